@@ -1,0 +1,44 @@
+/* Allocation and growing arrays. Input sizes are bounded where they are read, and simulations run in
+ * worker processes, so running out of memory aborts instead of being passed up. Release with free(). */
+#ifndef NV_BASE_MEMORY_H
+#define NV_BASE_MEMORY_H
+
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+/* "No such index". */
+#define NV_NONE UINT32_MAX
+
+#define NV_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define NV_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define NV_MAX(a, b) ((a) > (b) ? (a) : (b))
+
+/* Zeroed, and never NULL, even for a count of 0. */
+void *nv_alloc(size_t count, size_t size_bytes) __attribute__((returns_nonnull));
+void *nv_realloc(void *items, size_t count, size_t size_bytes) __attribute__((returns_nonnull));
+void *nv_copy(const void *items, size_t count, size_t size_bytes) __attribute__((returns_nonnull));
+char *nv_strdup(const char *text) __attribute__((returns_nonnull));
+
+#define NV_NEW(type, count) ((type *)nv_alloc(count, sizeof(type)))
+
+/* A growing array, empty when zeroed. Release with free(array.items). */
+#define NV_ARRAY(type)                                                                                       \
+    struct {                                                                                                 \
+        type *items;                                                                                         \
+        uint32_t count;                                                                                      \
+        uint32_t capacity;                                                                                   \
+    }
+
+/* Appends a value, which must not refer to the array's own items or count. */
+#define NV_PUSH(array, ...)                                                                                  \
+    ((array).items = nv_reserve((array).items, (array).count + 1, &(array).capacity, sizeof *(array).items), \
+     (void)((array).items[(array).count++] = (__VA_ARGS__)))
+
+/* Returns `items`, grown if need be to hold `count`. */
+void *nv_reserve(void *items, uint32_t count, uint32_t *capacity, size_t size_bytes)
+    __attribute__((returns_nonnull));
+
+typedef NV_ARRAY(uint32_t) nv_indices;
+
+#endif

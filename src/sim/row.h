@@ -1,0 +1,53 @@
+/* The result of one simulation. */
+#ifndef NV_SIM_ROW_H
+#define NV_SIM_ROW_H
+
+#include "traffic/traffic.h"
+
+/* One direction of one link. */
+typedef struct {
+    uint32_t link, direction;
+    nv_link_counters counters;
+    uint32_t recoveries, failed_recoveries, times_down;
+} nv_link_usage;
+
+/* All the links of one kind. */
+typedef struct {
+    uint32_t directions_used;
+    uint64_t payload_bytes; /* summed over every hop */
+    uint64_t busy_ps;
+    nv_link_usage busiest;
+} nv_kind_usage;
+
+/* A line of the event log: a fault, or a change of state in an actor. */
+typedef struct {
+    int64_t at_ps;
+    char element[64]; /* "gpu0/link3" */
+    char what[32];    /* "link_down", "recovering" */
+    char layer[16];   /* that absorbed a fault: "fec", "arq", "isolation"; or empty */
+    int64_t cost_ps;
+} nv_log_entry;
+
+typedef struct {
+    bool failed;
+    char failure[1024];
+    int64_t time_ps;
+    nv_fidelity fidelity;
+    nv_link_counters total;
+    uint64_t scheduler_events, actor_wakeups;
+    nv_kind_usage kinds[NV_LINK_KIND_COUNT];
+
+    NV_ARRAY(nv_outcome) outcomes; /* by operation */
+    NV_ARRAY(nv_link_usage) links; /* busiest first: a few, or on request all that were used */
+    NV_ARRAY(nv_log_entry) log;
+    NV_ARRAY(nv_slice) slices;
+    nv_indices lost_gpus; /* devices that the traffic was rebuilt without */
+    nv_strings warnings;
+} nv_row;
+
+void nv_row_free(nv_row *row);
+
+/* In nv_fidelity's order, and NULL-terminated. */
+extern const char *const nv_fidelity_names[];
+
+#endif

@@ -1,0 +1,38 @@
+/* Runs a batch of independent simulations on one machine. SimGrid allows one platform per process and takes
+ * over signals, so it lives in worker processes and the caller's is left untouched. */
+#ifndef NV_SIM_SIMULATE_H
+#define NV_SIM_SIMULATE_H
+
+#include "sim/row.h"
+
+typedef struct {
+    nv_fidelity fidelity;
+    nv_strings faults; /* each KIND[,on=TARGET][,at=TIME]... */
+    uint64_t seed;
+    uint32_t jobs; /* worker processes, or 0 for one per core; rows do not depend on it */
+    nv_data_check check;
+    bool all_links;       /* keep every used link in nv_row.links */
+    uint32_t slice_limit; /* for a trace */
+} nv_sim_options;
+
+typedef struct {
+    uint32_t count;
+    void *self;
+    /* In a worker: adds simulation `index`'s operations. When the policy is to rebuild on the survivors, it
+     * is called again with the GPU devices lost so far. */
+    bool (*build)(void *self, uint32_t index, const nv_indices *lost_gpus, nv_traffic *traffic,
+                  nv_error *error);
+    /* In the caller, in order of index. It owns the row. A job that could not finish is a row with `failed`
+     * set. Returning false ends the batch with that error. */
+    bool (*take_row)(void *self, uint32_t index, nv_row *row, nv_error *error);
+    /* In the caller, now and then, or NULL. */
+    void (*progress)(void *self, double done_share);
+} nv_batch;
+
+/* Checks the faults and the options against the machine, without simulating. */
+bool nv_simulate_check(const nv_topology *topology, const nv_sim_options *options, nv_error *error);
+
+bool nv_simulate(const nv_topology *topology, const nv_sim_options *options, const nv_batch *batch,
+                 nv_error *error);
+
+#endif

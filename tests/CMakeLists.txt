@@ -1,0 +1,27 @@
+pkg_check_modules(CHECK REQUIRED IMPORTED_TARGET check)
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
+add_library(test_support STATIC ${support_sources})
+target_include_directories(test_support PUBLIC .)
+target_compile_definitions(test_support PUBLIC NVSIM_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_link_libraries(test_support PUBLIC nvsim_core PkgConfig::CHECK)
+
+# Each unit/test_NAME.c is a Check program.
+file(GLOB unit_tests CONFIGURE_DEPENDS unit/test_*.c)
+foreach(source IN LISTS unit_tests)
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE test_support)
+  add_test(NAME unit/${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(unit/${name} PROPERTIES LABELS unit)
+endforeach()
+
+# Each cli/test_NAME.py drives the binary as a user does.
+file(GLOB cli_tests CONFIGURE_DEPENDS cli/test_*.py)
+foreach(source IN LISTS cli_tests)
+  get_filename_component(name ${source} NAME_WE)
+  add_test(NAME cli/${name} COMMAND Python3::Interpreter -B -m unittest ${name}
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/cli)
+  set_tests_properties(cli/${name} PROPERTIES LABELS cli ENVIRONMENT NVSIM=${PROJECT_BINARY_DIR}/nvsim)
+endforeach()
