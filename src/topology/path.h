@@ -77,6 +77,11 @@ bool nv_paths_usable(const nv_paths *paths, uint32_t link);
  * even the whole machine does not join are NV_BAD_INPUT. */
 bool nv_paths_find(nv_paths *paths, const nv_path_request *request, nv_path *path, nv_error *error);
 
+/* The hops from `device` to the nearest device of `to`, over usable links of `tier`, crossing only devices
+ * that forward; NV_NONE if there is no way. A link is a next hop if its far end is in `to`, or forwards and
+ * is one closer. Constant time after the first call for a destination. */
+uint32_t nv_paths_distance(nv_paths *paths, nv_tier tier, uint32_t device, nv_place to);
+
 /* The devices of a place. Valid as long as `paths`. */
 const uint32_t *nv_place_devices(const nv_paths *paths, nv_place place, uint32_t *count);
 
@@ -85,5 +90,9 @@ nv_place nv_place_above(const nv_paths *paths, nv_place place);
 
 /* A number shared by the GPUs that NVLink joins, directly or through switches or other GPUs. */
 uint32_t nv_nvlink_domain(const nv_paths *paths, uint32_t gpu_device);
+
+/* The NIC that a GPU, memory or drive sends through unless told otherwise, or NV_NONE. Devices that are
+ * equally near to several NICs take one each in turn. */
+uint32_t nv_nearest_nic(nv_paths *paths, uint32_t device);
 
 #endif
