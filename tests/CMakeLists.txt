@@ -25,3 +25,10 @@ foreach(source IN LISTS cli_tests)
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/cli)
   set_tests_properties(cli/${name} PROPERTIES LABELS cli ENVIRONMENT NVSIM=${PROJECT_BINARY_DIR}/nvsim)
 endforeach()
+
+# Any other folder of tests adds its own targets in its build.cmake, whose paths start from
+# ${CMAKE_CURRENT_LIST_DIR}.
+file(GLOB folder_builds CONFIGURE_DEPENDS */build.cmake)
+foreach(folder_build IN LISTS folder_builds)
+  include(${folder_build})
+endforeach()

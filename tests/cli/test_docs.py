@@ -1,0 +1,54 @@
+"""Runs the `sh` blocks of every page in docs/, and follows every relative link."""
+import os
+import re
+import shutil
+import subprocess
+import textwrap
+
+from harness import NVSIM, ROOT, NvsimTest
+
+FENCE = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
+PAGES = sorted((ROOT / "docs").glob("*.md"))
+
+
+def commands(page):
+    blocks = FENCE.findall(page.read_text(encoding="utf-8"))
+    return "".join(textwrap.dedent(body) for language, body in blocks if language == "sh")
+
+
+def prose(page):
+    return FENCE.sub("", page.read_text(encoding="utf-8"))
+
+
+def anchors(page):
+    """The fragments that GitHub gives a page's headings."""
+    headings = re.findall(r"^#+ +(.*?) *$", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+class Docs(NvsimTest):
+    def run_page(self, page):
+        """Runs a page's blocks as one script, in a folder that looks like a built checkout."""
+        for name in ("topologies", "examples"):
+            shutil.copytree(ROOT / name, self.folder / name)
+        done = subprocess.run(["bash", "-e", "-x", "-c", commands(page)], cwd=self.folder, timeout=600,
+                              env={**os.environ, "PATH": os.path.dirname(NVSIM) + os.pathsep + os.environ["PATH"]},
+                              stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
+        self.assertEqual(done.returncode, 0, f"docs/{page.name}\n{done.stderr[-2000:]}")
+
+    def test_relative_links_resolve(self):
+        broken = []
+        for page in [*PAGES, *ROOT.glob("README.md"), *ROOT.glob("examples/**/*.md")]:
+            for link in re.findall(r"\]\(([^)\s]+)\)", re.sub(r"`[^`\n]*`", "", prose(page))):
+                if re.match(r"[a-z]+:", link):
+                    continue
+                name, _, anchor = link.partition("#")
+                target = page.parent / name if name else page
+                if not target.exists() or (anchor and target.suffix == ".md" and anchor not in anchors(target)):
+                    broken.append(f"{page.relative_to(ROOT)}: {link}")
+        self.assertEqual(broken, [])
+
+
+# A test per page, so that one can be run alone: python3 -m unittest test_docs -k faults
+for runnable in filter(commands, PAGES):
+    setattr(Docs, f"test_commands_of_{runnable.stem}", lambda self, page=runnable: self.run_page(page))
