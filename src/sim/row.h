@@ -2,13 +2,17 @@
 #ifndef NV_SIM_ROW_H
 #define NV_SIM_ROW_H
 
+#include "sim/hotspot.h"
 #include "traffic/traffic.h"
 
 /* One direction of one link. */
 typedef struct {
     uint32_t link, direction;
     nv_link_counters counters;
+    /* The rest is the whole link's, and the same in both directions. */
     uint32_t recoveries, failed_recoveries, times_down;
+    int64_t silent_ps;   /* in the routes, but carrying nothing */
+    int64_t isolated_ps; /* out of the routes */
 } nv_link_usage;
 
 /* All the links of one kind. */
@@ -21,11 +25,12 @@ typedef struct {
 
 /* A line of the event log: a fault, or a change of state in an actor. */
 typedef struct {
-    int64_t at_ps;
+    int64_t at_ps;    /* negative for what happened before the timed part */
     char element[64]; /* "gpu0/link3" */
     char what[32];    /* "link_down", "recovering" */
     char layer[16];   /* that absorbed a fault: "fec", "arq", "isolation"; or empty */
-    int64_t cost_ps;
+    int64_t cost_ps;  /* for which the element carried nothing, or only resends; it ended at `at_ps` */
+    char detail[96];  /* "1 of 2 lanes" */
 } nv_log_entry;
 
 typedef struct {
@@ -36,16 +41,22 @@ typedef struct {
     nv_link_counters total;
     uint64_t scheduler_events, actor_wakeups;
     nv_kind_usage kinds[NV_LINK_KIND_COUNT];
+    nv_hotspot hotspot;
+    uint64_t log_dropped; /* entries that the log had no room for */
 
     NV_ARRAY(nv_outcome) outcomes; /* by operation */
-    NV_ARRAY(nv_link_usage) links; /* busiest first: a few, or on request all that were used */
-    NV_ARRAY(nv_log_entry) log;
+    NV_ARRAY(nv_link_usage) links; /* busiest first: a few, or on request all that were used or hit */
+    NV_ARRAY(nv_log_entry) log;    /* in order of time */
     NV_ARRAY(nv_slice) slices;
     nv_indices lost_gpus; /* devices that the traffic was rebuilt without */
     nv_strings warnings;
 } nv_row;
 
 void nv_row_free(nv_row *row);
+
+/* A row as bytes, for the way from a worker process to its caller. */
+void nv_row_pack(const nv_row *row, nv_text *bytes);
+void nv_row_unpack(const char *bytes, nv_row *row);
 
 /* In nv_fidelity's order, and NULL-terminated. */
 extern const char *const nv_fidelity_names[];
