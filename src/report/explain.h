@@ -8,11 +8,10 @@
 
 /* Adds the walk, the bottleneck and the busiest links (or all that the row holds), as lines that start with
  * '#', which readers of nccl-tests' table skip. */
-void nv_explain_text(const nv_topology *topology, const nv_collective *collective, const nv_row *row,
-                     bool all_links, nv_text *text);
+void nv_explain_text(const nv_topology *topology, const nv_run_row *row, bool all_links, nv_text *text);
 
 /* The value of a row's key "explain": {line_gbs, ideal_us, steps, verdict, busiest_links}. */
-cJSON *nv_explain_json(const nv_topology *topology, const nv_collective *collective, const nv_row *row);
+cJSON *nv_explain_json(const nv_topology *topology, const nv_run_row *row);
 
 /* The value of a row's key "links": the bytes, utilisation and stall time of its first `limit` links. */
 cJSON *nv_links_json(const nv_topology *topology, const nv_row *row, uint32_t limit);

@@ -2,7 +2,7 @@
 #ifndef NV_REPORT_RUN_PAGE_H
 #define NV_REPORT_RUN_PAGE_H
 
-#include "sim/row.h"
+#include "sim/run.h"
 
 #include <cjson/cJSON.h>
 
@@ -12,8 +12,8 @@ typedef struct nv_run_page nv_run_page;
 nv_run_page *nv_run_page_create(const nv_topology *topology);
 void nv_run_page_free(nv_run_page *page);
 
-/* `row` was simulated with `all_links`. */
-void nv_run_page_add(nv_run_page *page, const nv_collective *collective, const nv_row *row);
+/* `row` was simulated with `all_links`, which the caller may then trim. */
+void nv_run_page_add(nv_run_page *page, const nv_run_row *row);
 
 /* `result` is the run's "nvsim-result" document, with the same rows in the same order. */
 void nv_run_page_html(const nv_run_page *page, const cJSON *result, nv_text *html);

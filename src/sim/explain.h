@@ -3,7 +3,7 @@
 #define NV_SIM_EXPLAIN_H
 
 #include "sim/hotspot.h"
-#include "sim/row.h"
+#include "sim/run.h"
 
 /* In the order of the walk. */
 typedef enum {
@@ -42,9 +42,8 @@ typedef struct {
     nv_explain_step steps[NV_CAUSE_COUNT];
 } nv_explanation;
 
-/* `row` is the result of running `collective` alone. Only the collective's kind, rank count and size are
- * read. */
-nv_explanation nv_explain(const nv_topology *topology, const nv_collective *collective, const nv_row *row);
+/* A row of several iterations is explained as their mean. */
+nv_explanation nv_explain(const nv_topology *topology, const nv_run_row *row);
 
 /* For the simulator, once a row has its time and while its `links` still hold every link that was used or
  * was out of service, in any order. */

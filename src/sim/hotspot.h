@@ -29,7 +29,10 @@ typedef struct {
 typedef struct {
     nv_busiest_gpu gpu;
     nv_link_group group;         /* the busiest */
-    double silent_ps, replay_ps; /* the most on any link of the machine */
+    double silent_ps, replay_ps; /* the most on any link that carried traffic */
 } nv_hotspot;
+
+/* By device, the links between it and the nearest GPU, or NV_NONE. The caller frees it. */
+uint32_t *nv_device_levels(const nv_topology *topology);
 
 #endif
