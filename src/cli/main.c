@@ -1,0 +1,96 @@
+#include "base/suggest.h"
+#include "cli/command.h"
+#include "cli/terminal.h"
+
+#include <signal.h>
+#include <string.h>
+
+static bool asks_for_help(const char *word)
+{
+    return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
+}
+
+static const nv_command *find_command(const char *name, nv_error *error)
+{
+    NV_ARRAY(const char *) names = {0};
+    const nv_command *found = NULL;
+    for (const nv_command *const *command = nv_commands; *command; command++) {
+        NV_PUSH(names, (*command)->name);
+        if (strcmp((*command)->name, name) == 0)
+            found = *command;
+    }
+    NV_PUSH(names, NULL);
+    if (!found && name[0] == '-')
+        nv_fail(error, NV_BAD_INPUT, "'%s' comes before any command; see 'nvsim --help'", name);
+    else if (!found && strpbrk(name, "/._"))
+        nv_fail(error, NV_BAD_INPUT, "unknown command '%s'; did you mean 'nvsim run %s'?", name, name);
+    else if (!found)
+        nv_fail_unknown(error, "command", name, names.items);
+    free(names.items);
+    return found;
+}
+
+/* The overview if `command` is NULL. */
+static bool print_help(const nv_command *command, nv_error *error)
+{
+    nv_text text = {0};
+    if (command)
+        nv_help_command(&text, command);
+    else
+        nv_help_overview(&text);
+    bool ok = nv_print(&text, error);
+    nv_text_free(&text);
+    return ok;
+}
+
+static bool print_version(nv_error *error)
+{
+    nv_text text = {0};
+    nv_text_add(&text, "nvsim %s\n", NVSIM_VERSION);
+    bool ok = nv_print(&text, error);
+    nv_text_free(&text);
+    return ok;
+}
+
+static bool run_command(const nv_command *command, int count, char *const *words, nv_error *error)
+{
+    for (int i = 0; i < count && strcmp(words[i], "--") != 0; i++) {
+        if (asks_for_help(words[i]))
+            return print_help(command, error);
+        if (strcmp(words[i], "--version") == 0)
+            return print_version(error);
+    }
+    nv_args args;
+    bool ok = nv_args_parse(command, count, words, &args, error) && command->run(&args, error);
+    nv_args_free(&args);
+    return ok;
+}
+
+static bool dispatch(int count, char *const *words, nv_error *error)
+{
+    if (count == 0)
+        return nv_fail(error, NV_BAD_INPUT, "no command given; try 'nvsim run dgx_h100', or 'nvsim --help'");
+    if (strcmp(words[0], "--version") == 0)
+        return print_version(error);
+
+    bool help = asks_for_help(words[0]) || strcmp(words[0], "help") == 0;
+    if (help && count == 1)
+        return print_help(NULL, error);
+    const nv_command *command = find_command(words[help ? 1 : 0], error);
+    if (!command)
+        return false;
+    return help ? print_help(command, error) : run_command(command, count - 1, words + 1, error);
+}
+
+int main(int argc, char **argv)
+{
+    /* A closed pipe or a file size limit then shows as a failed write, and we can tidy up after it. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+
+    nv_error error = {NV_SYSTEM_ERROR, "internal fault: a command failed without saying why"};
+    if (dispatch(argc - 1, argv + 1, &error))
+        return NV_OK;
+    nv_print_error(&error);
+    return (int)error.status;
+}

@@ -1,0 +1,141 @@
+#include "cli/terminal.h"
+
+#include "report/escape.h"
+#include "report/output.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <time.h>
+#include <unistd.h>
+
+#define QUIET_START_S 0.3
+#define REDRAW_S 0.1
+#define CLEAR_LINE "\r\033[K"
+
+enum {
+    BAR_WIDTH = 24
+};
+
+bool nv_print(const nv_text *text, nv_error *error)
+{
+    if (nv_output_to_descriptor(STDOUT_FILENO, text))
+        return true;
+    if (errno == EPIPE)
+        return nv_fail(error, NV_SYSTEM_ERROR, "%s", "");
+    return nv_fail(error, NV_SYSTEM_ERROR, "cannot write to standard output: %s", strerror(errno));
+}
+
+/* One write, so that lines from several processes do not mingle. */
+static void say(const char *prefix, const char *message)
+{
+    nv_text lines = {0};
+    nv_text_add(&lines, "%s", prefix);
+    char *copy = nv_strdup(message);
+    for (char *rest = copy; rest;) {
+        nv_add_printable(&lines, strsep(&rest, "\n"));
+        if (rest && !*rest)
+            break;
+        nv_text_add(&lines, "%s", rest ? "\n  " : "");
+    }
+    nv_text_add(&lines, "\n");
+    (void)nv_output_to_descriptor(STDERR_FILENO, &lines);
+    free(copy);
+    nv_text_free(&lines);
+}
+
+static void say_formatted(const char *prefix, const char *format, va_list arguments)
+{
+    char message[2048];
+    vsnprintf(message, sizeof message, format, arguments);
+    say(prefix, message);
+}
+
+void nv_note(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    say_formatted("nvsim: ", format, arguments);
+    va_end(arguments);
+}
+
+void nv_warn(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    say_formatted("nvsim: warning: ", format, arguments);
+    va_end(arguments);
+}
+
+void nv_warn_all(const nv_strings *warnings)
+{
+    for (uint32_t i = 0; i < warnings->count; i++)
+        nv_warn("%s", warnings->items[i]);
+}
+
+void nv_print_error(const nv_error *error)
+{
+    if (error->message[0])
+        say("nvsim: error: ", error->message);
+}
+
+static double now_s(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+nv_progress nv_progress_start(const char *label)
+{
+    const char *terminal = getenv("TERM");
+    bool enabled = isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0);
+    return (nv_progress){.label = label, .enabled = enabled, .started_s = now_s()};
+}
+
+static void add_time_left(nv_text *line, double left_s)
+{
+    long seconds = (long)NV_MIN(left_s + 1, 1e9);
+    if (seconds >= 3600)
+        nv_text_add(line, "  %ld h %02ld min left", seconds / 3600, seconds / 60 % 60);
+    else if (seconds >= 60)
+        nv_text_add(line, "  %ld min %02ld s left", seconds / 60, seconds % 60);
+    else
+        nv_text_add(line, "  %ld s left", seconds);
+}
+
+/* A line that wrapped could not be erased. */
+static int terminal_width(void)
+{
+    struct winsize size = {0};
+    return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+void nv_progress_update(void *progress, double done_share)
+{
+    nv_progress *bar = progress;
+    double elapsed_s = now_s() - bar->started_s;
+    if (!bar->enabled || elapsed_s < QUIET_START_S || (bar->visible && elapsed_s - bar->drawn_s < REDRAW_S))
+        return;
+
+    nv_text line = {0};
+    nv_text_add(&line, "%s [", bar->label);
+    for (int i = 0; i < BAR_WIDTH; i++)
+        nv_text_add(&line, "%c", i + 1 <= done_share * BAR_WIDTH ? '#' : '-');
+    nv_text_add(&line, "] %3.0f%%", 100 * done_share);
+    if (done_share > 0 && done_share < 1)
+        add_time_left(&line, elapsed_s * (1 - done_share) / done_share);
+    fprintf(stderr, CLEAR_LINE "%.*s", terminal_width() - 1, line.chars);
+    nv_text_free(&line);
+    bar->visible = true;
+    bar->drawn_s = elapsed_s;
+}
+
+void nv_progress_clear(nv_progress *progress)
+{
+    if (progress->visible)
+        fputs(CLEAR_LINE, stderr);
+    progress->visible = false;
+}

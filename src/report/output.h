@@ -1,0 +1,23 @@
+/* Output files. A failed write is NV_SYSTEM_ERROR and leaves any earlier file whole. */
+#ifndef NV_REPORT_OUTPUT_H
+#define NV_REPORT_OUTPUT_H
+
+#include "base/text.h"
+
+/* Whether `path` looks writable, found without creating or opening it. */
+bool nv_output_check(const char *path, nv_error *error);
+
+/* Replaces a regular file atomically, keeping its permissions and any symbolic links that lead to it.
+ * A pipe, a device or an open descriptor (/dev/stdout) is written in place. */
+bool nv_output_write(const char *path, const nv_text *text, nv_error *error);
+
+/* Creates `path` with `text`, atomically, unless it exists. Of processes that race, one wins. */
+bool nv_output_create(const char *path, const nv_text *text, nv_error *error);
+
+/* Creates a folder and any missing above it. */
+bool nv_output_folder(const char *path, nv_error *error);
+
+/* Writes everything to a descriptor. On false, errno says why. */
+bool nv_output_to_descriptor(int descriptor, const nv_text *text);
+
+#endif

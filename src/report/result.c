@@ -1,0 +1,147 @@
+#include "report/result.h"
+
+#include "base/file.h"
+#include "report/table.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+bool nv_is_path_key(const char *key)
+{
+    static const char *const keys[] = {"topology", "job", "matrix", "faults"};
+    for (size_t i = 0; i < NV_COUNT(keys); i++)
+        if (strcmp(keys[i], key) == 0)
+            return true;
+    return false;
+}
+
+static bool is_regular_file(const char *path)
+{
+    struct stat found;
+    return stat(path, &found) == 0 && S_ISREG(found.st_mode);
+}
+
+char *nv_resolve_path(const char *file, const char *path)
+{
+    char *beside = nv_path_beside(file, path);
+    /* If it is nowhere, the message should name the place where it belongs. */
+    if (is_regular_file(beside) || (strpbrk(path, "/.") && !is_regular_file(path)))
+        return beside;
+    free(beside);
+    return nv_strdup(path);
+}
+
+/* Both are absolute and free of links. */
+static char *path_between(const char *folder, const char *target)
+{
+    char *from = nv_format("%s/", strcmp(folder, "/") == 0 ? "" : folder);
+    size_t shared = 0;
+    for (size_t i = 0; from[i] && from[i] == target[i]; i++)
+        if (from[i] == '/')
+            shared = i + 1;
+    nv_text path = {0};
+    for (const char *rest = from + shared; *rest; rest++)
+        if (*rest == '/')
+            nv_text_add(&path, "../");
+    nv_text_add(&path, "%s", target + shared);
+    free(from);
+    return path.chars;
+}
+
+static char *real_folder_of(const char *file)
+{
+    char *folder = nv_path_beside(file, ".");
+    char *real = realpath(folder, NULL);
+    free(folder);
+    return real;
+}
+
+/* The reverse of nv_resolve_path. A path that is itself a link stays one. */
+static char *path_seen_from(const char *file, const char *path)
+{
+    char *from = real_folder_of(file);
+    char *to = real_folder_of(path);
+    char *seen = NULL;
+    if (from && to && is_regular_file(path)) {
+        const char *slash = strrchr(path, '/');
+        char *target = nv_format("%s/%s", strcmp(to, "/") == 0 ? "" : to, slash ? slash + 1 : path);
+        seen = path_between(from, target);
+        free(target);
+    }
+    free(from);
+    free(to);
+    return seen ? seen : nv_strdup(path);
+}
+
+static void rewrite_paths(cJSON *config, const char *file, char *(*rewrite)(const char *, const char *))
+{
+    for (cJSON *member = cJSON_IsObject(config) ? config->child : NULL; member; member = member->next) {
+        if (!nv_is_path_key(member->string))
+            continue;
+        bool is_list = cJSON_IsArray(member);
+        for (cJSON *item = is_list ? member->child : member; item; item = is_list ? item->next : NULL) {
+            if (!cJSON_IsString(item))
+                continue;
+            char *path = rewrite(file, item->valuestring);
+            cJSON_SetValuestring(item, path);
+            free(path);
+        }
+    }
+}
+
+void nv_resolve_paths(cJSON *config, const char *file)
+{
+    rewrite_paths(config, file, nv_resolve_path);
+}
+
+/* A pipe, a device or a descriptor has no folder that its reader would know. */
+static bool has_own_folder(const char *path)
+{
+    struct stat found;
+    if (strncmp(path, "/dev/std", strlen("/dev/std")) == 0 || strstr(path, "/dev/fd/") == path)
+        return false;
+    return stat(path, &found) != 0 || S_ISREG(found.st_mode);
+}
+
+void nv_write_result(nv_text *out, const cJSON *document, const char *path)
+{
+    if (!path || !has_own_folder(path)) {
+        nv_write_json(out, document);
+        return;
+    }
+    cJSON *copy = cJSON_Duplicate(document, true);
+    rewrite_paths(cJSON_GetObjectItemCaseSensitive(copy, "config"), path, path_seen_from);
+    nv_write_json(out, copy);
+    cJSON_Delete(copy);
+}
+
+bool nv_saved_result_read(const char *path, nv_saved_result *result, nv_error *error)
+{
+    *result = (nv_saved_result){.source = nv_json_read(path, error)};
+    if (!result->source)
+        return false;
+    const nv_json *format = nv_json_get(result->source, "format");
+    const nv_json *config = nv_json_get(result->source, "config");
+    if (!format || !config)
+        return nv_fail(error, NV_BAD_INPUT,
+                       "%s: not a saved result, which has \"format\" and \"config\"; make one with 'nvsim run "
+                       "TOPOLOGY --output FILE.json'",
+                       path);
+    if (!nv_json_string(format, &result->format, error) ||
+        !nv_json_check_format(result->source, result->format, 1, error) ||
+        !nv_json_expect(config, NV_JSON_OBJECT, error))
+        return false;
+
+    result->document = nv_json_to_cjson(result->source);
+    cJSON *values = cJSON_GetObjectItemCaseSensitive(result->document, "config");
+    nv_resolve_paths(values, path);
+    result->config = (nv_config){.values = values, .origin = config};
+    return true;
+}
+
+void nv_saved_result_free(nv_saved_result *result)
+{
+    nv_json_free(result->source);
+    cJSON_Delete(result->document);
+    *result = (nv_saved_result){0};
+}

@@ -1,0 +1,42 @@
+/* A report is built once, as JSON, and written from that as JSON text, CSV or an aligned table. `rows` is a
+ * list of objects, or one object. */
+#ifndef NV_REPORT_TABLE_H
+#define NV_REPORT_TABLE_H
+
+#include "base/text.h"
+
+#include <cjson/cJSON.h>
+
+/* A new object holding "format" and "version": 1. */
+cJSON *nv_report_create(const char *format);
+
+/* Adds a number rounded to `decimals`, so that noise in the last bits stays out of saved files. */
+void nv_report_add_rounded(cJSON *object, const char *key, double value, int decimals);
+
+/* A new object of scalars. A member of a nested object becomes PARENT_KEY, but those of "counters" keep
+ * their names. A list of scalars becomes one text, joined by semicolons; other lists are left out. */
+cJSON *nv_report_flatten(const cJSON *row);
+
+/* A string, number or flag as plain text, unescaped; nothing for any other value. */
+void nv_write_scalar(nv_text *out, const cJSON *value);
+
+/* Indented, with a final newline. Numbers are the shortest that read back exactly. */
+void nv_write_json(nv_text *out, const cJSON *document);
+
+/* Flattened rows, with a column for every key that any of them has. */
+void nv_write_csv(nv_text *out, const cJSON *rows);
+
+typedef struct {
+    const char *key; /* in the flattened row */
+    const char *title;
+    int decimals; /* of numbers; negative for as many as they need */
+} nv_column;
+
+/* A line of titles and a line per row, text to the left and numbers to the right. `columns` ends with {0}.
+ * A value that a row lacks is shown as a dash. */
+void nv_write_table(nv_text *out, const cJSON *rows, const nv_column *columns);
+
+/* One object, as a line of title and value for each of the columns that it has. */
+void nv_write_fields(nv_text *out, const cJSON *object, const nv_column *columns);
+
+#endif
