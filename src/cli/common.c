@@ -117,6 +117,14 @@ const nv_option_group nv_topology_options = {
     },
 };
 
+nv_topology *nv_cli_topology(const nv_args *args, nv_error *error)
+{
+    nv_topology *topology = nv_config_topology(&args->options, error);
+    if (topology)
+        nv_warn_all(&topology->warnings);
+    return topology;
+}
+
 const nv_option_group nv_simulation_options = {
     "Simulation",
     (const nv_option[]){

@@ -16,7 +16,7 @@ extern const nv_option_group nv_report_options;     /* --format, --output */
 extern const nv_option_group nv_topology_options;   /* --set */
 extern const nv_option_group nv_simulation_options; /* --fidelity, --fault, --faults, --seed, -j */
 
-/* Loads the first operand with --set applied, and prints its warnings. */
+/* Loads the operand TOPOLOGY with --set applied, and prints its warnings. */
 nv_topology *nv_cli_topology(const nv_args *args, nv_error *error);
 
 /* --format, or else what the name given to --output ends in, or else a table. */

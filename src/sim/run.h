@@ -50,7 +50,8 @@ void nv_run_config_free(nv_run_config *run);
 bool nv_sim_options_read(const nv_config *config, nv_sim_options *options, nv_error *error);
 void nv_sim_options_write(const nv_sim_options *options, cJSON *config);
 
-/* Loads the key "topology" with the key "set" applied. */
+/* The key "topology", which must be there; and that machine, loaded with the key "set" applied. */
+bool nv_config_source(const nv_config *config, const char **source, nv_error *error);
 nv_topology *nv_config_topology(const nv_config *config, nv_error *error);
 
 /* One collective at one size. Times and bandwidths are 0 if sim.failed. */
