@@ -202,7 +202,8 @@ bool nv_config_list(const nv_config *config, const char *key, nv_strings *items,
         for (char *rest = values.items[i]; ok && rest;) {
             const char *item = trim(strsep(&rest, ","));
             nv_strings_add(items, item);
-            ok = *item || nv_config_fail(config, key, error, "an item of the list is empty; check its commas");
+            ok =
+                *item || nv_config_fail(config, key, error, "an item of the list is empty; check its commas");
         }
     }
     nv_strings_free(&values);

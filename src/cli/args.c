@@ -38,7 +38,8 @@ static bool unknown_option(const parser *state, const char *typed, nv_error *err
     if (nearest)
         nv_fail(error, NV_BAD_INPUT, "unknown option '%s'; did you mean '--%s'?", typed, nearest);
     else
-        nv_fail(error, NV_BAD_INPUT, "unknown option '%s'; see 'nvsim %s --help'", typed, state->command->name);
+        nv_fail(error, NV_BAD_INPUT, "unknown option '%s'; see 'nvsim %s --help'", typed,
+                state->command->name);
     nv_strings_free(&names);
     return false;
 }
@@ -120,7 +121,8 @@ static bool take_word(parser *state, const char *word, nv_error *error)
             typed[2] = '\0';
         }
     }
-    bool ok = option ? take_option(state, option, typed, attached, error) : unknown_option(state, typed, error);
+    bool ok =
+        option ? take_option(state, option, typed, attached, error) : unknown_option(state, typed, error);
     free(typed);
     return ok;
 }

@@ -70,7 +70,8 @@ bool nv_cli_check_outputs(const nv_args *args, const char *const *keys, nv_error
         if (!path)
             continue;
         if (overwrites_input(args, path))
-            return nv_config_fail(&args->options, *key, error, "%s is also an input; choose another name", path);
+            return nv_config_fail(&args->options, *key, error, "%s is also an input; choose another name",
+                                  path);
         for (const char *const *earlier = keys; earlier != key; earlier++) {
             const char *other = nv_cli_output_path(args, *earlier);
             if (other && same_file(path, other))
@@ -134,8 +135,9 @@ const nv_option_group nv_simulation_options = {
          .choices = (const char *const[]){"auto", "packet", "train", "flow", NULL}},
         {.name = "fault",
          .value = "SPEC",
-         .help = "inject KIND[,on=TARGET][,at=TIME][,for=TIME][,rate=X], where KIND is ber, burst, lane_down, "
-                 "link_down, link_flap, switch_down or gpu_down",
+         .help =
+             "inject KIND[,on=TARGET][,at=TIME][,for=TIME][,rate=X], where KIND is ber, burst, lane_down, "
+             "link_down, link_flap, switch_down or gpu_down",
          .repeats = true},
         {.name = "faults", .value = "FILE", .help = "inject a JSON list of faults", .repeats = true},
         {.name = "seed", .value = "N", .help = "of the random streams (default 1)"},

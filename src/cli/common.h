@@ -23,7 +23,8 @@ nv_topology *nv_cli_topology(const nv_args *args, nv_error *error);
 nv_report_format nv_cli_format(const nv_args *args);
 
 /* Fails now, rather than after a long simulation, if --output, --html or the like cannot be written, or
- * would replace an input or each other. Every option whose key is in the NULL-terminated `keys` is such a file. */
+ * would replace an input or each other. Every option whose key is in the NULL-terminated `keys` is such a
+ * file. */
 bool nv_cli_check_outputs(const nv_args *args, const char *const *keys, nv_error *error);
 
 /* The file that option `key` names, or NULL for stdout. */

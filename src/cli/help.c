@@ -84,10 +84,11 @@ void nv_help_overview(nv_text *text)
          "what a dead link costs, and why"},
         {"nvsim info", "the shipped machines"},
     };
-    nv_text_add(text, "nvsim simulates GPU interconnects: NVLink, NVSwitch, PCIe, InfiniBand and Ethernet.\n\n"
-                      "Usage: nvsim COMMAND [ARGUMENT]... [OPTION]...\n"
-                      "       nvsim COMMAND --help\n"
-                      "       nvsim --version\n\nCommands:\n");
+    nv_text_add(text,
+                "nvsim simulates GPU interconnects: NVLink, NVSwitch, PCIe, InfiniBand and Ethernet.\n\n"
+                "Usage: nvsim COMMAND [ARGUMENT]... [OPTION]...\n"
+                "       nvsim COMMAND --help\n"
+                "       nvsim --version\n\nCommands:\n");
     for (const nv_command *const *command = nv_commands; *command; command++)
         nv_text_add(text, "  %-14s%s\n", (*command)->name, (*command)->summary);
     add_examples(text, examples, NV_COUNT(examples));

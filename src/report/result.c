@@ -123,10 +123,11 @@ bool nv_saved_result_read(const char *path, nv_saved_result *result, nv_error *e
     const nv_json *format = nv_json_get(result->source, "format");
     const nv_json *config = nv_json_get(result->source, "config");
     if (!format || !config)
-        return nv_fail(error, NV_BAD_INPUT,
-                       "%s: not a saved result, which has \"format\" and \"config\"; make one with 'nvsim run "
-                       "TOPOLOGY --output FILE.json'",
-                       path);
+        return nv_fail(
+            error, NV_BAD_INPUT,
+            "%s: not a saved result, which has \"format\" and \"config\"; make one with 'nvsim run "
+            "TOPOLOGY --output FILE.json'",
+            path);
     if (!nv_json_string(format, &result->format, error) ||
         !nv_json_check_format(result->source, result->format, 1, error) ||
         !nv_json_expect(config, NV_JSON_OBJECT, error))

@@ -69,7 +69,7 @@ typedef struct {
     const nv_topology *topology;
     NV_ARRAY(nv_run_row) rows; /* finished so far: each collective in turn, with its sizes in order */
     uint32_t planned_rows;
-    nv_strings warnings; /* of the options and of all rows, each once; the topology keeps its own */
+    nv_strings warnings;   /* of the options and of all rows, each once; the topology keeps its own */
     uint32_t *gpu_devices; /* by rank */
     uint32_t rank_count;
     uint32_t p2p_devices[2];

@@ -17,7 +17,7 @@ bool nv_sim_options_read(const nv_config *config, nv_sim_options *options, nv_er
               nv_config_all(config, "faults", &files, error);
     options->fidelity = (nv_fidelity)fidelity;
     for (uint32_t i = 0; ok && i < files.count; i++)
-        ok = nv_fault_file_read(files.items[i], &options->faults, error);
+        ok = nv_config_fail(config, "faults", error, "fault files cannot be read yet");
     nv_strings_free(&files);
     return ok;
 }
