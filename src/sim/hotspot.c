@@ -1,0 +1,176 @@
+#include "sim/explain.h"
+
+typedef struct {
+    const nv_topology *topology;
+    uint32_t *levels;
+    const nv_link_usage **usages; /* by 2 * link + direction; NULL if unused */
+    bool *grouped;                /* by 4 * link + 2 * direction + inward */
+} survey;
+
+uint32_t *nv_device_levels(const nv_topology *topology)
+{
+    uint32_t *levels = NV_NEW(uint32_t, topology->device_count);
+    uint32_t *queue = NV_NEW(uint32_t, topology->device_count);
+    uint32_t queued = 0;
+    for (uint32_t i = 0; i < topology->device_count; i++) {
+        levels[i] = topology->devices[i].kind == NV_DEVICE_GPU ? 0 : NV_NONE;
+        if (levels[i] == 0)
+            queue[queued++] = i;
+    }
+    for (uint32_t next = 0; next < queued; next++) {
+        const nv_device *device = &topology->devices[queue[next]];
+        for (uint32_t i = 0; i < device->link_count; i++) {
+            uint32_t peer = nv_link_peer(&topology->links[device->links[i]], queue[next]);
+            if (levels[peer] == NV_NONE) {
+                levels[peer] = levels[queue[next]] + 1;
+                queue[queued++] = peer;
+            }
+        }
+    }
+    free(queue);
+    return levels;
+}
+
+static uint32_t direction_at(const nv_link *link, uint32_t device, bool inward)
+{
+    return (link->ends[0] != device) != inward;
+}
+
+static double line_gbs(const nv_link *link, uint32_t direction)
+{
+    return nv_link_gbs(link->spec, link->spec->lanes) * (direction == 1 ? link->spec->reverse_share : 1);
+}
+
+static nv_busiest_gpu measure_gpu(const survey *survey, uint32_t index, bool inward)
+{
+    const nv_device *device = &survey->topology->devices[index];
+    double rates_gbs[NV_LINK_KIND_COUNT] = {0};
+    bool used[NV_LINK_KIND_COUNT] = {false};
+    nv_busiest_gpu gpu = {.device = index};
+    for (uint32_t i = 0; i < device->link_count; i++) {
+        const nv_link *link = &survey->topology->links[device->links[i]];
+        uint32_t direction = direction_at(link, index, inward);
+        const nv_link_usage *usage = survey->usages[2 * device->links[i] + direction];
+        rates_gbs[link->spec->kind] += line_gbs(link, direction);
+        if (usage && usage->counters.payload_bytes > 0) {
+            used[link->spec->kind] = true;
+            gpu.payload_bytes += usage->counters.payload_bytes;
+        }
+    }
+    for (nv_link_kind kind = 0; kind < NV_LINK_KIND_COUNT; kind++)
+        if (used[kind] && rates_gbs[kind] > gpu.line_gbs) {
+            gpu.kind = kind;
+            gpu.line_gbs = rates_gbs[kind];
+        }
+    return gpu;
+}
+
+static bool share_a_load(const survey *survey, uint32_t device, const nv_link *a, const nv_link *b)
+{
+    uint32_t peer_a = nv_link_peer(a, device);
+    uint32_t peer_b = nv_link_peer(b, device);
+    return a->spec->kind == b->spec->kind && survey->levels[peer_a] == survey->levels[peer_b] &&
+           survey->topology->devices[peer_a].kind == survey->topology->devices[peer_b].kind;
+}
+
+/* Times are left multiplied by the link's rate. */
+static void add_link(const survey *survey, uint32_t index, uint32_t direction, nv_link_group *group)
+{
+    const nv_link *link = &survey->topology->links[index];
+    const nv_link_usage *usage = survey->usages[2 * index + direction];
+    const nv_link_usage *reverse = survey->usages[2 * index + 1 - direction];
+    nv_link_counters counters = usage->counters;
+    if (link->spec->half_duplex && reverse)
+        nv_link_counters_add(&counters, &reverse->counters);
+
+    double rate_gbs = line_gbs(link, direction);
+    group->links++;
+    group->line_gbs += rate_gbs;
+    group->payload_bytes += counters.payload_bytes;
+    group->wire_bytes += counters.wire_bytes;
+    group->busy_ps += (double)counters.busy_ps * rate_gbs;
+    group->replay_ps += (double)counters.replay_ps * rate_gbs;
+    group->stall_ps += (double)counters.stall_ps * rate_gbs;
+    group->isolated_ps += (double)usage->isolated_ps * rate_gbs;
+    group->peak_ps = NV_MAX(group->peak_ps, (double)(counters.busy_ps + counters.replay_ps));
+}
+
+/* The group of a device's link number `first`, none of whose members comes before it. */
+static nv_link_group measure_group(survey *survey, uint32_t index, uint32_t first, bool inward)
+{
+    const nv_device *device = &survey->topology->devices[index];
+    const nv_link *model = &survey->topology->links[device->links[first]];
+    nv_link_group group = {.device = index, .kind = model->spec->kind, .inward = inward};
+    for (uint32_t i = first; i < device->link_count; i++) {
+        const nv_link *link = &survey->topology->links[device->links[i]];
+        uint32_t direction = direction_at(link, index, inward);
+        uint32_t slot = 2 * device->links[i] + direction;
+        if (survey->usages[slot] && share_a_load(survey, index, model, link)) {
+            survey->grouped[2 * slot + inward] = true;
+            add_link(survey, device->links[i], direction, &group);
+        }
+    }
+    group.busy_ps /= group.line_gbs;
+    group.replay_ps /= group.line_gbs;
+    group.stall_ps /= group.line_gbs;
+    group.isolated_ps /= group.line_gbs;
+    return group;
+}
+
+/* A weak link makes the links at both ends of a path equally busy at their peak. The mean over those in
+ * service tells which end it is at. */
+static double strain_ps(const nv_link_group *group, double time_ps)
+{
+    if (group->wire_bytes == 0 || group->isolated_ps >= time_ps)
+        return 0;
+    return group->peak_ps + (group->busy_ps + group->replay_ps) * time_ps / (time_ps - group->isolated_ps);
+}
+
+/* A link is judged from its end nearer the GPUs. */
+static void find_busiest_group(survey *survey, uint32_t index, bool inward, double time_ps,
+                               nv_link_group *busiest)
+{
+    const nv_device *device = &survey->topology->devices[index];
+    for (uint32_t i = 0; i < device->link_count; i++) {
+        const nv_link *link = &survey->topology->links[device->links[i]];
+        uint32_t slot = 2 * device->links[i] + direction_at(link, index, inward);
+        if (!survey->usages[slot] || survey->grouped[2 * slot + inward] ||
+            survey->levels[nv_link_peer(link, index)] < survey->levels[index])
+            continue;
+        nv_link_group group = measure_group(survey, index, i, inward);
+        if (strain_ps(&group, time_ps) > strain_ps(busiest, time_ps))
+            *busiest = group;
+    }
+}
+
+nv_hotspot nv_hotspot_find(const nv_topology *topology, const nv_row *row)
+{
+    survey survey = {
+        .topology = topology,
+        .levels = nv_device_levels(topology),
+        .usages = NV_NEW(const nv_link_usage *, 2 * (size_t)topology->link_count),
+        .grouped = NV_NEW(bool, 4 * (size_t)topology->link_count),
+    };
+    nv_hotspot hotspot = {0};
+    for (uint32_t i = 0; i < row->links.count; i++) {
+        const nv_link_usage *usage = &row->links.items[i];
+        survey.usages[2 * usage->link + usage->direction] = usage;
+        if (usage->counters.packets > 0) {
+            hotspot.silent_ps = NV_MAX(hotspot.silent_ps, (double)usage->silent_ps);
+            hotspot.replay_ps = NV_MAX(hotspot.replay_ps, (double)usage->counters.replay_ps);
+        }
+    }
+    for (uint32_t device = 0; device < topology->device_count; device++)
+        for (int inward = 0; inward < 2; inward++) {
+            find_busiest_group(&survey, device, inward, (double)row->time_ps, &hotspot.group);
+            if (topology->devices[device].kind != NV_DEVICE_GPU)
+                continue;
+            nv_busiest_gpu gpu = measure_gpu(&survey, device, inward);
+            if (gpu.payload_bytes > hotspot.gpu.payload_bytes)
+                hotspot.gpu = gpu;
+        }
+    free(survey.levels);
+    free((void *)survey.usages);
+    free(survey.grouped);
+    return hotspot;
+}
