@@ -44,7 +44,7 @@ static inline nv_path_request nv_path_between(nv_place from, nv_place to)
 }
 
 enum {
-    NV_MAX_LEGS = 10
+    NV_MAX_LEGS = 24
 };
 
 typedef struct {
@@ -55,7 +55,7 @@ typedef struct {
 typedef struct {
     nv_place from;
     nv_leg legs[NV_MAX_LEGS];
-    uint32_t leg_count; /* 0 from a place to itself */
+    uint32_t leg_count; /* 0 from a place to itself, whose rate is infinite */
     nv_tier tier;       /* the worst of its legs */
     uint32_t hops;      /* links crossed */
     double rate_gbs;    /* line rate of its narrowest leg, parallel links and equal paths added up */

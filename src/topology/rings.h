@@ -21,8 +21,8 @@ typedef struct {
     char *warning;            /* why rings left NVLink for PCIe, or NULL */
 } nv_rings;
 
-/* `gpus` are distinct devices. A single GPU gives one order with no hops and a rate of 0. The search is
- * bounded by a count of steps, so the result is always the same. It fails as nv_paths_find does, leaving
+/* `gpus` are distinct devices. A single GPU gives one order, with a hop to itself and a rate of 0. The search
+ * is bounded by a count of steps, so the result is always the same. It fails as nv_paths_find does, leaving
  * nothing to free. */
 bool nv_rings_find(nv_paths *paths, const uint32_t *gpus, uint32_t gpu_count, nv_rings *rings,
                    nv_error *error);
