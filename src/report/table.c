@@ -4,6 +4,7 @@
 #include "report/escape.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 cJSON *nv_report_create(const char *format)
@@ -11,14 +12,27 @@ cJSON *nv_report_create(const char *format)
     cJSON *report = cJSON_CreateObject();
     cJSON_AddStringToObject(report, "format", format);
     cJSON_AddNumberToObject(report, "version", 1);
+    cJSON_AddStringToObject(report, "nvsim_version", NVSIM_VERSION);
     return report;
+}
+
+static void add_or_null(cJSON *object, const char *key, double value)
+{
+    cJSON_AddItemToObject(object, key, isfinite(value) ? cJSON_CreateNumber(value) : cJSON_CreateNull());
+}
+
+void nv_report_add_figure(cJSON *object, const char *key, double value)
+{
+    char digits[32];
+    snprintf(digits, sizeof digits, "%.9g", value);
+    add_or_null(object, key, strtod(digits, NULL));
 }
 
 void nv_report_add_rounded(cJSON *object, const char *key, double value, int decimals)
 {
     double scale = pow(10, decimals);
     bool has_room = fabs(value) * scale < 1e15;
-    cJSON_AddNumberToObject(object, key, has_room ? round(value * scale) / scale : value);
+    add_or_null(object, key, has_room ? round(value * scale) / scale : value);
 }
 
 static void add_number(nv_text *out, double value)

@@ -7,11 +7,13 @@
 
 #include <cjson/cJSON.h>
 
-/* A new object holding "format" and "version": 1. */
+/* A new object holding "format", "version": 1 and "nvsim_version". */
 cJSON *nv_report_create(const char *format);
 
 /* Adds a number rounded to `decimals`, so that noise in the last bits stays out of saved files. */
 void nv_report_add_rounded(cJSON *object, const char *key, double value, int decimals);
+/* The same with nine significant digits. Both add null for a value that is not finite. */
+void nv_report_add_figure(cJSON *object, const char *key, double value);
 
 /* A new object of scalars. A member of a nested object becomes PARENT_KEY, but those of "counters" keep
  * their names. A list of scalars becomes one text, joined by semicolons; other lists are left out. */

@@ -22,7 +22,6 @@ typedef struct {
     uint32_t root;
     uint32_t datatype, op; /* indices into nv_datatype_names and nv_op_names */
     uint32_t iterations;   /* collectives run back to back; a row's time is their mean */
-    uint32_t warmups;      /* run before those, and not timed */
     char *from, *to;       /* p2p: device names, or NULL for the first two GPUs */
     bool read;             /* p2p */
     char *matrix;          /* alltoall: a file of weights, or NULL */
@@ -36,6 +35,10 @@ extern const char *const nv_datatype_names[];
 extern const char *const nv_op_names[];
 
 uint32_t nv_datatype_bytes(uint32_t datatype);
+/* Whether NCCL can leave this reduction to an NVSwitch. */
+bool nv_switch_can_reduce(uint32_t datatype, uint32_t op);
+bool nv_collective_reduces(nv_collective_kind kind);
+bool nv_collective_has_root(nv_collective_kind kind);
 
 /* The defaults, with no topology, collectives or sizes yet. */
 nv_run_config nv_run_config_default(void);
@@ -60,7 +63,7 @@ typedef struct {
     uint32_t rank_count;      /* at the end: fewer than asked for if GPUs were lost */
     uint64_t size_bytes;      /* really moved */
     double time_us, algbw_gbs, busbw_gbs;
-    nv_outcome outcome; /* what was chosen, from the last iteration */
+    nv_outcome outcome; /* of the last iteration, but `wrong` is summed over them all */
     nv_row sim;
 } nv_run_row;
 
@@ -78,7 +81,8 @@ typedef struct {
 
 typedef struct {
     void *self;
-    /* Called as each row finishes, in order, or NULL. Returning false ends the run with that error. */
+    /* Called as each row finishes, in order, or NULL. Returning false ends the run with that error.
+     * Afterwards the row drops its slices and all but its busiest links, to bound memory. */
     bool (*row_done)(void *self, const nv_run *run, const nv_run_row *row, nv_error *error);
     void (*progress)(void *self, double done_share); /* or NULL */
 } nv_run_observer;
@@ -86,6 +90,9 @@ typedef struct {
 /* Checks everything that can be checked without simulating. `config` and `topology` outlive the run;
  * config->topology and config->settings are not looked at. */
 nv_run *nv_run_create(const nv_run_config *config, const nv_topology *topology, nv_error *error);
+
+/* The collective that row number `index` asks for. */
+nv_collective nv_run_collective(const nv_run *run, uint32_t index);
 
 /* Simulates every row. `observer` may be NULL. A job that could not finish ends the run as NV_JOB_FAILED,
  * and its failed row is the last of those kept. */
