@@ -43,7 +43,8 @@ static void add_to_rows(run_reports *reports, const nv_topology *topology, const
 
 static void add_to_trace(nv_trace *trace, const nv_run_row *row)
 {
-    char *title = nv_format("%s %s", nv_collective_names[row->collective.kind], nv_show_size(row->size_bytes).text);
+    char *title =
+        nv_format("%s %s", nv_collective_names[row->collective.kind], nv_show_size(row->size_bytes).text);
     nv_trace_add(trace, title, &row->sim);
     free(title);
 }
@@ -153,14 +154,17 @@ static bool check_reports_fit_format(const nv_args *args, nv_error *error)
         return nv_fail(error, NV_BAD_INPUT, "--plot goes under the table; with JSON or CSV, use --svg FILE");
     for (size_t i = 0; i < NV_COUNT(lists); i++)
         if (format == NV_FORMAT_CSV && nv_args_has(args, lists[i]))
-            return nv_fail(error, NV_BAD_INPUT, "--%s gives a list for each row, which CSV cannot hold; use "
-                                                "--format json", lists[i]);
+            return nv_fail(error, NV_BAD_INPUT,
+                           "--%s gives a list for each row, which CSV cannot hold; use "
+                           "--format json",
+                           lists[i]);
     return true;
 }
 
 static void ask_for_detail(const nv_args *args, nv_run_config *config)
 {
-    config->sim.all_links = nv_args_has(args, "links") || nv_args_has(args, "html") || nv_args_has(args, "trace");
+    config->sim.all_links =
+        nv_args_has(args, "links") || nv_args_has(args, "html") || nv_args_has(args, "trace");
     if (nv_args_has(args, "trace"))
         config->sim.slice_limit = nv_trace_slice_limit(config->collectives.count * config->sizes_bytes.count);
 }
@@ -207,10 +211,12 @@ const nv_command nv_command_run = {
     .examples =
         {
             {"nvsim run dgx_h100", "All-Reduce and All-to-All, from 8 B to 8 GiB"},
-            {"nvsim run dgx_a100 --collective all_gather -b 1M -e 1G -f 4 -g 4", "four GPUs, as in nccl-tests"},
+            {"nvsim run dgx_a100 --collective all_gather -b 1M -e 1G -f 4 -g 4",
+             "four GPUs, as in nccl-tests"},
             {"nvsim run dgx_h100 --collective all_reduce --sizes 1G --explain", "why this number?"},
             {"nvsim run dgx_h100 --sizes 1G --fault switch_down,on=nvswitch0", "the cost of a dead switch"},
-            {"nvsim run gh200_quad --collective p2p --from memory0 --to gpu0 --sizes 1G", "a copy from the host"},
+            {"nvsim run gh200_quad --collective p2p --from memory0 --to gpu0 --sizes 1G",
+             "a copy from the host"},
             {"nvsim run dgx_h100 --sizes 1M,1G --output baseline.json", "a baseline for 'nvsim check'"},
         },
     .run = run_command,

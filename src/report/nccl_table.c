@@ -125,7 +125,8 @@ static void add_figures(const nv_run *run, const nv_run_row *row, nv_text *text)
 {
     nv_collective_kind kind = row->collective.kind;
     bool split = kind == NV_ALLTOALL || kind == NV_ALL_GATHER || kind == NV_REDUCE_SCATTER;
-    uint64_t count = row->size_bytes / nv_datatype_bytes(run->config->datatype) / (split ? row->rank_count : 1);
+    uint64_t count =
+        row->size_bytes / nv_datatype_bytes(run->config->datatype) / (split ? row->rank_count : 1);
     nv_text_add(text, "%12" PRIu64 "  %12" PRIu64 "  %8s  %6s  %6d", row->size_bytes, count,
                 nv_datatype_names[run->config->datatype],
                 nv_collective_reduces(kind) ? nv_op_names[run->config->op] : "none",
@@ -187,5 +188,6 @@ void nv_nccl_table_end_row(const nv_run *run, nv_text *text)
     }
     nv_text_add(text, "# Out of bounds values : %" PRId64 " %s\n", wrong, wrong > 0 ? "FAILED" : "OK");
     nv_text_add(text, "# Avg bus bandwidth    : %g\n#\n", sum_gbs / count);
-    nv_text_add(text, "# Collective test concluded: %s_perf\n#\n", nv_collective_names[rows->collective.kind]);
+    nv_text_add(text, "# Collective test concluded: %s_perf\n#\n",
+                nv_collective_names[rows->collective.kind]);
 }

@@ -11,18 +11,12 @@ static cJSON *counters_json(const nv_row *sim)
         const char *key;
         uint64_t value;
     } counters[] = {
-        {"packet_hops", sim->total.packets},
-        {"fec_codewords", sim->total.fec_codewords},
-        {"fec_corrected", sim->total.fec_corrected},
-        {"fec_uncorrectable", sim->total.fec_uncorrectable},
-        {"crc_errors", sim->total.crc_errors},
-        {"replays", sim->total.replays},
-        {"plr_retries", sim->total.plr_retries},
-        {"rerouted_packets", sim->total.rerouted_packets},
-        {"ecn_marks", sim->total.ecn_marks},
-        {"pfc_pauses", sim->total.pfc_pauses},
-        {"scheduler_events", sim->scheduler_events},
-        {"actor_wakeups", sim->actor_wakeups},
+        {"packet_hops", sim->total.packets},         {"fec_codewords", sim->total.fec_codewords},
+        {"fec_corrected", sim->total.fec_corrected}, {"fec_uncorrectable", sim->total.fec_uncorrectable},
+        {"crc_errors", sim->total.crc_errors},       {"replays", sim->total.replays},
+        {"plr_retries", sim->total.plr_retries},     {"rerouted_packets", sim->total.rerouted_packets},
+        {"ecn_marks", sim->total.ecn_marks},         {"pfc_pauses", sim->total.pfc_pauses},
+        {"scheduler_events", sim->scheduler_events}, {"actor_wakeups", sim->actor_wakeups},
     };
     cJSON *json = cJSON_CreateObject();
     for (size_t i = 0; i < NV_COUNT(counters); i++)

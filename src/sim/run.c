@@ -71,7 +71,8 @@ static bool add_on_ranks(const nv_run *run, const nv_collective *whole, const nv
 }
 
 /* A lost device that the collective cannot do without, or NV_NONE. */
-static uint32_t lost_for_good(const nv_collective *collective, const nv_indices *lost_gpus, uint32_t survivors)
+static uint32_t lost_for_good(const nv_collective *collective, const nv_indices *lost_gpus,
+                              uint32_t survivors)
 {
     for (uint32_t rank = 0; rank < collective->rank_count; rank++) {
         bool needed = collective->kind == NV_P2P || survivors == 0 ||
@@ -82,7 +83,8 @@ static uint32_t lost_for_good(const nv_collective *collective, const nv_indices 
     return NV_NONE;
 }
 
-static bool build(void *self, uint32_t index, const nv_indices *lost_gpus, nv_traffic *traffic, nv_error *error)
+static bool build(void *self, uint32_t index, const nv_indices *lost_gpus, nv_traffic *traffic,
+                  nv_error *error)
 {
     const nv_run *run = ((execution *)self)->run;
     nv_collective collective = nv_run_collective(run, index);

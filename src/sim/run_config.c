@@ -36,11 +36,11 @@ const char *const nv_datatype_names[] = {"float", "double", "half", "bfloat16", 
                                          "int64", "uint64", "int8", "uint8",    NULL};
 const char *const nv_op_names[] = {"sum", "min", "max", "prod", "avg", NULL};
 
-const char *const nv_run_keys[] = {
-    "topology", "set",   "collective", "sizes", "minbytes", "maxbytes", "stepfactor", "stepbytes", "ngpus",
-    "gpus",     "algo",  "proto",      "root",  "datatype", "op",       "iters",      "check",     "from",
-    "to",       "read",  "matrix",     "skew",  "fidelity", "fault",    "faults",     "seed",      "jobs",
-    NULL};
+const char *const nv_run_keys[] = {"topology",   "set",       "collective", "sizes", "minbytes", "maxbytes",
+                                   "stepfactor", "stepbytes", "ngpus",      "gpus",  "algo",     "proto",
+                                   "root",       "datatype",  "op",         "iters", "check",    "from",
+                                   "to",         "read",      "matrix",     "skew",  "fidelity", "fault",
+                                   "faults",     "seed",      "jobs",       NULL};
 
 uint32_t nv_datatype_bytes(uint32_t datatype)
 {
@@ -112,8 +112,8 @@ static bool add_size(const nv_config *config, const char *key, uint64_t size_byt
 {
     NV_PUSH(run->sizes_bytes, size_bytes);
     if (run->sizes_bytes.count * run->collectives.count > NV_RUN_MAX_ROWS)
-        return nv_config_fail(config, key, error, "that makes more than the limit of %d rows; take fewer sizes",
-                              NV_RUN_MAX_ROWS);
+        return nv_config_fail(config, key, error,
+                              "that makes more than the limit of %d rows; take fewer sizes", NV_RUN_MAX_ROWS);
     return check_size(config, key, size_bytes, error);
 }
 
@@ -121,24 +121,27 @@ static bool read_listed_sizes(const nv_config *config, nv_run_config *run, nv_er
 {
     nv_strings items = {0};
     bool ok = not_both(config, "sizes", "minbytes", error) && not_both(config, "sizes", "maxbytes", error) &&
-              not_both(config, "sizes", "stepfactor", error) && not_both(config, "sizes", "stepbytes", error) &&
-              nv_config_list(config, "sizes", &items, error);
+              not_both(config, "sizes", "stepfactor", error) &&
+              not_both(config, "sizes", "stepbytes", error) && nv_config_list(config, "sizes", &items, error);
     for (uint32_t i = 0; ok && i < items.count; i++) {
         uint64_t size_bytes = 0;
-        ok = (nv_parse_size(items.items[i], &size_bytes, error) || nv_config_fail_in(config, "sizes", error)) &&
+        ok = (nv_parse_size(items.items[i], &size_bytes, error) ||
+              nv_config_fail_in(config, "sizes", error)) &&
              add_size(config, "sizes", size_bytes, run, error);
     }
     nv_strings_free(&items);
     return ok;
 }
 
-static bool read_size_bounds(const nv_config *config, uint64_t *min_bytes, uint64_t *max_bytes, nv_error *error)
+static bool read_size_bounds(const nv_config *config, uint64_t *min_bytes, uint64_t *max_bytes,
+                             nv_error *error)
 {
     *min_bytes = DEFAULT_MIN_BYTES;
     *max_bytes = DEFAULT_MAX_BYTES;
     if (!nv_config_size(config, "minbytes", min_bytes, error) ||
         !nv_config_size(config, "maxbytes", max_bytes, error) ||
-        !check_size(config, "minbytes", *min_bytes, error) || !check_size(config, "maxbytes", *max_bytes, error))
+        !check_size(config, "minbytes", *min_bytes, error) ||
+        !check_size(config, "maxbytes", *max_bytes, error))
         return false;
     if (!nv_config_find(config, "maxbytes"))
         *max_bytes = NV_MAX(*max_bytes, *min_bytes);
@@ -232,17 +235,17 @@ static bool read_operation(const nv_config *config, nv_run_config *run, nv_error
 {
     uint32_t algo = NV_ALGO_AUTO;
     uint32_t proto = NV_PROTO_AUTO;
-    bool ok = nv_config_choice(config, "algo", nv_algo_names, &algo, error) &&
-              nv_config_choice(config, "proto", nv_proto_names, &proto, error) &&
-              nv_config_choice(config, "datatype", nv_datatype_names, &run->datatype, error) &&
-              read_op(config, &run->op, error) &&
-              nv_config_count(config, "root", 0, MAX_GPU_NUMBER, &run->root, error) &&
-              nv_config_count(config, "iters", 1, MAX_ITERATIONS, &run->iterations, error) &&
-              read_owned_text(config, "from", &run->from, error) &&
-              read_owned_text(config, "to", &run->to, error) &&
-              nv_config_flag(config, "read", &run->read, error) && not_both(config, "skew", "matrix", error) &&
-              read_owned_text(config, "matrix", &run->matrix, error) &&
-              nv_config_number(config, "skew", 0, MAX_SKEW, &run->skew, error);
+    bool ok =
+        nv_config_choice(config, "algo", nv_algo_names, &algo, error) &&
+        nv_config_choice(config, "proto", nv_proto_names, &proto, error) &&
+        nv_config_choice(config, "datatype", nv_datatype_names, &run->datatype, error) &&
+        read_op(config, &run->op, error) &&
+        nv_config_count(config, "root", 0, MAX_GPU_NUMBER, &run->root, error) &&
+        nv_config_count(config, "iters", 1, MAX_ITERATIONS, &run->iterations, error) &&
+        read_owned_text(config, "from", &run->from, error) &&
+        read_owned_text(config, "to", &run->to, error) && nv_config_flag(config, "read", &run->read, error) &&
+        not_both(config, "skew", "matrix", error) && read_owned_text(config, "matrix", &run->matrix, error) &&
+        nv_config_number(config, "skew", 0, MAX_SKEW, &run->skew, error);
     run->algo = (nv_algo)algo;
     run->proto = (nv_proto)proto;
     return ok;

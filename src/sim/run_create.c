@@ -144,7 +144,8 @@ static bool choose_p2p_ends(nv_run *run, nv_error *error)
                 ends[end] = run->gpu_devices[rank];
 
     if (ends[0] == NV_NONE || ends[1] == NV_NONE)
-        return nv_fail(error, NV_BAD_INPUT, "p2p needs two ends; list two GPUs, or name them with --from and --to");
+        return nv_fail(error, NV_BAD_INPUT,
+                       "p2p needs two ends; list two GPUs, or name them with --from and --to");
     if (ends[0] == ends[1])
         return nv_fail(error, NV_BAD_INPUT, "--from and --to are both %s; a copy needs two ends",
                        run->topology->devices[ends[0]].name);
@@ -167,7 +168,8 @@ static bool check_reduction(const nv_run *run, nv_error *error)
     const nv_run_config *config = run->config;
     if (nv_switch_can_reduce(config->datatype, config->op) || !may_reduce_in_switch(run))
         return true;
-    return nv_fail(error, NV_BAD_INPUT, "an NVSwitch cannot take the %s of %s values; add --algo ring or --algo tree",
+    return nv_fail(error, NV_BAD_INPUT,
+                   "an NVSwitch cannot take the %s of %s values; add --algo ring or --algo tree",
                    nv_op_names[config->op], nv_datatype_names[config->datatype]);
 }
 
@@ -192,8 +194,9 @@ static void warn_of_timed_faults(nv_run *run)
     const nv_strings *faults = &run->config->sim.faults;
     for (uint32_t i = 0; i < faults->count && run->config->iterations > 1; i++)
         if (strstr(faults->items[i], "at=") || strstr(faults->items[i], "for="))
-            nv_strings_add_once(&run->warnings, "with -n above 1, a fault's times count from the start of the "
-                                                "first iteration, and it strikes once");
+            nv_strings_add_once(&run->warnings,
+                                "with -n above 1, a fault's times count from the start of the "
+                                "first iteration, and it strikes once");
 }
 
 static bool prepare(nv_run *run, nv_error *error)

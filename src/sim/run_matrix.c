@@ -94,8 +94,9 @@ static bool read_lines(const char *text, const char *name, matrix *read, nv_erro
 static bool check_whole(const matrix *read, const char *name, nv_error *error)
 {
     if (read->row_count != read->rank_count)
-        return nv_fail(error, NV_BAD_INPUT, "%s: it has %u rows, but the run has %u ranks; give one for each sender",
-                       name, read->row_count, read->rank_count);
+        return nv_fail(error, NV_BAD_INPUT,
+                       "%s: it has %u rows, but the run has %u ranks; give one for each sender", name,
+                       read->row_count, read->rank_count);
     for (uint32_t i = 0; i < read->weights.count; i++)
         if (read->weights.items[i] > 0)
             return true;
