@@ -2,11 +2,11 @@
 #ifndef NV_REPORT_PLOT_H
 #define NV_REPORT_PLOT_H
 
-#include "base/text.h"
-
-#include <cjson/cJSON.h>
+#include "report/curves.h"
 
 /* Adds the bandwidth curves of an "nvsim-result" document, as lines that start with '#'. */
 void nv_plot_result(const cJSON *result, nv_text *text);
+/* The same for any curves. */
+void nv_plot_curves(const nv_curves *curves, nv_text *text);
 
 #endif

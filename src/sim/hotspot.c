@@ -36,7 +36,7 @@ static uint32_t direction_at(const nv_link *link, uint32_t device, bool inward)
     return (link->ends[0] != device) != inward;
 }
 
-static double line_gbs(const nv_link *link, uint32_t direction)
+double nv_direction_gbs(const nv_link *link, uint32_t direction)
 {
     return nv_link_gbs(link->spec, link->spec->lanes) * (direction == 1 ? link->spec->reverse_share : 1);
 }
@@ -51,7 +51,7 @@ static nv_busiest_gpu measure_gpu(const survey *survey, uint32_t index, bool inw
         const nv_link *link = &survey->topology->links[device->links[i]];
         uint32_t direction = direction_at(link, index, inward);
         const nv_link_usage *usage = survey->usages[2 * device->links[i] + direction];
-        rates_gbs[link->spec->kind] += line_gbs(link, direction);
+        rates_gbs[link->spec->kind] += nv_direction_gbs(link, direction);
         if (usage && usage->counters.payload_bytes > 0) {
             used[link->spec->kind] = true;
             gpu.payload_bytes += usage->counters.payload_bytes;
@@ -83,7 +83,7 @@ static void add_link(const survey *survey, uint32_t index, uint32_t direction, n
     if (link->spec->half_duplex && reverse)
         nv_link_counters_add(&counters, &reverse->counters);
 
-    double rate_gbs = line_gbs(link, direction);
+    double rate_gbs = nv_direction_gbs(link, direction);
     group->links++;
     group->line_gbs += rate_gbs;
     group->payload_bytes += counters.payload_bytes;

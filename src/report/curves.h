@@ -1,0 +1,53 @@
+/* The curves of one or more "nvsim-result" documents: one for each collective of each. */
+#ifndef NV_REPORT_CURVES_H
+#define NV_REPORT_CURVES_H
+
+#include "report/chart.h"
+
+#include <cjson/cJSON.h>
+
+typedef struct {
+    const char *name; /* in legends; NULL if it is the only one */
+    const cJSON *document;
+} nv_named_result;
+
+typedef struct {
+    double size_bytes;
+    double busbw_gbs, time_us; /* NAN if the row failed */
+    uint32_t row;              /* counted through all the documents */
+    char *note;
+} nv_sample;
+
+typedef struct {
+    char *name;
+    const char *collective;
+    uint32_t result;
+    double line_gbs;             /* the highest of its rows, or 0 */
+    NV_ARRAY(nv_sample) samples; /* in order of size */
+} nv_curve;
+
+typedef NV_ARRAY(nv_curve) nv_curves;
+
+/* The documents outlive the curves. */
+nv_curves nv_curves_read(const nv_named_result *results, uint32_t count);
+void nv_curves_free(nv_curves *curves);
+
+/* NAN if no row of it finished. */
+double nv_curve_peak_gbs(const nv_curve *curve);
+/* The sample that moved data in the least time, or failing that any. */
+const nv_sample *nv_curve_quickest(const nv_curve *curve);
+
+typedef enum {
+    NV_CURVES_BANDWIDTH, /* with the line rates */
+    NV_CURVES_TIME,
+    NV_CURVES_RATIO, /* the speed of the others against the first document's, at the sizes that they share */
+} nv_curves_view;
+
+/* A click on one of the first `choices` rows picks it in the page's chooser. */
+void nv_draw_curves(const nv_curves *curves, nv_curves_view view, uint32_t choices, nv_text *svg);
+
+/* A member of a document's row, or NAN or "" if it is missing or of another type. */
+double nv_member_number(const cJSON *object, const char *key);
+const char *nv_member_text(const cJSON *object, const char *key);
+
+#endif
