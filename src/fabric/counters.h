@@ -31,4 +31,8 @@ typedef struct {
 
 void nv_link_counters_add(nv_link_counters *sum, const nv_link_counters *more);
 
+/* The part of a bundle's counters that falls to one of its `width` links. Counts are dealt out; times are
+ * the same for each, since the links work side by side. */
+nv_link_counters nv_link_counters_share(const nv_link_counters *bundle, uint32_t member, uint32_t width);
+
 #endif
