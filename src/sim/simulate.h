@@ -27,6 +27,9 @@ typedef struct {
     bool (*take_row)(void *self, uint32_t index, nv_row *row, nv_error *error);
     /* In the caller, now and then, or NULL. */
     void (*progress)(void *self, double done_share);
+    /* The last row's warnings always name the faults that touched nothing in use in any row. With this they
+     * also name such settings, which needs a topology that was loaded. */
+    bool warn_of_idle_settings;
 } nv_batch;
 
 /* Checks the faults and the options against the machine, without simulating. */

@@ -1,0 +1,343 @@
+#include "sim/scheduler.h"
+
+#include "base/map.h"
+#include "base/units.h"
+#include "sim/flow.h"
+#include "sim/survivors.h"
+
+#include <stdio.h>
+
+enum {
+    NAMES_SHOWN = 3
+};
+
+typedef struct {
+    nv_world *world;
+    const nv_sim_options *options;
+    const nv_batch *batch;
+    uint32_t index;
+    nv_row *row;
+    nv_tally tally;
+
+    /* One attempt at the job. A rebuild begins another. */
+    nv_traffic *traffic;
+    int64_t start_ps;
+    uint32_t routes_at_start, routes_loaded; /* as counted by the manager's route_changes */
+    uint32_t losses_checked;
+    nv_map bytes_at_escalation; /* by link, modulo 2^31 */
+} scheduler;
+
+/* ---- Saying why a job failed ---- */
+
+static void add_devices(nv_text *text, const nv_topology *topology, const nv_indices *devices)
+{
+    for (uint32_t i = 0; i < NV_MIN(devices->count, NAMES_SHOWN); i++)
+        nv_text_add(text, "%s%s", i > 0 ? ", " : "", topology->devices[devices->items[i]].name);
+    if (devices->count > NAMES_SHOWN)
+        nv_text_add(text, " and %u more", devices->count - NAMES_SHOWN);
+}
+
+/* Adds "; dead: nvswitch2; down: gpu0/link3 (no signal)". Returns whether any link is down. */
+static bool add_casualties(nv_text *text, const nv_world *world)
+{
+    const nv_topology *topology = world->topology;
+    nv_indices dead = {0};
+    for (uint32_t device = 0; device < topology->device_count; device++)
+        if (world->device_faults[device] > 0)
+            NV_PUSH(dead, device);
+    nv_text_add(text, "%s", dead.count > 0 ? "; dead: " : "");
+    add_devices(text, topology, &dead);
+    free(dead.items);
+
+    uint32_t down = 0;
+    for (uint32_t link = 0; link < topology->link_count; link++) {
+        const uint32_t *ends = topology->links[link].ends;
+        const nv_link_actor *actor = &world->links[link];
+        if (world->conditions[link].service == NV_LINK_UP || world->device_faults[ends[0]] > 0 ||
+            world->device_faults[ends[1]] > 0 || down++ >= NAMES_SHOWN)
+            continue;
+        nv_text_add(text, down == 1 ? "; down: " : ", ");
+        nv_link_name(topology, link, text);
+        nv_text_add(text, " (%s)", actor->state == NV_LINK_STATE_DOWN ? actor->down_cause : "not back yet");
+    }
+    if (down > NAMES_SHOWN)
+        nv_text_add(text, " and %u more links", down - NAMES_SHOWN);
+    return dead.count + down > 0;
+}
+
+static nv_shown show_moment(const nv_world *world)
+{
+    nv_shown moment = {"before the start"};
+    if (nv_world_now_ps(world) > 0)
+        snprintf(moment.text, sizeof moment.text, "at %.30s", nv_show_time(nv_world_now_ps(world)).text);
+    return moment;
+}
+
+/* Rewords a failure to find a path. */
+static bool fail_cut(const nv_world *world, nv_error *error)
+{
+    if (error->status != NV_JOB_FAILED)
+        return false;
+    nv_text casualties = {0};
+    add_casualties(&casualties, world);
+    nv_fail(error, NV_JOB_FAILED, "%s: %s%s", show_moment(world).text, error->message,
+            nv_text_get(&casualties));
+    nv_text_free(&casualties);
+    return false;
+}
+
+/* With every link up, a stall is a fault of the simulator's and not of the machine's. */
+static bool fail_stalled(const scheduler *self, nv_error *error)
+{
+    const nv_world *world = self->world;
+    nv_text text = {0};
+    bool damaged = add_casualties(&text, world);
+    if (damaged && !world->recovery->isolation)
+        nv_text_add(&text, "; with recovery.isolation off, nothing routes around that");
+    nv_text_add(&text, "\n");
+    nv_traffic_describe_stall(self->traffic, &text);
+    world->network->ops->describe_stall(world->network, &text);
+    while (text.chars[text.length - 1] == '\n' && text.length > 1)
+        text.chars[--text.length] = '\0';
+    nv_fail(error, damaged ? NV_JOB_FAILED : NV_SYSTEM_ERROR, "%sthe job stalled for good%s",
+            damaged ? "" : "internal fault: ", text.chars);
+    nv_text_free(&text);
+    return false;
+}
+
+static bool check_losses(scheduler *self, nv_error *error)
+{
+    const nv_world *world = self->world;
+    nv_indices missed = {0};
+    for (; self->losses_checked < world->manager.lost_gpus.count; self->losses_checked++) {
+        uint32_t gpu = world->manager.lost_gpus.items[self->losses_checked];
+        if (nv_traffic_uses_device(self->traffic, gpu))
+            NV_PUSH(missed, gpu);
+    }
+    if (missed.count == 0)
+        return true;
+    nv_text names = {0};
+    add_devices(&names, world->topology, &missed);
+    nv_fail(error, NV_JOB_FAILED,
+            "%s %s lost %s; --set recovery.loss_policy=rebuild goes on with the survivors", names.chars,
+            missed.count == 1 ? "was" : "were", show_moment(world).text);
+    nv_text_free(&names);
+    free(missed.items);
+    return false;
+}
+
+/* ---- One attempt ---- */
+
+static nv_fidelity choose_fidelity(const scheduler *self, nv_load load)
+{
+    if (self->options->fidelity != NV_FIDELITY_AUTO)
+        return self->options->fidelity;
+    nv_fidelity fidelity = nv_fabric_choose_fidelity(load);
+    bool flows_can = !nv_faults_beyond_flows(self->world->faults);
+    return fidelity == NV_FIDELITY_FLOW && !flows_can ? NV_FIDELITY_TRAIN : fidelity;
+}
+
+static bool start_attempt(scheduler *self, nv_error *error)
+{
+    nv_world *world = self->world;
+    self->start_ps = nv_world_now_ps(world);
+    self->routes_at_start = self->routes_loaded = world->manager.route_changes;
+    self->losses_checked = 0;
+    self->traffic = nv_traffic_create(world->paths, self->options->check, self->options->slice_limit);
+    if (!self->batch->build(self->batch->self, self->index, &self->row->lost_gpus, self->traffic, error))
+        return fail_cut(world, error);
+    if (!check_losses(self, error))
+        return false;
+
+    nv_fabric_config config = {.paths = world->paths, .conditions = world->conditions};
+    config.load = nv_traffic_load(self->traffic);
+    config.fidelity = self->row->fidelity = choose_fidelity(self, config.load);
+    config.seed = self->options->seed + (uint64_t)self->start_ps; /* a rebuilt job meets fresh errors */
+    world->network =
+        config.fidelity == NV_FIDELITY_FLOW ? nv_flow_create(&config) : nv_fabric_create(&config);
+    nv_traffic_start(self->traffic, world->network);
+    return true;
+}
+
+static void end_attempt(scheduler *self)
+{
+    nv_world *world = self->world;
+    if (world->network) {
+        nv_tally_network(&self->tally, world);
+        world->network->ops->destroy(world->network);
+    }
+    world->network = NULL;
+    world->changed_links.count = 0;
+    nv_traffic_free(self->traffic);
+    self->traffic = NULL;
+    nv_map_free(&self->bytes_at_escalation);
+}
+
+/* Passes on to the network what the actors have decided. */
+static bool follow_actors(scheduler *self, nv_error *error)
+{
+    nv_world *world = self->world;
+    nv_network *network = world->network;
+    int64_t now_ps = nv_world_now_ps(world) - self->start_ps;
+    if (!check_losses(self, error))
+        return false;
+    for (uint32_t i = 0; i < world->changed_links.count; i++) {
+        uint32_t link = world->changed_links.items[i];
+        network->ops->set_link(network, link, &world->conditions[link], now_ps);
+    }
+    world->changed_links.count = 0;
+    if (self->routes_loaded == world->manager.route_changes)
+        return true;
+    self->routes_loaded = world->manager.route_changes;
+    return network->ops->reroute(network, now_ps, error) || fail_cut(world, error);
+}
+
+/* A sender whose replay buffer is full sends something new only when a packet has got through. */
+static void escalate(scheduler *self, uint32_t link)
+{
+    nv_network *network = self->world->network;
+    uint32_t bytes = 0;
+    for (uint32_t direction = 0; direction < 2; direction++) {
+        nv_link_counters counters = {0};
+        network->ops->read_counters(network, link, direction, &counters);
+        bytes = (uint32_t)((bytes + counters.wire_bytes) & INT32_MAX);
+    }
+    bool made_progress = nv_map_get(&self->bytes_at_escalation, link) != bytes;
+    nv_map_put(&self->bytes_at_escalation, link, bytes);
+    nv_world_post(self->world, 0, NV_LINK_ESCALATE, link, made_progress);
+    nv_agenda_advance(self->world->agenda, nv_world_now_ps(self->world));
+}
+
+/* The health monitor's readings alone cannot move anything. */
+static bool can_actors_help(const nv_world *world)
+{
+    return nv_agenda_pending(world->agenda) > (world->monitor.reading_due ? 1 : 0);
+}
+
+static bool run_to_next_moment(scheduler *self, nv_error *error)
+{
+    nv_world *world = self->world;
+    int64_t until_ps = nv_agenda_next_ps(world->agenda) - self->start_ps;
+    nv_pause pause = world->network->ops->run(world->network, until_ps, error);
+    int64_t at_ps = NV_MAX(self->start_ps + pause.at_ps, nv_world_now_ps(world));
+    if (at_ps >= NV_NEVER)
+        return nv_fail(error, NV_JOB_FAILED, "the job had not finished when the clock ran out, after %s",
+                       nv_show_time(NV_NEVER).text);
+    nv_agenda_advance(world->agenda, at_ps);
+    if (pause.reason == NV_PAUSE_FAILED)
+        return fail_cut(world, error);
+    if (pause.reason == NV_PAUSE_RETRY_LIMIT)
+        escalate(self, pause.link);
+
+    bool over = nv_traffic_finished(self->traffic) || nv_traffic_failure(self->traffic);
+    bool news = world->changed_links.count > 0 || self->routes_loaded != world->manager.route_changes;
+    if (pause.reason != NV_PAUSE_IDLE || over || news)
+        return true;
+    if (!can_actors_help(world))
+        return fail_stalled(self, error);
+    nv_agenda_advance(world->agenda, nv_agenda_next_ps(world->agenda));
+    return true;
+}
+
+static bool run_attempt(scheduler *self, nv_error *error)
+{
+    if (!start_attempt(self, error))
+        return false;
+    while (!nv_traffic_failure(self->traffic) && !nv_traffic_finished(self->traffic))
+        if (!follow_actors(self, error) || !run_to_next_moment(self, error))
+            return false;
+    if (nv_traffic_failure(self->traffic)) {
+        *error = *nv_traffic_failure(self->traffic);
+        return fail_cut(self->world, error);
+    }
+    if (self->world->network->ops->audit(self->world->network, error))
+        return true;
+    error->status = NV_SYSTEM_ERROR;
+    return nv_fail_in(error, "internal fault: the fabric's books do not balance");
+}
+
+/* ---- Rebuilding on the survivors ---- */
+
+/* Adds to the row's lost GPUs, and returns how many are new. */
+static uint32_t count_out_gpus(scheduler *self)
+{
+    const nv_world *world = self->world;
+    nv_indices *lost_gpus = &self->row->lost_gpus;
+    bool *lost = NV_NEW(bool, world->topology->device_count);
+    for (uint32_t i = 0; i < lost_gpus->count; i++)
+        lost[lost_gpus->items[i]] = true;
+    for (uint32_t i = 0; i < world->manager.lost_gpus.count; i++)
+        lost[world->manager.lost_gpus.items[i]] = true;
+    nv_mark_cut_off_gpus(world->paths, lost);
+
+    uint32_t before = lost_gpus->count;
+    lost_gpus->count = 0;
+    for (uint32_t i = 0; i < world->topology->gpu_count; i++)
+        if (lost[world->topology->gpus[i]])
+            NV_PUSH(*lost_gpus, world->topology->gpus[i]);
+    free(lost);
+    return lost_gpus->count - before;
+}
+
+/* Returns false if the policy forbids another attempt, or nothing has changed that could help one. */
+static bool prepare_rebuild(scheduler *self)
+{
+    nv_world *world = self->world;
+    if (world->recovery->loss_policy != NV_LOSS_POLICY_REBUILD)
+        return false;
+    if (count_out_gpus(self) == 0 && world->manager.route_changes == self->routes_at_start)
+        return false;
+    /* What was lost before the start was known when the job was launched. */
+    int64_t failed_ps = nv_world_now_ps(world);
+    int64_t cost_ps = failed_ps > 0 ? world->recovery->rebuild_ps : 0;
+    if (cost_ps >= NV_NEVER - failed_ps)
+        return false;
+    end_attempt(self);
+    nv_agenda_advance(world->agenda, failed_ps + cost_ps);
+    count_out_gpus(self);
+
+    nv_text names = {0};
+    add_devices(&names, world->topology, &self->row->lost_gpus);
+    nv_log_entry *entry = nv_world_log(world, NV_TOPIC_JOB, "rebuilt");
+    nv_log_name(entry, "job");
+    nv_log_absorbed(entry, NV_LAYER_REBUILD, nv_world_now_ps(world) - self->start_ps);
+    nv_log_detail(entry, names.length > 0 ? "without %s" : "on new routes%s", nv_text_get(&names));
+    nv_text_free(&names);
+    self->tally.rebuild_ps += nv_world_now_ps(world) - self->start_ps;
+    self->tally.rebuilds++;
+    return true;
+}
+
+static bool run_job(scheduler *self, nv_error *error)
+{
+    while (!run_attempt(self, error)) {
+        /* What the whole machine could run, the survivors may not. That is no fault of the input. */
+        if (error->status == NV_BAD_INPUT && self->tally.rebuilds > 0) {
+            error->status = NV_JOB_FAILED;
+            return nv_fail_in(error, "the job cannot be rebuilt on the survivors");
+        }
+        if (error->status != NV_JOB_FAILED || !prepare_rebuild(self))
+            return false;
+    }
+    return true;
+}
+
+bool nv_schedule(nv_world *world, const nv_sim_options *options, const nv_batch *batch, uint32_t index,
+                 nv_row *row, nv_reach *reach, nv_error *error)
+{
+    scheduler self = {.world = world, .options = options, .batch = batch, .index = index, .row = row};
+    self.tally = (nv_tally){.row = row, .all_links = options->all_links};
+    row->fidelity = options->fidelity;
+    nv_world_start(world);
+    bool finished = run_job(&self, error);
+    row->failed = !finished && error->status == NV_JOB_FAILED;
+    if (row->failed) {
+        snprintf(row->failure, sizeof row->failure, "%s", error->message);
+        nv_log_name(nv_world_log(world, NV_TOPIC_JOB, "failed"), "job");
+    }
+    nv_tally_traffic(&self.tally, self.traffic, self.start_ps);
+    end_attempt(&self);
+    nv_agenda_dismiss(world->agenda);
+    nv_tally_finish(&self.tally, world, reach);
+    return finished || row->failed;
+}

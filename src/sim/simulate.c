@@ -1,0 +1,181 @@
+/* Three levels of processes. The caller forks one that starts SimGrid and brings the links up. That forks one
+ * for each simulation, so every row begins from the same trained state whatever ran before or beside it. */
+#include "sim/simulate.h"
+
+#include "base/workers.h"
+#include "sim/engine.h"
+#include "sim/scheduler.h"
+#include "topology/parameters.h"
+
+typedef struct {
+    const nv_topology *topology;
+    const nv_sim_options *options;
+    const nv_batch *batch;
+    nv_faults faults;
+
+    /* In the caller. */
+    uint32_t rows_taken;
+    nv_reach reach; /* of all rows so far */
+
+    /* In the workers. */
+    nv_worker *caller;
+    nv_world *world;
+} simulation;
+
+static nv_reach create_reach(const simulation *self)
+{
+    return (nv_reach){NV_NEW(uint8_t, self->faults.count), NV_NEW(bool, self->topology->link_count)};
+}
+
+static void free_reach(nv_reach *reach)
+{
+    free(reach->fault_effects);
+    free(reach->links_used);
+}
+
+/* ---- In a row's process ---- */
+
+typedef struct {
+    const simulation *whole;
+    uint32_t index;
+    nv_row row;
+    nv_reach reach;
+    nv_error *error;
+    bool done;
+} row_task;
+
+static void schedule_row(void *self)
+{
+    row_task *task = self;
+    const simulation *whole = task->whole;
+    task->done = nv_schedule(whole->world, whole->options, whole->batch, task->index, &task->row,
+                             &task->reach, task->error);
+}
+
+static bool simulate_row(void *self, uint32_t index, nv_worker *worker, nv_text *output, nv_error *error)
+{
+    (void)worker;
+    const simulation *whole = self;
+    row_task task = {.whole = whole, .index = index, .reach = create_reach(whole), .error = error};
+    nv_fail(error, NV_SYSTEM_ERROR, "internal fault: SimGrid ended its run before the scheduler did");
+    nv_engine_run(schedule_row, &task);
+    nv_text_add_bytes(output, task.reach.fault_effects, whole->faults.count);
+    nv_text_add_bytes(output, task.reach.links_used, whole->topology->link_count);
+    nv_row_pack(&task.row, output);
+    nv_row_free(&task.row);
+    free_reach(&task.reach);
+    return task.done;
+}
+
+/* ---- In the process that brings the links up ---- */
+
+static void bring_up(void *world)
+{
+    nv_world_bring_up(world);
+}
+
+static bool pass_row_on(void *self, uint32_t index, const nv_text *output, nv_error *error)
+{
+    (void)index;
+    (void)error;
+    nv_worker_send(((simulation *)self)->caller, output->chars, output->length);
+    return true;
+}
+
+static bool run_engine(void *self, uint32_t index, nv_worker *worker, nv_text *output, nv_error *error)
+{
+    (void)index;
+    (void)output;
+    simulation *whole = self;
+    if (!nv_engine_start(error))
+        return false;
+    whole->caller = worker;
+    whole->world = nv_world_create(whole->topology, &whole->faults, whole->options->seed);
+    nv_engine_run(bring_up, whole->world);
+
+    nv_tasks rows = {
+        .count = whole->batch->count, .jobs = whole->options->jobs, .in_order = true, .self = self};
+    rows.work = simulate_row;
+    rows.take_output = pass_row_on;
+    bool done = nv_workers_run(&rows, error);
+    nv_world_free(whole->world);
+    return done;
+}
+
+/* ---- In the caller ---- */
+
+static void warn_of_idle_faults(const simulation *self, nv_strings *warnings)
+{
+    for (uint32_t i = 0; i < self->faults.count; i++) {
+        nv_fault_effect effect = self->reach.fault_effects[i];
+        if (effect == NV_FAULT_FELT)
+            continue;
+        NV_PUSH(*warnings, nv_format("fault '%s' %s", self->faults.items[i].spec,
+                                     effect == NV_FAULT_IDLE
+                                         ? "touches nothing in use, so it changes nothing"
+                                         : "comes after the end, so it changes nothing; make 'at' earlier"));
+    }
+}
+
+static bool take_row(void *self, uint32_t task, const nv_text *message, nv_error *error)
+{
+    (void)task;
+    simulation *whole = self;
+    const nv_batch *batch = whole->batch;
+    const uint8_t *bytes = (const uint8_t *)message->chars;
+    for (uint32_t i = 0; i < whole->faults.count; i++, bytes++)
+        whole->reach.fault_effects[i] = NV_MAX(whole->reach.fault_effects[i], *bytes);
+    for (uint32_t i = 0; i < whole->topology->link_count; i++, bytes++)
+        whole->reach.links_used[i] |= *bytes != 0;
+    nv_row row;
+    nv_row_unpack((const char *)bytes, &row);
+
+    uint32_t index = whole->rows_taken++;
+    if (whole->rows_taken == batch->count && !row.failed) {
+        warn_of_idle_faults(whole, &row.warnings);
+        if (batch->warn_of_idle_settings)
+            nv_topology_idle_settings(whole->topology, whole->reach.links_used, &row.warnings);
+    }
+    if (!batch->take_row(batch->self, index, &row, error))
+        return false;
+    if (batch->progress)
+        batch->progress(batch->self, (double)whole->rows_taken / batch->count);
+    return true;
+}
+
+static bool read_faults(const nv_topology *topology, const nv_sim_options *options, nv_faults *faults,
+                        nv_error *error)
+{
+    if (!nv_faults_read(&options->faults, topology, faults, error))
+        return false;
+    const nv_fault *refused = options->fidelity == NV_FIDELITY_FLOW ? nv_faults_beyond_flows(faults) : NULL;
+    return !refused || nv_fail(error, NV_BAD_INPUT,
+                               "fault '%.200s': --fidelity flow cannot model %s faults; use train or packet",
+                               refused->spec, nv_fault_kind_names[refused->kind]);
+}
+
+bool nv_simulate_check(const nv_topology *topology, const nv_sim_options *options, nv_error *error)
+{
+    nv_faults faults;
+    bool valid = read_faults(topology, options, &faults, error);
+    nv_faults_free(&faults);
+    return valid;
+}
+
+bool nv_simulate(const nv_topology *topology, const nv_sim_options *options, const nv_batch *batch,
+                 nv_error *error)
+{
+    simulation self = {.topology = topology, .options = options, .batch = batch};
+    bool done = read_faults(topology, options, &self.faults, error);
+    if (done && batch->count > 0) {
+        self.reach = create_reach(&self);
+        if (batch->progress)
+            batch->progress(batch->self, 0);
+        nv_tasks engine = {
+            .count = 1, .jobs = 1, .self = &self, .work = run_engine, .take_message = take_row};
+        done = nv_workers_run(&engine, error);
+        free_reach(&self.reach);
+    }
+    nv_faults_free(&self.faults);
+    return done;
+}

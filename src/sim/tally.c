@@ -1,0 +1,140 @@
+#include "sim/tally.h"
+
+#include "sim/explain.h"
+
+enum {
+    BUSIEST_KEPT = 8
+};
+
+static nv_link_usage *usages_of(nv_tally *tally, uint32_t link)
+{
+    nv_row *row = tally->row;
+    uint32_t first = nv_map_get(&tally->usages, link);
+    if (first == NV_NONE) {
+        first = row->links.count;
+        nv_map_put(&tally->usages, link, first);
+        for (uint32_t direction = 0; direction < 2; direction++)
+            NV_PUSH(row->links, (nv_link_usage){.link = link, .direction = direction});
+    }
+    return &row->links.items[first];
+}
+
+static bool was_used(const nv_link_counters *counters)
+{
+    return counters->packets + counters->wire_bytes + counters->fec_codewords + counters->acks_lost > 0;
+}
+
+void nv_tally_network(nv_tally *tally, const nv_world *world)
+{
+    nv_network *network = world->network;
+    tally->row->scheduler_events += network->events;
+    for (uint32_t link = 0; link < world->topology->link_count; link++) {
+        for (uint32_t direction = 0; direction < 2; direction++) {
+            nv_link_counters counters = {0};
+            network->ops->read_counters(network, link, direction, &counters);
+            if (was_used(&counters))
+                nv_link_counters_add(&usages_of(tally, link)[direction].counters, &counters);
+        }
+    }
+}
+
+void nv_tally_traffic(nv_tally *tally, const nv_traffic *traffic, int64_t start_ps)
+{
+    nv_row *row = tally->row;
+    uint32_t count = 0;
+    const nv_outcome *outcomes = nv_traffic_outcomes(traffic, &count);
+    for (uint32_t i = 0; i < count; i++) {
+        nv_outcome outcome = outcomes[i];
+        outcome.start_ps += start_ps;
+        outcome.end_ps += start_ps;
+        NV_PUSH(row->outcomes, outcome);
+    }
+    const nv_slice *slices = nv_traffic_slices(traffic, &count);
+    for (uint32_t i = 0; i < count; i++) {
+        nv_slice slice = slices[i];
+        slice.start_ps += start_ps;
+        slice.end_ps += start_ps;
+        NV_PUSH(row->slices, slice);
+    }
+    const nv_strings *warnings = nv_traffic_warnings(traffic);
+    for (uint32_t i = 0; i < warnings->count; i++)
+        nv_strings_add_once(&row->warnings, warnings->items[i]);
+}
+
+static void add_link_records(nv_tally *tally, const nv_world *world)
+{
+    for (uint32_t link = 0; link < world->topology->link_count; link++) {
+        const nv_link_actor *actor = &world->links[link];
+        if (actor->times_down + actor->attempt == 1 && actor->state != NV_LINK_STATE_DOWN)
+            continue; /* it trained once, and stayed up */
+        nv_link_service service = world->conditions[link].service;
+        int64_t span_ps = tally->row->time_ps - actor->service_since_ps;
+        nv_link_usage *usages = usages_of(tally, link);
+        for (uint32_t direction = 0; direction < 2; direction++) {
+            usages[direction].recoveries = actor->recoveries;
+            usages[direction].failed_recoveries = actor->failed_recoveries;
+            usages[direction].times_down = actor->times_down;
+            usages[direction].silent_ps = actor->silent_ps + (service == NV_LINK_SILENT ? span_ps : 0);
+            usages[direction].isolated_ps = actor->isolated_ps + (service == NV_LINK_ISOLATED ? span_ps : 0);
+        }
+    }
+}
+
+static int compare_busiest_first(const void *left, const void *right)
+{
+    const nv_link_usage *a = left;
+    const nv_link_usage *b = right;
+    if (a->counters.busy_ps != b->counters.busy_ps)
+        return a->counters.busy_ps > b->counters.busy_ps ? -1 : 1;
+    if (a->link != b->link)
+        return a->link < b->link ? -1 : 1;
+    return (int)a->direction - (int)b->direction;
+}
+
+/* Drops the directions with nothing to say, and adds up the rest. */
+static void sum_links(nv_row *row, const nv_topology *topology)
+{
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < row->links.count; i++) {
+        const nv_link_usage *usage = &row->links.items[i];
+        if (was_used(&usage->counters) || usage->times_down > 0 || usage->silent_ps > 0)
+            row->links.items[kept++] = *usage;
+    }
+    row->links.count = kept;
+    if (kept > 0)
+        qsort(row->links.items, kept, sizeof *row->links.items, compare_busiest_first);
+
+    for (uint32_t i = 0; i < kept; i++) {
+        const nv_link_usage *usage = &row->links.items[i];
+        if (!was_used(&usage->counters))
+            continue;
+        nv_link_counters_add(&row->total, &usage->counters);
+        nv_kind_usage *kind = &row->kinds[topology->links[usage->link].spec->kind];
+        if (kind->directions_used++ == 0)
+            kind->busiest = *usage;
+        kind->payload_bytes += usage->counters.payload_bytes;
+        kind->busy_ps += usage->counters.busy_ps;
+    }
+}
+
+void nv_tally_finish(nv_tally *tally, nv_world *world, nv_reach *reach)
+{
+    nv_row *row = tally->row;
+    row->time_ps = nv_world_now_ps(world);
+    row->actor_wakeups = nv_agenda_wakeups(world->agenda);
+    for (uint32_t i = 0; i < row->links.count; i++)
+        reach->links_used[row->links.items[i].link] = true;
+    add_link_records(tally, world);
+    nv_tally_verdicts(tally, world, reach);
+    nv_map_free(&tally->usages);
+
+    sum_links(row, world->topology);
+    row->hotspot = nv_hotspot_find(world->topology, row);
+    if (!tally->all_links)
+        row->links.count = NV_MIN(row->links.count, (uint32_t)BUSIEST_KEPT);
+
+    row->log.items = world->journal.entries.items;
+    row->log.count = row->log.capacity = world->journal.entries.count;
+    row->log_dropped = world->journal.dropped;
+    world->journal = (nv_journal){0};
+}

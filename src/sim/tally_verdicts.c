@@ -1,0 +1,168 @@
+/* The end of the event log. FEC and retries act too often for an entry each, so they are summed up. */
+#include "sim/tally.h"
+
+#include <inttypes.h>
+
+enum {
+    LINKS_LOGGED = 8, /* those that lost the most time to retries */
+};
+
+/* What one link, in both directions, or a set of links went through. */
+typedef struct {
+    nv_layer layer;
+    int64_t replay_ps, silent_ps; /* the most of any one direction */
+    bool still_silent;
+} ordeal;
+
+static void add_link(ordeal *sum, const nv_tally *tally, const nv_world *world, uint32_t link)
+{
+    sum->layer = NV_MAX(sum->layer, world->links[link].layer);
+    uint32_t first = nv_map_get(&tally->usages, link);
+    for (uint32_t direction = 0; first != NV_NONE && direction < 2; direction++) {
+        const nv_link_usage *usage = &tally->row->links.items[first + direction];
+        const nv_link_counters *counters = &usage->counters;
+        nv_layer layer = counters->fec_corrected > 0 ? NV_LAYER_FEC : NV_LAYER_NONE;
+        layer = counters->plr_retries > 0 ? NV_LAYER_PLR : layer;
+        /* A retry by the physical layer also counts as going back. */
+        layer = counters->replays > counters->plr_retries ? NV_LAYER_ARQ : layer;
+        sum->layer = NV_MAX(sum->layer, layer);
+        sum->replay_ps = NV_MAX(sum->replay_ps, (int64_t)counters->replay_ps);
+        sum->silent_ps = NV_MAX(sum->silent_ps, usage->silent_ps);
+        sum->still_silent |= world->conditions[link].service == NV_LINK_SILENT;
+    }
+}
+
+static void log_retries(const nv_tally *tally, nv_world *world)
+{
+    const nv_row *row = tally->row;
+    const nv_link_usage *worst[LINKS_LOGGED + 1] = {0};
+    for (uint32_t i = 0; i < row->links.count; i++) {
+        const nv_link_usage *usage = &row->links.items[i];
+        if (usage->counters.replays + usage->counters.plr_retries == 0)
+            continue;
+        uint32_t rank = LINKS_LOGGED;
+        for (; rank > 0 &&
+               (!worst[rank - 1] || worst[rank - 1]->counters.replay_ps < usage->counters.replay_ps);
+             rank--)
+            worst[rank] = worst[rank - 1];
+        worst[rank] = usage;
+    }
+    for (uint32_t rank = 0; rank < LINKS_LOGGED && worst[rank]; rank++) {
+        const nv_link_counters *counters = &worst[rank]->counters;
+        uint32_t sender = world->topology->links[worst[rank]->link].ends[worst[rank]->direction];
+        nv_log_entry *entry = nv_world_log(world, NV_TOPIC_SUMMARY, "resent");
+        nv_log_name_link(entry, world->topology, worst[rank]->link);
+        nv_log_absorbed(entry, counters->replays > counters->plr_retries ? NV_LAYER_ARQ : NV_LAYER_PLR,
+                        NV_MIN((int64_t)counters->replay_ps, row->time_ps));
+        nv_log_detail(entry, "%" PRIu64 " retries by %s", NV_MAX(counters->replays, counters->plr_retries),
+                      world->topology->devices[sender].name);
+    }
+}
+
+/* A healthy link's few corrections are no event. */
+static void log_corrections(const nv_tally *tally, nv_world *world)
+{
+    nv_link_counters total = {0};
+    for (uint32_t i = 0; i < tally->row->links.count; i++)
+        nv_link_counters_add(&total, &tally->row->links.items[i].counters);
+    if (total.fec_corrected == 0 || (world->journal.entries.count == 0 && total.fec_uncorrectable == 0))
+        return;
+    nv_log_entry *entry = nv_world_log(world, NV_TOPIC_SUMMARY, "corrected");
+    nv_log_name(entry, "all links");
+    nv_log_absorbed(entry, NV_LAYER_FEC, 0);
+    nv_log_detail(entry, "%" PRIu64 " of %" PRIu64 " codewords; %" PRIu64 " uncorrectable",
+                  total.fec_corrected, total.fec_codewords, total.fec_uncorrectable);
+}
+
+/* For each device, and then for each node, a bit for each kind of link that it used. */
+static uint32_t *find_kinds_used(const nv_topology *topology, const bool *links_used, uint32_t *anywhere)
+{
+    uint32_t *kinds = NV_NEW(uint32_t, (size_t)topology->device_count + topology->node_count);
+    for (uint32_t i = 0; i < topology->link_count; i++) {
+        uint32_t bit = links_used[i] ? 1U << topology->links[i].spec->kind : 0;
+        *anywhere |= bit;
+        for (uint32_t end = 0; end < 2; end++) {
+            uint32_t device = topology->links[i].ends[end];
+            kinds[device] |= bit;
+            if (topology->devices[device].node < topology->node_count)
+                kinds[topology->device_count + topology->devices[device].node] |= bit;
+        }
+    }
+    return kinds;
+}
+
+/* A link that is down carries nothing, so this judges whether it would have: its GPUs must have used links
+ * of its kind, and so must the nodes of its other devices. */
+static bool was_missed(const nv_topology *topology, const uint32_t *kinds, uint32_t anywhere, uint32_t link)
+{
+    uint32_t bit = anywhere & 1U << topology->links[link].spec->kind;
+    for (uint32_t end = 0; end < 2; end++) {
+        uint32_t index = topology->links[link].ends[end];
+        const nv_device *device = &topology->devices[index];
+        if (device->kind == NV_DEVICE_GPU)
+            bit &= kinds[index];
+        else if (device->node < topology->node_count)
+            bit &= kinds[topology->device_count + device->node];
+    }
+    return bit != 0;
+}
+
+static bool strikes_lost_gpu(const nv_row *row, const nv_topology *topology, const nv_fault *fault)
+{
+    for (uint32_t i = 0; i < row->lost_gpus.count; i++) {
+        for (uint32_t site = 0; site < fault->sites.count; site++) {
+            const uint32_t *ends = topology->links[fault->sites.items[site].link].ends;
+            if (ends[0] == row->lost_gpus.items[i] || ends[1] == row->lost_gpus.items[i])
+                return true;
+        }
+    }
+    return false;
+}
+
+static void log_verdict(const nv_tally *tally, nv_world *world, const nv_fault *fault, bool felt)
+{
+    ordeal sum = {0};
+    for (uint32_t i = 0; i < fault->sites.count; i++)
+        add_link(&sum, tally, world, fault->sites.items[i].link);
+    bool noise = fault->kind == NV_FAULT_BER || fault->kind == NV_FAULT_BURST;
+    if (!noise && sum.layer < NV_LAYER_RECALIBRATION)
+        sum.layer = NV_LAYER_NONE;
+    int64_t cost_ps = sum.replay_ps + sum.silent_ps;
+    if (sum.layer == NV_LAYER_ISOLATION && strikes_lost_gpu(tally->row, world->topology, fault)) {
+        sum.layer = NV_LAYER_REBUILD;
+        cost_ps = tally->rebuild_ps;
+    }
+    bool fatal = tally->row->failed && (sum.still_silent || sum.layer >= NV_LAYER_ISOLATION);
+    bool absorbed = felt && !fatal && sum.layer != NV_LAYER_NONE;
+    const char *what = absorbed ? "absorbed" : fatal ? "not_absorbed" : "no_effect";
+    nv_log_entry *entry = nv_world_log(world, NV_TOPIC_SUMMARY, what);
+    nv_log_name(entry, "%s", fault->target);
+    nv_log_detail(entry, "%s", fault->spec);
+    if (absorbed)
+        nv_log_absorbed(entry, sum.layer, NV_MIN(cost_ps, tally->row->time_ps));
+}
+
+void nv_tally_verdicts(const nv_tally *tally, nv_world *world, nv_reach *reach)
+{
+    log_corrections(tally, world);
+    log_retries(tally, world);
+    if (world->faults->count == 0)
+        return;
+    const nv_topology *topology = world->topology;
+    uint32_t anywhere = 0;
+    uint32_t *kinds = find_kinds_used(topology, reach->links_used, &anywhere);
+    for (uint32_t i = 0; i < world->faults->count; i++) {
+        const nv_fault *fault = &world->faults->items[i];
+        if (!world->fault_states[i].begun)
+            continue;
+        bool felt = tally->row->failed || strikes_lost_gpu(tally->row, topology, fault);
+        for (uint32_t site = 0; !felt && site < fault->sites.count; site++) {
+            uint32_t link = fault->sites.items[site].link;
+            felt = reach->links_used[link] ||
+                   (world->links[link].times_down > 0 && was_missed(topology, kinds, anywhere, link));
+        }
+        reach->fault_effects[i] = felt ? NV_FAULT_FELT : NV_FAULT_IDLE;
+        log_verdict(tally, world, fault, felt);
+    }
+    free(kinds);
+}
