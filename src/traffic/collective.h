@@ -50,6 +50,12 @@ typedef struct {
     double skew;          /* alltoall without shares: rank r receives in proportion to 1 / (r + 1)^skew */
 } nv_collective;
 
+/* Whether its size is made of one part per rank. */
+bool nv_collective_is_split(nv_collective_kind kind);
+
+/* Whether `algo` means anything to it. The others are always direct, and warn of any other choice. */
+bool nv_collective_has_algorithms(nv_collective_kind kind);
+
 /* The size really moved, rounded as nccl-tests rounds. */
 uint64_t nv_collective_size(nv_collective_kind kind, uint32_t rank_count, uint64_t size_bytes);
 
