@@ -1,0 +1,44 @@
+#include "fabric/grain.h"
+
+#include <math.h>
+
+static const double PACKET_HOP_BUDGET = 2e6;
+static const double SMALL_PACKET_BYTES = 128;
+
+/* Trains get this many hops, or some for every hop of every message if that is more, up to a limit. */
+static const double TRAIN_HOP_BUDGET = 4e5;
+static const double TRAINS_PER_MESSAGE = 8;
+static const double TRAIN_HOP_LIMIT = 1.6e7;
+static const double SHORTEST_TRAIN_PS = 25000;
+
+nv_fidelity nv_fabric_choose_fidelity(nv_load load)
+{
+    double packet_hops = load.message_hops + load.byte_hops / SMALL_PACKET_BYTES;
+    return packet_hops <= PACKET_HOP_BUDGET ? NV_FIDELITY_PACKET : NV_FIDELITY_TRAIN;
+}
+
+/* All trains last equally long, so wide paths get large ones, just as they get more packets in a turn. The
+ * connections opened so far stand for the rest. */
+static double choose_train_ps(const nv_fabric *fabric)
+{
+    double hops = 0;
+    double train_ps_per_byte = 0; /* summed over the bundles that a turn's bytes hold at once */
+    for (uint32_t i = 0; i < fabric->streams.count; i++) {
+        const nv_stream *stream = &fabric->streams.items[i];
+        hops += stream->hops;
+        train_ps_per_byte +=
+            1000.0 * stream->hops * fabric->routes.steps.items[stream->step].hop_count / stream->path_gbs;
+    }
+    double budget =
+        fmax(TRAIN_HOP_BUDGET, fmin(TRAINS_PER_MESSAGE * fabric->load.message_hops, TRAIN_HOP_LIMIT));
+    return fmax(SHORTEST_TRAIN_PS, fabric->load.byte_hops * train_ps_per_byte / hops / budget);
+}
+
+uint64_t nv_grain_train_bytes(nv_fabric *fabric, const nv_stream *stream)
+{
+    if (fabric->train_ps == 0)
+        fabric->train_ps = choose_train_ps(fabric);
+    double size_bytes = NV_MIN(fabric->train_ps * stream->path_gbs / 1000, stream->train_limit_bytes);
+    uint32_t packets = (uint32_t)size_bytes / stream->packet_bytes;
+    return (uint64_t)NV_MAX(packets, 1) * stream->packet_bytes;
+}

@@ -1,0 +1,21 @@
+/* Injection. At each turn a source gives one packet or train to each of its channels that has credit, and
+ * its streams take the turns in rotation, each no faster than its own pace. */
+#ifndef NV_FABRIC_SOURCE_H
+#define NV_FABRIC_SOURCE_H
+
+#include "fabric/state.h"
+
+/* Queues a stream that has bytes to send and is in no queue. */
+void nv_source_offer(nv_fabric *fabric, uint32_t stream);
+
+/* For NV_EVENT_TURN and NV_EVENT_STREAM_DUE. */
+void nv_source_take_turn(nv_fabric *fabric, uint32_t source);
+void nv_source_resume_stream(nv_fabric *fabric, uint32_t stream);
+
+/* An NV_EVENT_NEW_PACKET frees its channel at `left_ps`, and its tail leaves at `tail_ps`. */
+void nv_source_packet_left(nv_fabric *fabric, const nv_packet *packet, int64_t left_ps, int64_t tail_ps);
+
+/* Queues the ready streams afresh, after their routes have changed. */
+void nv_source_requeue_all(nv_fabric *fabric);
+
+#endif

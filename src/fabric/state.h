@@ -1,0 +1,197 @@
+/* The packet scheduler's state, shared by its parts and by nothing outside fabric/.
+ *
+ * Output queues are first in, first out, so a packet's departure is known the moment it joins one. The
+ * scheduler books it then, along with the credit that it will give back, and needs just one event a hop.
+ * A packet really waits in a list only while the credits it needs are held by packets that are not booked. */
+#ifndef NV_FABRIC_STATE_H
+#define NV_FABRIC_STATE_H
+
+#include "fabric/arq.h"
+#include "fabric/dcqcn.h"
+#include "fabric/fabric.h"
+#include "fabric/routes.h"
+#include "fabric/wheel.h"
+
+/* The part of a channel's port that every packet touches. The port grants it a number of like packets that
+ * are sure of credit and free of errors, and does its own books only when the grant runs out. */
+typedef struct {
+    int64_t free_ps; /* when all that is booked has been sent; kept in the gate named by `wire` */
+    uint32_t wire;   /* the first gate of those that share this one's wire */
+    uint32_t shape;
+    uint32_t granted;
+    uint32_t credit_bytes;
+    uint32_t send_ps;
+    uint32_t arrive_ps;
+    /* The far end gives credits back in batches. */
+    int64_t batch_ps;
+    int64_t batch_room_bytes;
+} nv_gate;
+
+typedef struct {
+    int64_t at_ps; /* when they reach the sender */
+    int64_t size_bytes;
+} nv_credit_batch;
+
+/* What a packet or train of one shape costs on one port. */
+typedef struct {
+    uint32_t shape;
+    uint32_t credit_bytes;
+    nv_framing framing;
+    int64_t wire_ps;   /* of the bundle's time */
+    int64_t occupy_ps; /* the same, or more where a window holds a train back */
+    int64_t span_ps;   /* from its first bit to its last */
+} nv_cost;
+
+typedef struct {
+    uint64_t packets, payload_bytes;
+    double wire_bytes;
+    int64_t busy_ps, stall_ps;
+} nv_tally;
+
+/* The sending end of one channel. */
+typedef struct {
+    const nv_link_spec *spec;
+    nv_link_service service;
+    uint32_t width;
+    double rate_gbs;         /* of one link */
+    int64_t arrive_ps;       /* across the link and the device at its end */
+    int64_t credit_delay_ps; /* from a packet leaving that device to its credits being back */
+    bool watched;            /* the link can fail while packets are on it */
+    bool halted;             /* it has given up, and the moment to say so is coming */
+    bool marks;              /* with ECN */
+    bool credits_due;        /* an NV_EVENT_CREDITS is pending */
+    uint32_t epoch;          /* counts the times that the link lost what was on it */
+    uint32_t granted;        /* to the gate, in all */
+    uint32_t first_waiting, last_waiting;
+
+    int64_t window_bytes, credit_bytes;
+    int64_t credit_ps;   /* when the last of `credit_bytes` is back */
+    int64_t batch_bytes; /* the room that the gate's batch started with */
+    nv_credit_batch *batches;
+    uint32_t first_batch, batch_count, batch_capacity;
+
+    nv_cost cost;
+    nv_tally tally;
+    nv_arq arq;
+    nv_tally marked_tally;
+    uint64_t marked_troubles;
+    nv_link_counters counters; /* but for the tally */
+} nv_port;
+
+typedef struct {
+    nv_packet packet;
+    uint32_t next;
+} nv_waiter;
+
+/* A message on its way. */
+typedef struct {
+    uint64_t undelivered_bytes;
+    int64_t delivered_ps;
+    uint64_t unsent_bytes;
+    int64_t sent_ps;
+    double pace_ps_per_byte;
+    uint64_t tag;
+    uint32_t stream;
+    uint32_t next; /* of its stream, or of the spare ones */
+    bool tell_sent;
+    bool arrived;
+} nv_transit;
+
+typedef enum {
+    NV_STREAM_IDLE,
+    NV_STREAM_READY,
+    NV_STREAM_PACED
+} nv_stream_state;
+
+/* A connection. */
+typedef struct {
+    nv_stream_state state;
+    nv_engine engine;
+    uint32_t step;
+    uint32_t packet_bytes;         /* the largest on its route; other links carry it as a burst of theirs */
+    uint32_t first, sending, last; /* messages: undelivered, the first with bytes to send, the newest */
+    uint32_t next_ready;
+    uint32_t hops;
+    uint32_t train_limit_bytes;
+    double due_ps;   /* when its pace has produced all that it has sent */
+    double ahead_ps; /* what it can produce while it waits for a turn */
+    double path_gbs;
+    int64_t entry_ps, path_ps;
+    nv_dcqcn control;
+    nv_path_request request;
+} nv_stream;
+
+typedef enum {
+    NV_SOURCE_IDLE,
+    NV_SOURCE_DUE,
+    NV_SOURCE_SENDING,
+    NV_SOURCE_BLOCKED
+} nv_source_state;
+
+/* The streams that start by the same channels, and take turns on them. */
+typedef struct {
+    nv_source_state state;
+    bool packet_waits; /* for credit, so the source has no turn until it leaves */
+    uint32_t first_ready, last_ready;
+    int64_t free_ps; /* when the first of its channels has sent its last turn's packets */
+} nv_source;
+
+typedef struct {
+    nv_network network; /* first, so that one converts to the other */
+    nv_paths *paths;
+    const nv_topology *topology;
+    nv_link_condition *conditions;
+    nv_bundling bundling;
+    nv_routes routes;
+    NV_ARRAY(nv_odds *) odds;
+    uint64_t seed;
+    nv_random marking;
+
+    bool trains;
+    nv_load load;
+    double train_ps; /* how long a train holds its narrowest link; 0 until the first is sent */
+
+    NV_ARRAY(nv_gate) gates; /* by channel */
+    NV_ARRAY(nv_port) ports;
+    nv_indices cursors; /* by exit: the hop to try next */
+    NV_ARRAY(nv_source) sources;
+    NV_ARRAY(nv_stream) streams;
+    NV_ARRAY(nv_transit) messages;
+    NV_ARRAY(nv_waiter) waiters;
+    uint32_t spare_message, spare_waiter;
+    uint64_t open_messages;
+
+    /* The scheduler's own clock leaves out the time that was skipped. */
+    int64_t now_ps, until_ps, skipped_ps, paused_ps;
+    int64_t marked_ps, changed_ps; /* the last mark, and the last change to a link */
+    bool pausing;
+    nv_pause pause;
+    nv_error failure;
+    nv_wheel wheel;
+} nv_fabric;
+
+/* Ends the run with NV_PAUSE_FAILED. The first failure is kept. */
+void nv_fabric_fail(nv_fabric *fabric, const nv_error *error);
+
+/* `at_ps`, or if that is beyond the clock, the present: the run then fails. */
+int64_t nv_fabric_beyond_clock(nv_fabric *fabric);
+static inline int64_t nv_fabric_time(nv_fabric *fabric, int64_t at_ps)
+{
+    return at_ps < NV_WHEEL_LIMIT_PS / 2 ? at_ps : nv_fabric_beyond_clock(fabric);
+}
+
+static inline void nv_fabric_notify(nv_fabric *fabric, nv_notice notice, uint64_t tag)
+{
+    fabric->network.listener.notify(fabric->network.listener.self, notice, tag,
+                                    fabric->now_ps + fabric->skipped_ps);
+}
+
+static inline nv_event *nv_schedule(nv_fabric *fabric, int64_t at_ps, nv_event_kind kind, uint32_t index)
+{
+    at_ps = nv_fabric_time(fabric, at_ps);
+    nv_event *event = nv_wheel_add(&fabric->wheel, at_ps);
+    *event = (nv_event){.at_ps = at_ps, .subject = nv_subject(kind, index)};
+    return event;
+}
+
+#endif
