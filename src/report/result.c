@@ -115,9 +115,40 @@ void nv_write_result(nv_text *out, const cJSON *document, const char *path)
     cJSON_Delete(copy);
 }
 
+/* Python writes a bare NaN. It is read as null, so that a check fails at that point, not at the file. */
+static void add_with_nan_as_null(nv_text *out, const char *json)
+{
+    bool in_string = false;
+    const char *copied = json;
+    for (const char *at = json; *at; at++) {
+        if (in_string && at[0] == '\\' && at[1]) {
+            at++;
+        } else if (*at == '"') {
+            in_string = !in_string;
+        } else if (!in_string && strncmp(at, "NaN", strlen("NaN")) == 0) {
+            nv_text_add(out, "%.*snull", (int)(at - copied), copied);
+            copied = at + strlen("NaN");
+        }
+    }
+    nv_text_add(out, "%s", copied);
+}
+
+static nv_json *read_source(const char *path, nv_error *error)
+{
+    char *text = nv_read_text(path, error);
+    if (!text)
+        return NULL;
+    nv_text json = {0};
+    add_with_nan_as_null(&json, text);
+    free(text);
+    nv_json *source = nv_json_parse(json.chars, path, error);
+    nv_text_free(&json);
+    return source;
+}
+
 bool nv_saved_result_read(const char *path, nv_saved_result *result, nv_error *error)
 {
-    *result = (nv_saved_result){.source = nv_json_read(path, error)};
+    *result = (nv_saved_result){.source = read_source(path, error)};
     if (!result->source)
         return false;
     const nv_json *format = nv_json_get(result->source, "format");

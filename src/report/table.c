@@ -105,15 +105,15 @@ cJSON *nv_report_flatten(const cJSON *row)
     return flat;
 }
 
-static cJSON *flatten_all(const cJSON *rows)
+/* One object stands for a list of one row. */
+static const cJSON *first_row(const cJSON *rows)
 {
-    cJSON *flat = cJSON_CreateArray();
-    if (cJSON_IsObject(rows))
-        cJSON_AddItemToArray(flat, nv_report_flatten(rows));
-    else if (rows)
-        for (const cJSON *row = rows->child; row; row = row->next)
-            cJSON_AddItemToArray(flat, nv_report_flatten(row));
-    return flat;
+    return cJSON_IsArray(rows) ? rows->child : rows;
+}
+
+static const cJSON *next_row(const cJSON *rows, const cJSON *row)
+{
+    return row == rows ? NULL : row->next;
 }
 
 static void add_json(nv_text *out, const cJSON *value, int indent);
@@ -170,20 +170,24 @@ static void add_csv_line(nv_text *out, const nv_strings *keys, const cJSON *row)
 
 void nv_write_csv(nv_text *out, const cJSON *rows)
 {
-    cJSON *flat = flatten_all(rows);
     nv_strings keys = {0};
-    for (const cJSON *row = flat->child; row; row = row->next)
-        for (const cJSON *member = row->child; member; member = member->next)
+    for (const cJSON *row = first_row(rows); row; row = next_row(rows, row)) {
+        cJSON *flat = nv_report_flatten(row);
+        for (const cJSON *member = flat->child; member; member = member->next)
             nv_strings_add_once(&keys, member->string);
+        cJSON_Delete(flat);
+    }
 
     for (uint32_t i = 0; i < keys.count; i++) {
         nv_add_csv_field(out, keys.items[i]);
         nv_text_add(out, "%c", i + 1 < keys.count ? ',' : '\n');
     }
-    for (const cJSON *row = flat->child; row; row = row->next)
-        add_csv_line(out, &keys, row);
+    for (const cJSON *row = first_row(rows); row; row = next_row(rows, row)) {
+        cJSON *flat = nv_report_flatten(row);
+        add_csv_line(out, &keys, flat);
+        cJSON_Delete(flat);
+    }
     nv_strings_free(&keys);
-    cJSON_Delete(flat);
 }
 
 static void add_cell(nv_strings *cells, const cJSON *value, int decimals)
@@ -251,16 +255,16 @@ void nv_write_table(nv_text *out, const cJSON *rows, const nv_column *columns)
         return;
 
     column_layout *layout = NV_NEW(column_layout, column_count);
-    cJSON *flat = flatten_all(rows);
-    for (const cJSON *row = flat->child; row; row = row->next) {
+    for (const cJSON *row = first_row(rows); row; row = next_row(rows, row)) {
+        cJSON *flat = nv_report_flatten(row);
         for (uint32_t i = 0; i < column_count; i++) {
-            const cJSON *value = cJSON_GetObjectItemCaseSensitive(row, columns[i].key);
+            const cJSON *value = cJSON_GetObjectItemCaseSensitive(flat, columns[i].key);
             layout[i].numeric |= cJSON_IsNumber(value) != 0;
             add_cell(&cells, value, columns[i].decimals);
         }
+        cJSON_Delete(flat);
     }
     add_aligned(out, &cells, layout, column_count);
-    cJSON_Delete(flat);
     free(layout);
     nv_strings_free(&cells);
 }

@@ -3,6 +3,7 @@
 #define NV_STUDY_STUDY_H
 
 #include "base/config.h"
+#include "base/map.h"
 
 /* Fields are named as in the flattened row (nv_report_flatten). Lists are NULL-terminated. */
 typedef struct {
@@ -22,8 +23,31 @@ typedef struct {
     cJSON *(*run)(const nv_config *config, nv_strings *warnings, nv_error *error);
 } nv_study_kind;
 
-/* NULL-terminated. */
+/* In one order, and NULL-terminated. */
 extern const nv_study_kind *const nv_study_kinds[];
+extern const char *const nv_study_names[];
+
+/* NULL if no kind has results of that format. */
+const nv_study_kind *nv_study_kind_of(const char *format);
+
+/* Whether `name` is in a NULL-terminated list, such as a kind's keys. */
+bool nv_is_listed(const char *const *names, const char *name);
+
+/* A new list of a result's rows, flattened. `result` may be NULL. */
+cJSON *nv_study_rows(const nv_study_kind *kind, const cJSON *result);
+
+bool nv_study_row_failed(const cJSON *row);
+
+/* Why the job of one of these rows could not finish, or NULL if all did. */
+const char *nv_study_failure(const cJSON *rows);
+
+/* Equal for rows of different results that stand for the same point. Rows of one result can have the same key
+ * fields, as sizes that round alike do, so `seen` counts them; it starts empty for each result. */
+uint64_t nv_study_row_id(const nv_study_kind *kind, const cJSON *row, nv_map *seen);
+
+/* Folds text, or a JSON value whatever the order of its keys, into a running hash. */
+uint64_t nv_hash_text(uint64_t hash, const char *text);
+uint64_t nv_hash_json(uint64_t hash, const cJSON *value);
 
 extern const nv_study_kind nv_run_study;
 extern const nv_study_kind nv_train_study;
