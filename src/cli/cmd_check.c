@@ -98,8 +98,9 @@ static bool report(const checks *all, nv_error *error)
     nv_text xml = {0};
     nv_check_text(check, &table);
     nv_check_junit(check, &xml);
-    bool ok = (!nv_args_has(all->args, "junit") || nv_cli_write(all->args, "junit", &xml, error)) &&
-              nv_cli_report(all->args, &table, check, cJSON_GetObjectItemCaseSensitive(check, "results"), error);
+    bool ok =
+        (!nv_args_has(all->args, "junit") || nv_cli_write(all->args, "junit", &xml, error)) &&
+        nv_cli_report(all->args, &table, check, cJSON_GetObjectItemCaseSensitive(check, "results"), error);
     nv_text_free(&table);
     nv_text_free(&xml);
     cJSON_Delete(check);
@@ -130,9 +131,9 @@ static bool check_command(const nv_args *args, nv_error *error)
                   .update = nv_args_has(args, "update"),
                   .baselines = NV_NEW(nv_baseline, args->operands.count),
                   .count = args->operands.count};
-    bool ok = nv_config_percent(&args->options, "tolerance", &all.tolerance, error) && open_all(&all, error) &&
-              nv_cli_check_outputs(args, outputs, error) && rerun_all(&all, error) && report(&all, error) &&
-              conclude(&all, error);
+    bool ok = nv_config_percent(&args->options, "tolerance", &all.tolerance, error) &&
+              open_all(&all, error) && nv_cli_check_outputs(args, outputs, error) && rerun_all(&all, error) &&
+              report(&all, error) && conclude(&all, error);
     for (uint32_t i = 0; i < all.count; i++)
         nv_baseline_free(&all.baselines[i]);
     free(all.baselines);
@@ -142,7 +143,9 @@ static bool check_command(const nv_args *args, nv_error *error)
 static const nv_option_group check_options = {
     "Check",
     (const nv_option[]){
-        {.name = "tolerance", .value = "PERCENT", .help = "how far a point may move, either way (default 2%)"},
+        {.name = "tolerance",
+         .value = "PERCENT",
+         .help = "how far a point may move, either way (default 2%)"},
         {.name = "junit", .value = "FILE", .help = "also write JUnit XML, with a case for each point"},
         {.name = "update", .help = "accept the change: rewrite each baseline with today's result"},
         {.name = "jobs", .letter = 'j', .value = "N", .help = "worker processes (default: one per core)"},
@@ -154,9 +157,10 @@ const nv_command nv_command_check = {
     .name = "check",
     .operands = "BASELINE.json...",
     .summary = "rerun saved results, and fail on drift",
-    .description = "Reruns what each saved result records against today's topology file, prints the points that "
-                   "moved, and exits with 1 if any is beyond tolerance, missing or not a number. Any JSON "
-                   "result of run, train or availability is a baseline.",
+    .description =
+        "Reruns what each saved result records against today's topology file, prints the points that "
+        "moved, and exits with 1 if any is beyond tolerance, missing or not a number. Any JSON "
+        "result of run, train or availability is a baseline.",
     .min_operands = 1,
     .max_operands = UINT32_MAX,
     .groups = {&check_options, &nv_topology_options, &nv_report_options},

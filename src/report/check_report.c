@@ -37,10 +37,15 @@ static const char *reason_of(const cJSON *point)
 
 static void add_moved_points(const cJSON *points, nv_text *text)
 {
-    static const nv_column columns[] = {
-        {"indent", "", 0},       {"curve", "curve", 0}, {"point", "point", 0},         {"metric", "metric", 0},
-        {"saved", "baseline", 3}, {"now", "now", 3},     {"change_pct", "change %", 2}, {"reason", "", 0},
-        {0}};
+    static const nv_column columns[] = {{"indent", "", 0},
+                                        {"curve", "curve", 0},
+                                        {"point", "point", 0},
+                                        {"metric", "metric", 0},
+                                        {"saved", "baseline", 3},
+                                        {"now", "now", 3},
+                                        {"change_pct", "change %", 2},
+                                        {"reason", "", 0},
+                                        {0}};
     if (!points->child)
         return;
     nv_write_table(text, points, columns);

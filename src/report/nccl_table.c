@@ -86,12 +86,17 @@ static void add_devices(const nv_topology *topology, const nv_collective *collec
 
 static void add_header(const nv_run *run, const nv_run_row *row, nv_text *text)
 {
-    nv_text_add(text, "# Collective test starting: %s_perf\n# nThread 1 nGpus %u ",
-                nv_collective_names[row->collective.kind], row->collective.rank_count);
+    const nv_collective *collective = &row->collective;
+    nv_text_add(text, "# Collective test starting: %s_perf\n", nv_collective_names[collective->kind]);
+    if (collective->algo != NV_ALGO_AUTO)
+        nv_text_add(text, "# NCCL_ALGO=%s\n", nv_algo_names[collective->algo]);
+    if (collective->proto != NV_PROTO_AUTO)
+        nv_text_add(text, "# NCCL_PROTO=%s\n", nv_proto_names[collective->proto]);
+    nv_text_add(text, "# nThread 1 nGpus %u ", collective->rank_count);
     add_size_range(run->config, text);
     nv_text_add(text, " warmup iters: 0 iters: %u agg iters: 1 validation: %d graph: 0\n",
                 run->config->iterations, run->config->sim.check != NV_CHECK_OFF);
-    add_devices(run->topology, &row->collective, text);
+    add_devices(run->topology, collective, text);
 
     static const char titles[] = "     time   algbw   busbw  #wrong";
     static const char units[] = "     (us)  (GB/s)  (GB/s)";

@@ -45,7 +45,8 @@ bool nv_baseline_open(const char *path, const nv_config *options, nv_baseline *b
         if (!rows || !nv_json_expect(rows, NV_JSON_ARRAY, error))
             return false;
     }
-    return nv_json_check_keys(saved->config.origin, kind->keys, error) && add_options(saved, options, error) &&
+    return nv_json_check_keys(saved->config.origin, kind->keys, error) &&
+           add_options(saved, options, error) &&
            (kind->validate(&saved->config, error) || name_baseline_in(path, error));
 }
 
@@ -64,7 +65,8 @@ static void add_key_field(nv_text *name, const char *field, const cJSON *value)
 static nv_checked_point name_point(const nv_study_kind *kind, const cJSON *row)
 {
     const char *const *field = kind->key_fields;
-    const char *curve = field && *field ? cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(row, *field)) : NULL;
+    const char *curve =
+        field && *field ? cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(row, *field)) : NULL;
     nv_text name = {0};
     for (field += curve ? 1 : 0; field && *field; field++) {
         nv_text_add(&name, "%s", name.length > 0 ? ", " : "");
@@ -113,7 +115,8 @@ static void add_point(nv_baseline *baseline, nv_checked_point point)
     NV_PUSH(baseline->points, point);
 }
 
-static void compare_all(nv_baseline *baseline, const cJSON *saved_rows, const cJSON *new_rows, double tolerance)
+static void compare_all(nv_baseline *baseline, const cJSON *saved_rows, const cJSON *new_rows,
+                        double tolerance)
 {
     const nv_study_kind *kind = baseline->kind;
     NV_ARRAY(const cJSON *) unmatched = {0};

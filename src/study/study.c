@@ -28,7 +28,8 @@ bool nv_is_listed(const char *const *names, const char *name)
 /* A result that is its own row also holds these, which are about the document. */
 static cJSON *flatten_findings(const cJSON *result)
 {
-    static const char *const envelope[] = {"format", "version", "nvsim_version", "config", "sweep", "warnings"};
+    static const char *const envelope[] = {"format", "version", "nvsim_version",
+                                           "config", "sweep",   "warnings"};
     cJSON *findings = cJSON_Duplicate(result, true);
     for (size_t i = 0; i < NV_COUNT(envelope); i++)
         cJSON_DeleteItemFromObjectCaseSensitive(findings, envelope[i]);
