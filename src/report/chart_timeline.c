@@ -5,11 +5,11 @@
 
 enum {
     PITCH = 20,
-    THICKNESS = 13,
+    THICKNESS = 15,
     MAX_TRACKS = 40,
     MAX_NAMES = 32,
     MAX_SPANS = 4000,
-    MAX_TRACK_WIDTH = 220,
+    MAX_TRACK_WIDTH = 280,
     RIGHT = NV_SVG_FULL - 30,
 };
 
@@ -63,6 +63,11 @@ static void draw_span(timeline *timeline, const nv_span *span, uint32_t track, n
     if (span->end > span->start) {
         double width = fmax(nv_ruler_place(&timeline->ruler, span->end) - left, 0.8);
         nv_svg_box(svg, left, middle - THICKNESS / 2.0, width, THICKNESS, colour, nv_text_get(&tip));
+        if (width > nv_svg_text_width(span->name) + 20) {
+            nv_text_add(svg, "<g font-size=\"11\" pointer-events=\"none\">");
+            nv_svg_text(svg, left + 10, middle, "start", "#fff", INFINITY, span->name);
+            nv_text_add(svg, "</g>");
+        }
     } else {
         nv_text_add(svg, "<path d=\"M%.1f %.1fm0-8l6 8l-6 8l-6-8z\" fill=\"%s\" stroke=\"#fff\">", left,
                     middle, colour);

@@ -2,22 +2,17 @@
 
 #include "report/diagram.h"
 #include "report/explain.h"
+#include "report/fault_view.h"
 #include "report/page.h"
 #include "report/result_page.h"
-#include "report/states.h"
 #include "report/svg.h"
 
 #include <math.h>
 
-/* Of each row's log. */
-enum {
-    MAX_EVENTS = 400
-};
-
 typedef struct {
     cJSON *explain;
     uint8_t *loads;
-    nv_text timeline; /* empty if nothing happened */
+    nv_text faults; /* empty if nothing happened */
 } digest;
 
 struct nv_run_page {
@@ -42,40 +37,12 @@ void nv_run_page_free(nv_run_page *page)
     for (uint32_t i = 0; i < page->rows.count; i++) {
         cJSON_Delete(page->rows.items[i].explain);
         free(page->rows.items[i].loads);
-        nv_text_free(&page->rows.items[i].timeline);
+        nv_text_free(&page->rows.items[i].faults);
     }
     free(page->rows.items);
     nv_diagram_free(&page->diagram);
     nv_strings_free(&page->warnings);
     free(page);
-}
-
-static void draw_faults(const nv_row *row, nv_text *html)
-{
-    bool is_long = row->time_ps >= 10 * NV_MS;
-    double unit_ps = (double)(is_long ? NV_MS : NV_US);
-    uint32_t count = NV_MIN(row->log.count, (uint32_t)MAX_EVENTS);
-    nv_stretch *stretches = nv_log_stretches(row);
-    nv_span *spans = NV_NEW(nv_span, count);
-    nv_text *notes = NV_NEW(nv_text, count);
-    for (uint32_t i = 0; i < count; i++) {
-        const nv_log_entry *entry = &row->log.items[i];
-        nv_log_note(entry, &notes[i]);
-        spans[i] =
-            (nv_span){entry->element, entry->what, (double)stretches[i].start_ps / unit_ps,
-                      (double)stretches[i].end_ps / unit_ps, notes[i].length > 0 ? notes[i].chars : NULL};
-    }
-    nv_draw_timeline(&(nv_timeline){"Faults and recovery", is_long ? "ms" : "µs",
-                                    (double)row->time_ps / unit_ps, spans, count},
-                     html);
-    if (count < row->log.count + row->log_dropped)
-        nv_page_paragraph(html, "The timeline has the first %u of %.0f events.", count,
-                          (double)(row->log.count + row->log_dropped));
-    for (uint32_t i = 0; i < count; i++)
-        nv_text_free(&notes[i]);
-    free(notes);
-    free(spans);
-    free(stretches);
 }
 
 void nv_run_page_add(nv_run_page *page, const nv_run_row *row)
@@ -88,8 +55,7 @@ void nv_run_page_add(nv_run_page *page, const nv_run_row *row)
         return;
     digest digest = {.explain = nv_explain_json(page->topology, row),
                      .loads = nv_diagram_measure(&page->diagram, &row->sim)};
-    if (row->sim.log.count > 0)
-        draw_faults(&row->sim, &digest.timeline);
+    nv_page_faults(&digest.faults, &row->sim);
     NV_PUSH(page->rows, digest);
 }
 
@@ -123,7 +89,7 @@ static void add_details(const nv_run_page *page, const nv_named_result *result, 
     for (uint32_t i = 0; i < page->rows.count; i++) {
         nv_page_begin_option(html, i, i == chosen);
         nv_page_explanation(html, cJSON_GetArrayItem(rows, (int)i), page->rows.items[i].explain);
-        nv_text_add(html, "%s", nv_text_get(&page->rows.items[i].timeline));
+        nv_text_add(html, "%s", nv_text_get(&page->rows.items[i].faults));
         nv_diagram_add_loads(&page->diagram, page->rows.items[i].loads, html);
         nv_page_end_option(html);
     }

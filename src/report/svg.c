@@ -88,9 +88,9 @@ void nv_svg_tip(nv_text *svg, const char *tip)
 
 const char *nv_svg_colour(uint32_t index)
 {
-    /* Okabe and Ito's, with two darker colours for their yellow and black. */
-    static const char *const palette[] = {"#0072b2", "#d55e00", "#009e73", "#cc79a7",
-                                          "#e69f00", "#56b4e9", "#5b3a8e", "#4d4d4d"};
+    /* Okabe and Ito's, with darker colours for their yellow and black, then four of Paul Tol's. */
+    static const char *const palette[] = {"#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9",
+                                          "#5b3a8e", "#4d4d4d", "#999933", "#882255", "#44aa99", "#332288"};
     return palette[index % NV_COUNT(palette)];
 }
 

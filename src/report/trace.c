@@ -156,7 +156,7 @@ static void add_actors(nv_trace *trace, const nv_row *row, uint32_t count)
         cJSON *args = cJSON_CreateObject();
         if (note.length > 0)
             cJSON_AddStringToObject(args, "note", note.chars);
-        add_event(trace, find_track(trace, ACTORS, nv_log_key(entry), entry->element), entry->what,
+        add_event(trace, find_track(trace, ACTORS, nv_log_key(entry), nv_log_track(entry)), entry->what,
                   stretches[i], args);
         cJSON_Delete(args);
         nv_text_free(&note);
