@@ -1,6 +1,8 @@
 #include "base/units.h"
 #include "cli/common.h"
 #include "cli/run_options.h"
+#include "report/counters.h"
+#include "report/event_log.h"
 #include "report/explain.h"
 #include "report/nccl_table.h"
 #include "report/plot.h"
@@ -26,6 +28,10 @@ static void add_to_table(run_reports *reports, const nv_run *run, const nv_run_r
     nv_nccl_table_add_row(run, &reports->table);
     if (nv_args_has(args, "explain") || nv_args_has(args, "links"))
         nv_explain_text(run->topology, row, nv_args_has(args, "links"), &reports->table);
+    if (nv_args_has(args, "events"))
+        nv_event_log_text(&row->sim, &reports->table);
+    if (nv_args_has(args, "counters"))
+        nv_counters_text(run->topology, &row->sim, &reports->table);
     nv_nccl_table_end_row(run, &reports->table);
 }
 
@@ -39,6 +45,10 @@ static void add_to_rows(run_reports *reports, const nv_topology *topology, const
         cJSON_AddItemToObject(json, "explain", nv_explain_json(topology, row));
     if (nv_args_has(reports->args, "links"))
         cJSON_AddItemToObject(json, "links", nv_links_json(topology, &row->sim, UINT32_MAX));
+    if (nv_args_has(reports->args, "events"))
+        cJSON_AddItemToObject(json, "events", nv_event_log_json(&row->sim));
+    if (nv_args_has(reports->args, "counters"))
+        cJSON_AddItemToObject(json, "link_counters", nv_counters_json(topology, &row->sim));
 }
 
 static void add_to_trace(nv_trace *trace, const nv_run_row *row)
@@ -148,7 +158,7 @@ static bool simulate_and_report(const nv_args *args, nv_run *run, nv_error *erro
 
 static bool check_reports_fit_format(const nv_args *args, nv_error *error)
 {
-    static const char *const lists[] = {"links"};
+    static const char *const lists[] = {"links", "events", "counters"};
     nv_report_format format = nv_cli_format(args);
     if (format != NV_FORMAT_TABLE && nv_args_has(args, "plot"))
         return nv_fail(error, NV_BAD_INPUT, "--plot goes under the table; with JSON or CSV, use --svg FILE");
@@ -164,7 +174,7 @@ static bool check_reports_fit_format(const nv_args *args, nv_error *error)
 static void ask_for_detail(const nv_args *args, nv_run_config *config)
 {
     config->sim.all_links =
-        nv_args_has(args, "links") || nv_args_has(args, "html") || nv_args_has(args, "trace");
+        nv_args_has(args, "links") || nv_args_has(args, "counters") || nv_args_has(args, "html") || nv_args_has(args, "trace");
     if (nv_args_has(args, "trace"))
         config->sim.slice_limit = nv_trace_slice_limit(config->collectives.count * config->sizes_bytes.count);
 }
@@ -190,6 +200,8 @@ static const nv_option_group detail_options = {
     (const nv_option[]){
         {.name = "explain", .help = "walk from line rate to each row's busbw, and list the busiest links"},
         {.name = "links", .help = "give every used link's bytes, utilisation and stall time"},
+        {.name = "events", .help = "log each fault, the layer that absorbed it and its cost"},
+        {.name = "counters", .help = "give each link's error counters, as nvidia-smi and DCGM name them"},
         {.name = "plot", .help = "draw the curves under the table"},
         {.name = "html", .value = "FILE", .help = "write a self-contained report"},
         {.name = "svg", .value = "FILE", .help = "draw the bandwidth curves"},

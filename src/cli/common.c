@@ -8,12 +8,12 @@
 #include <strings.h>
 #include <sys/stat.h>
 
-static const char *const format_names[] = {"table", "json", "csv", NULL};
+const char *const nv_report_format_names[] = {"table", "json", "csv", NULL};
 
 const nv_option_group nv_report_options = {
     "Output",
     (const nv_option[]){
-        {.name = "format", .value = "FORMAT", .help = "how to write the result", .choices = format_names},
+        {.name = "format", .value = "FORMAT", .help = "how to write the result", .choices = nv_report_format_names},
         {.name = "output",
          .value = "FILE",
          .help = "write to this file, not to standard output; .json and .csv imply their format"},
@@ -27,8 +27,8 @@ nv_report_format nv_cli_format(const nv_args *args)
     const char *path = nv_args_text(args, "output");
     if (!name && path && strrchr(path, '.'))
         name = strrchr(path, '.') + 1;
-    for (size_t i = 0; name && format_names[i]; i++)
-        if (strcasecmp(name, format_names[i]) == 0)
+    for (size_t i = 0; name && nv_report_format_names[i]; i++)
+        if (strcasecmp(name, nv_report_format_names[i]) == 0)
             return (nv_report_format)i;
     return NV_FORMAT_TABLE;
 }

@@ -12,6 +12,9 @@ typedef enum {
     NV_FORMAT_CSV
 } nv_report_format;
 
+/* In the enum's order, and NULL-terminated. */
+extern const char *const nv_report_format_names[];
+
 extern const nv_option_group nv_report_options;     /* --format, --output */
 extern const nv_option_group nv_topology_options;   /* --set */
 extern const nv_option_group nv_simulation_options; /* --fidelity, --fault, --faults, --seed, -j */

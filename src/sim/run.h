@@ -7,7 +7,8 @@
 
 #define NV_RUN_MAX_SIZE_BYTES (UINT64_C(1) << 40)
 enum {
-    NV_RUN_MAX_ROWS = 10000
+    NV_RUN_MAX_ROWS = 10000,
+    NV_MAX_JOBS = 4096,
 };
 
 /* It owns everything that it points to. */

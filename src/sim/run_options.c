@@ -1,9 +1,7 @@
 /* The options that every command that simulates shares. */
 #include "sim/run.h"
 
-enum {
-    MAX_JOBS = 4096
-};
+#include "sim/fault.h"
 
 bool nv_sim_options_read(const nv_config *config, nv_sim_options *options, nv_error *error)
 {
@@ -12,12 +10,12 @@ bool nv_sim_options_read(const nv_config *config, nv_sim_options *options, nv_er
     nv_strings files = {0};
     bool ok = nv_config_choice(config, "fidelity", nv_fidelity_names, &fidelity, error) &&
               nv_config_whole(config, "seed", &options->seed, error) &&
-              nv_config_count(config, "jobs", 0, MAX_JOBS, &options->jobs, error) &&
+              nv_config_count(config, "jobs", 0, NV_MAX_JOBS, &options->jobs, error) &&
               nv_config_all(config, "fault", &options->faults, error) &&
               nv_config_all(config, "faults", &files, error);
     options->fidelity = (nv_fidelity)fidelity;
     for (uint32_t i = 0; ok && i < files.count; i++)
-        ok = nv_config_fail(config, "faults", error, "fault files cannot be read yet");
+        ok = nv_fault_file_read(files.items[i], &options->faults, error);
     nv_strings_free(&files);
     return ok;
 }

@@ -105,20 +105,23 @@ cJSON *nv_sweep_json(const nv_sweep *sweep)
     return json;
 }
 
+/* Points in a row mostly share a machine. */
+typedef struct {
+    uint64_t request, hash;
+} machine_cache;
+
 /* The machine as loaded, so that a change in an included file counts and a change of layout does not. */
-static bool hash_machine(const nv_config *config, nv_map *known, uint64_t *hash, nv_error *error)
+static bool hash_machine(const nv_config *config, machine_cache *cache, nv_error *error)
 {
     uint64_t request = nv_hash_json(nv_hash_json(0, nv_config_find(config, "topology")), nv_config_find(config, "set"));
-    if (nv_map_get(known, request) != NV_NONE)
+    if (request == cache->request)
         return true;
-    nv_map_put(known, request, 0);
-
     nv_topology *topology = nv_config_topology(config, error);
     if (!topology)
         return false;
     nv_text flat = {0};
     nv_topology_write_flat(topology, &flat);
-    *hash = nv_hash_text(*hash, nv_text_get(&flat));
+    *cache = (machine_cache){request, nv_hash_text(0, nv_text_get(&flat))};
     nv_text_free(&flat);
     nv_topology_free(topology);
     return true;
@@ -139,7 +142,7 @@ static bool hash_files(const nv_config *config, const char *key, uint64_t *hash,
 }
 
 /* Files count by what they hold, so that a sweep can be resumed from another folder. */
-static bool hash_point(const nv_config *config, nv_map *machines, uint64_t *digest, nv_error *error)
+static bool hash_inputs(const nv_config *config, machine_cache *machine, uint64_t *inputs, nv_error *error)
 {
     uint64_t options = 0;
     for (const cJSON *member = config->values->child; member; member = member->next) {
@@ -153,20 +156,24 @@ static bool hash_point(const nv_config *config, nv_map *machines, uint64_t *dige
             return false;
         options += hash;
     }
-    *digest = nv_hash_more(*digest, options);
-    return hash_machine(config, machines, digest, error);
+    if (!hash_machine(config, machine, error))
+        return false;
+    *inputs = nv_hash_more(machine->hash, options);
+    return true;
 }
 
-static bool validate_point(nv_sweep *sweep, uint32_t point, nv_map *machines, nv_error *error)
+static bool validate_point(nv_sweep *sweep, uint32_t point, machine_cache *machine, nv_error *error)
 {
     cJSON *values = nv_sweep_point_config(sweep, point);
     nv_config config = {.values = values, .origin = sweep->file};
     /* What holds for one seed holds for all, so of the others only the number needs reading. */
     uint64_t seed = 0;
+    uint64_t *inputs = &sweep->input_hashes[point / sweep->seed_count];
     bool ok = point % sweep->seed_count == 0
-                  ? sweep->kind->validate(&config, error) && hash_point(&config, machines, &sweep->digest, error)
+                  ? sweep->kind->validate(&config, error) && hash_inputs(&config, machine, inputs, error)
                   : nv_config_whole(&config, "seed", &seed, error);
     cJSON_Delete(values);
+    sweep->digest = nv_hash_more(sweep->digest, *inputs);
     if (ok)
         return true;
     char *name = nv_sweep_point_name(sweep, point);
@@ -182,12 +189,22 @@ bool nv_sweep_validate(nv_sweep *sweep, const nv_sweep_progress *progress, nv_er
                                  cJSON_GetObjectItemCaseSensitive(study, "vary"));
     cJSON_Delete(study);
 
-    nv_map machines = {0};
+    sweep->input_hashes = NV_NEW(uint64_t, sweep->point_count / sweep->seed_count);
+    machine_cache machine = {0};
     bool ok = true;
     for (uint32_t point = 0; ok && point < sweep->point_count; point++) {
-        ok = validate_point(sweep, point, &machines, error);
+        ok = validate_point(sweep, point, &machine, error);
         progress->update(progress->self, (point + 1.0) / sweep->point_count);
     }
-    nv_map_free(&machines);
     return ok;
+}
+
+bool nv_sweep_check_inputs(const nv_sweep *sweep, uint32_t point, nv_error *error)
+{
+    cJSON *values = nv_sweep_point_config(sweep, point - point % sweep->seed_count);
+    uint64_t inputs = 0;
+    bool same = hash_inputs(&(nv_config){.values = values}, &(machine_cache){0}, &inputs, error) &&
+                inputs == sweep->input_hashes[point / sweep->seed_count];
+    cJSON_Delete(values);
+    return same || nv_fail(error, NV_BAD_INPUT, "the topology or another input file changed during the sweep");
 }

@@ -23,7 +23,10 @@ typedef struct {
     uint32_t seed_count; /* so many points in a row differ only in their seed */
     nv_json *file;       /* the study file, or NULL */
     const char *description;
-    uint64_t digest; /* of the study and all that it reads; set by nv_sweep_validate */
+
+    /* Set by nv_sweep_validate. */
+    uint64_t *input_hashes; /* by point, less the seeds: its options, its machine and its other files */
+    uint64_t digest;        /* of the study and all of those */
 } nv_sweep;
 
 typedef struct {
@@ -55,5 +58,8 @@ cJSON *nv_sweep_json(const nv_sweep *sweep);
 
 /* Validates every point, and takes the digest. */
 bool nv_sweep_validate(nv_sweep *sweep, const nv_sweep_progress *progress, nv_error *error);
+
+/* Whether a point's files still hold what they held when it was validated. */
+bool nv_sweep_check_inputs(const nv_sweep *sweep, uint32_t point, nv_error *error);
 
 #endif

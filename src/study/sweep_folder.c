@@ -216,7 +216,7 @@ static bool work(void *self, uint32_t task, nv_worker *worker, nv_text *output, 
 
     nv_sweep_point point = {0};
     point.result = sweep->kind->run(&(nv_config){.values = values}, &point.warnings, error);
-    bool ok = point.result != NULL;
+    bool ok = nv_sweep_check_inputs(sweep, index, error) && point.result;
     cJSON *rows = nv_study_rows(sweep->kind, point.result);
     const char *failure = nv_study_failure(rows);
     point.status = failure ? NV_JOB_FAILED : NV_OK;

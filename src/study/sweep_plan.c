@@ -303,6 +303,7 @@ void nv_sweep_free(nv_sweep *sweep)
     for (uint32_t i = 0; i < sweep->axes.count; i++)
         free_axis(&sweep->axes.items[i]);
     free(sweep->axes.items);
+    free(sweep->input_hashes);
     cJSON_Delete(sweep->base);
     nv_json_free(sweep->file);
     *sweep = (nv_sweep){0};
