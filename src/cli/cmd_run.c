@@ -173,8 +173,8 @@ static bool check_reports_fit_format(const nv_args *args, nv_error *error)
 
 static void ask_for_detail(const nv_args *args, nv_run_config *config)
 {
-    config->sim.all_links =
-        nv_args_has(args, "links") || nv_args_has(args, "counters") || nv_args_has(args, "html") || nv_args_has(args, "trace");
+    config->sim.all_links = nv_args_has(args, "links") || nv_args_has(args, "counters") ||
+                            nv_args_has(args, "html") || nv_args_has(args, "trace");
     if (nv_args_has(args, "trace"))
         config->sim.slice_limit = nv_trace_slice_limit(config->collectives.count * config->sizes_bytes.count);
 }

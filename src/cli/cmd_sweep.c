@@ -1,8 +1,11 @@
 #include "base/workers.h"
 #include "cli/common.h"
 #include "cli/run_options.h"
-#include "report/sweep_page.h"
+
 #include "study/sweep_results.h"
+
+void nv_sweep_page_html(const cJSON *sweep, nv_text *html);
+void nv_sweep_page_svg(const cJSON *sweep, nv_text *svg);
 
 static bool plan(const nv_args *args, nv_sweep *sweep, nv_error *error)
 {
@@ -59,7 +62,8 @@ static bool run_pending(const nv_sweep_folder *folder, const division *work, nv_
 
     char *label = nv_format("%u points", pending.count);
     nv_progress bar = nv_progress_start(label);
-    ok = ok && nv_sweep_run(folder, &pending, work->jobs, &(nv_sweep_progress){&bar, nv_progress_update}, error);
+    ok = ok &&
+         nv_sweep_run(folder, &pending, work->jobs, &(nv_sweep_progress){&bar, nv_progress_update}, error);
     nv_progress_clear(&bar);
     free(label);
     free(pending.items);
@@ -111,8 +115,9 @@ static bool finish(const nv_args *args, const nv_sweep_folder *folder, nv_shard 
               (shard.count > 1 || print_results(args, folder->sweep, &results, error));
     nv_warn_all(&results.warnings);
     if (ok && results.failed_count > 0)
-        ok = nv_fail(error, results.failure.status, "%u of %u points failed, as %s/results.csv records; among them %s",
-                     results.failed_count, total, folder->path, results.failure.message);
+        ok = nv_fail(error, results.failure.status,
+                     "%u of %u points failed, as %s/results.csv records; among them %s", results.failed_count,
+                     total, folder->path, results.failure.message);
     else if (ok)
         nv_note("%u point%s in %s/results.csv", total, total == 1 ? "" : "s", folder->path);
     nv_sweep_results_free(&results);
@@ -126,10 +131,11 @@ static bool sweep_command(const nv_args *args, nv_error *error)
     nv_sweep_folder folder = {.sweep = &sweep, .path = nv_cli_output_path(args, "output")};
     division work = {0};
     bool ok = plan(args, &sweep, error) &&
-              (folder.path || nv_fail(error, NV_BAD_INPUT, "a sweep needs a folder for its points; add --output DIR")) &&
-              divide_work(args, &work, error) && validate(&sweep, error) && nv_sweep_folder_open(&folder, error) &&
-              nv_cli_check_outputs(args, outputs, error) && run_pending(&folder, &work, error) &&
-              finish(args, &folder, work.shard, error);
+              (folder.path ||
+               nv_fail(error, NV_BAD_INPUT, "a sweep needs a folder for its points; add --output DIR")) &&
+              divide_work(args, &work, error) && validate(&sweep, error) &&
+              nv_sweep_folder_open(&folder, error) && nv_cli_check_outputs(args, outputs, error) &&
+              run_pending(&folder, &work, error) && finish(args, &folder, work.shard, error);
     nv_sweep_free(&sweep);
     return ok;
 }
@@ -139,7 +145,8 @@ static const nv_option_group sweep_options = {
     (const nv_option[]){
         {.name = "vary",
          .value = "NAME=VALUES",
-         .help = "a parameter, or an option such as topology, algo, fault or seed, with a list (a,b,c) or a range "
+         .help = "a parameter, or an option such as topology, algo, fault or seed, with a list (a,b,c) or a "
+                 "range "
                  "(1..6, 0..1:0.25, 1e-9..1e-5:x10)",
          .repeats = true},
         {.name = "output", .value = "DIR", .help = "the folder for the points, results.csv and summary.csv"},
@@ -148,7 +155,10 @@ static const nv_option_group sweep_options = {
         {.name = "shard",
          .value = "RANK/COUNT",
          .help = "run only this share of the points (default: as mpirun, srun or a job array says)"},
-        {.name = "format", .value = "FORMAT", .help = "of what is printed", .choices = nv_report_format_names},
+        {.name = "format",
+         .value = "FORMAT",
+         .help = "of what is printed",
+         .choices = nv_report_format_names},
         {.name = "html", .value = "FILE", .help = "write a self-contained report"},
         {.name = "svg", .value = "FILE", .help = "draw the main chart"},
         {0},
@@ -159,9 +169,10 @@ const nv_command nv_command_sweep = {
     .name = "sweep",
     .operands = "[TOPOLOGY|STUDY.json] [JOB.json]",
     .summary = "run every combination of some varied values",
-    .description = "Runs every combination of the varied values in parallel, and ends with DIR/results.csv. The "
-                   "same command continues a sweep that was stopped, and under mpirun or Slurm it shares the "
-                   "points among the ranks. With JOB.json, each point is a training step.",
+    .description =
+        "Runs every combination of the varied values in parallel, and ends with DIR/results.csv. The "
+        "same command continues a sweep that was stopped, and under mpirun or Slurm it shares the "
+        "points among the ranks. With JOB.json, each point is a training step.",
     .max_operands = 2,
     .groups = {&sweep_options, &nv_traffic_options, &nv_nccl_tests_options, &nv_topology_options,
                &nv_simulation_options},
@@ -169,9 +180,11 @@ const nv_command nv_command_sweep = {
         {
             {"nvsim sweep dgx_h100 --vary nvlink.generation=1..6 --sizes 1G --output generations",
              "NVLink 1 to 6"},
-            {"nvsim sweep dgx_h100 --vary nvlink.ber=1e-5..1e-3:x10 --vary seed=1..5 --sizes 64M --output ber",
+            {"nvsim sweep dgx_h100 --vary nvlink.ber=1e-5..1e-3:x10 --vary seed=1..5 --sizes 64M --output "
+             "ber",
              "error rates, with confidence intervals"},
-            {"nvsim sweep --vary topology=dgx_a100,dgx_h100 --vary algo=ring,tree --sizes 1G --output machines",
+            {"nvsim sweep --vary topology=dgx_a100,dgx_h100 --vary algo=ring,tree --sizes 1G --output "
+             "machines",
              "two machines"},
             {"mpirun -n 3 nvsim sweep study.json --output results", "a study file, over three ranks"},
         },

@@ -13,7 +13,10 @@ const char *const nv_report_format_names[] = {"table", "json", "csv", NULL};
 const nv_option_group nv_report_options = {
     "Output",
     (const nv_option[]){
-        {.name = "format", .value = "FORMAT", .help = "how to write the result", .choices = nv_report_format_names},
+        {.name = "format",
+         .value = "FORMAT",
+         .help = "how to write the result",
+         .choices = nv_report_format_names},
         {.name = "output",
          .value = "FILE",
          .help = "write to this file, not to standard output; .json and .csv imply their format"},

@@ -113,7 +113,8 @@ typedef struct {
 /* The machine as loaded, so that a change in an included file counts and a change of layout does not. */
 static bool hash_machine(const nv_config *config, machine_cache *cache, nv_error *error)
 {
-    uint64_t request = nv_hash_json(nv_hash_json(0, nv_config_find(config, "topology")), nv_config_find(config, "set"));
+    uint64_t request =
+        nv_hash_json(nv_hash_json(0, nv_config_find(config, "topology")), nv_config_find(config, "set"));
     if (request == cache->request)
         return true;
     nv_topology *topology = nv_config_topology(config, error);
@@ -206,5 +207,6 @@ bool nv_sweep_check_inputs(const nv_sweep *sweep, uint32_t point, nv_error *erro
     bool same = hash_inputs(&(nv_config){.values = values}, &(machine_cache){0}, &inputs, error) &&
                 inputs == sweep->input_hashes[point / sweep->seed_count];
     cJSON_Delete(values);
-    return same || nv_fail(error, NV_BAD_INPUT, "the topology or another input file changed during the sweep");
+    return same ||
+           nv_fail(error, NV_BAD_INPUT, "the topology or another input file changed during the sweep");
 }

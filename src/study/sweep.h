@@ -42,7 +42,8 @@ bool nv_is_study_file(const char *path);
 bool nv_sweep_plan(const char *study_path, const nv_config *options, nv_sweep *sweep, nv_error *error);
 void nv_sweep_free(nv_sweep *sweep);
 
-/* Adds the values of a list such as "a,b", "1..6" or "1e-9..1e-5:x10", meant for `key` (NULL: a parameter). */
+/* Adds the values of a list such as "a,b", "1..6" or "1e-9..1e-5:x10", meant for `key` (NULL: a parameter).
+ */
 bool nv_sweep_add_values(const char *key, const char *list, nv_strings *values, nv_error *error);
 /* The same for one item of a list, whose commas are its own. */
 bool nv_sweep_add_item(const char *key, const char *item, nv_strings *values, nv_error *error);

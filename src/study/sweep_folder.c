@@ -59,8 +59,9 @@ static bool refuse_other_study(const nv_sweep_folder *folder, const cJSON *saved
 {
     static const char *const keys[] = {"nvsim_version", "kind", "vary"};
     if (!has_text(saved, "format", "nvsim-sweep"))
-        return nv_fail(error, NV_BAD_INPUT, "%s holds a sweep.json or results.csv that no sweep left there; %s",
-                       folder->path, "choose another --output");
+        return nv_fail(error, NV_BAD_INPUT,
+                       "%s holds a sweep.json or results.csv that no sweep left there; %s", folder->path,
+                       "choose another --output");
     const char *key = differing_option(member(saved, "config"), member(ours, "config"));
     if (!key)
         key = differing_option(member(ours, "config"), member(saved, "config"));
@@ -70,9 +71,10 @@ static bool refuse_other_study(const nv_sweep_folder *folder, const cJSON *saved
     if (key)
         return nv_fail(error, NV_BAD_INPUT, "%s holds a different study, with another \"%s\"; " START_AFRESH,
                        folder->path, key);
-    return nv_fail(error, NV_BAD_INPUT,
-                   "%s holds a different study: the topology or another input file has changed; " START_AFRESH,
-                   folder->path);
+    return nv_fail(
+        error, NV_BAD_INPUT,
+        "%s holds a different study: the topology or another input file has changed; " START_AFRESH,
+        folder->path);
 }
 
 static bool claim(const nv_sweep_folder *folder, nv_error *error)
@@ -99,7 +101,8 @@ static bool claim(const nv_sweep_folder *folder, nv_error *error)
 bool nv_sweep_folder_open(const nv_sweep_folder *folder, nv_error *error)
 {
     char *points = nv_format("%s/points", folder->path);
-    bool ok = nv_output_folder(folder->path, error) && claim(folder, error) && nv_output_folder(points, error);
+    bool ok =
+        nv_output_folder(folder->path, error) && claim(folder, error) && nv_output_folder(points, error);
     free(points);
     return ok;
 }
@@ -110,7 +113,8 @@ static char *point_path(const nv_sweep_folder *folder, uint32_t index)
 }
 
 /* A point's file is the kind's own result, with a key "sweep" that ties it to the study. */
-static void write_point(const nv_sweep_folder *folder, uint32_t index, const nv_sweep_point *point, nv_text *text)
+static void write_point(const nv_sweep_folder *folder, uint32_t index, const nv_sweep_point *point,
+                        nv_text *text)
 {
     cJSON *document = point->result ? cJSON_Duplicate(point->result, true) : nv_report_create(FAILURE_FORMAT);
     cJSON *record = cJSON_AddObjectToObject(document, "sweep");
@@ -152,8 +156,8 @@ bool nv_sweep_point_read(const nv_sweep_folder *folder, uint32_t index, nv_sweep
     cJSON *document = read_document(path);
     const cJSON *record = member(document, "sweep");
     bool ok = !record || has_text(record, "digest", show_digest(folder->sweep).text) ||
-              nv_fail(error, NV_BAD_INPUT, "%s comes from a different study; delete it, or choose another --output",
-                      path);
+              nv_fail(error, NV_BAD_INPUT,
+                      "%s comes from a different study; delete it, or choose another --output", path);
     *found = ok && record && read_record(record, index, point);
     if (*found && !has_text(document, "format", FAILURE_FORMAT))
         point->result = document;
@@ -171,7 +175,8 @@ void nv_sweep_point_free(nv_sweep_point *point)
     *point = (nv_sweep_point){0};
 }
 
-bool nv_sweep_find_pending(const nv_sweep_folder *folder, nv_shard shard, nv_indices *pending, nv_error *error)
+bool nv_sweep_find_pending(const nv_sweep_folder *folder, nv_shard shard, nv_indices *pending,
+                           nv_error *error)
 {
     bool ok = true;
     for (uint32_t index = shard.rank; ok && index < folder->sweep->point_count; index += shard.count) {
@@ -255,8 +260,10 @@ bool nv_sweep_run(const nv_sweep_folder *folder, const nv_indices *points, uint3
 {
     if (points->count == 0)
         return true;
-    execution state = {
-        .folder = folder, .points = points, .jobs_each = NV_MAX(jobs / points->count, 1), .progress = progress};
+    execution state = {.folder = folder,
+                       .points = points,
+                       .jobs_each = NV_MAX(jobs / points->count, 1),
+                       .progress = progress};
     nv_tasks tasks = {.count = points->count,
                       .jobs = jobs,
                       .self = &state,

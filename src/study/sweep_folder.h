@@ -13,9 +13,9 @@ typedef struct {
 
 /* What a point's file holds. */
 typedef struct {
-    nv_status status;    /* NV_OK; NV_JOB_FAILED; or another, for a failure that a rerun tries again */
-    char *failure;       /* NULL if NV_OK */
-    cJSON *result;       /* NULL if it failed before it had one */
+    nv_status status; /* NV_OK; NV_JOB_FAILED; or another, for a failure that a rerun tries again */
+    char *failure;    /* NULL if NV_OK */
+    cJSON *result;    /* NULL if it failed before it had one */
     nv_strings warnings;
 } nv_sweep_point;
 
@@ -28,7 +28,8 @@ bool nv_sweep_point_read(const nv_sweep_folder *folder, uint32_t index, nv_sweep
 void nv_sweep_point_free(nv_sweep_point *point);
 
 /* Adds the points of a shard that are still to run. */
-bool nv_sweep_find_pending(const nv_sweep_folder *folder, nv_shard shard, nv_indices *pending, nv_error *error);
+bool nv_sweep_find_pending(const nv_sweep_folder *folder, nv_shard shard, nv_indices *pending,
+                           nv_error *error);
 
 /* Runs the points on `jobs` processes, and saves each as it finishes or fails. */
 bool nv_sweep_run(const nv_sweep_folder *folder, const nv_indices *points, uint32_t jobs,

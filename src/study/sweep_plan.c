@@ -241,7 +241,8 @@ static bool read_option_axis(nv_sweep *sweep, char *assignment, nv_error *error)
     char *list = assignment;
     const char *name = strsep(&list, "=");
     if (!list || !*name)
-        return nv_fail(error, NV_BAD_INPUT, "--vary: '%s' is not NAME=VALUES, such as nvlink.generation=4,5,6",
+        return nv_fail(error, NV_BAD_INPUT,
+                       "--vary: '%s' is not NAME=VALUES, such as nvlink.generation=4,5,6",
                        list ? list : name);
     nv_sweep_axis axis = create_axis(sweep->kind, name, NULL);
     bool ok = nv_sweep_add_values(axis.key, list, &axis.values, error);
@@ -265,7 +266,8 @@ static bool count_points(nv_sweep *sweep, nv_error *error)
     nv_sweep_axis *axes = sweep->axes.items;
     uint32_t count = sweep->axes.count;
     if (count == 0)
-        return nv_fail(error, NV_BAD_INPUT, "nothing is varied; add --vary NAME=A,B,C, or \"vary\" to the study");
+        return nv_fail(error, NV_BAD_INPUT,
+                       "nothing is varied; add --vary NAME=A,B,C, or \"vary\" to the study");
     double points = 1;
     for (uint32_t i = 0; i < count; i++) {
         if (varies(&axes[i], "seed") && i + 1 < count) {
@@ -276,8 +278,9 @@ static bool count_points(nv_sweep *sweep, nv_error *error)
         points *= axes[i].values.count;
     }
     if (points > NV_SWEEP_MAX_POINTS)
-        return nv_fail(error, NV_BAD_INPUT, "the sweep has %.15g points, over the limit of %d; vary less at once",
-                       points, NV_SWEEP_MAX_POINTS);
+        return nv_fail(error, NV_BAD_INPUT,
+                       "the sweep has %.15g points, over the limit of %d; vary less at once", points,
+                       NV_SWEEP_MAX_POINTS);
     sweep->point_count = (uint32_t)points;
     sweep->seed_count = varies(&axes[count - 1], "seed") ? axes[count - 1].values.count : 1;
     return true;

@@ -195,8 +195,9 @@ bool nv_sweep_gather(const nv_sweep_folder *folder, nv_sweep_results *results, n
         nv_sweep_point point;
         bool found = false;
         ok = nv_sweep_point_read(folder, index, &point, &found, error) &&
-             (found || nv_fail(error, NV_SYSTEM_ERROR, "%s: point %u cannot be read; run the sweep again to redo it",
-                               folder->path, index));
+             (found ||
+              nv_fail(error, NV_SYSTEM_ERROR, "%s: point %u cannot be read; run the sweep again to redo it",
+                      folder->path, index));
         if (ok) {
             add_rows(&state, index, &point);
             note_troubles(sweep, index, &point, results);
@@ -222,7 +223,8 @@ typedef struct {
     nv_strings keys;
 } column_list;
 
-static void add_column(column_list *list, const char *name, const char *suffix, const char *title, int decimals)
+static void add_column(column_list *list, const char *name, const char *suffix, const char *title,
+                       int decimals)
 {
     NV_PUSH(list->keys, nv_format("%s%s", name, suffix));
     NV_PUSH(list->columns, (nv_column){list->keys.items[list->keys.count - 1], title, decimals});

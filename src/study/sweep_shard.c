@@ -62,10 +62,11 @@ static bool read_job_array(nv_shard *shard, nv_error *error)
         return false;
     shard->rank = (id - first) / step;
     if (last != even_last || shard->rank >= shard->count)
-        return nv_fail(error, NV_BAD_INPUT,
-                       "the job array's indices are not evenly spaced, so its tasks cannot share out the points; "
-                       "use a range such as --array=0-%u, or give --shard RANK/COUNT",
-                       shard->count - 1);
+        return nv_fail(
+            error, NV_BAD_INPUT,
+            "the job array's indices are not evenly spaced, so its tasks cannot share out the points; "
+            "use a range such as --array=0-%u, or give --shard RANK/COUNT",
+            shard->count - 1);
     return true;
 }
 
@@ -94,5 +95,6 @@ bool nv_shard_parse(const char *text, nv_shard *shard, nv_error *error)
               nv_parse_count(rank_text, 0, count - 1, &rank, error);
     free(rank_text);
     *shard = (nv_shard){.rank = (uint32_t)rank, .count = (uint32_t)count};
-    return ok || nv_fail(error, NV_BAD_INPUT, "'%s' is not RANK/COUNT with ranks from 0, such as 0/4 to 3/4", text);
+    return ok ||
+           nv_fail(error, NV_BAD_INPUT, "'%s' is not RANK/COUNT with ranks from 0, such as 0/4 to 3/4", text);
 }

@@ -95,7 +95,8 @@ static bool add_range(const range *values_of, nv_strings *values, nv_error *erro
                                              : values_of->first + values_of->step * i;
         /* Rounding drops the noise of 0.1 + 0.2, which would also hide the last value. */
         char digits[40];
-        snprintf(digits, sizeof digits, value == floor(value) && fabs(value) < 1e16 ? "%.0f" : "%.12g", value);
+        snprintf(digits, sizeof digits, value == floor(value) && fabs(value) < 1e16 ? "%.0f" : "%.12g",
+                 value);
         if (strtod(digits, NULL) > values_of->last && value > values_of->last)
             return true;
         char *text = nv_format("%s%s", digits, values_of->unit);
