@@ -6,9 +6,9 @@
 #include "fabric/fabric.h"
 
 /* This and every operation are called from one actor, in a running simulation that uses the CM02 model with
- * no TCP window and no cross traffic. `run` blocks that actor and advances SimGrid's clock by the time that
- * it simulates, less any that was skipped; between calls nothing moves, whatever the clock does. A link
- * condition that flows cannot model is NV_BAD_INPUT, by name, from whichever operation first meets it. */
+ * no TCP window and no cross traffic. `run` blocks that actor, and advances SimGrid's clock while flows move;
+ * between calls nothing moves, whatever the clock does. A link condition that flows cannot model fails `run`
+ * with NV_BAD_INPUT, by name. */
 nv_network *nv_flow_create(const nv_fabric_config *config);
 
 #endif

@@ -255,3 +255,14 @@ void nv_graph_set_usable(nv_graph *graph, uint32_t link, bool usable)
     recount(graph, tier, changed->ends[0], changed->ends[1]);
     recount(graph, tier, changed->ends[1], changed->ends[0]);
 }
+
+uint32_t nv_graph_count_nvlinks(const nv_graph *graph, nv_view view, uint32_t gpu, bool to_switches_only)
+{
+    const nv_layer *layer = &graph->layers[NV_TIER_NVLINK];
+    uint32_t count = 0;
+    for (const nv_edge *edge = nv_edges_begin(layer, gpu); edge < nv_edges_end(layer, gpu); edge++) {
+        if (!to_switches_only || layer->slot[edge->peer] != NV_NONE)
+            count += edge->links[view];
+    }
+    return count;
+}

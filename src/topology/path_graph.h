@@ -47,6 +47,8 @@ void nv_graph_init(nv_graph *graph, const nv_topology *topology);
 void nv_graph_free(nv_graph *graph);
 void nv_graph_set_usable(nv_graph *graph, uint32_t link, bool usable);
 
+uint32_t nv_graph_count_nvlinks(const nv_graph *graph, nv_view view, uint32_t gpu, bool to_switches_only);
+
 /* NULL if no link of the layer joins the two devices. */
 const nv_edge *nv_layer_edge(const nv_layer *layer, uint32_t from, uint32_t to);
 

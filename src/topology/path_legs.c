@@ -247,3 +247,13 @@ const nv_edge *nv_legs_step(nv_legs *legs, nv_view view, nv_tier tier, uint32_t 
     }
     return NULL;
 }
+
+uint32_t nv_legs_count_nvlinks(nv_legs *legs, nv_view view, uint32_t from, uint32_t to)
+{
+    const nv_edge *edge = nv_legs_step(legs, view, NV_TIER_NVLINK, from, to);
+    if (!edge || edge->peer == to)
+        return edge ? edge->links[view] : 0;
+    uint32_t from_links = nv_graph_count_nvlinks(legs->graph, view, from, true);
+    uint32_t to_links = nv_graph_count_nvlinks(legs->graph, view, to, true);
+    return NV_MIN(from_links, to_links);
+}

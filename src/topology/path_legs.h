@@ -31,6 +31,9 @@ static inline bool nv_legs_join(nv_legs *legs, nv_view view, nv_tier tier, nv_pl
 /* The first edge of one shortest way between two different devices, or NULL. */
 const nv_edge *nv_legs_step(nv_legs *legs, nv_view view, nv_tier tier, uint32_t from, uint32_t to);
 
+/* The NVLinks that one leg offers between two different GPUs: their own, or those into their switches. */
+uint32_t nv_legs_count_nvlinks(nv_legs *legs, nv_view view, uint32_t from, uint32_t to);
+
 /* For the other files of this folder. */
 nv_legs *nv_paths_legs(nv_paths *paths);
 

@@ -43,27 +43,6 @@ static nv_islands group_ranks(const nv_graph *graph, const uint32_t *gpus, uint3
     return islands;
 }
 
-static uint32_t count_links(const nv_graph *graph, nv_view view, uint32_t gpu, bool to_switches_only)
-{
-    const nv_layer *layer = &graph->layers[NV_TIER_NVLINK];
-    uint32_t count = 0;
-    for (const nv_edge *edge = nv_edges_begin(layer, gpu); edge < nv_edges_end(layer, gpu); edge++) {
-        if (!to_switches_only || layer->slot[edge->peer] != NV_NONE)
-            count += edge->links[view];
-    }
-    return count;
-}
-
-/* The links that one leg offers from one GPU to another. */
-static uint32_t links_between(nv_legs *legs, nv_view view, uint32_t from, uint32_t to)
-{
-    const nv_graph *graph = nv_legs_graph(legs);
-    const nv_edge *edge = nv_legs_step(legs, view, NV_TIER_NVLINK, from, to);
-    if (!edge || edge->peer == to)
-        return edge ? edge->links[view] : 0;
-    return NV_MIN(count_links(graph, view, from, true), count_links(graph, view, to, true));
-}
-
 /* Behind switches any order will do, so one that keeps each board's GPUs together stands for all links. */
 static bool order_by_switches(nv_legs *legs, nv_island *island)
 {
@@ -94,7 +73,7 @@ static bool order_by_switches(nv_legs *legs, nv_island *island)
             nv_cycles_free(&island->cycles);
             return false;
         }
-        weight = NV_MIN(weight, count_links(graph, NV_VIEW_USABLE, gpu, true));
+        weight = NV_MIN(weight, nv_graph_count_nvlinks(graph, NV_VIEW_USABLE, gpu, true));
     }
     NV_PUSH(island->cycles.weights, NV_MAX(weight, 1));
     return true;
@@ -107,12 +86,13 @@ static nv_mesh make_mesh(nv_legs *legs, nv_view view, const nv_indices *gpus)
         uint32_t total = 0;
         NV_PUSH(mesh.first_arc, mesh.arcs.count);
         for (uint32_t to = 0; to < gpus->count; to++) {
-            uint32_t links = to == from ? 0 : links_between(legs, view, gpus->items[from], gpus->items[to]);
+            uint32_t links =
+                to == from ? 0 : nv_legs_count_nvlinks(legs, view, gpus->items[from], gpus->items[to]);
             if (links > 0)
                 NV_PUSH(mesh.arcs, (nv_arc){to, links});
             total += links;
         }
-        total = NV_MIN(total, count_links(nv_legs_graph(legs), view, gpus->items[from], false));
+        total = NV_MIN(total, nv_graph_count_nvlinks(nv_legs_graph(legs), view, gpus->items[from], false));
         mesh.ring_limit = NV_MIN(mesh.ring_limit, total);
     }
     NV_PUSH(mesh.first_arc, mesh.arcs.count);
