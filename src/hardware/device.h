@@ -2,6 +2,8 @@
 #ifndef NV_HARDWARE_DEVICE_H
 #define NV_HARDWARE_DEVICE_H
 
+#include "hardware/param.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -17,6 +19,16 @@ typedef enum {
     NV_DEVICE_KIND_COUNT,
 } nv_device_kind;
 
+/* Chooses a GPU's presets for NCCL and reliability. */
+typedef enum {
+    NV_PASCAL,
+    NV_VOLTA,
+    NV_AMPERE,
+    NV_HOPPER,
+    NV_BLACKWELL,
+    NV_RUBIN,
+} nv_architecture;
+
 typedef struct {
     nv_device_kind kind;
     char model[32];     /* "h100", "3" */
@@ -25,8 +37,20 @@ typedef struct {
     double memory_gb;
     bool sharp;        /* reduces and multicasts (a switch), or can ask for that (a GPU) */
     double reduce_gbs; /* the operands that one switch chip adds in a second */
+
+    nv_architecture architecture; /* of a GPU */
+    uint32_t nvlink_generation;   /* that of a GPU's links, unless the topology names one */
 } nv_device_spec;
 
+/* "gpu", "host_memory": also the group of the kind's parameters. */
 const char *nv_device_kind_name(nv_device_kind kind);
+
+/* Both end with NULL. */
+extern const char *const nv_device_kind_names[];
+extern const char *const nv_architecture_names[];
+
+/* The parameters of all kinds, and whether one of them means anything for a kind. */
+extern const nv_param_table nv_device_params;
+bool nv_device_has_param(nv_device_kind kind, const nv_param *param);
 
 #endif

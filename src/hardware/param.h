@@ -2,6 +2,8 @@
 #ifndef NV_HARDWARE_PARAM_H
 #define NV_HARDWARE_PARAM_H
 
+#include "base/units.h"
+
 #include <stddef.h>
 
 /* What a value means, and the C type of its field. */
@@ -16,6 +18,7 @@ typedef enum {
     NV_PARAM_GBPS,      /* double, 10^9 bits a second */
     NV_PARAM_CHOICE,    /* an enum, named by `choices` */
     NV_PARAM_FEC,       /* nv_fec */
+    NV_PARAM_LENGTH,    /* double metres */
 } nv_param_type;
 
 typedef struct {
@@ -31,5 +34,17 @@ typedef struct {
     const nv_param *params;
     size_t count;
 } nv_param_table;
+
+/* NULL if the table has no such name. */
+const nv_param *nv_param_find(const nv_param_table *table, const char *name);
+
+/* Reads `text` into the parameter's field of `object`, within its range. */
+bool nv_param_parse(const nv_param *param, const char *text, void *object, nv_error *error);
+
+/* The field as text that reads back exactly. */
+nv_shown nv_param_show(const nv_param *param, const void *object);
+
+/* The field in its own unit; NAN for a choice or a code. */
+double nv_param_number(const nv_param *param, const void *object);
 
 #endif

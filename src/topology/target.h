@@ -25,6 +25,9 @@ void nv_target_free(nv_target *target);
 /* The second half of nv_target_find: narrows `target->devices` by the rest of `text`. */
 bool nv_target_narrow(const nv_topology *topology, const char *text, nv_target *target, nv_error *error);
 
+/* Fails because no device from `first` on is called `name`, and says what they are called. */
+bool nv_fail_no_device(const nv_topology *topology, uint32_t first, const char *name, nv_error *error);
+
 /* Whether `name` fits the first `length` characters of `pattern`, whatever the letter case. */
 bool nv_wildcard_match(const char *pattern, size_t length, const char *name);
 

@@ -10,6 +10,12 @@
 #include "hardware/recovery.h"
 #include "hardware/reliability.h"
 
+enum {
+    NV_MAX_GPUS = 65536,
+    NV_MAX_DEVICES = 500000,
+    NV_MAX_LINKS = 2000000,
+};
+
 typedef struct {
     char *name; /* unique, numbered across the whole machine: "gpu9", "nvswitch2", "leaf0" */
     nv_device_kind kind;
@@ -46,6 +52,8 @@ typedef struct {
     bool gpudirect_storage; /* off: so does storage traffic */
 
     nv_strings warnings; /* such as a setting that touches nothing */
+
+    struct nv_details *details; /* where each value came from; see parameters.h */
 } nv_topology;
 
 /* `source` is a path or the bare name of a shipped machine. `settings` are "PATH=VALUE", or NULL. */

@@ -1,0 +1,52 @@
+#include "hardware/device.h"
+
+#include "base/clock.h"
+
+#define AT(field) offsetof(nv_device_spec, field)
+
+const char *const nv_device_kind_names[] = {
+    "gpu", "nvswitch", "cpu", "host_memory", "pcie_switch", "nic", "net_switch", "storage", NULL,
+};
+
+const char *const nv_architecture_names[] = {"pascal",    "volta", "ampere", "hopper",
+                                             "blackwell", "rubin", NULL};
+
+static const nv_param params[] = {
+    {"ports", NV_PARAM_COUNT, AT(ports), 0, 65535, "NVLink or network ports", NULL},
+    {"latency", NV_PARAM_TIME, AT(latency_ps), 0, NV_SECOND, "time to enter, leave or cross the device",
+     NULL},
+    {"memory_gb", NV_PARAM_NUMBER, AT(memory_gb), 0, 1e12, "capacity in GB", NULL},
+    {"sharp", NV_PARAM_FLAG, AT(sharp), 0, 1, "takes part in in-switch reduction and multicast", NULL},
+    {"reduce_gbs", NV_PARAM_GBS, AT(reduce_gbs), 0.001, 1e9, "operands that one chip adds in a second", NULL},
+    {"architecture", NV_PARAM_CHOICE, AT(architecture), 0, 0, "chooses the NCCL and reliability presets",
+     nv_architecture_names},
+    {"nvlink_generation", NV_PARAM_COUNT, AT(nvlink_generation), 1, 6,
+     "generation of its NVLinks, unless nvlink.generation is set", NULL},
+};
+
+const nv_param_table nv_device_params = {params, NV_COUNT(params)};
+
+const char *nv_device_kind_name(nv_device_kind kind)
+{
+    return nv_device_kind_names[kind];
+}
+
+bool nv_device_has_param(nv_device_kind kind, const nv_param *param)
+{
+    bool has_nvlinks = kind == NV_DEVICE_GPU || kind == NV_DEVICE_NVSWITCH;
+    switch (param->offset) {
+    case AT(ports):
+        return has_nvlinks || kind == NV_DEVICE_NIC || kind == NV_DEVICE_NET_SWITCH;
+    case AT(memory_gb):
+        return kind == NV_DEVICE_GPU || kind == NV_DEVICE_MEMORY || kind == NV_DEVICE_STORAGE;
+    case AT(sharp):
+        return has_nvlinks;
+    case AT(reduce_gbs):
+        return kind == NV_DEVICE_NVSWITCH;
+    case AT(architecture):
+    case AT(nvlink_generation):
+        return kind == NV_DEVICE_GPU;
+    default:
+        return true;
+    }
+}
