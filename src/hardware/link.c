@@ -38,6 +38,7 @@ static const nv_param params[] = {
     {"medium", NV_PARAM_CHOICE, AT(spec.medium), 0, 0, "sets the default length, delay and error rate",
      nv_medium_names},
     {"length", NV_PARAM_LENGTH, AT(spec.length_m), 0, 1e7, "length of the trace or cable", NULL},
+    {"links_per_cable", NV_PARAM_COUNT, AT(spec.links_per_cable), 1, 1024, "for counting cables", NULL},
     {"electronics_delay", NV_PARAM_TIME, AT(electronics_ps), 0, NV_MS, "delay of both ends' serialisers",
      NULL},
     {"dsp_delay", NV_PARAM_TIME, AT(dsp_ps), 0, NV_MS, "delay of the optical modules", NULL},

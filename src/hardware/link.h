@@ -65,6 +65,7 @@ typedef struct {
 
     nv_medium medium;
     double length_m;
+    uint32_t links_per_cable;
     int64_t delay_ps; /* one way: electronics, FEC and cable */
     double ber;       /* before FEC */
     nv_fec fec;
