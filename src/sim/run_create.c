@@ -24,23 +24,18 @@ static bool is_alltoall(nv_collective_kind kind)
     return kind == NV_ALLTOALL;
 }
 
-/* The rest are made of plain sends, which NCCL_ALGO and NCCL_PROTO do not touch. */
-static bool has_algorithms(nv_collective_kind kind)
-{
-    return kind != NV_ALLTOALL && kind != NV_SENDRECV && kind != NV_P2P;
-}
-
 nv_collective nv_run_collective(const nv_run *run, uint32_t index)
 {
     const nv_run_config *config = run->config;
     nv_collective_kind kind = config->collectives.items[index / config->sizes_bytes.count];
     uint64_t size_bytes = config->sizes_bytes.items[index % config->sizes_bytes.count];
-    bool choice_applies = has_algorithms(kind) || !includes(config, has_algorithms);
+    /* As with NCCL_ALGO and NCCL_PROTO, plain sends in the same run are left to choose for themselves. */
+    bool choice_applies = nv_collective_has_algorithms(kind) || !includes(config, nv_collective_has_algorithms);
     return (nv_collective){
         .kind = kind,
         .devices = is_p2p(kind) ? run->p2p_devices : run->gpu_devices,
         .rank_count = is_p2p(kind) ? 2 : run->rank_count,
-        .size_bytes = size_bytes - size_bytes % nv_datatype_bytes(config->datatype),
+        .size_bytes = size_bytes - (is_p2p(kind) ? 0 : size_bytes % nv_datatype_bytes(config->datatype)),
         .algo = choice_applies ? config->algo : NV_ALGO_AUTO,
         .proto = choice_applies ? config->proto : NV_PROTO_AUTO,
         .root = nv_collective_has_root(kind) ? config->root : 0,

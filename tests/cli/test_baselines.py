@@ -1,0 +1,16 @@
+"""Guards the curves of every shipped machine against drift. Accept a change with tests/baselines/update.sh."""
+import subprocess
+
+from harness import NVSIM, ROOT, NvsimTest
+
+BASELINES = sorted((ROOT / "tests" / "baselines").glob("*.json"))
+
+
+class Baselines(NvsimTest):
+    def test_every_shipped_machine_has_one(self):
+        machines = {path.name for path in (ROOT / "topologies").glob("*.json") if "schema" not in path.name}
+        self.assertEqual({path.name for path in BASELINES}, machines)
+
+    def test_no_curve_has_drifted(self):
+        done = subprocess.run([NVSIM, "check", *BASELINES], capture_output=True, text=True, timeout=600)
+        self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
