@@ -56,13 +56,22 @@ static char *real_folder_of(const char *file)
     return real;
 }
 
-/* The reverse of nv_resolve_path. A path that is itself a link stays one. */
-static char *path_seen_from(const char *file, const char *path)
+/* A pipe, a device or a descriptor has no folder that its reader would know. */
+static bool has_own_folder(const char *path)
+{
+    struct stat found;
+    if (strncmp(path, "/dev/std", strlen("/dev/std")) == 0 || strstr(path, "/dev/fd/") == path)
+        return false;
+    return stat(path, &found) != 0 || S_ISREG(found.st_mode);
+}
+
+/* Only folders are resolved, so that a path that is itself a link stays one. */
+char *nv_path_seen_from(const char *file, const char *path)
 {
     char *from = real_folder_of(file);
     char *to = real_folder_of(path);
     char *seen = NULL;
-    if (from && to && is_regular_file(path)) {
+    if (from && to && is_regular_file(path) && has_own_folder(file)) {
         const char *slash = strrchr(path, '/');
         char *target = nv_format("%s/%s", strcmp(to, "/") == 0 ? "" : to, slash ? slash + 1 : path);
         seen = path_between(from, target);
@@ -94,23 +103,14 @@ void nv_resolve_paths(cJSON *config, const char *file)
     rewrite_paths(config, file, nv_resolve_path);
 }
 
-/* A pipe, a device or a descriptor has no folder that its reader would know. */
-static bool has_own_folder(const char *path)
-{
-    struct stat found;
-    if (strncmp(path, "/dev/std", strlen("/dev/std")) == 0 || strstr(path, "/dev/fd/") == path)
-        return false;
-    return stat(path, &found) != 0 || S_ISREG(found.st_mode);
-}
-
 void nv_write_result(nv_text *out, const cJSON *document, const char *path)
 {
-    if (!path || !has_own_folder(path)) {
+    if (!path) {
         nv_write_json(out, document);
         return;
     }
     cJSON *copy = cJSON_Duplicate(document, true);
-    rewrite_paths(cJSON_GetObjectItemCaseSensitive(copy, "config"), path, path_seen_from);
+    rewrite_paths(cJSON_GetObjectItemCaseSensitive(copy, "config"), path, nv_path_seen_from);
     nv_write_json(out, copy);
     cJSON_Delete(copy);
 }

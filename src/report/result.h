@@ -28,4 +28,7 @@ char *nv_resolve_path(const char *file, const char *path);
 /* The same for every path in a configuration. */
 void nv_resolve_paths(cJSON *config, const char *file);
 
+/* The reverse: `path`, usable from the current folder, as `file` should write it. */
+char *nv_path_seen_from(const char *file, const char *path);
+
 #endif

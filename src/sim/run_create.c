@@ -30,7 +30,8 @@ nv_collective nv_run_collective(const nv_run *run, uint32_t index)
     nv_collective_kind kind = config->collectives.items[index / config->sizes_bytes.count];
     uint64_t size_bytes = config->sizes_bytes.items[index % config->sizes_bytes.count];
     /* As with NCCL_ALGO and NCCL_PROTO, plain sends in the same run are left to choose for themselves. */
-    bool choice_applies = nv_collective_has_algorithms(kind) || !includes(config, nv_collective_has_algorithms);
+    bool choice_applies =
+        nv_collective_has_algorithms(kind) || !includes(config, nv_collective_has_algorithms);
     return (nv_collective){
         .kind = kind,
         .devices = is_p2p(kind) ? run->p2p_devices : run->gpu_devices,

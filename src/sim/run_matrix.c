@@ -71,6 +71,8 @@ static bool read_line(char *line, matrix *read, nv_error *error)
 {
     line[strcspn(line, "#")] = '\0';
     const char *separators = strpbrk(line, ";\t") ? ";\t \"" : ", \"";
+    if (strstr(line, ",,") || strstr(line, ";;"))
+        return nv_fail(error, NV_BAD_INPUT, "a field is empty; write 0 where nothing is sent");
     uint32_t count_before = read->weights.count;
     for (char *rest = line; rest;) {
         const char *field = strsep(&rest, separators);

@@ -71,33 +71,33 @@ uint64_t nv_study_row_id(const nv_study_kind *kind, const cJSON *row, nv_map *se
 {
     uint64_t hash = 0;
     for (const char *const *field = kind->key_fields; field && *field; field++)
-        hash = nv_hash_json(hash, cJSON_GetObjectItemCaseSensitive(row, *field));
+        hash = nv_digest_json(hash, cJSON_GetObjectItemCaseSensitive(row, *field));
     uint32_t last = nv_map_get(seen, hash);
     uint32_t occurrence = last == NV_NONE ? 0 : last + 1;
     nv_map_put(seen, hash, occurrence);
     return nv_hash_more(hash, occurrence);
 }
 
-uint64_t nv_hash_text(uint64_t hash, const char *text)
+uint64_t nv_digest_text(uint64_t hash, const char *text)
 {
     for (; *text; text++)
         hash = nv_hash_more(hash, (unsigned char)*text);
     return nv_hash_more(hash, 0);
 }
 
-uint64_t nv_hash_json(uint64_t hash, const cJSON *value)
+uint64_t nv_digest_json(uint64_t hash, const cJSON *value)
 {
     if (cJSON_IsString(value))
-        return nv_hash_text(hash, value->valuestring);
+        return nv_digest_text(hash, value->valuestring);
     if (cJSON_IsNumber(value))
-        return nv_hash_text(hash, nv_show_number(value->valuedouble).text);
+        return nv_digest_text(hash, nv_show_number(value->valuedouble).text);
 
     uint64_t content = (uint64_t)cJSON_IsTrue(value);
     for (const cJSON *item = value ? value->child : NULL; item; item = item->next) {
         if (cJSON_IsObject(value))
-            content += nv_hash_json(nv_hash_text(0, item->string), item);
+            content += nv_digest_json(nv_digest_text(0, item->string), item);
         else
-            content = nv_hash_json(content, item);
+            content = nv_digest_json(content, item);
     }
     return nv_hash_more(hash, content);
 }

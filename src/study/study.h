@@ -46,8 +46,8 @@ const char *nv_study_failure(const cJSON *rows);
 uint64_t nv_study_row_id(const nv_study_kind *kind, const cJSON *row, nv_map *seen);
 
 /* Folds text, or a JSON value whatever the order of its keys, into a running hash. */
-uint64_t nv_hash_text(uint64_t hash, const char *text);
-uint64_t nv_hash_json(uint64_t hash, const cJSON *value);
+uint64_t nv_digest_text(uint64_t hash, const char *text);
+uint64_t nv_digest_json(uint64_t hash, const cJSON *value);
 
 extern const nv_study_kind nv_run_study;
 extern const nv_study_kind nv_train_study;

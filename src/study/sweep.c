@@ -114,7 +114,7 @@ typedef struct {
 static bool hash_machine(const nv_config *config, machine_cache *cache, nv_error *error)
 {
     uint64_t request =
-        nv_hash_json(nv_hash_json(0, nv_config_find(config, "topology")), nv_config_find(config, "set"));
+        nv_digest_json(nv_digest_json(0, nv_config_find(config, "topology")), nv_config_find(config, "set"));
     if (request == cache->request)
         return true;
     nv_topology *topology = nv_config_topology(config, error);
@@ -122,7 +122,7 @@ static bool hash_machine(const nv_config *config, machine_cache *cache, nv_error
         return false;
     nv_text flat = {0};
     nv_topology_write_flat(topology, &flat);
-    *cache = (machine_cache){request, nv_hash_text(0, nv_text_get(&flat))};
+    *cache = (machine_cache){request, nv_digest_text(0, nv_text_get(&flat))};
     nv_text_free(&flat);
     nv_topology_free(topology);
     return true;
@@ -135,7 +135,7 @@ static bool hash_files(const nv_config *config, const char *key, uint64_t *hash,
     for (uint32_t i = 0; ok && i < paths.count; i++) {
         char *text = nv_read_text(paths.items[i], error);
         ok = text != NULL;
-        *hash = nv_hash_text(*hash, text ? text : "");
+        *hash = nv_digest_text(*hash, text ? text : "");
         free(text);
     }
     nv_strings_free(&paths);
@@ -148,11 +148,11 @@ static bool hash_inputs(const nv_config *config, machine_cache *machine, uint64_
     uint64_t options = 0;
     for (const cJSON *member = config->values->child; member; member = member->next) {
         const char *key = member->string;
-        uint64_t hash = nv_hash_text(0, key);
+        uint64_t hash = nv_digest_text(0, key);
         if (strcmp(key, "topology") == 0 || strcmp(key, "jobs") == 0)
             continue;
         if (!nv_is_path_key(key))
-            hash = nv_hash_json(hash, member);
+            hash = nv_digest_json(hash, member);
         else if (!hash_files(config, key, &hash, error))
             return false;
         options += hash;
@@ -186,8 +186,8 @@ static bool validate_point(nv_sweep *sweep, uint32_t point, machine_cache *machi
 bool nv_sweep_validate(nv_sweep *sweep, const nv_sweep_progress *progress, nv_error *error)
 {
     cJSON *study = nv_sweep_json(sweep);
-    sweep->digest = nv_hash_json(nv_hash_text(nv_hash_text(0, NVSIM_VERSION), sweep->kind->name),
-                                 cJSON_GetObjectItemCaseSensitive(study, "vary"));
+    sweep->digest = nv_digest_json(nv_digest_text(nv_digest_text(0, NVSIM_VERSION), sweep->kind->name),
+                                   cJSON_GetObjectItemCaseSensitive(study, "vary"));
     cJSON_Delete(study);
 
     sweep->input_hashes = NV_NEW(uint64_t, sweep->point_count / sweep->seed_count);

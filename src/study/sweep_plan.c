@@ -148,7 +148,7 @@ static bool check_values(const nv_sweep_axis *axis, nv_error *error)
     nv_map seen = {0};
     bool ok = true;
     for (uint32_t i = 0; ok && i < axis->values.count; i++) {
-        uint64_t hash = nv_hash_text(0, axis->values.items[i]);
+        uint64_t hash = nv_digest_text(0, axis->values.items[i]);
         ok = nv_map_get(&seen, hash) == NV_NONE ||
              nv_fail(error, NV_BAD_INPUT, "'%s' is listed twice", axis->values.items[i]);
         nv_map_put(&seen, hash, i);

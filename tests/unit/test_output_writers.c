@@ -32,8 +32,8 @@ END_TEST
 START_TEST(broken_utf8_is_replaced)
 {
     expect(nv_add_markup, "\xf0\x9f\x98\x80", "\xf0\x9f\x98\x80");
-    expect(nv_add_markup, "x\xe2\x82", "x\xef\xbf\xbd\xef\xbf\xbd");                 /* cut short */
-    expect(nv_add_markup, "\xc0\xbc", "\xef\xbf\xbd\xef\xbf\xbd");                   /* an overlong '<' */
+    expect(nv_add_markup, "x\xe2\x82", "x\xef\xbf\xbd\xef\xbf\xbd");               /* cut short */
+    expect(nv_add_markup, "\xc0\xbc", "\xef\xbf\xbd\xef\xbf\xbd");                 /* an overlong '<' */
     expect(nv_add_markup, "\xed\xa0\x80", "\xef\xbf\xbd\xef\xbf\xbd\xef\xbf\xbd"); /* a surrogate */
 }
 END_TEST
@@ -59,8 +59,9 @@ END_TEST
 
 START_TEST(json_numbers_are_short_and_exact)
 {
-    expect_written(nv_write_json, "{\"n\": [0.1, 1e-12, 9007199254740991, 1e15, -0.0, 1e999], \"e\": {}}",
-                   "{\n  \"n\": [0.1, 1e-12, 9007199254740991, 1000000000000000, 0, null],\n  \"e\": {}\n}\n");
+    expect_written(
+        nv_write_json, "{\"n\": [0.1, 1e-12, 9007199254740991, 1e15, -0.0, 1e999], \"e\": {}}",
+        "{\n  \"n\": [0.1, 1e-12, 9007199254740991, 1000000000000000, 0, null],\n  \"e\": {}\n}\n");
 }
 END_TEST
 

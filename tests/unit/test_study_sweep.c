@@ -40,9 +40,9 @@ START_TEST(lists_and_ranges_expand)
 END_TEST
 
 static const char *const bad_lists[][2] = {
-    {"a,,b", "empty"},          {"5..1", "backwards"},   {"1e-9..1e-5", "needs a step"},
+    {"a,,b", "empty"},          {"5..1", "backwards"},      {"1e-9..1e-5", "needs a step"},
     {"1..9:0", "never reach"},  {"0..9:x2", "never reach"}, {"1..9:x1", "never reach"},
-    {"1us..4G:x2", "one kind"}, {"1..1e18", "limit"},    {"1..", "numbers"},
+    {"1us..4G:x2", "one kind"}, {"1..1e18", "limit"},       {"1..", "numbers"},
 };
 
 START_TEST(bad_ranges_are_refused)
