@@ -6,7 +6,8 @@
 
 /* A domain up to this size is planned whole, so that loads can be evened out whatever is asked first. */
 enum {
-    BALANCED_GPU_LIMIT = 64
+    BALANCED_GPU_LIMIT = 64,
+    BALANCING_ROUNDS = 8, /* each plans every destination again, knowing the loads of the others */
 };
 
 typedef struct {
@@ -23,6 +24,7 @@ typedef struct {
     nv_indices gpus; /* of the domain */
     stop *stops;     /* by GPU number */
     nv_map loads;    /* (from, to) to the routes relayed over that leg */
+    uint32_t round;
 } planner;
 
 static uint64_t pair_key(uint32_t first, uint32_t second)
@@ -96,8 +98,20 @@ static void visit(planner *plan, uint32_t gpu, uint32_t to, const nv_indices *ca
         }
         stop offer = {self->depth, other, span.rate_gbs, fmin(span.rate_gbs, peer->width_gbs),
                       strain_through(plan, gpu, other, span.rate_gbs)};
-        if (is_better(&offer, self, pair_key(gpu, to)))
+        if (is_better(&offer, self, nv_hash_more(plan->round, pair_key(gpu, to))))
             *self = offer;
+    }
+}
+
+/* Adds a route that has relays to the loads, or takes it off them. */
+static void load_route(planner *plan, const nv_relays *relays, uint32_t from, uint32_t to, bool add)
+{
+    uint32_t first = nv_map_get(&relays->next, pair_key(to, from));
+    for (uint32_t at = from; at != to && first != to && first != NV_NONE;) {
+        uint32_t next = nv_map_get(&relays->next, pair_key(to, at));
+        uint32_t load = load_of(plan, at, next);
+        nv_map_put(&plan->loads, pair_key(at, next), add ? load + 1 : load - 1);
+        at = next;
     }
 }
 
@@ -105,8 +119,10 @@ static void plan_destination(planner *plan, uint32_t to, nv_relays *relays)
 {
     nv_indices queue = {0};
     nv_indices candidates = {0};
-    for (uint32_t i = 0; i < plan->gpus.count; i++)
+    for (uint32_t i = 0; i < plan->gpus.count; i++) {
         *stop_of(plan, plan->gpus.items[i]) = (stop){.depth = NV_NONE};
+        load_route(plan, relays, plan->gpus.items[i], to, false);
+    }
     *stop_of(plan, to) = (stop){.next = to, .width_gbs = INFINITY};
     NV_PUSH(queue, to);
     for (uint32_t i = 0; i < queue.count && stop_of(plan, queue.items[i])->depth <= NV_MAX_LEGS; i++) {
@@ -114,12 +130,7 @@ static void plan_destination(planner *plan, uint32_t to, nv_relays *relays)
         list_candidates(plan, gpu, &candidates);
         visit(plan, gpu, to, &candidates, &queue);
         nv_map_put(&relays->next, pair_key(to, gpu), stop_of(plan, gpu)->next);
-        if (stop_of(plan, gpu)->depth < 2)
-            continue;
-        for (uint32_t at = gpu; at != to; at = stop_of(plan, at)->next) {
-            uint32_t next = stop_of(plan, at)->next;
-            nv_map_put(&plan->loads, pair_key(at, next), load_of(plan, at, next) + 1);
-        }
+        load_route(plan, relays, gpu, to, true);
     }
     free(candidates.items);
     free(queue.items);
@@ -135,8 +146,10 @@ static void plan_domain(nv_relays *relays, nv_legs *legs, nv_view view, uint32_t
         if (nv_graph_kind(graph, members[i]) == NV_DEVICE_GPU)
             NV_PUSH(plan.gpus, members[i]);
     }
-    for (uint32_t i = 0; i < plan.gpus.count; i++) {
-        if (plan.gpus.count <= BALANCED_GPU_LIMIT || plan.gpus.items[i] == to)
+    if (plan.gpus.count > BALANCED_GPU_LIMIT)
+        plan_destination(&plan, to, relays);
+    for (; plan.gpus.count <= BALANCED_GPU_LIMIT && plan.round < BALANCING_ROUNDS; plan.round++) {
+        for (uint32_t i = 0; i < plan.gpus.count; i++)
             plan_destination(&plan, plan.gpus.items[i], relays);
     }
     nv_map_free(&plan.loads);

@@ -1,0 +1,16 @@
+/* The least capacity between two sets of GPUs, as a maximum flow (Dinic's method). CPUs carry nothing. */
+#ifndef NV_TOPOLOGY_ANALYSIS_CUT_H
+#define NV_TOPOLOGY_ANALYSIS_CUT_H
+
+#include "topology/path_graph.h"
+
+typedef struct nv_cutter nv_cutter;
+
+nv_cutter *nv_cutter_create(const nv_graph *graph);
+void nv_cutter_free(nv_cutter *cutter);
+
+/* From the GPUs for which `sends`, by GPU number, is true to the rest. It may stop once it has `enough_gbs`.
+ */
+double nv_cutter_measure(nv_cutter *cutter, const bool *sends, double enough_gbs);
+
+#endif

@@ -1,0 +1,60 @@
+/* Machines for tests of paths and rings. Anything that goes wrong fails the test. */
+#ifndef NV_TESTS_GRAPHS_H
+#define NV_TESTS_GRAPHS_H
+
+#include "support/suite.h"
+#include "topology/path.h"
+
+#include <string.h>
+
+typedef struct {
+    nv_topology *topology;
+    nv_paths *paths;
+} machine;
+
+/* `source` is a shipped machine's name, or JSON text with ' for ". `setting` may be NULL. */
+static inline machine open_machine(const char *source, const char *setting)
+{
+    nv_error error = {0};
+    nv_strings settings = {0};
+    char *text = nv_strdup(source);
+    for (char *quote = strchr(text, '\''); quote; quote = strchr(quote, '\''))
+        *quote = '"';
+    if (setting)
+        nv_strings_add(&settings, setting);
+    nv_topology *topology = text[0] == '{' ? nv_topology_parse(text, "test.json", &settings, &error)
+                                           : nv_topology_load(text, &settings, &error);
+    ck_assert_msg(topology, "%s", error.message);
+    nv_strings_free(&settings);
+    free(text);
+    return (machine){topology, nv_paths_create(topology)};
+}
+
+static inline void close_machine(machine opened)
+{
+    nv_paths_free(opened.paths);
+    nv_topology_free(opened.topology);
+}
+
+static inline uint32_t device_named(machine opened, const char *name)
+{
+    uint32_t device = nv_topology_find(opened.topology, name);
+    ck_assert_msg(device != NV_NONE, "no device is called %s", name);
+    return device;
+}
+
+/* Takes up to `limit` links of `from` out of use: those to `to`, or with NULL its NVLinks. */
+static inline void cut_links(machine opened, const char *from, const char *to, uint32_t limit)
+{
+    uint32_t index = device_named(opened, from);
+    const nv_device *device = &opened.topology->devices[index];
+    for (uint32_t i = 0; i < device->link_count && limit > 0; i++) {
+        uint32_t peer = nv_link_peer(&opened.topology->links[device->links[i]], index);
+        if (to ? peer == device_named(opened, to) : i < device->nvlink_count) {
+            nv_paths_set_usable(opened.paths, device->links[i], false);
+            limit--;
+        }
+    }
+}
+
+#endif
