@@ -32,6 +32,8 @@ static const nv_param params[] = {
     REPAIR(node, "a failed node"),
     REPAIR(link, "a failed link or cable"),
     REPAIR(switch, "a failed switch"),
+    {"controller_failover", NV_PARAM_FLAG, FIELD(controller_failover), 0, 1,
+     "a standby takes over from a crashed controller while forwarding goes on", NULL},
     SHARE(link_warning_share, "share of lasting lane, link and cable faults that rising errors foretell"),
     SHARE(gpu_warning_share, "share of GPU failures that rising errors foretell"),
 };

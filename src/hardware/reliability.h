@@ -4,6 +4,8 @@
 
 #include "hardware/param.h"
 
+#include <stdbool.h>
+
 /* Each MTBF is that of one component, and 0 means that it never fails. */
 typedef struct {
     double gpu_mtbf_s;
@@ -25,6 +27,8 @@ typedef struct {
     double node_repair_s;
     double link_repair_s;
     double switch_repair_s;
+
+    bool controller_failover; /* off: a controller's crash ends the job */
 
     double link_warning_share; /* of lasting faults, those whose error counters rise first */
     double gpu_warning_share;
