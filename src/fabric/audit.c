@@ -27,7 +27,7 @@ bool nv_audit_balance(nv_network *network, nv_error *error)
                        fabric->open_messages);
     for (uint32_t channel = 0; channel < fabric->ports.count; channel++) {
         nv_port_settle(fabric, channel);
-        int64_t missing_bytes = fabric->ports.items[channel].window_bytes - nv_credits_total(fabric, channel);
+        int64_t missing_bytes = nv_credits_held(fabric, channel);
         if (missing_bytes == 0)
             continue;
         nv_text name = {0};
@@ -43,11 +43,7 @@ bool nv_audit_balance(nv_network *network, nv_error *error)
 static void describe_port(const nv_fabric *fabric, uint32_t channel, nv_text *text)
 {
     const nv_port *port = &fabric->ports.items[channel];
-    uint64_t waiting_bytes = 0;
-    for (uint32_t waiter = port->first_waiting; waiter != NV_NONE;
-         waiter = fabric->waiters.items[waiter].next)
-        waiting_bytes += nv_shape_bytes(fabric->waiters.items[waiter].packet.shape);
-    nv_text_add(text, "%" PRIu64 " bytes wait for ", waiting_bytes);
+    nv_text_add(text, "%" PRId64 " bytes wait for ", port->waiting_bytes);
     name_channel(fabric, channel, text);
     nv_text_add(text, ", which %s\n", port->service == NV_LINK_UP ? "has no credit" : "is not up");
 }

@@ -4,31 +4,38 @@
 
 #include "fabric/port.h"
 
-/* The hop whose turn it is, among links that have credit; for a train, the one with the least booked. With
- * no credit anywhere, the one that will have some first. An isolated link is chosen only if all are. */
-nv_hop nv_crossbar_choose(nv_fabric *fabric, const nv_step *step, uint32_t shape);
+/* Whether a packet may take the link whose turn it is: not if that is booked well beyond the one before it. */
+static inline bool nv_exit_accepts(const nv_exit *exit, const nv_gate *gate, int64_t head_ps, int64_t start_ps)
+{
+    return start_ps <= NV_MAX(head_ps, exit->level_ps) + 2 * (int64_t)gate->send_ps;
+}
 
-/* The rate of a step's links that are in the routes. */
-double nv_crossbar_gbs(const nv_fabric *fabric, const nv_step *step);
+static inline void nv_exit_advance(nv_exit *exit, uint32_t hop_count, int64_t start_ps)
+{
+    exit->cursor = exit->cursor + 1 == hop_count ? 0 : exit->cursor + 1;
+    exit->level_ps = start_ps;
+}
 
-/* A channel's part of `size_bytes` shared among links of `total_gbs`, rounded up to whole packets. */
-uint64_t nv_crossbar_share(const nv_port *port, uint64_t size_bytes, double total_gbs, uint32_t packet_bytes);
+/* Any packet or train, coming in at `inlet_gbs`. Links take turns, but one with no credit or with more booked
+ * than the others is passed over. With no credit anywhere, it takes the link that will have some first. */
+void nv_crossbar_place(nv_fabric *fabric, const nv_packet *packet, double inlet_gbs);
 
 void nv_crossbar_forward_slowly(nv_fabric *fabric, const nv_packet *packet);
 
-static inline __attribute__((always_inline)) void nv_crossbar_forward(nv_fabric *fabric,
-                                                                      const nv_packet *packet)
+/* For NV_EVENT_PACKET. */
+static inline __attribute__((always_inline)) void nv_crossbar_forward(nv_fabric *fabric, const nv_packet *packet)
 {
     const nv_step *step = &fabric->routes.steps.items[packet->step];
-    uint32_t *cursor = &fabric->cursors.items[step->exit];
-    nv_hop hop = fabric->routes.hops.items[step->first_hop + *cursor];
-    if (!nv_gate_admits(&fabric->gates.items[hop.channel], packet->shape)) {
+    nv_exit *exit = &fabric->exits.items[step->exit];
+    nv_hop hop = fabric->routes.hops.items[step->first_hop + exit->cursor];
+    const nv_gate *gate = &fabric->gates.items[hop.channel];
+    int64_t start_ps = nv_gate_start_ps(fabric, gate, packet->at_ps);
+    if (__builtin_expect(!nv_gate_admits(gate, packet->shape) || !nv_exit_accepts(exit, gate, packet->at_ps, start_ps), 0)) {
         nv_crossbar_forward_slowly(fabric, packet);
         return;
     }
-    *cursor = *cursor + 1 == step->hop_count ? 0 : *cursor + 1;
-    int64_t left_ps =
-        nv_gate_send(fabric, hop, packet->message, packet->at_ps, packet->at_ps + (int64_t)packet->lag_ps);
+    nv_exit_advance(exit, step->hop_count, start_ps);
+    int64_t left_ps = nv_gate_send(fabric, hop, packet->message, start_ps, packet->at_ps + (int64_t)packet->lag_ps);
     nv_credits_return(fabric, packet->subject, packet->credit_bytes, left_ps);
 }
 

@@ -73,15 +73,17 @@ static void destroy(nv_network *network)
 {
     nv_fabric *fabric = (nv_fabric *)network;
     for (uint32_t channel = 0; channel < fabric->ports.count; channel++) {
-        free(fabric->ports.items[channel].batches);
+        free(fabric->ports.items[channel].credits.refunds);
         nv_arq_free(&fabric->ports.items[channel].arq);
     }
+    for (uint32_t i = 0; i < fabric->sources.count; i++)
+        free(fabric->sources.items[i].credits.refunds);
     for (uint32_t i = 0; i < fabric->odds.count; i++)
         free(fabric->odds.items[i]);
     free(fabric->odds.items);
     free(fabric->gates.items);
     free(fabric->ports.items);
-    free(fabric->cursors.items);
+    free(fabric->exits.items);
     free(fabric->sources.items);
     free(fabric->streams.items);
     free(fabric->messages.items);

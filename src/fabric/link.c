@@ -1,5 +1,6 @@
 #include "fabric/link.h"
 
+#include "fabric/grain.h"
 #include "fabric/port.h"
 
 #include <assert.h>
@@ -93,12 +94,13 @@ static void open_port(nv_fabric *fabric, uint32_t index, nv_engine engine)
         .watched = condition->may_change,
         .marks = spec->ecn.enabled && near->kind == NV_DEVICE_NET_SWITCH,
         .first_waiting = NV_NONE,
-        .window_bytes = (int64_t)(spec->buffer_bytes * bundle.width),
-        .credit_bytes = (int64_t)(spec->buffer_bytes * bundle.width),
         .arq = nv_arq_start(odds_for(fabric, spec, condition), tight_replay_packets(fabric, spec, engine),
                             fabric->seed, element),
     };
     nv_gate gate = {.wire = first_gate_on_wire(fabric, index, spec->half_duplex)};
+    if (gate.wire != index)
+        port.shares_wire = fabric->ports.items[gate.wire].shares_wire = true;
+    nv_grain_stretch(fabric, &port);
     NV_PUSH(fabric->ports, port);
     NV_PUSH(fabric->gates, gate);
 }

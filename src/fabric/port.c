@@ -50,7 +50,7 @@ static void price(const nv_fabric *fabric, nv_port *port, uint32_t shape)
 static void book(nv_port *port, uint32_t times)
 {
     const nv_cost *cost = &port->cost;
-    port->credit_bytes -= (int64_t)times * cost->credit_bytes;
+    port->credits.balance_bytes -= (int64_t)times * cost->credit_bytes;
     port->tally.packets += times * cost->framing.packets;
     port->tally.payload_bytes += times * cost->framing.payload_bytes;
     port->tally.wire_bytes += times * cost->framing.wire_bytes;
@@ -73,10 +73,11 @@ static void grant(nv_fabric *fabric, uint32_t channel)
 {
     nv_port *port = &fabric->ports.items[channel];
     const nv_cost *cost = &port->cost;
-    if (port->watched || port->marks || port->credit_bytes < cost->credit_bytes ||
+    int64_t left_bytes = port->window_bytes + port->credits.balance_bytes;
+    if (port->watched || port->marks || left_bytes < cost->credit_bytes ||
         cost->wire_ps > UINT32_MAX || port->arrive_ps > UINT32_MAX)
         return;
-    uint64_t affordable = NV_MIN((uint64_t)port->credit_bytes / cost->credit_bytes, UINT16_MAX);
+    uint64_t affordable = NV_MIN((uint64_t)left_bytes / cost->credit_bytes, UINT16_MAX);
     nv_gate *gate = &fabric->gates.items[channel];
     gate->granted = port->granted = (uint32_t)nv_arq_calm_repeats(&port->arq, cost->framing.packets,
                                                                   cost->framing.wire_bytes, affordable);
@@ -100,7 +101,7 @@ static bool has_credit_now(nv_fabric *fabric, uint32_t channel, uint32_t shape)
 {
     nv_port_settle(fabric, channel);
     price(fabric, &fabric->ports.items[channel], shape);
-    return nv_credits_suffice(fabric, channel, NV_MAX(fabric->now_ps, *wire_free_ps(fabric, channel)));
+    return nv_credits_suffice_by(fabric, channel, NV_MAX(fabric->now_ps, *wire_free_ps(fabric, channel)));
 }
 
 bool nv_port_is_ready(nv_fabric *fabric, uint32_t channel, uint32_t shape)
@@ -115,8 +116,6 @@ nv_packet nv_train_cut(nv_packet *train, uint32_t size_bytes)
     nv_packet front = *train;
     front.shape = nv_shape(size_bytes, nv_shape_engine(train->shape));
     front.credit_bytes = (uint32_t)((uint64_t)train->credit_bytes * size_bytes / whole_bytes);
-    if (nv_event_kind_of(train) == NV_EVENT_NEW_PACKET)
-        front.subject = nv_subject(NV_EVENT_HELD_PACKET, 0); /* the source hears when the rest leaves */
     train->shape = nv_shape(whole_bytes - size_bytes, nv_shape_engine(train->shape));
     train->credit_bytes -= front.credit_bytes;
     return front;
@@ -233,13 +232,15 @@ static bool cross_with_errors(nv_fabric *fabric, uint32_t channel, nv_packet *pa
 static bool try_send(nv_fabric *fabric, uint32_t channel, nv_packet *packet)
 {
     nv_port *port = &fabric->ports.items[channel];
-    if (!is_open(port) ||
-        !(has_credit_now(fabric, channel, packet->shape) || nv_credits_suffice(fabric, channel, NV_NEVER)))
+    if (!is_open(port))
+        return false;
+    /* Booking a wait for credit would keep the wire from the channels that share it. */
+    if (!has_credit_now(fabric, channel, packet->shape) && (port->shares_wire || !nv_credits_suffice_ever(fabric, channel)))
         return false;
     int64_t ready_ps = NV_MAX(packet->at_ps, *wire_free_ps(fabric, channel));
-    int64_t start_ps = NV_MAX(NV_MAX(ready_ps, fabric->now_ps), port->credit_ps);
-    if (port->credit_ps > ready_ps) {
-        port->tally.stall_ps += port->credit_ps - ready_ps;
+    int64_t start_ps = NV_MAX(NV_MAX(ready_ps, fabric->now_ps), port->credits.balance_ps);
+    if (port->credits.balance_ps > ready_ps) {
+        port->tally.stall_ps += port->credits.balance_ps - ready_ps;
         port->counters.pfc_pauses += port->spec->kind == NV_LINK_ETHERNET;
     }
     const nv_framing *framing = &port->cost.framing;
@@ -290,6 +291,8 @@ void nv_port_send(nv_fabric *fabric, nv_hop hop, const nv_packet *packet)
         return;
     }
 
+    waiter.size_bytes = nv_shape_bytes(waiter.packet.shape);
+    port->waiting_bytes += waiter.size_bytes;
     uint32_t index = fabric->spare_waiter;
     if (index == NV_NONE) {
         index = fabric->waiters.count;
@@ -311,6 +314,7 @@ static void drop_first_waiter(nv_fabric *fabric, nv_port *port)
 {
     uint32_t index = port->first_waiting;
     port->first_waiting = fabric->waiters.items[index].next;
+    port->waiting_bytes -= fabric->waiters.items[index].size_bytes;
     fabric->waiters.items[index].next = fabric->spare_waiter;
     fabric->spare_waiter = index;
 }
@@ -322,6 +326,8 @@ void nv_port_drain(nv_fabric *fabric, uint32_t channel)
            try_send_around_horizon(fabric, channel, &fabric->waiters.items[port->first_waiting].packet))
         drop_first_waiter(fabric, port);
     port->credits_due = false;
+    if (is_open(port))
+        nv_credits_post_batch(fabric, channel);
 }
 
 void nv_port_reject(nv_fabric *fabric, uint32_t channel, const nv_packet *packet)

@@ -5,22 +5,26 @@
 #include "fabric/credits.h"
 #include "fabric/stream.h"
 
+/* When a packet that is ready at `head_ps` could start on the gate's wire. */
+static inline int64_t nv_gate_start_ps(const nv_fabric *fabric, const nv_gate *gate, int64_t head_ps)
+{
+    return NV_MAX(head_ps, fabric->gates.items[gate->wire].free_ps);
+}
+
 /* Whether the gate can send a packet of this shape by itself. */
 static inline bool nv_gate_admits(const nv_gate *gate, uint32_t shape)
 {
-    return __builtin_expect(gate->shape == shape && gate->granted > 0, 1);
+    return gate->shape == shape && gate->granted > 0;
 }
 
-/* Sends an admitted packet whose head and tail are ready at these times. Returns when it has been sent. */
-static inline __attribute__((always_inline)) int64_t
-nv_gate_send(nv_fabric *fabric, nv_hop hop, uint32_t message, int64_t head_ps, int64_t tail_ps)
+/* Sends an admitted packet whose tail is ready at `tail_ps`. Returns when it has been sent. */
+static inline __attribute__((always_inline)) int64_t nv_gate_send(nv_fabric *fabric, nv_hop hop, uint32_t message,
+                                                                  int64_t start_ps, int64_t tail_ps)
 {
     nv_gate *gate = &fabric->gates.items[hop.channel];
-    int64_t *free_ps = &fabric->gates.items[gate->wire].free_ps;
-    int64_t start_ps = NV_MAX(head_ps, *free_ps);
     int64_t end_ps = start_ps + gate->send_ps;
     tail_ps = NV_MAX(tail_ps, end_ps);
-    *free_ps = end_ps;
+    fabric->gates.items[gate->wire].free_ps = end_ps;
     gate->granted--;
     if (hop.next_step == NV_NONE) {
         /* An endpoint takes in whatever comes, so this hop needs no event. */

@@ -22,12 +22,30 @@ static void enqueue(nv_fabric *fabric, nv_source *source, uint32_t index)
     source->last_ready = index;
 }
 
+/* Takes in refunds until the source has credit, which puts its next turn off until they arrive. */
+static bool find_credit(nv_source *source)
+{
+    while (source->window_bytes + source->credits.balance_bytes < 0) {
+        if (source->credits.count == 0)
+            return false;
+        nv_window_take(&source->credits);
+    }
+    source->free_ps = NV_MAX(source->free_ps, source->credits.balance_ps);
+    return true;
+}
+
 static void plan_turn(nv_fabric *fabric, uint32_t index)
 {
     nv_source *source = &fabric->sources.items[index];
-    source->state = source->first_ready == NV_NONE ? NV_SOURCE_IDLE : NV_SOURCE_DUE;
-    if (source->state == NV_SOURCE_DUE)
+    nv_window_collect(&source->credits, fabric->now_ps);
+    if (!find_credit(source)) {
+        source->state = NV_SOURCE_BLOCKED;
+    } else if (source->first_ready == NV_NONE) {
+        source->state = NV_SOURCE_IDLE;
+    } else {
+        source->state = NV_SOURCE_DUE;
         nv_schedule(fabric, NV_MAX(source->free_ps, fabric->now_ps), NV_EVENT_TURN, index);
+    }
 }
 
 void nv_source_offer(nv_fabric *fabric, uint32_t stream)
@@ -63,127 +81,144 @@ void nv_source_packet_left(nv_fabric *fabric, const nv_packet *packet, int64_t l
 {
     nv_transit *message = &fabric->messages.items[packet->message];
     message->sent_ps = NV_MAX(message->sent_ps, tail_ps);
-    if (message->tell_sent && message->unsent_bytes == 0) {
+    message->staying_bytes -= nv_shape_bytes(packet->shape);
+    if (message->tell_sent && message->staying_bytes == 0) {
         message->tell_sent = false;
         nv_schedule(fabric, message->sent_ps, NV_EVENT_SENT, 0)->tag = message->tag;
     }
     nv_source *source = &fabric->sources.items[nv_event_index(packet)];
-    source->free_ps = NV_MIN(source->free_ps, left_ps);
-    source->packet_waits = false;
+    nv_window_refund(&source->credits, left_ps, packet->credit_bytes);
     if (source->state == NV_SOURCE_BLOCKED)
         plan_turn(fabric, nv_event_index(packet));
 }
 
-/* One stream's part of a turn. */
+static void measure(nv_fabric *fabric, nv_source *source, const nv_step *step)
+{
+    if (fabric->trains && fabric->train_ps == 0)
+        nv_grain_choose(fabric);
+    source->rate_gbs = 0;
+    source->window_bytes = 0;
+    for (uint32_t i = 0; i < step->hop_count; i++) {
+        const nv_port *port = &fabric->ports.items[fabric->routes.hops.items[step->first_hop + i].channel];
+        /* At full width, lest a link that is repaired find the source too slow for it. */
+        uint32_t lanes = port->watched ? port->spec->lanes : 0;
+        source->rate_gbs += fmax(port->rate_gbs, nv_link_gbs(port->spec, lanes)) * port->width;
+        source->window_bytes += port->window_bytes;
+    }
+}
+
+/* One stream's turn. */
 typedef struct {
     uint32_t source;
     nv_stream *stream;
     const nv_step *step;
     nv_transit *message;
     double pace_ps_per_byte;
-    uint64_t train_bytes; /* to share among the channels; 0 for single packets */
-    double total_gbs;
-} burst;
+} turn;
 
-static burst begin_burst(nv_fabric *fabric, uint32_t source, nv_stream *stream)
+static void send_through_crossbar(nv_fabric *fabric, const turn *own, uint64_t size_bytes)
 {
-    burst part = {.source = source,
-                  .stream = stream,
-                  .step = &fabric->routes.steps.items[stream->step],
-                  .message = &fabric->messages.items[stream->sending]};
-    part.pace_ps_per_byte = part.message->pace_ps_per_byte;
-    double allowed_gbs =
-        stream->control.rate_gbs > 0 ? nv_dcqcn_rate_gbs(&stream->control, fabric->now_ps) : 0;
-    if (allowed_gbs > 0)
-        part.pace_ps_per_byte = fmax(part.pace_ps_per_byte, 1000 / allowed_gbs);
-    if (fabric->trains) {
-        part.train_bytes = NV_MIN(nv_grain_train_bytes(fabric, stream), part.message->unsent_bytes);
-        part.total_gbs = part.step->hop_count > 1 ? nv_crossbar_gbs(fabric, part.step) : 0;
-    }
-    return part;
+    nv_stream *stream = own->stream;
+    nv_source *source = &fabric->sources.items[own->source];
+    own->message->unsent_bytes -= size_bytes;
+    stream->due_ps = NV_MIN(stream->due_ps + (double)size_bytes * own->pace_ps_per_byte, (double)NV_NEVER);
+    nv_packet packet = {.at_ps = fabric->now_ps, .subject = nv_subject(NV_EVENT_NEW_PACKET, own->source), .step = stream->step};
+    packet.message = stream->sending;
+    packet.shape = nv_shape(size_bytes, stream->engine);
+    packet.credit_bytes = (uint32_t)NV_MIN((double)size_bytes * stream->wire_share, UINT32_MAX);
+    packet.lag_ps = (float)NV_MAX(0, stream->due_ps - (double)fabric->now_ps);
+    source->credits.balance_bytes -= packet.credit_bytes;
+    nv_crossbar_place(fabric, &packet, source->rate_gbs);
 }
 
-static uint32_t next_shape(const nv_fabric *fabric, const burst *part, uint32_t channel)
+/* The common case, kept in registers: up to `packets` full ones, for as long as the gates admit them.
+ * Returns their bytes. */
+static uint64_t send_through_gates(nv_fabric *fabric, const turn *own, uint32_t packets)
 {
-    uint64_t size_bytes = part->train_bytes > 0 ? part->train_bytes : part->stream->packet_bytes;
-    if (part->total_gbs > 0)
-        size_bytes = nv_crossbar_share(&fabric->ports.items[channel], size_bytes, part->total_gbs,
-                                       part->stream->packet_bytes);
-    return nv_shape(NV_MIN(size_bytes, part->message->unsent_bytes), part->stream->engine);
-}
-
-static void send_through_port(nv_fabric *fabric, const burst *part, nv_hop hop, uint32_t shape)
-{
-    part->message->unsent_bytes -= nv_shape_bytes(shape);
-    part->stream->due_ps =
-        NV_MIN(part->stream->due_ps + nv_shape_bytes(shape) * part->pace_ps_per_byte, (double)NV_NEVER);
-    nv_packet packet = {.at_ps = fabric->now_ps, .subject = nv_subject(NV_EVENT_NEW_PACKET, part->source)};
-    packet.message = part->stream->sending;
-    packet.shape = shape;
-    packet.lag_ps = (float)NV_MAX(0, part->stream->due_ps - (double)fabric->now_ps);
-    fabric->sources.items[part->source].packet_waits = true;
-    nv_port_send(fabric, hop, &packet);
-}
-
-/* The common case, kept in registers: full packets, never a message's last, for as long as the gates admit
- * them. Returns the channels visited. */
-static uint32_t send_through_gates(nv_fabric *fabric, const burst *part, uint32_t visits)
-{
-    nv_stream *stream = part->stream;
-    if (part->message->unsent_bytes <= (uint64_t)visits * stream->packet_bytes)
-        visits = (uint32_t)((part->message->unsent_bytes - 1) / stream->packet_bytes);
-    const nv_hop *hops = &fabric->routes.hops.items[part->step->first_hop];
-    const uint32_t hop_count = part->step->hop_count;
+    nv_stream *stream = own->stream;
+    const nv_hop *hops = &fabric->routes.hops.items[own->step->first_hop];
+    const uint32_t hop_count = own->step->hop_count;
     const uint32_t shape = nv_shape(stream->packet_bytes, stream->engine);
     const uint32_t message = stream->sending;
     const int64_t now_ps = fabric->now_ps;
-    const double packet_pace_ps = stream->packet_bytes * part->pace_ps_per_byte;
-    uint32_t cursor = fabric->cursors.items[part->source];
+    const double packet_pace_ps = stream->packet_bytes * own->pace_ps_per_byte;
+    nv_exit exit = fabric->exits.items[own->source];
     double due_ps = stream->due_ps;
-    int64_t first_end_ps = NV_NEVER;
-    int64_t last_end_ps = 0;
+    int64_t left_ps = 0;
     uint32_t sent = 0;
-    for (; sent < visits && nv_gate_admits(&fabric->gates.items[hops[cursor].channel], shape); sent++) {
+    for (; sent < packets; sent++) {
+        nv_hop hop = hops[exit.cursor];
+        const nv_gate *gate = &fabric->gates.items[hop.channel];
+        int64_t start_ps = nv_gate_start_ps(fabric, gate, now_ps);
+        if (!nv_gate_admits(gate, shape) || !nv_exit_accepts(&exit, gate, now_ps, start_ps))
+            break;
+        nv_exit_advance(&exit, hop_count, start_ps);
         due_ps += packet_pace_ps;
-        int64_t end_ps = nv_gate_send(fabric, hops[cursor], message, now_ps, (int64_t)due_ps);
-        first_end_ps = NV_MIN(first_end_ps, end_ps);
-        last_end_ps = NV_MAX(last_end_ps, end_ps);
-        cursor = cursor + 1 == hop_count ? 0 : cursor + 1;
+        int64_t end_ps = nv_gate_send(fabric, hop, message, start_ps, (int64_t)due_ps);
+        left_ps = NV_MAX(left_ps, end_ps);
     }
-    nv_source *source = &fabric->sources.items[part->source];
-    source->free_ps = NV_MIN(source->free_ps, first_end_ps);
-    fabric->cursors.items[part->source] = cursor;
+    if (sent == 0)
+        return 0;
+    uint64_t size_bytes = (uint64_t)sent * stream->packet_bytes;
+    int64_t credit_bytes = (int64_t)((double)size_bytes * stream->wire_share);
+    nv_window *credits = &fabric->sources.items[own->source].credits;
+    credits->balance_bytes -= credit_bytes;
+    nv_window_refund(credits, left_ps, credit_bytes);
+    fabric->exits.items[own->source] = exit;
     stream->due_ps = due_ps;
-    part->message->sent_ps = NV_MAX(part->message->sent_ps, last_end_ps);
-    part->message->unsent_bytes -= (uint64_t)sent * stream->packet_bytes;
-    return sent;
+    own->message->sent_ps = NV_MAX(own->message->sent_ps, left_ps);
+    own->message->unsent_bytes -= size_bytes;
+    own->message->staying_bytes -= size_bytes;
+    return size_bytes;
 }
 
-/* Visits up to `visits` channels, and returns how many visits are left. If no channel takes anything in a
- * whole turn, one packet queues like any that passes through, so that the source gets its share. */
-static uint32_t send_burst(nv_fabric *fabric, const burst *part, uint32_t visits)
+/* Each returns the bytes sent. */
+static uint64_t send_packets(nv_fabric *fabric, const turn *own)
 {
-    const nv_source *source = &fabric->sources.items[part->source];
-    uint32_t *cursor = &fabric->cursors.items[part->source];
-    while (part->message->unsent_bytes > 0 && !source->packet_waits) {
-        if (!fabric->trains)
-            visits -= send_through_gates(fabric, part, visits);
-        if (visits == 0)
-            break;
-        visits--;
-        nv_hop hop = fabric->routes.hops.items[part->step->first_hop + *cursor];
-        *cursor = *cursor + 1 == part->step->hop_count ? 0 : *cursor + 1;
-        uint32_t shape = next_shape(fabric, part, hop.channel);
-        if (part->step->hop_count == 1 || nv_port_is_ready(fabric, hop.channel, shape))
-            send_through_port(fabric, part, hop, shape);
+    uint32_t packet_bytes = own->stream->packet_bytes;
+    uint64_t turn_bytes = NV_MIN((uint64_t)own->step->hop_count * packet_bytes, own->message->unsent_bytes);
+    /* A message's last packet goes the slow way, which notices that it is the last. */
+    uint32_t last = turn_bytes == own->message->unsent_bytes;
+    for (uint64_t left_bytes = turn_bytes; left_bytes > 0;) {
+        left_bytes -= send_through_gates(fabric, own, (uint32_t)(left_bytes - last) / packet_bytes);
+        if (left_bytes > 0) {
+            send_through_crossbar(fabric, own, NV_MIN(left_bytes, packet_bytes));
+            left_bytes -= NV_MIN(left_bytes, packet_bytes);
+        }
     }
-    if (source->free_ps == NV_NEVER && !source->packet_waits) {
-        nv_hop hop = nv_crossbar_choose(
-            fabric, part->step,
-            next_shape(fabric, part, fabric->routes.hops.items[part->step->first_hop].channel));
-        send_through_port(fabric, part, hop, next_shape(fabric, part, hop.channel));
-    }
-    return visits;
+    return turn_bytes;
+}
+
+static uint64_t send_trains(nv_fabric *fabric, const turn *own)
+{
+    double source_gbs = fabric->sources.items[own->source].rate_gbs;
+    uint64_t turn_bytes = NV_MIN(nv_grain_train_bytes(fabric, own->stream, source_gbs), own->message->unsent_bytes);
+    uint64_t train_bytes = turn_bytes;
+    if (own->stream->path_gbs < source_gbs / 2)
+        train_bytes = nv_grain_train_bytes(fabric, own->stream, 2 * own->stream->path_gbs);
+    for (uint64_t left_bytes = turn_bytes; left_bytes > 0; left_bytes -= NV_MIN(left_bytes, train_bytes))
+        send_through_crossbar(fabric, own, NV_MIN(left_bytes, train_bytes));
+    return turn_bytes;
+}
+
+static void serve(nv_fabric *fabric, uint32_t index, nv_stream *stream)
+{
+    nv_source *source = &fabric->sources.items[index];
+    turn own = {.source = index,
+                .stream = stream,
+                .step = &fabric->routes.steps.items[stream->step],
+                .message = &fabric->messages.items[stream->sending]};
+    if (source->rate_gbs == 0)
+        measure(fabric, source, own.step);
+    own.pace_ps_per_byte = own.message->pace_ps_per_byte;
+    double allowed_gbs = stream->control.rate_gbs > 0 ? nv_dcqcn_rate_gbs(&stream->control, fabric->now_ps) : 0;
+    if (allowed_gbs > 0)
+        own.pace_ps_per_byte = fmax(own.pace_ps_per_byte, 1000 / allowed_gbs);
+
+    stream->due_ps = NV_MAX(stream->due_ps, (double)fabric->now_ps - stream->ahead_ps);
+    double sent_bytes = (double)(fabric->trains ? send_trains(fabric, &own) : send_packets(fabric, &own));
+    stream->ahead_ps = sent_bytes * own.pace_ps_per_byte;
+    source->free_ps = fabric->now_ps + nv_transfer_ps(sent_bytes * stream->wire_share, source->rate_gbs);
 }
 
 /* Takes the first stream off the queue, to rejoin it at once, later or not at all. */
@@ -208,27 +243,11 @@ void nv_source_take_turn(nv_fabric *fabric, uint32_t index)
 {
     nv_source *source = &fabric->sources.items[index];
     source->state = NV_SOURCE_SENDING;
-    source->free_ps = NV_NEVER;
-    for (uint32_t visits = NV_NONE; visits > 0 && source->first_ready != NV_NONE && !source->packet_waits;) {
-        nv_stream *stream = &fabric->streams.items[source->first_ready];
-        if ((int64_t)stream->due_ps > fabric->now_ps) {
-            rotate(fabric, source, fabric->now_ps);
-            continue;
-        }
-        burst part = begin_burst(fabric, index, stream);
-        uint64_t unsent_bytes = part.message->unsent_bytes;
-        double from_ps = stream->due_ps = NV_MAX(stream->due_ps, (double)fabric->now_ps - stream->ahead_ps);
-        visits = send_burst(fabric, &part, NV_MIN(visits, part.step->hop_count));
-        if (part.message->unsent_bytes == unsent_bytes)
-            break;
-        stream->ahead_ps = stream->due_ps - from_ps;
+    while (source->first_ready != NV_NONE && (int64_t)fabric->streams.items[source->first_ready].due_ps > fabric->now_ps)
+        rotate(fabric, source, fabric->now_ps);
+    if (source->first_ready != NV_NONE) {
+        serve(fabric, index, &fabric->streams.items[source->first_ready]);
         rotate(fabric, source, source->free_ps);
     }
-    if (source->packet_waits) {
-        source->state = NV_SOURCE_BLOCKED;
-        return;
-    }
-    if (source->free_ps == NV_NEVER)
-        source->free_ps = fabric->now_ps;
     plan_turn(fabric, index);
 }

@@ -1,5 +1,5 @@
-/* Injection. At each turn a source gives one packet or train to each of its channels that has credit, and
- * its streams take the turns in rotation, each no faster than its own pace. */
+/* Injection. A source's streams take turns, each no faster than its own pace. A turn is one packet for each
+ * of the source's links, or as many trains as last equally long. */
 #ifndef NV_FABRIC_SOURCE_H
 #define NV_FABRIC_SOURCE_H
 

@@ -11,6 +11,7 @@
 #include "fabric/fabric.h"
 #include "fabric/routes.h"
 #include "fabric/wheel.h"
+#include "fabric/window.h"
 
 /* The part of a channel's port that every packet touches. The port grants it a number of like packets that
  * are sure of credit and free of errors, and does its own books only when the grant runs out. */
@@ -27,10 +28,11 @@ typedef struct {
     int64_t batch_room_bytes;
 } nv_gate;
 
+/* The arbiter of the steps that choose among the same channels. */
 typedef struct {
-    int64_t at_ps; /* when they reach the sender */
-    int64_t size_bytes;
-} nv_credit_batch;
+    uint32_t cursor;  /* the hop to try next */
+    int64_t level_ps; /* when the last packet that it placed starts */
+} nv_exit;
 
 /* What a packet or train of one shape costs on one port. */
 typedef struct {
@@ -59,16 +61,17 @@ typedef struct {
     bool watched;            /* the link can fail while packets are on it */
     bool halted;             /* it has given up, and the moment to say so is coming */
     bool marks;              /* with ECN */
+    bool shares_wire; /* with another channel */
     bool credits_due;        /* an NV_EVENT_CREDITS is pending */
     uint32_t epoch;          /* counts the times that the link lost what was on it */
     uint32_t granted;        /* to the gate, in all */
     uint32_t first_waiting, last_waiting;
+    int64_t waiting_bytes;
 
-    int64_t window_bytes, credit_bytes;
-    int64_t credit_ps;   /* when the last of `credit_bytes` is back */
+    int64_t window_bytes;
+    int64_t stretch_ps;  /* of the credits' delay, to match a window stretched for trains */
     int64_t batch_bytes; /* the room that the gate's batch started with */
-    nv_credit_batch *batches;
-    uint32_t first_batch, batch_count, batch_capacity;
+    nv_window credits;
 
     nv_cost cost;
     nv_tally tally;
@@ -80,6 +83,7 @@ typedef struct {
 
 typedef struct {
     nv_packet packet;
+    uint32_t size_bytes; /* when it began to wait */
     uint32_t next;
 } nv_waiter;
 
@@ -88,6 +92,7 @@ typedef struct {
     uint64_t undelivered_bytes;
     int64_t delivered_ps;
     uint64_t unsent_bytes;
+    uint64_t staying_bytes; /* unsent, or waiting for their first link */
     int64_t sent_ps;
     double pace_ps_per_byte;
     uint64_t tag;
@@ -115,6 +120,7 @@ typedef struct {
     uint32_t train_limit_bytes;
     double due_ps;   /* when its pace has produced all that it has sent */
     double ahead_ps; /* what it can produce while it waits for a turn */
+    double wire_share; /* bytes on its first link per byte of data */
     double path_gbs;
     int64_t entry_ps, path_ps;
     nv_dcqcn control;
@@ -128,12 +134,15 @@ typedef enum {
     NV_SOURCE_BLOCKED
 } nv_source_state;
 
-/* The streams that start by the same channels, and take turns on them. */
+/* The streams that start by the same channels, and take turns on them. Like any other input of the device it
+ * has their rate, and a buffer as large as theirs. */
 typedef struct {
     nv_source_state state;
-    bool packet_waits; /* for credit, so the source has no turn until it leaves */
     uint32_t first_ready, last_ready;
-    int64_t free_ps; /* when the first of its channels has sent its last turn's packets */
+    int64_t free_ps; /* when its last turn is over */
+    double rate_gbs; /* 0 until it is measured */
+    int64_t window_bytes;
+    nv_window credits;
 } nv_source;
 
 typedef struct {
@@ -153,8 +162,8 @@ typedef struct {
 
     NV_ARRAY(nv_gate) gates; /* by channel */
     NV_ARRAY(nv_port) ports;
-    nv_indices cursors; /* by exit: the hop to try next */
-    NV_ARRAY(nv_source) sources;
+    NV_ARRAY(nv_exit) exits;
+    NV_ARRAY(nv_source) sources; /* by exit */
     NV_ARRAY(nv_stream) streams;
     NV_ARRAY(nv_transit) messages;
     NV_ARRAY(nv_waiter) waiters;

@@ -1,14 +1,10 @@
 #include "fabric/stream.h"
 
+#include "fabric/grain.h"
 #include "fabric/link.h"
 #include "fabric/source.h"
 
 #include <assert.h>
-
-/* Trains through a switch that marks congestion stay well under its threshold, lest they trip it alone. */
-enum {
-    TRAINS_TO_MARK = 16
-};
 
 static void survey_route(const nv_fabric *fabric, nv_stream *stream)
 {
@@ -20,9 +16,12 @@ static void survey_route(const nv_fabric *fabric, nv_stream *stream)
         stream->packet_bytes = (uint32_t)NV_MAX(stream->packet_bytes, nv_packet_bytes(spec, stream->engine));
         if (spec->ecn.enabled)
             stream->train_limit_bytes =
-                (uint32_t)NV_MIN(stream->train_limit_bytes, spec->ecn.min_bytes / TRAINS_TO_MARK);
+                (uint32_t)NV_MIN(stream->train_limit_bytes, spec->ecn.min_bytes / NV_TRAINS_TO_MARK);
         step = hop.next_step;
     }
+    nv_hop first = fabric->routes.hops.items[fabric->routes.steps.items[stream->step].first_hop];
+    nv_framing framing = nv_frame(fabric->ports.items[first.channel].spec, stream->engine, stream->packet_bytes);
+    stream->wire_share = framing.wire_bytes / stream->packet_bytes;
 }
 
 bool nv_stream_route(nv_fabric *fabric, uint32_t index, nv_error *error)
@@ -39,7 +38,7 @@ bool nv_stream_route(nv_fabric *fabric, uint32_t index, nv_error *error)
                        NV_INDEX_LIMIT);
     nv_link_open_new_ports(fabric, stream->engine);
     while (fabric->sources.count < fabric->routes.exits.count) {
-        NV_PUSH(fabric->cursors, 0);
+        NV_PUSH(fabric->exits, (nv_exit){0});
         NV_PUSH(fabric->sources, (nv_source){.first_ready = NV_NONE});
     }
 
@@ -60,6 +59,7 @@ void nv_stream_add_message(nv_fabric *fabric, uint32_t index, const nv_message *
     assert(message->size_bytes > 0 && message->size_bytes <= INT64_MAX);
     nv_transit transit = {.undelivered_bytes = message->size_bytes,
                           .unsent_bytes = message->size_bytes,
+.staying_bytes = message->size_bytes,
                           .pace_ps_per_byte = message->rate_gbs > 0 ? 1000 / message->rate_gbs : 0,
                           .tag = message->tag,
                           .stream = index,
@@ -93,6 +93,7 @@ void nv_stream_resend(nv_fabric *fabric, uint32_t message, uint32_t size_bytes)
     nv_transit *messages = fabric->messages.items;
     nv_stream *stream = &fabric->streams.items[messages[message].stream];
     messages[message].unsent_bytes += size_bytes;
+    messages[message].staying_bytes += size_bytes;
     stream->sending = stream->first;
     while (messages[stream->sending].unsent_bytes == 0)
         stream->sending = messages[stream->sending].next;
