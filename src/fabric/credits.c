@@ -1,6 +1,8 @@
 #include "fabric/credits.h"
 
-enum { BATCHES = 8 }; /* in a window */
+enum {
+    BATCHES = 8
+}; /* in a window */
 
 /* Batches are as large as they can be without holding the link back, so a starved link has none. */
 static int64_t next_batch_bytes(const nv_fabric *fabric, const nv_port *port)
@@ -8,7 +10,8 @@ static int64_t next_batch_bytes(const nv_fabric *fabric, const nv_port *port)
     if (fabric->trains || port->first_waiting != NV_NONE)
         return 0;
     double round_trip_bytes = (double)(port->arrive_ps + port->credit_delay_ps) * port->rate_gbs / 1000;
-    int64_t spare_bytes = port->window_bytes - (int64_t)round_trip_bytes - 2 * (int64_t)port->cost.credit_bytes;
+    int64_t spare_bytes =
+        port->window_bytes - (int64_t)round_trip_bytes - 2 * (int64_t)port->cost.credit_bytes;
     return NV_MAX(0, NV_MIN(port->window_bytes / BATCHES, spare_bytes / 2));
 }
 
@@ -16,7 +19,8 @@ static void close_batch(const nv_fabric *fabric, nv_port *port, nv_gate *gate)
 {
     int64_t size_bytes = port->batch_bytes - gate->batch_room_bytes;
     if (size_bytes > 0)
-        nv_window_refund(&port->credits, gate->batch_ps + port->credit_delay_ps + port->stretch_ps, size_bytes);
+        nv_window_refund(&port->credits, gate->batch_ps + port->credit_delay_ps + port->stretch_ps,
+                         size_bytes);
     gate->batch_room_bytes = port->batch_bytes = next_batch_bytes(fabric, port);
 }
 
@@ -26,7 +30,8 @@ void nv_credits_post_batch(nv_fabric *fabric, uint32_t channel)
     close_batch(fabric, port, &fabric->gates.items[channel]);
     if (port->first_waiting != NV_NONE && !port->credits_due && port->credits.count > 0) {
         port->credits_due = true;
-        nv_schedule(fabric, NV_MAX(nv_window_next_ps(&port->credits), fabric->now_ps), NV_EVENT_CREDITS, channel);
+        nv_schedule(fabric, NV_MAX(nv_window_next_ps(&port->credits), fabric->now_ps), NV_EVENT_CREDITS,
+                    channel);
     }
 }
 
@@ -63,5 +68,6 @@ bool nv_credits_suffice_ever(nv_fabric *fabric, uint32_t channel)
 int64_t nv_credits_held(const nv_fabric *fabric, uint32_t channel)
 {
     const nv_port *port = &fabric->ports.items[channel];
-    return nv_window_owed_bytes(&port->credits) - (port->batch_bytes - fabric->gates.items[channel].batch_room_bytes);
+    return nv_window_owed_bytes(&port->credits) -
+           (port->batch_bytes - fabric->gates.items[channel].batch_room_bytes);
 }

@@ -9,7 +9,8 @@
 void nv_credits_post_batch(nv_fabric *fabric, uint32_t channel);
 
 /* A packet that came by `channel` leaves the device at its end at `left_ps`. */
-static inline void nv_credits_return(nv_fabric *fabric, uint32_t channel, uint32_t size_bytes, int64_t left_ps)
+static inline void nv_credits_return(nv_fabric *fabric, uint32_t channel, uint32_t size_bytes,
+                                     int64_t left_ps)
 {
     nv_gate *gate = &fabric->gates.items[channel];
     gate->batch_ps = NV_MAX(gate->batch_ps, left_ps);

@@ -9,7 +9,9 @@ static int64_t hop_rank(nv_fabric *fabric, const nv_exit *exit, uint32_t channel
     const nv_gate *gate = &fabric->gates.items[channel];
     if (nv_gate_admits(gate, shape) || nv_port_is_ready(fabric, channel, shape)) {
         int64_t start_ps = nv_gate_start_ps(fabric, gate, fabric->now_ps);
-        return !fabric->trains && nv_exit_accepts(exit, gate, fabric->now_ps, start_ps) ? 0 : start_ps - fabric->now_ps;
+        return !fabric->trains && nv_exit_accepts(exit, gate, fabric->now_ps, start_ps)
+                   ? 0
+                   : start_ps - fabric->now_ps;
     }
     if (port->service == NV_LINK_ISOLATED)
         return INT64_MAX;
@@ -34,7 +36,8 @@ static nv_hop choose(nv_fabric *fabric, const nv_step *step, uint32_t shape)
         hop = hop + 1 == step->hop_count ? 0 : hop + 1;
     }
     nv_hop best = hops[exit->cursor];
-    nv_exit_advance(exit, step->hop_count, nv_gate_start_ps(fabric, &fabric->gates.items[best.channel], fabric->now_ps));
+    nv_exit_advance(exit, step->hop_count,
+                    nv_gate_start_ps(fabric, &fabric->gates.items[best.channel], fabric->now_ps));
     return best;
 }
 
@@ -60,7 +63,8 @@ static uint64_t share_of(const nv_port *port, uint64_t size_bytes, double total_
 static void send_or_reject(nv_fabric *fabric, nv_hop hop, const nv_packet *packet)
 {
     /* A new packet waits for the new routes, or its source would send it again at once. */
-    if (fabric->ports.items[hop.channel].service == NV_LINK_ISOLATED && nv_event_kind_of(packet) != NV_EVENT_NEW_PACKET)
+    if (fabric->ports.items[hop.channel].service == NV_LINK_ISOLATED &&
+        nv_event_kind_of(packet) != NV_EVENT_NEW_PACKET)
         nv_port_reject(fabric, hop.channel, packet);
     else
         nv_port_send(fabric, hop, packet);
@@ -74,7 +78,8 @@ static void spread_train(nv_fabric *fabric, const nv_step *step, nv_packet train
     uint32_t packet_bytes = fabric->streams.items[fabric->messages.items[train.message].stream].packet_bytes;
     for (;;) {
         nv_hop hop = choose(fabric, step, train.shape);
-        uint64_t part_bytes = share_of(&fabric->ports.items[hop.channel], whole_bytes, spread_gbs, packet_bytes);
+        uint64_t part_bytes =
+            share_of(&fabric->ports.items[hop.channel], whole_bytes, spread_gbs, packet_bytes);
         if (part_bytes >= nv_shape_bytes(train.shape)) {
             send_or_reject(fabric, hop, &train);
             return;

@@ -4,8 +4,10 @@
 
 #include "fabric/port.h"
 
-/* Whether a packet may take the link whose turn it is: not if that is booked well beyond the one before it. */
-static inline bool nv_exit_accepts(const nv_exit *exit, const nv_gate *gate, int64_t head_ps, int64_t start_ps)
+/* Whether a packet may take the link whose turn it is: not if that is booked well beyond the one before it.
+ */
+static inline bool nv_exit_accepts(const nv_exit *exit, const nv_gate *gate, int64_t head_ps,
+                                   int64_t start_ps)
 {
     return start_ps <= NV_MAX(head_ps, exit->level_ps) + 2 * (int64_t)gate->send_ps;
 }
@@ -23,19 +25,23 @@ void nv_crossbar_place(nv_fabric *fabric, const nv_packet *packet, double inlet_
 void nv_crossbar_forward_slowly(nv_fabric *fabric, const nv_packet *packet);
 
 /* For NV_EVENT_PACKET. */
-static inline __attribute__((always_inline)) void nv_crossbar_forward(nv_fabric *fabric, const nv_packet *packet)
+static inline __attribute__((always_inline)) void nv_crossbar_forward(nv_fabric *fabric,
+                                                                      const nv_packet *packet)
 {
     const nv_step *step = &fabric->routes.steps.items[packet->step];
     nv_exit *exit = &fabric->exits.items[step->exit];
     nv_hop hop = fabric->routes.hops.items[step->first_hop + exit->cursor];
     const nv_gate *gate = &fabric->gates.items[hop.channel];
     int64_t start_ps = nv_gate_start_ps(fabric, gate, packet->at_ps);
-    if (__builtin_expect(!nv_gate_admits(gate, packet->shape) || !nv_exit_accepts(exit, gate, packet->at_ps, start_ps), 0)) {
+    if (__builtin_expect(!nv_gate_admits(gate, packet->shape) ||
+                             !nv_exit_accepts(exit, gate, packet->at_ps, start_ps),
+                         0)) {
         nv_crossbar_forward_slowly(fabric, packet);
         return;
     }
     nv_exit_advance(exit, step->hop_count, start_ps);
-    int64_t left_ps = nv_gate_send(fabric, hop, packet->message, start_ps, packet->at_ps + (int64_t)packet->lag_ps);
+    int64_t left_ps =
+        nv_gate_send(fabric, hop, packet->message, start_ps, packet->at_ps + (int64_t)packet->lag_ps);
     nv_credits_return(fabric, packet->subject, packet->credit_bytes, left_ps);
 }
 

@@ -9,7 +9,7 @@ static const double SMALL_PACKET_BYTES = 128;
 static const double TRAIN_HOP_BUDGET = 4e5;
 static const double TRAINS_PER_MESSAGE = 8;
 static const double TRAIN_HOP_LIMIT = 1.6e7;
-#define TRAINS_IN_A_WINDOW (getenv("K")?atof(getenv("K")):32)
+static const double TRAINS_IN_A_WINDOW = 32;
 static const double SHORTEST_TRAIN_PS = 25000;
 
 nv_fidelity nv_fabric_choose_fidelity(nv_load load)
@@ -50,9 +50,12 @@ void nv_grain_stretch(const nv_fabric *fabric, nv_port *port)
     if (spec->ecn.enabled)
         train_ps = fmin(train_ps, (double)spec->ecn.min_bytes * 1000 / port->rate_gbs / NV_TRAINS_TO_MARK);
     double round_trip_ps = (double)(port->arrive_ps + port->credit_delay_ps);
-    double window_ps = fmax(fmax(real_ps, TRAINS_IN_A_WINDOW * train_ps), fabric->trains ? round_trip_ps + 4 * train_ps : 0);
-    port->window_bytes = (int64_t)fmin(round((double)spec->buffer_bytes * port->width * (window_ps / real_ps)), 0x1p50);
-    port->stretch_ps = nv_round_ps(fmax(0, fmin(round_trip_ps / real_ps, 0.5) * window_ps - round_trip_ps - train_ps));
+    double window_ps =
+        fmax(fmax(real_ps, TRAINS_IN_A_WINDOW * train_ps), fabric->trains ? round_trip_ps + 4 * train_ps : 0);
+    port->window_bytes =
+        (int64_t)fmin(round((double)spec->buffer_bytes * port->width * (window_ps / real_ps)), 0x1p50);
+    port->stretch_ps =
+        nv_round_ps(fmax(0, fmin(round_trip_ps / real_ps, 0.5) * window_ps - round_trip_ps - train_ps));
 }
 
 uint64_t nv_grain_train_bytes(const nv_fabric *fabric, const nv_stream *stream, double rate_gbs)

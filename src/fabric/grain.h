@@ -10,7 +10,9 @@
 #include "fabric/state.h"
 
 /* Trains through a switch that marks congestion stay well under its threshold, lest they trip it alone. */
-enum { NV_TRAINS_TO_MARK = 32 };
+enum {
+    NV_TRAINS_TO_MARK = 32
+};
 
 /* Sets the length of trains, from the load and the connections opened so far, and stretches their ports. */
 void nv_grain_choose(nv_fabric *fabric);

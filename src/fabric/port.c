@@ -74,8 +74,8 @@ static void grant(nv_fabric *fabric, uint32_t channel)
     nv_port *port = &fabric->ports.items[channel];
     const nv_cost *cost = &port->cost;
     int64_t left_bytes = port->window_bytes + port->credits.balance_bytes;
-    if (port->watched || port->marks || left_bytes < cost->credit_bytes ||
-        cost->wire_ps > UINT32_MAX || port->arrive_ps > UINT32_MAX)
+    if (port->watched || port->marks || left_bytes < cost->credit_bytes || cost->wire_ps > UINT32_MAX ||
+        port->arrive_ps > UINT32_MAX)
         return;
     uint64_t affordable = NV_MIN((uint64_t)left_bytes / cost->credit_bytes, UINT16_MAX);
     nv_gate *gate = &fabric->gates.items[channel];
@@ -235,7 +235,8 @@ static bool try_send(nv_fabric *fabric, uint32_t channel, nv_packet *packet)
     if (!is_open(port))
         return false;
     /* Booking a wait for credit would keep the wire from the channels that share it. */
-    if (!has_credit_now(fabric, channel, packet->shape) && (port->shares_wire || !nv_credits_suffice_ever(fabric, channel)))
+    if (!has_credit_now(fabric, channel, packet->shape) &&
+        (port->shares_wire || !nv_credits_suffice_ever(fabric, channel)))
         return false;
     int64_t ready_ps = NV_MAX(packet->at_ps, *wire_free_ps(fabric, channel));
     int64_t start_ps = NV_MAX(NV_MAX(ready_ps, fabric->now_ps), port->credits.balance_ps);

@@ -18,8 +18,8 @@ static inline bool nv_gate_admits(const nv_gate *gate, uint32_t shape)
 }
 
 /* Sends an admitted packet whose tail is ready at `tail_ps`. Returns when it has been sent. */
-static inline __attribute__((always_inline)) int64_t nv_gate_send(nv_fabric *fabric, nv_hop hop, uint32_t message,
-                                                                  int64_t start_ps, int64_t tail_ps)
+static inline __attribute__((always_inline)) int64_t
+nv_gate_send(nv_fabric *fabric, nv_hop hop, uint32_t message, int64_t start_ps, int64_t tail_ps)
 {
     nv_gate *gate = &fabric->gates.items[hop.channel];
     int64_t end_ps = start_ps + gate->send_ps;

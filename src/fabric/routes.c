@@ -205,7 +205,8 @@ static nv_hop make_hop(leg_builder *builder, way taken, nv_step *step) // NOLINT
 
     nv_membership member = routes->bundling->of_link[taken.link];
     uint32_t direction = (link->ends[0] != taken.from) != member.reversed;
-    return (nv_hop){channel_of(routes, member.bundle, direction, turns), next};
+    /* Packets that end at the far device never share a buffer with those that it passes on. */
+    return (nv_hop){channel_of(routes, member.bundle, direction, next == NV_NONE ? 0 : turns + 1), next};
 }
 
 static uint32_t add_step(nv_routes *routes, nv_step step, const nv_hop *hops)

@@ -122,7 +122,9 @@ static void send_through_crossbar(nv_fabric *fabric, const turn *own, uint64_t s
     nv_source *source = &fabric->sources.items[own->source];
     own->message->unsent_bytes -= size_bytes;
     stream->due_ps = NV_MIN(stream->due_ps + (double)size_bytes * own->pace_ps_per_byte, (double)NV_NEVER);
-    nv_packet packet = {.at_ps = fabric->now_ps, .subject = nv_subject(NV_EVENT_NEW_PACKET, own->source), .step = stream->step};
+    nv_packet packet = {.at_ps = fabric->now_ps,
+                        .subject = nv_subject(NV_EVENT_NEW_PACKET, own->source),
+                        .step = stream->step};
     packet.message = stream->sending;
     packet.shape = nv_shape(size_bytes, stream->engine);
     packet.credit_bytes = (uint32_t)NV_MIN((double)size_bytes * stream->wire_share, UINT32_MAX);
@@ -192,7 +194,8 @@ static uint64_t send_packets(nv_fabric *fabric, const turn *own)
 static uint64_t send_trains(nv_fabric *fabric, const turn *own)
 {
     double source_gbs = fabric->sources.items[own->source].rate_gbs;
-    uint64_t turn_bytes = NV_MIN(nv_grain_train_bytes(fabric, own->stream, source_gbs), own->message->unsent_bytes);
+    uint64_t turn_bytes =
+        NV_MIN(nv_grain_train_bytes(fabric, own->stream, source_gbs), own->message->unsent_bytes);
     uint64_t train_bytes = turn_bytes;
     if (own->stream->path_gbs < source_gbs / 2)
         train_bytes = nv_grain_train_bytes(fabric, own->stream, 2 * own->stream->path_gbs);
@@ -211,13 +214,16 @@ static void serve(nv_fabric *fabric, uint32_t index, nv_stream *stream)
     if (source->rate_gbs == 0)
         measure(fabric, source, own.step);
     own.pace_ps_per_byte = own.message->pace_ps_per_byte;
-    double allowed_gbs = stream->control.rate_gbs > 0 ? nv_dcqcn_rate_gbs(&stream->control, fabric->now_ps) : 0;
+    double allowed_gbs =
+        stream->control.rate_gbs > 0 ? nv_dcqcn_rate_gbs(&stream->control, fabric->now_ps) : 0;
     if (allowed_gbs > 0)
         own.pace_ps_per_byte = fmax(own.pace_ps_per_byte, 1000 / allowed_gbs);
 
-    stream->due_ps = NV_MAX(stream->due_ps, (double)fabric->now_ps - stream->ahead_ps);
+    /* While it waits for turns, a sender can fill the source's buffer but no more. */
+    double ahead_ps = (double)source->window_bytes * own.pace_ps_per_byte;
+    stream->due_ps =
+        NV_MAX(stream->due_ps, NV_MAX((double)own.message->offered_ps, (double)fabric->now_ps - ahead_ps));
     double sent_bytes = (double)(fabric->trains ? send_trains(fabric, &own) : send_packets(fabric, &own));
-    stream->ahead_ps = sent_bytes * own.pace_ps_per_byte;
     source->free_ps = fabric->now_ps + nv_transfer_ps(sent_bytes * stream->wire_share, source->rate_gbs);
 }
 
@@ -243,7 +249,8 @@ void nv_source_take_turn(nv_fabric *fabric, uint32_t index)
 {
     nv_source *source = &fabric->sources.items[index];
     source->state = NV_SOURCE_SENDING;
-    while (source->first_ready != NV_NONE && (int64_t)fabric->streams.items[source->first_ready].due_ps > fabric->now_ps)
+    while (source->first_ready != NV_NONE &&
+           (int64_t)fabric->streams.items[source->first_ready].due_ps > fabric->now_ps)
         rotate(fabric, source, fabric->now_ps);
     if (source->first_ready != NV_NONE) {
         serve(fabric, index, &fabric->streams.items[source->first_ready]);

@@ -61,7 +61,7 @@ typedef struct {
     bool watched;            /* the link can fail while packets are on it */
     bool halted;             /* it has given up, and the moment to say so is coming */
     bool marks;              /* with ECN */
-    bool shares_wire; /* with another channel */
+    bool shares_wire;        /* with another channel */
     bool credits_due;        /* an NV_EVENT_CREDITS is pending */
     uint32_t epoch;          /* counts the times that the link lost what was on it */
     uint32_t granted;        /* to the gate, in all */
@@ -93,7 +93,7 @@ typedef struct {
     int64_t delivered_ps;
     uint64_t unsent_bytes;
     uint64_t staying_bytes; /* unsent, or waiting for their first link */
-    int64_t sent_ps;
+    int64_t offered_ps, sent_ps;
     double pace_ps_per_byte;
     uint64_t tag;
     uint32_t stream;
@@ -118,8 +118,7 @@ typedef struct {
     uint32_t next_ready;
     uint32_t hops;
     uint32_t train_limit_bytes;
-    double due_ps;   /* when its pace has produced all that it has sent */
-    double ahead_ps; /* what it can produce while it waits for a turn */
+    double due_ps;     /* when its pace has produced all that it has sent */
     double wire_share; /* bytes on its first link per byte of data */
     double path_gbs;
     int64_t entry_ps, path_ps;

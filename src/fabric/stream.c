@@ -20,7 +20,8 @@ static void survey_route(const nv_fabric *fabric, nv_stream *stream)
         step = hop.next_step;
     }
     nv_hop first = fabric->routes.hops.items[fabric->routes.steps.items[stream->step].first_hop];
-    nv_framing framing = nv_frame(fabric->ports.items[first.channel].spec, stream->engine, stream->packet_bytes);
+    nv_framing framing =
+        nv_frame(fabric->ports.items[first.channel].spec, stream->engine, stream->packet_bytes);
     stream->wire_share = framing.wire_bytes / stream->packet_bytes;
 }
 
@@ -59,8 +60,9 @@ void nv_stream_add_message(nv_fabric *fabric, uint32_t index, const nv_message *
     assert(message->size_bytes > 0 && message->size_bytes <= INT64_MAX);
     nv_transit transit = {.undelivered_bytes = message->size_bytes,
                           .unsent_bytes = message->size_bytes,
-.staying_bytes = message->size_bytes,
+                          .staying_bytes = message->size_bytes,
                           .pace_ps_per_byte = message->rate_gbs > 0 ? 1000 / message->rate_gbs : 0,
+                          .offered_ps = fabric->now_ps,
                           .tag = message->tag,
                           .stream = index,
                           .next = NV_NONE,
@@ -83,7 +85,6 @@ void nv_stream_add_message(nv_fabric *fabric, uint32_t index, const nv_message *
     stream->last = added;
     if (stream->sending == NV_NONE) {
         stream->sending = added;
-        stream->ahead_ps = 0;
         nv_source_offer(fabric, index);
     }
 }

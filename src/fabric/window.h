@@ -1,4 +1,5 @@
-/* A sender's credits for a buffer that is freed in order: those it has, and those known to be on their way. */
+/* A sender's credits for a buffer that is freed in order: those it has, and those known to be on their way.
+ */
 #ifndef NV_FABRIC_WINDOW_H
 #define NV_FABRIC_WINDOW_H
 
@@ -27,7 +28,8 @@ static inline void nv_window_refund(nv_window *window, int64_t at_ps, int64_t si
 {
     if (window->count == window->capacity)
         nv_window_grow(window);
-    window->refunds[(window->first + window->count++) & (window->capacity - 1)] = (nv_refund){at_ps, size_bytes};
+    window->refunds[(window->first + window->count++) & (window->capacity - 1)] =
+        (nv_refund){at_ps, size_bytes};
 }
 
 /* NV_NEVER if no refund is on its way. */
