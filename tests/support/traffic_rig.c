@@ -1,0 +1,71 @@
+#include "support/traffic_rig.h"
+
+#include <check.h>
+#include <string.h>
+
+traffic_rig traffic_rig_open(const char *machine)
+{
+    nv_error error = {0};
+    nv_topology *topology = nv_topology_load(machine, NULL, &error);
+    ck_assert_msg(topology, "%s", error.message);
+    return (traffic_rig){
+        .topology = topology, .paths = nv_paths_create(topology), .ideal = ideal_network_make(100, NV_US)};
+}
+
+void traffic_rig_close(traffic_rig *rig)
+{
+    ideal_network_free(&rig->ideal);
+    nv_paths_free(rig->paths);
+    nv_topology_free(rig->topology);
+}
+
+nv_collective traffic_rig_collective(const traffic_rig *rig, nv_collective_kind kind, uint32_t rank_count,
+                                     uint64_t size_bytes, nv_algo algo, nv_proto proto)
+{
+    return (nv_collective){.kind = kind,
+                           .devices = rig->topology->gpus,
+                           .rank_count = rank_count,
+                           .size_bytes = size_bytes,
+                           .algo = algo,
+                           .proto = proto};
+}
+
+void traffic_rig_run_traffic(traffic_rig *rig, nv_traffic *traffic)
+{
+    ideal_network_free(&rig->ideal);
+    rig->ideal = ideal_network_make(100, NV_US);
+    rig->ideal.skips = rig->skips;
+    nv_traffic_start(traffic, &rig->ideal.network);
+    ideal_network_run(&rig->ideal);
+}
+
+nv_outcome traffic_rig_run(traffic_rig *rig, nv_collective collective)
+{
+    nv_error error = {0};
+    nv_traffic *traffic = nv_traffic_create(rig->paths, rig->check, 0);
+    uint32_t operation = 0;
+    ck_assert_msg(nv_traffic_add_collective(traffic, &collective, &operation, &error), "%s", error.message);
+    traffic_rig_run_traffic(rig, traffic);
+
+    nv_text stall = {0};
+    nv_traffic_describe_stall(traffic, &stall);
+    ck_assert_msg(nv_traffic_finished(traffic), "%s on %u ranks stalled: %s", nv_algo_names[collective.algo],
+                  collective.rank_count, nv_text_get(&stall));
+    uint32_t count = 0;
+    nv_outcome outcome = nv_traffic_outcomes(traffic, &count)[operation];
+    nv_text_free(&stall);
+    nv_traffic_free(traffic);
+    return outcome;
+}
+
+void traffic_rig_refuse(traffic_rig *rig, nv_collective collective, const char *reason)
+{
+    nv_error error = {0};
+    nv_traffic *traffic = nv_traffic_create(rig->paths, rig->check, 0);
+    uint32_t operation = 0;
+    ck_assert_msg(!nv_traffic_add_collective(traffic, &collective, &operation, &error),
+                  "accepted despite '%s'", reason);
+    ck_assert_int_eq(error.status, NV_BAD_INPUT);
+    ck_assert_msg(strstr(error.message, reason), "'%s' is not in '%s'", reason, error.message);
+    nv_traffic_free(traffic);
+}

@@ -1,0 +1,36 @@
+/* A shipped machine on an ideal network, for running one collective after another. */
+#ifndef NV_TESTS_TRAFFIC_RIG_H
+#define NV_TESTS_TRAFFIC_RIG_H
+
+#include "support/ideal_network.h"
+#include "traffic/traffic.h"
+
+#define KIB UINT64_C(1024)
+#define MIB (1024 * KIB)
+#define GIB (1024 * MIB)
+
+typedef struct {
+    nv_topology *topology; /* tests change its `nccl` freely */
+    nv_paths *paths;
+    nv_data_check check;
+    bool skips;
+    ideal_network ideal; /* of the last run: 100 GB/s and 1 us */
+} traffic_rig;
+
+traffic_rig traffic_rig_open(const char *machine);
+void traffic_rig_close(traffic_rig *rig);
+
+/* On the machine's first GPUs. */
+nv_collective traffic_rig_collective(const traffic_rig *rig, nv_collective_kind kind, uint32_t rank_count,
+                                     uint64_t size_bytes, nv_algo algo, nv_proto proto);
+
+/* Runs the traffic on a fresh network until nothing moves. */
+void traffic_rig_run_traffic(traffic_rig *rig, nv_traffic *traffic);
+
+/* Fails the test unless it is accepted and finishes. */
+nv_outcome traffic_rig_run(traffic_rig *rig, nv_collective collective);
+
+/* Fails the test unless it is refused as bad input, with `reason` in the message. */
+void traffic_rig_refuse(traffic_rig *rig, nv_collective collective, const char *reason);
+
+#endif
