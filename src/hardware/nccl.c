@@ -30,6 +30,8 @@ static const nv_param params[] = {
     DELAY("simple_setup", simple.setup_ps, "added to the launch with Simple"),
     DELAY("simple_step", simple.step_ps, "the fence and counter update that follow a step's data"),
     RATE("simple_channel_gbs", simple.channel_gbs, "data that one channel sends or copies with Simple"),
+    PARAM("copy_overlap", NV_PARAM_NUMBER, copy_overlap, 0, 1,
+          "of the copy that ends a ring's loop, the share hidden by channels already in the next"),
     SHARE("tree_share", tree_share, "of a channel's rate, the share that each direction of a tree gets"),
     PARAM("chain_slice", NV_PARAM_BYTES, chain_slice_bytes, 4096, 524288,
           "what one channel forwards at a time in broadcast and reduce"),
@@ -47,6 +49,8 @@ static const nv_param params[] = {
 
     DELAY("proxy", proxy_ps, "the host threads that post a network step and see it complete"),
     DELAY("flush", flush_ps, "added to a network step with Simple, to flush it into GPU memory"),
+    DELAY("proxy_chunk", proxy_chunk_ps,
+          "the host thread's work for each chunk of a send, one chunk at a time"),
 
     SHARE("tuning_link_share", tuning.link_share, "of an NVLink's rate, the share that NCCL plans on"),
     RATE("tuning_ring_gbs", tuning.ring_gbs, "the rate that NCCL plans for one ring on NVLink"),

@@ -38,6 +38,7 @@ typedef struct {
 
     int64_t launch_ps;
     nv_protocol_spec ll, ll128, simple;
+    double copy_overlap;
     double tree_share;
     uint64_t chain_slice_bytes;
 
@@ -52,6 +53,7 @@ typedef struct {
 
     int64_t proxy_ps;
     int64_t flush_ps;
+    int64_t proxy_chunk_ps;
 
     nv_tuning_spec tuning;
 } nv_nccl_spec;

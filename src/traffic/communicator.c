@@ -66,7 +66,7 @@ static void plan_channels(nv_communicator *communicator, const nv_nccl_spec *ncc
         count = MAX_PLANNED_RINGS;
     } else if (rings->tier != NV_TIER_NETWORK) {
         count = fmax(1, floor(communicator->planned_gbs / nccl->tuning.ring_gbs + 1e-6));
-        if (rings->tier == NV_TIER_NVLINK && count < MAX_PLANNED_RINGS)
+        if (rings->tier == NV_TIER_NVLINK && count <= MAX_PLANNED_RINGS)
             communicator->planned_gbs = fmin(communicator->planned_gbs, count * nccl->tuning.ring_gbs);
     }
     communicator->planned_rings = NV_MAX((uint32_t)fmin(count, MAX_PLANNED_RINGS), rings->orders.count);

@@ -1,6 +1,6 @@
-/* alltoall and sendrecv, which NCCL runs as groups of sends and receives. In round d each rank sends to the
- * rank d after it. A lane is a sending and a receiving worker on each rank, which serve some of the rounds in
- * turn. */
+/* alltoall and sendrecv, which NCCL runs as groups of sends and receives. Each rank has a sender and a
+ * receiver. In every loop the sender passes one chunk to each peer, round d's going to the rank d after it.
+ */
 #include "traffic/program.h"
 #include "traffic/tuning.h"
 
@@ -12,30 +12,19 @@ enum {
     LL_LIMIT_BYTES = 16384, /* per channel */
     CHANNEL_WORKS = 8,      /* the rounds that one channel runs together */
     NETWORK_CHANNEL_GBS = 14,
-    /* Up to this many rounds each get a lane. More share a few, which loads the links alike with far fewer
-     * messages crossing each other. */
-    MAX_SINGLE_LANES = 15,
-    SHARED_LANES = 4,
+    MAX_ROUNDS_AT_ONCE = 15,
 };
 
-/* A role is one of these, plus ROLE_COUNT times the lane. */
 enum {
-    ROLE_SEND,
     ROLE_RECEIVE,
-    ROLE_KEEP, /* copies the rank's own part */
-    ROLE_COUNT,
+    ROLE_SEND,
+    ROLE_SEND_IN_TURN,
 };
 
 static uint32_t round_count(const nv_collective *collective)
 {
     uint32_t others = collective->rank_count - 1;
     return collective->kind == NV_SENDRECV ? NV_MIN(others, 1) : others;
-}
-
-static uint32_t lane_count(const nv_collective *collective)
-{
-    uint32_t rounds = round_count(collective);
-    return rounds <= MAX_SINGLE_LANES ? rounds : SHARED_LANES;
 }
 
 /* The sends and copies that each rank has going. */
@@ -173,77 +162,95 @@ static bool shape(nv_plan *plan, nv_paths *paths, nv_error *error)
     return true;
 }
 
-/* Each rank has a worker to keep its own part, then a sender and a receiver per lane. */
+/* NCCL sends to all peers at once. With many equal parts behind switches, sending them in turn at the summed
+ * rate loads the links alike, and far fewer messages cross each other. */
+static bool sends_in_turn(const nv_program *program)
+{
+    const nv_collective *collective = &program->plan->collective;
+    return round_count(collective) > MAX_ROUNDS_AT_ONCE && !collective->shares && collective->skew == 0 &&
+           program->plan->communicator->island_count == 1 &&
+           nv_place_above(program->connections->paths, collective->devices[0]) != NV_NONE;
+}
+
 static void wire(nv_program *program)
 {
     const nv_plan *plan = program->plan;
     uint32_t rank_count = plan->collective.rank_count;
     uint32_t rounds = round_count(&plan->collective);
-    uint32_t lanes = lane_count(&plan->collective);
+    bool in_turn = sends_in_turn(program);
     for (uint32_t rank = 0; rank < rank_count; rank++) {
         nv_worker worker = nv_program_gpu_worker(program, rank, 0, 1);
-        double work_gbs = worker.rate_gbs / work_count(&plan->collective);
-        worker.role = ROLE_KEEP;
-        worker.rate_gbs = work_gbs;
+        worker.role = ROLE_RECEIVE;
+        worker.step_count = rounds + 1;
         nv_program_add_worker(program, &worker);
-        for (uint32_t lane = 0; lane < lanes; lane++) {
-            uint32_t lane_rounds = (rounds - lane + lanes - 1) / lanes;
-            worker.rate_gbs = work_gbs * lane_rounds;
-            for (uint32_t role = ROLE_SEND; role <= ROLE_RECEIVE; role++) {
-                worker.role = role + ROLE_COUNT * lane;
-                worker.step_count = lane_rounds + (role == ROLE_SEND);
-                nv_program_add_worker(program, &worker);
-            }
-        }
+        worker.role = in_turn ? ROLE_SEND_IN_TURN : ROLE_SEND;
+        worker.step_count = rounds + 2;
+        worker.rate_gbs *= (in_turn ? (double)rounds : 1) / work_count(&plan->collective);
+        nv_program_add_worker(program, &worker);
     }
-
     nv_path_request path = nv_path_between(0, 0);
     path.pxn = plan->nccl->use_pxn;
-    uint32_t per_rank = 1 + 2 * lanes;
-    for (uint32_t round = 0; round < rounds; round++) {
-        uint32_t sender = 1 + 2 * (round % lanes);
+    for (uint32_t round = 1; round <= rounds; round++) {
         for (uint32_t rank = 0; rank < rank_count; rank++)
-            nv_program_join(program, rank * per_rank + sender,
-                            (rank + round + 1) % rank_count * per_rank + sender + 1, path);
+            nv_program_join(program, 2 * rank + 1, 2 * ((rank + round) % rank_count), path);
     }
 }
 
-/* A sender's loop begins with the wait for its last chunk's fence. */
-static bool pause_step(const nv_plan *plan, uint64_t loop, nv_step *step)
+static bool take_chunk(const nv_plan *plan, uint32_t from, uint32_t to, uint64_t loop, nv_step *step)
 {
-    step->busy_ps = plan->nccl->peer_pause_ps;
-    return loop > 0 && plan->collective.proto == NV_PROTO_SIMPLE;
+    uint64_t pair_bytes = nv_plan_pair_bytes(plan, from, to);
+    uint64_t done_bytes = NV_MIN(pair_bytes, loop * plan->loop_bytes);
+    step->blocks = nv_block(to);
+    step->end = NV_MIN(plan->loop_bytes, pair_bytes - done_bytes);
+    return step->end > 0;
+}
+
+/* Its own part first, then the last round, since the chunks of a loop really end together. */
+static bool receive_step(const nv_plan *plan, const nv_worker *worker, uint64_t loop, uint32_t index,
+                         nv_step *step)
+{
+    uint32_t rank_count = plan->collective.rank_count;
+    uint32_t round = index == 0 ? 0 : worker->step_count - index;
+    step->actions = round == 0 ? NV_STEP_OWN | NV_STEP_STORE : NV_STEP_STORE;
+    step->input_count = round > 0;
+    step->first_input = round - step->input_count;
+    if (!take_chunk(plan, (worker->rank + rank_count - round) % rank_count, worker->rank, loop, step))
+        return false;
+    nv_step_pay_copy(step, worker);
+    return true;
+}
+
+static bool send_step(const nv_plan *plan, const nv_worker *worker, uint64_t loop, uint32_t index,
+                      nv_step *step)
+{
+    uint32_t to = (worker->rank + index + 1) % plan->collective.rank_count;
+    *step = (nv_step){.first_output = index,
+                      .output_count = 1,
+                      .actions = NV_STEP_OWN,
+                      .posted = worker->role == ROLE_SEND};
+    if (!take_chunk(plan, worker->rank, to, loop, step))
+        return false;
+    if (plan->communicator->islands[to] != plan->communicator->islands[worker->rank]) {
+        uint64_t chunks = nv_divide_up(step->end * plan->peer_channels, plan->loop_bytes);
+        step->busy_ps = NV_MAX((int64_t)chunks * plan->nccl->proxy_chunk_ps,
+                               nv_transfer_ps((double)step->end, plan->channels * plan->channel_gbs));
+    }
+    return true;
 }
 
 static bool step_at(const nv_program *program, const nv_worker *worker, uint64_t loop, uint32_t index,
                     nv_step *step)
 {
     const nv_plan *plan = program->plan;
-    uint32_t role = worker->role % ROLE_COUNT;
-    if (role == ROLE_SEND && index == 0)
-        return pause_step(plan, loop, step);
-
-    uint32_t rank_count = plan->collective.rank_count;
-    uint32_t turn = role == ROLE_SEND ? index - 1 : index;
-    uint32_t offset = 1 + worker->role / ROLE_COUNT + turn * lane_count(&plan->collective);
-    uint32_t from = worker->rank;
-    uint32_t to = worker->rank;
-    step->actions = NV_STEP_OWN | NV_STEP_STORE;
-    if (role == ROLE_SEND) {
-        to = (to + offset) % rank_count;
-        *step = (nv_step){.first_output = turn, .output_count = 1, .actions = NV_STEP_OWN};
-    } else if (role == ROLE_RECEIVE) {
-        from = (from + rank_count - offset) % rank_count;
-        *step = (nv_step){.first_input = turn, .input_count = 1, .actions = NV_STEP_STORE};
-    }
-    uint64_t pair_bytes = nv_plan_pair_bytes(plan, from, to);
-    uint64_t done_bytes = loop * plan->loop_bytes;
-    if (pair_bytes <= done_bytes)
-        return false;
-    step->blocks = nv_block(to);
-    step->end = NV_MIN(plan->loop_bytes, pair_bytes - done_bytes);
-    nv_step_pay_copy(step, worker);
-    return true;
+    if (worker->role == ROLE_RECEIVE)
+        return receive_step(plan, worker, loop, index, step);
+    if (index < worker->output_count)
+        return send_step(plan, worker, loop, index, step);
+    /* Between loops Simple lets its stores drain, then waits for the fence. The network's slower pace hides
+     * that. */
+    step->busy_ps = index > worker->output_count ? plan->nccl->peer_pause_ps : 0;
+    return plan->collective.proto == NV_PROTO_SIMPLE && !worker->stages && worker->output_count > 0 &&
+           (loop + 1) * plan->loop_bytes < plan->block_bytes;
 }
 
 const nv_algorithm nv_exchange_algorithm = {shape, wire, step_at};

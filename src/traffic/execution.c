@@ -40,7 +40,9 @@ typedef struct {
     uint32_t index;
     uint32_t awaited; /* the pipe that its step waits for, or NV_NONE */
     uint32_t ready;   /* the step's pipes that are known to be ready, inputs first */
-    uint32_t pending; /* the notices that its running step needs */
+    uint32_t unsent;  /* its messages that have not left yet */
+    bool draining;    /* its step waits for them */
+    bool working;     /* its step waits for its own work */
     int64_t start_ps;
     int64_t latency_ps;
 } worker_state;
@@ -191,16 +193,15 @@ static void begin_step(nv_execution *execution, uint32_t id)
     worker_state *state = &execution->workers[id];
     read_inputs(execution, id);
     state->start_ps = execution->now_ps;
-    state->pending = send_outputs(execution, id, false);
+    state->unsent += send_outputs(execution, id, false);
+    state->draining = state->unsent > 0 && !state->step.posted;
     if (state->step.actions == 0 && state->step.input_count == 0)
         state->latency_ps += state->step.busy_ps;
-    /* Even a step that takes no time ends in an event of its own, so that no worker ever runs inside another.
-     */
-    if (state->step.busy_ps > 0 || state->pending == 0) {
-        state->pending++;
+    /* Even a step that takes no time ends in an event of its own, so that no worker runs inside another. */
+    state->working = state->step.busy_ps > 0 || !state->draining;
+    if (state->working)
         execution->network->ops->set_timer(execution->network, state->step.busy_ps,
                                            make_tag(execution, TAG_WORKER, id));
-    }
 }
 
 static void pass_step(nv_execution *execution, uint32_t id)
@@ -264,9 +265,20 @@ static void end_step(nv_execution *execution, uint32_t id)
     take_up_step(execution, id);
 }
 
-static void count_notice(nv_execution *execution, uint32_t id)
+static void notice_work_done(nv_execution *execution, uint32_t id)
 {
-    if (--execution->workers[id].pending == 0)
+    execution->workers[id].working = false;
+    if (!execution->workers[id].draining)
+        end_step(execution, id);
+}
+
+static void notice_sent(nv_execution *execution, uint32_t id)
+{
+    worker_state *state = &execution->workers[id];
+    if (--state->unsent > 0 || !state->draining)
+        return;
+    state->draining = false;
+    if (!state->working)
         end_step(execution, id);
 }
 
@@ -275,7 +287,7 @@ static void notice_parcel(nv_execution *execution, nv_notice notice, uint32_t id
     parcel *noticed = &execution->parcels.items[id];
     const nv_pipe *pipe = &execution->program.pipes.items[noticed->pipe];
     if (notice == NV_NOTICE_SENT) {
-        count_notice(execution, pipe->from);
+        notice_sent(execution, pipe->from);
     } else if (notice == NV_NOTICE_DELIVERED && --noticed->undelivered > 0) {
         return;
     } else if (notice == NV_NOTICE_DELIVERED && pipe->step_ps > 0) {
@@ -324,7 +336,7 @@ bool nv_execution_notify(nv_execution *execution, nv_notice notice, uint64_t tag
     if (kind == TAG_PARCEL) {
         notice_parcel(execution, notice, (uint32_t)tag);
     } else if (kind == TAG_WORKER) {
-        count_notice(execution, (uint32_t)tag);
+        notice_work_done(execution, (uint32_t)tag);
     } else {
         for (uint32_t id = 0; id < execution->program.workers.count; id++)
             take_up_step(execution, id);
@@ -420,7 +432,7 @@ static uint32_t find_wait(const nv_execution *execution, uint32_t id, const char
     const nv_pipe *pipes = execution->program.pipes.items;
     if (state->awaited == NV_NONE) {
         *what = "its data to leave for";
-        return state->pending && state->step.output_count ? pipes[outputs_of(execution, id)[0]].to : NV_NONE;
+        return state->draining && state->step.output_count ? pipes[outputs_of(execution, id)[0]].to : NV_NONE;
     }
     if (pipes[state->awaited].from == id) {
         *what = "buffer space at";

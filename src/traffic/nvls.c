@@ -56,6 +56,7 @@ static bool shape(nv_plan *plan, nv_paths *paths, nv_error *error)
     plan->channels = nv_tuning_channels(plan, plan->nccl->nvls_channels);
     plan->sending_gbs =
         plan->channels * plan->nccl->nvls_channel_gbs * (group->smallest_island + 1) / group->smallest_island;
+    plan->setup_ps = plan->nccl->launch_ps;
     plan->block_count = group->smallest_island;
     plan->block_bytes = nv_divide_up(plan->collective.size_bytes, plan->block_count);
     plan->loop_bytes = plan->channels * chunk_bytes_of(plan);

@@ -97,6 +97,9 @@ static bool step_at(const nv_program *program, const nv_worker *worker, uint64_t
     step->output_count = turn + 1 < turn_count(collective);
     step->actions = actions_at(collective, turn);
     nv_step_pay_copy(step, worker);
+    /* Real channels drift apart, so that some keep the links busy while others copy. */
+    if (step->output_count == 0 && (loop + 1) * plan->loop_bytes < plan->block_bytes)
+        step->busy_ps = nv_round_ps((double)step->busy_ps * (1 - plan->nccl->copy_overlap));
     return step->begin < step->end;
 }
 

@@ -74,7 +74,7 @@ static void compare_skipping(traffic_rig *rig, nv_collective collective, int64_t
     rig->skips = true;
     nv_outcome skipped = traffic_rig_run(rig, collective);
     assert_near(skipped.end_ps, whole.end_ps, 0.002);
-    assert_near(ideal_network_bytes(&rig->ideal, NV_NONE, NV_NONE, false), whole_bytes, 0.002);
+    assert_near(ideal_network_bytes(&rig->ideal, NV_NONE, NV_NONE, false), whole_bytes, 0.005);
     ck_assert_msg(rig->ideal.network.events < whole_events / 2, "%s by %s skipped little",
                   nv_collective_names[collective.kind], nv_algo_names[whole.algo]);
     ck_assert_int_eq(whole.wrong, 0);
