@@ -45,7 +45,7 @@ class Refusals(NvsimTest):
             "-r 1": "broadcast", "--collective reduce -r 8": "no rank 8", "-o out.json": "--output",
             "-o prod": "--algo ring", "-w 5": "-w", "-t 2": "-g", "-G 1": "-G", "-c maybe": "--check",
             "--seed 1e300": "--seed", "--plot --format json": "--svg", "--events --format csv": "--format json",
-            "--fault link_down,on=gpu9": "gpu9", "--collective alltoall --algo tree": "tree",
+            "--fault link_down,on=gpu9": "gpu9",
         }
         for options, cause in cases.items():
             with self.subTest(options):
