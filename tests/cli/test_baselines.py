@@ -1,4 +1,7 @@
-"""Guards the curves of every shipped machine against drift. Accept a change with tests/baselines/update.sh."""
+"""Guards the curves of every shipped machine against drift; of the largest, those of the first and last node.
+
+To accept a change: build/nvsim check tests/baselines/*.json --update
+"""
 import subprocess
 
 from harness import NVSIM, ROOT, NvsimTest
@@ -8,7 +11,7 @@ BASELINES = sorted((ROOT / "tests" / "baselines").glob("*.json"))
 
 class Baselines(NvsimTest):
     def test_every_shipped_machine_has_one(self):
-        machines = {path.name for path in (ROOT / "topologies").glob("*.json") if "schema" not in path.name}
+        machines = {path.name for path in (ROOT / "topologies").glob("*.json")}
         self.assertEqual({path.name for path in BASELINES}, machines)
 
     def test_no_curve_has_drifted(self):

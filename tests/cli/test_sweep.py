@@ -164,7 +164,8 @@ class TwoHundredPoints(SweepTest):
 
     @unittest.skipUnless(shutil.which("mpirun.openmpi"), "needs openmpi-bin")
     def test_under_mpirun(self):
-        launcher = ["mpirun.openmpi", "--allow-run-as-root", "--host", "localhost:3", "--bind-to", "none", "-n", "3"]
+        launcher = ["mpirun.openmpi", "--allow-run-as-root", "--host", "localhost:3", "--bind-to", "none",
+                    "--mca", "oob_tcp_if_include", "lo", "-n", "3"]
         done = subprocess.run([*launcher, NVSIM, *self.args], stdin=subprocess.DEVNULL, capture_output=True, text=True,
                               timeout=600)
         self.assertEqual((done.returncode, done.stdout), (0, ""), done.stderr)
