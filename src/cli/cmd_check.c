@@ -1,7 +1,7 @@
 #include "cli/common.h"
 #include "report/check_report.h"
+#include "report/fields.h"
 #include "report/output.h"
-#include "report/table.h"
 #include "study/check.h"
 
 #define DEFAULT_TOLERANCE 0.02
@@ -98,9 +98,8 @@ static bool report(const checks *all, nv_error *error)
     nv_text xml = {0};
     nv_check_text(check, &table);
     nv_check_junit(check, &xml);
-    bool ok =
-        (!nv_args_has(all->args, "junit") || nv_cli_write(all->args, "junit", &xml, error)) &&
-        nv_cli_report(all->args, &table, check, cJSON_GetObjectItemCaseSensitive(check, "results"), error);
+    bool ok = (!nv_args_has(all->args, "junit") || nv_cli_write(all->args, "junit", &xml, error)) &&
+              nv_cli_report(all->args, &table, check, nv_member(check, "results"), error);
     nv_text_free(&table);
     nv_text_free(&xml);
     cJSON_Delete(check);

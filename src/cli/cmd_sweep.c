@@ -1,6 +1,7 @@
 #include "base/workers.h"
-#include "cli/common.h"
+#include "cli/job_command.h"
 #include "cli/run_options.h"
+#include "report/fields.h"
 
 #include "study/sweep_results.h"
 
@@ -91,8 +92,8 @@ static bool print_results(const nv_args *args, const nv_sweep *sweep, const nv_s
     nv_args printing = {.options.values = values};
     nv_text table = {0};
     nv_sweep_summary_table(sweep, results, &table);
-    bool ok = nv_cli_report(&printing, &table, results->document,
-                            cJSON_GetObjectItemCaseSensitive(results->document, "results"), error);
+    bool ok =
+        nv_cli_report(&printing, &table, results->document, nv_member(results->document, "results"), error);
     nv_text_free(&table);
     cJSON_Delete(values);
     return ok;
@@ -151,7 +152,11 @@ static const nv_option_group sweep_options = {
          .repeats = true},
         {.name = "output", .value = "DIR", .help = "the folder for the points, results.csv and summary.csv"},
         {.name = "study", .value = "FILE", .help = "a study file, to run on the TOPOLOGY given here"},
-        {.name = "kind", .value = "COMMAND", .help = "what each point runs", .choices = nv_study_names},
+        {.name = "kind",
+         .value = "COMMAND",
+         .help = "what each point runs, if the other options leave it open",
+         .choices = nv_study_names},
+        {.name = "job", .value = "JOB.json", .help = "the job of train or availability"},
         {.name = "shard",
          .value = "RANK/COUNT",
          .help = "run only this share of the points (default: as mpirun, srun or a job array says)"},
@@ -175,7 +180,7 @@ const nv_command nv_command_sweep = {
         "points among the ranks. With JOB.json, each point is a training step.",
     .max_operands = 2,
     .groups = {&sweep_options, &nv_traffic_options, &nv_nccl_tests_options, &nv_topology_options,
-               &nv_simulation_options},
+               &nv_simulation_options, &nv_train_options, &nv_availability_options},
     .examples =
         {
             {"nvsim sweep dgx_h100 --vary nvlink.generation=1..6 --sizes 1G --output generations",

@@ -1,25 +1,14 @@
 #include "report/check_report.h"
 
 #include "report/escape.h"
-#include "report/table.h"
+#include "report/fields.h"
 
 #include <math.h>
 #include <string.h>
 
-static const char *text_of(const cJSON *object, const char *key)
-{
-    const char *text = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(object, key));
-    return text ? text : "";
-}
-
-static double number_of(const cJSON *object, const char *key)
-{
-    return cJSON_GetNumberValue(cJSON_GetObjectItemCaseSensitive(object, key));
-}
-
 static bool has_failed(const cJSON *object)
 {
-    return strcmp(text_of(object, "status"), "failed") == 0;
+    return strcmp(nv_string(object, "status"), "failed") == 0;
 }
 
 static const char *reason_of(const cJSON *point)
@@ -30,7 +19,7 @@ static const char *reason_of(const cJSON *point)
         {"failed", "the job could not finish"},
     };
     for (size_t i = 0; i < NV_COUNT(reasons); i++)
-        if (strcmp(text_of(point, "verdict"), reasons[i][0]) == 0)
+        if (strcmp(nv_string(point, "verdict"), reasons[i][0]) == 0)
             return reasons[i][1];
     return "";
 }
@@ -56,9 +45,9 @@ static void add_moved_points(const cJSON *points, nv_text *text)
 static const cJSON *add_baseline(const cJSON *check, const cJSON *baseline, const cJSON *point, nv_text *text)
 {
     cJSON *moved = cJSON_CreateArray();
-    int count = (int)number_of(baseline, "points");
+    int count = (int)nv_number(baseline, "points");
     for (int i = 0; i < count; i++, point = point->next) {
-        if (strcmp(text_of(point, "verdict"), "same") == 0)
+        if (strcmp(nv_string(point, "verdict"), "same") == 0)
             continue;
         cJSON *row = cJSON_Duplicate(point, true);
         cJSON_AddStringToObject(row, "indent", "");
@@ -66,18 +55,18 @@ static const cJSON *add_baseline(const cJSON *check, const cJSON *baseline, cons
         cJSON_AddItemToArray(moved, row);
     }
 
-    bool updated = cJSON_IsTrue(cJSON_GetObjectItemCaseSensitive(baseline, "updated"));
+    bool updated = cJSON_IsTrue(nv_member(baseline, "updated"));
     nv_text_add(text, "%-8s", updated ? "UPDATED" : has_failed(baseline) ? "FAIL" : "PASS");
-    nv_add_printable(text, text_of(baseline, "baseline"));
+    nv_add_printable(text, nv_string(baseline, "baseline"));
     nv_text_add(text, ": %d point%s, ", count, count == 1 ? "" : "s");
     if (moved->child)
         nv_text_add(text, "%d moved, %.0f outside the tolerance of %g%%\n", cJSON_GetArraySize(moved),
-                    number_of(baseline, "failed_points"), number_of(check, "tolerance_pct"));
+                    nv_number(baseline, "failed_points"), nv_number(check, "tolerance_pct"));
     else
         nv_text_add(text, "none moved\n");
-    if (*text_of(baseline, "error")) {
+    if (*nv_string(baseline, "error")) {
         nv_text_add(text, "  ");
-        nv_add_printable(text, text_of(baseline, "error"));
+        nv_add_printable(text, nv_string(baseline, "error"));
         nv_text_add(text, "\n");
     }
     add_moved_points(moved, text);
@@ -87,8 +76,8 @@ static const cJSON *add_baseline(const cJSON *check, const cJSON *baseline, cons
 
 void nv_check_text(const cJSON *check, nv_text *text)
 {
-    const cJSON *point = cJSON_GetObjectItemCaseSensitive(check, "results")->child;
-    const cJSON *baselines = cJSON_GetObjectItemCaseSensitive(check, "baselines");
+    const cJSON *point = nv_member(check, "results")->child;
+    const cJSON *baselines = nv_member(check, "baselines");
     for (const cJSON *baseline = baselines->child; baseline; baseline = baseline->next)
         point = add_baseline(check, baseline, point, text);
 }
@@ -103,17 +92,18 @@ static void add_attribute(nv_text *xml, const char *name, const char *value)
 static void add_failure(const cJSON *baseline, const cJSON *point, nv_text *xml)
 {
     nv_text message = {0};
-    nv_text_add(&message, "%s, %s: %s", text_of(point, "curve"), text_of(point, "point"), reason_of(point));
-    if (strcmp(text_of(point, "verdict"), "drifted") == 0)
-        nv_text_add(&message, ": %s went from %g to %g", text_of(point, "metric"), number_of(point, "saved"),
-                    number_of(point, "now"));
-    if (!isnan(number_of(point, "change_pct")))
-        nv_text_add(&message, " (%+.2f%%)", number_of(point, "change_pct"));
-    else if (*text_of(baseline, "error"))
-        nv_text_add(&message, ": %s", text_of(baseline, "error"));
+    nv_text_add(&message, "%s, %s: %s", nv_string(point, "curve"), nv_string(point, "point"),
+                reason_of(point));
+    if (strcmp(nv_string(point, "verdict"), "drifted") == 0)
+        nv_text_add(&message, ": %s went from %g to %g", nv_string(point, "metric"),
+                    nv_number(point, "saved"), nv_number(point, "now"));
+    if (!isnan(nv_number(point, "change_pct")))
+        nv_text_add(&message, " (%+.2f%%)", nv_number(point, "change_pct"));
+    else if (*nv_string(baseline, "error"))
+        nv_text_add(&message, ": %s", nv_string(baseline, "error"));
 
     nv_text_add(xml, "      <failure");
-    add_attribute(xml, "type", text_of(point, "verdict"));
+    add_attribute(xml, "type", nv_string(point, "verdict"));
     add_attribute(xml, "message", message.chars);
     nv_text_add(xml, ">");
     nv_add_markup(xml, message.chars);
@@ -123,9 +113,9 @@ static void add_failure(const cJSON *baseline, const cJSON *point, nv_text *xml)
 
 static void add_case(const cJSON *baseline, const cJSON *point, nv_text *xml)
 {
-    char *name = nv_format("%s, %s", text_of(point, "curve"), text_of(point, "point"));
+    char *name = nv_format("%s, %s", nv_string(point, "curve"), nv_string(point, "point"));
     nv_text_add(xml, "    <testcase");
-    add_attribute(xml, "classname", text_of(baseline, "baseline"));
+    add_attribute(xml, "classname", nv_string(baseline, "baseline"));
     add_attribute(xml, "name", name);
     free(name);
     if (!has_failed(point)) {
@@ -139,21 +129,21 @@ static void add_case(const cJSON *baseline, const cJSON *point, nv_text *xml)
 
 static void add_counts(nv_text *xml, const cJSON *counted)
 {
-    nv_text_add(xml, " tests=\"%.0f\" failures=\"%.0f\" errors=\"0\">\n", number_of(counted, "points"),
-                number_of(counted, "failed_points"));
+    nv_text_add(xml, " tests=\"%.0f\" failures=\"%.0f\" errors=\"0\">\n", nv_number(counted, "points"),
+                nv_number(counted, "failed_points"));
 }
 
 void nv_check_junit(const cJSON *check, nv_text *xml)
 {
-    const cJSON *point = cJSON_GetObjectItemCaseSensitive(check, "results")->child;
-    const cJSON *baselines = cJSON_GetObjectItemCaseSensitive(check, "baselines");
+    const cJSON *point = nv_member(check, "results")->child;
+    const cJSON *baselines = nv_member(check, "baselines");
     nv_text_add(xml, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"nvsim check\"");
     add_counts(xml, check);
     for (const cJSON *baseline = baselines->child; baseline; baseline = baseline->next) {
         nv_text_add(xml, "  <testsuite");
-        add_attribute(xml, "name", text_of(baseline, "baseline"));
+        add_attribute(xml, "name", nv_string(baseline, "baseline"));
         add_counts(xml, baseline);
-        for (int i = 0; i < (int)number_of(baseline, "points"); i++, point = point->next)
+        for (int i = 0; i < (int)nv_number(baseline, "points"); i++, point = point->next)
             add_case(baseline, point, xml);
         nv_text_add(xml, "  </testsuite>\n");
     }

@@ -1,8 +1,8 @@
 #include "study/check.h"
 
 #include "base/units.h"
+#include "report/fields.h"
 #include "report/output.h"
-#include "report/table.h"
 
 #include <math.h>
 #include <string.h>
@@ -65,12 +65,11 @@ static void add_key_field(nv_text *name, const char *field, const cJSON *value)
 static nv_checked_point name_point(const nv_study_kind *kind, const cJSON *row)
 {
     const char *const *field = kind->key_fields;
-    const char *curve =
-        field && *field ? cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(row, *field)) : NULL;
+    const char *curve = field && *field ? cJSON_GetStringValue(nv_member(row, *field)) : NULL;
     nv_text name = {0};
     for (field += curve ? 1 : 0; field && *field; field++) {
         nv_text_add(&name, "%s", name.length > 0 ? ", " : "");
-        add_key_field(&name, *field, cJSON_GetObjectItemCaseSensitive(row, *field));
+        add_key_field(&name, *field, nv_member(row, *field));
     }
     return (nv_checked_point){.curve = nv_strdup(curve ? curve : kind->name),
                               .name = name.chars ? name.chars : nv_strdup("result")};
@@ -91,8 +90,8 @@ static nv_checked_point compare_rows(const nv_study_kind *kind, const cJSON *sav
 {
     nv_checked_point point = name_point(kind, saved_row ? saved_row : new_row);
     for (const char *const *metric = kind->metric_fields; *metric; metric++) {
-        const cJSON *saved = cJSON_GetObjectItemCaseSensitive(saved_row, *metric);
-        const cJSON *now = cJSON_GetObjectItemCaseSensitive(new_row, *metric);
+        const cJSON *saved = nv_member(saved_row, *metric);
+        const cJSON *now = nv_member(new_row, *metric);
         nv_point_verdict verdict = judge(cJSON_GetNumberValue(saved), cJSON_GetNumberValue(now), tolerance);
         if (point.metric && (verdict <= point.verdict || (!saved && !now)))
             continue;

@@ -2,7 +2,7 @@
 
 #include "base/random.h"
 #include "base/units.h"
-#include "report/table.h"
+#include "report/fields.h"
 
 #include <string.h>
 
@@ -45,7 +45,7 @@ cJSON *nv_study_rows(const nv_study_kind *kind, const cJSON *result)
         cJSON_AddItemToArray(rows, flatten_findings(result));
         return rows;
     }
-    const cJSON *list = cJSON_GetObjectItemCaseSensitive(result, kind->rows);
+    const cJSON *list = nv_member(result, kind->rows);
     for (const cJSON *row = cJSON_IsArray(list) ? list->child : NULL; row; row = row->next)
         cJSON_AddItemToArray(rows, cJSON_IsObject(row) ? nv_report_flatten(row) : cJSON_CreateObject());
     return rows;
@@ -53,14 +53,14 @@ cJSON *nv_study_rows(const nv_study_kind *kind, const cJSON *result)
 
 bool nv_study_row_failed(const cJSON *row)
 {
-    const char *status = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(row, "status"));
+    const char *status = cJSON_GetStringValue(nv_member(row, "status"));
     return status && strcmp(status, "failed") == 0;
 }
 
 const char *nv_study_failure(const cJSON *rows)
 {
     for (const cJSON *row = rows->child; row; row = row->next) {
-        const char *cause = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(row, "error"));
+        const char *cause = cJSON_GetStringValue(nv_member(row, "error"));
         if (nv_study_row_failed(row))
             return cause ? cause : "the job could not finish";
     }
@@ -71,7 +71,7 @@ uint64_t nv_study_row_id(const nv_study_kind *kind, const cJSON *row, nv_map *se
 {
     uint64_t hash = 0;
     for (const char *const *field = kind->key_fields; field && *field; field++)
-        hash = nv_digest_json(hash, cJSON_GetObjectItemCaseSensitive(row, *field));
+        hash = nv_digest_json(hash, nv_member(row, *field));
     uint32_t last = nv_map_get(seen, hash);
     uint32_t occurrence = last == NV_NONE ? 0 : last + 1;
     nv_map_put(seen, hash, occurrence);

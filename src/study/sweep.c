@@ -5,7 +5,7 @@
 #include "base/random.h"
 #include "report/result.h"
 #include "report/table.h"
-#include "sim/run.h"
+#include "study/job_inputs.h"
 #include "topology/parameters.h"
 
 #include <ctype.h>
@@ -117,15 +117,16 @@ static bool hash_machine(const nv_config *config, machine_cache *cache, nv_error
         nv_digest_json(nv_digest_json(0, nv_config_find(config, "topology")), nv_config_find(config, "set"));
     if (request == cache->request)
         return true;
-    nv_topology *topology = nv_config_topology(config, error);
-    if (!topology)
-        return false;
-    nv_text flat = {0};
-    nv_topology_write_flat(topology, &flat);
-    *cache = (machine_cache){request, nv_digest_text(0, nv_text_get(&flat))};
-    nv_text_free(&flat);
-    nv_topology_free(topology);
-    return true;
+    nv_job_inputs inputs;
+    bool ok = nv_job_inputs_load(config, &inputs, error);
+    if (ok) {
+        nv_text flat = {0};
+        nv_topology_write_flat(inputs.topology, &flat);
+        *cache = (machine_cache){request, nv_digest_text(0, nv_text_get(&flat))};
+        nv_text_free(&flat);
+    }
+    nv_job_inputs_free(&inputs);
+    return ok;
 }
 
 static bool hash_files(const nv_config *config, const char *key, uint64_t *hash, nv_error *error)

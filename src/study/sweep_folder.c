@@ -1,9 +1,9 @@
 #include "study/sweep_folder.h"
 
 #include "base/workers.h"
+#include "report/fields.h"
 #include "report/output.h"
 #include "report/result.h"
-#include "report/table.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -24,15 +24,9 @@ static digest_text show_digest(const nv_sweep *sweep)
     return shown;
 }
 
-static const cJSON *member(const cJSON *object, const char *key)
-{
-    return cJSON_GetObjectItemCaseSensitive(object, key);
-}
-
 static bool has_text(const cJSON *object, const char *key, const char *expected)
 {
-    const char *text = cJSON_GetStringValue(member(object, key));
-    return text && strcmp(text, expected) == 0;
+    return strcmp(nv_string(object, key), expected) == 0;
 }
 
 /* NULL if it is absent or is not JSON. */
@@ -49,7 +43,7 @@ static cJSON *read_document(const char *path)
 static const char *differing_option(const cJSON *one, const cJSON *other)
 {
     for (const cJSON *option = cJSON_IsObject(one) ? one->child : NULL; option; option = option->next)
-        if (!nv_is_path_key(option->string) && !cJSON_Compare(option, member(other, option->string), true))
+        if (!nv_is_path_key(option->string) && !cJSON_Compare(option, nv_member(other, option->string), true))
             return option->string;
     return NULL;
 }
@@ -62,11 +56,11 @@ static bool refuse_other_study(const nv_sweep_folder *folder, const cJSON *saved
         return nv_fail(error, NV_BAD_INPUT,
                        "%s holds a sweep.json or results.csv that no sweep left there; %s", folder->path,
                        "choose another --output");
-    const char *key = differing_option(member(saved, "config"), member(ours, "config"));
+    const char *key = differing_option(nv_member(saved, "config"), nv_member(ours, "config"));
     if (!key)
-        key = differing_option(member(ours, "config"), member(saved, "config"));
+        key = differing_option(nv_member(ours, "config"), nv_member(saved, "config"));
     for (size_t i = 0; !key && i < NV_COUNT(keys); i++)
-        if (!cJSON_Compare(member(saved, keys[i]), member(ours, keys[i]), true))
+        if (!cJSON_Compare(nv_member(saved, keys[i]), nv_member(ours, keys[i]), true))
             key = keys[i];
     if (key)
         return nv_fail(error, NV_BAD_INPUT, "%s holds a different study, with another \"%s\"; " START_AFRESH,
@@ -154,7 +148,7 @@ bool nv_sweep_point_read(const nv_sweep_folder *folder, uint32_t index, nv_sweep
     *point = (nv_sweep_point){0};
     char *path = point_path(folder, index);
     cJSON *document = read_document(path);
-    const cJSON *record = member(document, "sweep");
+    const cJSON *record = nv_member(document, "sweep");
     bool ok = !record || has_text(record, "digest", show_digest(folder->sweep).text) ||
               nv_fail(error, NV_BAD_INPUT,
                       "%s comes from a different study; delete it, or choose another --output", path);

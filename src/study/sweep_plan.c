@@ -23,10 +23,51 @@ bool nv_is_study_file(const char *path)
     return is_study;
 }
 
+/* `name` may go on with "=VALUES". For the caller to free. */
+static char *key_of(const char *name)
+{
+    static const char *const synonyms[][2] = {
+        {"size", "sizes"}, {"algorithm", "algo"}, {"protocol", "proto"}};
+    char *key = nv_format("%.*s", (int)strcspn(name, "="), name);
+    for (char *dash; (dash = strchr(key, '-'));)
+        *dash = '_';
+    for (size_t i = 0; i < NV_COUNT(synonyms); i++) {
+        if (strcmp(key, synonyms[i][0]) == 0) {
+            free(key);
+            return nv_strdup(synonyms[i][1]);
+        }
+    }
+    return key;
+}
+
+static bool is_key(const nv_study_kind *kind, const char *name)
+{
+    char *key = key_of(name);
+    bool listed = nv_is_listed(kind->keys, key);
+    free(key);
+    return listed;
+}
+
+static uint32_t count_keys_used(const nv_study_kind *kind, const nv_json *file, const nv_config *options)
+{
+    uint32_t count = 0;
+    const nv_json *varied = nv_json_get(file, "vary");
+    for (const char *const *key = kind->keys; *key; key++)
+        count += nv_json_get(file, *key) || nv_json_get(varied, *key) || nv_config_find(options, *key);
+    const cJSON *assignments = nv_config_find(options, "vary");
+    for (const cJSON *item = assignments ? assignments->child : NULL; item; item = item->next)
+        count += cJSON_IsString(item) && is_key(kind, item->valuestring);
+    return count;
+}
+
+/* Unless it is named, the kind is the first of those that take the most of the options used. */
 static bool choose_kind(nv_sweep *sweep, const nv_config *options, nv_error *error)
 {
-    bool has_job = nv_config_find(options, "job") || nv_json_get(sweep->file, "job");
-    sweep->kind = has_job ? &nv_train_study : &nv_run_study;
+    sweep->kind = nv_study_kinds[0];
+    for (const nv_study_kind *const *other = nv_study_kinds; *other; other++)
+        if (count_keys_used(*other, sweep->file, options) >
+            count_keys_used(sweep->kind, sweep->file, options))
+            sweep->kind = *other;
     uint32_t kind = NV_NONE;
     if (!nv_json_choice(nv_json_get(sweep->file, "kind"), "kind", nv_study_names, &kind, error) ||
         !nv_config_choice(options, "kind", nv_study_names, &kind, error))
@@ -102,7 +143,8 @@ static bool read_option_base(nv_sweep *sweep, const nv_config *options, nv_error
         if (nv_is_listed(study_keys, key))
             continue;
         if (!nv_is_listed(sweep->kind->keys, key))
-            return nv_config_fail(options, key, error, "'%s' has no such option; choose another with --kind",
+            return nv_config_fail(options, key, error,
+                                  "the points of this sweep are 'nvsim %s', which has no such option",
                                   sweep->kind->name);
         if (strcmp(key, "set") != 0 && strcmp(key, "fault") != 0)
             nv_config_put(sweep->base, key, cJSON_Duplicate(option, true));
@@ -112,19 +154,8 @@ static bool read_option_base(nv_sweep *sweep, const nv_config *options, nv_error
 
 static nv_sweep_axis create_axis(const nv_study_kind *kind, const char *name, const nv_json *origin)
 {
-    static const char *const synonyms[][2] = {
-        {"size", "sizes"}, {"algorithm", "algo"}, {"protocol", "proto"}, {"seeds", "seed"}};
-    char *key = nv_strdup(name);
-    for (char *dash; (dash = strchr(key, '-'));)
-        *dash = '_';
-    const char *known = key;
-    for (size_t i = 0; i < NV_COUNT(synonyms); i++)
-        if (strcmp(key, synonyms[i][0]) == 0)
-            known = synonyms[i][1];
-    nv_sweep_axis axis = {.name = nv_strdup(name), .origin = origin};
-    axis.key = nv_is_listed(kind->keys, known) ? nv_strdup(known) : NULL;
-    free(key);
-    return axis;
+    return (nv_sweep_axis){
+        .name = nv_strdup(name), .key = is_key(kind, name) ? key_of(name) : NULL, .origin = origin};
 }
 
 static void free_axis(nv_sweep_axis *axis)

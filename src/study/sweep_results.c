@@ -1,8 +1,8 @@
 #include "study/sweep_results.h"
 
 #include "base/statistics.h"
+#include "report/fields.h"
 #include "report/output.h"
-#include "report/table.h"
 
 #include <math.h>
 #include <string.h>
@@ -63,9 +63,9 @@ static void add_result(gathering *state, uint32_t point, const cJSON *found)
     add_varied(state->sweep, point, state->sweep->axes.count, row);
     for (const cJSON *field = found->child; field; field = field->next)
         add_field(state->sweep, row, field);
-    if (!cJSON_GetObjectItemCaseSensitive(row, "status"))
+    if (!nv_member(row, "status"))
         cJSON_AddStringToObject(row, "status", "ok");
-    if (!cJSON_GetObjectItemCaseSensitive(row, "error"))
+    if (!nv_member(row, "error"))
         cJSON_AddNullToObject(row, "error");
     cJSON_AddItemToArray(state->results, row);
 }
@@ -81,7 +81,7 @@ static group *group_of(gathering *state, uint32_t point, const cJSON *found, nv_
     cJSON *row = cJSON_CreateObject();
     add_varied(sweep, point, sweep->axes.count - (sweep->seed_count > 1), row);
     for (const char *const *field = sweep->kind->key_fields; field && *field; field++)
-        add_field(sweep, row, cJSON_GetObjectItemCaseSensitive(found, *field));
+        add_field(sweep, row, nv_member(found, *field));
     nv_map_put(&state->group_of_row, id, state->groups.count);
     NV_PUSH(state->groups, (group){.row = row, .metrics = NV_NEW(nv_sample, state->metric_count)});
     return &state->groups.items[state->groups.count - 1];
@@ -93,7 +93,7 @@ static void add_to_group(const nv_study_kind *kind, group *seeds, const cJSON *f
         return;
     seeds->runs++;
     for (uint32_t i = 0; kind->metric_fields[i]; i++) {
-        const cJSON *value = cJSON_GetObjectItemCaseSensitive(found, kind->metric_fields[i]);
+        const cJSON *value = nv_member(found, kind->metric_fields[i]);
         if (cJSON_IsNumber(value))
             nv_sample_add(&seeds->metrics[i], value->valuedouble);
     }
@@ -110,7 +110,7 @@ static void close_groups(gathering *state)
 {
     for (uint32_t g = 0; g < state->groups.count; g++) {
         group *seeds = &state->groups.items[g];
-        cJSON_AddNumberToObject(seeds->row, "runs", seeds->runs);
+        cJSON_AddNumberToObject(seeds->row, "seeds", seeds->runs);
         cJSON_AddNumberToObject(seeds->row, "failed", state->sweep->seed_count - seeds->runs);
         for (uint32_t i = 0; i < state->metric_count; i++) {
             const nv_sample *sample = &seeds->metrics[i];
@@ -249,7 +249,7 @@ void nv_sweep_summary_table(const nv_sweep *sweep, const nv_sweep_results *resul
         add_column(&list, "failed", "", "failed", 0);
     NV_PUSH(list.columns, (nv_column){0});
 
-    nv_write_table(text, cJSON_GetObjectItemCaseSensitive(results->document, "summary"), list.columns.items);
+    nv_write_table(text, nv_member(results->document, "summary"), list.columns.items);
     free(list.columns.items);
     nv_strings_free(&list.keys);
 }

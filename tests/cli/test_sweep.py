@@ -60,7 +60,7 @@ class Varying(SweepTest):
         clean, noisy = self.table("summary.csv")
         times = [float(row["time_us"]) for row in self.table() if row["nvlink.ber"] == "2e-5"]
         self.assertGreater(len(set(times)), 1)
-        self.assertEqual((noisy["runs"], clean["time_us_ci95"]), ("5", "0"))
+        self.assertEqual((noisy["seeds"], clean["time_us_ci95"]), ("5", "0"))
         self.assertNear(float(noisy["time_us_mean"]), statistics.mean(times), 1e-7)
         self.assertNear(float(noisy["time_us_ci95"]), 2.7764 * statistics.stdev(times) / 5**0.5, 1e-4)
 
@@ -101,6 +101,28 @@ class Varying(SweepTest):
         self.write("=1+1.json", PAIR)
         self.sweep("--vary", "topology==1+1.json", *COPY, cwd=self.folder)
         self.assertEqual(self.table()[0]["topology"], "'=1+1.json")
+
+
+class OtherKinds(SweepTest):
+    def test_training_steps(self):
+        args = ("cluster_h100_ib", ROOT / "examples" / "jobs" / "gpt_13b.json", "--set", "job.model.layers=4")
+        self.sweep(*args, "--vary", "job.compute.sustained_tflops=200,400")
+        slow, fast = (float(row["step_ms"]) for row in self.table())
+        alone = self.json("train", *args, "--set", "job.compute.sustained_tflops=400")
+        self.assertEqual(fast, alone["step_ms"])
+        self.assertGreater(slow, fast)
+        self.nvsim("check", self.points()[0], "--tolerance", "0")
+        self.nvsim("check", self.points()[0], "--set", "job.compute.sustained_tflops=300", status=1)
+
+    def test_availability(self):
+        args = ("dgx_h100", "--days", "20", "--job-mtbf", "3h")
+        self.sweep(*args, "--vary", "checkpoint-cost=10s,5min", "--vary", "seed=1,2")
+        self.assertEqual(float(self.table()[3]["goodput"]),
+                         self.json("availability", *args, "--checkpoint-cost", "5min", "--seed", "2")["goodput"])
+        cheap, dear = (float(row["goodput_mean"]) for row in self.table("summary.csv"))
+        self.assertGreater(cheap, dear)
+        self.nvsim("check", *self.points(), "--tolerance", "0")
+        self.assertIn("--sizes", self.sweep(*args, "--vary", "seed=1", "--sizes", "1M", status=2).stderr)
 
 
 class Resuming(SweepTest):
