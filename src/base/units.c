@@ -88,6 +88,14 @@ bool nv_scan_number(const char *text, double *number, const char **end)
         *end = digits + 1;
         return true;
     }
+    size_t count = strspn(digits, DIGITS);
+    if (count < 10 && (digits[count] == '\0' || !strchr(".eE", digits[count]))) { /* the common, quick case */
+        *number = 0;
+        for (*end = digits; count-- > 0; ++*end)
+            *number = 10 * *number + (**end - '0');
+        *number *= *text == '-' ? -1 : 1;
+        return true;
+    }
     locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
     if (!plain)
         abort();

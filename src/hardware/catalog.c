@@ -152,7 +152,7 @@ const nv_json *nv_catalog_preset(const nv_catalog *catalog, const char *group, c
         nv_text list = {0};
         for (uint32_t i = 0; i < names.count; i++)
             nv_text_add(&list, "%s%s", i > 0 ? ", " : "", names.items[i]);
-        nv_fail(error, NV_BAD_INPUT, "there is no %s '%.60s'; choose from %s", group, name,
+        nv_fail(error, NV_BAD_INPUT, "'%.60s' is not a preset of %s; choose from %s", name, group,
                 nv_text_get(&list));
         nv_text_free(&list);
     }

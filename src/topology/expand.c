@@ -6,8 +6,8 @@
 
 enum {
     MAX_DEPTH = 32,
-    FILE_WORK = 200,
-    SETTING_WORK = 20,
+    FILE_WORK = 100,
+    SETTING_WORK = 40,
 };
 
 /* The files that are open, from the one named down to the one being read. */
@@ -99,7 +99,7 @@ static bool read_settings(nv_instance *instance, const nv_json *set, nv_indices 
     NV_JSON_EACH (member, set) {
         if (!strchr(member->key, '.'))
             continue;
-        if (!nv_spend(&loader->work, SETTING_WORK * 4 + strlen(member->key), member, error) ||
+        if (!nv_spend(&loader->work, SETTING_WORK + strlen(member->key), member, error) ||
             !nv_scope_text(&instance->scope, member, &loader->scratch, error))
             return false;
         uint32_t setting = nv_settings_add(loader->settings, member->key, loader->scratch.chars,
@@ -107,6 +107,24 @@ static bool read_settings(nv_instance *instance, const nv_json *set, nv_indices 
         if (setting == NV_NONE)
             return false;
         adopt_setting(instance, setting, aimed);
+    }
+    return true;
+}
+
+static bool check_requirements(nv_instance *instance, const nv_json *requirements, nv_error *error)
+{
+    nv_loader *loader = instance->loader;
+    NV_JSON_EACH (member, requirements) {
+        nv_value holds = {.number = 1};
+        if (!nv_json_is_remark(member) &&
+            !nv_evaluate(&instance->scope.environment, member->key, &holds, error))
+            return nv_json_fail_in(member, error);
+        if (holds.number == 0)
+            return nv_scope_text(&instance->scope, member, &loader->scratch, error) &&
+                   nv_fail(error, NV_BAD_INPUT, "%s:%u: %s", nv_json_file(member), member->line,
+                           loader->scratch.chars);
+        if (!nv_spend(&loader->work, SETTING_WORK, member, error))
+            return false;
     }
     return true;
 }
@@ -206,10 +224,12 @@ static bool expand_use(use *file, nv_indices *aimed, nv_error *error)
 {
     nv_instance *instance = &file->instance;
     nv_loader *loader = instance->loader;
-    for (instance->depth = file->files.count; instance->depth > file->first_file; instance->depth--)
-        if (!read_settings(instance, nv_json_get(file->files.roots[instance->depth - 1], "set"), aimed,
-                           error))
+    for (instance->depth = file->files.count; instance->depth > file->first_file; instance->depth--) {
+        const nv_json *root = file->files.roots[instance->depth - 1];
+        if (!check_requirements(instance, nv_json_get(root, "require"), error) ||
+            !read_settings(instance, nv_json_get(root, "set"), aimed, error))
             return false;
+    }
     if (!expand_entries(file, "devices", error) || !expand_entries(file, "links", error))
         return false;
     for (uint32_t i = 0; i < aimed->count; i++)

@@ -73,6 +73,14 @@ static nv_parameter describe_param(const nv_settings *settings, const nv_record 
     };
 }
 
+/* ECN's thresholds mean nothing while it is off. */
+static bool matters(const nv_record *record, const nv_param *param)
+{
+    if (nv_group_is_link(record->group) && strncmp(param->name, "ecn_", strlen("ecn_")) == 0)
+        return record->values.link.spec.ecn.enabled;
+    return nv_group_has_param(record->group, param);
+}
+
 static void describe_record(const nv_settings *settings, const nv_record *record, const char *subject,
                             nv_parameters *parameters)
 {
@@ -80,7 +88,7 @@ static void describe_record(const nv_settings *settings, const nv_record *record
         NV_PUSH(*parameters, describe_preset(settings, record, subject));
     const nv_param_table *table = nv_group_params(record->group);
     for (size_t i = 0; i < table->count; i++)
-        if (nv_group_has_param(record->group, &table->params[i]))
+        if (matters(record, &table->params[i]))
             NV_PUSH(*parameters, describe_param(settings, record, subject, i));
 }
 
@@ -150,7 +158,8 @@ static void describe_label(const nv_settings *settings, const nv_record *record,
         NV_PUSH(*parameters, describe_preset(settings, record, label));
     const nv_param_table *table = nv_group_params(record->group);
     for (size_t i = 0; i < table->count; i++)
-        if (strcmp(nv_param_show(&table->params[i], &record->values).text,
+        if (matters(record, &table->params[i]) &&
+            strcmp(nv_param_show(&table->params[i], &record->values).text,
                    nv_param_show(&table->params[i], &typical->values).text) != 0)
             NV_PUSH(*parameters, describe_param(settings, record, label, i));
 }

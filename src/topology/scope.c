@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* A step is about the time to read one character of an expression. */
-#define MAX_WORK 50000000U
+#define MAX_WORK 40000000U
 enum {
     TURN_WORK = 4,
     MAX_DEPENDENCY_DEPTH = 32,

@@ -7,7 +7,6 @@
 #include <string.h>
 
 enum {
-    MAX_RECORDS = 10000,
     SETTING_WORK = 40,
 };
 
@@ -201,12 +200,6 @@ uint32_t nv_settings_resolve(nv_settings *settings, const nv_request *request, u
     uint32_t number = nv_map_get(&settings->record_by_request, key);
     if (number != NV_NONE)
         return number;
-    if (settings->records.count >= MAX_RECORDS) {
-        nv_fail(error, NV_BAD_INPUT,
-                "the topology has more than the limit of %d differently configured devices and links",
-                MAX_RECORDS);
-        return NV_NONE;
-    }
     size_t count = nv_group_params(request->group)->count;
     nv_record *record = NV_NEW(nv_record, 1);
     record->group = request->group;

@@ -21,11 +21,12 @@ static uint64_t count_values(const nv_json *value)
 
 static bool check_top(const nv_json *root, nv_error *error)
 {
-    static const char *const keys[] = {"format",    "version", "name",    "description", "extends",
-                                       "variables", "set",     "devices", "links",       NULL};
+    static const char *const keys[] = {"format",  "version", "name",    "description", "extends", "variables",
+                                       "require", "set",     "devices", "links",       NULL};
     return nv_json_check_format(root, "nvsim-topology", 1, error) && nv_json_check_keys(root, keys, error) &&
            nv_json_expect(nv_json_get(root, "name"), NV_JSON_STRING, error) &&
            nv_json_expect(nv_json_get(root, "description"), NV_JSON_STRING, error) &&
+           nv_json_expect(nv_json_get(root, "require"), NV_JSON_OBJECT, error) &&
            nv_json_expect(nv_json_get(root, "set"), NV_JSON_OBJECT, error) &&
            nv_json_expect(nv_json_get(root, "devices"), NV_JSON_ARRAY, error) &&
            nv_json_expect(nv_json_get(root, "links"), NV_JSON_ARRAY, error);

@@ -8,7 +8,8 @@
 #include <string.h>
 
 enum {
-    MATCH_WORK = 8,
+    MAX_RECORDS = 10000,
+    MATCH_WORK = 12,
     CHAIN_WORK = 25,
 };
 
@@ -89,6 +90,12 @@ static bool apply_aims(nv_loader *loader, nv_error *error)
 static uint32_t resolve(nv_loader *loader, const nv_request *request, nv_error *error)
 {
     uint32_t record = nv_settings_resolve(loader->settings, request, &loader->work, error);
+    if (loader->settings->records.count > MAX_RECORDS) {
+        nv_json_fail(loader->root, error,
+                     "the machine has more than the limit of %d differently configured devices and links",
+                     MAX_RECORDS);
+        return NV_NONE;
+    }
     return record != NV_NONE && nv_spend(&loader->work, 0, loader->root, error) ? record : NV_NONE;
 }
 

@@ -49,7 +49,11 @@ static void warn_of_idle_settings(nv_topology *topology)
         const nv_setting *setting = &settings->items.items[i];
         if (effective[i] || (disables[i] && strcmp(setting->name, "enabled") == 0))
             continue;
-        if (!setting->matched && (setting->depth == 0 || setting->reach == NV_REACH_TARGET))
+        if (!setting->matched && setting->depth == 0 && setting->reach == NV_REACH_GROUP)
+            NV_PUSH(topology->warnings,
+                    nv_format("%s changes nothing: this machine has no %s%s", setting->place,
+                              setting->subject, nv_group_is_link(setting->group) ? " links" : ""));
+        else if (!setting->matched && (setting->depth == 0 || setting->reach == NV_REACH_TARGET))
             NV_PUSH(topology->warnings,
                     nv_format("%s changes nothing: this machine has no %s with that parameter",
                               setting->place, setting->subject));
