@@ -153,7 +153,9 @@ static void add_description(const nv_calibration *calibration, cJSON *file)
 void nv_calibration_topology(const nv_calibration *calibration, const char *original, nv_text *json)
 {
     const nv_measured *measured = calibration->measured;
-    cJSON *file = nv_report_create("nvsim-topology");
+    cJSON *file = cJSON_CreateObject();
+    cJSON_AddStringToObject(file, "format", "nvsim-topology");
+    cJSON_AddNumberToObject(file, "version", 1);
     char *name = nv_format("%s_calibrated", measured->topology->name);
     cJSON_AddStringToObject(file, "name", name);
     free(name);

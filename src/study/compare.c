@@ -13,6 +13,23 @@ const nv_size_band nv_size_bands[NV_BAND_COUNT] = {
     [NV_BAND_ALL] = {"all sizes", 1, UINT64_MAX},
 };
 
+static void warn_of_one_launching_thread(nv_comparison *comparison)
+{
+    const nv_measured *measured = comparison->measured;
+    for (uint32_t i = 0; i < measured->points.count; i++) {
+        const nv_measured_point *point = &measured->points.items[i];
+        const nv_curve *curve = &measured->curves.items[point->curve];
+        if (curve->gpus_per_thread < 2 || point->size_bytes == 0 || point->size_bytes > 1024 ||
+            point->time_us < 1.5 * comparison->simulated[i].time_us)
+            continue;
+        char *warning = nv_format("%s: one thread launched %u GPUs in turn, so the small sizes may measure "
+                                  "that thread; one process for each GPU avoids it",
+                                  curve->log, curve->gpus_per_thread);
+        nv_strings_add_once(&comparison->warnings, warning);
+        free(warning);
+    }
+}
+
 bool nv_compare(const nv_measured *measured, const nv_progress_hook *progress, nv_comparison *comparison,
                 nv_error *error)
 {
@@ -24,15 +41,15 @@ bool nv_compare(const nv_measured *measured, const nv_progress_hook *progress, n
     bool ok = nv_measured_simulate(measured, NULL, &points, comparison->simulated, &comparison->warnings,
                                    progress, error);
     free(points.items);
+    if (ok)
+        warn_of_one_launching_thread(comparison);
     return ok;
 }
 
 void nv_comparison_free(nv_comparison *comparison)
 {
-    for (uint32_t i = 0; i < comparison->diagnosis.causes.count; i++) {
-        free(comparison->diagnosis.causes.items[i].text);
-        nv_change_free(&comparison->diagnosis.causes.items[i].change);
-    }
+    for (uint32_t i = 0; i < comparison->diagnosis.causes.count; i++)
+        nv_cause_free(&comparison->diagnosis.causes.items[i]);
     free(comparison->diagnosis.causes.items);
     free(comparison->simulated);
     nv_strings_free(&comparison->warnings);

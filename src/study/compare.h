@@ -5,15 +5,19 @@
 #include "study/measured.h"
 
 typedef struct {
-    const char *kind; /* "switch_down" */
-    char *text;       /* "nvswitch0 is dead" */
-    nv_change change; /* that reproduces it */
-    double misfit;    /* the mean of |ln(simulated / measured)| over the probes */
+    const char *kind;          /* "switch_down" */
+    char *text;                /* "nvswitch0 is dead" */
+    nv_change change;          /* that reproduces it */
+    double misfit;             /* the mean of |ln(simulated / measured)| over the probes */
+    uint32_t further_failures; /* beyond the first, that would have to coincide */
 } nv_cause;
+
+void nv_cause_free(nv_cause *cause);
 
 typedef struct {
     double slowdown_pct;       /* of the real machine over the probes; negative if it is the faster */
     uint32_t tried;            /* 0 unless it is slower by enough to ask why */
+    bool may_be_healthy;       /* it is slower by no more than the simulator can be wrong */
     NV_ARRAY(nv_cause) causes; /* that fit, best first */
 } nv_diagnosis;
 

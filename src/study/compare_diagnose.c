@@ -11,7 +11,7 @@
 /* Independent runs on one kind of machine differ by about 1%, and the simulator is built to match to 4%. */
 #define MIN_SLOWDOWN 0.02
 #define MODEL_ERROR 0.04
-#define SAME_MISFIT 0.005
+#define FAILURE_COST 0.005
 
 enum {
     MAX_PROBES = 8,
@@ -80,7 +80,7 @@ static fit fit_of(const detective *self, const nv_simulated_point *simulated)
     return result;
 }
 
-static void drop(nv_cause *cause)
+void nv_cause_free(nv_cause *cause)
 {
     free(cause->text);
     nv_change_free(&cause->change);
@@ -109,24 +109,18 @@ static bool try_cause(detective *self, nv_cause *cause)
     return result.bias < 0;
 }
 
-static uint32_t parts_of(const nv_cause *cause)
-{
-    return cause->change.faults.count + cause->change.settings.count;
-}
-
-/* Of two that fit alike, the one in which less has gone wrong comes first. */
+/* Of two that fit nearly alike, the one in which less has gone wrong is the likelier. */
 static bool is_better(const nv_cause *cause, const nv_cause *other)
 {
-    if (fabs(cause->misfit - other->misfit) < SAME_MISFIT && parts_of(cause) != parts_of(other))
-        return parts_of(cause) < parts_of(other);
-    return cause->misfit < other->misfit;
+    return cause->misfit + cause->further_failures * FAILURE_COST <
+           other->misfit + other->further_failures * FAILURE_COST;
 }
 
 static void keep_if_it_fits(detective *self, nv_cause cause)
 {
     nv_diagnosis *diagnosis = &self->comparison->diagnosis;
     if (cause.misfit > self->max_misfit) {
-        drop(&cause);
+        nv_cause_free(&cause);
         return;
     }
     NV_PUSH(diagnosis->causes, cause);
@@ -153,8 +147,8 @@ static void consider_steps(detective *self, cause_maker make, uint32_t first, ui
             first = step + 1;
         else
             last = step - 1;
-        bool improves = isfinite(cause.misfit) && is_better(&cause, &best);
-        drop(improves ? &best : &cause);
+        bool improves = cause.misfit < best.misfit;
+        nv_cause_free(improves ? &best : &cause);
         best = improves ? cause : best;
     }
     keep_if_it_fits(self, best);
@@ -172,6 +166,7 @@ static nv_cause links_down(const detective *self, uint32_t count)
 {
     const nv_device *gpu = self->gpu;
     nv_cause cause = {.kind = "links_down",
+                      .further_failures = count - 1,
                       .text = nv_format("%u of the %u NVLinks of one GPU %s down", count, gpu->nvlink_count,
                                         count == 1 ? "is" : "are")};
     for (uint32_t i = 0; i < count; i++)
@@ -207,6 +202,7 @@ static nv_cause switches_down(const detective *self, uint32_t count)
 {
     gpu_switches switches = switches_of(self);
     nv_cause cause = {.kind = "switch_down",
+                      .further_failures = count - 1,
                       .text = nv_format("%u of the %u NVSwitches are dead", count, switches.count)};
     for (uint32_t i = 0; i < count && i < switches.count; i++)
         NV_PUSH(cause.change.faults,
@@ -265,22 +261,33 @@ static void consider_nvlink(detective *self)
                               nv_strdup("nvlink.enabled=false")));
 }
 
-/* The network links of the NICs in the GPU's node. */
-static nv_indices nic_links(const detective *self)
+/* The network links of the NICs that serve the GPUs of a node, which leaves out those for storage. */
+static nv_indices nic_links(const nv_topology *topology, uint32_t node)
 {
+    nv_paths *paths = nv_paths_create(topology);
+    bool *serves = NV_NEW(bool, topology->device_count);
+    for (uint32_t gpu = 0; gpu < topology->gpu_count; gpu++) {
+        uint32_t nic = topology->devices[topology->gpus[gpu]].node == node
+                           ? nv_nearest_nic(paths, topology->gpus[gpu])
+                           : NV_NONE;
+        if (nic != NV_NONE)
+            serves[nic] = true;
+    }
     nv_indices links = {0};
-    for (const nv_device *nic = self->topology->devices;
-         nic < self->topology->devices + self->topology->device_count; nic++)
-        for (uint32_t i = 0;
-             nic->kind == NV_DEVICE_NIC && nic->node == self->gpu->node && i < nic->link_count; i++)
-            if (nv_link_tier(self->topology->links[nic->links[i]].spec->kind) == NV_TIER_NETWORK)
-                NV_PUSH(links, nic->links[i]);
+    for (uint32_t i = 0; i < topology->link_count; i++) {
+        const nv_link *link = &topology->links[i];
+        if (nv_link_tier(link->spec->kind) == NV_TIER_NETWORK &&
+            (serves[link->ends[0]] || serves[link->ends[1]]))
+            NV_PUSH(links, i);
+    }
+    free(serves);
+    nv_paths_free(paths);
     return links;
 }
 
 static nv_cause nics_down(const detective *self, uint32_t count)
 {
-    nv_indices links = nic_links(self);
+    nv_indices links = nic_links(self->topology, self->gpu->node);
     nv_cause cause = {.kind = "fewer_nics",
                       .text = nv_format("a node uses %u of its %u NICs", links.count - count, links.count)};
     for (uint32_t i = 0; i < count && i < links.count; i++) {
@@ -295,7 +302,7 @@ static nv_cause nics_down(const detective *self, uint32_t count)
 
 static void consider_network(detective *self)
 {
-    nv_indices links = nic_links(self);
+    nv_indices links = nic_links(self->topology, self->gpu->node);
     if (links.count > 1)
         consider_steps(self, nics_down, 1, links.count - 1);
     if (links.count > 0) {
@@ -327,6 +334,14 @@ static void consider_pcie(detective *self)
     }
 }
 
+static void drop_outclassed(nv_diagnosis *diagnosis)
+{
+    nv_cause *causes = diagnosis->causes.items;
+    while (diagnosis->causes.count > 1 &&
+           causes[diagnosis->causes.count - 1].misfit > causes[0].misfit + MODEL_ERROR)
+        nv_cause_free(&causes[--diagnosis->causes.count]);
+}
+
 static void investigate(detective *self)
 {
     const nv_measured *measured = self->comparison->measured;
@@ -340,6 +355,7 @@ static void investigate(detective *self)
     self->comparison->diagnosis.slowdown_pct = 100 * (exp(-start.bias) - 1);
     if (start.bias > -MIN_SLOWDOWN)
         return;
+    self->comparison->diagnosis.may_be_healthy = start.bias > -2 * MODEL_ERROR;
     /* It must halve the error, and leave no more than the model's own or, of a great gap, a tenth. */
     self->max_misfit = fmin(start.misfit / 2, fmax(MODEL_ERROR, start.misfit / 10));
     const nv_curve *curve = &measured->curves.items[measured->points.items[self->probes.items[0]].curve];
@@ -350,6 +366,7 @@ static void investigate(detective *self)
         consider_pcie(self);
     if (self->link_kinds & (1U << NV_LINK_INFINIBAND | 1U << NV_LINK_ETHERNET))
         consider_network(self);
+    drop_outclassed(&self->comparison->diagnosis);
 }
 
 bool nv_diagnose(nv_comparison *comparison, const nv_progress_hook *progress, nv_error *error)

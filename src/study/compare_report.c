@@ -117,6 +117,8 @@ static void add_verdict(const nv_diagnosis *diagnosis, nv_text *text)
 {
     nv_text_add(text, "On large messages the real machine takes %.1f%% longer than the simulated one. ",
                 diagnosis->slowdown_pct);
+    if (diagnosis->may_be_healthy)
+        nv_text_add(text, "The simulator can be that far off, so it may be healthy. ");
     if (diagnosis->causes.count > 0)
         nv_text_add(text, "Of %u explanations tried, %s:", diagnosis->tried,
                     diagnosis->causes.count == 1 ? "this fits" : "these fit");

@@ -190,8 +190,10 @@ static bool add_table(const loader *in, const nv_nccl_table *table, nv_error *er
     nv_nccl_run run = in->asked;
     if (!nv_nccl_identify(in->log, table, measured->topology->gpu_count, &run, &measured->warnings, error))
         return false;
-    nv_curve curve = {
-        .log = in->log_name, .collective = run.collective, .root = (uint32_t)NV_MAX(first->root, 0)};
+    nv_curve curve = {.log = in->log_name,
+                      .collective = run.collective,
+                      .gpus_per_thread = table->gpus_per_thread,
+                      .root = (uint32_t)NV_MAX(first->root, 0)};
     choose_algorithm(in, table, &curve);
     if (!check_sizes(in, table, error) || !place_ranks(in, table, run.rank_count, &curve.gpus, error) ||
         !nv_curve_check(measured, &curve, error)) {

@@ -11,7 +11,8 @@ typedef struct {
     nv_algo algo;
     nv_proto proto;
     uint32_t root;
-    char reduction[32]; /* "half max", or empty for the usual float sum */
+    uint32_t gpus_per_thread; /* 0 if unsaid */
+    char reduction[32];       /* "half max", or empty for the usual float sum */
 } nv_curve;
 
 typedef struct {
