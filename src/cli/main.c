@@ -2,8 +2,10 @@
 #include "cli/command.h"
 #include "cli/terminal.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <unistd.h>
 
 static bool asks_for_help(const char *word)
 {
@@ -82,11 +84,20 @@ static bool dispatch(int count, char *const *words, nv_error *error)
     return help ? print_help(command, error) : run_command(command, count - 1, words + 1, error);
 }
 
+/* If we were started with stdout closed, the next file opened would take its place and receive the results. */
+static void hold_standard_descriptors(void)
+{
+    for (int descriptor = STDIN_FILENO; descriptor <= STDERR_FILENO; descriptor++)
+        if (fcntl(descriptor, F_GETFD) < 0)
+            (void)open("/dev/null", O_RDONLY);
+}
+
 int main(int argc, char **argv)
 {
     /* A closed pipe or a file size limit then shows as a failed write, and we can tidy up after it. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+    hold_standard_descriptors();
 
     nv_error error = {NV_SYSTEM_ERROR, "internal fault: a command failed without saying why"};
     if (dispatch(argc - 1, argv + 1, &error))

@@ -95,7 +95,7 @@ static void add_header(const nv_run *run, const nv_run_row *row, nv_text *text)
     nv_text_add(text, "# nThread 1 nGpus %u ", collective->rank_count);
     add_size_range(run->config, text);
     nv_text_add(text, " warmup iters: 0 iters: %u agg iters: 1 validation: %d graph: 0\n",
-                run->config->iterations, run->config->sim.check != NV_CHECK_OFF);
+                run->config->iterations, row->outcome.wrong >= 0);
     add_devices(run->topology, collective, text);
 
     static const char titles[] = "     time   algbw   busbw  #wrong";

@@ -115,7 +115,17 @@ void nv_write_result(nv_text *out, const cJSON *document, const char *path)
     cJSON_Delete(copy);
 }
 
-/* Python writes a bare NaN. It is read as null, so that a check fails at that point, not at the file. */
+/* The length of the word at `text` if it is one that Python writes for a number that is not finite. */
+static size_t non_finite_length(const char *text)
+{
+    static const char *const words[] = {"NaN", "Infinity", "-Infinity"};
+    for (size_t i = 0; i < NV_COUNT(words); i++)
+        if (strncmp(text, words[i], strlen(words[i])) == 0)
+            return strlen(words[i]);
+    return 0;
+}
+
+/* Those are read as null, so that a check fails at their point, not at the file. */
 static void add_with_nan_as_null(nv_text *out, const char *json)
 {
     bool in_string = false;
@@ -125,9 +135,10 @@ static void add_with_nan_as_null(nv_text *out, const char *json)
             at++;
         } else if (*at == '"') {
             in_string = !in_string;
-        } else if (!in_string && strncmp(at, "NaN", strlen("NaN")) == 0) {
+        } else if (!in_string && non_finite_length(at) > 0) {
             nv_text_add(out, "%.*snull", (int)(at - copied), copied);
-            copied = at + strlen("NaN");
+            copied = at + non_finite_length(at);
+            at = copied - 1;
         }
     }
     nv_text_add(out, "%s", copied);

@@ -2,7 +2,7 @@
 
 #include "base/units.h"
 
-#include <string.h>
+#include <strings.h>
 
 #define DEFAULT_MIN_BYTES UINT64_C(8)
 #define DEFAULT_MAX_BYTES (UINT64_C(8) << 30)
@@ -192,7 +192,7 @@ static bool read_gpus(const nv_config *config, nv_run_config *run, nv_error *err
     bool ok = nv_config_list(config, "gpus", &parts, error);
     for (uint32_t i = 0; i < parts.count; i++)
         nv_text_add(&list, "%s%s", i > 0 ? "," : "", parts.items[i]);
-    if (ok && list.chars && strcmp(list.chars, "all") != 0)
+    if (ok && list.chars && strcasecmp(list.chars, "all") != 0)
         ok = nv_parse_indices(list.chars, MAX_GPU_NUMBER, &run->gpus, error) ||
              nv_config_fail_in(config, "gpus", error);
     nv_text_free(&list);
@@ -204,7 +204,7 @@ static bool read_gpus(const nv_config *config, nv_run_config *run, nv_error *err
 static bool read_data_check(const nv_config *config, nv_data_check *check, nv_error *error)
 {
     const cJSON *value = nv_config_find(config, "check");
-    if (!value || (cJSON_IsString(value) && strcmp(value->valuestring, "auto") == 0))
+    if (!value || (cJSON_IsString(value) && strcasecmp(value->valuestring, "auto") == 0))
         return true;
     uint32_t count = 0;
     bool on = false;

@@ -71,15 +71,16 @@ static bool read_line(char *line, matrix *read, nv_error *error)
 {
     line[strcspn(line, "#")] = '\0';
     const char *separators = strpbrk(line, ";\t") ? ";\t \"" : ", \"";
+    if (!line[strspn(line, ",; \t")])
+        return true;
     if (strstr(line, ",,") || strstr(line, ";;"))
         return nv_fail(error, NV_BAD_INPUT, "a field is empty; write 0 where nothing is sent");
-    uint32_t count_before = read->weights.count;
     for (char *rest = line; rest;) {
         const char *field = strsep(&rest, separators);
         if (*field && !add_weight(read, field, error))
             return false;
     }
-    return read->weights.count == count_before || end_row(read, error);
+    return end_row(read, error);
 }
 
 static bool read_lines(const char *text, const char *name, matrix *read, nv_error *error)

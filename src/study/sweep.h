@@ -34,7 +34,8 @@ typedef struct {
     void (*update)(void *self, double done_share);
 } nv_sweep_progress;
 
-/* Whether a file is meant as a study, not as a topology. */
+/* Whether a file is meant as a study, not as a topology. One that is not JSON counts as a study, so that
+ * its syntax error is the first thing reported. */
 bool nv_is_study_file(const char *path);
 
 /* `study_path` may be NULL. `options` may hold "kind", "vary" (each NAME=VALUES) and keys of the kind, which

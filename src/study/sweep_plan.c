@@ -1,7 +1,7 @@
 /* Reads a sweep from a study file and from options. */
 #include "study/sweep.h"
 
-#include "base/suggest.h"
+#include "base/units.h"
 #include "report/result.h"
 
 #include <string.h>
@@ -15,7 +15,11 @@ bool nv_is_study_file(const char *path)
 {
     struct stat found;
     nv_error ignored;
-    nv_json *root = stat(path, &found) == 0 && S_ISREG(found.st_mode) ? nv_json_read(path, &ignored) : NULL;
+    if (stat(path, &found) != 0 || !S_ISREG(found.st_mode))
+        return false;
+    nv_json *root = nv_json_read(path, &ignored);
+    if (!root)
+        return true;
     const nv_json *format = nv_json_get(root, "format");
     bool is_study = format ? strcmp(format->text, STUDY_FORMAT) == 0
                            : nv_json_get(root, "vary") || nv_json_get(root, "topology");
@@ -90,21 +94,31 @@ static bool check_file_keys(const nv_sweep *sweep, nv_error *error)
     return ok;
 }
 
+/* A number is spelled one way, so that 50 and 50.0 make the same study. */
+static bool add_scalar(const nv_json *value, nv_text *text, nv_error *error)
+{
+    const char *written = NULL;
+    if (!nv_json_scalar(value, &written, error))
+        return false;
+    nv_text_add(text, "%s", value->type == NV_JSON_NUMBER ? nv_show_number(value->number).text : written);
+    return true;
+}
+
 /* Settings may also be written as in a topology file, as an object. */
 static bool add_settings_object(const nv_json *object, cJSON *base, nv_error *error)
 {
     cJSON *list = cJSON_AddArrayToObject(base, "set");
-    for (const nv_json *member = nv_json_first(object); member; member = nv_json_next(member)) {
-        const char *value = NULL;
+    bool ok = true;
+    for (const nv_json *member = nv_json_first(object); ok && member; member = nv_json_next(member)) {
         if (nv_json_is_remark(member))
             continue;
-        if (!nv_json_scalar(member, &value, error))
-            return false;
-        char *setting = nv_format("%s=%s", member->key, value);
-        cJSON_AddItemToArray(list, cJSON_CreateString(setting));
-        free(setting);
+        nv_text setting = {0};
+        nv_text_add(&setting, "%s=", member->key);
+        ok = add_scalar(member, &setting, error);
+        cJSON_AddItemToArray(list, cJSON_CreateString(setting.chars));
+        nv_text_free(&setting);
     }
-    return true;
+    return ok;
 }
 
 static bool read_file_base(nv_sweep *sweep, nv_error *error)
@@ -226,9 +240,9 @@ static bool add_file_item(nv_sweep_axis *axis, const nv_json *item, nv_error *er
     bool ok = true;
     for (const nv_json *part = is_list ? nv_json_first(item) : item; ok && part;
          part = is_list ? nv_json_next(part) : NULL) {
-        const char *text = "";
-        ok = nv_json_scalar(part, &text, error);
-        nv_text_add(&value, "%s%s", value.length == 0 ? "" : varies(axis, "fault") ? "+" : ",", text);
+        if (value.length > 0)
+            nv_text_add(&value, "%s", varies(axis, "fault") ? "+" : ",");
+        ok = add_scalar(part, &value, error);
     }
     const char *whole = is_list && item->count == 0 && varies(axis, "fault") ? "none" : nv_text_get(&value);
     ok = ok && (nv_sweep_add_item(axis->key, whole, &axis->values, error) || nv_json_fail_in(item, error));

@@ -76,7 +76,7 @@ class Check(NvsimTest):
 
     def test_a_nan_fails(self):
         document = self.save()
-        for value in (float("nan"), None, "NaN"):
+        for value in (float("nan"), float("-inf"), None, "NaN"):
             document["results"][0]["time_us"] = value
             self.assertEqual(self.verdicts(document), ["not_a_number", "same"])
 

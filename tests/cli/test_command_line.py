@@ -117,6 +117,10 @@ class Output(NvsimTest):
         self.assertEqual(done.returncode, 4)
         self.assertIn("No space left", done.stderr)
 
+    def test_a_closed_stdout_is_exit_4(self):
+        done = subprocess.run([NVSIM, *QUICK], stderr=subprocess.PIPE, preexec_fn=lambda: os.close(1))
+        self.assertEqual(done.returncode, 4)
+
     def test_a_closed_pipe_ends_the_run_quietly(self):
         reader, writer = os.pipe()
         os.close(reader)

@@ -131,7 +131,7 @@ class Traffic(NvsimTest):
     def test_a_matrix_reads_alike_in_every_form(self):
         weights = [[0, 3, 1], [1, 0, 1], [0.5, 3, 0]]
         forms = {"a.json": weights, "b.json": {"format": "nvsim-matrix", "version": 1, "weights": weights},
-                 "c.csv": "\ufeff0,3,1\r\n1,0,1\r\n0.5,3,0\r\n", "d.txt": "# tokens\n0 3 1\n\n1\t0\t1\n0.5;3;0"}
+                 "c.csv": "\ufeff0,3,1\r\n1,0,1\r\n0.5,3,0\r\n,,", "d.txt": "# tokens\n0 3 1\n\n1\t0\t1\n0.5;3;0"}
         times = {self.row("dgx_h100", "alltoall", "1M", "-g3", "--matrix", self.write(name, form))["time_us"]
                  for name, form in forms.items()}
         self.assertEqual(len(times), 1)

@@ -85,7 +85,7 @@ class Varying(SweepTest):
         expected = self.table()
         shutil.rmtree(self.out)
         study = self.write("study.json", {"topology": "pair.json", "collective": "p2p", "sizes": ["1K"],
-                                          "set": {"nvlink.ber": 1e-5}, "vary": {"seed": [1, 2]}})
+                                          "set": {"nvlink.ber": 1e-5}, "vary": {"seed": [1, 2.0]}})
         self.sweep(study, "--sizes", "64K")
         self.assertEqual(self.table(), expected)
 
@@ -96,6 +96,7 @@ class Varying(SweepTest):
             message = self.sweep(self.write("study.json", {**study, **change}), status=2).stderr
             self.assertRegex(message, r"study\.json:\d+")
             self.assertIn(cause, message)
+        self.assertIn("trailing comma", self.sweep(self.write("study.json", '{"vary": {},}'), status=2).stderr)
 
     def test_names_are_not_formulas(self):
         self.write("=1+1.json", PAIR)
@@ -105,14 +106,17 @@ class Varying(SweepTest):
 
 class OtherKinds(SweepTest):
     def test_training_steps(self):
-        args = ("cluster_h100_ib", ROOT / "examples" / "jobs" / "gpt_13b.json", "--set", "job.model.layers=4")
-        self.sweep(*args, "--vary", "job.compute.sustained_tflops=200,400")
+        model = {"layers": 2, "hidden": 256, "heads": 4, "vocabulary": 512, "sequence": 128, "batch": 2,
+                 "micro_batch": 1}
+        job = {"model": model, "parallel": {"tensor": 2}, "compute": {"sustained_tflops": 1, "peak_tflops": 500}}
+        args = (self.pair, self.write("job.json", job))
+        self.sweep(*args, "--vary", "job.compute.sustained_tflops=2,4")
         slow, fast = (float(row["step_ms"]) for row in self.table())
-        alone = self.json("train", *args, "--set", "job.compute.sustained_tflops=400")
+        alone = self.json("train", *args, "--set", "job.compute.sustained_tflops=4")
         self.assertEqual(fast, alone["step_ms"])
         self.assertGreater(slow, fast)
         self.nvsim("check", self.points()[0], "--tolerance", "0")
-        self.nvsim("check", self.points()[0], "--set", "job.compute.sustained_tflops=300", status=1)
+        self.nvsim("check", self.points()[0], "--set", "job.compute.sustained_tflops=3", status=1)
 
     def test_availability(self):
         args = ("dgx_h100", "--days", "20", "--job-mtbf", "3h")
