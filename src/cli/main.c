@@ -84,7 +84,8 @@ static bool dispatch(int count, char *const *words, nv_error *error)
     return help ? print_help(command, error) : run_command(command, count - 1, words + 1, error);
 }
 
-/* If we were started with stdout closed, the next file opened would take its place and receive the results. */
+/* If we were started with stdout closed, the next file opened would take its place and receive the results.
+ */
 static void hold_standard_descriptors(void)
 {
     for (int descriptor = STDIN_FILENO; descriptor <= STDERR_FILENO; descriptor++)
