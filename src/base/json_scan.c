@@ -43,6 +43,10 @@ static bool refuse_unexpected(const scanner *scan, const char *expected)
                        expected);
     if (sees(scan, "//") || sees(scan, "/*") || sees(scan, "#"))
         return refuse(scan, "JSON has no comments; remove this one, or make it a \"comment\" key");
+    if (sees(scan, "```"))
+        return refuse(scan, "a Markdown fence is not JSON; remove it");
+    if (sees(scan, "NaN") || sees(scan, "Infinity") || sees(scan, "-Infinity"))
+        return refuse(scan, "NaN and Infinity are not JSON; write a finite number");
     if (sees(scan, "'"))
         return refuse(scan, "single quotes are not JSON; use double quotes");
     if (sees(scan, "“") || sees(scan, "”") || sees(scan, "„") || sees(scan, "‘"))

@@ -132,6 +132,9 @@ static bool is_called(const nv_json *preset, const char *name)
         if (strcasecmp(alias->text, name) == 0)
             return true;
     nv_error ignored;
+    double number = 0;
+    if (nv_parse_number(name, &number, &ignored)) /* "4.0" is "4" */
+        return strcmp(nv_show_number(number).text, preset->key) == 0;
     return nv_parse_choice(name, "", (const char *const[]){preset->key, NULL}, &(uint32_t){0}, &ignored);
 }
 

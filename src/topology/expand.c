@@ -118,7 +118,7 @@ static bool check_requirements(nv_instance *instance, const nv_json *requirement
         nv_value holds = {.number = 1};
         if (!nv_json_is_remark(member) &&
             !nv_evaluate(&instance->scope.environment, member->key, &holds, error))
-            return nv_json_fail_in(member, error);
+            return nv_scope_fail_in(&instance->scope, member, error);
         if (holds.number == 0)
             return nv_scope_text(&instance->scope, member, &loader->scratch, error) &&
                    nv_fail(error, NV_BAD_INPUT, "%s:%u: %s", nv_json_file(member), member->line,

@@ -49,6 +49,11 @@ static const struct {
 
 nv_value nv_value_of(const nv_json *json)
 {
+    double number = 0;
+    const char *end = NULL;
+    if (json->type == NV_JSON_STRING && nv_scan_number(json->text, &number, &end) && !*end &&
+        isfinite(number))
+        return (nv_value){.number = number};
     if (json->type == NV_JSON_STRING)
         return (nv_value){.text = json->text, .length = strlen(json->text)};
     return json->type == NV_JSON_ARRAY ? (nv_value){.list = json} : (nv_value){.number = json->number};

@@ -25,7 +25,7 @@ bool nv_evaluate(const nv_environment *environment, const char *expression, nv_v
 /* Adds `pattern` to `text`, with each {expression} replaced by its value. */
 bool nv_interpolate(const nv_environment *environment, const char *pattern, nv_text *text, nv_error *error);
 
-/* A JSON number, flag, string or list as it stands. */
+/* A JSON number, flag, string or list as it stands. A number in quotes is a number. */
 nv_value nv_value_of(const nv_json *json);
 
 void nv_value_add(nv_text *text, const nv_value *value);

@@ -94,10 +94,10 @@ bool nv_variable_assign(nv_variable *variable, nv_value value, nv_error *error)
     if (whole && whole->number > 0 && value.number != floor(value.number))
         return nv_fail(error, NV_BAD_INPUT, "%s is %g, but must be a whole number", variable->name,
                        value.number);
-    if (min && value.number < min->number)
+    if (min && value.number < nv_value_of(min).number)
         return nv_fail(error, NV_BAD_INPUT, "%s is %.15g, but must be at least %s", variable->name,
                        value.number, min->text);
-    if (max && value.number > max->number)
+    if (max && value.number > nv_value_of(max).number)
         return nv_fail(error, NV_BAD_INPUT, "%s is %.15g, but must be at most %s", variable->name,
                        value.number, max->text);
     variable->value = value;
@@ -132,10 +132,16 @@ bool nv_variable_assign_text(nv_variable *variable, const char *text, nv_error *
     return nv_variable_assign(variable, (nv_value){.number = variable->is_flag ? flag : number}, error);
 }
 
+bool nv_scope_fail_in(const nv_scope *scope, const nv_json *json, nv_error *error)
+{
+    return !scope->error_has_place && nv_json_fail_in(json, error);
+}
+
 static bool evaluate(nv_scope *scope, nv_variable *variable, nv_error *error)
 {
     const nv_json *definition = variable->definition;
-    if (variable->evaluating || scope->evaluating >= MAX_DEPENDENCY_DEPTH)
+    scope->error_has_place = variable->evaluating || scope->evaluating >= MAX_DEPENDENCY_DEPTH;
+    if (scope->error_has_place)
         return nv_json_fail(definition, error, "%s depends on %s; give it a value", variable->name,
                             variable->evaluating ? "itself" : "a chain of more than 32 variables");
     nv_value value = nv_value_of(definition);
@@ -144,7 +150,9 @@ static bool evaluate(nv_scope *scope, nv_variable *variable, nv_error *error)
     bool known = nv_json_get(variable->rules, "choices") || nv_scope_value(scope, definition, &value, error);
     scope->evaluating--;
     variable->evaluating = false;
-    return known && (nv_variable_assign(variable, value, error) || nv_json_fail_in(definition, error));
+    known = known && (nv_variable_assign(variable, value, error) || nv_json_fail_in(definition, error));
+    scope->error_has_place = !known;
+    return known;
 }
 
 static bool look_up(void *self, const char *name, size_t length, nv_value *value, nv_error *error)
@@ -200,8 +208,8 @@ static bool check_rules(const nv_json *rules, uint64_t *work, nv_error *error)
     static const char *const keys[] = {"value", "min", "max", "whole", "choices", "help", NULL};
     const nv_json *choices = nv_json_get(rules, "choices");
     return nv_json_check_keys(rules, keys, error) && nv_json_need(rules, "value", error) &&
-           nv_json_expect(nv_json_get(rules, "min"), NV_JSON_NUMBER, error) &&
-           nv_json_expect(nv_json_get(rules, "max"), NV_JSON_NUMBER, error) &&
+           nv_json_number(nv_json_get(rules, "min"), -INFINITY, INFINITY, &(double){0}, error) &&
+           nv_json_number(nv_json_get(rules, "max"), -INFINITY, INFINITY, &(double){0}, error) &&
            nv_json_expect(nv_json_get(rules, "whole"), NV_JSON_FLAG, error) &&
            nv_json_expect(nv_json_get(rules, "help"), NV_JSON_STRING, error) &&
            nv_json_expect(choices, NV_JSON_ARRAY, error) && (!choices || check_plain(choices, work, error));
@@ -252,7 +260,8 @@ bool nv_scope_value(nv_scope *scope, const nv_json *json, nv_value *value, nv_er
     *value = nv_value_of(json);
     if (json->type != NV_JSON_STRING)
         return check_plain(json, scope->environment.work, error);
-    return (nv_evaluate(&scope->environment, json->text, value, error) || nv_json_fail_in(json, error)) &&
+    return (nv_evaluate(&scope->environment, json->text, value, error) ||
+            nv_scope_fail_in(scope, json, error)) &&
            nv_spend(scope->environment.work, 0, json, error);
 }
 
@@ -282,8 +291,13 @@ bool nv_scope_text(nv_scope *scope, const nv_json *json, nv_text *text, nv_error
 {
     const char *pattern = "";
     text->length = 0;
-    return nv_json_scalar(json, &pattern, error) &&
-           (nv_interpolate(&scope->environment, pattern, text, error) || nv_json_fail_in(json, error));
+    if (!nv_json_scalar(json, &pattern, error))
+        return false;
+    if (!nv_interpolate(&scope->environment, pattern + strspn(pattern, " "), text, error))
+        return nv_scope_fail_in(scope, json, error);
+    while (text->length > 0 && text->chars[text->length - 1] == ' ')
+        text->chars[--text->length] = '\0';
+    return nv_spend(scope->environment.work, strspn(pattern, " "), json, error);
 }
 
 typedef struct {

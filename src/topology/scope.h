@@ -30,6 +30,7 @@ typedef struct {
     nv_index indices[NV_MAX_LOOPS + 1]; /* the loops, and "i" */
     uint32_t index_count;
     uint32_t evaluating; /* variables being worked out, which cannot see the indices */
+    bool error_has_place;
 } nv_scope;
 
 /* A scope must not move after this. */
@@ -54,6 +55,9 @@ bool nv_scope_value(nv_scope *scope, const nv_json *json, nv_value *value, nv_er
 bool nv_scope_count(nv_scope *scope, const nv_json *json, uint32_t max, uint32_t *count, nv_error *error);
 /* Replaces `text` by a scalar, with its {expressions} worked out. */
 bool nv_scope_text(nv_scope *scope, const nv_json *json, nv_text *text, nv_error *error);
+
+/* After an expression at `json` failed: names that place, unless the fault lies in a variable's own. */
+bool nv_scope_fail_in(const nv_scope *scope, const nv_json *json, nv_error *error);
 
 /* Calls `visit` for each turn of an entry's "for" loops for which its "if" holds. */
 typedef bool nv_visitor(void *self, const nv_json *entry, nv_error *error);

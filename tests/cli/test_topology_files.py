@@ -52,6 +52,13 @@ class Files(NvsimTest):
         for encoding in ("utf-8-sig", "utf-16", "utf-16-be"):
             self.assertEqual(self.expanded(self.write("saved.json", text.encode(encoding))), clean)
 
+    def test_sorting_keys_leaves_shipped_machines_as_they_are(self):
+        (self.folder / "parts").mkdir()
+        for path in [*TOPOLOGIES.glob("*.json"), *TOPOLOGIES.glob("parts/*.json")]:
+            self.write(path.relative_to(TOPOLOGIES), json.dumps(json.loads(path.read_text()), sort_keys=True))
+        for path in self.folder.glob("*.json"):
+            self.assertTrue(self.expanded(path) == self.expanded(path.stem), path.name)
+
     @unittest.skipUnless(jsonschema, "needs python3-jsonschema")
     def test_shipped_files_fit_their_schemas(self):
         def validator(name):

@@ -58,6 +58,9 @@ static const struct {
     {"dgx_h100", "gpu0/link0.lane_gbps=50 nvlink.lane_gbps=200", "nvlink.lane_gbps", 200},
     {"dgx_h100", "nvlink.lanes=1 nvlink.lanes=3 nvlink.lanes=1", "nvlink.lanes", 1},
     {"dgx_h100", "nvlink.lanes=3 nvlink.generation=1", "nvlink.lanes", 3},
+    {H100("`set`: {`nvswitch.model`: 4.0}"), "", "nvswitch.ports", 72},
+    {H100("`set`: {`gpu.model`: ` H200 `}"), "", "gpu.memory_gb", 141},
+    {H100("`variables`: {`switch_links`: [`1`, 2, 3, 4]}"), "gpu0/nvswitch1.lanes=1", "gpu0/link1.lanes", 1},
     {"dgx_h100", "nvlink.generation=1", "nvswitch.ports", 64},
     {"dgx_h100", "pcie.ber=1e-9 link.ber=0", "gpu0/pcie0.ber", 1e-9},
     {"dgx_h100", "pcie.generation=6 pcie.lanes=8", "nvme0/pcie0.lanes", 4},
@@ -162,6 +165,16 @@ START_TEST(a_setting_without_effect_is_a_warning)
 }
 END_TEST
 
+START_TEST(a_bad_variable_is_blamed_where_it_is_defined)
+{
+    nv_error error = {0};
+    ck_assert_ptr_null(
+        try_loading("{`extends`: `cluster_h100_ib`, `variables`: {`nodes`: `2 * rack`}}", "", &error));
+    ck_assert_ptr_eq(strstr(error.message, "test.json:1: variables.nodes: unknown variable 'rack'"),
+                     error.message);
+}
+END_TEST
+
 START_TEST(a_setting_on_unused_links_is_a_warning)
 {
     nv_topology *topology =
@@ -238,6 +251,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, the_narrower_or_later_setting_wins, 0, NV_COUNT(outcomes));
     tcase_add_loop_test(tests, bad_input_is_refused_with_place_and_cause, 0, NV_COUNT(refusals));
     tcase_add_loop_test(tests, a_setting_without_effect_is_a_warning, 0, NV_COUNT(idlers));
+    tcase_add_test(tests, a_bad_variable_is_blamed_where_it_is_defined);
     tcase_add_test(tests, a_setting_on_unused_links_is_a_warning);
     tcase_add_test(tests, links_take_the_ports_that_are_left);
     tcase_add_test(tests, every_link_is_found_by_its_name);
