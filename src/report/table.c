@@ -108,7 +108,7 @@ cJSON *nv_report_flatten(const cJSON *row)
 /* One object stands for a list of one row. */
 static const cJSON *first_row(const cJSON *rows)
 {
-    return cJSON_IsArray(rows) ? rows->child : rows;
+    return rows && cJSON_IsArray(rows) ? rows->child : rows;
 }
 
 static const cJSON *next_row(const cJSON *rows, const cJSON *row)

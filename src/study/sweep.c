@@ -209,5 +209,5 @@ bool nv_sweep_check_inputs(const nv_sweep *sweep, uint32_t point, nv_error *erro
                 inputs == sweep->input_hashes[point / sweep->seed_count];
     cJSON_Delete(values);
     return same ||
-           nv_fail(error, NV_BAD_INPUT, "the topology or another input file changed during the sweep");
+           nv_fail(error, NV_BAD_INPUT, "the topology or another input file changed during the sweep; put it back to continue, or choose another --output");
 }

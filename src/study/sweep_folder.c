@@ -241,9 +241,12 @@ static bool save(void *self, uint32_t task, const nv_text *output, nv_error *err
 static bool save_failure(void *self, uint32_t task, nv_error *error)
 {
     const execution *state = self;
+    uint32_t index = state->points->items[task];
+    if (!nv_sweep_check_inputs(state->folder->sweep, index, error))
+        return false;
     nv_sweep_point point = {.status = error->status, .failure = error->message};
     nv_text text = {0};
-    write_point(state->folder, state->points->items[task], &point, &text);
+    write_point(state->folder, index, &point, &text);
     bool ok = save(self, task, &text, error);
     nv_text_free(&text);
     return ok;

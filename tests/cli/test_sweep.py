@@ -33,6 +33,10 @@ class SweepTest(NvsimTest):
     def sweep(self, *args, **options):
         return self.nvsim("sweep", *args, "--output", self.out, **options)
 
+    def wait_for_points(self, sweep, count):
+        while sweep.poll() is None and len(self.points()) < count:
+            time.sleep(0.005)
+
     def points(self):
         return sorted((self.out / "points").glob("[0-9]*.json"))
 
@@ -130,15 +134,16 @@ class OtherKinds(SweepTest):
 
 
 class Resuming(SweepTest):
-    def test_only_missing_and_damaged_points_run_again(self):
-        args = (self.pair, *COPY, "--vary", "seed=1..3")
+    def test_only_missing_damaged_and_crashed_points_run_again(self):
+        args = (self.pair, *COPY, "--vary", "seed=1..4")
         self.sweep(*args)
         expected = self.table()
-        kept, damaged, missing = self.points()
+        kept, damaged, missing, crashed = self.points()
         inode = kept.stat().st_ino
         damaged.write_text(damaged.read_text()[:100])
         missing.unlink()
-        self.assertIn("1 of 3 points are done", self.sweep("pair.json", *args[1:], cwd=self.folder).stderr)
+        crashed.write_text(crashed.read_text().replace('"exit_status": 0', '"exit_status": 4'))
+        self.assertIn("1 of 4 points are done", self.sweep("pair.json", *args[1:], cwd=self.folder).stderr)
         self.assertEqual((self.table(), kept.stat().st_ino), (expected, inode))
 
     def test_a_full_disk_is_exit_4_and_loses_nothing(self):
@@ -148,6 +153,16 @@ class Resuming(SweepTest):
         self.assertEqual(done.returncode, 4, done.stderr)
         self.assertFalse((self.out / "results.csv").exists())
         self.assertIn("40 of 40 points are done", self.nvsim(*args).stderr)
+
+    def test_editing_the_topology_stops_a_running_sweep(self):
+        command = [NVSIM, "sweep", self.pair, *COPY, "--vary", "seed=1..5000", "--output", self.out]
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as sweep:
+            self.wait_for_points(sweep, 1)
+            self.write("edited.json", {**PAIR, "links": [{"from": "gpu0", "to": "gpu1"}]}).rename(self.pair)
+            self.assertIn("changed during the sweep", sweep.communicate()[1])
+        self.assertEqual(sweep.returncode, 2)
+        times = {json.loads(point.read_text())["results"][0]["time_us"] for point in self.points()}
+        self.assertEqual(len(times), 1)
 
     def test_a_different_study_is_refused(self):
         machine = self.write("machine.json", {"extends": "pair.json"})
@@ -201,8 +216,7 @@ class TwoHundredPoints(SweepTest):
         for stop, points in ((signal.SIGINT, 10), (signal.SIGKILL, 40)):
             with subprocess.Popen([NVSIM, *self.args, "-j", "2"], stderr=subprocess.DEVNULL, start_new_session=True,
                                   preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as sweep:
-                while sweep.poll() is None and len(self.points()) < points:
-                    time.sleep(0.002)
+                self.wait_for_points(sweep, points)
                 os.killpg(sweep.pid, stop)
             self.assertEqual(sweep.returncode, -stop)
         self.assertFalse((self.out / "results.csv").exists())
