@@ -208,6 +208,7 @@ bool nv_sweep_check_inputs(const nv_sweep *sweep, uint32_t point, nv_error *erro
     bool same = hash_inputs(&(nv_config){.values = values}, &(machine_cache){0}, &inputs, error) &&
                 inputs == sweep->input_hashes[point / sweep->seed_count];
     cJSON_Delete(values);
-    return same ||
-           nv_fail(error, NV_BAD_INPUT, "the topology or another input file changed during the sweep; put it back to continue, or choose another --output");
+    return same || nv_fail(error, NV_BAD_INPUT,
+                           "the topology or another input file changed during the sweep; put it back to "
+                           "continue, or choose another --output");
 }
