@@ -12,7 +12,9 @@ const nv_option_group nv_availability_options = {
     "Availability",
     (const nv_option[]){
         {.name = "days", .value = "N", .help = "how long the job runs (default 30)"},
-        {.name = "runs", .value = "N", .help = "independent histories to average (default 20)"},
+        {.name = "runs",
+         .value = "N",
+         .help = "independent histories to average (default: 20, or more if faults are rare)"},
         {.name = "job-mtbf",
          .value = "TIME",
          .help = "one mean time between rollbacks, instead of rates by component"},

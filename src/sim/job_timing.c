@@ -3,6 +3,7 @@
 #include "sim/fault.h"
 
 #include <math.h>
+#include <string.h>
 
 /* From this round on, a wave that overlaps anywhere is live everywhere, which bounds the rounds. */
 enum {
@@ -55,8 +56,12 @@ static bool sort_faults(job_timer *timer, nv_error *error)
 
 static bool take_footprint(const nv_row *row, footprint *used, nv_error *error)
 {
-    if (row->failed)
-        return nv_fail(error, NV_JOB_FAILED, "%s", row->failure);
+    if (row->failed) {
+        /* A step cannot be rebuilt on the survivors, so the advice to do so is left off. */
+        const char *advice = strstr(row->failure, "; --set recovery.loss_policy");
+        int length = advice ? (int)(advice - row->failure) : (int)sizeof row->failure;
+        return nv_fail(error, NV_JOB_FAILED, "%.*s", length, row->failure);
+    }
     used->count = 0;
     for (uint32_t i = 0; i < row->links.count; i++) {
         const nv_link_usage *usage = &row->links.items[i];

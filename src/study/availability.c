@@ -17,6 +17,12 @@ const char *const nv_loss_names[] = {"checkpoints", "lost_work",       "restarts
 #define PILOT_FAULTS 2e5 /* enough to know the mean time between rollbacks to about 1% */
 #define MIN_INTERVAL_S 1.0
 
+enum {
+    MIN_AUTO_RUNS = 20,
+    MAX_AUTO_RUNS = 10000,
+    AUTO_ROLLBACKS = 1000
+};
+
 double nv_best_interval_s(double mtbf_s, double checkpoint_cost_s)
 {
     /* With x = T / M, the optimum solves -x - ln(1 - x) = C / M, whose left side rises from 0. */
@@ -36,9 +42,22 @@ double nv_daly_interval_s(double mtbf_s, double checkpoint_cost_s)
     return sqrt(2 * checkpoint_cost_s * mtbf_s) * (1 + sqrt(x) / 3 + x / 9) - checkpoint_cost_s;
 }
 
+static uint32_t least_runs(const nv_availability_plan *plan)
+{
+    return plan->runs > 0 ? plan->runs : MIN_AUTO_RUNS;
+}
+
 static double expected_faults(const nv_scenario *scenario)
 {
-    return scenario->total_rate * scenario->plan->days * NV_DAY_S * scenario->plan->runs;
+    return scenario->total_rate * scenario->plan->days * NV_DAY_S * least_runs(scenario->plan);
+}
+
+static uint32_t choose_runs(const nv_scenario *scenario)
+{
+    double length_s = scenario->plan->days * NV_DAY_S;
+    double wanted = ceil(AUTO_ROLLBACKS * scenario->mtbf_s / length_s);
+    double affordable = PILOT_FAULTS / (scenario->total_rate * length_s);
+    return (uint32_t)fmax(fmin(fmin(wanted, affordable), MAX_AUTO_RUNS), MIN_AUTO_RUNS);
 }
 
 static bool check_scenario(const nv_scenario *scenario, nv_error *error)
@@ -51,7 +70,7 @@ static bool check_scenario(const nv_scenario *scenario, nv_error *error)
     return nv_fail(error, NV_BAD_INPUT,
                    "%u runs x %g days x %.3g faults a day (mostly of the kind '%s') = %.3g faults, above the "
                    "limit of %.0f; lower --days or --runs, or make those faults rarer",
-                   scenario->plan->runs, scenario->plan->days, scenario->total_rate * NV_DAY_S,
+                   least_runs(scenario->plan), scenario->plan->days, scenario->total_rate * NV_DAY_S,
                    nv_hazard_names[commonest], expected_faults(scenario), MAX_FAULTS);
 }
 
@@ -100,11 +119,6 @@ static double best_interval_s(const nv_scenario *scenario)
     return fmax(round(nv_best_interval_s(scenario->mtbf_s, plan->checkpoint_cost_s)), MIN_INTERVAL_S);
 }
 
-static double interval_in_use_s(const nv_scenario *scenario)
-{
-    return scenario->plan->interval_s > 0 ? scenario->plan->interval_s : best_interval_s(scenario);
-}
-
 static void add_to_tally(nv_availability_tally *tally, const nv_history *history, uint32_t runs)
 {
     const nv_job_clock *clock = &history->clocks[0];
@@ -127,7 +141,7 @@ static bool run_study(const nv_scenario *scenario, nv_damage *damage, nv_availab
     result->mtbf_s = scenario->mtbf_s;
     result->best_interval_s = best_interval_s(scenario);
     result->daly_interval_s = nv_daly_interval_s(scenario->mtbf_s, plan->checkpoint_cost_s);
-    result->interval_s = interval_in_use_s(scenario);
+    result->interval_s = plan->interval_s > 0 ? plan->interval_s : result->best_interval_s;
     for (int i = 0; i < NV_INTERVAL_POINTS; i++)
         result->intervals[i].interval_s =
             result->best_interval_s * exp2((2 * i + 1 - NV_INTERVAL_POINTS) / 4.0);
@@ -149,14 +163,24 @@ static bool run_study(const nv_scenario *scenario, nv_damage *damage, nv_availab
     return true;
 }
 
+/* The optimum is flat, so the study's interval stays unless the best one has moved far. Runs with one
+ * interval differ only by what the layer did. */
+static double interval_without_layer_s(const nv_scenario *scenario, const nv_availability *result)
+{
+    double best_s = best_interval_s(scenario);
+    bool moved = scenario->plan->interval_s == 0 && best_s < 0.8 * result->interval_s;
+    return moved ? best_s : result->interval_s;
+}
+
 static bool run_without_layer(nv_scenario *scenario, nv_damage *damage, const double *goodputs,
-                              nv_layer_result *layer, nv_error *error)
+                              const nv_availability *result, nv_layer_result *layer, nv_error *error)
 {
     const nv_availability_plan *plan = scenario->plan;
     if (!check_scenario(scenario, error) || !prepare_scenario(scenario, damage, error))
         return false;
+    double interval_s = interval_without_layer_s(scenario, result);
     for (uint32_t run = 0; run < plan->runs; run++) {
-        nv_job_clock clock = nv_job_clock_start(plan, interval_in_use_s(scenario));
+        nv_job_clock clock = nv_job_clock_start(plan, interval_s);
         nv_history history = {run, plan->days * NV_DAY_S, &clock, .clock_count = 1};
         if (!nv_history_run(scenario, damage, &history, error))
             return false;
@@ -179,7 +203,7 @@ static bool run_layers(const nv_scenario *study, nv_damage *damage, const double
             continue;
         nv_scenario scenario =
             nv_scenario_make(study->inventory, plan, study->ladder.defences & ~NV_DEFENCE_BIT(defence));
-        layer->simulated = run_without_layer(&scenario, damage, goodputs, layer, error);
+        layer->simulated = run_without_layer(&scenario, damage, goodputs, result, layer, error);
         if (!layer->simulated && error->status != NV_BAD_INPUT)
             return false;
         if (!layer->simulated)
@@ -191,6 +215,16 @@ static bool run_layers(const nv_scenario *study, nv_damage *damage, const double
     return true;
 }
 
+static void warn_of_few_rollbacks(const nv_availability_plan *plan, nv_availability *result)
+{
+    double expected = plan->runs * plan->days * NV_DAY_S / result->mtbf_s;
+    if (expected > 0 && expected < 30)
+        NV_PUSH(result->warnings,
+                nv_format("a rollback comes every %s, so the runs expect only %.1f in all and the confidence "
+                          "interval is unreliable; raise --days or --runs",
+                          nv_show_long_time(result->mtbf_s).text, expected));
+}
+
 bool nv_availability_simulate(const nv_topology *topology, const nv_availability_plan *plan,
                               nv_availability *result, nv_error *error)
 {
@@ -198,19 +232,18 @@ bool nv_availability_simulate(const nv_topology *topology, const nv_availability
     nv_inventory inventory;
     nv_inventory_take(topology, &inventory);
     nv_damage *damage = nv_damage_create(&inventory, plan->seed);
-    double *goodputs = NV_NEW(double, plan->runs);
-    nv_scenario study = nv_scenario_make(&inventory, plan, nv_machine_defences(topology, plan->predictive));
-    bool ok = check_scenario(&study, error) && prepare_scenario(&study, damage, error) &&
-              run_study(&study, damage, result, goodputs, error) &&
-              run_layers(&study, damage, goodputs, result, error);
-    result->fabric_simulations = nv_damage_simulations(damage);
+    nv_availability_plan settled = *plan;
+    nv_scenario study =
+        nv_scenario_make(&inventory, &settled, nv_machine_defences(topology, plan->predictive));
+    bool ok = check_scenario(&study, error) && prepare_scenario(&study, damage, error);
 
-    double rollbacks_seen = plan->runs * plan->days * NV_DAY_S / study.mtbf_s;
-    if (ok && rollbacks_seen > 0 && rollbacks_seen < 30)
-        NV_PUSH(result->warnings,
-                nv_format("a rollback comes every %s, so the runs expect only %.1f in all and the confidence "
-                          "interval is unreliable; raise --days or --runs",
-                          nv_show_long_time(study.mtbf_s).text, rollbacks_seen));
+    result->runs = settled.runs = plan->runs > 0 ? plan->runs : choose_runs(&study);
+    double *goodputs = NV_NEW(double, settled.runs);
+    ok = ok && run_study(&study, damage, result, goodputs, error) &&
+         run_layers(&study, damage, goodputs, result, error);
+    if (ok)
+        warn_of_few_rollbacks(&settled, result);
+    result->fabric_simulations = nv_damage_simulations(damage);
     free(goodputs);
     nv_damage_free(damage);
     nv_inventory_free(&inventory);

@@ -63,7 +63,7 @@ extern const char *const nv_loss_names[];
 
 typedef struct {
     double days;
-    uint32_t runs;
+    uint32_t runs; /* 0 for enough to meet about a thousand rollbacks */
     uint64_t seed;
     double job_mtbf_s; /* 0 for faults by component */
     double checkpoint_cost_s, restart_cost_s;
@@ -104,6 +104,7 @@ typedef struct {
 } nv_layer_result;
 
 typedef struct {
+    uint32_t runs;
     nv_availability_tally tally;
     double mtbf_s; /* between rollbacks in the long run; INFINITY if there are none */
     double interval_s, best_interval_s, daly_interval_s;

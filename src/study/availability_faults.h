@@ -5,23 +5,7 @@
 
 #include "study/availability_clock.h"
 #include "study/availability_damage.h"
-#include "study/availability_ladder.h"
-
-/* A machine with some set of layers on. */
-typedef struct {
-    const nv_inventory *inventory;
-    const nv_availability_plan *plan;
-    nv_ladder ladder;
-    double rates[NV_HAZARD_COUNT]; /* faults a second, over the whole machine */
-    double total_rate;
-    double error_slowdown; /* of NVLink traffic, by the replays of steady bit errors */
-    double error_speed;    /* the share of the time in which no link recalibrates after one */
-    double mtbf_s;         /* between rollbacks, for judging whether a repaired node is worth a stop */
-} nv_scenario;
-
-/* The caller fills in `error_slowdown` and `mtbf_s`, which start as 1 and INFINITY. */
-nv_scenario nv_scenario_make(const nv_inventory *inventory, const nv_availability_plan *plan,
-                             unsigned defences);
+#include "study/availability_scenario.h"
 
 typedef struct {
     uint64_t number; /* picks the random streams */

@@ -15,7 +15,8 @@ typedef struct {
     double pause_s; /* for which the job stands still */
     double
         outage_s; /* for which the part is out of the routes: 0, some seconds, or INFINITY until repaired */
-    bool half_width; /* until repaired */
+    bool half_width;   /* until repaired */
+    bool planned_stop; /* the job writes a checkpoint and restarts, losing no work */
 } nv_verdict;
 
 /* The layers that a machine's parameters switch on. */

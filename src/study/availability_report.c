@@ -49,11 +49,13 @@ static void add_faults(cJSON *document, const nv_availability_tally *tally)
 
 static void add_layers(cJSON *document, const nv_availability *study)
 {
+    cJSON *goodputs = cJSON_AddObjectToObject(document, "goodput_without");
     cJSON *rows = cJSON_AddArrayToObject(document, "without_layer");
     for (int defence = 0; defence < NV_DEFENCE_COUNT; defence++) {
         const nv_layer_result *layer = &study->layers[defence];
         if (!layer->simulated)
             continue;
+        add_figure(goodputs, nv_defence_names[defence], layer->goodput.mean, 6);
         cJSON *row = nv_add_row(rows);
         cJSON_AddStringToObject(row, "layer", nv_defence_names[defence]);
         add_goodput(row, &layer->goodput);
@@ -70,7 +72,7 @@ void nv_availability_add_json(cJSON *document, const nv_topology *topology, cons
     cJSON_AddStringToObject(document, "machine", topology->name);
     cJSON_AddNumberToObject(document, "gpus", topology->gpu_count);
     cJSON_AddNumberToObject(document, "days", plan->days);
-    cJSON_AddNumberToObject(document, "runs", plan->runs);
+    cJSON_AddNumberToObject(document, "runs", study->runs);
     add_goodput(document, &tally->goodput);
     add_figure(document, "mfu", mfu, 6);
     add_figure(document, "effective_mfu", mfu * tally->goodput.mean, 6);
@@ -80,6 +82,10 @@ void nv_availability_add_json(cJSON *document, const nv_topology *topology, cons
     add_figure(document, "checkpoint_interval_s", study->interval_s, 3);
     add_figure(document, "best_interval_s", study->best_interval_s, 3);
     add_figure(document, "daly_interval_s", study->daly_interval_s, 1);
+    if (plan->job_mtbf_s == 0) {
+        add_figure(document, "nvlink_share", plan->comm_shares[NV_TIER_NVLINK], 6);
+        add_figure(document, "network_share", plan->comm_shares[NV_TIER_NETWORK], 6);
+    }
     cJSON_AddNumberToObject(document, "fabric_simulations", study->fabric_simulations);
 
     cJSON *lost = cJSON_AddObjectToObject(document, "lost_h");

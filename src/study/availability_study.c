@@ -21,6 +21,7 @@ typedef struct {
     nv_job_inputs inputs;
     nv_availability_plan plan;
     double mfu;
+    uint32_t workers;
     bool job_gives_checkpoint_cost;
 } availability_study;
 
@@ -57,6 +58,7 @@ static bool read_options(const nv_config *config, availability_study *study, nv_
     uint32_t shortage = 0;
     bool ok = nv_config_number(config, "days", 1e-3, 1e5, &plan->days, error) &&
               nv_config_count(config, "runs", 2, 100000, &plan->runs, error) &&
+              nv_config_count(config, "jobs", 0, UINT32_MAX, &study->workers, error) &&
               nv_config_whole(config, "seed", &plan->seed, error) &&
               read_time(config, "job_mtbf", 1e-3, &plan->job_mtbf_s, error) &&
               read_time(config, "checkpoint_cost", 0, &plan->checkpoint_cost_s, error) &&
@@ -110,7 +112,6 @@ static bool prepare(const nv_config *config, availability_study *study, nv_error
 {
     *study =
         (availability_study){.plan = {.days = 30,
-                                      .runs = 20,
                                       .seed = 1,
                                       .checkpoint_cost_s = 60,
                                       .restart_cost_s = 600,
@@ -125,7 +126,7 @@ static bool prepare(const nv_config *config, availability_study *study, nv_error
 static bool measure_job(availability_study *study, nv_strings *warnings, nv_error *error)
 {
     const nv_job *job = &study->inputs.job;
-    nv_job_options options = {.sim.seed = study->plan.seed};
+    nv_job_options options = {.sim = {.seed = study->plan.seed, .jobs = study->workers}};
     nv_step step;
     bool ok = nv_step_simulate(study->inputs.topology, job, job->layout, &options, &step, error);
     for (nv_tier tier = 0; ok && tier < NV_TIER_COUNT; tier++) {
@@ -143,6 +144,16 @@ static bool measure_job(availability_study *study, nv_strings *warnings, nv_erro
         nv_strings_add(warnings, step.warnings.items[i]);
     nv_step_free(&step);
     return ok;
+}
+
+static void warn_of_idle_settings(const availability_study *study, nv_strings *warnings)
+{
+    const nv_strings *settings = &study->inputs.settings;
+    for (uint32_t i = 0; study->plan.job_mtbf_s > 0 && i < settings->count; i++) {
+        const char *setting = settings->items[i];
+        if (strstr(setting, "reliability.") == setting || strstr(setting, "recovery.") == setting)
+            NV_PUSH(*warnings, nv_format("--set %s has no effect with --job-mtbf", setting));
+    }
 }
 
 static void add_time(cJSON *config, const char *key, double time_s)
@@ -164,7 +175,8 @@ static void write_config(const availability_study *study, cJSON *config)
 {
     const nv_availability_plan *plan = &study->plan;
     cJSON_AddNumberToObject(config, "days", plan->days);
-    cJSON_AddNumberToObject(config, "runs", plan->runs);
+    if (plan->runs > 0)
+        cJSON_AddNumberToObject(config, "runs", plan->runs);
     cJSON_AddNumberToObject(config, "seed", (double)plan->seed);
     if (!study->job_gives_checkpoint_cost)
         add_time(config, "checkpoint_cost", plan->checkpoint_cost_s);
@@ -191,23 +203,25 @@ static void write_config(const availability_study *study, cJSON *config)
 static cJSON *simulate(availability_study *study, const nv_study_extras *extras, nv_error *error)
 {
     const nv_topology *topology = study->inputs.topology;
-    nv_strings job_warnings = {0};
+    nv_strings warnings = {0};
     nv_availability outcome = {0};
     cJSON *result = NULL, *config = NULL;
     study->plan.progress = extras->progress;
     study->plan.progress_self = extras->self;
-    if ((!study->inputs.job_path || measure_job(study, &job_warnings, error)) &&
+    warn_of_idle_settings(study, &warnings);
+    if ((!study->inputs.job_path || measure_job(study, &warnings, error)) &&
         nv_availability_simulate(topology, &study->plan, &outcome, error)) {
+        for (uint32_t i = 0; i < outcome.warnings.count; i++)
+            nv_strings_add(&warnings, outcome.warnings.items[i]);
         result = nv_job_inputs_result(&study->inputs, nv_availability_study.format, &config);
         write_config(study, config);
         nv_availability_add_json(result, topology, &study->plan, &outcome, study->mfu);
         if (extras->html)
-            nv_availability_write_page(extras->html, result, &outcome.warnings);
+            nv_availability_write_page(extras->html, result, &warnings);
         nv_study_warn_all(extras, &topology->warnings);
-        nv_study_warn_all(extras, &job_warnings);
-        nv_study_warn_all(extras, &outcome.warnings);
+        nv_study_warn_all(extras, &warnings);
     }
-    nv_strings_free(&job_warnings);
+    nv_strings_free(&warnings);
     nv_strings_free(&outcome.warnings);
     return result;
 }
