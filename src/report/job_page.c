@@ -147,10 +147,10 @@ void nv_step_write_page(nv_text *html, const cJSON *document, const nv_job *job,
         nv_page_figure(html, "Checkpoint write", "%s", nv_show_time(step->checkpoint_ps).text);
     for (uint32_t i = 0; i < step->warnings.count; i++)
         nv_page_warning(html, step->warnings.items[i]);
+    nv_page_paragraph(html, "Compute time is an input. Communication is simulated.");
     draw_time(html, step);
     if (step->built)
         draw_memory(html, &step->memory, nv_number(nv_member(document, "memory"), "capacity_gb"));
-    nv_page_paragraph(html, "Compute time is an input. Communication is simulated.");
 
     nv_page_section(html, "Schedule");
     draw_schedule(html, job, step);

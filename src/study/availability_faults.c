@@ -97,11 +97,11 @@ static nv_verdict climb_lost_nodes(const history_state *state, double capacity_b
     uint32_t unit_gpus =
         NV_MAX(scenario->plan->replica_gpus, topology->gpu_count / NV_MAX(topology->node_count, 1));
     bool survives = capacity_before * topology->gpu_count > (double)nodes * unit_gpus + 0.5;
-    if (foretold)
-        return (nv_verdict){NV_DEFENCE_PREDICTION, .planned_stop = true};
     if (nv_ladder_has(&scenario->ladder, NV_DEFENCE_REBUILD) && survives &&
         nv_node_pool_capacity(&state->pool) > 0)
         return (nv_verdict){NV_DEFENCE_REBUILD, .pause_s = (double)topology->recovery.rebuild_ps / NV_SECOND};
+    if (foretold)
+        return (nv_verdict){NV_DEFENCE_PREDICTION, .planned_stop = true};
     return (nv_verdict){.layer = NV_ROLLBACK};
 }
 

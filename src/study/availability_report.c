@@ -125,8 +125,25 @@ static cJSON *fault_rows(const cJSON *document)
         for (const cJSON *layer = nv_member(row, "absorbed")->child; layer; layer = layer->next)
             nv_text_add(&text, "%s%s %.2f", text.length > 0 ? ", " : "", layer->string, layer->valuedouble);
         cJSON_DeleteItemFromObjectCaseSensitive(row, "absorbed");
+        cJSON_SetNumberHelper(cJSON_GetObjectItemCaseSensitive(row, "lost_h"),
+                              round(1e3 * nv_number(row, "lost_h")) / 1e3);
         cJSON_AddStringToObject(row, "absorbed_by", text.length > 0 ? text.chars : "-");
         nv_text_free(&text);
+    }
+    return rows;
+}
+
+/* The rows of "without_layer", in percent. */
+static cJSON *layer_rows(const cJSON *document)
+{
+    cJSON *rows = cJSON_CreateArray();
+    for (const cJSON *layer = nv_member(document, "without_layer")->child; layer; layer = layer->next) {
+        cJSON *row = nv_add_row(rows);
+        cJSON_AddStringToObject(row, "without", nv_string(layer, "layer"));
+        add_figure(row, "goodput_pct", 100 * nv_number(layer, "goodput"), 3);
+        add_figure(row, "worth_pct", 100 * nv_number(layer, "worth"), 3);
+        add_figure(row, "worth_ci95_pct", 100 * nv_number(layer, "worth_ci95"), 3);
+        add_figure(row, "rollbacks", nv_number(layer, "rollbacks"), 2);
     }
     return rows;
 }
@@ -183,11 +200,11 @@ void nv_availability_write_table(nv_text *out, const cJSON *document)
 }
 
 static void draw_rows(nv_text *html, nv_bar_chart chart, const cJSON *rows, const char *name,
-                      const char *value, double scale)
+                      const char *value)
 {
     nv_bar *bars = NV_NEW(nv_bar, (size_t)cJSON_GetArraySize(rows));
     for (const cJSON *row = rows->child; row; row = row->next)
-        bars[chart.count++] = (nv_bar){nv_string(row, name), fmax(scale * nv_number(row, value), 0), NULL};
+        bars[chart.count++] = (nv_bar){nv_string(row, name), fmax(nv_number(row, value), 0), NULL};
     chart.bars = bars;
     if (chart.count > 0)
         nv_draw_bars(&chart, html);
@@ -199,15 +216,15 @@ static void draw_intervals(nv_text *html, const cJSON *document)
     nv_point points[NV_INTERVAL_POINTS];
     uint32_t count = 0;
     for (const cJSON *row = nv_member(document, "intervals")->child; row; row = row->next)
-        points[count++] = (nv_point){nv_number(row, "interval_s") / 60, 100 * nv_number(row, "goodput"),
+        points[count++] = (nv_point){nv_number(row, "interval_s") / 60, 100 * (1 - nv_number(row, "goodput")),
                                      .spread = 100 * nv_number(row, "goodput_ci95")};
     nv_point used = {nv_number(document, "checkpoint_interval_s") / 60,
-                     .y = 100 * nv_number(document, "goodput")};
+                     .y = 100 * (1 - nv_number(document, "goodput"))};
     nv_series series[] = {{"simulated", points, .count = count},
                           {"in use", &used, 1, .stroke = NV_STROKE_NONE}};
-    nv_line_chart chart = {.title = "Goodput by checkpoint interval",
+    nv_line_chart chart = {.title = "Time lost, by checkpoint interval",
                            .x = {"Interval", "min", .scale = NV_SCALE_LOG},
-                           .y = {"Goodput", "%", .scale = NV_SCALE_TIGHT},
+                           .y = {"Time lost", "%", .scale = NV_SCALE_LINEAR},
                            .series = series,
                            .series_count = NV_COUNT(series)};
     nv_draw_lines(&chart, html);
@@ -217,8 +234,7 @@ void nv_availability_write_page(nv_text *html, const cJSON *document, const nv_s
 {
     char *title = nv_format("Availability of %s", nv_string(document, "machine")),
          *runs = describe_runs(document);
-    cJSON *losses = loss_rows(document), *faults = fault_rows(document);
-    const cJSON *layers = nv_member(document, "without_layer");
+    cJSON *losses = loss_rows(document), *faults = fault_rows(document), *layers = layer_rows(document);
     nv_page_begin(html, title, runs);
     nv_page_section(html, "Summary");
     nv_page_figure(html, "Goodput", "%.2f%% \u00b1 %.2f", 100 * nv_number(document, "goodput"),
@@ -229,19 +245,21 @@ void nv_availability_write_page(nv_text *html, const cJSON *document, const nv_s
     nv_page_figure(html, "Best checkpoint interval", "%s", shown_time(document, "best_interval_s").text);
     for (uint32_t i = 0; i < warnings->count; i++)
         nv_page_warning(html, warnings->items[i]);
-    draw_rows(html, (nv_bar_chart){"Time lost, by cause", .unit = "%"}, losses, "cause", "share_pct", 1);
+    nv_page_paragraph(html, "Goodput is the share of the machine's time spent on work that is kept, with its "
+                            "95%% confidence interval.");
+    draw_rows(html, (nv_bar_chart){"Time lost, by cause", .unit = "%"}, losses, "cause", "share_pct");
     draw_intervals(html, document);
 
     if (faults->child) {
         nv_page_section(html, "Faults");
-        draw_rows(html, (nv_bar_chart){"Time lost, by fault", .unit = "h"}, faults, "kind", "lost_h", 1);
+        draw_rows(html, (nv_bar_chart){"Time lost, by fault", .unit = "h"}, faults, "kind", "lost_h");
         nv_page_table(html, faults, NULL);
     }
     if (layers->child) {
         nv_page_section(html, "Recovery layers");
         nv_page_paragraph(html, "The same faults, with one layer switched off at a time.");
-        draw_rows(html, (nv_bar_chart){"Goodput lost without each layer", .unit = "%"}, layers, "layer",
-                  "worth", 100);
+        draw_rows(html, (nv_bar_chart){"Goodput lost without each layer", .unit = "%"}, layers, "without",
+                  "worth_pct");
         nv_page_table(html, layers, NULL);
     }
     nv_page_section(html, "Configuration");
@@ -249,6 +267,7 @@ void nv_availability_write_page(nv_text *html, const cJSON *document, const nv_s
     nv_page_end(html);
     cJSON_Delete(losses);
     cJSON_Delete(faults);
+    cJSON_Delete(layers);
     free(title);
     free(runs);
 }
