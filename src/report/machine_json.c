@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "hardware/shipped.h"
+#include "report/fields.h"
 #include "report/table.h"
 #include "topology/analysis.h"
 #include "topology/parameters.h"
@@ -15,13 +16,6 @@ enum {
 };
 
 static const char *const tier_names[] = {"nvlink", "host", "network"};
-
-static cJSON *add_row(cJSON *rows)
-{
-    cJSON *row = cJSON_CreateObject();
-    cJSON_AddItemToArray(rows, row);
-    return row;
-}
 
 static void add_counts(cJSON *machine, const nv_topology *topology, const nv_analysis *analysis)
 {
@@ -61,7 +55,7 @@ static void add_tiers(cJSON *rows, const nv_analysis *analysis)
     const nv_tier_rate *first = analysis->tiers.items;
     for (uint32_t i = 0; i < analysis->tiers.count; i++) {
         const nv_tier_rate *tier = &analysis->tiers.items[i];
-        cJSON *row = add_row(rows);
+        cJSON *row = nv_add_row(rows);
         char *name = nv_format("%s%s", nv_link_kind_name(tier->kind), tier->uplink ? "_uplinks" : "");
         cJSON_AddStringToObject(row, "tier", name);
         nv_report_add_rounded(row, "gpu_gbs", tier->gpu_gbs, DECIMALS);
@@ -75,7 +69,7 @@ static void add_links(cJSON *rows, const nv_analysis *analysis)
 {
     for (uint32_t i = 0; i < analysis->link_classes.count; i++) {
         const nv_link_class *class = &analysis->link_classes.items[i];
-        cJSON *row = add_row(rows);
+        cJSON *row = nv_add_row(rows);
         cJSON_AddStringToObject(row, "kind", nv_link_kind_name(class->spec->kind));
         cJSON_AddStringToObject(row, "generation", class->spec->generation);
         cJSON_AddStringToObject(row, "from", nv_device_kind_name(class->ends[0]));
@@ -92,7 +86,7 @@ static void add_paths(cJSON *rows, const nv_topology *topology, const nv_analysi
 {
     for (uint32_t i = 0; i < analysis->pair_classes.count; i++) {
         const nv_pair_class *pairs = &analysis->pair_classes.items[i];
-        cJSON *row = add_row(rows);
+        cJSON *row = nv_add_row(rows);
         cJSON_AddStringToObject(row, "tier", tier_names[pairs->tier]);
         cJSON_AddNumberToObject(row, "hops", pairs->hops);
         cJSON_AddNumberToObject(row, "switch_hops", pairs->switches);
@@ -133,7 +127,7 @@ static void add_matrix(cJSON *machine, nv_paths *paths)
     list_devices(paths, NV_DEVICE_NIC, MATRIX_NIC_LIMIT, &devices);
     cJSON *rows = cJSON_AddArrayToObject(machine, "matrix");
     for (uint32_t i = 0; i < devices.count && gpu_count > 0; i++) {
-        cJSON *row = add_row(rows);
+        cJSON *row = nv_add_row(rows);
         char *label = i < gpu_count ? nv_format("GPU%u", i) : nv_format("NIC%u", i - gpu_count);
         cJSON_AddStringToObject(row, "label", label);
         cJSON_AddStringToObject(row, "device", topology->devices[devices.items[i]].name);
@@ -187,7 +181,7 @@ cJSON *nv_parameters_json(const nv_topology *topology)
     nv_topology_parameters(topology, &parameters);
     for (uint32_t i = 0; i < parameters.count; i++) {
         const nv_parameter *parameter = &parameters.items[i];
-        cJSON *row = add_row(rows);
+        cJSON *row = nv_add_row(rows);
         cJSON_AddStringToObject(row, "path", parameter->path);
         cJSON_AddStringToObject(row, "value", parameter->value);
         cJSON_AddStringToObject(row, "origin", parameter->origin);
@@ -211,7 +205,7 @@ cJSON *nv_shipped_json(nv_error *error)
             document = NULL;
             break;
         }
-        cJSON *row = add_row(rows);
+        cJSON *row = nv_add_row(rows);
         add_names(row, names.items[i], topology);
         cJSON_AddNumberToObject(row, "gpus", topology->gpu_count);
         cJSON_AddNumberToObject(row, "nodes", topology->node_count);

@@ -2,25 +2,11 @@
 
 #include "base/units.h"
 #include "report/escape.h"
+#include "report/fields.h"
 #include "report/table.h"
 
 #include <math.h>
 #include <string.h>
-
-static const cJSON *member(const cJSON *object, const char *key)
-{
-    return cJSON_GetObjectItemCaseSensitive(object, key);
-}
-
-static double number(const cJSON *object, const char *key)
-{
-    return member(object, key)->valuedouble;
-}
-
-static const char *text_of(const cJSON *object, const char *key)
-{
-    return member(object, key)->valuestring;
-}
 
 static void add_counts(nv_text *out, const cJSON *machine)
 {
@@ -33,36 +19,37 @@ static void add_counts(nv_text *out, const cJSON *machine)
                                        {"net_switches", "Network switches", 0},
                                        {"storage_devices", "Storage devices", 0},
                                        {"cables", "Cables", 0}};
-    nv_text_add(out, "%-20s%.0f x ", "GPUs", number(machine, "gpus"));
-    nv_add_printable(out, text_of(machine, "gpu_model"));
+    nv_text_add(out, "%-20s%.0f x ", "GPUs", nv_number(machine, "gpus"));
+    nv_add_printable(out, nv_string(machine, "gpu_model"));
     nv_text_add(out, "\n");
     for (const nv_column *count = counts; count < counts + NV_COUNT(counts); count++) {
-        if (number(machine, count->key) > 0)
-            nv_text_add(out, "%-20s%.0f\n", count->title, number(machine, count->key));
+        if (nv_number(machine, count->key) > 0)
+            nv_text_add(out, "%-20s%.0f\n", count->title, nv_number(machine, count->key));
     }
 }
 
 static void add_summary(nv_text *out, const cJSON *machine)
 {
-    if (number(machine, "nvlink_domains") > 0) {
-        nv_text_add(out, "%-20s%.0f of %s%.0f GPUs\n", "NVLink domains", number(machine, "nvlink_domains"),
-                    number(machine, "nvlink_domains") * number(machine, "largest_domain_gpus") ==
-                            number(machine, "gpus")
+    if (nv_number(machine, "nvlink_domains") > 0) {
+        nv_text_add(out, "%-20s%.0f of %s%.0f GPUs\n", "NVLink domains", nv_number(machine, "nvlink_domains"),
+                    nv_number(machine, "nvlink_domains") * nv_number(machine, "largest_domain_gpus") ==
+                            nv_number(machine, "gpus")
                         ? ""
                         : "up to ",
-                    number(machine, "largest_domain_gpus"));
-        nv_text_add(out, "%-20s%s\n", "NVLink per GPU", nv_show_gbs(number(machine, "gpu_nvlink_gbs")).text);
+                    nv_number(machine, "largest_domain_gpus"));
+        nv_text_add(out, "%-20s%s\n", "NVLink per GPU",
+                    nv_show_gbs(nv_number(machine, "gpu_nvlink_gbs")).text);
     }
-    if (number(machine, "gpus") > 1) {
-        double bisection_gbs = number(machine, "bisection_gbs");
+    if (nv_number(machine, "gpus") > 1) {
+        double bisection_gbs = nv_number(machine, "bisection_gbs");
         nv_text_add(out, "%-20s%s%s\n", "Bisection", nv_show_gbs(bisection_gbs).text,
                     bisection_gbs > 0 ? "" : " (only CPUs join the halves)");
-        nv_text_add(out, "%-20s%.0f, carrying %s\n", "Rings", number(machine, "rings"),
-                    nv_show_gbs(number(machine, "ring_gbs")).text);
+        nv_text_add(out, "%-20s%.0f, carrying %s\n", "Rings", nv_number(machine, "rings"),
+                    nv_show_gbs(nv_number(machine, "ring_gbs")).text);
     }
-    nv_text_add(out, "%-20s%.0f GB", "Addressable memory", number(machine, "memory_gb"));
-    if (number(machine, "memory_gb") > number(machine, "gpu_memory_gb"))
-        nv_text_add(out, ", of which %.0f GB is on the GPUs", number(machine, "gpu_memory_gb"));
+    nv_text_add(out, "%-20s%.0f GB", "Addressable memory", nv_number(machine, "memory_gb"));
+    if (nv_number(machine, "memory_gb") > nv_number(machine, "gpu_memory_gb"))
+        nv_text_add(out, ", of which %.0f GB is on the GPUs", nv_number(machine, "gpu_memory_gb"));
     nv_text_add(out, "\n");
 }
 
@@ -81,9 +68,9 @@ static void add_tiers(nv_text *out, const cJSON *machine)
                                         {"node_gbs", "GB/s per node", 1},
                                         {"fraction", "ratio", 0},
                                         {0}};
-    cJSON *rows = cJSON_Duplicate(member(machine, "tiers"), true);
+    cJSON *rows = cJSON_Duplicate(nv_member(machine, "tiers"), true);
     for (cJSON *row = rows->child; row; row = row->next) {
-        double ratio = number(row, "ratio");
+        double ratio = nv_number(row, "ratio");
         char *fraction =
             ratio < 1 && ratio > 0 ? nv_format("1/%g", round(10 / ratio) / 10) : nv_format("%.3g", ratio);
         cJSON_AddStringToObject(row, "fraction", fraction);
@@ -110,18 +97,18 @@ static void add_links_and_paths(nv_text *out, const cJSON *machine)
                                       {"from", "such as", 0},
                                       {"to", "to", 0},
                                       {0}};
-    add_section(out, "Links", member(machine, "links"), links);
-    char *title = number(machine, "path_senders") < number(machine, "gpus")
-                      ? nv_format("Hops between GPUs (from %.0f of them)", number(machine, "path_senders"))
+    add_section(out, "Links", nv_member(machine, "links"), links);
+    char *title = nv_number(machine, "path_senders") < nv_number(machine, "gpus")
+                      ? nv_format("Hops between GPUs (from %.0f of them)", nv_number(machine, "path_senders"))
                       : nv_strdup("Hops between GPUs");
-    add_section(out, title, member(machine, "paths"), paths);
+    add_section(out, title, nv_member(machine, "paths"), paths);
     free(title);
 }
 
 static bool matrix_has(const cJSON *matrix, const char *prefix)
 {
     for (const cJSON *row = matrix->child; row; row = row->next) {
-        for (const cJSON *cell = member(row, "connections")->child; cell; cell = cell->next) {
+        for (const cJSON *cell = nv_member(row, "connections")->child; cell; cell = cell->next) {
             if (strncmp(cell->valuestring, prefix, strcspn(prefix, "#")) == 0)
                 return true;
         }
@@ -147,16 +134,16 @@ static void add_legend(nv_text *out, const cJSON *matrix)
 
 static void add_matrix(nv_text *out, const cJSON *machine)
 {
-    const cJSON *matrix = member(machine, "matrix");
+    const cJSON *matrix = nv_member(machine, "matrix");
     if (cJSON_GetArraySize(matrix) < 2)
         return;
     nv_text_add(out, "\nConnections%s, as nvidia-smi topo -m shows them\n%6s",
-                number(machine, "nodes") > 1 ? " in the first node" : "", "");
+                nv_number(machine, "nodes") > 1 ? " in the first node" : "", "");
     for (const cJSON *row = matrix->child; row; row = row->next)
-        nv_text_add(out, "%-*s", row->next ? 6 : 0, text_of(row, "label"));
+        nv_text_add(out, "%-*s", row->next ? 6 : 0, nv_string(row, "label"));
     for (const cJSON *row = matrix->child; row; row = row->next) {
-        nv_text_add(out, "\n%-6s", text_of(row, "label"));
-        for (const cJSON *cell = member(row, "connections")->child; cell; cell = cell->next)
+        nv_text_add(out, "\n%-6s", nv_string(row, "label"));
+        for (const cJSON *cell = nv_member(row, "connections")->child; cell; cell = cell->next)
             nv_text_add(out, "%-*s", cell->next ? 6 : 0,
                         strcmp(cell->valuestring, "X") == 0 ? " X" : cell->valuestring);
     }
@@ -166,9 +153,9 @@ static void add_matrix(nv_text *out, const cJSON *machine)
 
 void nv_machine_text(nv_text *out, const cJSON *machine)
 {
-    nv_add_printable(out, text_of(machine, "name"));
-    nv_text_add(out, *text_of(machine, "description") ? ": " : "");
-    nv_add_printable(out, text_of(machine, "description"));
+    nv_add_printable(out, nv_string(machine, "name"));
+    nv_text_add(out, *nv_string(machine, "description") ? ": " : "");
+    nv_add_printable(out, nv_string(machine, "description"));
     nv_text_add(out, "\n\n");
     add_counts(out, machine);
     add_summary(out, machine);
@@ -184,7 +171,7 @@ void nv_parameters_text(nv_text *out, const cJSON *document)
                                         {"origin", "origin", 0},
                                         {"help", "meaning", 0},
                                         {0}};
-    nv_write_table(out, member(document, "parameters"), columns);
+    nv_write_table(out, nv_member(document, "parameters"), columns);
     nv_text_add(out,
                 "\nChange one with --set PARAMETER=VALUE. --format csv or json adds each value's source.\n");
 }
@@ -196,5 +183,5 @@ void nv_shipped_text(nv_text *out, const cJSON *document)
                                         {"nodes", "nodes", 0},
                                         {"description", "description", 0},
                                         {0}};
-    nv_write_table(out, member(document, "machines"), columns);
+    nv_write_table(out, nv_member(document, "machines"), columns);
 }

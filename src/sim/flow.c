@@ -5,7 +5,13 @@
 #include <math.h>
 
 enum {
-    STALLS_SHOWN = 4
+    STALLS_SHOWN = 4,
+    /* SimGrid shares out the links afresh whenever a flow starts or ends, in a time that grows with the
+     * flows. So where many flows keep doing so at different moments, those moments are gathered into windows.
+     */
+    FEW_FLOWS = 48,
+    WINDOWS_PER_FLOW = 40, /* in the time that a typical flow lasts */
+    SPARE_WAITS = 16,      /* that may come in a rush before windows are used */
 };
 
 typedef struct {
@@ -13,8 +19,10 @@ typedef struct {
     nv_transfers transfers;
     int64_t lived_ps; /* the clock that notices wait on: it leaves out skipped time */
     int64_t skipped_ps;
+    int64_t model_ps; /* how far flows have moved: ahead of the lived clock while notices catch up */
     int64_t until_ps;
     int64_t marked_ps; /* on the lived clock; negative if links have changed since */
+    int64_t booked_ps; /* on the lived clock: when the waits so far would end, if each took a window */
     bool stopped;
 } flow_network;
 
@@ -60,44 +68,66 @@ static uint64_t skip(nv_network *network, uint64_t repeats)
 {
     flow_network *self = own(network);
     int64_t period_ps = self->lived_ps - self->marked_ps;
-    if (self->marked_ps < 0 || period_ps == 0 || now_ps(self) >= self->until_ps)
+    int64_t room_ps = self->until_ps - self->skipped_ps - NV_MAX(self->lived_ps, self->model_ps);
+    if (self->marked_ps < 0 || period_ps == 0 || room_ps <= 0)
         return 0;
-    repeats = NV_MIN(repeats, (uint64_t)((self->until_ps - now_ps(self)) / period_ps));
+
+    repeats = NV_MIN(repeats, (uint64_t)(room_ps / period_ps));
     self->skipped_ps += (int64_t)repeats * period_ps;
     nv_wires_repeat(&self->transfers.wires, repeats);
     return repeats;
 }
 
-static void give_due_notices(flow_network *self)
+static void give_notices_until(flow_network *self, int64_t end_ps)
 {
     nv_notices *notices = &self->transfers.notices;
-    while (!self->stopped && nv_notices_next_ps(notices) <= self->lived_ps) {
+    while (!self->stopped && nv_notices_next_ps(notices) <= end_ps) {
         nv_due_notice due = nv_notices_take(notices);
+        self->lived_ps = NV_MAX(self->lived_ps, due.at_ps);
         self->network.events++;
         self->network.listener.notify(self->network.listener.self, due.notice, due.tag, now_ps(self));
     }
 }
 
-/* Moves on until flows finish, or by `limit_ps`. */
+/* 0 if the next wait is to be exact. */
+static int64_t choose_window_ps(flow_network *self)
+{
+    int64_t window_ps = nv_round_ps(self->transfers.typical_flow_ps / WINDOWS_PER_FLOW);
+    if (nv_transfers_moving(&self->transfers) <= FEW_FLOWS || self->until_ps - now_ps(self) < 4 * window_ps)
+        return 0;
+    bool rushed = self->booked_ps - self->lived_ps > SPARE_WAITS * window_ps;
+    self->booked_ps = NV_MIN(NV_MAX(self->booked_ps, self->lived_ps) + window_ps,
+                             self->lived_ps + (SPARE_WAITS + 2) * window_ps);
+    return rushed ? window_ps : 0;
+}
+
+/* Moves on until flows finish, or by `limit_ps`. Within a window, flows end a little early and start a little
+ * late, which about cancel. */
 static void advance(flow_network *self, int64_t limit_ps)
 {
-    if (!nv_transfers_moving(&self->transfers)) {
+    if (nv_transfers_moving(&self->transfers) == 0) {
         self->lived_ps += limit_ps;
         return;
     }
+    int64_t window_ps = choose_window_ps(self);
+    limit_ps = NV_MAX(limit_ps, window_ps);
+    nv_flow_model_blur(self->transfers.model, (double)window_ps / NV_SECOND);
     nv_flow_news news = nv_flow_model_wait(self->transfers.model, (double)limit_ps / NV_SECOND);
-    int64_t waited_ps = nv_round_ps(news.waited_s * NV_SECOND);
-    self->lived_ps += news.finished_count > 0 ? NV_MIN(waited_ps, limit_ps) : limit_ps;
+    int64_t waited_ps = news.finished_count > 0 ? nv_round_ps(news.waited_s * NV_SECOND) : limit_ps;
+    int64_t end_ps = self->lived_ps + NV_MIN(waited_ps, limit_ps);
     self->network.events += news.finished_count;
     for (uint32_t i = 0; i < news.finished_count; i++)
-        nv_transfers_finish(&self->transfers, news.finished[i], self->lived_ps);
+        nv_transfers_finish(&self->transfers, news.finished[i], end_ps);
+    self->model_ps = end_ps;
+    give_notices_until(self, end_ps);
+    self->lived_ps = self->stopped ? self->lived_ps : end_ps;
 }
 
 static nv_pause_reason run_flows(flow_network *self, nv_error *error)
 {
     nv_transfers *transfers = &self->transfers;
     for (;;) {
-        give_due_notices(self);
+        give_notices_until(self, self->lived_ps);
         if (self->stopped)
             return NV_PAUSE_STOPPED;
         if (!nv_transfers_launch(transfers, self->lived_ps, error))
@@ -105,7 +135,7 @@ static nv_pause_reason run_flows(flow_network *self, nv_error *error)
         int64_t notice_in_ps = nv_notices_next_ps(&transfers->notices) - self->lived_ps;
         if (notice_in_ps <= 0)
             continue;
-        if (transfers->notices.heap.count == 0 && !nv_transfers_moving(transfers))
+        if (transfers->notices.heap.count == 0 && nv_transfers_moving(transfers) == 0)
             return NV_PAUSE_IDLE;
         if (now_ps(self) >= self->until_ps)
             return NV_PAUSE_HORIZON;
@@ -119,6 +149,7 @@ static nv_pause run(nv_network *network, int64_t until_ps, nv_error *error)
     self->until_ps = until_ps;
     nv_pause_reason reason = run_flows(self, error);
     self->stopped = false;
+    nv_flow_model_blur(self->transfers.model, 0);
     nv_transfers_suspend(&self->transfers);
     return (nv_pause){.reason = reason, .at_ps = now_ps(self), .link = NV_NONE};
 }

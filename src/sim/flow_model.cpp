@@ -2,6 +2,7 @@
 
 #include <simgrid/kernel/routing/NetZoneImpl.hpp>
 #include <simgrid/s4u.hpp>
+#include <xbt/config.hpp>
 #if __has_include(<simgrid/simcall.hpp>)
 #include <simgrid/simcall.hpp>
 #else
@@ -21,6 +22,8 @@ namespace
 namespace s4u = simgrid::s4u;
 namespace routing = simgrid::kernel::routing;
 using simgrid::kernel::actor::simcall_answered;
+
+const char *const precision_option = "surf/precision";
 
 /* SimGrid 4 renamed create_link and create_host. Of each pair, the first is taken where it compiles. */
 template <class Zone>
@@ -101,6 +104,8 @@ struct nv_flow_model {
     std::vector<Flow> flows;
     std::vector<uint32_t> starting;
     std::shared_ptr<Inbox> inbox = std::make_shared<Inbox>();
+    double exact_precision_s = simgrid::config::get_value<double>(precision_option);
+    double window_s = 0;
 };
 
 nv_flow_model *nv_flow_model_create(void)
@@ -182,6 +187,13 @@ double nv_flow_model_cancel(nv_flow_model *model, uint32_t flow)
     model->inbox->running.erase(ended.comm.get());
     ended.comm->cancel();
     return left_bytes / static_cast<double>(ended.size_bytes);
+}
+
+void nv_flow_model_blur(nv_flow_model *model, double window_s)
+{
+    if (window_s != model->window_s)
+        s4u::Engine::set_config(precision_option, std::max(window_s, model->exact_precision_s));
+    model->window_s = window_s;
 }
 
 nv_flow_news nv_flow_model_wait(nv_flow_model *model, double limit_s)

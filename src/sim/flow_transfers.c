@@ -117,7 +117,8 @@ static uint32_t pace(nv_transfers *transfers, nv_flow *flow, double rate_gbs)
     return flow->pace_link;
 }
 
-static bool start_strand(nv_transfers *transfers, uint32_t index, uint32_t strand_index, nv_error *error)
+static bool start_strand(nv_transfers *transfers, uint32_t index, uint32_t strand_index, int64_t now_ps,
+                         nv_error *error)
 {
     nv_flow_connection *connection = &transfers->connections.items[index];
     const nv_message *message = &transfers->messages.items[connection->first_message].message;
@@ -133,7 +134,7 @@ static bool start_strand(nv_transfers *transfers, uint32_t index, uint32_t stran
     }
     uint32_t id = new_flow(transfers);
     nv_flow *flow = &transfers->flows.items[id];
-    *flow = (nv_flow){index, strand_index, flow->pace_link, share};
+    *flow = (nv_flow){index, strand_index, flow->pace_link, share, now_ps};
     double scale = model_scale(transfers, strand, connection->engine, message->size_bytes);
     double pace_gbs = message->rate_gbs * strand->share * scale;
     if (pace_gbs > 0 && pace_gbs < strand->model_gbs)
@@ -182,7 +183,7 @@ bool nv_transfers_launch(nv_transfers *transfers, int64_t now_ps, nv_error *erro
             continue;
         }
         for (uint32_t strand = 0; strand < connection->braid.count; strand++) {
-            if (!start_strand(transfers, index, connection->braid.first + strand, error))
+            if (!start_strand(transfers, index, connection->braid.first + strand, now_ps, error))
                 return false;
         }
         connection->unsent_share = 0;
@@ -212,6 +213,8 @@ static bool retire(nv_transfers *transfers, uint32_t id, double left_share)
 void nv_transfers_finish(nv_transfers *transfers, uint32_t flow, int64_t now_ps)
 {
     uint32_t connection = transfers->flows.items[flow].connection;
+    double lasted_ps = (double)(now_ps - transfers->flows.items[flow].start_ps);
+    transfers->typical_flow_ps += (lasted_ps - transfers->typical_flow_ps) / nv_transfers_moving(transfers);
     if (retire(transfers, flow, 0))
         complete_message(transfers, connection, now_ps);
 }

@@ -28,6 +28,7 @@ typedef struct {
     uint32_t strand;
     uint32_t pace_link; /* a link of its own, that holds it to its sender's rate; NV_NONE until needed */
     double share;       /* of the message */
+    int64_t start_ps;
 } nv_flow;
 
 typedef struct {
@@ -48,6 +49,7 @@ typedef struct {
     nv_indices links; /* scratch */
     nv_notices notices;
     double sent_bytes, carried_bytes;
+    double typical_flow_ps; /* a running mean of how long flows have lasted */
 } nv_transfers;
 
 /* `transfers` must not move afterwards. */
@@ -62,9 +64,9 @@ void nv_transfers_send(nv_transfers *transfers, uint32_t connection, const nv_me
 bool nv_transfers_launch(nv_transfers *transfers, int64_t now_ps, nv_error *error);
 void nv_transfers_finish(nv_transfers *transfers, uint32_t flow, int64_t now_ps);
 
-static inline bool nv_transfers_moving(const nv_transfers *transfers)
+static inline uint32_t nv_transfers_moving(const nv_transfers *transfers)
 {
-    return transfers->flows.count > transfers->spare_flows.count;
+    return transfers->flows.count - transfers->spare_flows.count;
 }
 
 /* Takes every flow out of the model, keeping its progress. The two after it need that first. */
