@@ -176,6 +176,7 @@ bool nv_run_execute(nv_run *run, const nv_run_observer *observer, nv_error *erro
                       .self = &state,
                       .build = build,
                       .take_row = take_row,
+                      .warn_of_idle_settings = true,
                       .progress = state.observer.progress ? pass_progress : NULL};
     return nv_simulate(run->topology, &run->config->sim, &batch, error);
 }

@@ -122,6 +122,17 @@ class Traffic(NvsimTest):
         rows = self.json("run", "dgx_h100", "--sizes", "4K", "--algo", "tree")["results"]
         self.assertEqual([row["algo"] for row in rows], ["tree", "direct"])
 
+    def test_a_setting_that_touches_nothing_in_use_gets_a_warning(self):
+        args = ("run", "dgx_h100", "--collective", "p2p", "--sizes", "1K,2K", "--set", "pcie.lanes=4")
+        self.assertEqual(self.nvsim(*args).stderr.count("pcie.lanes"), 1)
+        self.assertEqual(self.nvsim(*args, "--from", "memory0").stderr, "")
+
+    def test_a_rebuild_reports_the_survivors_unless_the_root_is_lost(self):
+        args = ("-g4", "--fault", "gpu_down,on=gpu1,at=5us", "--set", "recovery.loss_policy=rebuild")
+        row = self.row("dgx_h100", "broadcast", "1M", *args, "-r3")
+        self.assertEqual((row["gpus"], row["wrong"]), (3, 0))
+        self.assertIn("gpu1", self.row("dgx_h100", "broadcast", "1M", *args, "-r1", status=3)["error"])
+
     def test_a_copy_from_the_host_is_bound_by_pcie(self):
         for extra in ([], ["--read"]):
             row = self.row("dgx_h100", "p2p", "64M", "--from", "cpu0", *extra)
