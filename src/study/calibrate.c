@@ -9,6 +9,7 @@
 
 #define STEP_SHARE 0.2
 #define GOOD_LOSS 0.0005
+#define CLOSE_LOSS 0.01
 /* The least fall in score that is worth another round of simulations. */
 #define PROGRESS 0.03
 
@@ -30,6 +31,7 @@ typedef struct {
     const nv_knob *knobs;
     uint32_t knob_count, rows;
     bool sparse;
+    uint32_t chosen; /* the knobs to move, or 0 for those that the linear model prefers */
     const nv_progress_hook *progress;
     uint32_t trials;
     nv_linear_errors model;
@@ -141,7 +143,7 @@ static bool advance(fitter *self, nv_error *error)
 {
     centre_model(self);
     double moves[NV_FIT_MAX_UNKNOWNS];
-    nv_fit_chosen(&self->model, self->sparse ? nv_fit_choose(&self->model) : UINT32_MAX, moves);
+    nv_fit_chosen(&self->model, self->chosen ? self->chosen : nv_fit_choose(&self->model), moves);
     for (int halvings = 0; halvings < 2; halvings++) {
         position trial = self->best;
         uint64_t rows = 0;
@@ -185,6 +187,50 @@ static bool search(fitter *self, nv_error *error)
         }
         if (self->best.score > round_score - PROGRESS)
             break;
+    }
+    return true;
+}
+
+/* Of the knobs in the bit set, the one whose move changes the times most. */
+static uint32_t weightiest(const fitter *self, uint32_t knobs)
+{
+    uint32_t best = (uint32_t)__builtin_ctz(knobs);
+    double best_effect = 0;
+    for (uint32_t i = 0; i < self->knob_count; i++) {
+        const nv_knob *knob = &self->knobs[i];
+        double move = linear(knob, self->best.values[i]) - linear(knob, knob->original), effect = 0;
+        for (uint32_t row = 0; knobs >> i & 1 && row < self->rows; row++)
+            effect += fabs(self->model.slopes[i][row] * move);
+        if (effect > best_effect) {
+            best = i;
+            best_effect = effect;
+        }
+    }
+    return best;
+}
+
+/* Knobs can end up cancelling each other across a change of bottleneck, which slopes do not show. So this
+ * refits with only the weightiest, then the two weightiest, and so on, until one set scores better. */
+static bool simplify(fitter *self, nv_error *error)
+{
+    const position whole = self->best;
+    uint32_t moved = moved_knobs(self, &whole);
+    while (__builtin_popcount(moved & ~self->chosen) > 1) {
+        self->chosen |= UINT32_C(1) << weightiest(self, moved & ~self->chosen);
+        uint64_t rows = 0;
+        for (uint32_t i = 0; i < self->knob_count; i++) {
+            if ((moved & ~self->chosen) >> i & 1) {
+                self->best.values[i] = self->knobs[i].original;
+                rows |= self->knobs[i].points;
+            }
+        }
+        if (!evaluate(self, &self->best, rows, error) ||
+            (self->best.loss > GOOD_LOSS && self->best.loss < 2 * CLOSE_LOSS &&
+             !measure_and_advance(self, self->chosen, STEP_SHARE / 4, error)))
+            return false;
+        if (self->best.score < whole.score)
+            return true;
+        self->best = whole;
     }
     return true;
 }
@@ -263,6 +309,7 @@ static bool fit(nv_calibration *calibration, bool sparse, const nv_progress_hook
                      .knob_count = calibration->knobs.count,
                      .rows = calibration->fitted_points.count,
                      .sparse = sparse,
+                     .chosen = sparse ? 0 : UINT32_MAX,
                      .progress = progress};
     self->model.rows = self->rows;
     self->model.unknowns = self->knob_count;
@@ -275,7 +322,7 @@ static bool fit(nv_calibration *calibration, bool sparse, const nv_progress_hook
     }
     rate(self, &self->best);
 
-    bool ok = search(self, error);
+    bool ok = search(self, error) && (!sparse || self->best.loss > CLOSE_LOSS || simplify(self, error));
     for (uint32_t i = 0; i < self->knob_count; i++)
         calibration->knobs.items[i].fitted = self->best.values[i];
     warn_of_knobs(self);

@@ -1,7 +1,7 @@
 /* A calibration as JSON, as text and as a topology file. */
 #include "study/calibrate.h"
 
-#include "report/table.h"
+#include "report/fields.h"
 
 #include <math.h>
 #include <string.h>
@@ -109,13 +109,13 @@ void nv_calibration_table(const cJSON *report, nv_text *text)
                                               {"before_pct", "mean |error| before (%)", 2},
                                               {"after_pct", "after (%)", 2},
                                               {0}};
-    const cJSON *parameters = cJSON_GetObjectItemCaseSensitive(report, "parameters");
+    const cJSON *parameters = nv_member(report, "parameters");
     if (parameters->child)
         nv_write_table(text, parameters, parameter_columns);
     else
         nv_text_add(text, "No change of a parameter improves the fit.\n");
     nv_text_add(text, "\n");
-    nv_write_table(text, cJSON_GetObjectItemCaseSensitive(report, "errors"), error_columns);
+    nv_write_table(text, nv_member(report, "errors"), error_columns);
 }
 
 /* A later setting of the same path replaces an earlier, and must also come after those between them. */

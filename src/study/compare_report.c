@@ -3,8 +3,8 @@
 
 #include "report/chart.h"
 #include "report/escape.h"
+#include "report/fields.h"
 #include "report/page.h"
-#include "report/table.h"
 
 #include <math.h>
 #include <string.h>
@@ -135,11 +135,6 @@ static void add_rows_left_out(const nv_measured *measured, nv_text *text)
                     measured->unread_rows, measured->skipped_rows);
 }
 
-static const cJSON *member(const cJSON *object, const char *key)
-{
-    return cJSON_GetObjectItemCaseSensitive(object, key);
-}
-
 void nv_comparison_table(const nv_comparison *comparison, const cJSON *report, nv_text *text)
 {
     static const nv_column columns[] = {{"size_bytes", "size (B)", 0},
@@ -158,7 +153,7 @@ void nv_comparison_table(const nv_comparison *comparison, const cJSON *report, n
                                              {"worst_error_pct", "worst (%)", 1},
                                              {0}};
     const nv_measured *measured = comparison->measured;
-    cJSON *rest = member(report, "results")->child;
+    cJSON *rest = nv_member(report, "results")->child;
     for (uint32_t curve = 0, point = 0; curve < measured->curves.count; curve++) {
         add_heading(&measured->curves.items[curve], measured->points.items[point].line, text);
         nv_text_add(text, "\n");
@@ -167,18 +162,18 @@ void nv_comparison_table(const nv_comparison *comparison, const cJSON *report, n
         nv_text_add(text, "\n");
         cJSON_Delete(rows);
     }
-    nv_write_table(text, member(report, "summary"), band_columns);
+    nv_write_table(text, nv_member(report, "summary"), band_columns);
     add_rows_left_out(measured, text);
     if (comparison->diagnosis.tried == 0)
         return;
     nv_text_add(text, "\n");
     add_verdict(&comparison->diagnosis, text);
     nv_text_add(text, "\n");
-    for (const cJSON *cause = member(report, "explanations")->child; cause; cause = cause->next) {
+    for (const cJSON *cause = nv_member(report, "explanations")->child; cause; cause = cause->next) {
         nv_text_add(text, "  - ");
-        nv_add_printable(text, member(cause, "explanation")->valuestring);
-        nv_text_add(text, " (then %.1f%% off)\n      ", member(cause, "error_pct")->valuedouble);
-        nv_add_printable(text, member(cause, "options")->valuestring);
+        nv_add_printable(text, nv_string(cause, "explanation"));
+        nv_text_add(text, " (then %.1f%% off)\n      ", nv_number(cause, "error_pct"));
+        nv_add_printable(text, nv_string(cause, "options"));
         nv_text_add(text, "\n");
     }
 }
@@ -195,8 +190,7 @@ static nv_point *points_of(const cJSON *rows, const char *key)
     nv_point *points = NV_NEW(nv_point, (size_t)cJSON_GetArraySize(rows));
     size_t count = 0;
     for (const cJSON *row = rows->child; row; row = row->next)
-        points[count++] =
-            (nv_point){.x = member(row, "size_bytes")->valuedouble, .y = member(row, key)->valuedouble};
+        points[count++] = (nv_point){.x = nv_number(row, "size_bytes"), .y = nv_number(row, key)};
     qsort(points, count, sizeof *points, by_x);
     return points;
 }
@@ -224,7 +218,7 @@ static void add_curve_section(const nv_curve *curve, const cJSON *rows, nv_text 
         "size_bytes", "measured_us", "time_us", "error_pct", "measured_busbw_gbs",
         "busbw_gbs",  "algo",        "proto",   NULL};
     nv_text heading = {0};
-    add_heading(curve, (uint32_t)member(rows->child, "line")->valuedouble, &heading);
+    add_heading(curve, (uint32_t)nv_number(rows->child, "line"), &heading);
     nv_page_section(html, nv_text_get(&heading));
     nv_text_free(&heading);
     draw_pair(rows, "measured_busbw_gbs", "busbw_gbs", (nv_axis){.label = "Bus bandwidth", .unit = "GB/s"},
@@ -240,9 +234,9 @@ void nv_comparison_page(const nv_comparison *comparison, const cJSON *report, nv
     char *title = nv_format("%s: measured and simulated", measured->topology->name);
     nv_page_begin(html, title, "Error is simulated time over measured time, less one.");
     free(title);
-    for (const cJSON *band = member(report, "summary")->child; band; band = band->next) {
-        char *label = nv_format("Mean error, %s", member(band, "sizes")->valuestring);
-        nv_page_figure(html, label, "%.1f%%", member(band, "mean_abs_error_pct")->valuedouble);
+    for (const cJSON *band = nv_member(report, "summary")->child; band; band = band->next) {
+        char *label = nv_format("Mean error, %s", nv_string(band, "sizes"));
+        nv_page_figure(html, label, "%.1f%%", nv_number(band, "mean_abs_error_pct"));
         free(label);
     }
     for (uint32_t i = 0; i < measured->warnings.count; i++)
@@ -256,16 +250,16 @@ void nv_comparison_page(const nv_comparison *comparison, const cJSON *report, nv
         nv_page_paragraph(html, "%s", nv_text_get(&verdict));
         nv_text_free(&verdict);
         if (comparison->diagnosis.causes.count > 0)
-            nv_page_table(html, member(report, "explanations"),
+            nv_page_table(html, nv_member(report, "explanations"),
                           (const char *const[]){"explanation", "error_pct", "options", NULL});
     }
-    cJSON *rest = member(report, "results")->child;
+    cJSON *rest = nv_member(report, "results")->child;
     for (uint32_t curve = 0, point = 0; curve < measured->curves.count; curve++) {
         cJSON *rows = take_rows(measured, curve, &point, &rest);
         add_curve_section(&measured->curves.items[curve], rows, html);
         cJSON_Delete(rows);
     }
     nv_page_section(html, "Configuration");
-    nv_page_settings(html, member(report, "config"));
+    nv_page_settings(html, nv_member(report, "config"));
     nv_page_end(html);
 }

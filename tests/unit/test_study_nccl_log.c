@@ -3,6 +3,7 @@
 #include "support/suite.h"
 
 #include <string.h>
+#include <unistd.h>
 
 /* 1 GiB in 4000 us is an algbw of 268.44, and on 8 ranks 7/4 or 7/8 of that is the busbw. */
 #define ALL_REDUCE_HEAD "  1073741824     268435456     float     sum      -1"
@@ -187,8 +188,59 @@ START_TEST(a_log_needs_rows_but_not_too_many)
     nv_text_free(&text);
 }
 
+#define SAMPLES NVSIM_SOURCE_DIR "/../shared/samples/nccl-tests/"
+
+/* Real logs, which are not part of the repository. */
+static const struct {
+    const char *file;
+    uint32_t table, tables, rows; /* one of its tables, and the totals */
+    nv_nccl_run run;
+    double last_time_us;
+} samples[] = {
+    {"a100_old_columns_allreduce", 0, 1, 34, {NV_ALL_REDUCE, 8}, 63896},
+    {"a100_old_columns_allgather", 0, 1, 34, {NV_ALL_GATHER, 8}, 33646},
+    {"a100_old_columns_alltoall", 0, 1, 34, {NV_ALLTOALL, 8}, 33508},
+    {"a100_old_columns_broadcast", 0, 1, 34, {NV_BROADCAST, 8}, 36896},
+    {"a100_old_columns_reduce", 0, 1, 34, {NV_REDUCE, 8}, 37613},
+    {"a100_old_columns_reducescatter", 0, 1, 34, {NV_REDUCE_SCATTER, 8}, 32464},
+    {"a100_srun_prefix", 0, 1, 29, {NV_ALL_REDUCE, 16}, 51406},
+    {"dgx2_old_five_tables", 0, 5, 155, {NV_ALL_GATHER, 12}, 106773},
+    {"dgx2_old_five_tables", 1, 5, 155, {NV_ALL_REDUCE, 12}, 127453},
+    {"dgx2_old_five_tables", 2, 5, 155, {NV_BROADCAST, 12}, 70321},
+    {"dgx2_old_five_tables", 3, 5, 155, {NV_REDUCE, 12}, 69989},
+    {"dgx2_old_five_tables", 4, 5, 155, {NV_REDUCE_SCATTER, 12}, 122722},
+    {"gh200_indented", 0, 1, 25, {NV_ALL_REDUCE, 8}, 1916.4},
+    {"h100_graph_symmetric", 0, 1, 22, {NV_ALL_REDUCE, 4}, 83.95},
+    {"h100_info_splits_rows", 0, 1, 6, {NV_ALL_REDUCE, 6}, 32315.6},
+    {"h100_mpirun_prefix", 0, 1, 32, {NV_ALL_REDUCE, 8}, 62239},
+    {"h100_rows_without_header", 8, 9, 9, {NV_ALL_REDUCE, 4}, 34221.4},
+    {"k80_2019", 0, 1, 11, {NV_ALL_REDUCE, 2}, 1752724},
+};
+
+START_TEST(a_real_log_gives_its_rows)
+{
+    nv_error error;
+    char *path = nv_format(SAMPLES "%s.log", samples[_i].file);
+    nv_nccl_log *log = nv_nccl_log_read(path, &error);
+    free(path);
+    ck_assert_msg(log, "%s", error.message);
+    log->name[0] = '\0'; /* it must not need the file's name */
+    ck_assert_uint_eq(log->tables.count, samples[_i].tables);
+    ck_assert_uint_eq(log->rows.count, samples[_i].rows);
+    ck_assert_uint_eq(log->unread_lines.count, 0);
+    nv_nccl_table table = log->tables.items[0] = log->tables.items[samples[_i].table];
+    ck_assert_double_eq(log->rows.items[table.first_row + table.row_count - 1].time_us,
+                        samples[_i].last_time_us);
+    nv_nccl_run run = {NV_COLLECTIVE_COUNT, 0};
+    ck_assert_msg(identify(log, &run, &error), "%s", error.message);
+    ck_assert_mem_eq(&run, &samples[_i].run, sizeof run);
+    nv_nccl_log_free(log);
+}
+
 void add_tests(TCase *tests)
 {
+    if (access(SAMPLES, R_OK) == 0)
+        tcase_add_loop_test(tests, a_real_log_gives_its_rows, 0, NV_COUNT(samples));
     tcase_add_loop_test(tests, every_layout_gives_the_same_row, 0, NV_COUNT(readable));
     tcase_add_loop_test(tests, what_cannot_be_settled_is_named, 0, NV_COUNT(unsettled));
     tcase_add_loop_test(tests, the_file_name_only_breaks_a_tie, 0, 2);
