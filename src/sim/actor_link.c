@@ -170,6 +170,7 @@ static void escalate(nv_world *world, uint32_t link, bool made_progress)
     nv_link_actor *actor = &world->links[link];
     if (!nv_link_is_up(actor))
         return;
+    actor->dynamic = true;
     if (made_progress) {
         actor->futile = 0;
     } else if (actor->futile > 0) {

@@ -6,8 +6,8 @@
 #include <math.h>
 
 enum {
-    EVIDENCE_ERRORS = 16,        /* seen, or expected at the threshold, before a reading counts */
-    READINGS_PER_DOUBLING = 100, /* it slows down while nothing is found, so long runs stay quick */
+    EVIDENCE_ERRORS = 16,       /* seen, or expected at the threshold, before a reading counts */
+    READINGS_PER_DOUBLING = 32, /* it slows down while nothing is found, so long runs stay quick */
 };
 
 static nv_watch read_link(const nv_world *world, uint32_t link)
@@ -50,13 +50,16 @@ static bool judge(nv_world *world, nv_watch *watch)
 static void read_all(nv_world *world)
 {
     nv_monitor_actor *monitor = &world->monitor;
+    monitor->quiet_readings++;
+    monitor->reading_due = false;
+    if (!world->network || world->network->events == monitor->events_read)
+        return;
+    monitor->events_read = world->network->events;
     uint32_t kept = 0;
     for (uint32_t i = 0; i < monitor->watches.count; i++)
         if (judge(world, &monitor->watches.items[i]))
             monitor->watches.items[kept++] = monitor->watches.items[i];
     monitor->watches.count = kept;
-    monitor->quiet_readings++;
-    monitor->reading_due = false;
 }
 
 bool nv_monitor_handle(void *self, const nv_signal *signal)

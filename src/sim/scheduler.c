@@ -105,23 +105,35 @@ static bool fail_stalled(const scheduler *self, nv_error *error)
     return false;
 }
 
-static bool check_losses(scheduler *self, nv_error *error)
+static bool is_counted_out(const scheduler *self, uint32_t gpu)
+{
+    for (uint32_t i = 0; i < self->row->lost_gpus.count; i++)
+        if (self->row->lost_gpus.items[i] == gpu)
+            return true;
+    return false;
+}
+
+/* Fails if a GPU that the job needs is lost. Traffic that could not be `built` is taken to need them all. */
+static bool check_losses(scheduler *self, bool built, nv_error *error)
 {
     const nv_world *world = self->world;
     nv_indices missed = {0};
     for (; self->losses_checked < world->manager.lost_gpus.count; self->losses_checked++) {
         uint32_t gpu = world->manager.lost_gpus.items[self->losses_checked];
-        if (nv_traffic_uses_device(self->traffic, gpu))
+        if (built ? nv_traffic_uses_device(self->traffic, gpu) : !is_counted_out(self, gpu))
             NV_PUSH(missed, gpu);
     }
     if (missed.count == 0)
         return true;
-    nv_text names = {0};
-    add_devices(&names, world->topology, &missed);
-    nv_fail(error, NV_JOB_FAILED,
-            "%s %s lost %s; --set recovery.loss_policy=rebuild goes on with the survivors", names.chars,
-            missed.count == 1 ? "was" : "were", show_moment(world).text);
-    nv_text_free(&names);
+    nv_text text = {0};
+    add_devices(&text, world->topology, &missed);
+    nv_text_add(&text, " %s lost %s", missed.count == 1 ? "was" : "were", show_moment(world).text);
+    if (!built)
+        nv_text_add(&text, " (%s)", error->message);
+    if (world->recovery->loss_policy == NV_LOSS_POLICY_FAIL)
+        nv_text_add(&text, "; --set recovery.loss_policy=rebuild goes on with the survivors");
+    nv_fail(error, NV_JOB_FAILED, "%s", text.chars);
+    nv_text_free(&text);
     free(missed.items);
     return false;
 }
@@ -145,8 +157,8 @@ static bool start_attempt(scheduler *self, nv_error *error)
     self->losses_checked = 0;
     self->traffic = nv_traffic_create(world->paths, self->options->check, self->options->slice_limit);
     if (!self->batch->build(self->batch->self, self->index, &self->row->lost_gpus, self->traffic, error))
-        return fail_cut(world, error);
-    if (!check_losses(self, error))
+        return error->status == NV_JOB_FAILED && check_losses(self, false, error) && fail_cut(world, error);
+    if (!check_losses(self, true, error))
         return false;
 
     nv_fabric_config config = {.paths = world->paths, .conditions = world->conditions};
@@ -179,7 +191,7 @@ static bool follow_actors(scheduler *self, nv_error *error)
     nv_world *world = self->world;
     nv_network *network = world->network;
     int64_t now_ps = nv_world_now_ps(world) - self->start_ps;
-    if (!check_losses(self, error))
+    if (!check_losses(self, true, error))
         return false;
     for (uint32_t i = 0; i < world->changed_links.count; i++) {
         uint32_t link = world->changed_links.items[i];
@@ -192,7 +204,7 @@ static bool follow_actors(scheduler *self, nv_error *error)
     return network->ops->reroute(network, now_ps, error) || fail_cut(world, error);
 }
 
-/* A sender whose replay buffer is full sends something new only when a packet has got through. */
+/* Bytes are counted once they have got through, so a change in the count is progress. */
 static void escalate(scheduler *self, uint32_t link)
 {
     nv_network *network = self->world->network;

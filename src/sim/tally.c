@@ -129,12 +129,12 @@ void nv_tally_finish(nv_tally *tally, nv_world *world, nv_reach *reach)
     nv_map_free(&tally->usages);
 
     sum_links(row, world->topology);
-    row->hotspot = nv_hotspot_find(world->topology, row);
-    if (!tally->all_links)
-        row->links.count = NV_MIN(row->links.count, (uint32_t)BUSIEST_KEPT);
-
     row->log.items = world->journal.entries.items;
     row->log.count = row->log.capacity = world->journal.entries.count;
     row->log_dropped = world->journal.dropped;
     world->journal = (nv_journal){0};
+
+    row->hotspot = nv_hotspot_find(world->topology, row);
+    if (!tally->all_links)
+        row->links.count = NV_MIN(row->links.count, (uint32_t)BUSIEST_KEPT);
 }

@@ -94,7 +94,7 @@ typedef struct {
     const char *held_cause; /* why it stays down until a repair, or NULL */
     bool isolated;
     bool lanes_moved; /* this attempt works around a dead lane */
-    bool dynamic;     /* a fault may change it during the timed part */
+    bool dynamic;     /* faults or errors may change it during the timed part */
     bool watched;     /* the health monitor has been told of it */
 
     /* Its record over the timed part. */
@@ -148,6 +148,7 @@ typedef struct {
     NV_ARRAY(nv_watch) watches;
     bool reading_due;
     uint32_t quiet_readings;
+    uint64_t events_read; /* the network's, at the last reading: counters move only with them */
 } nv_monitor_actor;
 
 typedef struct {
