@@ -140,7 +140,8 @@ const nv_option_group nv_simulation_options = {
          .value = "SPEC",
          .help =
              "inject KIND[,on=TARGET][,at=TIME][,for=TIME][,rate=X], where KIND is ber, burst, lane_down, "
-             "link_down, link_flap, switch_down or gpu_down",
+             "link_down, link_flap, switch_down or gpu_down; ber also takes to= and over=, burst length= and "
+             "gap=, and link_flap outage=",
          .repeats = true},
         {.name = "faults", .value = "FILE", .help = "inject a JSON list of faults", .repeats = true},
         {.name = "seed", .value = "N", .help = "of the random streams (default 1)"},
