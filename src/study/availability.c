@@ -13,8 +13,9 @@ const char *const nv_defence_names[] = {"fec",       "arq",      "recalibration"
 const char *const nv_loss_names[] = {"checkpoints", "lost_work",       "restarts",   "pauses",
                                      "maintenance", "degraded_fabric", "fewer_gpus", "waiting"};
 
-#define MAX_FAULTS 2e7   /* expected, over all the runs of one scenario */
-#define PILOT_FAULTS 2e5 /* enough to know the mean time between rollbacks to about 1% */
+#define MAX_FAULTS 2e7      /* expected, over all the runs of one scenario */
+#define PILOT_ROLLBACKS 1e4 /* enough to know the mean time between them to 1% */
+#define PILOT_FAULTS 2e5    /* where they are rare among the faults */
 #define MIN_INTERVAL_S 1.0
 
 enum {
@@ -103,7 +104,9 @@ static bool prepare_scenario(nv_scenario *scenario, nv_damage *damage, nv_error 
     plan.spares = UINT32_MAX / 2;
     nv_scenario exposed = *scenario;
     exposed.plan = &plan;
-    nv_history pilot = {.number = UINT64_MAX, .length_s = fmin(PILOT_FAULTS / scenario->total_rate, 1e15)};
+    nv_history pilot = {.number = UINT64_MAX,
+                        .length_s = fmin(PILOT_FAULTS / scenario->total_rate, 1e15),
+                        .enough_rollbacks = PILOT_ROLLBACKS};
     if (!nv_history_run(&exposed, damage, &pilot, error))
         return false;
     scenario->mtbf_s = pilot.rollbacks > 0 ? pilot.length_s / pilot.rollbacks : INFINITY;

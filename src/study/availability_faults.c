@@ -359,6 +359,8 @@ static bool run_events(history_state *state, nv_error *error)
         draw.omen = nv_random_uniform(random);
         next_s[draw.hazard] += draw_gap_s(random, rates[draw.hazard]);
         ok = handle_fault(state, &draw, error);
+        if (state->history->rollbacks > 0 && state->history->rollbacks == state->history->enough_rollbacks)
+            state->history->length_s = state->now_s;
     }
     return false;
 }

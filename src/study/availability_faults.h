@@ -14,6 +14,7 @@ typedef struct {
     uint32_t clock_count;
     double faults[NV_HAZARD_COUNT][NV_DEFENCE_COUNT + 1]; /* counted by what became of them */
     double rollbacks;
+    double enough_rollbacks; /* if not 0, the history ends there and `length_s` is cut to match */
 } nv_history;
 
 bool nv_history_run(const nv_scenario *scenario, nv_damage *damage, nv_history *history, nv_error *error);

@@ -7,7 +7,7 @@
 
 enum {
     MAX_OPERATIONS = 10000,
-    MAX_RANKS = 4000000, /* over all the distinct collectives */
+    MAX_RANKS = 1000000, /* over all the distinct collectives */
     MAX_NAME_LENGTH = 100,
 };
 
