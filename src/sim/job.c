@@ -113,6 +113,8 @@ static void warn_of_layout(const nv_topology *topology, const nv_job *job, nv_st
                             "parallel.shard_optimizer or compute.recompute",
                             use->total_bytes / 1e9, use->weights_bytes / 1e9, use->gradients_bytes / 1e9,
                             use->optimizer_bytes / 1e9, use->activations_bytes / 1e9, capacity_bytes / 1e9));
+    if (job->model.expert_skew > 0 && step->layout.expert == 1)
+        nv_strings_add(&step->warnings, "model.expert_skew has no effect while parallel.expert is 1");
     if (nv_layout_gpus(step->layout) < job->gpus.count)
         add_warning(
             step, nv_format("the job uses only the first %u of %u GPUs; set parallel.data to auto to use all",

@@ -34,6 +34,13 @@ typedef struct {
     uint32_t batches; /* finished so far */
 } job_timer;
 
+/* Steady errors become a change when the health monitor drains their link. */
+static bool changes_links(const nv_topology *topology, const nv_fault *fault)
+{
+    bool is_noise = fault->kind == NV_FAULT_BER || fault->kind == NV_FAULT_BURST;
+    return nv_fault_is_dynamic(fault) || (is_noise && topology->recovery.monitor_drain);
+}
+
 static bool sort_faults(job_timer *timer, nv_error *error)
 {
     if (!nv_faults_read(&timer->options->sim.faults, timer->topology, &timer->faults, error))
@@ -42,7 +49,7 @@ static bool sort_faults(job_timer *timer, nv_error *error)
         timer->changes_ps[link] = NV_NEVER;
     for (uint32_t i = 0; i < timer->faults.count; i++) {
         const nv_fault *fault = &timer->faults.items[i];
-        if (!nv_fault_is_dynamic(fault)) {
+        if (!changes_links(timer->topology, fault)) {
             nv_strings_add(&timer->steady_faults, fault->spec);
             continue;
         }
@@ -52,6 +59,11 @@ static bool sort_faults(job_timer *timer, nv_error *error)
         }
     }
     return true;
+}
+
+static bool was_interrupted(const nv_link_usage *usage)
+{
+    return usage->recoveries + usage->failed_recoveries > 0 || usage->silent_ps > 0;
 }
 
 static bool take_footprint(const nv_row *row, footprint *used, nv_error *error)
@@ -66,7 +78,7 @@ static bool take_footprint(const nv_row *row, footprint *used, nv_error *error)
     for (uint32_t i = 0; i < row->links.count; i++) {
         const nv_link_usage *usage = &row->links.items[i];
         nv_link_load load = {(double)usage->counters.payload_bytes, (double)usage->counters.busy_ps};
-        if (usage->counters.wire_bytes > 0)
+        if (usage->counters.wire_bytes > 0 || was_interrupted(usage))
             NV_PUSH(*used, (link_use){2 * usage->link + usage->direction, load});
     }
     return true;
@@ -98,6 +110,10 @@ static bool take_alone(void *self, uint32_t wave, nv_row *row, nv_error *error)
         timer->timing->alone_ps[wave] = row->time_ps;
         timer->timing->choices[wave] = row->outcomes.items[0];
     }
+    /* Errors that drove a link into recovery will not do the same to every repeat. */
+    for (uint32_t i = 0; i < row->links.count; i++)
+        if (was_interrupted(&row->links.items[i]))
+            timer->changes_ps[row->links.items[i].link] = 0;
     for (uint32_t i = 0; i < row->warnings.count; i++)
         nv_strings_add_once(&timer->timing->warnings, row->warnings.items[i]);
     nv_row_free(row);
@@ -323,7 +339,7 @@ static void warn_of_idle_faults(const job_timer *timer)
             const nv_link_load *loads = &timing->loads[2 * fault->sites.items[k].link];
             used |= loads[0].busy_ps + loads[1].busy_ps > 0;
         }
-        if (nv_fault_is_dynamic(fault) && (late || !used))
+        if ((changes_links(timer->topology, fault) || timer->graph->waves.count == 0) && (late || !used))
             NV_PUSH(timing->warnings,
                     nv_format("the fault '%s' %s", fault->spec,
                               late ? "comes after the end of the step" : "touches nothing in use"));

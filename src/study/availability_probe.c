@@ -17,6 +17,7 @@ typedef struct {
     nv_strings faults;
     double time_ps;
     bool is_network;
+    bool warms_up; /* with a first round of traffic, in which errors may take a link down for good */
 } slice;
 
 /* The switch that a GPU's NIC is cabled to or, with no switch, the NIC at the other end. */
@@ -202,6 +203,7 @@ static void cut_slice(const nv_inventory *inventory, const nv_probe *probe, slic
                                  .gpudirect_rdma = whole->gpudirect_rdma},
                     .devices_by_original = NV_NEW(uint32_t, whole->device_count),
                     .is_network = probe->region == inventory->domain_count,
+                    .warms_up = probe->bit_errors,
                     .time_ps = 1};
     /* The damage is what recovery left behind: a link that has lost lanes runs on the rest. */
     part->topology.recovery.lane_policy = NV_LANE_POLICY_HALF;
@@ -242,15 +244,20 @@ static bool build(void *self, uint32_t index, const nv_indices *lost_gpus, nv_tr
     nv_wave all_reduce = {
         {NV_ALL_REDUCE, part->ranks.items, part->ranks.count, .size_bytes = ALL_REDUCE_BYTES}, 1};
     nv_wave exchange = {{NV_P2P, part->ranks.items, 2, .size_bytes = EXCHANGE_BYTES}, part->ranks.count / 2};
-    uint32_t end = 0;
-    return nv_wave_add_to_traffic(part->is_network ? &exchange : &all_reduce, traffic, NV_NONE, &end, error);
+    const nv_wave *wave = part->is_network ? &exchange : &all_reduce;
+    uint32_t end = NV_NONE;
+    return (!part->warms_up || nv_wave_add_to_traffic(wave, traffic, NV_NONE, &end, error)) &&
+           nv_wave_add_to_traffic(wave, traffic, end, &end, error);
 }
 
 static bool take_row(void *self, uint32_t index, nv_row *row, nv_error *error)
 {
     (void)index;
     (void)error;
-    ((slice *)self)->time_ps = row->failed ? INFINITY : (double)row->time_ps;
+    slice *part = self;
+    part->time_ps = INFINITY;
+    if (!row->failed)
+        part->time_ps = (double)(row->time_ps - (part->warms_up ? row->outcomes.items[0].end_ps : 0));
     nv_row_free(row);
     return true;
 }

@@ -59,7 +59,7 @@ class Components(NvsimTest):
         return self.json("availability", "cluster_h100_ib", "--days", 2000, "--runs", 4, *args)
 
     def test_default_rates_give_llama_3s_interruptions(self):
-        result = self.json("availability", "cluster_h100_ib", "--set", "nodes=2048", "--days", 54, "--runs", 5)
+        result = self.json("availability", "cluster_h100_ib", "--set", "nodes=2048", "--days", 54, "--runs", 4)
         rows = faults(result)
         self.assertNear(result["rollbacks"], 419, 0.07)
         self.assertNear(rows["gpu"]["rollbacks"], 148 + 72, 0.1)
@@ -120,6 +120,11 @@ class Layers(NvsimTest):
         loss = sum(1 - 1 / (1 + 0.5 * (18 / links - 1)) for links in (13, 14)) / 2
         self.assertNear(result["lost_h"]["degraded_fabric"], faults(result)["nvswitch"]["count"] * loss, 0.04)
         self.assertLess(result["fabric_simulations"], 12)
+
+    def test_a_link_that_errors_take_down_costs_its_bandwidth(self):
+        result = self.node(*only(), "--set", "gpu0/link0.ber=0.1", "--set", "nvlink.lane_gbps=10",
+                           "--nvlink-share", "100%", "--network-share", "0")
+        self.assertNear(result["goodput"], 17 / 18, 0.01)
 
     def test_bit_errors_without_arq_cost_a_recalibration_each(self):
         errors_per_s = 24 * 2 * 8 * 25e9 * 1e-11

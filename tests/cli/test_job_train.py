@@ -148,6 +148,12 @@ class Faults(TrainTest):
         self.assertEqual(timed["early"]["time_ms"], healthy_ms)
         self.assertNear(timed["late"]["time_ms"], healthy_ms * 18 / 13, 0.02)
 
+    def test_a_link_that_errors_take_down_stalls_the_step_only_once(self):
+        healthy_ms = self.operations(self.COPIES)[1]["early"]["time_ms"]
+        _, rows = self.operations(self.COPIES, "--fault", "ber,on=gpu0/link0,rate=0.1")
+        self.assertGreater(rows["early"]["time_ms"], 3)  # three recalibrations
+        self.assertNear(rows["late"]["time_ms"], healthy_ms * 18 / 17, 0.02)
+
     def test_a_gpu_lost_while_it_computes_ends_the_step(self):
         job = self.write("job.json", {"operations": self.COPIES[:2]})
         for policy in ("fail", "rebuild"):
