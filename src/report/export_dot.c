@@ -6,15 +6,16 @@
 
 static const struct {
     const char *shape, *colour;
+    int row;
 } device_styles[NV_DEVICE_KIND_COUNT] = {
-    [NV_DEVICE_GPU] = {"box", "#c7e9a8"},
-    [NV_DEVICE_NVSWITCH] = {"hexagon", "#9ed17a"},
-    [NV_DEVICE_CPU] = {"box", "#c6dbef"},
-    [NV_DEVICE_MEMORY] = {"box3d", "#e6eef7"},
-    [NV_DEVICE_PCIE_SWITCH] = {"hexagon", "#e0e0e0"},
-    [NV_DEVICE_NIC] = {"ellipse", "#fdd0a2"},
-    [NV_DEVICE_NET_SWITCH] = {"hexagon", "#fdae6b"},
-    [NV_DEVICE_STORAGE] = {"cylinder", "#dadaeb"},
+    [NV_DEVICE_GPU] = {"box", "#c7e9a8", 1},
+    [NV_DEVICE_NVSWITCH] = {"hexagon", "#9ed17a", 0},
+    [NV_DEVICE_CPU] = {"box", "#c6dbef", 3},
+    [NV_DEVICE_MEMORY] = {"box3d", "#e6eef7", 4},
+    [NV_DEVICE_PCIE_SWITCH] = {"hexagon", "#e0e0e0", 2},
+    [NV_DEVICE_NIC] = {"ellipse", "#fdd0a2", 4},
+    [NV_DEVICE_NET_SWITCH] = {"hexagon", "#fdae6b", 5},
+    [NV_DEVICE_STORAGE] = {"cylinder", "#dadaeb", 6},
 };
 
 static const char *const tier_colours[NV_TIER_COUNT] = {"#3f8f1f", "#707070", "#d9600b"};
@@ -70,9 +71,19 @@ static void add_edge(nv_text *out, const nv_topology *topology, uint32_t from, c
     add_quoted(out, topology->devices[edge->peer].name);
     nv_text_add(out, " [color=\"%s\", tooltip=\"%u x %s, %s\"", tier_colours[nv_link_tier(edge->kind)], links,
                 kind, nv_show_gbs(NV_MAX(edge->out_gbs[NV_VIEW_WHOLE], edge->in_gbs[NV_VIEW_WHOLE])).text);
+    if (edge->kind == NV_LINK_SOCKET)
+        nv_text_add(out, ", constraint=false");
     if (links > 1)
         nv_text_add(out, ", label=\"%u\", penwidth=2", links);
     nv_text_add(out, "];\n");
+}
+
+/* dot puts an edge's first end above its second. Upper NVSwitches are numbered after those below them. */
+static bool is_drawn_above(const nv_topology *topology, uint32_t first, uint32_t second)
+{
+    nv_device_kind kind = topology->devices[first].kind;
+    int gap = device_styles[topology->devices[second].kind].row - device_styles[kind].row;
+    return gap != 0 ? gap > 0 : (first > second) == (kind == NV_DEVICE_NVSWITCH);
 }
 
 void nv_export_dot(nv_text *out, const nv_topology *topology)
@@ -89,14 +100,7 @@ void nv_export_dot(nv_text *out, const nv_topology *topology)
         for (uint32_t from = 0; from < topology->device_count; from++) {
             for (const nv_edge *edge = nv_edges_begin(layer, from); edge < nv_edges_end(layer, from);
                  edge++) {
-                /* dot puts an edge's first end above its second. */
-                static const uint8_t heights[NV_DEVICE_KIND_COUNT] = {
-                    [NV_DEVICE_NVSWITCH] = 0,   [NV_DEVICE_GPU] = 1,    [NV_DEVICE_PCIE_SWITCH] = 2,
-                    [NV_DEVICE_CPU] = 3,        [NV_DEVICE_NIC] = 4,    [NV_DEVICE_MEMORY] = 4,
-                    [NV_DEVICE_NET_SWITCH] = 5, [NV_DEVICE_STORAGE] = 6};
-                uint8_t mine = heights[topology->devices[from].kind];
-                uint8_t theirs = heights[topology->devices[edge->peer].kind];
-                if (mine < theirs || (mine == theirs && (mine == 0 ? from > edge->peer : from < edge->peer)))
+                if (is_drawn_above(topology, from, edge->peer))
                     add_edge(out, topology, from, edge);
             }
         }

@@ -32,6 +32,8 @@ static void add_counts(cJSON *machine, const nv_topology *topology, const nv_ana
     cJSON_AddNumberToObject(machine, "largest_domain_gpus", analysis->largest_domain_gpus);
     nv_report_add_rounded(machine, "gpu_nvlink_gbs", analysis->gpu_nvlink_gbs, DECIMALS);
     nv_report_add_rounded(machine, "bisection_gbs", analysis->bisection.rate_gbs, DECIMALS);
+    nv_report_add_rounded(machine, "bisection_through_cpus_gbs", analysis->bisection_through_cpus.rate_gbs,
+                          DECIMALS);
     cJSON_AddBoolToObject(machine, "bisection_exact", analysis->bisection.exact);
     nv_report_add_rounded(machine, "memory_gb", analysis->gpu_memory_gb + analysis->coherent_memory_gb,
                           DECIMALS);

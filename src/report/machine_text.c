@@ -42,8 +42,10 @@ static void add_summary(nv_text *out, const cJSON *machine)
     }
     if (nv_number(machine, "gpus") > 1) {
         double bisection_gbs = nv_number(machine, "bisection_gbs");
-        nv_text_add(out, "%-20s%s%s\n", "Bisection", nv_show_gbs(bisection_gbs).text,
-                    bisection_gbs > 0 ? "" : " (only CPUs join the halves)");
+        nv_text_add(out, "%-20s%s\n", "Bisection", nv_show_gbs(bisection_gbs).text);
+        if (bisection_gbs == 0)
+            nv_text_add(out, "%-20s%s\n", "  through CPUs",
+                        nv_show_gbs(nv_number(machine, "bisection_through_cpus_gbs")).text);
         nv_text_add(out, "%-20s%.0f, carrying %s\n", "Rings", nv_number(machine, "rings"),
                     nv_show_gbs(nv_number(machine, "ring_gbs")).text);
     }

@@ -224,7 +224,8 @@ static bool classify_pairs(nv_paths *paths, nv_analysis *analysis, nv_error *err
 bool nv_analyse(nv_paths *paths, nv_analysis *analysis, nv_error *error)
 {
     const nv_graph *graph = nv_legs_graph(nv_paths_legs(paths));
-    *analysis = (nv_analysis){.bisection = nv_find_bisection(paths)};
+    *analysis = (nv_analysis){.bisection = nv_find_bisection(paths, false),
+                              .bisection_through_cpus = nv_find_bisection(paths, true)};
     count_devices(graph, analysis);
     count_links(graph->topology, analysis);
     rate_tiers(paths, graph, analysis);

@@ -44,7 +44,7 @@ typedef struct {
     uint32_t nvlink_domains, largest_domain_gpus;
     double gpu_nvlink_gbs;                    /* of the GPU that has least */
     double gpu_memory_gb, coherent_memory_gb; /* the second is CPU memory behind C2C */
-    nv_bisection bisection;
+    nv_bisection bisection, bisection_through_cpus;
     NV_ARRAY(nv_tier_rate) tiers;
     NV_ARRAY(nv_link_class) link_classes;
     NV_ARRAY(nv_pair_class) pair_classes;
@@ -55,8 +55,8 @@ typedef struct {
 bool nv_analyse(nv_paths *paths, nv_analysis *analysis, nv_error *error);
 void nv_analysis_free(nv_analysis *analysis);
 
-/* The capacity across the worst split of the GPUs into halves, leaving out paths through CPUs. */
-nv_bisection nv_find_bisection(nv_paths *paths);
+/* The capacity across the worst split of the GPUs into halves. Storage NICs carry none of it. */
+nv_bisection nv_find_bisection(nv_paths *paths, bool through_cpus);
 
 /* What `nvidia-smi topo -m` calls the connection between two GPUs or NICs: "NV18", "PIX". "NET" stands for
  * any that leaves the host by the network. */

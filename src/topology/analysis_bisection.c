@@ -4,7 +4,7 @@
 
 #include "base/random.h"
 #include "topology/analysis_cut.h"
-#include "topology/path_legs.h"
+#include "topology/path_hosts.h"
 
 #include <math.h>
 #include <string.h>
@@ -17,6 +17,7 @@ enum {
 
 typedef struct {
     const nv_graph *graph;
+    const bool *carries; /* by device */
     nv_cutter *cutter;
     uint32_t gpu_count;
     bool *sends, *best_sends;
@@ -73,7 +74,7 @@ static void try_grown_half(splitter *split, uint32_t seed)
         uint32_t from = queue.items[expanded[tier]++];
         for (const nv_edge *edge = nv_edges_begin(layer, from); edge < nv_edges_end(layer, from); edge++) {
             const nv_device *peer = &topology->devices[edge->peer];
-            if (reached[edge->peer] || peer->kind == NV_DEVICE_CPU)
+            if (reached[edge->peer] || !split->carries[edge->peer])
                 continue;
             reached[edge->peer] = true;
             NV_PUSH(queue, edge->peer);
@@ -115,12 +116,19 @@ static void try_swaps(splitter *split)
     }
 }
 
-nv_bisection nv_find_bisection(nv_paths *paths)
+nv_bisection nv_find_bisection(nv_paths *paths, bool through_cpus)
 {
     const nv_graph *graph = nv_legs_graph(nv_paths_legs(paths));
     uint32_t count = graph->topology->gpu_count;
-    splitter split = {graph,   nv_cutter_create(graph), count, NV_NEW(bool, count), NV_NEW(bool, count),
-                      INFINITY};
+    bool *carries = NV_NEW(bool, graph->topology->device_count);
+    for (uint32_t device = 0; device < graph->topology->device_count; device++) {
+        nv_device_kind kind = nv_graph_kind(graph, device);
+        carries[device] = kind == NV_DEVICE_NIC ? nv_paths_localities(paths)[device].rail != NV_NONE
+                                                : kind != NV_DEVICE_CPU || through_cpus;
+    }
+    splitter split = {
+        graph,   carries, nv_cutter_create(graph, carries), count, NV_NEW(bool, count), NV_NEW(bool, count),
+        INFINITY};
     if (count <= EXACT_GPU_LIMIT) {
         try_every_split(&split);
     } else {
@@ -132,5 +140,6 @@ nv_bisection nv_find_bisection(nv_paths *paths)
     free(split.sends);
     free(split.best_sends);
     nv_cutter_free(split.cutter);
+    free(carries);
     return (nv_bisection){split.best_gbs, count <= EXACT_GPU_LIMIT};
 }

@@ -28,7 +28,7 @@ static void add_arc(nv_cutter *cutter, uint32_t from, uint32_t to, double rate_g
     cutter->first_arc[from] = cutter->arcs.count - 1;
 }
 
-nv_cutter *nv_cutter_create(const nv_graph *graph)
+nv_cutter *nv_cutter_create(const nv_graph *graph, const bool *carries)
 {
     uint32_t count = graph->topology->device_count;
     nv_cutter *cutter = NV_NEW(nv_cutter, 1);
@@ -42,8 +42,7 @@ nv_cutter *nv_cutter_create(const nv_graph *graph)
         for (uint32_t from = 0; from < count; from++) {
             for (const nv_edge *edge = nv_edges_begin(layer, from); edge < nv_edges_end(layer, from);
                  edge++) {
-                if (edge->peer < from || nv_graph_kind(graph, from) == NV_DEVICE_CPU ||
-                    nv_graph_kind(graph, edge->peer) == NV_DEVICE_CPU)
+                if (edge->peer < from || !carries[from] || !carries[edge->peer])
                     continue;
                 add_arc(cutter, from, edge->peer, edge->out_gbs[NV_VIEW_WHOLE]);
                 add_arc(cutter, edge->peer, from, edge->in_gbs[NV_VIEW_WHOLE]);

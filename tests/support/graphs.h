@@ -2,6 +2,7 @@
 #ifndef NV_TESTS_GRAPHS_H
 #define NV_TESTS_GRAPHS_H
 
+#include "support/loading.h"
 #include "support/suite.h"
 #include "topology/path.h"
 
@@ -12,21 +13,10 @@ typedef struct {
     nv_paths *paths;
 } machine;
 
-/* `source` is a shipped machine's name, or JSON text with ' for ". `setting` may be NULL. */
-static inline machine open_machine(const char *source, const char *setting)
+/* As must_load takes them, but `settings` may be NULL. */
+static inline machine open_machine(const char *source, const char *settings)
 {
-    nv_error error = {0};
-    nv_strings settings = {0};
-    char *text = nv_strdup(source);
-    for (char *quote = strchr(text, '\''); quote; quote = strchr(quote, '\''))
-        *quote = '"';
-    if (setting)
-        nv_strings_add(&settings, setting);
-    nv_topology *topology = text[0] == '{' ? nv_topology_parse(text, "test.json", &settings, &error)
-                                           : nv_topology_load(text, &settings, &error);
-    ck_assert_msg(topology, "%s", error.message);
-    nv_strings_free(&settings);
-    free(text);
+    nv_topology *topology = must_load(source, settings ? settings : "");
     return (machine){topology, nv_paths_create(topology)};
 }
 

@@ -108,8 +108,8 @@ START_TEST(relays_spread_evenly)
 
 START_TEST(too_many_relays_are_refused)
 {
-    machine chain = open_machine("{'devices': [{'kind': 'gpu', 'count': 30}], 'set': {'gpu.model': 'h100'},"
-                                 " 'links': [{'for': {'g': 29}, 'from': 'gpu{g}', 'to': 'gpu{g+1}'}]}",
+    machine chain = open_machine("{`devices`: [{`kind`: `gpu`, `count`: 30}], `set`: {`gpu.model`: `h100`},"
+                                 " `links`: [{`for`: {`g`: 29}, `from`: `gpu{g}`, `to`: `gpu{g+1}`}]}",
                                  NULL);
     ck_assert_uint_eq(find(chain, between(chain, "gpu0", "gpu24")).leg_count, 24);
     expect_failure(chain, between(chain, "gpu0", "gpu25"), NV_BAD_INPUT, "more than 23 relays");

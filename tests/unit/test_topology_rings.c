@@ -140,9 +140,9 @@ START_TEST(each_ring_keeps_to_one_rail)
 START_TEST(bridged_pairs_use_pcie_both_ways_round)
 {
     machine box = open_machine(
-        "{'set': {'gpu.model': 'a100'}, 'devices': [{'kind': 'gpu', 'count': 4}, {'kind': 'cpu'}],"
-        " 'links': [{'for': {'g': 4}, 'from': 'gpu{g}', 'to': 'cpu0', 'kind': 'pcie', 'generation': 4},"
-        " {'for': {'g': 2}, 'from': 'gpu{g}', 'to': 'gpu{g+2}', 'count': 12}]}",
+        "{`set`: {`gpu.model`: `a100`}, `devices`: [{`kind`: `gpu`, `count`: 4}, {`kind`: `cpu`}],"
+        " `links`: [{`for`: {`g`: 4}, `from`: `gpu{g}`, `to`: `cpu0`, `kind`: `pcie`, `generation`: 4},"
+        " {`for`: {`g`: 2}, `from`: `gpu{g}`, `to`: `gpu{g+2}`, `count`: 12}]}",
         NULL);
     expect_rings(box, NULL, 2, 2 * 31.5, NV_TIER_HOST);
     close_machine(box);
@@ -154,11 +154,11 @@ START_TEST(custom_meshes_use_every_link)
     nv_text links = {0};
     for (uint32_t pair = 0; pair < 64; pair++) {
         if (pair / 8 < pair % 8)
-            nv_text_add(&links, "%s{'from': 'gpu%u', 'to': 'gpu%u'}", links.length > 0 ? "," : "", pair / 8,
+            nv_text_add(&links, "%s{`from`: `gpu%u`, `to`: `gpu%u`}", links.length > 0 ? "," : "", pair / 8,
                         pair % 8);
     }
     char *text =
-        nv_format("{'set': {'gpu.model': 'h100'}, 'devices': [{'kind': 'gpu', 'count': 8}], 'links': [%s]}",
+        nv_format("{`set`: {`gpu.model`: `h100`}, `devices`: [{`kind`: `gpu`, `count`: 8}], `links`: [%s]}",
                   links.chars);
     machine complete = open_machine(text, NULL);
     expect_rings(complete, NULL, 7, 7 * 25, NV_TIER_NVLINK);
@@ -167,9 +167,9 @@ START_TEST(custom_meshes_use_every_link)
     nv_text_free(&links);
 
     machine torus =
-        open_machine("{'set': {'gpu.model': 'h100'}, 'devices': [{'kind': 'gpu', 'count': 16}], 'links': ["
-                     "{'for': {'g': 16}, 'from': 'gpu{g}', 'to': 'gpu{g//4*4+(g+1)%4}'},"
-                     "{'for': {'g': 16}, 'from': 'gpu{g}', 'to': 'gpu{(g+4)%16}'}]}",
+        open_machine("{`set`: {`gpu.model`: `h100`}, `devices`: [{`kind`: `gpu`, `count`: 16}], `links`: ["
+                     "{`for`: {`g`: 16}, `from`: `gpu{g}`, `to`: `gpu{g//4*4+(g+1)%4}`},"
+                     "{`for`: {`g`: 16}, `from`: `gpu{g}`, `to`: `gpu{(g+4)%16}`}]}",
                      NULL);
     expect_rings(torus, NULL, 4, 4 * 25, NV_TIER_NVLINK);
     close_machine(torus);
