@@ -1,33 +1,33 @@
 #include "fabric/credits.h"
 
 enum {
-    BATCHES = 8
+    BATCHES = 5
 }; /* in a window */
 
 /* Batches are as large as they can be without holding the link back, so a starved link has none. */
-static int64_t next_batch_bytes(const nv_fabric *fabric, const nv_port *port)
+void nv_credits_size_batches(const nv_fabric *fabric, nv_port *port)
 {
-    if (fabric->trains || port->first_waiting != NV_NONE)
-        return 0;
     double round_trip_bytes = (double)(port->arrive_ps + port->credit_delay_ps) * port->rate_gbs / 1000;
     int64_t spare_bytes =
-        port->window_bytes - (int64_t)round_trip_bytes - 2 * (int64_t)port->cost.credit_bytes;
-    return NV_MAX(0, NV_MIN(port->window_bytes / BATCHES, spare_bytes / 2));
+        port->window_bytes - (int64_t)round_trip_bytes - 3 * (int64_t)port->spec->max_payload_bytes;
+    port->full_batch_bytes =
+        fabric->trains
+            ? 0
+            : (uint32_t)NV_MAX(0, NV_MIN(NV_MIN(port->window_bytes / BATCHES, spare_bytes / 2), UINT32_MAX));
 }
 
-static void close_batch(const nv_fabric *fabric, nv_port *port, nv_gate *gate)
+static void close_batch(nv_port *port, nv_gate *gate)
 {
     int64_t size_bytes = port->batch_bytes - gate->batch_room_bytes;
     if (size_bytes > 0)
-        nv_window_refund(&port->credits, gate->batch_ps + port->credit_delay_ps + port->stretch_ps,
-                         size_bytes);
-    gate->batch_room_bytes = port->batch_bytes = next_batch_bytes(fabric, port);
+        nv_window_refund(&port->credits, gate->batch_ps + port->refund_delay_ps, size_bytes);
+    gate->batch_room_bytes = port->batch_bytes = port->first_waiting == NV_NONE ? port->full_batch_bytes : 0;
 }
 
 void nv_credits_post_batch(nv_fabric *fabric, uint32_t channel)
 {
     nv_port *port = &fabric->ports.items[channel];
-    close_batch(fabric, port, &fabric->gates.items[channel]);
+    close_batch(port, &fabric->gates.items[channel]);
     if (port->first_waiting != NV_NONE && !port->credits_due && port->credits.count > 0) {
         port->credits_due = true;
         nv_schedule(fabric, NV_MAX(nv_window_next_ps(&port->credits), fabric->now_ps), NV_EVENT_CREDITS,
@@ -50,7 +50,7 @@ bool nv_credits_suffice_by(nv_fabric *fabric, uint32_t channel, int64_t by_ps)
     nv_port *port = &fabric->ports.items[channel];
     nv_window_collect(&port->credits, by_ps);
     if (port->credits.count == 0 && !suffice(fabric, port)) {
-        close_batch(fabric, port, &fabric->gates.items[channel]);
+        close_batch(port, &fabric->gates.items[channel]);
         nv_window_collect(&port->credits, by_ps);
     }
     return suffice(fabric, port);

@@ -6,6 +6,7 @@
 
 #include "fabric/state.h"
 
+void nv_credits_size_batches(const nv_fabric *fabric, nv_port *port);
 void nv_credits_post_batch(nv_fabric *fabric, uint32_t channel);
 
 /* A packet that came by `channel` leaves the device at its end at `left_ps`. */

@@ -54,7 +54,8 @@ void nv_grain_stretch(const nv_fabric *fabric, nv_port *port)
         fmax(fmax(real_ps, TRAINS_IN_A_WINDOW * train_ps), fabric->trains ? round_trip_ps + 4 * train_ps : 0);
     port->window_bytes =
         (int64_t)fmin(round((double)spec->buffer_bytes * port->width * (window_ps / real_ps)), 0x1p50);
-    port->stretch_ps =
+    port->refund_delay_ps =
+        port->credit_delay_ps +
         nv_round_ps(fmax(0, fmin(round_trip_ps / real_ps, 0.5) * window_ps - round_trip_ps - train_ps));
 }
 

@@ -101,6 +101,7 @@ static void open_port(nv_fabric *fabric, uint32_t index, nv_engine engine)
     if (gate.wire != index)
         port.shares_wire = fabric->ports.items[gate.wire].shares_wire = true;
     nv_grain_stretch(fabric, &port);
+    nv_credits_size_batches(fabric, &port);
     NV_PUSH(fabric->ports, port);
     NV_PUSH(fabric->gates, gate);
 }

@@ -50,28 +50,28 @@ typedef struct {
     int64_t busy_ps, stall_ps;
 } nv_tally;
 
-/* The sending end of one channel. */
+/* The sending end of one channel. What a batch of credits touches comes first, to share a cache line. */
 typedef struct {
-    const nv_link_spec *spec;
+    nv_window credits;
+    int64_t refund_delay_ps;   /* `credit_delay_ps`, stretched for trains as the window is */
+    uint32_t batch_bytes;      /* the room that the gate's batch started with */
+    uint32_t full_batch_bytes; /* what that is while no packet waits */
+    uint32_t first_waiting, last_waiting;
+
+    int64_t window_bytes, waiting_bytes;
+    uint32_t granted; /* to the gate, in all */
     nv_link_service service;
+    bool watched;     /* the link can fail while packets are on it */
+    bool halted;      /* it has given up, and the moment to say so is coming */
+    bool marks;       /* with ECN */
+    bool shares_wire; /* with another channel */
+    bool credits_due; /* an NV_EVENT_CREDITS is pending */
+    uint32_t epoch;   /* counts the times that the link lost what was on it */
     uint32_t width;
+    const nv_link_spec *spec;
     double rate_gbs;         /* of one link */
     int64_t arrive_ps;       /* across the link and the device at its end */
     int64_t credit_delay_ps; /* from a packet leaving that device to its credits being back */
-    bool watched;            /* the link can fail while packets are on it */
-    bool halted;             /* it has given up, and the moment to say so is coming */
-    bool marks;              /* with ECN */
-    bool shares_wire;        /* with another channel */
-    bool credits_due;        /* an NV_EVENT_CREDITS is pending */
-    uint32_t epoch;          /* counts the times that the link lost what was on it */
-    uint32_t granted;        /* to the gate, in all */
-    uint32_t first_waiting, last_waiting;
-    int64_t waiting_bytes;
-
-    int64_t window_bytes;
-    int64_t stretch_ps;  /* of the credits' delay, to match a window stretched for trains */
-    int64_t batch_bytes; /* the room that the gate's batch started with */
-    nv_window credits;
 
     nv_cost cost;
     nv_tally tally;

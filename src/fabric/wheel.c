@@ -1,9 +1,13 @@
 #include "fabric/wheel.h"
 
 #include <assert.h>
+#include <sys/mman.h>
 
 enum {
-    CHUNKS_PER_BLOCK = 64,
+    SMALL_BLOCKS = 16,
+    SMALL_BLOCK_BYTES = 64 << 10,
+    HUGE_PAGE_BYTES = 2 << 20,
+    CACHE_LINE_BYTES = 64,
     SLOT_MASK = NV_WHEEL_SLOTS - 1
 };
 
@@ -22,16 +26,27 @@ static void give_chunk(nv_wheel *wheel, nv_chunk *chunk)
     wheel->spare = chunk;
 }
 
+/* A large machine has tens of megabytes of events in flight, more than the TLB covers in small pages. */
+static void add_block(nv_wheel *wheel)
+{
+    bool huge = wheel->blocks.count >= SMALL_BLOCKS;
+    size_t size_bytes = huge ? HUGE_PAGE_BYTES : SMALL_BLOCK_BYTES;
+    nv_chunk *block = aligned_alloc(huge ? HUGE_PAGE_BYTES : NV_CHUNK_BYTES, size_bytes);
+    if (!block)
+        abort();
+#ifdef MADV_HUGEPAGE
+    if (huge)
+        (void)madvise(block, size_bytes, MADV_HUGEPAGE);
+#endif
+    NV_PUSH(wheel->blocks, block);
+    for (size_t i = size_bytes / NV_CHUNK_BYTES; i-- > 0;)
+        give_chunk(wheel, &block[i]);
+}
+
 static nv_chunk *take_chunk(nv_wheel *wheel)
 {
-    if (!wheel->spare) {
-        nv_chunk *block = aligned_alloc(NV_CHUNK_BYTES, CHUNKS_PER_BLOCK * sizeof *block);
-        if (!block)
-            abort();
-        NV_PUSH(wheel->blocks, block);
-        for (int i = CHUNKS_PER_BLOCK; i-- > 0;)
-            give_chunk(wheel, &block[i]);
-    }
+    if (!wheel->spare)
+        add_block(wheel);
     nv_chunk *chunk = wheel->spare;
     wheel->spare = chunk->next;
     chunk->next = NULL;
@@ -140,6 +155,9 @@ bool nv_wheel_advance(nv_wheel *wheel, int64_t until_ps)
             cascade(wheel);
         wheel->reading = empty_slot(&wheel->levels[0], slot, &wheel->reading_end);
     }
+    const char *following = (const char *)wheel->reading->next;
+    for (int offset = 0; following && offset < NV_CHUNK_BYTES; offset += CACHE_LINE_BYTES)
+        __builtin_prefetch(following + offset);
     wheel->next = wheel->reading->events;
     wheel->end = chunk_end(wheel->reading, wheel->reading_end);
     return true;
