@@ -42,7 +42,7 @@ static inline __attribute__((always_inline)) void nv_crossbar_forward(nv_fabric 
     nv_exit_advance(exit, step->hop_count, start_ps);
     int64_t left_ps =
         nv_gate_send(fabric, hop, packet->message, start_ps, packet->at_ps + (int64_t)packet->lag_ps);
-    nv_credits_return(fabric, packet->subject, packet->credit_bytes, left_ps);
+    nv_credits_return_packet(fabric, packet, left_ps);
 }
 
 /* For NV_EVENT_WATCHED. If the link failed meanwhile, the packet is still in its sender's replay buffer. */

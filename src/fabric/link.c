@@ -94,12 +94,11 @@ static void open_port(nv_fabric *fabric, uint32_t index, nv_engine engine)
         .watched = condition->may_change,
         .marks = spec->ecn.enabled && near->kind == NV_DEVICE_NET_SWITCH,
         .first_waiting = NV_NONE,
+        .wake_ps = NV_NEVER,
         .arq = nv_arq_start(odds_for(fabric, spec, condition), tight_replay_packets(fabric, spec, engine),
                             fabric->seed, element),
     };
     nv_gate gate = {.wire = first_gate_on_wire(fabric, index, spec->half_duplex)};
-    if (gate.wire != index)
-        port.shares_wire = fabric->ports.items[gate.wire].shares_wire = true;
     nv_grain_stretch(fabric, &port);
     nv_credits_size_batches(fabric, &port);
     NV_PUSH(fabric->ports, port);
@@ -120,8 +119,10 @@ static void change_port(nv_fabric *fabric, uint32_t channel, const nv_link_condi
         port->epoch = (port->epoch + 1) % NV_EPOCHS;
         port->halted = false;
     }
-    if (port->service != NV_LINK_UP && condition->service == NV_LINK_UP)
+    if (port->service != NV_LINK_UP && condition->service == NV_LINK_UP) {
+        port->wake_ps = port->waiting_ps = fabric->now_ps;
         nv_schedule(fabric, fabric->now_ps, NV_EVENT_CREDITS, channel);
+    }
     port->service = condition->service;
     if (condition->lanes > 0)
         port->rate_gbs =

@@ -101,7 +101,7 @@ static bool has_credit_now(nv_fabric *fabric, uint32_t channel, uint32_t shape)
 {
     nv_port_settle(fabric, channel);
     price(fabric, &fabric->ports.items[channel], shape);
-    return nv_credits_suffice_by(fabric, channel, NV_MAX(fabric->now_ps, *wire_free_ps(fabric, channel)));
+    return nv_credits_suffice(fabric, channel, NV_MAX(fabric->now_ps, *wire_free_ps(fabric, channel)));
 }
 
 bool nv_port_is_ready(nv_fabric *fabric, uint32_t channel, uint32_t shape)
@@ -140,7 +140,7 @@ static bool cut_in_time(const nv_port *port, nv_packet *train, double share, nv_
 static void release_upstream(nv_fabric *fabric, const nv_packet *packet, int64_t left_ps, int64_t tail_ps)
 {
     if (nv_event_kind_of(packet) == NV_EVENT_PACKET)
-        nv_credits_return(fabric, nv_event_index(packet), packet->credit_bytes, left_ps);
+        nv_credits_return_packet(fabric, packet, left_ps);
     else if (nv_event_kind_of(packet) == NV_EVENT_NEW_PACKET)
         nv_source_packet_left(fabric, packet, left_ps, tail_ps);
 }
@@ -232,18 +232,9 @@ static bool cross_with_errors(nv_fabric *fabric, uint32_t channel, nv_packet *pa
 static bool try_send(nv_fabric *fabric, uint32_t channel, nv_packet *packet)
 {
     nv_port *port = &fabric->ports.items[channel];
-    if (!is_open(port))
+    if (!is_open(port) || !has_credit_now(fabric, channel, packet->shape))
         return false;
-    /* Booking a wait for credit would keep the wire from the channels that share it. */
-    if (!has_credit_now(fabric, channel, packet->shape) &&
-        (port->shares_wire || !nv_credits_suffice_ever(fabric, channel)))
-        return false;
-    int64_t ready_ps = NV_MAX(packet->at_ps, *wire_free_ps(fabric, channel));
-    int64_t start_ps = NV_MAX(NV_MAX(ready_ps, fabric->now_ps), port->credits.balance_ps);
-    if (port->credits.balance_ps > ready_ps) {
-        port->tally.stall_ps += port->credits.balance_ps - ready_ps;
-        port->counters.pfc_pauses += port->spec->kind == NV_LINK_ETHERNET;
-    }
+    int64_t start_ps = NV_MAX(NV_MAX(packet->at_ps, fabric->now_ps), *wire_free_ps(fabric, channel));
     const nv_framing *framing = &port->cost.framing;
     if (!nv_arq_is_calm(&port->arq, framing->packets, framing->wire_bytes))
         return cross_with_errors(fabric, channel, packet, start_ps);
@@ -304,6 +295,8 @@ void nv_port_send(nv_fabric *fabric, nv_hop hop, const nv_packet *packet)
     }
     if (port->first_waiting == NV_NONE) {
         port->first_waiting = index;
+        port->waiting_ps = fabric->now_ps;
+        port->counters.pfc_pauses += port->spec->kind == NV_LINK_ETHERNET && is_open(port);
         nv_credits_post_batch(fabric, hop.channel); /* from now on, each credit is posted as it comes */
     } else {
         fabric->waiters.items[port->last_waiting].next = index;
@@ -323,10 +316,15 @@ static void drop_first_waiter(nv_fabric *fabric, nv_port *port)
 void nv_port_drain(nv_fabric *fabric, uint32_t channel)
 {
     nv_port *port = &fabric->ports.items[channel];
+    if (port->first_waiting != NV_NONE && is_open(port))
+        port->tally.stall_ps +=
+            NV_MAX(0, fabric->now_ps - NV_MAX(port->waiting_ps, *wire_free_ps(fabric, channel)));
+    port->waiting_ps = fabric->now_ps;
+    port->wake_ps = 0; /* no wake-ups for the credits that these packets bring back at once */
     while (port->first_waiting != NV_NONE &&
            try_send_around_horizon(fabric, channel, &fabric->waiters.items[port->first_waiting].packet))
         drop_first_waiter(fabric, port);
-    port->credits_due = false;
+    port->wake_ps = NV_NEVER;
     if (is_open(port))
         nv_credits_post_batch(fabric, channel);
 }

@@ -37,13 +37,15 @@ static void handle(nv_fabric *fabric, const nv_event *event)
     fabric->now_ps = event->at_ps;
     switch (nv_event_kind_of(event)) {
     case NV_EVENT_TURN:
-        nv_source_take_turn(fabric, index);
+        if (fabric->sources.items[index].turn_ps == event->at_ps) /* or an earlier one took its place */
+            nv_source_take_turn(fabric, index);
         break;
     case NV_EVENT_STREAM_DUE:
         nv_source_resume_stream(fabric, index);
         break;
     case NV_EVENT_CREDITS:
-        nv_port_drain(fabric, index);
+        if (fabric->ports.items[index].wake_ps == event->at_ps)
+            nv_port_drain(fabric, index);
         break;
     case NV_EVENT_GIVE_UP:
         nv_link_give_up(fabric, index, event->step);

@@ -22,50 +22,41 @@ static void enqueue(nv_fabric *fabric, nv_source *source, uint32_t index)
     source->last_ready = index;
 }
 
-/* Takes in refunds until the source has credit, which puts its next turn off until they arrive. */
-static bool find_credit(nv_source *source)
+static bool has_credit(nv_source *source, int64_t by_ps)
 {
-    while (source->window_bytes + source->credits.balance_bytes < 0) {
-        if (source->credits.count == 0)
-            return false;
-        nv_window_take(&source->credits);
-    }
-    source->free_ps = NV_MAX(source->free_ps, source->credits.balance_ps);
-    return true;
+    nv_window_collect(&source->credits, by_ps);
+    return source->window_bytes + source->credits.balance_bytes >= 0;
 }
 
+/* The next turn is when the last is over or, without credit by then, at the next refund. */
 static void plan_turn(nv_fabric *fabric, uint32_t index)
 {
     nv_source *source = &fabric->sources.items[index];
-    nv_window_collect(&source->credits, fabric->now_ps);
-    if (!find_credit(source)) {
-        source->state = NV_SOURCE_BLOCKED;
-    } else if (source->first_ready == NV_NONE) {
-        source->state = NV_SOURCE_IDLE;
-    } else {
-        source->state = NV_SOURCE_DUE;
-        nv_schedule(fabric, NV_MAX(source->free_ps, fabric->now_ps), NV_EVENT_TURN, index);
-    }
+    int64_t turn_ps = NV_MAX(source->free_ps, fabric->now_ps);
+    if (source->first_ready == NV_NONE || source->turn_ps <= turn_ps)
+        return;
+    if (!has_credit(source, turn_ps))
+        turn_ps = nv_window_next_ps(&source->credits);
+    if (turn_ps < source->turn_ps)
+        source->turn_ps = nv_schedule(fabric, turn_ps, NV_EVENT_TURN, index)->at_ps;
 }
 
 void nv_source_offer(nv_fabric *fabric, uint32_t stream)
 {
     uint32_t source = source_of(fabric, &fabric->streams.items[stream]);
     enqueue(fabric, &fabric->sources.items[source], stream);
-    if (fabric->sources.items[source].state == NV_SOURCE_IDLE)
-        plan_turn(fabric, source);
+    plan_turn(fabric, source);
 }
 
 void nv_source_resume_stream(nv_fabric *fabric, uint32_t stream)
 {
     uint32_t index = source_of(fabric, &fabric->streams.items[stream]);
     nv_source *source = &fabric->sources.items[index];
-    if (source->state == NV_SOURCE_IDLE && source->free_ps <= fabric->now_ps) {
-        enqueue(fabric, source, stream);
+    enqueue(fabric, source, stream);
+    if (source->turn_ps == NV_NEVER && source->free_ps <= fabric->now_ps)
         nv_source_take_turn(fabric, index);
-    } else {
-        nv_source_offer(fabric, stream);
-    }
+    else
+        plan_turn(fabric, index);
 }
 
 void nv_source_requeue_all(nv_fabric *fabric)
@@ -88,8 +79,7 @@ void nv_source_packet_left(nv_fabric *fabric, const nv_packet *packet, int64_t l
     }
     nv_source *source = &fabric->sources.items[nv_event_index(packet)];
     nv_window_refund(&source->credits, left_ps, packet->credit_bytes);
-    if (source->state == NV_SOURCE_BLOCKED)
-        plan_turn(fabric, nv_event_index(packet));
+    plan_turn(fabric, nv_event_index(packet));
 }
 
 static void measure(nv_fabric *fabric, nv_source *source, const nv_step *step)
@@ -248,13 +238,14 @@ static void rotate(nv_fabric *fabric, nv_source *source, int64_t next_turn_ps)
 void nv_source_take_turn(nv_fabric *fabric, uint32_t index)
 {
     nv_source *source = &fabric->sources.items[index];
-    source->state = NV_SOURCE_SENDING;
+    source->turn_ps = 0; /* no planning until this one is over */
     while (source->first_ready != NV_NONE &&
            (int64_t)fabric->streams.items[source->first_ready].due_ps > fabric->now_ps)
         rotate(fabric, source, fabric->now_ps);
-    if (source->first_ready != NV_NONE) {
+    if (source->first_ready != NV_NONE && has_credit(source, fabric->now_ps)) {
         serve(fabric, index, &fabric->streams.items[source->first_ready]);
         rotate(fabric, source, source->free_ps);
     }
+    source->turn_ps = NV_NEVER;
     plan_turn(fabric, index);
 }

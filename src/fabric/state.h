@@ -56,17 +56,18 @@ typedef struct {
     int64_t refund_delay_ps;   /* `credit_delay_ps`, stretched for trains as the window is */
     uint32_t batch_bytes;      /* the room that the gate's batch started with */
     uint32_t full_batch_bytes; /* what that is while no packet waits */
+    uint32_t prompt_refunds;   /* still to come unbatched, since the sender last ran short */
     uint32_t first_waiting, last_waiting;
 
     int64_t window_bytes, waiting_bytes;
-    uint32_t granted; /* to the gate, in all */
+    int64_t waiting_ps; /* since when the first of them has waited for credit */
+    int64_t wake_ps;    /* of the next NV_EVENT_CREDITS, or NV_NEVER */
+    uint32_t granted;   /* to the gate, in all */
     nv_link_service service;
-    bool watched;     /* the link can fail while packets are on it */
-    bool halted;      /* it has given up, and the moment to say so is coming */
-    bool marks;       /* with ECN */
-    bool shares_wire; /* with another channel */
-    bool credits_due; /* an NV_EVENT_CREDITS is pending */
-    uint32_t epoch;   /* counts the times that the link lost what was on it */
+    bool watched;   /* the link can fail while packets are on it */
+    bool halted;    /* it has given up, and the moment to say so is coming */
+    bool marks;     /* with ECN */
+    uint32_t epoch; /* counts the times that the link lost what was on it */
     uint32_t width;
     const nv_link_spec *spec;
     double rate_gbs;         /* of one link */
@@ -126,17 +127,10 @@ typedef struct {
     nv_path_request request;
 } nv_stream;
 
-typedef enum {
-    NV_SOURCE_IDLE,
-    NV_SOURCE_DUE,
-    NV_SOURCE_SENDING,
-    NV_SOURCE_BLOCKED
-} nv_source_state;
-
 /* The streams that start by the same channels, and take turns on them. Like any other input of the device it
  * has their rate, and a buffer as large as theirs. */
 typedef struct {
-    nv_source_state state;
+    int64_t turn_ps; /* of its next NV_EVENT_TURN, or NV_NEVER */
     uint32_t first_ready, last_ready;
     int64_t free_ps; /* when its last turn is over */
     double rate_gbs; /* 0 until it is measured */

@@ -40,7 +40,7 @@ bool nv_stream_route(nv_fabric *fabric, uint32_t index, nv_error *error)
     nv_link_open_new_ports(fabric, stream->engine);
     while (fabric->sources.count < fabric->routes.exits.count) {
         NV_PUSH(fabric->exits, (nv_exit){0});
-        NV_PUSH(fabric->sources, (nv_source){.first_ready = NV_NONE});
+        NV_PUSH(fabric->sources, (nv_source){.turn_ps = NV_NEVER, .first_ready = NV_NONE});
     }
 
     uint32_t count = 0;
