@@ -23,8 +23,10 @@ static void free_study(train_study *study)
 static bool prepare(const nv_config *config, train_study *study, nv_error *error)
 {
     *study = (train_study){0};
-    if (!nv_config_find(config, "job"))
-        return nv_config_fail(config, "job", error, "a training step needs a job file; name one");
+    if (!nv_config_find(config, "job")) {
+        nv_config_fail(config, "job", error, "a training step needs a job file; name one");
+        return false;
+    }
     if (!nv_sim_options_read(config, &study->options.sim, error) ||
         !nv_config_flag(config, "rank", &study->rank, error) ||
         !nv_config_flag(config, "exhaustive", &study->options.exhaustive, error) ||

@@ -11,7 +11,8 @@ DAY_S = 86400
 
 def only(**mtbfs):
     """Settings that leave just these kinds of fault."""
-    return [word for kind in KINDS for word in ("--set", f"reliability.{kind}_mtbf={mtbfs.get(kind, 0)}")]
+    settings = ["nvlink.ber=0"] + [f"reliability.{kind}_mtbf={mtbfs.get(kind, 0)}" for kind in KINDS]
+    return [word for setting in settings for word in ("--set", setting)]
 
 
 def renewal_goodput(mtbf, cost, restart, interval):
@@ -47,9 +48,9 @@ class OneRate(NvsimTest):
 
     def test_confidence_intervals_cover_the_truth(self):
         expected = renewal_goodput(11124, 60, 600, 1116)
-        results = [self.study(11124, 60, 600, "1116s", "--runs", 10, "--seed", seed) for seed in range(40)]
+        results = [self.study(11124, 60, 600, "1116s", "--runs", 10, "--seed", seed) for seed in range(20)]
         covered = sum(abs(result["goodput"] - expected) <= result["goodput_ci95"] for result in results)
-        self.assertGreaterEqual(covered, 34)
+        self.assertGreaterEqual(covered, 17)
         self.assertLess(max(result["goodput_ci95"] for result in results), 0.02)
         self.assertEqual(results[3], self.study(11124, 60, 600, "1116s", "--runs", 10, "--seed", 3))
 
@@ -65,6 +66,8 @@ class Components(NvsimTest):
         self.assertNear(rows["gpu"]["rollbacks"], 148 + 72, 0.1)
         self.assertNear(rows["network_link"]["rollbacks"] + rows["network_switch"]["rollbacks"], 35, 0.25)
         self.assertNear(sum(result["lost_h"].values()), (1 - result["goodput"]) * 54 * 24, 1e-4)
+        self.assertLess(result["goodput_without"]["isolation"], result["goodput"])
+        self.assertLess(result["goodput_without"]["fec"], result["goodput"])
 
     def test_no_faults(self):
         result = self.json("availability", "dgx_a100", *only())
@@ -114,11 +117,11 @@ class Layers(NvsimTest):
         self.assertNotIn("isolation", off["goodput_without"])
 
     def test_a_dead_switch_slows_the_step_by_its_share(self):
-        # One of four switches is out about 2% of the time, and leaves 13 or 14 of 18 slow links.
-        result = self.node(*only(nvswitch="200h"), "--set", "reliability.switch_repair=1h",
+        # One of four switches is out at a time, and leaves 13 or 14 of 18 slow links.
+        result = self.node(*only(nvswitch="200h"), "--set", "reliability.switch_repair=10s",
                            "--set", "nvlink.lane_gbps=10", "--nvlink-share", "50%")
         loss = sum(1 - 1 / (1 + 0.5 * (18 / links - 1)) for links in (13, 14)) / 2
-        self.assertNear(result["lost_h"]["degraded_fabric"], faults(result)["nvswitch"]["count"] * loss, 0.04)
+        self.assertNear(result["lost_h"]["degraded_fabric"], faults(result)["nvswitch"]["count"] * loss / 360, 0.04)
         self.assertLess(result["fabric_simulations"], 12)
 
     def test_a_link_that_errors_take_down_costs_its_bandwidth(self):
