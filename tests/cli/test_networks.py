@@ -50,14 +50,16 @@ class Networks(NvsimTest):
             self.assertNear(copy("nvme0", "--set", "gpudirect.storage=off"), 6 / 2, 0.01)
 
     def test_oversubscription_halves_traffic_that_all_crosses_the_uplinks(self):
-        # Each leaf serves one node, and every GPU sends to one in the other node.
+        # Each leaf serves one node, and every GPU sends to one in the other node. The links are HDR, because
+        # NCCL's proxy thread would hold a send below NDR's rate even at 1:1.
         gpus = ",".join(f"{gpu},{gpu + 8}" for gpu in range(8))
-        cluster = ("--gpus", gpus, *TWO_NODES, "--set", "layout=plain", "--set", "radix=16", "--set", "nccl.pxn=off")
+        cluster = ("--gpus", gpus, *TWO_NODES, "--set", "layout=plain", "--set", "radix=16", "--set", "nccl.pxn=off",
+                   "--set", "infiniband.generation=hdr")
         for fidelity in ("train", "flow"):
             full, halved = (self.row("cluster_h100_ib", "sendrecv", "1G", *cluster, "--fidelity", fidelity,
                                      "--set", f"oversubscription={ratio}") for ratio in ("1:1", "2:1"))
-            self.assertNear(halved["busbw_gbs"], NDR_GBS / 2, 0.02)
-            self.assertNear(halved["time_us"], 2 * full["time_us"], 0.05)
+            self.assertNear(full["busbw_gbs"], NDR_GBS / 2, 0.01)
+            self.assertNear(halved["time_us"], 2 * full["time_us"], 0.01)
             self.assertEqual(halved["bottleneck"], "infiniband")
 
     def test_a_bridge_serves_only_its_own_pair(self):
