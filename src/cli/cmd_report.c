@@ -1,8 +1,8 @@
 #include "cli/common.h"
+#include "report/fields.h"
 #include "report/plot.h"
 #include "report/result.h"
 #include "report/result_page.h"
-#include "report/table.h"
 
 #include <float.h>
 #include <string.h>
@@ -109,13 +109,12 @@ static void summarise(const nv_curves *curves, const nv_named_result *results, c
 {
     for (uint32_t i = 0; i < curves->count; i++) {
         const nv_curve *curve = &curves->items[i];
-        cJSON *row = cJSON_CreateObject();
+        cJSON *row = nv_add_row(rows);
         cJSON_AddStringToObject(row, "result", results[curve->result].name);
         cJSON_AddStringToObject(row, "collective", curve->collective);
         cJSON_AddNumberToObject(row, "rows", curve->samples.count);
         cJSON_AddNumberToObject(row, "least_time_us", nv_curve_quickest(curve)->time_us);
         cJSON_AddNumberToObject(row, "peak_busbw_gbs", nv_curve_peak_gbs(curve));
-        cJSON_AddItemToArray(rows, row);
     }
 }
 

@@ -1,5 +1,6 @@
 #include "report/curves.h"
 
+#include "report/fields.h"
 #include "report/svg.h"
 
 #include <math.h>
@@ -8,18 +9,6 @@
 enum {
     MAX_LEVELS = 8
 };
-
-double nv_member_number(const cJSON *object, const char *key)
-{
-    const cJSON *member = cJSON_GetObjectItemCaseSensitive(object, key);
-    return cJSON_IsNumber(member) ? member->valuedouble : NAN;
-}
-
-const char *nv_member_text(const cJSON *object, const char *key)
-{
-    const cJSON *member = cJSON_GetObjectItemCaseSensitive(object, key);
-    return cJSON_IsString(member) ? member->valuestring : "";
-}
 
 static nv_curve *curve_for(nv_curves *curves, uint32_t result, const char *collective)
 {
@@ -32,14 +21,14 @@ static nv_curve *curve_for(nv_curves *curves, uint32_t result, const char *colle
 
 static nv_sample read_sample(const cJSON *row, uint32_t number)
 {
-    bool failed = strcmp(nv_member_text(row, "status"), "failed") == 0;
+    bool failed = strcmp(nv_string(row, "status"), "failed") == 0;
     return (nv_sample){
-        .size_bytes = fmax(nv_member_number(row, "size_bytes"), 0),
-        .busbw_gbs = failed ? NAN : nv_member_number(row, "busbw_gbs"),
-        .time_us = failed ? NAN : nv_member_number(row, "time_us"),
+        .size_bytes = fmax(nv_number(row, "size_bytes"), 0),
+        .busbw_gbs = failed ? NAN : nv_number(row, "busbw_gbs"),
+        .time_us = failed ? NAN : nv_number(row, "time_us"),
         .row = number,
-        .note = nv_format("%s, %s; bottleneck: %s", nv_member_text(row, "algo"), nv_member_text(row, "proto"),
-                          nv_member_text(row, "bottleneck")),
+        .note = nv_format("%s, %s; bottleneck: %s", nv_string(row, "algo"), nv_string(row, "proto"),
+                          nv_string(row, "bottleneck")),
     };
 }
 
@@ -57,12 +46,12 @@ nv_curves nv_curves_read(const nv_named_result *results, uint32_t count)
     nv_curves curves = {0};
     uint32_t number = 0;
     for (uint32_t i = 0; i < count; i++) {
-        const cJSON *rows = cJSON_GetObjectItemCaseSensitive(results[i].document, "results");
+        const cJSON *rows = nv_member(results[i].document, "results");
         for (const cJSON *row = rows ? rows->child : NULL; row; row = row->next) {
-            nv_curve *curve = curve_for(&curves, i, nv_member_text(row, "collective"));
+            nv_curve *curve = curve_for(&curves, i, nv_string(row, "collective"));
             nv_sample sample = read_sample(row, number++);
             NV_PUSH(curve->samples, sample);
-            curve->line_gbs = fmax(curve->line_gbs, nv_member_number(row, "line_gbs"));
+            curve->line_gbs = fmax(curve->line_gbs, nv_number(row, "line_gbs"));
         }
     }
     for (uint32_t i = 0; i < curves.count; i++) {

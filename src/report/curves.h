@@ -46,8 +46,4 @@ typedef enum {
 /* A click on one of the first `choices` rows picks it in the page's chooser. */
 void nv_draw_curves(const nv_curves *curves, nv_curves_view view, uint32_t choices, nv_text *svg);
 
-/* A member of a document's row, or NAN or "" if it is missing or of another type. */
-double nv_member_number(const cJSON *object, const char *key);
-const char *nv_member_text(const cJSON *object, const char *key);
-
 #endif

@@ -9,7 +9,7 @@
 typedef struct {
     nv_device_kind kind;
     uint32_t level;  /* links from the nearest GPU */
-    uint32_t device; /* one of them, to name it by */
+    uint32_t device; /* the first, to name it by */
     uint32_t device_count, cell_count;
     bool used; /* by a row so far */
 } nv_band;
@@ -42,6 +42,9 @@ enum {
     NV_LOAD_OUTAGE = 128
 };
 
+/* The length of a name without its final number. */
+int nv_stem_length(const char *name);
+
 /* `topology` outlives the diagram. */
 nv_diagram nv_diagram_lay_out(const nv_topology *topology);
 void nv_diagram_free(nv_diagram *diagram);
@@ -49,7 +52,7 @@ void nv_diagram_free(nv_diagram *diagram);
 /* The load of each edge in a row that holds all its links, for the caller to free. Marks the bands used. */
 uint8_t *nv_diagram_measure(nv_diagram *diagram, const nv_row *row);
 
-/* Bands of the host side and the network that no row used are left out, and named. */
+/* Bands of the host side, and networks, that no row used are left out, and named. */
 void nv_diagram_draw(const nv_diagram *diagram, const uint8_t *loads, nv_text *svg);
 
 /* Adds the element from which a page recolours the drawing when the option around it is chosen. */

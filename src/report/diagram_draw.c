@@ -2,14 +2,12 @@
 
 #include "report/svg.h"
 
-#include <ctype.h>
 #include <math.h>
-#include <string.h>
 
 #define IDLE_COLOUR "#d5d9de"
 
 enum {
-    LEFT = 130,
+    LEFT = 140,
     RIGHT = NV_SVG_FULL - NV_SVG_MARGIN,
     CELL_HEIGHT = 24,
     MAX_CELL_WIDTH = 96,
@@ -136,7 +134,7 @@ static void draw_edge(const drawing *drawing, uint32_t index)
     bool outage = drawing->loads[index] >= NV_LOAD_OUTAGE;
     const char *colour = percent < 0 ? IDLE_COLOUR : ramp[NV_MIN(percent / 10, 9)];
     uint32_t crowd = drawing->crowds[NV_MAX(band_at(diagram, edge, 0), band_at(diagram, edge, 1))];
-    double width = fmin(1 + log2(edge->link_count) * 1.2, 12 / sqrt(crowd));
+    double width = fmin(1.8 + log2(edge->link_count) * 1.2, 12 / sqrt(crowd));
 
     nv_text_add(drawing->svg, "<path class=\"edge\" data-edge=\"%u\" data-ends=\"%u %u\" d=\"", index,
                 edge->cells[0], edge->cells[1]);
@@ -154,23 +152,14 @@ static void draw_edge(const drawing *drawing, uint32_t index)
     nv_text_free(&tip);
 }
 
-/* The length of a name without its final number. */
-static int stem_length(const char *name)
-{
-    size_t length = strlen(name);
-    while (length > 0 && isdigit((unsigned char)name[length - 1]))
-        length--;
-    return (int)length;
-}
-
 /* The longest label that fits: "gpu8", or for several devices "8-15", or "8". */
 static void label_cell(const drawing *drawing, const nv_cell *cell, double x, double width)
 {
     const char *first = drawing->diagram->topology->devices[cell->first].name;
     const char *last = drawing->diagram->topology->devices[cell->last].name;
-    const char *number = first + stem_length(first);
+    const char *number = first + nv_stem_length(first);
     char *full =
-        cell->device_count > 1 ? nv_format("%s–%s", number, last + stem_length(last)) : nv_strdup(first);
+        cell->device_count > 1 ? nv_format("%s–%s", number, last + nv_stem_length(last)) : nv_strdup(first);
     const char *label = nv_svg_text_width(full) <= width - 4 || !*number ? full : number;
     double scale = fmin(1, fmax(0.75, (width - 3) / nv_svg_text_width(label)));
     nv_text_add(drawing->svg, "<g font-size=\"%.1f\" pointer-events=\"none\">", 12 * scale);
@@ -205,7 +194,7 @@ static void draw_cell(const drawing *drawing, uint32_t index)
 static char *name_band(const nv_diagram *diagram, const nv_band *band)
 {
     const char *name = diagram->topology->devices[band->device].name;
-    return nv_format("%u × %.*s", band->device_count, stem_length(name), name);
+    return nv_format("%u × %.*s", band->device_count, nv_stem_length(name), name);
 }
 
 static void label_bands(const drawing *drawing, double bottom)

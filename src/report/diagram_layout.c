@@ -3,11 +3,15 @@
 #include "base/map.h"
 #include "report/explain.h"
 
+#include <ctype.h>
 #include <math.h>
+#include <string.h>
 
 enum {
-    MAX_CELLS = 36, /* in a band */
-    MAX_LEVEL = 12, /* devices further from the GPUs share its bands */
+    MAX_CELLS = 36,        /* in a band */
+    MAX_SHARED_CELLS = 12, /* in a merged band whose cells would each reach most of the next */
+    MAX_ALIKE_BANDS = 3,   /* of one kind and level, told apart by their names */
+    MAX_LEVEL = 12,        /* devices further from the GPUs share its bands */
 };
 
 typedef struct {
@@ -18,6 +22,7 @@ typedef struct {
 typedef struct {
     nv_diagram *diagram;
     uint32_t *levels;
+    uint32_t *founders; /* by device: the first device of its band */
     uint32_t *cell_of_device;
     double *across; /* by device */
 } layout;
@@ -33,9 +38,13 @@ static int band_rank(const nv_band *band)
     return (int)band->level * NV_DEVICE_KIND_COUNT + depths[band->kind];
 }
 
-static int by_rank(const void *a, const void *b)
+static int by_rank(const void *left, const void *right)
 {
-    return band_rank(a) - band_rank(b);
+    const nv_band *a = left;
+    const nv_band *b = right;
+    if (band_rank(a) != band_rank(b))
+        return band_rank(a) - band_rank(b);
+    return a->device < b->device ? -1 : 1;
 }
 
 static int by_place(const void *left, const void *right)
@@ -47,10 +56,31 @@ static int by_place(const void *left, const void *right)
     return a->device < b->device ? -1 : 1;
 }
 
-static bool belongs(const layout *layout, uint32_t device, const nv_band *band)
+int nv_stem_length(const char *name)
 {
-    return layout->diagram->topology->devices[device].kind == band->kind &&
-           layout->levels[device] == band->level;
+    size_t length = strlen(name);
+    while (length > 0 && isdigit((unsigned char)name[length - 1]))
+        length--;
+    return (int)length;
+}
+
+static bool same_stem(const char *a, const char *b)
+{
+    return nv_stem_length(a) == nv_stem_length(b) && strncmp(a, b, (size_t)nv_stem_length(a)) == 0;
+}
+
+static nv_band *band_for(nv_diagram *diagram, uint32_t device, uint32_t level)
+{
+    const nv_device *devices = diagram->topology->devices;
+    uint32_t alike = 0;
+    for (uint32_t i = 0; i < diagram->bands.count; i++) {
+        nv_band *band = &diagram->bands.items[i];
+        if (band->kind == devices[device].kind && band->level == level &&
+            (++alike == MAX_ALIKE_BANDS || same_stem(devices[device].name, devices[band->device].name)))
+            return band;
+    }
+    NV_PUSH(diagram->bands, (nv_band){devices[device].kind, level, .device = device});
+    return &diagram->bands.items[diagram->bands.count - 1];
 }
 
 static void find_bands(layout *layout)
@@ -58,13 +88,9 @@ static void find_bands(layout *layout)
     nv_diagram *diagram = layout->diagram;
     for (uint32_t device = 0; device < diagram->topology->device_count; device++) {
         layout->levels[device] = NV_MIN(layout->levels[device], (uint32_t)MAX_LEVEL);
-        uint32_t band = 0;
-        while (band < diagram->bands.count && !belongs(layout, device, &diagram->bands.items[band]))
-            band++;
-        if (band == diagram->bands.count)
-            NV_PUSH(diagram->bands, (nv_band){diagram->topology->devices[device].kind, layout->levels[device],
-                                              .device = device});
-        diagram->bands.items[band].device_count++;
+        nv_band *band = band_for(diagram, device, layout->levels[device]);
+        band->device_count++;
+        layout->founders[device] = band->device;
     }
     if (diagram->bands.count > 0)
         qsort(diagram->bands.items, diagram->bands.count, sizeof(nv_band), by_rank);
@@ -97,9 +123,10 @@ static uint32_t devices_per_cell(const nv_topology *topology, const member *memb
     while (unit < count && (node == NV_NONE ? members[unit].across == members[0].across
                                             : topology->devices[members[unit].device].node == node))
         unit++;
+    uint32_t cells = count / unit < 4 ? MAX_SHARED_CELLS : MAX_CELLS;
     if (count / unit < 4)
         unit = 1;
-    uint32_t least = unit * ((count + unit * MAX_CELLS - 1) / (unit * MAX_CELLS));
+    uint32_t least = unit * ((count + unit * cells - 1) / (unit * cells));
     for (uint32_t size = least; size < 2 * least; size += unit)
         if (count % size == 0)
             return size;
@@ -113,7 +140,7 @@ static void fill_band(layout *layout, uint32_t index)
     member *members = NV_NEW(member, band->device_count);
     uint32_t count = 0;
     for (uint32_t device = 0; device < diagram->topology->device_count; device++)
-        if (belongs(layout, device, band))
+        if (layout->founders[device] == band->device)
             members[count++] = (member){device, mean_place_of_neighbours(layout, device)};
     qsort(members, count, sizeof(member), by_place);
 
@@ -160,7 +187,7 @@ nv_diagram nv_diagram_lay_out(const nv_topology *topology)
 {
     nv_diagram diagram = {.topology = topology, .edge_of_link = NV_NEW(uint32_t, topology->link_count)};
     layout layout = {&diagram, nv_device_levels(topology), NV_NEW(uint32_t, topology->device_count),
-                     NV_NEW(double, topology->device_count)};
+                     NV_NEW(uint32_t, topology->device_count), NV_NEW(double, topology->device_count)};
     find_bands(&layout);
     for (uint32_t level = 0; level <= MAX_LEVEL; level++)
         for (uint32_t band = 0; band < diagram.bands.count; band++)
@@ -168,6 +195,7 @@ nv_diagram nv_diagram_lay_out(const nv_topology *topology)
                 fill_band(&layout, band);
     find_edges(&layout);
     free(layout.levels);
+    free(layout.founders);
     free(layout.cell_of_device);
     free(layout.across);
     return diagram;
@@ -180,6 +208,18 @@ void nv_diagram_free(nv_diagram *diagram)
     free(diagram->edges.items);
     free(diagram->edge_of_link);
     *diagram = (nv_diagram){0};
+}
+
+/* A network is shown whole: that its spines were idle is worth seeing. */
+static void use_whole_networks(nv_diagram *diagram)
+{
+    for (uint32_t i = 0; i < diagram->edges.count; i++) {
+        const uint32_t *cells = diagram->edges.items[i].cells;
+        nv_band *a = &diagram->bands.items[diagram->cells.items[cells[0]].band];
+        nv_band *b = &diagram->bands.items[diagram->cells.items[cells[1]].band];
+        if (a->kind == NV_DEVICE_NET_SWITCH && b->kind == NV_DEVICE_NET_SWITCH)
+            a->used = b->used = a->used || b->used;
+    }
 }
 
 uint8_t *nv_diagram_measure(nv_diagram *diagram, const nv_row *row)
@@ -196,5 +236,6 @@ uint8_t *nv_diagram_measure(nv_diagram *diagram, const nv_row *row)
             diagram->bands.items[diagram->cells.items[diagram->edges.items[edge].cells[end]].band].used =
                 true;
     }
+    use_whole_networks(diagram);
     return loads;
 }

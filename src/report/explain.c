@@ -2,7 +2,7 @@
 
 #include "base/units.h"
 #include "report/escape.h"
-#include "report/table.h"
+#include "report/fields.h"
 
 #include <math.h>
 #include <string.h>
@@ -74,7 +74,7 @@ static void add_step(ledger *ledger, const char *cause, double change_gbs, doubl
     double time_before_us = rounded(ledger, ledger->time_us);
     ledger->rate_gbs += change_gbs;
     ledger->time_us += microseconds(time_ps);
-    cJSON *step = cJSON_CreateObject();
+    cJSON *step = nv_add_row(ledger->steps);
     cJSON_AddStringToObject(step, "cause", cause);
     nv_report_add_rounded(step, "change_gbs", rounded(ledger, ledger->rate_gbs) - rate_before_gbs,
                           ledger->decimals);
@@ -82,7 +82,6 @@ static void add_step(ledger *ledger, const char *cause, double change_gbs, doubl
     nv_report_add_rounded(step, "time_us", rounded(ledger, ledger->time_us) - time_before_us,
                           ledger->decimals);
     cJSON_AddStringToObject(step, "note", note);
-    cJSON_AddItemToArray(ledger->steps, step);
 }
 
 static cJSON *steps_json(const nv_explanation *explanation, int decimals)
@@ -111,17 +110,18 @@ cJSON *nv_explain_json(const nv_topology *topology, const nv_run_row *row)
 static void add_walk(const nv_explanation *explanation, const nv_run_row *row, nv_text *text)
 {
     cJSON *steps = steps_json(explanation, TEXT_DECIMALS);
-    nv_text_add(text, "#   %-10s %10s %10s %12s\n", "", "GB/s", "leaves", "time (us)");
+    nv_text_add(text, "#   %-10s %10s %8s %11s %7s\n", "", "GB/s", "leaves", "time (us)", "share");
     for (const cJSON *step = steps->child; step; step = step->next) {
-        double change_gbs = cJSON_GetObjectItem(step, "change_gbs")->valuedouble;
+        double change_gbs = nv_number(step, "change_gbs");
+        double time_us = nv_number(step, "time_us");
         nv_text_add(text, change_gbs > 0 && step != steps->child ? "#   %-10s %+10.2f" : "#   %-10s %10.2f",
-                    cJSON_GetObjectItem(step, "cause")->valuestring, change_gbs + 0.0);
-        nv_text_add(text, " %10.2f %12.2f  ", cJSON_GetObjectItem(step, "leaves_gbs")->valuedouble,
-                    cJSON_GetObjectItem(step, "time_us")->valuedouble + 0.0);
-        nv_add_printable(text, cJSON_GetObjectItem(step, "note")->valuestring);
+                    nv_string(step, "cause"), change_gbs + 0.0);
+        nv_text_add(text, " %8.2f %11.2f %6.1f%%  ", nv_number(step, "leaves_gbs"), time_us + 0.0,
+                    100 * time_us / row->time_us + 0.0);
+        nv_add_printable(text, nv_string(step, "note"));
         nv_text_add(text, "\n");
     }
-    nv_text_add(text, "#   %-10s %10.2f %10s %12.2f\n", "busbw", row->busbw_gbs, "", row->time_us);
+    nv_text_add(text, "#   %-10s %10.2f %8s %11.2f\n", "busbw", row->busbw_gbs, "", row->time_us);
     cJSON_Delete(steps);
 }
 

@@ -3,9 +3,9 @@
 #include "base/map.h"
 #include "base/random.h"
 #include "report/chart.h"
+#include "report/fields.h"
 #include "report/page.h"
 #include "report/states.h"
-#include "report/table.h"
 
 #include <string.h>
 
@@ -108,13 +108,12 @@ static void list_summaries(nv_text *html, const nv_row *row)
         const nv_log_entry *entry = &row->log.items[i];
         if (!nv_log_is_summary(entry))
             continue;
-        cJSON *line = cJSON_CreateObject();
+        cJSON *line = nv_add_row(lines);
         cJSON_AddStringToObject(line, "where", entry->element);
         cJSON_AddStringToObject(line, "what", entry->detail);
         cJSON_AddStringToObject(line, "outcome", entry->what);
         cJSON_AddStringToObject(line, "layer", entry->layer);
         nv_report_add_rounded(line, "cost (µs)", (double)entry->cost_ps / (double)NV_US, 2);
-        cJSON_AddItemToArray(lines, line);
     }
     nv_page_table(html, lines, NULL);
     cJSON_Delete(lines);

@@ -1,8 +1,8 @@
 #include "report/page.h"
 
 #include "report/escape.h"
+#include "report/fields.h"
 #include "report/page_assets.h"
-#include "report/table.h"
 
 #include <math.h>
 #include <stdarg.h>
@@ -95,7 +95,7 @@ static column measure_column(const cJSON *rows, const char *key)
 {
     column column = {.key = key};
     for (const cJSON *row = rows->child; row; row = row->next) {
-        const cJSON *value = cJSON_GetObjectItemCaseSensitive(row, key);
+        const cJSON *value = nv_member(row, key);
         if (!cJSON_IsNumber(value))
             continue;
         column.numeric = true;
@@ -138,7 +138,7 @@ void nv_page_table(nv_text *html, const cJSON *rows, const char *const *keys)
     for (int shown = 0; row && shown < MAX_TABLE_ROWS; row = row->next, shown++) {
         nv_text_add(html, "</tr>\n<tr>");
         for (uint32_t i = 0; i < columns.count; i++)
-            add_cell(html, cJSON_GetObjectItemCaseSensitive(row, columns.items[i].key), &columns.items[i]);
+            add_cell(html, nv_member(row, columns.items[i].key), &columns.items[i]);
     }
     nv_text_add(html, "</tr>\n</table></div>\n");
     if (row)

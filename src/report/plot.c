@@ -38,6 +38,11 @@ static void measure(grid *grid, const nv_curves *curves)
         }
     }
     nv_ruler_finish(&grid->x, 0, WIDTH - 1, false);
+    if (grid->top_gbs > 0) {
+        /* The labels part the height in three, at multiples of half a power of ten. */
+        double unit_gbs = 3 * pow(10, floor(log10(grid->top_gbs / 3))) / 2;
+        grid->top_gbs = unit_gbs * ceil(grid->top_gbs / unit_gbs);
+    }
 }
 
 /* Returns whether a point fell on another curve's. */

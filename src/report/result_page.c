@@ -1,15 +1,15 @@
 #include "report/result_page.h"
 
+#include "report/fields.h"
 #include "report/page.h"
 #include "report/svg.h"
-#include "report/table.h"
 
 #include <math.h>
 #include <string.h>
 
 static const cJSON *list_of(const cJSON *object, const char *key)
 {
-    const cJSON *list = cJSON_GetObjectItemCaseSensitive(object, key);
+    const cJSON *list = nv_member(object, key);
     return cJSON_IsArray(list) ? list->child : NULL;
 }
 
@@ -28,14 +28,13 @@ uint32_t nv_page_row_chooser(nv_text *html, const nv_named_result *results, uint
             complete = options.count < NV_PAGE_MAX_CHOICES;
             if (!complete)
                 break;
-            bool failed = strcmp(nv_member_text(row, "status"), "failed") == 0;
+            bool failed = strcmp(nv_string(row, "status"), "failed") == 0;
             chosen = failed ? options.count : chosen;
             NV_PUSH(options,
                     nv_format("%s%s%s, %s: %s", results[i].name ? results[i].name : "",
-                              results[i].name ? " " : "", nv_member_text(row, "collective"),
-                              nv_show_rough_size(nv_member_number(row, "size_bytes")).text,
-                              failed ? "failed"
-                                     : nv_svg_number(nv_member_number(row, "busbw_gbs"), "GB/s").text));
+                              results[i].name ? " " : "", nv_string(row, "collective"),
+                              nv_show_rough_size(nv_number(row, "size_bytes")).text,
+                              failed ? "failed" : nv_svg_number(nv_number(row, "busbw_gbs"), "GB/s").text));
         }
     nv_page_chooser(html, "Choose a row, or click a point above:", &options, chosen);
     if (!complete)
@@ -44,21 +43,21 @@ uint32_t nv_page_row_chooser(nv_text *html, const nv_named_result *results, uint
     return chosen;
 }
 
-static void add_walk(nv_text *html, const cJSON *first_step, double busbw_gbs)
+static void add_walk(nv_text *html, const cJSON *row, const cJSON *first_step)
 {
+    double busbw_gbs = nv_number(row, "busbw_gbs");
     NV_ARRAY(nv_bar) bars = {0};
     cJSON *notes = cJSON_CreateArray();
     for (const cJSON *step = first_step; step; step = step->next) {
-        nv_bar bar = {nv_member_text(step, "cause"), nv_member_number(step, "change_gbs"),
-                      nv_member_text(step, "note")};
+        nv_bar bar = {nv_string(step, "cause"), nv_number(step, "change_gbs"), nv_string(step, "note")};
         /* Two decimals, unless that would hide all of a small message's bandwidth. */
         bar.value = busbw_gbs >= 1 ? round(bar.value * 100) / 100 : bar.value;
         NV_PUSH(bars, bar);
-        cJSON *note = cJSON_CreateObject();
+        cJSON *note = nv_add_row(notes);
         cJSON_AddStringToObject(note, "cause", bar.name);
-        nv_report_add_rounded(note, "µs", nv_member_number(step, "time_us"), 2);
+        nv_report_add_rounded(note, "µs", nv_number(step, "time_us"), 2);
+        nv_report_add_rounded(note, "%", 100 * nv_number(step, "time_us") / nv_number(row, "time_us"), 1);
         cJSON_AddStringToObject(note, "why", bar.note);
-        cJSON_AddItemToArray(notes, note);
     }
     NV_PUSH(bars, (nv_bar){"busbw", busbw_gbs, NULL});
     nv_draw_waterfall(&(nv_bar_chart){"From line rate to busbw", "GB/s", bars.items, bars.count}, html);
@@ -69,10 +68,10 @@ static void add_walk(nv_text *html, const cJSON *first_step, double busbw_gbs)
 
 void nv_page_explanation(nv_text *html, const cJSON *row, const cJSON *explain)
 {
-    nv_page_paragraph(html, "Bottleneck: %s (%s).", nv_member_text(row, "bottleneck"),
-                      nv_member_text(explain, "verdict"));
+    nv_page_paragraph(html, "Bottleneck: %s (%s).", nv_string(row, "bottleneck"),
+                      nv_string(explain, "verdict"));
     if (list_of(explain, "steps"))
-        add_walk(html, list_of(explain, "steps"), nv_member_number(row, "busbw_gbs"));
+        add_walk(html, row, list_of(explain, "steps"));
 }
 
 void nv_page_records(nv_text *html, const nv_named_result *results, uint32_t count)
@@ -95,7 +94,7 @@ void nv_page_records(nv_text *html, const nv_named_result *results, uint32_t cou
         char *heading =
             count > 1 ? nv_format("Configuration of %s", results[i].name) : nv_strdup("Configuration");
         nv_page_section(html, heading);
-        nv_page_settings(html, cJSON_GetObjectItemCaseSensitive(results[i].document, "config"));
+        nv_page_settings(html, nv_member(results[i].document, "config"));
         free(heading);
     }
 }
@@ -103,7 +102,7 @@ void nv_page_records(nv_text *html, const nv_named_result *results, uint32_t cou
 static bool any_explained(const nv_named_result *results, uint32_t count)
 {
     for (uint32_t i = 0; i < count; i++)
-        if (cJSON_GetObjectItemCaseSensitive(list_of(results[i].document, "results"), "explain"))
+        if (nv_member(list_of(results[i].document, "results"), "explain"))
             return true;
     return false;
 }
@@ -117,7 +116,7 @@ static void add_explanations(nv_text *html, const nv_named_result *results, uint
     for (uint32_t i = 0; i < count; i++)
         for (const cJSON *row = list_of(results[i].document, "results"); row && option < NV_PAGE_MAX_CHOICES;
              row = row->next, option++) {
-            const cJSON *explain = cJSON_GetObjectItemCaseSensitive(row, "explain");
+            const cJSON *explain = nv_member(row, "explain");
             nv_page_begin_option(html, option, option == chosen);
             if (explain)
                 nv_page_explanation(html, row, explain);

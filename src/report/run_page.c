@@ -3,6 +3,7 @@
 #include "report/diagram.h"
 #include "report/explain.h"
 #include "report/fault_view.h"
+#include "report/fields.h"
 #include "report/page.h"
 #include "report/result_page.h"
 #include "report/svg.h"
@@ -85,7 +86,7 @@ static void add_details(const nv_run_page *page, const nv_named_result *result, 
 {
     nv_page_section(html, "Why this number");
     uint32_t chosen = nv_page_row_chooser(html, result, 1, curves);
-    const cJSON *rows = cJSON_GetObjectItemCaseSensitive(result->document, "results");
+    const cJSON *rows = nv_member(result->document, "results");
     for (uint32_t i = 0; i < page->rows.count; i++) {
         nv_page_begin_option(html, i, i == chosen);
         nv_page_explanation(html, cJSON_GetArrayItem(rows, (int)i), page->rows.items[i].explain);

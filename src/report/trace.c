@@ -4,6 +4,7 @@
 #include "base/random.h"
 #include "report/escape.h"
 #include "report/explain.h"
+#include "report/fields.h"
 #include "report/states.h"
 
 #include <inttypes.h>
@@ -135,8 +136,7 @@ static void add_links(nv_trace *trace, const nv_row *row, uint32_t count)
     cJSON *links = nv_links_json(trace->topology, row, count);
     const nv_link_usage *usage = row->links.items;
     for (cJSON *link = links->child; link; link = link->next, usage++) {
-        char *name = nv_format("%s to %s", cJSON_GetObjectItem(link, "link")->valuestring,
-                               cJSON_GetObjectItem(link, "to")->valuestring);
+        char *name = nv_format("%s to %s", nv_string(link, "link"), nv_string(link, "to"));
         char *load = nv_format("%.0f%% busy", 100 * nv_link_utilisation(row, usage));
         add_event(trace, find_track(trace, LINKS, 2 * (uint64_t)usage->link + usage->direction, name), load,
                   (nv_stretch){0, row->time_ps}, link);

@@ -2,6 +2,7 @@
  * is left. Bandwidth then follows from time, so the walk cannot fail to add up. */
 #include "sim/explain.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdio.h>
 
@@ -80,8 +81,12 @@ static void share_busy_time(walk *walk)
     bool lost_lanes = group->busy_ps > spent_ps(walk) * (1 + ROUNDING_SHARE);
     raise_to(walk, lost_lanes ? NV_CAUSE_OUTAGES : NV_CAUSE_HEADERS, group->busy_ps);
     give(walk, NV_CAUSE_REPLAYS, group->replay_ps);
-    double lost_share = group->isolated_ps / (double)walk->row->time_ps;
-    give(walk, NV_CAUSE_OUTAGES, (group->busy_ps + group->replay_ps) * lost_share / (1 - lost_share));
+    /* Faults also make the load uneven: the other links take over from those that are out or replaying. */
+    double unharmed_share = fmax(1 - group->hit_gbs / group->line_gbs, DBL_EPSILON);
+    raise_to(walk, NV_CAUSE_OUTAGES,
+             fmin(group->peak_ps, (group->busy_ps + group->replay_ps) / unharmed_share));
+    raise_to(walk, NV_CAUSE_REPLAYS,
+             fmin(group->peak_ps, spent_ps(walk) + walk->row->hotspot.replay_ps - group->replay_ps));
     walk->uneven_ps = raise_to(walk, NV_CAUSE_CONTENTION, group->peak_ps);
 }
 
@@ -97,7 +102,11 @@ static void share_idle_time(walk *walk)
         give(walk, NV_CAUSE_CHANNELS,
              fmax(0, sending_ps((double)walk->gpu.payload_bytes, walk->outcome.channel_gbs) - busy_ps));
     give(walk, NV_CAUSE_LATENCY, walk->repeats * (double)walk->outcome.latency_ps);
-    give(walk, NV_CAUSE_REPLAYS, fmax(0, row->hotspot.replay_ps - walk->group->replay_ps));
+    /* Delivery is in order, so idle links wait for any other that is replaying. */
+    double any_replaying = 1 - pow(1 - fmin(walk->group->replay_ps / walk->time_ps, 1), walk->group->links);
+    give(walk, NV_CAUSE_REPLAYS,
+         fmax(walk->left_ps * any_replaying,
+              row->hotspot.replay_ps - walk->result.steps[NV_CAUSE_REPLAYS].time_ps));
     give(walk, NV_CAUSE_CONTENTION, walk->group->stall_ps);
     give(walk, NV_CAUSE_PIPELINE, walk->left_ps);
 }
@@ -119,7 +128,10 @@ static void convert_to_bandwidth(walk *walk)
 static void name_group(const walk *walk, char *name, size_t size)
 {
     const nv_link_group *group = walk->group;
-    (void)snprintf(name, size, "%u %s link%s %s %.40s", group->links, nv_link_kind_name(group->kind),
+    char count[16] = "";
+    if (group->links > 1)
+        WRITE(count, "%u ", group->links);
+    (void)snprintf(name, size, "the %s%s link%s %s %.40s", count, nv_link_kind_name(group->kind),
                    group->links == 1 ? "" : "s", group->inward ? "into" : "out of",
                    walk->topology->devices[group->device].name);
 }
@@ -131,9 +143,9 @@ static void describe_traffic(walk *walk, const char *group_name)
     double gpu_bytes = (double)walk->gpu.payload_bytes;
     WRITE(walk->result.line_note, "%.40s's %s, one way", walk->topology->devices[walk->gpu.device].name,
           nv_link_kind_name(walk->gpu.kind));
-    WRITE(steps[NV_CAUSE_ALGORITHM].note, "%s moves %.3g bytes through a GPU for each that busbw counts",
+    WRITE(steps[NV_CAUSE_ALGORITHM].note, "with %s, a GPU moves %.3gx the bytes that busbw counts",
           nv_algo_names[walk->outcome.algo], gpu_bytes * walk->outcome.data_share / walk->bus_bytes);
-    WRITE(steps[NV_CAUSE_TOPOLOGY].note, "%.3g of a GPU's traffic takes %s, at %.4g GB/s",
+    WRITE(steps[NV_CAUSE_TOPOLOGY].note, "%.3gx a GPU's traffic crosses %s (%.4g GB/s)",
           (double)group->payload_bytes / gpu_bytes, group_name, group->line_gbs);
     if (walk->outcome.data_share < 1)
         WRITE(steps[NV_CAUSE_PROTOCOL].note, "%s spends %.3g%% of its bytes on flags",
@@ -160,16 +172,19 @@ static void describe_waits(walk *walk)
     WRITE(steps[NV_CAUSE_CONTENTION].note, "uneven load took %.1f%% of the time, waits for credit %.1f%%",
           100 * walk->uneven_ps / time_ps,
           100 * (steps[NV_CAUSE_CONTENTION].time_ps - walk->uneven_ps) / time_ps);
-    WRITE(steps[NV_CAUSE_REPLAYS].note, "%llu replays and %llu physical-layer retries",
+    WRITE(steps[NV_CAUSE_REPLAYS].note, "replays: %llu; physical-layer retries: %llu",
           (unsigned long long)row->total.replays, (unsigned long long)row->total.plr_retries);
     if (steps[NV_CAUSE_OUTAGES].time_ps == 0)
         WRITE(steps[NV_CAUSE_OUTAGES].note, "none that cost time");
     else if (row->lost_gpus.count > 0)
         WRITE(steps[NV_CAUSE_OUTAGES].note, "started again without %u lost GPU%s", row->lost_gpus.count,
               row->lost_gpus.count == 1 ? "" : "s");
-    else if (group->isolated_ps > 0 || row->hotspot.silent_ps > 0)
-        WRITE(steps[NV_CAUSE_OUTAGES].note, "%.3g of %u links out of service; packets held for %.1f us",
-              group->links * group->isolated_ps / time_ps, group->links, row->hotspot.silent_ps / NV_US);
+    else if (row->hotspot.silent_ps > 0)
+        WRITE(steps[NV_CAUSE_OUTAGES].note, "silent links held packets for %.1f us",
+              row->hotspot.silent_ps / NV_US);
+    else if (group->isolated_ps > 0)
+        WRITE(steps[NV_CAUSE_OUTAGES].note, "%.0f of %u links out of service",
+              group->links * group->hit_gbs / group->line_gbs, group->links);
     else
         WRITE(steps[NV_CAUSE_OUTAGES].note, "links ran at reduced width");
 }
@@ -204,7 +219,7 @@ static void find_bottleneck(walk *walk, const char *group_name)
         blame(walk, NV_CAUSE_CHANNELS, work_ps, "sending at the channels' top rate");
     } else {
         walk->result.bottleneck = nv_link_kind_name(walk->group->kind);
-        WRITE(walk->result.verdict, "the %s %s busy for %s%.0f%% of the time", group_name,
+        WRITE(walk->result.verdict, "%s %s busy for %s%.0f%% of the time", group_name,
               walk->group->links == 1 ? "was" : "were", walk->group->links == 1 ? "" : "up to ",
               100 * fmin(1, walk->group->peak_ps / time_ps));
     }
@@ -243,7 +258,7 @@ nv_explanation nv_explain(const nv_topology *topology, const nv_run_row *run_row
     share_idle_time(&walk);
     convert_to_bandwidth(&walk);
 
-    char group_name[80];
+    char group_name[96];
     name_group(&walk, group_name, sizeof group_name);
     describe_traffic(&walk, group_name);
     describe_waits(&walk);

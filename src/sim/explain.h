@@ -45,8 +45,8 @@ typedef struct {
 /* A row of several iterations is explained as their mean. */
 nv_explanation nv_explain(const nv_topology *topology, const nv_run_row *row);
 
-/* For the simulator, once a row has its time and while its `links` still hold every link that was used or
- * was out of service, in any order. */
+/* For the simulator, once a row has its time and its log, and while its `links` still hold every link that
+ * was used or was out of service, in any order. */
 nv_hotspot nv_hotspot_find(const nv_topology *topology, const nv_row *row);
 
 #endif

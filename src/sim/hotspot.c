@@ -1,5 +1,8 @@
 #include "sim/explain.h"
 
+#include <math.h>
+#include <string.h>
+
 typedef struct {
     const nv_topology *topology;
     uint32_t *levels;
@@ -86,6 +89,7 @@ static void add_link(const survey *survey, uint32_t index, uint32_t direction, n
     double rate_gbs = nv_direction_gbs(link, direction);
     group->links++;
     group->line_gbs += rate_gbs;
+    group->hit_gbs += usage->silent_ps + usage->isolated_ps > 0 ? rate_gbs : 0;
     group->payload_bytes += counters.payload_bytes;
     group->wire_bytes += counters.wire_bytes;
     group->busy_ps += (double)counters.busy_ps * rate_gbs;
@@ -117,13 +121,13 @@ static nv_link_group measure_group(survey *survey, uint32_t index, uint32_t firs
     return group;
 }
 
-/* A weak link makes the links at both ends of a path equally busy at their peak. The mean over those in
- * service tells which end it is at. */
+/* A weak link makes the links at both ends of a path equally busy at their peak. The end that it is at has
+ * the higher mean, or the lost link. */
 static double strain_ps(const nv_link_group *group, double time_ps)
 {
-    if (group->wire_bytes == 0 || group->isolated_ps >= time_ps)
+    if (group->wire_bytes == 0)
         return 0;
-    return group->peak_ps + (group->busy_ps + group->replay_ps) * time_ps / (time_ps - group->isolated_ps);
+    return group->peak_ps + (group->busy_ps + group->replay_ps) * (1 + group->isolated_ps / time_ps);
 }
 
 /* A link is judged from its end nearer the GPUs. */
@@ -143,6 +147,23 @@ static void find_busiest_group(survey *survey, uint32_t index, bool inward, doub
     }
 }
 
+/* The time for which any link was silent. The state that ends a silence has its length as its cost. */
+static double silence_in_log_ps(const nv_row *row)
+{
+    int64_t total_ps = 0;
+    int64_t counted_from_ps = NV_NEVER;
+    for (uint32_t i = row->log.count; i-- > 0;) {
+        const nv_log_entry *entry = &row->log.items[i];
+        if (strcmp(entry->what, "active") != 0 && strcmp(entry->what, "reduced_width") != 0 &&
+            strcmp(entry->what, "isolated") != 0)
+            continue;
+        int64_t start_ps = NV_MIN(entry->at_ps - entry->cost_ps, counted_from_ps);
+        total_ps += NV_MIN(entry->at_ps, counted_from_ps) - start_ps;
+        counted_from_ps = start_ps;
+    }
+    return (double)total_ps;
+}
+
 nv_hotspot nv_hotspot_find(const nv_topology *topology, const nv_row *row)
 {
     survey survey = {
@@ -152,14 +173,17 @@ nv_hotspot nv_hotspot_find(const nv_topology *topology, const nv_row *row)
         .grouped = NV_NEW(bool, 4 * (size_t)topology->link_count),
     };
     nv_hotspot hotspot = {0};
+    double all_silences_ps = 0;
     for (uint32_t i = 0; i < row->links.count; i++) {
         const nv_link_usage *usage = &row->links.items[i];
         survey.usages[2 * usage->link + usage->direction] = usage;
         if (usage->counters.packets > 0) {
             hotspot.silent_ps = NV_MAX(hotspot.silent_ps, (double)usage->silent_ps);
             hotspot.replay_ps = NV_MAX(hotspot.replay_ps, (double)usage->counters.replay_ps);
+            all_silences_ps += (double)usage->silent_ps;
         }
     }
+    hotspot.silent_ps = fmax(hotspot.silent_ps, fmin(all_silences_ps, silence_in_log_ps(row)));
     for (uint32_t device = 0; device < topology->device_count; device++)
         for (int inward = 0; inward < 2; inward++) {
             find_busiest_group(&survey, device, inward, (double)row->time_ps, &hotspot.group);

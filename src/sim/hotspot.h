@@ -20,6 +20,7 @@ typedef struct {
     bool inward;
     uint32_t links;  /* that were used, or were out of service */
     double line_gbs; /* of those links */
+    double hit_gbs;  /* of those that were out of service at some time */
     uint64_t payload_bytes, wire_bytes;
     double busy_ps, replay_ps, stall_ps, isolated_ps;
     double peak_ps; /* the most that any one of them spent sending and replaying */
@@ -28,8 +29,9 @@ typedef struct {
 /* Plain data, all zero if no link was used. */
 typedef struct {
     nv_busiest_gpu gpu;
-    nv_link_group group;         /* the busiest */
-    double silent_ps, replay_ps; /* the most on any link that carried traffic */
+    nv_link_group group; /* the busiest */
+    double silent_ps;    /* for which some link that carried traffic held its packets */
+    double replay_ps;    /* the most on any link */
 } nv_hotspot;
 
 /* By device, the links between it and the nearest GPU, or NV_NONE. The caller frees it. */

@@ -1,0 +1,85 @@
+"""--explain, --links and each row's bottleneck, on real simulations."""
+from harness import NvsimTest
+
+
+def steps_of(row):
+    return {step["cause"]: step for step in row["explain"]["steps"]}
+
+
+class ExplainTest(NvsimTest):
+    def explained(self, topology, collective, size, *args):
+        row = self.row(topology, collective, size, "--explain", *args)
+        self.assertAddsUp(row)
+        return row
+
+    def assertAddsUp(self, row):
+        steps = row["explain"]["steps"]
+        self.assertAlmostEqual(sum(step["change_gbs"] for step in steps), steps[-1]["leaves_gbs"], delta=1e-9)
+        self.assertAlmostEqual(steps[-1]["leaves_gbs"], row["busbw_gbs"], delta=1e-4)
+        self.assertAlmostEqual(sum(step["time_us"] for step in steps), row["time_us"], delta=1e-3)
+        self.assertAlmostEqual(steps[0]["change_gbs"], row["line_gbs"], delta=1e-4)
+
+    def test_every_collective_adds_up(self):
+        collectives = "all_reduce,alltoall,all_gather,reduce_scatter,broadcast,reduce,sendrecv,p2p"
+        for topology in "dgx_h100", "dgx1_v100":
+            result = self.json("run", topology, "--collective", collectives, "--sizes", "1K,1M", "--explain")
+            for row in result["results"]:
+                with self.subTest(topology=topology, collective=row["collective"], size=row["size_bytes"]):
+                    self.assertAddsUp(row)
+
+    def test_a_copy_loses_only_its_headers(self):
+        row = self.explained("dgx1_p100", "p2p", "1G")
+        steps = steps_of(row)
+        self.assertEqual((row["line_gbs"], row["bottleneck"]), (80, "nvlink"))
+        self.assertNear(steps["topology"]["leaves_gbs"], 20, 1e-6)  # one of four links leads to gpu1
+        self.assertNear(steps["headers"]["leaves_gbs"], row["busbw_gbs"], 0.01)
+
+    def test_nvls_beats_line_rate_with_no_link_above_it(self):
+        row = self.explained("dgx_h100", "all_reduce", "4G", "--algo", "nvls", "--links")
+        self.assertGreater(row["busbw_gbs"], 450)
+        # busbw counts 2 x 7/8 of the buffer, where a GPU moves 1 + 1/8 of it.
+        self.assertNear(steps_of(row)["algorithm"]["leaves_gbs"], 450 * 1.75 / 1.125, 0.001)
+        self.assertEqual(len(row["links"]), 2 * 144)
+        self.assertLessEqual(max(link["wire_gbs"] for link in row["links"]), 25)
+
+    def test_ll_spends_half_on_flags(self):
+        steps = steps_of(self.explained("dgx_h100", "all_reduce", "16M", "--algo", "ring", "--proto", "ll"))
+        self.assertNear(steps["protocol"]["leaves_gbs"], 225, 0.001)
+
+    def test_a_small_message_is_bound_by_latency(self):
+        self.assertEqual(self.row("dgx_h100", "all_reduce", "8")["bottleneck"], "latency")
+
+    def test_a_lost_link_is_an_outage_at_either_end(self):
+        for gpu in "gpu0", "gpu1":
+            row = self.explained("dgx_h100", "p2p", "1G", "--fault", f"link_down,on={gpu}/link3")
+            self.assertNear(steps_of(row)["outages"]["time_us"], row["time_us"] / 18, 0.05)
+
+    def test_replays_take_what_errors_cost(self):
+        clean = self.row("dgx_h100", "p2p", "64M", "--set", "nvlink.fec=none")
+        noisy = self.explained("dgx_h100", "p2p", "64M", "--set", "nvlink.fec=none", "--set", "nvlink.ber=3e-6")
+        self.assertEqual(noisy["bottleneck"], "replays")
+        self.assertNear(steps_of(noisy)["replays"]["time_us"], noisy["time_us"] - clean["time_us"], 0.25)
+
+    def test_the_limiting_tier_is_named(self):
+        for tier, topology, collective, *args in (
+            ("pcie", "dgx_h100", "p2p", "--from", "memory0", "--to", "gpu0"),
+            ("c2c", "gh200_quad", "p2p", "--from", "memory0", "--to", "gpu0", "--set", "c2c.lane_gbps=1"),
+            ("infiniband", "cluster_h100_ib", "alltoall", "--set", "nodes=2"),
+            ("ethernet", "cluster_h100_roce", "p2p", "--gpus", "0,8", "--set", "ethernet.lane_gbps=10"),
+        ):
+            with self.subTest(tier):
+                self.assertEqual(self.explained(topology, collective, "256M", *args)["bottleneck"], tier)
+
+    def test_the_text_adds_up_and_hides_from_parsers(self):
+        command = "run", "dgx_h100", "--collective", "all_reduce", "--sizes", "1G"
+        plain = self.nvsim(*command).stdout.splitlines()
+        explained = self.nvsim(*command, "--explain").stdout.splitlines()
+        self.assertEqual([line for line in plain if line[:1] != "#"], [line for line in explained if line[:1] != "#"])
+        first = next(i for i, line in enumerate(explained) if line.startswith("#   line rate"))
+        *changes, busbw = (float(line[14:25]) for line in explained[first:first + 12])
+        self.assertTrue(explained[first + 11].startswith("#   busbw"))
+        self.assertAlmostEqual(sum(changes), busbw)
+
+    def test_rows_that_move_nothing_have_no_walk(self):
+        for args in ("0",), ("1M", "-g", "1"):
+            self.assertEqual(self.row("dgx_h100", "all_reduce", *args, "--explain")["explain"]["steps"], [])
