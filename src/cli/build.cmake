@@ -19,5 +19,3 @@ configure_file(${CMAKE_CURRENT_LIST_DIR}/commands.c.in generated/commands.c @ONL
 
 add_executable(nvsim ${cli_sources} ${PROJECT_BINARY_DIR}/generated/commands.c)
 target_link_libraries(nvsim PRIVATE nvsim_core)
-# Until every declared function has its body.
-target_link_options(nvsim PRIVATE -no-pie -Wl,--warn-unresolved-symbols)

@@ -2,11 +2,8 @@
 #include "cli/job_command.h"
 #include "cli/run_options.h"
 #include "report/fields.h"
-
+#include "report/sweep_page.h"
 #include "study/sweep_results.h"
-
-void nv_sweep_page_html(const cJSON *sweep, nv_text *html);
-void nv_sweep_page_svg(const cJSON *sweep, nv_text *svg);
 
 static bool plan(const nv_args *args, nv_sweep *sweep, nv_error *error)
 {

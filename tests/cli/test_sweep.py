@@ -77,10 +77,11 @@ class Varying(SweepTest):
         self.assertEqual([row["failed"] for row in self.table("summary.csv")], ["1", "0"])
 
     def test_every_point_is_validated_before_any_runs(self):
-        cases = {"nvlink.ber=0,0.9": "point 1 (nvlink.ber=0.9)", "nvlink.bre=0": "'ber'", "algo=auto,nvls": "nvls",
+        cases = {"nvlink.ber=0,0.9": "point 1 (nvlink.ber=0.9)", "nvlink.bre=0": "'ber'",
                  "seed=1,x": "point 1", "seed=1,1": "twice", "seed": "NAME=VALUES", "seed=1..200000": "limit"}
         for vary, cause in cases.items():
             self.assertIn(cause, self.sweep(self.pair, *COPY, "--vary", vary, status=2).stderr)
+        self.assertIn("point 1 (algo=nvls)", self.sweep(self.pair, "--vary", "algo=auto,nvls", status=2).stderr)
         self.assertIn("nothing is varied", self.sweep(self.pair, status=2).stderr)
         self.assertFalse(self.out.exists())
 
