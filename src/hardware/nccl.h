@@ -38,6 +38,8 @@ typedef struct {
 
     int64_t launch_ps;
     nv_protocol_spec ll, ll128, simple;
+    double ring_copy_gbs;
+    uint64_t drift_bytes;
     double copy_overlap;
     double tree_share;
     uint64_t chain_slice_bytes;

@@ -250,7 +250,7 @@ static bool step_at(const nv_program *program, const nv_worker *worker, uint64_t
      * that. */
     step->busy_ps = index > worker->output_count ? plan->nccl->peer_pause_ps : 0;
     return plan->collective.proto == NV_PROTO_SIMPLE && !worker->stages && worker->output_count > 0 &&
-           (loop + 1) * plan->loop_bytes < plan->block_bytes;
+           !nv_plan_is_last_loop(plan, loop);
 }
 
 const nv_algorithm nv_exchange_algorithm = {shape, wire, step_at};

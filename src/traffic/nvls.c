@@ -9,8 +9,11 @@
 #include "traffic/tree.h"
 #include "traffic/tuning.h"
 
+#include <math.h>
+
 enum {
     MAX_CHUNK_BYTES = 131072,
+    MIN_CHUNK_BYTES = 16384,
     /* A switch passes each packet on at once, but a worker only whole messages. Slices bring the two close.
      */
     MAX_SLICES = 8,
@@ -244,7 +247,9 @@ static int64_t copy_ps(const nv_plan *plan, const nv_worker *worker, uint64_t lo
     nv_step_take_share(&whole, plan, worker, loop);
     if (worker->role == ROLE_SCATTER ? slice->begin != whole.begin : slice->end != whole.end)
         return 0;
-    return plan->block_count * plan->nccl->nvls_head_ps +
+    /* NCCL fills the smallest chunk before it gives the next head any data. */
+    double chunks = (double)nv_step_bytes(&whole) * tree_count(plan) / plan->channels / MIN_CHUNK_BYTES;
+    return (int64_t)fmin(plan->block_count, ceil(chunks)) * plan->nccl->nvls_head_ps +
            nv_transfer_ps((double)nv_step_bytes(&whole), worker->rate_gbs);
 }
 

@@ -65,6 +65,11 @@ static inline uint64_t nv_plan_loops(const nv_plan *plan)
     return nv_divide_up(plan->block_bytes, plan->loop_bytes);
 }
 
+static inline bool nv_plan_is_last_loop(const nv_plan *plan, uint64_t loop)
+{
+    return (loop + 1) * plan->loop_bytes >= plan->block_bytes;
+}
+
 /* Of the bytes that a protocol sends, the share that is data. */
 static inline double nv_proto_data_share(nv_proto proto)
 {

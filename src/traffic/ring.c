@@ -73,6 +73,21 @@ static uint32_t actions_at(const nv_collective *collective, uint32_t turn)
     return (turn <= last_reduction ? NV_STEP_OWN : 0U) | (turn >= last_reduction ? NV_STEP_STORE : 0U);
 }
 
+/* While channels are in step, the links idle as a loop's last chunk is copied to the output. Real channels
+ * soon drift apart, so that some send while others copy. */
+static int64_t last_copy_ps(const nv_plan *plan, const nv_worker *worker, uint64_t loop, uint32_t slice,
+                            const nv_step *step)
+{
+    const nv_nccl_spec *nccl = plan->nccl;
+    double channel_bytes =
+        (double)nv_step_bytes(step) / ((worker->end_share - worker->begin_share) * plan->channels);
+    double copied_bytes = (double)loop * SIMPLE_CHUNK_STEPS * (double)nv_proto_step_bytes(NV_PROTO_SIMPLE) +
+                          slice * channel_bytes;
+    double drifted_bytes =
+        fmax(0, fmin(channel_bytes, copied_bytes + channel_bytes - (double)nccl->drift_bytes));
+    return nv_transfer_ps(channel_bytes - nccl->copy_overlap * drifted_bytes, nccl->ring_copy_gbs);
+}
+
 static bool step_at(const nv_program *program, const nv_worker *worker, uint64_t loop, uint32_t index,
                     nv_step *step)
 {
@@ -96,10 +111,10 @@ static bool step_at(const nv_program *program, const nv_worker *worker, uint64_t
     step->input_count = turn > 0;
     step->output_count = turn + 1 < turn_count(collective);
     step->actions = actions_at(collective, turn);
-    nv_step_pay_copy(step, worker);
-    /* Real channels drift apart, so that some keep the links busy while others copy. */
-    if (step->output_count == 0 && (loop + 1) * plan->loop_bytes < plan->block_bytes)
-        step->busy_ps = nv_round_ps((double)step->busy_ps * (1 - plan->nccl->copy_overlap));
+    if (step->output_count == 0 && collective->proto == NV_PROTO_SIMPLE)
+        step->busy_ps = last_copy_ps(plan, worker, loop, index % plan->slices, step);
+    else
+        nv_step_pay_copy(step, worker);
     return step->begin < step->end;
 }
 

@@ -11,6 +11,8 @@ static traffic_rig open_plain(const char *machine)
     nv_nccl_spec *nccl = &rig.topology->nccl;
     nccl->channels = 1;
     nccl->launch_ps = 5 * NV_US;
+    nccl->ring_copy_gbs = 50;
+    nccl->copy_overlap = 0;
     nccl->ll = (nv_protocol_spec){0, 2 * NV_US, 4};
     nccl->simple = (nv_protocol_spec){3 * NV_US, 7 * NV_US, 50};
     return rig;
