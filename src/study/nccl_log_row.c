@@ -93,11 +93,20 @@ static size_t glued_column_length(const char *word, const char *host)
     return *word == '0' ? 1 : strspn(word, "0123456789");
 }
 
+/* "[0] NCCL INFO", or "[0] FILE:LINE NCCL WARN". A time of day alone would pass for HOST:PID:TID. */
+static bool starts_message(const nv_line_words *words, uint32_t at)
+{
+    for (uint32_t i = at + 1; words->items[at][0] == '[' && i < NV_MIN(at + 4, words->count); i++)
+        if (strcmp(words->items[i], "NCCL") == 0)
+            return true;
+    return false;
+}
+
 void nv_nccl_cut_message(nv_line_words *words, nv_text *host)
 {
     for (uint32_t i = 0; i + 2 < words->count; i++) {
         char *word = words->items[i];
-        if (words->items[i + 1][0] != '[' || !cut_process_ids(word))
+        if (!starts_message(words, i + 1) || !cut_process_ids(word))
             continue;
         const char *before = i > 0 ? words->items[i - 1] : "";
         size_t kept = 0;

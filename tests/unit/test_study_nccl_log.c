@@ -44,6 +44,7 @@ static const struct {
     {ALL_REDUCE_ROW, NV_ALL_REDUCE, 8},
     {"\xef\xbb\xbf    \033[32m" ALL_REDUCE_HEAD "\033[0m\t" ALL_REDUCE_HALF "\r\n", NV_ALL_REDUCE, 8},
     {"[1,0]<stdout>:" ALL_REDUCE_HEAD "[1,0]<stdout>:" ALL_REDUCE_HALF ALL_REDUCE_HALF, NV_ALL_REDUCE, 8},
+    {"03:04:05 [job] " ALL_REDUCE_ROW, NV_ALL_REDUCE, 8},
     {"2031-01-02T03:04:05Z  0: " ALL_REDUCE_ROW, NV_ALL_REDUCE, 8},
     /* Cut by messages from a host whose name begins with digits, seen before or not. */
     {"07c1" MESSAGE ALL_REDUCE_HEAD "07c1" MESSAGE "07c1" MESSAGE ALL_REDUCE_HALF
