@@ -14,10 +14,9 @@ static const char *after_colour_code(const char *text)
 {
     static const char *const escapes[] = {"\033[", "^[[", "\\033[",  "\\e[", "\\x1b[",
                                           "ESC[",  "␛[",  "\uFFFD[", "["};
-    if (!strchr("\033^\\E[\xe2\xef", *text))
-        return NULL;
+
     for (size_t i = 0; i < NV_COUNT(escapes); i++) {
-        const char *code = nv_after(text, escapes[i]);
+        const char *code = *text == *escapes[i] ? nv_after(text, escapes[i]) : NULL;
         if (!code)
             continue;
         const char *end = code + strspn(code, "0123456789;?");
@@ -42,6 +41,14 @@ bool nv_lines_next(nv_lines *lines)
     const char *end = strchrnul(text, '\n');
     size_t length = 0;
     while (text < end && length < NV_MAX_LINE_BYTES) {
+        /* Only these bytes can begin a colour code or a blank. */
+        size_t plain = strcspn(text, "\n\t\r\033^\\E[\xc2\xe2\xef");
+        plain = NV_MIN(plain, NV_MAX_LINE_BYTES - 1 - length);
+        memcpy(lines->line + length, text, plain);
+        length += plain;
+        text += plain;
+        if (text == end)
+            break;
         const char *code_end = after_colour_code(text);
         const char *blank_end = after_blank(text);
         if (code_end) {
@@ -63,7 +70,8 @@ void nv_split_words(char *line, const char *separators, nv_line_words *words)
 {
     words->count = 0;
     char *rest = NULL;
-    for (char *word = strtok_r(line, separators, &rest); word; word = strtok_r(NULL, separators, &rest))
+    for (char *word = strtok_r(line, separators, &rest); word && words->count < NV_MAX_LINE_WORDS;
+         word = strtok_r(NULL, separators, &rest))
         NV_PUSH(*words, word);
 }
 

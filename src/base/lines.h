@@ -6,7 +6,8 @@
 
 /* Only this much of a line is looked at. */
 enum {
-    NV_MAX_LINE_BYTES = 16384
+    NV_MAX_LINE_BYTES = 16384,
+    NV_MAX_LINE_WORDS = 512,
 };
 
 /* Start from {.next = text}. */

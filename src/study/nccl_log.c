@@ -300,8 +300,11 @@ static void read_line(reader *in)
     }
 }
 
-static bool check_rows(const nv_nccl_log *log, nv_error *error)
+static bool check_rows(const nv_nccl_log *log, uint32_t line_count, nv_error *error)
 {
+    if (line_count > NV_LOG_MAX_LINES)
+        return nv_fail(error, NV_BAD_INPUT, "%s: more than %d lines; split the file", log->name,
+                       NV_LOG_MAX_LINES);
     if (log->rows.count + log->unread_lines.count > NV_LOG_MAX_ROWS)
         return nv_fail(error, NV_BAD_INPUT, "%s: more than %d rows; split the file", log->name,
                        NV_LOG_MAX_ROWS);
@@ -326,7 +329,8 @@ static nv_nccl_log *parse_text(char *text, const char *name, nv_error *error)
     nv_nccl_log *log = NV_NEW(nv_nccl_log, 1);
     log->name = nv_strdup(name);
     reader in = {.log = log, .lines.next = text};
-    while (log->rows.count + log->unread_lines.count <= NV_LOG_MAX_ROWS && nv_lines_next(&in.lines))
+    while (log->rows.count + log->unread_lines.count <= NV_LOG_MAX_ROWS &&
+           in.lines.number <= NV_LOG_MAX_LINES && nv_lines_next(&in.lines))
         read_line(&in);
     close_row(&in);
     close_table(&in);
@@ -334,7 +338,7 @@ static nv_nccl_log *parse_text(char *text, const char *name, nv_error *error)
     free(in.visible_devices.items);
     nv_text_free(&in.message_host);
     free(text);
-    if (check_rows(log, error))
+    if (check_rows(log, in.lines.number, error))
         return log;
     nv_nccl_log_free(log);
     return NULL;

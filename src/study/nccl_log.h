@@ -7,6 +7,7 @@
 
 enum {
     NV_LOG_MAX_ROWS = 10000,
+    NV_LOG_MAX_LINES = 1000000,
     NV_LOG_MAX_RANKS = 1 << 20,
 };
 

@@ -23,6 +23,13 @@ static char *name_from_path(const char *path)
     return dot && dot > name ? nv_format("%.*s", (int)(dot - name), name) : nv_strdup(name);
 }
 
+static bool check_length(const char *text, const char *name, nv_error *error)
+{
+    return strlen(text) <= NV_IMPORT_MAX_BYTES ||
+           nv_fail(error, NV_BAD_INPUT, "%s: over the limit of %d MiB, far more than describes one host",
+                   name, NV_IMPORT_MAX_BYTES >> 20);
+}
+
 static bool check_loads(const nv_box *box, const nv_text *json, nv_error *error)
 {
     nv_topology *topology = nv_topology_parse(nv_text_get(json), "the topology made from it", NULL, error);
@@ -41,7 +48,7 @@ static bool import_text(char *text, const char *name, const nv_import_options *o
         return false;
     nv_box box = {.name = name};
     const char *xml = find_xml(text);
-    bool ok = nv_box_load_cards(&box, error) &&
+    bool ok = check_length(text, name, error) && nv_box_load_cards(&box, error) &&
               (!options->gpu || nv_box_set_card(&box, options->gpu, error)) &&
               (xml ? nv_box_read_xml(&box, text, xml, error) : nv_box_read_matrix(&box, text, error));
     if (ok) {

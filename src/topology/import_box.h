@@ -6,6 +6,7 @@
 #include "hardware/device.h"
 
 enum {
+    NV_IMPORT_MAX_BYTES = 4 << 20,
     NV_IMPORT_MAX_PARTS = 512,
     NV_IMPORT_MAX_GPUS = 72,
     NV_IMPORT_MAX_NVLINKS = 72, /* of one GPU */

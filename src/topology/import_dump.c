@@ -10,7 +10,6 @@
 enum {
     MAX_DEPTH = 32,
     MAX_NVLINK_ELEMENTS = NV_IMPORT_MAX_GPUS * NV_IMPORT_MAX_NVLINKS,
-    MAX_XML_BYTES = 4 << 20,
 };
 
 typedef struct {
@@ -240,11 +239,9 @@ bool nv_dump_parse(const char *text, const char *name, uint32_t first_line, nv_d
     XML_SetUserData(in.parser, &in);
     XML_SetElementHandler(in.parser, begin_element, end_element);
     XML_SetStartDoctypeDeclHandler(in.parser, refuse_doctype);
-    size_t length = strlen(text);
-    XML_Parse(in.parser, text, (int)NV_MIN(length, MAX_XML_BYTES), XML_TRUE);
-    if (!in.finished && !in.failed && length > MAX_XML_BYTES)
-        nv_fail(error, NV_BAD_INPUT, "more than %d bytes of XML", MAX_XML_BYTES);
-    else if (!in.finished && !in.failed)
+
+    XML_Parse(in.parser, text, (int)strlen(text), XML_TRUE);
+    if (!in.finished && !in.failed)
         nv_fail(error, NV_BAD_INPUT, "not well-formed XML (%s); check that the whole file was copied",
                 XML_ErrorString(XML_GetErrorCode(in.parser)));
     if (!in.finished)

@@ -139,7 +139,8 @@ class Matrix(ImportTest):
                               ("".join(whole).replace("NV4", "NVX", 1), "'NVX' in the row of GPU0"),
                               (uniform(8, "NV18"), "needs 18 NVLinks per GPU, and a100 has 12"),
                               (uniform(9, "NV12"), "knows no such board"), (uniform(200, "SYS"), "the limit"),
-                              ("", "found neither"), ("hello", "found neither")]:
+                              (" " * 5000000, "over the limit of 4 MiB"), ("", "found neither"),
+                              ("hello", "found neither")]:
             with self.subTest(message):
                 self.assertIn(message, self.refusal(text, "--gpu", "a100"))
         self.assertIn("unknown GPU 'h1000'", self.refusal(EXAMPLE, "--gpu", "h1000"))

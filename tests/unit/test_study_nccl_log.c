@@ -168,7 +168,7 @@ START_TEST(each_table_keeps_its_own_context)
         ck_assert_uint_eq(tables[i].host_count, 2);
     }
     const nv_nccl_rank ranks[] = {{0, 4}, {0, 7}, {1, 5}};
-    ck_assert_mem_eq(log->ranks.items, ranks, sizeof ranks);
+    ck_assert(memcmp(log->ranks.items, ranks, sizeof ranks) == 0);
     ck_assert(tables[1].found_wrong_values && !tables[2].found_wrong_values);
     ck_assert_uint_eq(tables[2].listed_ranks, 0);
     ck_assert_str_eq(tables[2].algo, "NVLS");
@@ -234,7 +234,8 @@ START_TEST(a_real_log_gives_its_rows)
                         samples[_i].last_time_us);
     nv_nccl_run run = {NV_COLLECTIVE_COUNT, 0};
     ck_assert_msg(identify(log, &run, &error), "%s", error.message);
-    ck_assert_mem_eq(&run, &samples[_i].run, sizeof run);
+    ck_assert_int_eq(run.collective, samples[_i].run.collective);
+    ck_assert_uint_eq(run.rank_count, samples[_i].run.rank_count);
     nv_nccl_log_free(log);
 }
 
