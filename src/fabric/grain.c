@@ -6,10 +6,12 @@ static const double PACKET_HOP_BUDGET = 2e6;
 static const double SMALL_PACKET_BYTES = 128;
 
 /* Trains get this many hops, or some for every hop of every message if that is more, up to a limit. */
-static const double TRAIN_HOP_BUDGET = 4e5;
+static const double TRAIN_HOP_BUDGET = 6e5;
 static const double TRAINS_PER_MESSAGE = 8;
 static const double TRAIN_HOP_LIMIT = 1.6e7;
-static const double TRAINS_IN_A_WINDOW = 32;
+static const double TRAINS_IN_A_WINDOW = 48;
+/* Of a stretched window, the most that is on its way; the rest absorbs the trains' coarseness. */
+static const double MAX_SHARE_IN_FLIGHT = 0.8;
 static const double SHORTEST_TRAIN_PS = 25000;
 
 nv_fidelity nv_fabric_choose_fidelity(nv_load load)
@@ -54,9 +56,13 @@ void nv_grain_stretch(const nv_fabric *fabric, nv_port *port)
         fmax(fmax(real_ps, TRAINS_IN_A_WINDOW * train_ps), fabric->trains ? round_trip_ps + 4 * train_ps : 0);
     port->window_bytes =
         (int64_t)fmin(round((double)spec->buffer_bytes * port->width * (window_ps / real_ps)), 0x1p50);
-    port->refund_delay_ps =
-        port->credit_delay_ps +
-        nv_round_ps(fmax(0, fmin(round_trip_ps / real_ps, 0.5) * window_ps - round_trip_ps - train_ps));
+    port->refund_delay_ps = port->credit_delay_ps;
+    if (fabric->trains) {
+        /* A packet that a GPU holds back to relay keeps its credits for the GPU's latency too. */
+        double held_ps = (double)(port->arrive_ps + NV_MAX(0, port->credit_delay_ps));
+        double share_in_flight = fmin(held_ps / real_ps, MAX_SHARE_IN_FLIGHT);
+        port->refund_delay_ps += nv_round_ps(fmax(0, share_in_flight * window_ps - round_trip_ps));
+    }
 }
 
 uint64_t nv_grain_train_bytes(const nv_fabric *fabric, const nv_stream *stream, double rate_gbs)
