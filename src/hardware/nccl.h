@@ -38,7 +38,9 @@ typedef struct {
 
     int64_t launch_ps;
     nv_protocol_spec ll, ll128, simple;
+    int64_t ring_pause_ps;
     double ring_copy_gbs;
+    double third_access;
     uint64_t drift_bytes;
     double copy_overlap;
     double tree_share;
@@ -47,6 +49,7 @@ typedef struct {
     int64_t nvls_step_ps;
     int64_t nvls_head_ps;
     double nvls_channel_gbs;
+    double nvls_tree_share;
 
     int64_t peer_setup_ps;
     int64_t peer_step_ps;

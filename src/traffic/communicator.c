@@ -7,12 +7,15 @@
 enum {
     MAX_PLANNED_RINGS = 16,
     CHANNELS_PER_RING = 2,
+    FEW_RINGS = 4,
 };
 
 /* The share of the line rate that NCCL plans on: 12 of PCIe 3.0's 15.75 GB/s, and 48 of NDR's 50. */
 static const double HOST_SHARE = 0.76;
 static const double NETWORK_SHARE = 0.96;
-/* Rings faster than this across nodes get twice the channels, while there are few. */
+/* Across nodes, a few rings this fast are each planned as two. */
+static const double SPLIT_RING_GBS = 25;
+/* Rings that are still faster than this get twice the channels, up to a point. */
 static const double FAST_RING_GBS = 45;
 
 uint32_t nv_ring_entry(const nv_ring *ring, uint32_t rank_count)
@@ -70,6 +73,10 @@ static void plan_channels(nv_communicator *communicator, const nv_nccl_spec *ncc
             communicator->planned_gbs = fmin(communicator->planned_gbs, count * nccl->tuning.ring_gbs);
     }
     communicator->planned_rings = NV_MAX((uint32_t)fmin(count, MAX_PLANNED_RINGS), rings->orders.count);
+
+    if (rings->tier == NV_TIER_NETWORK && communicator->planned_rings <= FEW_RINGS &&
+        communicator->planned_gbs >= SPLIT_RING_GBS * communicator->planned_rings)
+        communicator->planned_rings *= 2;
 
     communicator->channels = CHANNELS_PER_RING * communicator->planned_rings;
     if (rings->tier == NV_TIER_NETWORK && communicator->channels < MAX_PLANNED_RINGS &&

@@ -45,6 +45,7 @@ typedef struct {
     bool working;     /* its step waits for its own work */
     int64_t start_ps;
     int64_t latency_ps;
+    int64_t work_ps; /* the least time of its steps so far, pauses apart */
 } worker_state;
 
 struct nv_execution {
@@ -65,6 +66,7 @@ struct nv_execution {
     bool skips_steps;
     uint64_t skipped; /* loops, or steps */
     int64_t marked_latency_ps, skipped_latency_ps;
+    int64_t work_ps, marked_work_ps, skipped_work_ps; /* of the busiest worker */
 };
 
 static uint64_t make_tag(const nv_execution *execution, tag_kind kind, uint32_t index)
@@ -197,6 +199,9 @@ static void begin_step(nv_execution *execution, uint32_t id)
     state->draining = state->unsent > 0 && !state->step.posted;
     if (state->step.actions == 0 && state->step.input_count == 0)
         state->latency_ps += state->step.busy_ps;
+    else
+        state->work_ps += state->step.busy_ps;
+    execution->work_ps = NV_MAX(execution->work_ps, state->work_ps);
     /* Even a step that takes no time ends in an event of its own, so that no worker runs inside another. */
     state->working = state->step.busy_ps > 0 || !state->draining;
     if (state->working)
@@ -265,11 +270,25 @@ static void end_step(nv_execution *execution, uint32_t id)
     take_up_step(execution, id);
 }
 
+static void pause_or_end_step(nv_execution *execution, uint32_t id)
+{
+    worker_state *state = &execution->workers[id];
+    int64_t pause_ps = state->step.pause_ps;
+    if (pause_ps == 0) {
+        end_step(execution, id);
+        return;
+    }
+    state->step.pause_ps = 0;
+    state->latency_ps += pause_ps;
+    state->working = true;
+    execution->network->ops->set_timer(execution->network, pause_ps, make_tag(execution, TAG_WORKER, id));
+}
+
 static void notice_work_done(nv_execution *execution, uint32_t id)
 {
     execution->workers[id].working = false;
     if (!execution->workers[id].draining)
-        end_step(execution, id);
+        pause_or_end_step(execution, id);
 }
 
 static void notice_sent(nv_execution *execution, uint32_t id)
@@ -279,7 +298,7 @@ static void notice_sent(nv_execution *execution, uint32_t id)
         return;
     state->draining = false;
     if (!state->working)
-        end_step(execution, id);
+        pause_or_end_step(execution, id);
 }
 
 static void notice_parcel(nv_execution *execution, nv_notice notice, uint32_t id)
@@ -327,6 +346,8 @@ static void end_window(nv_execution *execution)
     execution->skipped_latency_ps +=
         (int64_t)repeats * NV_MAX(0, execution->latency_ps - execution->marked_latency_ps);
     execution->marked_latency_ps = execution->latency_ps;
+    execution->skipped_work_ps += (int64_t)repeats * (execution->work_ps - execution->marked_work_ps);
+    execution->marked_work_ps = execution->work_ps;
 }
 
 bool nv_execution_notify(nv_execution *execution, nv_notice notice, uint64_t tag, int64_t now_ps)
@@ -406,6 +427,7 @@ void nv_execution_report(const nv_execution *execution, nv_outcome *outcome)
     outcome->latency_ps =
         NV_MIN(outcome->end_ps - outcome->start_ps,
                execution->config.plan->setup_ps + execution->latency_ps + execution->skipped_latency_ps);
+    outcome->work_ps = execution->work_ps + execution->skipped_work_ps;
     bool checked = execution->config.check != NV_CHECK_OFF && !(execution->skips_steps && execution->skipped);
     outcome->wrong =
         checked ? (int64_t)nv_ledger_count_wrong(&execution->ledger, &execution->program, execution->skipped)

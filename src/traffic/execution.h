@@ -28,7 +28,7 @@ void nv_execution_free(nv_execution *execution);
 /* Takes a notice that bears its operation's number. Returns true when the collective has ended. */
 bool nv_execution_notify(nv_execution *execution, nv_notice notice, uint64_t tag, int64_t now_ps);
 
-/* Once it has ended, fills in `tier`, `wrong` and `latency_ps`. */
+/* Once it has ended, fills in `tier`, `wrong`, `latency_ps` and `work_ps`. */
 void nv_execution_report(const nv_execution *execution, nv_outcome *outcome);
 
 /* Adds up to `line_limit` lines on who waits for whom, and returns how many. */

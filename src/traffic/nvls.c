@@ -14,6 +14,7 @@
 enum {
     MAX_CHUNK_BYTES = 131072,
     MIN_CHUNK_BYTES = 16384,
+    DEEP_TREE_ISLANDS = 4, /* from which NCCL halves the largest chunk */
     /* A switch passes each packet on at once, but a worker only whole messages. Slices bring the two close.
      */
     MAX_SLICES = 8,
@@ -48,7 +49,15 @@ static uint64_t chunk_bytes_of(const nv_plan *plan)
         if (plan->block_bytes < chunk_bytes * plan->channels * wanted[i])
             chunk_bytes /= 2;
     }
-    return chunk_bytes;
+    return plan->communicator->island_count >= DEEP_TREE_ISLANDS ? NV_MIN(chunk_bytes, MAX_CHUNK_BYTES / 2)
+                                                                 : chunk_bytes;
+}
+
+/* What a GPU's channels copy to or from the multicast buffer in a second. */
+static double copy_gbs(const nv_plan *plan)
+{
+    double share = plan->communicator->island_count > 1 ? plan->nccl->nvls_tree_share : 1;
+    return plan->channels * plan->nccl->nvls_channel_gbs * share;
 }
 
 static bool shape(nv_plan *plan, nv_paths *paths, nv_error *error)
@@ -57,8 +66,7 @@ static bool shape(nv_plan *plan, nv_paths *paths, nv_error *error)
     (void)error;
     const nv_communicator *group = plan->communicator;
     plan->channels = nv_tuning_channels(plan, plan->nccl->nvls_channels);
-    plan->sending_gbs =
-        plan->channels * plan->nccl->nvls_channel_gbs * (group->smallest_island + 1) / group->smallest_island;
+    plan->sending_gbs = copy_gbs(plan) * (group->smallest_island + 1) / group->smallest_island;
     plan->setup_ps = plan->nccl->launch_ps;
     plan->block_count = group->smallest_island;
     plan->block_bytes = nv_divide_up(plan->collective.size_bytes, plan->block_count);
@@ -178,7 +186,7 @@ static reducer_workers *wire_switches(nv_program *program, nv_worker like)
 static void wire_copies(nv_program *program, nv_worker worker, const reducer_workers *above)
 {
     const nv_plan *plan = program->plan;
-    worker.rate_gbs = (worker.end_share - worker.begin_share) * plan->channels * plan->nccl->nvls_channel_gbs;
+    worker.rate_gbs = (worker.end_share - worker.begin_share) * copy_gbs(plan);
     if (reduces(plan)) {
         worker.role = ROLE_SCATTER;
         worker.actions = NV_STEP_OWN;

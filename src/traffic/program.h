@@ -39,6 +39,7 @@ typedef struct {
     nv_blocks blocks;
     uint64_t begin, end; /* the bytes of each block, counted from the start of the loop */
     int64_t busy_ps;     /* it lasts at least this long */
+    int64_t pause_ps;    /* and then this much longer, once its stores have left */
     bool posted; /* its stores go on behind later steps, until one that is not posted waits for them */
 } nv_step;
 

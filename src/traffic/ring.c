@@ -6,7 +6,7 @@
 
 enum {
     SIMPLE_CHUNK_STEPS = 4,
-    SIMPLE_SLICES = 2,       /* so that one half of a chunk travels while the other's fence is awaited */
+    SLICES = 2,              /* so that one half of a chunk travels while the other's fence is awaited */
     MIN_SLICE_BYTES = 32768, /* per channel */
 };
 
@@ -22,10 +22,15 @@ static bool shape(nv_plan *plan, nv_paths *paths, nv_error *error)
     (void)error;
     const nv_collective *collective = &plan->collective;
     uint64_t chunk_bytes = nv_divide_up(collective->size_bytes, collective->rank_count);
+    bool worth_slicing = chunk_bytes > (uint64_t)MIN_SLICE_BYTES * plan->channels;
     if (collective->proto == NV_PROTO_SIMPLE) {
         plan->loop_bytes *= SIMPLE_CHUNK_STEPS;
-        plan->slices = chunk_bytes > (uint64_t)MIN_SLICE_BYTES * plan->channels ? SIMPLE_SLICES : 1;
+        plan->slices = worth_slicing ? SLICES : 1;
         plan->slots = NV_BUFFER_STEPS / SIMPLE_CHUNK_STEPS * plan->slices;
+    } else if (worth_slicing && plan->communicator->island_count > 1) {
+        /* A ring's channels take turns on its NIC, so one's chunk travels while another's is copied. */
+        plan->slices = SLICES;
+        plan->slots *= SLICES;
     }
     if (collective->kind == NV_ALL_REDUCE)
         plan->loop_bytes *= collective->rank_count;
@@ -73,6 +78,14 @@ static uint32_t actions_at(const nv_collective *collective, uint32_t turn)
     return (turn <= last_reduction ? NV_STEP_OWN : 0U) | (turn >= last_reduction ? NV_STEP_STORE : 0U);
 }
 
+/* One step of each loop stays within the GPU: the last if data is pushed, the first if it is pulled. It
+ * touches memory three times if it also adds the rank's own input, or also writes its output. */
+static bool copy_has_third_access(const nv_plan *plan)
+{
+    bool pulled = plan->nccl->use_reads && plan->communicator->local_tier == NV_TIER_NVLINK;
+    return plan->collective.kind == (pulled ? NV_ALL_GATHER : NV_REDUCE_SCATTER);
+}
+
 /* While channels are in step, the links idle as a loop's last chunk is copied to the output. Real channels
  * soon drift apart, so that some send while others copy. */
 static int64_t last_copy_ps(const nv_plan *plan, const nv_worker *worker, uint64_t loop, uint32_t slice,
@@ -85,7 +98,8 @@ static int64_t last_copy_ps(const nv_plan *plan, const nv_worker *worker, uint64
                           slice * channel_bytes;
     double drifted_bytes =
         fmax(0, fmin(channel_bytes, copied_bytes + channel_bytes - (double)nccl->drift_bytes));
-    return nv_transfer_ps(channel_bytes - nccl->copy_overlap * drifted_bytes, nccl->ring_copy_gbs);
+    double rate_gbs = nccl->ring_copy_gbs / (copy_has_third_access(plan) ? 1 + nccl->third_access : 1);
+    return nv_transfer_ps(channel_bytes - nccl->copy_overlap * drifted_bytes, rate_gbs);
 }
 
 static bool step_at(const nv_program *program, const nv_worker *worker, uint64_t loop, uint32_t index,
@@ -115,6 +129,9 @@ static bool step_at(const nv_program *program, const nv_worker *worker, uint64_t
         step->busy_ps = last_copy_ps(plan, worker, loop, index % plan->slices, step);
     else
         nv_step_pay_copy(step, worker);
+    /* Later, the channels have drifted, and one's fence is covered by the others' sends. */
+    if (loop == 0 && step->output_count > 0 && collective->proto == NV_PROTO_SIMPLE)
+        step->pause_ps = plan->nccl->ring_pause_ps;
     return step->begin < step->end;
 }
 

@@ -25,6 +25,7 @@ typedef struct {
     double data_share;  /* of the bytes sent, the share that is not the protocol's flags */
     double channel_gbs; /* the top rate at which one GPU's channels can send, together; 0 for no limit */
     int64_t latency_ps; /* the launch and step delays on the path that finished last */
+    int64_t work_ps;    /* the most that one worker spent copying, reducing or feeding a NIC */
 } nv_outcome;
 
 /* A rank's time on one step, for traces. */

@@ -113,6 +113,8 @@ static estimate estimate_nvls(const nv_plan *plan)
     const nv_tuning_spec *tuning = &plan->nccl->tuning;
     double heads = NV_MIN(group->smallest_island, MAX_PLANNED_HEADS);
     double head_gbs = fmin(group->nvlink_gbs * tuning->link_share / (heads + 1), tuning->nvls_gbs[0]);
+    if (group->island_count > 1)
+        head_gbs = fmin(head_gbs, group->planned_gbs / heads);
     head_gbs *= tuning->nvls_share * (heads - 1) / heads;
     if (plan->collective.kind != NV_ALL_REDUCE)
         return (estimate){NVLS_US, head_gbs * heads * (group->rank_count - 1) / group->rank_count};

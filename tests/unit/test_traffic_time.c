@@ -11,7 +11,9 @@ static traffic_rig open_plain(const char *machine)
     nv_nccl_spec *nccl = &rig.topology->nccl;
     nccl->channels = 1;
     nccl->launch_ps = 5 * NV_US;
+    nccl->ring_pause_ps = 0;
     nccl->ring_copy_gbs = 50;
+    nccl->third_access = 0;
     nccl->copy_overlap = 0;
     nccl->ll = (nv_protocol_spec){0, 2 * NV_US, 4};
     nccl->simple = (nv_protocol_spec){3 * NV_US, 7 * NV_US, 50};
@@ -39,6 +41,28 @@ START_TEST(two_slices_hide_the_fence_of_a_large_ring)
     nv_outcome outcome = traffic_rig_run(
         &rig, traffic_rig_collective(&rig, NV_ALL_GATHER, 4, 8000000, NV_ALGO_RING, NV_PROTO_SIMPLE));
     ck_assert_int_eq(outcome.end_ps, (5 + 3 + 8 * 20) * NV_US);
+    traffic_rig_close(&rig);
+}
+END_TEST
+
+START_TEST(a_ring_pauses_after_each_slice_of_its_first_loop)
+{
+    traffic_rig rig = open_plain("dgx_h100");
+    rig.topology->nccl.ring_pause_ps = 2 * NV_US;
+    nv_outcome outcome = traffic_rig_run(
+        &rig, traffic_rig_collective(&rig, NV_ALL_GATHER, 4, 8000000, NV_ALGO_RING, NV_PROTO_SIMPLE));
+    ck_assert_int_eq(outcome.end_ps, (5 + 3 + 6 * (20 + 2) + 2 * 20) * NV_US);
+    traffic_rig_close(&rig);
+}
+END_TEST
+
+START_TEST(a_last_step_that_also_adds_is_slower)
+{
+    traffic_rig rig = open_plain("dgx_h100");
+    rig.topology->nccl.third_access = 0.5;
+    nv_outcome outcome = traffic_rig_run(
+        &rig, traffic_rig_collective(&rig, NV_REDUCE_SCATTER, 4, 8000000, NV_ALGO_RING, NV_PROTO_SIMPLE));
+    ck_assert_int_eq(outcome.end_ps, (5 + 3 + 6 * 20 + 2 * 30) * NV_US);
     traffic_rig_close(&rig);
 }
 END_TEST
@@ -206,6 +230,8 @@ void add_tests(TCase *tests)
 {
     tcase_add_test(tests, a_small_ring_pays_each_step_in_turn);
     tcase_add_test(tests, two_slices_hide_the_fence_of_a_large_ring);
+    tcase_add_test(tests, a_ring_pauses_after_each_slice_of_its_first_loop);
+    tcase_add_test(tests, a_last_step_that_also_adds_is_slower);
     tcase_add_test(tests, a_sender_runs_only_eight_steps_ahead);
     tcase_add_test(tests, nothing_to_move_takes_only_the_launch);
     tcase_add_test(tests, skipping_loops_changes_neither_time_nor_bytes_nor_data);
