@@ -2,7 +2,7 @@
 #include "cli/job_command.h"
 #include "cli/run_options.h"
 #include "report/fields.h"
-#include "report/sweep_page.h"
+#include "study/sweep_details.h"
 #include "study/sweep_results.h"
 
 static bool plan(const nv_args *args, nv_sweep *sweep, nv_error *error)
@@ -68,15 +68,30 @@ static bool run_pending(const nv_sweep_folder *folder, const division *work, nv_
     return ok;
 }
 
-static bool write_page(const nv_args *args, const char *key, const cJSON *document,
-                       void (*draw)(const cJSON *, nv_text *), nv_error *error)
+static bool write_page(const nv_args *args, const nv_sweep *sweep, const cJSON *document, nv_error *error)
 {
-    if (!nv_args_has(args, key))
+    if (!nv_args_has(args, "html"))
         return true;
-    nv_text text = {0};
-    draw(document, &text);
-    bool ok = nv_cli_write(args, key, &text, error);
-    nv_text_free(&text);
+    nv_progress bar = nv_progress_start("explaining");
+    nv_sweep_details details;
+    bool ok = nv_sweep_find_details(sweep, &(nv_sweep_progress){&bar, nv_progress_update}, &details, error);
+    nv_progress_clear(&bar);
+    nv_text html = {0};
+    nv_sweep_page_html(document, &details, &html);
+    ok = ok && nv_cli_write(args, "html", &html, error);
+    nv_text_free(&html);
+    nv_sweep_details_free(&details);
+    return ok;
+}
+
+static bool write_chart(const nv_args *args, const cJSON *document, nv_error *error)
+{
+    if (!nv_args_has(args, "svg"))
+        return true;
+    nv_text svg = {0};
+    nv_sweep_page_svg(document, &svg);
+    bool ok = nv_cli_write(args, "svg", &svg, error);
+    nv_text_free(&svg);
     return ok;
 }
 
@@ -108,8 +123,8 @@ static bool finish(const nv_args *args, const nv_sweep_folder *folder, nv_shard 
     }
     nv_sweep_results results;
     bool ok = nv_sweep_gather(folder, &results, error) &&
-              write_page(args, "html", results.document, nv_sweep_page_html, error) &&
-              write_page(args, "svg", results.document, nv_sweep_page_svg, error) &&
+              write_page(args, folder->sweep, results.document, error) &&
+              write_chart(args, results.document, error) &&
               (shard.count > 1 || print_results(args, folder->sweep, &results, error));
     nv_warn_all(&results.warnings);
     if (ok && results.failed_count > 0)
@@ -147,7 +162,9 @@ static const nv_option_group sweep_options = {
                  "range "
                  "(1..6, 0..1:0.25, 1e-9..1e-5:x10)",
          .repeats = true},
-        {.name = "output", .value = "DIR", .help = "the folder for the points, results.csv and summary.csv"},
+        {.name = "output",
+         .value = "DIR",
+         .help = "the folder for the points, results.csv and summary.csv (required)"},
         {.name = "study", .value = "FILE", .help = "a study file, to run on the TOPOLOGY given here"},
         {.name = "kind",
          .value = "COMMAND",
@@ -159,8 +176,9 @@ static const nv_option_group sweep_options = {
          .help = "run only this share of the points (default: as mpirun, srun or a job array says)"},
         {.name = "format",
          .value = "FORMAT",
-         .help = "of what is printed",
-         .choices = nv_report_format_names},
+         .help = "how to print the results",
+         .choices = nv_report_format_names,
+         .by_default = "table"},
         {.name = "html", .value = "FILE", .help = "write a self-contained report"},
         {.name = "svg", .value = "FILE", .help = "draw the main chart"},
         {0},

@@ -5,7 +5,7 @@
 enum {
     PITCH = 23,
     THICKNESS = 15,
-    MAX_NAME_WIDTH = 200,
+    MAX_NAME_WIDTH = 310,
     RIGHT = NV_SVG_HALF - 70, /* leaves room for the longest bar's value */
 };
 

@@ -89,8 +89,10 @@ static void measure(plot *plot)
             nv_ruler_include(&plot->y, point->y - point->spread);
             nv_ruler_include(&plot->y, point->y + point->spread);
         }
-    for (uint32_t i = 0; i < chart->level_count; i++)
+    for (uint32_t i = 0; i < chart->level_count; i++) {
         nv_ruler_include(&plot->y, chart->levels[i].y);
+        nv_ruler_include(&plot->y, chart->levels[i].y * 1.06); /* room for its label */
+    }
 }
 
 static void draw_levels(const plot *plot)

@@ -6,10 +6,6 @@
 #include <math.h>
 #include <string.h>
 
-enum {
-    MAX_LEVELS = 8
-};
-
 static nv_curve *curve_for(nv_curves *curves, uint32_t result, const char *collective)
 {
     for (uint32_t i = curves->count; i-- > 0 && curves->items[i].result == result;)
@@ -132,21 +128,19 @@ static uint32_t divide_into(const nv_curve *reference, nv_point *points, uint32_
     return kept;
 }
 
-static uint32_t find_line_rates(const nv_curves *curves, nv_level *levels, nv_strings *names)
+void nv_line_rates_add(nv_line_rates *rates, double line_gbs)
 {
-    uint32_t count = 0;
-    for (uint32_t i = 0; i < curves->count && count < MAX_LEVELS; i++) {
-        if (curves->items[i].line_gbs <= 0)
-            continue;
-        char *name = nv_format("line rate %s", nv_svg_number(curves->items[i].line_gbs, "GB/s").text);
-        nv_strings_add_once(names, name);
-        free(name);
-        if (names->count > count) {
-            levels[count] = (nv_level){names->items[count], curves->items[i].line_gbs};
-            count++;
-        }
+    if (!(line_gbs > 0) || rates->names.count > NV_MAX_LINE_RATES)
+        return;
+    char *name = nv_format("line rate %s", nv_svg_number(line_gbs, "GB/s").text);
+    nv_strings_add_once(&rates->names, name);
+    free(name);
+    if (rates->names.count > NV_MAX_LINE_RATES) {
+        rates->count = 0;
+    } else if (rates->names.count > rates->count) {
+        rates->levels[rates->count] = (nv_level){rates->names.items[rates->count], line_gbs};
+        rates->count++;
     }
-    return count;
 }
 
 /* In an overlay the colour tells the document, and the second of two collectives is dashed. */
@@ -171,14 +165,14 @@ void nv_draw_curves(const nv_curves *curves, nv_curves_view view, uint32_t choic
                              .y = {"Speed-up", NULL, NV_SCALE_LINEAR}},
     };
     nv_series *all = NV_NEW(nv_series, curves->count);
-    nv_level levels[MAX_LEVELS] = {{NULL, 1}};
-    nv_strings level_names = {0};
+    nv_line_rates rates = {.levels = {{NULL, 1}}, .count = view == NV_CURVES_RATIO};
+    for (uint32_t i = 0; i < curves->count && view == NV_CURVES_BANDWIDTH; i++)
+        nv_line_rates_add(&rates, curves->items[i].line_gbs);
     nv_line_chart chart = frames[view];
     chart.x = (nv_axis){.label = "Message size", .scale = NV_SCALE_BYTES};
     chart.series = all;
-    chart.levels = levels;
-    chart.level_count =
-        view == NV_CURVES_BANDWIDTH ? find_line_rates(curves, levels, &level_names) : view == NV_CURVES_RATIO;
+    chart.levels = rates.levels;
+    chart.level_count = rates.count;
     for (uint32_t i = 0; i < curves->count; i++) {
         const nv_curve *curve = &curves->items[i];
         if (view == NV_CURVES_RATIO && curve->result == 0)
@@ -194,5 +188,5 @@ void nv_draw_curves(const nv_curves *curves, nv_curves_view view, uint32_t choic
     for (uint32_t i = 0; i < chart.series_count; i++)
         free((void *)all[i].points);
     free(all);
-    nv_strings_free(&level_names);
+    nv_strings_free(&rates.names);
 }

@@ -37,6 +37,20 @@ double nv_curve_peak_gbs(const nv_curve *curve);
 /* The sample that moved data in the least time, or failing that any. */
 const nv_sample *nv_curve_quickest(const nv_curve *curve);
 
+enum {
+    NV_MAX_LINE_RATES = 6
+};
+
+/* The ceilings of a chart of bandwidth. Start it zeroed, and free `names`. */
+typedef struct {
+    nv_level levels[NV_MAX_LINE_RATES];
+    uint32_t count; /* 0 again once there are too many to draw */
+    nv_strings names;
+} nv_line_rates;
+
+/* Ignores a rate that it has already, or that is not positive. */
+void nv_line_rates_add(nv_line_rates *rates, double line_gbs);
+
 typedef enum {
     NV_CURVES_BANDWIDTH, /* with the line rates */
     NV_CURVES_TIME,

@@ -114,7 +114,7 @@ static void add_cell(nv_text *html, const cJSON *value, const column *column)
     else if (is_extreme(value->valuedouble))
         nv_text_add(&text, "%.3g", value->valuedouble);
     else
-        nv_text_add(&text, "%.*f", column->decimals, value->valuedouble);
+        nv_text_add(&text, "%.*f", column->decimals, value->valuedouble + 0.0); /* never -0 */
     add_element(html, column->numeric ? "<td class=\"n\">" : "<td>", nv_text_get(&text), "</td>");
     nv_text_free(&text);
 }

@@ -36,7 +36,8 @@ uint32_t nv_page_row_chooser(nv_text *html, const nv_named_result *results, uint
                               nv_show_rough_size(nv_number(row, "size_bytes")).text,
                               failed ? "failed" : nv_svg_number(nv_number(row, "busbw_gbs"), "GB/s").text));
         }
-    nv_page_chooser(html, "Choose a row, or click a point above:", &options, chosen);
+    nv_page_chooser(html, options.count > curves->count ? "Choose a row, or click a point above:" : "Row:",
+                    &options, chosen);
     if (!complete)
         nv_page_paragraph(html, "Only the first %d rows can be chosen.", NV_PAGE_MAX_CHOICES);
     nv_strings_free(&options);

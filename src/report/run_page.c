@@ -6,6 +6,7 @@
 #include "report/fields.h"
 #include "report/page.h"
 #include "report/result_page.h"
+#include "report/run_result.h"
 #include "report/svg.h"
 
 #include <math.h>
@@ -102,14 +103,32 @@ void nv_run_page_html(const nv_run_page *page, const cJSON *result, nv_text *htm
     nv_named_result named = {.document = result};
     nv_curves curves = nv_curves_read(&named, 1);
     add_headlines(page, &curves, html);
-    nv_page_section(html, "Bandwidth and latency");
-    nv_draw_curves(&curves, NV_CURVES_BANDWIDTH, page->rows.count, html);
-    nv_draw_curves(&curves, NV_CURVES_TIME, page->rows.count, html);
+    /* With one size there is no curve, and the headlines have said it all. */
+    if (page->rows.count > curves.count) {
+        nv_page_section(html, "Bandwidth and latency");
+        nv_draw_curves(&curves, NV_CURVES_BANDWIDTH, page->rows.count, html);
+        nv_draw_curves(&curves, NV_CURVES_TIME, page->rows.count, html);
+    }
     if (page->rows.count > 0)
         add_details(page, &named, &curves, html);
     nv_page_records(html, &named, 1);
     nv_page_end(html);
     nv_curves_free(&curves);
+}
+
+void nv_page_row_details(nv_text *html, const nv_topology *topology, const nv_run_row *row)
+{
+    cJSON *json = nv_run_row_json(topology, row);
+    cJSON *explain = nv_explain_json(topology, row);
+    nv_diagram diagram = nv_diagram_lay_out(topology);
+    uint8_t *loads = nv_diagram_measure(&diagram, &row->sim);
+    nv_page_explanation(html, json, explain);
+    nv_page_faults(html, &row->sim);
+    nv_diagram_draw(&diagram, loads, html);
+    free(loads);
+    nv_diagram_free(&diagram);
+    cJSON_Delete(explain);
+    cJSON_Delete(json);
 }
 
 void nv_run_page_svg(const nv_run_page *page, const cJSON *result, nv_text *svg)

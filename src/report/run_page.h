@@ -18,6 +18,9 @@ void nv_run_page_add(nv_run_page *page, const nv_run_row *row);
 /* `result` is the run's "nvsim-result" document, with the same rows in the same order. */
 void nv_run_page_html(const nv_run_page *page, const cJSON *result, nv_text *html);
 
+/* For other pages: the explanation, faults and drawing of one row that was simulated with `all_links`. */
+void nv_page_row_details(nv_text *html, const nv_topology *topology, const nv_run_row *row);
+
 /* The bandwidth curves with their line rate, as a stand-alone SVG file. */
 void nv_run_page_svg(const nv_run_page *page, const cJSON *result, nv_text *svg);
 

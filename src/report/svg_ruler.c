@@ -6,6 +6,8 @@
 #define LARGEST 1e100
 #define SMALLEST 1e-100
 
+#define LEAST_TICK_PITCH 31
+
 static bool is_logarithmic(const nv_ruler *ruler)
 {
     return !ruler->axis->names &&
@@ -70,7 +72,8 @@ static void tick_evenly(nv_ruler *ruler, bool round_out)
         ruler->low -= least / 2;
         ruler->high += least / 2;
     }
-    double step = round_step((ruler->high - ruler->low) / 8);
+    double most_steps = fmin(fabs(ruler->to - ruler->from) / LEAST_TICK_PITCH, 8);
+    double step = round_step((ruler->high - ruler->low) / most_steps);
     double first = floor(ruler->low / step);
     if (round_out) {
         ruler->low = first * step;
@@ -94,7 +97,7 @@ static void tick_powers(nv_ruler *ruler, double base, bool round_out)
     }
     double stride = round_step(fmax(1, (last - first) / 8));
     first = floor(first / stride) * stride;
-    bool between = base == 10 && last - first <= 2;
+    bool between = base == 10 && ruler->high < 300 * ruler->low;
     for (int i = 0; i < NV_SVG_MAX_TICKS; i++) {
         double power = pow(base, first + i * stride);
         add_tick(ruler, power);

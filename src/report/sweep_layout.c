@@ -12,6 +12,9 @@ enum {
     WIDE_RATIO = 16, /* of the largest value to the least, from which a scale may be logarithmic */
 };
 
+/* What may be left of a size that was rounded down. */
+#define ROUNDED_SHARE 0.999
+
 static bool parse_size(const char *text, double *size, nv_error *error)
 {
     uint64_t size_bytes = 0;
@@ -156,7 +159,17 @@ static double place_of(const nv_sweep_layout *layout, const quantity *kind, cons
 static double nominal_bytes(double size_bytes)
 {
     double power = exp2(ceil(log2(size_bytes)));
-    return size_bytes > 0.999 * power ? power : size_bytes;
+    return size_bytes > ROUNDED_SHARE * power ? power : size_bytes;
+}
+
+/* As "ring" does, where "4" and "none" need the name that they are a value of. */
+static bool speaks_for_itself(const char *value)
+{
+    static const char *const vague[] = {"true", "false", "on", "off", "none", "auto"};
+    for (size_t i = 0; i < NV_COUNT(vague); i++)
+        if (strcmp(value, vague[i]) == 0)
+            return false;
+    return !strchr("0123456789.-", *value);
 }
 
 static char *name_of(const cJSON *axes, const cJSON *along, const cJSON *row, bool with_size)
@@ -167,15 +180,24 @@ static char *name_of(const cJSON *axes, const cJSON *along, const cJSON *row, bo
             continue;
         const char *key = nv_string(axis, "name");
         const char *value = nv_string(row, key);
-        /* "ring" speaks for itself; "4" and "true" do not. */
-        bool bare =
-            !strchr("0123456789.-", *value) && strcmp(value, "true") != 0 && strcmp(value, "false") != 0;
+        bool bare = speaks_for_itself(value);
         nv_text_add(&name, "%s%s%s%s", name.length > 0 ? ", " : "", bare ? "" : key, bare ? "" : "=", value);
     }
     if (with_size)
         nv_text_add(&name, "%s%s", name.length > 0 ? ", " : "",
                     nv_show_rough_size(nominal_bytes(nv_number(row, "size_bytes"))).text);
     return name.chars ? name.chars : nv_strdup("");
+}
+
+static double shared_size_bytes(const cJSON *rows)
+{
+    double least = NAN;
+    double most = NAN;
+    for (const cJSON *row = rows->child; row; row = row->next) {
+        least = fmin(least, nv_number(row, "size_bytes"));
+        most = fmax(most, nv_number(row, "size_bytes"));
+    }
+    return least >= ROUNDED_SHARE * most ? nominal_bytes(most) : 0;
 }
 
 nv_sweep_layout nv_sweep_lay_out(const cJSON *sweep)
@@ -187,7 +209,9 @@ nv_sweep_layout nv_sweep_lay_out(const cJSON *sweep)
     const cJSON *along = by_size ? NULL : longest_quantity(axes);
     const quantity *kind = along ? quantity_of(nv_member(along, "values")) : NULL;
 
-    nv_sweep_layout layout = {0};
+    nv_sweep_layout layout = {.size_bytes = shared_size_bytes(rows)};
+    for (const cJSON *row = nv_member(sweep, "results")->child; row; row = row->next)
+        nv_line_rates_add(&layout.line_rates, nv_number(row, "line_gbs"));
     if (by_size)
         layout.x = (nv_axis){.label = "Message size", .scale = NV_SCALE_BYTES};
     else if (kind)
@@ -215,5 +239,6 @@ void nv_sweep_layout_free(nv_sweep_layout *layout)
         free(layout->marks.items[i].name);
     free(layout->marks.items);
     nv_strings_free(&layout->x_names);
+    nv_strings_free(&layout->line_rates.names);
     nv_strings_free(&layout->collectives);
 }

@@ -2,9 +2,7 @@
 #ifndef NV_REPORT_SWEEP_LAYOUT_H
 #define NV_REPORT_SWEEP_LAYOUT_H
 
-#include "report/chart.h"
-
-#include <cjson/cJSON.h>
+#include "report/curves.h"
 
 /* One row of the summary. */
 typedef struct {
@@ -19,6 +17,8 @@ typedef struct {
     nv_strings x_names;
     NV_ARRAY(nv_sweep_mark) marks;
     nv_strings collectives; /* at least one, if there are marks */
+    double size_bytes;      /* if all the rows share it; otherwise 0 */
+    nv_line_rates line_rates;
 } nv_sweep_layout;
 
 /* The document outlives the layout. */

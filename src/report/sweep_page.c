@@ -12,7 +12,7 @@ enum {
     MAX_CURVES = 24,
     MAX_BARS = 60,
     MAX_SHARED_CURVES = 6, /* with more, or with bars, a page gives each collective a chart of its own */
-    MAX_FAILURES = 5,
+    MAX_CAUSES = 3,
 };
 
 typedef struct {
@@ -21,7 +21,7 @@ typedef struct {
     bool logarithmic; /* against message size */
 } metric;
 
-/* A sweep has two of these, by its kind. */
+/* A sweep has two of these, by its kind. The first is the one that line rate bounds. */
 static const metric metrics[] = {
     {"busbw_gbs_mean", "busbw_gbs_ci95", "Bus bandwidth", "GB/s", false},
     {"time_us_mean", "time_us_ci95", "Time", "µs", true},
@@ -55,8 +55,12 @@ static char *panel_title(const panel *panel, bool cut)
     const nv_strings *collectives = &panel->layout->collectives;
     const char *collective = collectives->count == 1 ? collectives->items[0] : panel->collective;
     bool named = collective && *collective;
-    return nv_format("%s%s%s%s", panel->metric->title, named ? ": " : "", named ? collective : "",
-                     cut ? " (only the first)" : "");
+    nv_text title = {0};
+    nv_text_add(&title, "%s%s%s", panel->metric->title, named ? ": " : "", named ? collective : "");
+    if (panel->layout->size_bytes > 0)
+        nv_text_add(&title, " at %s", nv_show_rough_size(panel->layout->size_bytes).text);
+    nv_text_add(&title, "%s", cut ? " (only the first are drawn)" : "");
+    return title.chars;
 }
 
 typedef struct {
@@ -123,35 +127,50 @@ static void draw_curves(const panel *panel, nv_text *svg)
               .scale = logarithmic ? NV_SCALE_LOG : NV_SCALE_LINEAR},
         .series = series,
         .series_count = curves.names.count,
+        .levels = panel->layout->line_rates.levels,
+        .level_count = metric == metrics ? panel->layout->line_rates.count : 0,
     };
     nv_draw_lines(&chart, svg);
     free(title);
     free_curves(&curves);
 }
 
+typedef struct {
+    nv_bar bars[MAX_BARS];
+    uint32_t count;
+    bool cut;
+    nv_strings texts; /* that the bars point to */
+} bar_set;
+
+static void add_bar(const panel *panel, const nv_sweep_mark *mark, bar_set *set)
+{
+    set->cut = set->count == MAX_BARS;
+    if (set->cut)
+        return;
+    double interval = nv_number(mark->row, panel->metric->interval_key);
+    char *name = mark_name(panel, mark);
+    char *note = nv_format("± %s", nv_svg_number(interval, panel->metric->unit).text);
+    NV_PUSH(set->texts, name);
+    NV_PUSH(set->texts, note);
+    set->bars[set->count++] =
+        (nv_bar){name, nv_number(mark->row, panel->metric->mean_key), interval > 0 ? note : NULL};
+}
+
+/* The bars of one collective stand together. */
 static void draw_bars(const panel *panel, nv_text *svg)
 {
-    nv_bar bars[MAX_BARS];
-    uint32_t count = 0;
-    bool cut = false;
-    nv_strings texts = {0};
-    for (uint32_t i = 0; i < panel->layout->marks.count && !cut; i++) {
-        const nv_sweep_mark *mark = &panel->layout->marks.items[i];
-        cut = is_in(panel, mark) && count == MAX_BARS;
-        if (cut || !is_in(panel, mark))
-            continue;
-        double interval = nv_number(mark->row, panel->metric->interval_key);
-        char *name = mark_name(panel, mark);
-        char *note = nv_format("± %s", nv_svg_number(interval, panel->metric->unit).text);
-        NV_PUSH(texts, name);
-        NV_PUSH(texts, note);
-        bars[count++] =
-            (nv_bar){name, nv_number(mark->row, panel->metric->mean_key), interval > 0 ? note : NULL};
-    }
-    char *title = panel_title(panel, cut);
-    nv_draw_bars(&(nv_bar_chart){title, panel->metric->unit, bars, count}, svg);
+    const nv_sweep_layout *layout = panel->layout;
+    bar_set set = {0};
+    for (uint32_t group = 0; group < layout->collectives.count; group++)
+        for (uint32_t i = 0; i < layout->marks.count; i++) {
+            const nv_sweep_mark *mark = &layout->marks.items[i];
+            if (is_in(panel, mark) && strcmp(mark->collective, layout->collectives.items[group]) == 0)
+                add_bar(panel, mark, &set);
+        }
+    char *title = panel_title(panel, set.cut);
+    nv_draw_bars(&(nv_bar_chart){title, panel->metric->unit, set.bars, set.count}, svg);
     free(title);
-    nv_strings_free(&texts);
+    nv_strings_free(&set.texts);
 }
 
 static void draw(const panel *panel, nv_text *svg)
@@ -192,20 +211,23 @@ static void add_charts(const cJSON *sweep, nv_text *html)
 
 static void add_failures(const cJSON *sweep, nv_text *html)
 {
+    nv_strings causes = {0};
     int count = 0;
-    double last_point = -1;
     for (const cJSON *row = nv_member(sweep, "results")->child; row; row = row->next) {
-        if (strcmp(nv_string(row, "status"), "failed") != 0 || nv_number(row, "point") == last_point)
+        if (strcmp(nv_string(row, "status"), "failed") != 0)
             continue;
-        last_point = nv_number(row, "point");
-        if (++count > MAX_FAILURES)
-            continue;
-        char *text = nv_format("Point %.0f failed: %s", last_point, nv_string(row, "error"));
-        nv_page_warning(html, text);
-        free(text);
+        count++;
+        if (causes.count < MAX_CAUSES)
+            nv_strings_add_once(&causes, nv_string(row, "error"));
     }
-    if (count > MAX_FAILURES)
-        nv_page_paragraph(html, "%d more points failed.", count - MAX_FAILURES);
+    nv_text warning = {0};
+    nv_text_add(&warning, "%d point%s failed. Among the causes:", count, count == 1 ? "" : "s");
+    for (uint32_t i = 0; i < causes.count; i++)
+        nv_text_add(&warning, "\n%s", causes.items[i]);
+    if (count > 0)
+        nv_page_warning(html, warning.chars);
+    nv_text_free(&warning);
+    nv_strings_free(&causes);
 }
 
 static int count_seeds(const cJSON *sweep)
@@ -230,7 +252,20 @@ static void add_summary(const cJSON *sweep, nv_text *html)
     free((void *)keys.items);
 }
 
-void nv_sweep_page_html(const cJSON *sweep, nv_text *html)
+static void add_details(const nv_sweep_details *details, nv_text *html)
+{
+    if (details->names.count == 0)
+        return;
+    nv_page_section(html, "Why these numbers");
+    nv_page_chooser(html, "Row:", &details->names, 0);
+    for (uint32_t i = 0; i < details->parts.count; i++) {
+        nv_page_begin_option(html, i, i == 0);
+        nv_text_add(html, "%s", details->parts.items[i]);
+        nv_page_end_option(html);
+    }
+}
+
+void nv_sweep_page_html(const cJSON *sweep, const nv_sweep_details *details, nv_text *html)
 {
     cJSON *varied = cJSON_CreateObject();
     nv_text subtitle = {0};
@@ -249,6 +284,8 @@ void nv_sweep_page_html(const cJSON *sweep, nv_text *html)
     if (count_seeds(sweep) > 1)
         nv_page_paragraph(html, "Means over %d seeds, with 95%% confidence intervals.", count_seeds(sweep));
     add_charts(sweep, html);
+    add_details(details, html);
+    nv_page_section(html, "Summary");
     add_summary(sweep, html);
     nv_page_section(html, "Varied");
     nv_page_settings(html, varied);

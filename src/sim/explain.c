@@ -13,6 +13,9 @@ const char *const nv_cause_names[] = {"algorithm", "topology",   "protocol", "he
 #define ROUNDING_SHARE 0.002
 /* Faults are named as the bottleneck once they take this share of the time. */
 #define FAULT_SHARE 0.25
+/* A link beyond the GPU that is this busy is the bottleneck, though the proxy that feeds it is a little
+ * slower. */
+#define FULL_SHARE 0.85
 
 #define WRITE(field, ...) (void)snprintf(field, sizeof(field), __VA_ARGS__)
 
@@ -90,18 +93,27 @@ static void share_busy_time(walk *walk)
     walk->uneven_ps = raise_to(walk, NV_CAUSE_CONTENTION, group->peak_ps);
 }
 
+/* The least time in which the busiest GPU's channels could send what they did. */
+static double channel_sending_ps(const walk *walk)
+{
+    double rate_gbs = walk->outcome.channel_gbs;
+    return rate_gbs > 0 ? sending_ps((double)walk->gpu.payload_bytes, rate_gbs) : 0;
+}
+
+static double channel_work_ps(const walk *walk)
+{
+    return walk->repeats * (double)walk->outcome.work_ps;
+}
+
 /* The rest. Waits overlap each other, so the surest claims come first. */
 static void share_idle_time(walk *walk)
 {
     const nv_row *row = walk->row;
-    double busy_ps = spent_ps(walk);
     double abandoned_ps =
         walk->time_ps - walk->repeats * (double)(walk->outcome.end_ps - walk->outcome.start_ps);
-    give(walk, NV_CAUSE_OUTAGES, fmax(row->hotspot.silent_ps, row->lost_gpus.count > 0 ? abandoned_ps : 0));
-    if (walk->outcome.channel_gbs > 0)
-        give(walk, NV_CAUSE_CHANNELS,
-             fmax(0, sending_ps((double)walk->gpu.payload_bytes, walk->outcome.channel_gbs) - busy_ps));
+    raise_to(walk, NV_CAUSE_CHANNELS, fmax(channel_sending_ps(walk), channel_work_ps(walk)));
     give(walk, NV_CAUSE_LATENCY, walk->repeats * (double)walk->outcome.latency_ps);
+    give(walk, NV_CAUSE_OUTAGES, fmax(row->hotspot.silent_ps, row->lost_gpus.count > 0 ? abandoned_ps : 0));
     /* Delivery is in order, so idle links wait for any other that is replaying. */
     double any_replaying = 1 - pow(1 - fmin(walk->group->replay_ps / walk->time_ps, 1), walk->group->links);
     give(walk, NV_CAUSE_REPLAYS,
@@ -145,8 +157,8 @@ static void describe_traffic(walk *walk, const char *group_name)
           nv_link_kind_name(walk->gpu.kind));
     WRITE(steps[NV_CAUSE_ALGORITHM].note, "with %s, a GPU moves %.3gx the bytes that busbw counts",
           nv_algo_names[walk->outcome.algo], gpu_bytes * walk->outcome.data_share / walk->bus_bytes);
-    WRITE(steps[NV_CAUSE_TOPOLOGY].note, "%.3gx a GPU's traffic crosses %s (%.4g GB/s)",
-          (double)group->payload_bytes / gpu_bytes, group_name, group->line_gbs);
+    WRITE(steps[NV_CAUSE_TOPOLOGY].note, "%s (%.4g GB/s) carr%s %.3gx a GPU's traffic", group_name,
+          group->line_gbs, group->links == 1 ? "ies" : "y", (double)group->payload_bytes / gpu_bytes);
     if (walk->outcome.data_share < 1)
         WRITE(steps[NV_CAUSE_PROTOCOL].note, "%s spends %.3g%% of its bytes on flags",
               nv_proto_names[walk->outcome.proto], 100 * (1 - walk->outcome.data_share));
@@ -154,7 +166,10 @@ static void describe_traffic(walk *walk, const char *group_name)
         WRITE(steps[NV_CAUSE_PROTOCOL].note, "no flags among the data");
     WRITE(steps[NV_CAUSE_HEADERS].note, "headers, padding and requests are %.3g%% of the bytes on the wire",
           100 * (1 - (double)group->payload_bytes / (double)group->wire_bytes));
-    if (walk->outcome.channel_gbs > 0)
+    if (channel_work_ps(walk) > channel_sending_ps(walk) * (1 + ROUNDING_SHARE))
+        WRITE(steps[NV_CAUSE_CHANNELS].note, "a GPU's channels or proxy have %.1f us of work",
+              (double)walk->outcome.work_ps / NV_US);
+    else if (walk->outcome.channel_gbs > 0)
         WRITE(steps[NV_CAUSE_CHANNELS].note, "%u channel%s can send %.4g GB/s", walk->outcome.channels,
               walk->outcome.channels == 1 ? "" : "s", walk->outcome.channel_gbs);
     else
@@ -174,13 +189,17 @@ static void describe_waits(walk *walk)
           100 * (steps[NV_CAUSE_CONTENTION].time_ps - walk->uneven_ps) / time_ps);
     WRITE(steps[NV_CAUSE_REPLAYS].note, "replays: %llu; physical-layer retries: %llu",
           (unsigned long long)row->total.replays, (unsigned long long)row->total.plr_retries);
-    if (steps[NV_CAUSE_OUTAGES].time_ps == 0)
+    if (steps[NV_CAUSE_OUTAGES].time_ps == 0 && row->hotspot.lost_links > 0)
+        WRITE(steps[NV_CAUSE_OUTAGES].note,
+              "routes avoid %u lost link%s; any cost of that is in the steps above", row->hotspot.lost_links,
+              row->hotspot.lost_links == 1 ? "" : "s");
+    else if (steps[NV_CAUSE_OUTAGES].time_ps == 0)
         WRITE(steps[NV_CAUSE_OUTAGES].note, "none that cost time");
     else if (row->lost_gpus.count > 0)
         WRITE(steps[NV_CAUSE_OUTAGES].note, "started again without %u lost GPU%s", row->lost_gpus.count,
               row->lost_gpus.count == 1 ? "" : "s");
     else if (row->hotspot.silent_ps > 0)
-        WRITE(steps[NV_CAUSE_OUTAGES].note, "silent links held packets for %.1f us",
+        WRITE(steps[NV_CAUSE_OUTAGES].note, "links in the routes were silent for %.1f us",
               row->hotspot.silent_ps / NV_US);
     else if (group->isolated_ps > 0)
         WRITE(steps[NV_CAUSE_OUTAGES].note, "%.0f of %u links out of service",
@@ -206,6 +225,7 @@ static void find_bottleneck(walk *walk, const char *group_name)
     double delay_ps = steps[NV_CAUSE_LATENCY].time_ps + steps[NV_CAUSE_PIPELINE].time_ps;
     double stall_ps = steps[NV_CAUSE_CONTENTION].time_ps - walk->uneven_ps;
     double work_ps = time_ps - replay_ps - outage_ps - delay_ps - stall_ps;
+    bool far_link_is_full = !limited_at_the_gpu(walk) && walk->group->peak_ps >= FULL_SHARE * work_ps;
 
     if (outage_ps >= fmax(replay_ps, FAULT_SHARE * time_ps)) {
         blame(walk, NV_CAUSE_OUTAGES, outage_ps, "lost lanes, links or devices");
@@ -215,8 +235,8 @@ static void find_bottleneck(walk *walk, const char *group_name)
         blame(walk, NV_CAUSE_LATENCY, delay_ps, "launch, step and flight delays");
     } else if (stall_ps >= work_ps) {
         blame(walk, NV_CAUSE_CONTENTION, stall_ps, "waiting for credit");
-    } else if (steps[NV_CAUSE_CHANNELS].time_ps > 0) {
-        blame(walk, NV_CAUSE_CHANNELS, work_ps, "sending at the channels' top rate");
+    } else if (steps[NV_CAUSE_CHANNELS].time_ps > 0 && !far_link_is_full) {
+        blame(walk, NV_CAUSE_CHANNELS, work_ps, "work at the top rate of the channels");
     } else {
         walk->result.bottleneck = nv_link_kind_name(walk->group->kind);
         WRITE(walk->result.verdict, "%s %s busy for %s%.0f%% of the time", group_name,

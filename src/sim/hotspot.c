@@ -177,6 +177,8 @@ nv_hotspot nv_hotspot_find(const nv_topology *topology, const nv_row *row)
     for (uint32_t i = 0; i < row->links.count; i++) {
         const nv_link_usage *usage = &row->links.items[i];
         survey.usages[2 * usage->link + usage->direction] = usage;
+        if (usage->isolated_ps > 0 && !survey.usages[2 * usage->link + 1 - usage->direction])
+            hotspot.lost_links++;
         if (usage->counters.packets > 0) {
             hotspot.silent_ps = NV_MAX(hotspot.silent_ps, (double)usage->silent_ps);
             hotspot.replay_ps = NV_MAX(hotspot.replay_ps, (double)usage->counters.replay_ps);

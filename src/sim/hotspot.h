@@ -32,6 +32,7 @@ typedef struct {
     nv_link_group group; /* the busiest */
     double silent_ps;    /* for which some link that carried traffic held its packets */
     double replay_ps;    /* the most on any link */
+    uint32_t lost_links; /* that were out of the routes at some time, anywhere in the machine */
 } nv_hotspot;
 
 /* By device, the links between it and the nearest GPU, or NV_NONE. The caller frees it. */

@@ -70,6 +70,24 @@ class ExplainTest(NvsimTest):
             with self.subTest(tier):
                 self.assertEqual(self.explained(topology, collective, "256M", *args)["bottleneck"], tier)
 
+    def test_a_slow_proxy_is_charged_to_the_channels(self):
+        row = self.explained("cluster_h100_ib", "sendrecv", "256M", "--set", "nodes=2", "--gpus", "0,8",
+                             "--set", "nccl.proxy_chunk=10us")
+        self.assertEqual(row["bottleneck"], "channels")
+        self.assertNear(steps_of(row)["channels"]["leaves_gbs"], 128 * 1024 / 10e3, 0.01)
+
+    def test_an_outage_takes_what_it_cost_and_leaves_the_launch(self):
+        args = "dgx_h100", "p2p", "256M"
+        clean = self.explained(*args)
+        hit = self.explained(*args, "--fault", "link_flap,on=gpu0/link3,at=200us,for=300us")
+        self.assertEqual(hit["bottleneck"], "outages")
+        self.assertNear(steps_of(hit)["outages"]["time_us"], hit["time_us"] - clean["time_us"], 0.02)
+        self.assertNear(steps_of(hit)["latency"]["time_us"], steps_of(clean)["latency"]["time_us"], 0.01)
+
+    def test_a_link_that_the_rings_avoid_is_mentioned(self):
+        row = self.explained("dgx1_v100", "all_reduce", "64M", "--fault", "link_down,on=gpu0/link0")
+        self.assertIn("avoid 1 lost link;", steps_of(row)["outages"]["note"])
+
     def test_the_text_adds_up_and_hides_from_parsers(self):
         command = "run", "dgx_h100", "--collective", "all_reduce", "--sizes", "1G"
         plain = self.nvsim(*command).stdout.splitlines()

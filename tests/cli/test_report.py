@@ -139,10 +139,9 @@ class TraceTest(NvsimTest):
         self.assertTrue(any(event["ph"] == "X" and event["ts"] == 50 for event in tracks["actors", "gpu0/link3"]))
 
     def test_a_long_trace_is_cut_and_says_so(self):
-        trace, tracks, stderr = self.trace("dgx_h100", "--collective", "all_reduce", "--algo", "ring", "--fidelity",
-                                           "packet", "--sizes", "0," * 39 + "16M")
+        trace, tracks, stderr = self.trace("dgx2", "--collective", "alltoall", "--sizes", "1M", "--iters", "1000")
         self.assertEqual(trace["otherData"]["cut_rows"], 1)
         steps = sum(len(events) for (process, _), events in tracks.items() if process.startswith("gpu"))
-        self.assertEqual(steps, 150000 // 40)
+        self.assertEqual(steps, 150000)
         self.assertIn(("collectives", "cuts"), tracks)
         self.assertIn("trace was cut", stderr)

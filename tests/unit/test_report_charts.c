@@ -39,7 +39,7 @@ static nv_ruler ruler_over(const nv_axis *axis, double low, double high, bool ro
     nv_ruler ruler = nv_ruler_start(axis);
     nv_ruler_include(&ruler, low);
     nv_ruler_include(&ruler, high);
-    nv_ruler_finish(&ruler, 0, 100, round_out);
+    nv_ruler_finish(&ruler, 0, 400, round_out);
     return ruler;
 }
 
@@ -49,14 +49,14 @@ START_TEST(a_linear_axis_runs_from_zero_to_a_round_number)
     nv_ruler ruler = ruler_over(&axis, 120, 482, true);
     ck_assert_uint_eq(ruler.tick_count, 6);
     assert_near(ruler.ticks[5], 500, 1e-12);
-    assert_near(nv_ruler_place(&ruler, 450), 90, 1e-12);
+    assert_near(nv_ruler_place(&ruler, 450), 360, 1e-12);
 }
 
 START_TEST(a_size_axis_marks_powers_of_two)
 {
     nv_axis axis = {.scale = NV_SCALE_BYTES};
     nv_ruler ruler = ruler_over(&axis, 8, 0x1p33, false);
-    assert_near(nv_ruler_place(&ruler, 0x1p18), 50, 1e-12);
+    assert_near(nv_ruler_place(&ruler, 0x1p18), 200, 1e-12);
     nv_text label = {0};
     nv_ruler_label(&ruler, ruler.ticks[ruler.tick_count - 1], NULL, &label);
     ck_assert_str_eq(label.chars, "1 GiB");

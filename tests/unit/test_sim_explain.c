@@ -132,9 +132,10 @@ START_TEST(half_width_is_an_outage_and_not_headers)
 
 START_TEST(a_link_that_holds_packets_is_an_outage_and_not_latency)
 {
+    /* For some of its silence, the other links still had work. */
     spread(18, SIZE_BYTES);
-    row.sim.links.items[3].silent_ps = picoseconds(1000);
-    row.outcome.latency_ps = picoseconds(500);
+    row.sim.links.items[3].silent_ps = picoseconds(1050);
+    row.outcome.latency_ps = picoseconds(10);
     nv_explanation explanation = explain_after(1122.5);
     assert_steps(&explanation,
                  STEPS([NV_CAUSE_HEADERS] = 12.5, [NV_CAUSE_LATENCY] = 10, [NV_CAUSE_OUTAGES] = 1000));
