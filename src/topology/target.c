@@ -167,8 +167,9 @@ bool nv_target_narrow(const nv_topology *topology, const char *text, nv_target *
     const char *links = strchr(text, '/');
     target->lane = NV_NONE;
     target->level = links ? NV_TARGET_LINKS : NV_TARGET_DEVICES;
-    if (!links++)
+    if (!links)
         return true;
+    links++;
     if (strncasecmp(links, "nvlink", strlen("nvlink")) == 0)
         links += strlen("nv");
     for (int by_peer = 0; by_peer < 2 && target->links.count == 0; by_peer++)

@@ -1,0 +1,226 @@
+#include "fuzz/harness.h"
+
+#include "base/file.h"
+#include "base/units.h"
+#include "sim/fault.h"
+#include "sim/run.h"
+#include "sim/run_matrix.h"
+#include "study/check.h"
+#include "study/nccl_log.h"
+#include "study/sweep.h"
+#include "study/sweep_shard.h"
+#include "topology/import.h"
+#include "traffic/job.h"
+
+#include <assert.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+/* Inputs name other files. The linker sends every read through here, to keep it in the current folder. */
+char *read_anywhere(const char *path, nv_error *error) __asm__("__real_nv_read_text");
+char *read_confined(const char *path, nv_error *error) __asm__("__wrap_nv_read_text");
+
+char *read_confined(const char *path, nv_error *error)
+{
+    if (*path != '/' && !strstr(path, ".."))
+        return read_anywhere(path, error);
+    nv_fail(error, NV_BAD_INPUT, "%s: outside the scratch folder", path);
+    return NULL;
+}
+
+/* A refusal must blame the input and say why. Clears the error for the next call. */
+static bool accepted(bool ok, nv_error *error)
+{
+    assert(ok || (error->status == NV_BAD_INPUT && error->message[0]));
+    error->status = NV_OK;
+    error->message[0] = '\0';
+    return ok;
+}
+
+static const nv_topology *machine(void)
+{
+    static nv_topology *loaded;
+    nv_error error;
+    if (!loaded)
+        loaded = nv_topology_load("dgx_h100", NULL, &error);
+    assert(loaded);
+    return loaded;
+}
+
+static void check_and_free(nv_topology *topology, nv_error *error)
+{
+    if (!accepted(topology, error))
+        return;
+    for (uint32_t i = 0; i < topology->link_count; i++)
+        for (int end = 0; end < 2; end++)
+            assert(topology->links[i].ends[end] < topology->device_count);
+    nv_topology_free(topology);
+}
+
+/* Encodings, JSON, the loader and its expressions. */
+static void feed_topology(const uint8_t *bytes, size_t count)
+{
+    nv_error error = {0};
+    char *text = nv_decode_text(bytes, count, "input", &error);
+    if (accepted(text, &error))
+        check_and_free(nv_topology_parse(text, "input", NULL, &error), &error);
+    free(text);
+}
+
+static void read_quantities(const char *text)
+{
+    static bool (*const readers[])(const char *, double *, nv_error *) = {
+        nv_parse_number, nv_parse_long_time, nv_parse_gbs, nv_parse_gbps, nv_parse_percent, nv_parse_length};
+    nv_error error = {0};
+    double number = 0;
+    for (size_t i = 0; i < NV_COUNT(readers); i++)
+        if (accepted(readers[i](text, &number, &error), &error))
+            assert(isfinite(number));
+    uint64_t whole = 0, whole_again = 0;
+    if (accepted(nv_parse_size(text, &whole, &error), &error))
+        assert(nv_parse_size(nv_show_size(whole).text, &whole_again, &error) && whole_again == whole);
+    int64_t time_ps = 0, again_ps = 0;
+    if (accepted(nv_parse_time(text, &time_ps, &error), &error))
+        assert(nv_parse_time(nv_show_exact_time(time_ps).text, &again_ps, &error) && again_ps == time_ps);
+    accepted(nv_parse_count(text, 0, UINT64_MAX, &whole, &error), &error);
+    nv_shard shard;
+    accepted(nv_shard_parse(text, &shard, &error), &error);
+}
+
+static void read_faults(const nv_strings *specs)
+{
+    nv_error error = {0};
+    nv_faults faults = {0};
+    accepted(nv_faults_read(specs, machine(), &faults, &error), &error);
+    nv_faults_free(&faults);
+}
+
+/* "KEY=VALUE" lines as the command line hands them over: a key that repeats makes a list. */
+static cJSON *options_from(char *lines)
+{
+    cJSON *options = cJSON_CreateObject();
+    while (lines) {
+        char *value = strsep(&lines, "\n");
+        const char *key = strsep(&value, "=");
+        if (!value)
+            continue;
+        read_quantities(value);
+        cJSON *list = cJSON_GetObjectItemCaseSensitive(options, key);
+        if (strcmp(key, "set") != 0 && strcmp(key, "fault") != 0 && strcmp(key, "vary") != 0)
+            nv_config_put(options, key, cJSON_CreateString(value));
+        else
+            cJSON_AddItemToArray(list ? list : cJSON_AddArrayToObject(options, key),
+                                 cJSON_CreateString(value));
+    }
+    return options;
+}
+
+static void read_sweep(const char *study_path, const cJSON *options)
+{
+    nv_error error = {0};
+    nv_sweep sweep;
+    if (accepted(nv_sweep_plan(study_path, &(nv_config){.values = options}, &sweep, &error), &error))
+        cJSON_Delete(nv_sweep_point_config(&sweep, sweep.point_count - 1));
+    nv_sweep_free(&sweep);
+}
+
+/* Units, --set, --fault, and the lists of --gpus, --sizes and --vary. */
+static void feed_options(const uint8_t *bytes, size_t count)
+{
+    nv_error error = {0};
+    char *text = nv_format("%.*s", (int)count, (const char *)bytes);
+    cJSON *options = options_from(text);
+    read_sweep(NULL, options);
+    nv_config_put(options, "topology", cJSON_CreateString("gh200_quad"));
+    nv_run_config run;
+    if (accepted(nv_run_config_read(&(nv_config){.values = options}, &run, &error), &error)) {
+        read_faults(&run.sim.faults);
+        if (run.settings.count > 0)
+            check_and_free(nv_topology_load(run.topology, &run.settings, &error), &error);
+    }
+    nv_run_config_free(&run);
+    cJSON_Delete(options);
+    free(text);
+}
+
+static void save_input(const uint8_t *bytes, size_t count)
+{
+    FILE *file = fopen(FUZZ_INPUT_FILE, "wb");
+    assert(file);
+    fwrite(bytes, 1, count, file);
+    fclose(file);
+}
+
+/* The same bytes as a fault, study, job, result and matrix file. */
+static void feed_documents(const uint8_t *bytes, size_t count)
+{
+    save_input(bytes, count);
+    nv_error error = {0};
+    cJSON *no_options = cJSON_CreateObject();
+
+    nv_strings specs = {0};
+    if (accepted(nv_fault_file_read(FUZZ_INPUT_FILE, &specs, &error), &error))
+        read_faults(&specs);
+    nv_strings_free(&specs);
+
+    read_sweep(FUZZ_INPUT_FILE, no_options);
+
+    nv_job job = {0};
+    accepted(nv_job_load(FUZZ_INPUT_FILE, NULL, machine(), &job, &error), &error);
+    nv_job_free(&job);
+
+    nv_baseline baseline;
+    accepted(nv_baseline_open(FUZZ_INPUT_FILE, &(nv_config){.values = no_options}, &baseline, &error),
+             &error);
+    nv_baseline_free(&baseline);
+
+    double *weights = nv_matrix_read(FUZZ_INPUT_FILE, 3, &error);
+    accepted(weights, &error);
+    free(weights);
+    cJSON_Delete(no_options);
+}
+
+/* Tries each way of naming the GPU until one is accepted. */
+static void feed_import(const uint8_t *bytes, size_t count)
+{
+    static const char *const gpus[] = {NULL, "h100", "v100"};
+    nv_error error = {0};
+    bool ok = false;
+    for (size_t i = 0; !ok && i < NV_COUNT(gpus); i++) {
+        nv_import result;
+        ok = accepted(
+            nv_import_parse(bytes, count, "input", &(nv_import_options){.gpu = gpus[i]}, &result, &error),
+            &error);
+        nv_import_free(&result);
+    }
+}
+
+static void feed_log(const uint8_t *bytes, size_t count)
+{
+    nv_error error = {0};
+    nv_nccl_log *log = nv_nccl_log_parse(bytes, count, "input", &error);
+    if (!accepted(log, &error))
+        return;
+    for (uint32_t i = 0; i < log->rows.count; i++)
+        assert(isfinite(log->rows.items[i].time_us) && log->rows.items[i].time_us >= 0);
+    for (uint32_t i = 0; i < log->tables.count; i++) {
+        nv_nccl_run run = {NV_COLLECTIVE_COUNT, 0};
+        nv_strings notes = {0};
+        if (accepted(nv_nccl_identify(log, &log->tables.items[i], 8, &run, &notes, &error), &error))
+            assert(run.collective < NV_COLLECTIVE_COUNT && run.rank_count > 0);
+        nv_strings_free(&notes);
+    }
+    nv_nccl_log_free(log);
+}
+
+/* The two formats of `import` share an entry point, and differ in their seeds. */
+const fuzz_harness fuzz_harnesses[] = {
+    {"log", feed_log},
+    {"smi", feed_import},
+    {"xml", feed_import},
+    {"topology", feed_topology},
+    {"options", feed_options},
+    {"documents", feed_documents},
+    {0},
+};
