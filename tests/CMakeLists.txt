@@ -1,5 +1,8 @@
-pkg_check_modules(CHECK REQUIRED IMPORTED_TARGET check)
-find_package(Python3 REQUIRED COMPONENTS Interpreter)
+pkg_check_modules(CHECK IMPORTED_TARGET check)
+find_package(Python3 COMPONENTS Interpreter)
+if(NOT CHECK_FOUND OR NOT Python3_FOUND)
+  message(FATAL_ERROR "The tests need Check and Python 3. Install them, or add -DNVSIM_TESTS=OFF.")
+endif()
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(test_support STATIC ${support_sources})

@@ -1,5 +1,6 @@
 #include "base/file.h"
 
+#include "base/memory.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -31,8 +32,11 @@ static const char *guess_encoding(const unsigned char *bytes, size_t count)
 static bool convert(const char *encoding, const void *bytes, size_t count, nv_text *text)
 {
     iconv_t converter = iconv_open("UTF-8", encoding);
-    if ((intptr_t)converter == -1)
+    if ((intptr_t)converter == -1) {
+        if (errno == ENOMEM || strcmp(encoding, "UTF-8") == 0) /* which is built in */
+            nv_out_of_memory();
         return false;
+    }
     char *in = (char *)bytes;
     bool valid = true;
     nv_text_add_bytes(text, "", 0);

@@ -1,11 +1,18 @@
 #include "base/memory.h"
 
+#include <stdio.h>
 #include <string.h>
+
+_Noreturn void nv_out_of_memory(void)
+{
+    (void)fputs("nvsim: out of memory\n", stderr); /* from a worker, this reaches its caller as the cause */
+    abort();
+}
 
 static void *or_abort(void *block)
 {
     if (!block)
-        abort();
+        nv_out_of_memory();
     return block;
 }
 

@@ -41,4 +41,7 @@ void *nv_reserve(void *items, uint32_t count, uint32_t *capacity, size_t size_by
 
 typedef NV_ARRAY(uint32_t) nv_indices;
 
+/* For when another library runs out. */
+_Noreturn void nv_out_of_memory(void);
+
 #endif

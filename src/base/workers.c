@@ -83,7 +83,7 @@ void nv_worker_send(nv_worker *worker, const void *bytes, size_t count)
 /* The caller's handlers would act on a copy of its state. Signals that it ignores stay ignored. */
 static void drop_signal_handlers(void)
 {
-    for (int number = 1; number < SIGRTMIN; number++) {
+    for (int number = 1; number <= SIGRTMAX; number++) {
 #ifdef __SANITIZE_ADDRESS__
         if (number == SIGSEGV || number == SIGBUS || number == SIGFPE)
             continue;
@@ -122,13 +122,13 @@ static _Noreturn void be_worker(const nv_tasks *tasks, const process *self, pid_
 /* ---- In the caller ---- */
 
 /* Leaves the reason in errno if it fails. */
-static bool start_next(pool *workers)
+static bool start_process(const nv_tasks *tasks, uint32_t index, process *child)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         return false;
-    process child = {.index = workers->started, .pid = -1, .pipe = ends[1]};
-    child.printed = memfd_create("nvsim-worker", MFD_CLOEXEC);
+    *child = (process){.index = index, .pid = -1, .pipe = ends[1]};
+    child->printed = memfd_create("nvsim-worker", MFD_CLOEXEC);
 
     /* No handler of the caller's may run in the worker before it drops them. */
     sigset_t all;
@@ -136,24 +136,37 @@ static bool start_next(pool *workers)
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &before);
     pid_t caller = getpid();
-    if (child.printed >= 0)
-        child.pid = fork();
-    if (child.pid == 0) {
+    if (child->printed >= 0)
+        child->pid = fork();
+    if (child->pid == 0) {
         close(ends[0]);
-        be_worker(workers->tasks, &child, caller, &before);
+        be_worker(tasks, child, caller, &before);
     }
     int cause = errno;
     sigprocmask(SIG_SETMASK, &before, NULL);
 
     close(ends[1]);
-    if (child.pid < 0) {
+    if (child->pid < 0) {
         close(ends[0]);
-        if (child.printed >= 0)
-            close(child.printed);
+        if (child->printed >= 0)
+            close(child->printed);
         errno = cause;
         return false;
     }
-    child.pipe = ends[0];
+    child->pipe = ends[0];
+    return true;
+}
+
+static bool fail_to_start(nv_error *error)
+{
+    return nv_fail(error, NV_SYSTEM_ERROR, "cannot start a worker process: %s", strerror(errno));
+}
+
+static bool start_next(pool *workers)
+{
+    process child;
+    if (!start_process(workers->tasks, workers->started, &child))
+        return false;
     NV_PUSH(workers->running, child);
     workers->started++;
     return true;
@@ -309,7 +322,7 @@ bool nv_workers_run(const nv_tasks *tasks, nv_error *error)
         if (workers.running.count > 0)
             go_on = serve_workers(&workers, error);
         else
-            go_on = nv_fail(error, NV_SYSTEM_ERROR, "cannot start a worker process: %s", strerror(errno));
+            go_on = fail_to_start(error);
     }
     while (workers.running.count > 0) {
         kill(workers.running.items[0].pid, SIGKILL);
@@ -321,4 +334,57 @@ bool nv_workers_run(const nv_tasks *tasks, nv_error *error)
     free(workers.results);
     free(workers.running.items);
     return go_on;
+}
+
+/* ---- In a caller that must not abort ---- */
+
+static bool read_all(int pipe, void *bytes, size_t count)
+{
+    for (size_t done = 0; done < count;) {
+        ssize_t got = read(pipe, (char *)bytes + done, count - done);
+        if (got > 0)
+            done += (size_t)got;
+        else if (got == 0 || errno != EINTR)
+            return false;
+    }
+    return true;
+}
+
+/* False if the worker ended without an answer. */
+static bool read_answer(const process *child, void **output, nv_error *error)
+{
+    int pipe = child->pipe;
+    frame_header header;
+    if (!read_all(pipe, &header, sizeof header))
+        return false;
+    if (header.kind == FRAME_FAILURE)
+        return read_all(pipe, error, sizeof *error);
+    *output = malloc(NV_MAX(header.size_bytes, 1));
+    if (!*output) {
+        kill(child->pid, SIGKILL); /* or it would wait for ever to write the rest */
+        nv_fail(error, NV_SYSTEM_ERROR, "out of memory");
+        return true;
+    }
+    if (read_all(pipe, *output, header.size_bytes))
+        return true;
+    free(*output);
+    *output = NULL;
+    return false;
+}
+
+void *nv_worker_call(nv_task_body work, void *self, nv_error *error)
+{
+    process child;
+    if (!start_process(&(nv_tasks){.self = self, .work = work}, 0, &child)) {
+        fail_to_start(error);
+        return NULL;
+    }
+    void *output = NULL;
+    bool answered = read_answer(&child, &output, error);
+    int status = reap(&child);
+    if (!answered)
+        describe_crash(&child, status, error);
+    close(child.pipe);
+    close(child.printed);
+    return output;
 }

@@ -11,13 +11,15 @@
 /* A task's line to its caller. */
 typedef struct nv_worker nv_worker;
 
+/* In a worker, which sees the caller's memory as it was when the task started. */
+typedef bool (*nv_task_body)(void *self, uint32_t index, nv_worker *worker, nv_text *output, nv_error *error);
+
 typedef struct {
     uint32_t count;
     uint32_t jobs; /* processes at once, or 0 for one per core */
     bool in_order; /* outputs and failures are taken by index; otherwise as they come */
     void *self;
-    /* In a worker, which sees the caller's memory as it was when the task started. */
-    bool (*work)(void *self, uint32_t index, nv_worker *worker, nv_text *output, nv_error *error);
+    nv_task_body work;
 
     /* The rest run in the caller, and may be NULL. Returning false kills the workers and ends the run. */
     bool (*take_output)(void *self, uint32_t index, const nv_text *output, nv_error *error);
@@ -29,6 +31,10 @@ typedef struct {
 
 /* Returns once every worker has ended. A worker stopped by Ctrl-C ends the run without `take_failure`. */
 bool nv_workers_run(const nv_tasks *tasks, nv_error *error);
+
+/* Runs one task, which must send no messages, and returns its output for the caller to free, or NULL.
+ * Unlike the rest of nvsim it does not abort when memory runs out, so the library can be built on it. */
+void *nv_worker_call(nv_task_body work, void *self, nv_error *error);
 
 void nv_worker_send(nv_worker *worker, const void *bytes, size_t count);
 

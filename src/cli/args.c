@@ -6,11 +6,20 @@
 
 typedef struct {
     const nv_command *command;
-    NV_ARRAY(const nv_option *) options;
+    nv_options options;
     char *const *words;
     int words_left;
     cJSON *values;
 } parser;
+
+nv_options nv_command_options(const nv_command *command)
+{
+    nv_options options = {0};
+    for (size_t i = 0; i < NV_MAX_OPTION_GROUPS && command->groups[i]; i++)
+        for (const nv_option *option = command->groups[i]->options; option->name; option++)
+            NV_PUSH(options, option);
+    return options;
+}
 
 char *nv_option_key(const nv_option *option)
 {
@@ -130,8 +139,12 @@ static bool take_word(parser *state, const char *word, nv_error *error)
 static bool check_operands(const nv_command *command, const nv_strings *operands, nv_error *error)
 {
     if (operands->count < command->min_operands)
-        return nv_fail(error, NV_BAD_INPUT, "'nvsim %s' needs %s; see 'nvsim %s --help'", command->name,
-                       command->operands, command->name);
+        return nv_fail(error, NV_BAD_INPUT, "'nvsim %s' needs %s%s; see 'nvsim %s --help'", command->name,
+                       command->operands,
+                       operands->count == 0 && strstr(command->operands, "TOPOLOGY")
+                           ? ", where TOPOLOGY is a file or a machine that 'nvsim info' lists"
+                           : "",
+                       command->name);
     if (operands->count > command->max_operands)
         return nv_fail(error, NV_BAD_INPUT, "unexpected argument '%s'; the form is 'nvsim %s %s [OPTION]...'",
                        operands->items[command->max_operands], command->name, command->operands);
@@ -155,9 +168,7 @@ bool nv_args_parse(const nv_command *command, int count, char *const *words, nv_
 {
     parser state = {.command = command, .words = words, .words_left = count, .values = cJSON_CreateObject()};
     *args = (nv_args){.options.values = state.values};
-    for (size_t i = 0; i < NV_MAX_OPTION_GROUPS && command->groups[i]; i++)
-        for (const nv_option *option = command->groups[i]->options; option->name; option++)
-            NV_PUSH(state.options, option);
+    state.options = nv_command_options(command);
 
     bool ok = true;
     bool options_ended = false;

@@ -15,8 +15,9 @@ static const nv_option_group calibrate_options = {
          .repeats = true},
         {.name = "format",
          .value = "FORMAT",
-         .help = "of the report on standard output",
-         .choices = (const char *const[]){"table", "json", "csv", NULL}},
+         .help = "how to print the report",
+         .choices = nv_report_format_names,
+         .by_default = "table"},
         {0},
     },
 };

@@ -14,8 +14,8 @@ static void (*const writers[])(nv_text *, const nv_topology *) = {nv_export_simg
 static const nv_option_group export_options = {
     "Output",
     (const nv_option[]){
-        {.name = "to", .value = "FORMAT", .help = "what to write", .choices = format_names},
-        {.name = "output", .value = "FILE", .help = "write to this file instead of stdout"},
+        {.name = "to", .value = "FORMAT", .help = "what to write (required)", .choices = format_names},
+        {.name = "output", .value = "FILE", .help = "write to this file, not to standard output"},
         {.name = "format",
          .value = "FORMAT",
          .refusal = "choose what to export with --to simgrid, dot or json"},
@@ -47,6 +47,8 @@ const nv_command nv_command_export = {
     .name = "export",
     .operands = "TOPOLOGY",
     .summary = "write a machine as a SimGrid platform, a Graphviz graph or expanded JSON",
+    .description =
+        "Writes a machine for another tool, with its included files, repetitions and --set expanded.",
     .min_operands = 1,
     .max_operands = 1,
     .groups = {&export_options, &nv_topology_options},

@@ -6,8 +6,8 @@ static const nv_option options[] = {
      .value = "NAME",
      .help = "the GPU, where the file does not say: v100, a100, a800, h100, h100_pcie, h800, h200, b200, "
              "l40s and others"},
-    {.name = "name", .value = "NAME", .help = "the machine's name; by default that of FILE"},
-    {.name = "output", .value = "FILE", .help = "write the topology here instead of to standard output"},
+    {.name = "name", .value = "NAME", .help = "the machine's name (default: that of FILE)"},
+    {.name = "output", .value = "FILE", .help = "write to this file, not to standard output"},
     {0},
 };
 

@@ -214,8 +214,7 @@ const nv_command nv_command_run = {
     .name = "run",
     .operands = "TOPOLOGY",
     .summary = "simulate collectives over a range of sizes",
-    .description = "Simulates collectives over a range of sizes, and prints the table that nccl-tests would. "
-                   "TOPOLOGY is a file, or the name of a shipped machine ('nvsim info' lists them).",
+    .description = "Simulates collectives over a range of sizes, and prints the table that nccl-tests would.",
     .min_operands = 1,
     .max_operands = 1,
     .groups = {&nv_traffic_options, &nv_nccl_tests_options, &nv_topology_options, &nv_simulation_options,

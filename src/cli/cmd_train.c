@@ -24,7 +24,8 @@ const nv_command nv_command_train = {
     .operands = "TOPOLOGY JOB.json",
     .summary = "simulate one training step",
     .description =
-        "A job file gives a model, its parallel degrees and a compute rate, or lists operations with "
+        "Simulates one training step, and shows where its time goes. "
+        "The job file gives a model, its parallel degrees and a compute rate, or lists operations with "
         "their dependencies. --set job.PATH=VALUE overrides a field of it. A fault's time counts from "
         "the start of the step.",
     .min_operands = 2,

@@ -3,6 +3,7 @@
 #include "report/output.h"
 #include "report/result.h"
 #include "report/table.h"
+#include "sim/fault.h"
 
 #include <string.h>
 #include <strings.h>
@@ -16,7 +17,8 @@ const nv_option_group nv_report_options = {
         {.name = "format",
          .value = "FORMAT",
          .help = "how to write the result",
-         .choices = nv_report_format_names},
+         .choices = nv_report_format_names,
+         .by_default = "table"},
         {.name = "output",
          .value = "FILE",
          .help = "write to this file, not to standard output; .json and .csv imply their format"},
@@ -115,7 +117,8 @@ const nv_option_group nv_topology_options = {
     (const nv_option[]){
         {.name = "set",
          .value = "PATH=VALUE",
-         .help = "override a parameter, such as nodes=4, nvlink.generation=5 or nvlink.ber=1e-6",
+         .help = "override a parameter, such as nodes=4, nvlink.generation=5 or nvlink.ber=1e-6 "
+                 "('nvsim info TOPOLOGY --parameters' lists them)",
          .repeats = true},
         {0},
     },
@@ -134,17 +137,19 @@ const nv_option_group nv_simulation_options = {
     (const nv_option[]){
         {.name = "fidelity",
          .value = "GRAIN",
-         .help = "what one event is",
-         .choices = (const char *const[]){"auto", "packet", "train", "flow", NULL}},
+         .help = "the unit of simulation, where finer is slower and auto takes the finest that is quick",
+         .choices = (const char *const[]){"auto", "packet", "train", "flow", NULL},
+         .by_default = "auto"},
         {.name = "fault",
          .value = "SPEC",
          .help =
-             "inject KIND[,on=TARGET][,at=TIME][,for=TIME][,rate=X], where KIND is ber, burst, lane_down, "
-             "link_down, link_flap, switch_down or gpu_down; ber also takes to= and over=, burst length= and "
-             "gap=, and link_flap outage=",
+             "inject KIND[,on=TARGET][,at=TIME][,for=TIME][,rate=X]. KIND is ber (also takes to=, over=), "
+             "burst (length=, gap=), link_flap (outage=), lane_down, link_down, switch_down or gpu_down. "
+             "TARGET is such as gpu0, gpu0/link3, gpu0/link3/lane1 or nvswitch2, with * as a wildcard",
+         .offers = nv_fault_kind_names,
          .repeats = true},
         {.name = "faults", .value = "FILE", .help = "inject a JSON list of faults", .repeats = true},
-        {.name = "seed", .value = "N", .help = "of the random streams (default 1)"},
+        {.name = "seed", .value = "N", .help = "the same input and seed give the same result (default 1)"},
         {.name = "jobs", .letter = 'j', .value = "N", .help = "worker processes (default: one per core)"},
         {0},
     },

@@ -1,4 +1,4 @@
-#include "cli/command.h"
+#include "cli/help.h"
 
 #include <string.h>
 
@@ -6,6 +6,38 @@ enum {
     LINE_WIDTH = 100,
     HELP_COLUMN = 28
 };
+
+const char nv_help_purpose[] = "simulates GPU interconnects: NVLink, NVSwitch, PCIe, InfiniBand and Ethernet";
+
+const char nv_help_topology[] =
+    "TOPOLOGY is a file, or the name of a shipped machine ('nvsim info' lists them).";
+
+const nv_example nv_help_examples[NV_MAX_EXAMPLES] = {
+    {"nvsim run dgx_h100", "All-Reduce and All-to-All bandwidth curves of a DGX H100"},
+    {"nvsim run dgx_h100 --sizes 1G --fault link_down,on=gpu0/link3 --explain",
+     "what a dead link costs, and why"},
+    {"nvsim info", "the shipped machines"},
+};
+
+const char *const nv_help_statuses[NV_SYSTEM_ERROR + 1] = {
+    [NV_OK] = "done",
+    [NV_OUT_OF_TOLERANCE] = "outside tolerance",
+    [NV_BAD_INPUT] = "bad usage or input",
+    [NV_JOB_FAILED] = "the simulated job could not finish",
+    [NV_SYSTEM_ERROR] = "could not write, or an internal fault",
+};
+
+void nv_help_meaning(nv_text *text, const nv_option *option)
+{
+    nv_text_add(text, "%s", option->help);
+    for (const char *const *choice = option->choices; choice && *choice; choice++) {
+        const char *before = choice == option->choices ? ": " : choice[1] ? ", " : " or ";
+        bool is_default = option->by_default && strcmp(*choice, option->by_default) == 0;
+        nv_text_add(text, "%s%s%s", before, *choice, is_default ? " (default)" : "");
+    }
+    if (option->repeats)
+        nv_text_add(text, "; repeatable");
+}
 
 /* Continues a line that is `indent` characters long, and indents further lines as much. */
 static void add_wrapped(nv_text *text, const char *words, int indent)
@@ -28,9 +60,10 @@ static void add_wrapped(nv_text *text, const char *words, int indent)
 
 static void add_entry(nv_text *text, const char *term, const char *meaning)
 {
-    nv_text_add(text, "  %-*s", HELP_COLUMN - 2, term);
     if (strlen(term) + 4 > HELP_COLUMN)
-        nv_text_add(text, "\n%*s", HELP_COLUMN, "");
+        nv_text_add(text, "  %s\n%*s", term, HELP_COLUMN, "");
+    else
+        nv_text_add(text, "  %-*s", HELP_COLUMN - 2, term);
     add_wrapped(text, meaning, HELP_COLUMN);
 }
 
@@ -45,20 +78,15 @@ static void add_option(nv_text *text, const nv_option *option)
         nv_text_add(&term, " %s", option->value);
 
     nv_text meaning = {0};
-    nv_text_add(&meaning, "%s", option->help);
-    for (const char *const *choice = option->choices; choice && *choice; choice++)
-        nv_text_add(&meaning, "%s%s", choice == option->choices ? ": " : ", ", *choice);
-    if (option->repeats)
-        nv_text_add(&meaning, " (repeatable)");
-
+    nv_help_meaning(&meaning, option);
     add_entry(text, term.chars, meaning.chars);
     nv_text_free(&term);
     nv_text_free(&meaning);
 }
 
-static void add_examples(nv_text *text, const nv_example *examples, size_t limit)
+static void add_examples(nv_text *text, const nv_example *examples)
 {
-    for (size_t i = 0; i < limit && examples[i].command; i++)
+    for (size_t i = 0; i < NV_MAX_EXAMPLES && examples[i].command; i++)
         nv_text_add(text, "%s  # %s\n  %s\n", i == 0 ? "\nExamples:\n" : "", examples[i].purpose,
                     examples[i].command);
 }
@@ -66,33 +94,30 @@ static void add_examples(nv_text *text, const nv_example *examples, size_t limit
 void nv_help_command(nv_text *text, const nv_command *command)
 {
     nv_text_add(text, "Usage: nvsim %s %s [OPTION]...\n\n", command->name, command->operands);
-    add_wrapped(text, command->description ? command->description : command->summary, 0);
+    add_wrapped(text, command->description, 0);
+    if (strstr(command->operands, "TOPOLOGY"))
+        nv_text_add(text, "\n%s\n", nv_help_topology);
     for (size_t i = 0; i < NV_MAX_OPTION_GROUPS && command->groups[i]; i++) {
         nv_text_add(text, "\n%s:\n", command->groups[i]->title);
         for (const nv_option *option = command->groups[i]->options; option->name; option++)
             if (option->help)
                 add_option(text, option);
     }
-    add_examples(text, command->examples, NV_MAX_EXAMPLES);
+    add_examples(text, command->examples);
 }
 
 void nv_help_overview(nv_text *text)
 {
-    static const nv_example examples[] = {
-        {"nvsim run dgx_h100", "All-Reduce and All-to-All bandwidth curves of a DGX H100"},
-        {"nvsim run dgx_h100 --sizes 1G --fault link_down,on=gpu0/link3 --explain",
-         "what a dead link costs, and why"},
-        {"nvsim info", "the shipped machines"},
-    };
     nv_text_add(text,
-                "nvsim simulates GPU interconnects: NVLink, NVSwitch, PCIe, InfiniBand and Ethernet.\n\n"
+                "nvsim %s.\n\n"
                 "Usage: nvsim COMMAND [ARGUMENT]... [OPTION]...\n"
                 "       nvsim COMMAND --help\n"
-                "       nvsim --version\n\nCommands:\n");
+                "       nvsim --version\n\nCommands:\n",
+                nv_help_purpose);
     for (const nv_command *const *command = nv_commands; *command; command++)
         nv_text_add(text, "  %-14s%s\n", (*command)->name, (*command)->summary);
-    add_examples(text, examples, NV_COUNT(examples));
-    nv_text_add(text, "\nExit status: 0 done; 1 outside tolerance; 2 bad usage or input;\n"
-                      "             3 the simulated job could not finish; 4 could not write, or an internal "
-                      "fault.\n");
+    add_examples(text, nv_help_examples);
+    nv_text_add(text, "\nExit status:\n");
+    for (size_t status = 0; status < NV_COUNT(nv_help_statuses); status++)
+        nv_text_add(text, "  %zu  %s\n", status, nv_help_statuses[status]);
 }

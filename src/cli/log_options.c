@@ -5,7 +5,10 @@
 const nv_option_group nv_log_options = {
     "The logged run, where the log does not say",
     (const nv_option[]){
-        {.name = "collective", .value = "NAME", .help = "its collective; tables of others are left out"},
+        {.name = "collective",
+         .value = "NAME",
+         .help = "its collective; tables of others are left out",
+         .offers = nv_collective_names},
         {.name = "ngpus", .letter = 'g', .value = "N", .help = "it ran on the first N GPUs"},
         {.name = "gpus", .value = "LIST", .help = "it ran on these GPUs, such as 0-3,8-11"},
         {.name = "algo", .value = "NAME", .help = "the NCCL_ALGO that it ran with", .choices = nv_algo_names},

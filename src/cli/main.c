@@ -1,5 +1,5 @@
 #include "base/suggest.h"
-#include "cli/command.h"
+#include "cli/help.h"
 #include "cli/terminal.h"
 
 #include <fcntl.h>
