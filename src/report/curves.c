@@ -159,10 +159,9 @@ static void choose_style(const nv_curves *curves, uint32_t index, nv_series *ser
 void nv_draw_curves(const nv_curves *curves, nv_curves_view view, uint32_t choices, nv_text *svg)
 {
     static const nv_line_chart frames[] = {
-        [NV_CURVES_BANDWIDTH] = {.title = "Bus bandwidth", .y = {"busbw", "GB/s", NV_SCALE_LINEAR}},
-        [NV_CURVES_TIME] = {.title = "Latency", .y = {"Time", "µs", NV_SCALE_LOG}},
-        [NV_CURVES_RATIO] = {.title = "Speed against the first result",
-                             .y = {"Speed-up", NULL, NV_SCALE_LINEAR}},
+        [NV_CURVES_BANDWIDTH] = {.title = "Bus bandwidth", .y = {.label = "busbw", .unit = "GB/s"}},
+        [NV_CURVES_TIME] = {.title = "Latency", .y = {.label = "Time", .unit = "µs", .scale = NV_SCALE_LOG}},
+        [NV_CURVES_RATIO] = {.title = "Speed against the first result", .y = {.label = "Speed-up"}},
     };
     nv_series *all = NV_NEW(nv_series, curves->count);
     nv_line_rates rates = {.levels = {{NULL, 1}}, .count = view == NV_CURVES_RATIO};

@@ -7,12 +7,14 @@ typedef struct {
     nv_legs *legs;
     const nv_graph *graph;
     nv_locality *localities;
+    bool *holds_storage;                    /* by network */
     uint32_t *takers;                       /* by device: how many have chosen it in this round */
     nv_indices kinds[NV_DEVICE_KIND_COUNT]; /* the host's devices */
 } survey;
 
 /* Lower is better, field by field. */
 typedef struct {
+    bool meant_for_storage;
     uint32_t hops;
     double slowness;
     uint32_t takers;
@@ -31,12 +33,17 @@ static remoteness remoteness_of(const survey *host, uint32_t from, uint32_t to)
 {
     nv_span span = nv_legs_measure(host->legs, NV_VIEW_WHOLE, NV_TIER_HOST, from, to);
     double port_gbs = network_gbs(host->graph, to);
-    return (remoteness){span.hops, -(port_gbs > 0 ? fmin(port_gbs, span.rate_gbs) : span.rate_gbs),
-                        host->takers[to]};
+    /* Clusters keep NCCL off the storage network, however near its NICs are. */
+    bool meant_for_storage = nv_graph_kind(host->graph, from) == NV_DEVICE_GPU &&
+                             host->holds_storage[host->graph->layers[NV_TIER_NETWORK].component[to]];
+    return (remoteness){meant_for_storage, span.hops,
+                        -(port_gbs > 0 ? fmin(port_gbs, span.rate_gbs) : span.rate_gbs), host->takers[to]};
 }
 
 static bool is_nearer(remoteness a, remoteness b)
 {
+    if (a.meant_for_storage != b.meant_for_storage)
+        return b.meant_for_storage;
     if (a.hops != b.hops)
         return a.hops < b.hops;
     return a.slowness != b.slowness ? a.slowness < b.slowness : a.takers < b.takers;
@@ -46,7 +53,7 @@ static bool is_nearer(remoteness a, remoteness b)
 static uint32_t take_nearest(survey *host, uint32_t from, nv_device_kind kind)
 {
     uint32_t nearest = NV_NONE;
-    remoteness best = {.hops = NV_NONE, .slowness = -INFINITY};
+    remoteness best = {.meant_for_storage = true, .hops = NV_NONE, .slowness = -INFINITY};
     for (uint32_t i = 0; i < host->kinds[kind].count; i++) {
         remoteness offer = remoteness_of(host, from, host->kinds[kind].items[i]);
         if (is_nearer(offer, best)) {
@@ -121,6 +128,23 @@ static void survey_host(survey *host, const uint32_t *members, uint32_t count)
     number_rails(host);
 }
 
+/* A storage server is a host with a drive and no GPU. */
+static bool *find_storage_networks(const nv_graph *graph)
+{
+    const nv_layer *network = &graph->layers[NV_TIER_NETWORK];
+    bool *holds_storage = NV_NEW(bool, network->component_count);
+    const nv_layer *hosts = &graph->layers[NV_TIER_HOST];
+    for (const uint32_t *first = hosts->first_member; first < hosts->first_member + hosts->component_count;
+         first++) {
+        bool has[NV_DEVICE_KIND_COUNT] = {0};
+        for (uint32_t i = first[0]; i < first[1]; i++)
+            has[nv_graph_kind(graph, hosts->members[i])] = true;
+        for (uint32_t i = first[0]; i < first[1] && has[NV_DEVICE_STORAGE] && !has[NV_DEVICE_GPU]; i++)
+            holds_storage[network->component[hosts->members[i]]] = true;
+    }
+    return holds_storage;
+}
+
 nv_locality *nv_hosts_survey(nv_legs *legs)
 {
     const nv_graph *graph = nv_legs_graph(legs);
@@ -129,6 +153,7 @@ nv_locality *nv_hosts_survey(nv_legs *legs)
     survey host = {.legs = legs,
                    .graph = graph,
                    .localities = NV_NEW(nv_locality, device_count),
+                   .holds_storage = find_storage_networks(graph),
                    .takers = NV_NEW(uint32_t, device_count)};
     memset(host.localities, 0xff, device_count * sizeof(nv_locality));
     for (const uint32_t *first = layer->first_member; first < layer->first_member + layer->component_count;
@@ -136,6 +161,7 @@ nv_locality *nv_hosts_survey(nv_legs *legs)
         survey_host(&host, layer->members + first[0], first[1] - first[0]);
     for (nv_device_kind kind = 0; kind < NV_DEVICE_KIND_COUNT; kind++)
         free(host.kinds[kind].items);
+    free(host.holds_storage);
     free(host.takers);
     return host.localities;
 }
