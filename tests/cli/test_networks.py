@@ -62,6 +62,32 @@ class Networks(NvsimTest):
             self.assertNear(halved["time_us"], 2 * full["time_us"], 0.01)
             self.assertEqual(halved["bottleneck"], "infiniband")
 
+    def test_an_incast_on_ethernet_loses_nothing_and_is_slowed_by_ecn(self):
+        # Three senders share the receiver's 100GbE link. PFC alone keeps it full, and rate control nearly so.
+        matrix = self.write("incast.csv", "0,0,0,0\n1,0,0,0\n1,0,0,0\n1,0,0,0\n")
+        full_us = 4 * 192 * 2**20 / (12.5e3 * 4096 / 4178)
+        for fidelity in ("packet", "train"):
+            paused, marked = (self.row("cluster_h100_roce", "alltoall", "192M", "--set", "nodes=4", "--matrix", matrix,
+                                       "--gpus", "0,8,16,24", "--set", "ethernet.generation=100g",
+                                       "--set", f"ethernet.ecn={ecn}", "--fidelity", fidelity) for ecn in ("off", "on"))
+            self.assertNear(paused["time_us"], full_us, 0.002)
+            self.assertGreater(paused["counters"]["pfc_pauses"], 0)
+            self.assertEqual(paused["counters"]["ecn_marks"], 0)
+            self.assertGreater(marked["counters"]["ecn_marks"], 0)
+            self.assertTrue(1.005 * full_us < marked["time_us"] < 1.1 * full_us, marked["time_us"])
+
+    def test_ecmp_collides_where_adaptive_routing_does_not(self):
+        # Each leaf has as many uplinks as downlinks, so only an uneven spread can make them the limit.
+        def busiest_uplink_share(routing):
+            row = self.row("cluster_h100_roce", "alltoall", "256M", "--set", "nodes=4", "--set", "layout=plain",
+                           "--set", "radix=8", "--set", f"ethernet.routing={routing}", "--links")
+            loads = [link["payload_bytes"] for link in row["links"] if link["to"].startswith("spine")]
+            return max(loads) / sum(loads), row["time_us"]
+        (sprayed, sprayed_us), (hashed, hashed_us) = map(busiest_uplink_share, ("adaptive", "ecmp"))
+        self.assertNear(sprayed, 1 / 16, 0.02)
+        self.assertGreater(hashed, 1.1 / 16)
+        self.assertGreater(hashed_us, 1.1 * sprayed_us)
+
     def test_a_bridge_serves_only_its_own_pair(self):
         bridged = ("--set", "bridges=true")
         self.assertGreater(self.copy("pcie_8gpu", "gpu0", "gpu1", *bridged), 4 * PCIE5_GBS)

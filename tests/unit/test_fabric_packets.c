@@ -1,4 +1,5 @@
 /* The scheduler against answers worked out by hand. A loop test runs at `packet`, then at `train`. */
+#include "support/loading.h"
 #include "support/rig.h"
 #include "support/suite.h"
 
@@ -47,6 +48,33 @@ START_TEST(each_engine_pays_its_own_headers)
         assert_near(gbs(16 * MIB, rig_run(bench, FIDELITY, 1) - 850 * NV_NS), 4 * expected_gbs[engine],
                     0.001);
         rig_free(bench);
+    }
+}
+END_TEST
+
+START_TEST(each_generation_delivers_its_share_of_line_rate)
+{
+    /* The published rate of a link, and the header that goes with each 256 bytes. */
+    static const struct {
+        const char *setting;
+        double line_gbs, header_bytes;
+    } generations[] = {{"nvlink.generation=1", 20, 16},
+                       {"nvlink.generation=2", 25, 16},
+                       {"nvlink.generation=3", 25, 24},
+                       {"nvlink.generation=4", 25, 40},
+                       {"nvlink.generation=5", 50, 52},
+                       {"nvlink.generation=6", 50, 52},
+                       {"nvlink.generation=6_revised", 3000.0 / 36 / 2, 52}};
+    for (size_t i = 0; i < NV_COUNT(generations); i++) {
+        nv_topology *machine = must_load("gh200_quad", generations[i].setting);
+        rig *bench = rig_star(2, 1);
+        bench->link = *link_called(machine, "gpu0/link0")->spec;
+        bench->conditions[0].lanes = bench->conditions[1].lanes = bench->link.lanes;
+        rig_send(bench, 0, 1, 64 * MIB);
+        assert_near(gbs(64 * MIB, rig_run(bench, FIDELITY, 1)),
+                    generations[i].line_gbs * 256 / (256 + generations[i].header_bytes), 0.001);
+        rig_free(bench);
+        nv_topology_free(machine);
     }
 }
 END_TEST
@@ -262,6 +290,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, one_packet_cuts_through_a_switch, 0, 2);
     tcase_add_loop_test(tests, a_short_payload_is_padded_to_flits, 0, 2);
     tcase_add_loop_test(tests, each_engine_pays_its_own_headers, 0, 2);
+    tcase_add_loop_test(tests, each_generation_delivers_its_share_of_line_rate, 0, 2);
     tcase_add_loop_test(tests, a_long_link_starved_of_credit_runs_at_window_over_round_trip, 0, 2);
     tcase_add_loop_test(tests, a_short_replay_buffer_limits_the_rate_likewise, 0, 2);
     tcase_add_loop_test(tests, seven_senders_share_one_receiver_fairly, 0, 2);
