@@ -2,11 +2,8 @@
 
 #include "fabric/crossbar.h"
 #include "fabric/link.h"
+#include "fabric/prefetch.h"
 #include "fabric/source.h"
-
-enum {
-    CACHED_HOPS = 1 << 15
-};
 
 void nv_fabric_fail(nv_fabric *fabric, const nv_error *error)
 {
@@ -67,33 +64,11 @@ static void handle(nv_fabric *fabric, const nv_event *event)
     }
 }
 
-/* On a large machine a packet's way leads through three tables, none of them in the cache. Asking for a
- * whole batch's entries, table by table, lets the misses overlap. */
-static void prefetch_ways(const nv_fabric *fabric, const nv_event *first, const nv_event *end)
-{
-    const nv_step *steps = fabric->routes.steps.items;
-    for (const nv_event *event = first; event != end; event++) {
-        if (nv_event_kind_of(event) == NV_EVENT_PACKET) {
-            __builtin_prefetch(&steps[event->step]);
-            __builtin_prefetch(&fabric->gates.items[event->subject]);
-            __builtin_prefetch(&fabric->messages.items[event->message]);
-        }
-    }
-    for (const nv_event *event = first; event != end; event++) {
-        if (nv_event_kind_of(event) == NV_EVENT_PACKET) {
-            const nv_step *step = &steps[event->step];
-            __builtin_prefetch(
-                &fabric->routes.hops.items[step->first_hop + fabric->exits.items[step->exit].cursor]);
-        }
-    }
-}
-
 static void handle_batch(nv_fabric *fabric)
 {
     nv_event *event = fabric->wheel.next;
     const nv_event *end = fabric->wheel.end;
-    if (fabric->routes.hops.count > CACHED_HOPS)
-        prefetch_ways(fabric, event, end);
+    nv_prefetch_batch(fabric, event, end);
     while (event != end) {
         if (nv_event_kind_of(event) == NV_EVENT_PACKET) {
             nv_crossbar_forward(fabric, event++);

@@ -7,7 +7,6 @@ enum {
     SMALL_BLOCKS = 16,
     SMALL_BLOCK_BYTES = 64 << 10,
     HUGE_PAGE_BYTES = 2 << 20,
-    CACHE_LINE_BYTES = 64,
     SLOT_MASK = NV_WHEEL_SLOTS - 1
 };
 
@@ -33,7 +32,7 @@ static void add_block(nv_wheel *wheel)
     size_t size_bytes = huge ? HUGE_PAGE_BYTES : SMALL_BLOCK_BYTES;
     nv_chunk *block = aligned_alloc(huge ? HUGE_PAGE_BYTES : NV_CHUNK_BYTES, size_bytes);
     if (!block)
-        abort();
+        nv_out_of_memory();
 #ifdef MADV_HUGEPAGE
     if (huge)
         (void)madvise(block, size_bytes, MADV_HUGEPAGE);
@@ -156,7 +155,7 @@ bool nv_wheel_advance(nv_wheel *wheel, int64_t until_ps)
         wheel->reading = empty_slot(&wheel->levels[0], slot, &wheel->reading_end);
     }
     const char *following = (const char *)wheel->reading->next;
-    for (int offset = 0; following && offset < NV_CHUNK_BYTES; offset += CACHE_LINE_BYTES)
+    for (int offset = 0; following && offset < NV_CHUNK_BYTES; offset += NV_CACHE_LINE_BYTES)
         __builtin_prefetch(following + offset);
     wheel->next = wheel->reading->events;
     wheel->end = chunk_end(wheel->reading, wheel->reading_end);

@@ -13,6 +13,7 @@ enum {
     NV_WHEEL_SLOTS = 1 << NV_WHEEL_BITS,
     NV_WHEEL_LEVELS = 4,
     NV_CHUNK_BYTES = 1024,
+    NV_CACHE_LINE_BYTES = 64,
 };
 
 /* Every event is earlier than this, which is 6.7 days. */
