@@ -5,6 +5,7 @@
 #include "base/map.h"
 #include "base/random.h"
 
+#include <assert.h>
 #include <string.h>
 
 static uint64_t hash_number(uint64_t hash, double number)
@@ -135,6 +136,7 @@ static void gather_links(const nv_topology *topology, const uint64_t *link_colou
             nv_map_put(&bundle_of, key, bundle);
             NV_PUSH(bundling->bundles, (nv_bundle){.link = index});
         }
+        assert(bundling->bundles.items);
         nv_bundle *joined = &bundling->bundles.items[bundle];
         bool reversed = bundling->cluster[topology->links[joined->link].ends[0]] != from;
         bundling->of_link[index] = (nv_membership){bundle, joined->width++, reversed};

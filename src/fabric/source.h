@@ -9,7 +9,7 @@
 void nv_source_offer(nv_fabric *fabric, uint32_t stream);
 
 /* For NV_EVENT_TURN and NV_EVENT_STREAM_DUE. */
-void nv_source_take_turn(nv_fabric *fabric, uint32_t source);
+void nv_source_take_turn(nv_fabric *fabric, uint32_t index);
 void nv_source_resume_stream(nv_fabric *fabric, uint32_t stream);
 
 /* An NV_EVENT_NEW_PACKET frees its channel at `left_ps`, and its tail leaves at `tail_ps`. */

@@ -7,7 +7,7 @@
 /* Finds the stream's route over the links that are usable now. */
 bool nv_stream_route(nv_fabric *fabric, uint32_t stream, nv_error *error);
 
-void nv_stream_add_message(nv_fabric *fabric, uint32_t stream, const nv_message *message);
+void nv_stream_add_message(nv_fabric *fabric, uint32_t index, const nv_message *message);
 
 /* These bytes were lost with a link, and must be sent again. */
 void nv_stream_resend(nv_fabric *fabric, uint32_t message, uint32_t size_bytes);

@@ -5,6 +5,7 @@
 #include "report/table.h"
 #include "sim/error_rate.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -42,6 +43,7 @@ static link_ends collect_ends(const nv_row *row)
             for (uint32_t end = 0; end < 2; end++)
                 NV_PUSH(ends, (link_end){.link = usage->link, .end = end, .record = usage});
         }
+        assert(ends.items);
         ends.items[first + usage->direction].sent = usage->counters;
         ends.items[first + 1 - usage->direction].received = usage->counters;
     }

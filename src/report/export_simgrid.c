@@ -8,6 +8,7 @@
 #include "report/escape.h"
 #include "topology/path_hosts.h"
 
+#include <assert.h>
 #include <math.h>
 
 enum {
@@ -71,6 +72,7 @@ static void merge_links(platform *made)
                                           .delay_ps = spec->delay_ps,
                                           .half_duplex = spec->half_duplex});
         }
+        assert(made->trunks.items);
         trunk *merged = &made->trunks.items[nv_map_get(&made->trunk_of, key)];
         merged->rate_gbs += nv_link_gbs(spec, spec->lanes) * fmin(spec->reverse_share, 1);
         merged->delay_ps = NV_MIN(merged->delay_ps, spec->delay_ps);

@@ -15,12 +15,10 @@
 
 #define PRECISION_S 1e-15
 
-/* AddressSanitizer cannot follow SimGrid's own switching of stacks, and its frames are larger. */
+/* AddressSanitizer's frames are larger. */
 #ifdef __SANITIZE_ADDRESS__
-#define CONTEXTS "--cfg=contexts/factory:thread",
-#define MIN_STACK_KIB 256
+#define MIN_STACK_KIB 96
 #else
-#define CONTEXTS
 #define MIN_STACK_KIB 32
 #endif
 
@@ -36,7 +34,7 @@ static const char *const settings[] = {
     "--cfg=network/model:CM02",    /* these three take TCP out of the flow model */
     "--cfg=network/TCP-gamma:0",
     "--cfg=network/crosstraffic:0",
-    CONTEXTS NULL,
+    NULL,
 };
 
 /* Actors need a host to live on. They never compute, so one will do. */

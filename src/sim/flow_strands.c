@@ -2,6 +2,7 @@
 
 #include "base/random.h"
 
+#include <assert.h>
 #include <math.h>
 
 /* Symmetric switches are merged already, so only many faults in a large fabric come near this. */
@@ -79,6 +80,7 @@ static void add_strand(unraveller *work, double share)
 {
     nv_strands *strands = work->strands;
     const nv_wire *wires = strands->all_wires->wires.items;
+    assert(work->line.count > 0);
     nv_strand strand = {strands->wires.count, work->line.count, work->line.items[0], share, INFINITY};
     for (uint32_t i = 0; i < work->line.count; i++) {
         uint32_t wire = work->line.items[i];

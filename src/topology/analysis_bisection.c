@@ -6,6 +6,7 @@
 #include "topology/analysis_cut.h"
 #include "topology/path_hosts.h"
 
+#include <assert.h>
 #include <math.h>
 #include <string.h>
 
@@ -36,6 +37,7 @@ static void try_split(splitter *split)
 /* With an even count, the last GPU can stay on one side. */
 static void try_every_split(splitter *split)
 {
+    assert(split->gpu_count > 0 && split->gpu_count < 32);
     uint32_t free_gpus = split->gpu_count - (split->gpu_count % 2 == 0);
     for (uint32_t set = 0; set < UINT32_C(1) << free_gpus; set++) {
         if ((uint32_t)__builtin_popcount(set) != split->gpu_count / 2)

@@ -1,5 +1,6 @@
 #include "traffic/tuning.h"
 
+#include <assert.h>
 #include <math.h>
 
 enum {
@@ -96,10 +97,11 @@ static estimate estimate_tree(const nv_plan *plan, nv_proto proto)
     else if (proto == NV_PROTO_LL128)
         busbw_gbs = fmin(busbw_gbs * (band == 0 ? 7.0 / 9 : 120.0 / 128),
                          group->planned_rings * tuning->tree_ll128_gbs[band]);
-    double doublings = floor(log2(fmax(1, (double)plan->collective.size_bytes / 64)));
-    if (doublings < (double)NV_COUNT(TREE_TENTHS[column]))
-        busbw_gbs *= TREE_TENTHS[column][(size_t)doublings] / 10.0;
+    size_t doublings = (size_t)log2(fmax(1, (double)plan->collective.size_bytes / 64));
+    if (doublings < NV_COUNT(TREE_TENTHS[column]))
+        busbw_gbs *= TREE_TENTHS[column][doublings] / 10.0;
 
+    assert(group->island_count > 0);
     uint32_t local_hops = group->rank_count / group->island_count - 1;
     double one_way_us = local_hops * TREE.hop_us[group->local_tier][column] +
                         floor(log2(group->island_count)) * TREE.hop_us[NV_TIER_NETWORK][column];

@@ -112,9 +112,11 @@ class AcrossNodes(CaseTest):
 class Behaviour(CaseTest):
     def test_a_setting_has_its_effect_or_a_warning(self):
         """astra-sim 207, SimAI 208"""
-        self.assertNear(self.all_reduce("dgx_a100", "--set", "nvlink.lane_gbps=25"), self.all_reduce("dgx_a100") / 2, 0.03)
+        self.assertNear(self.all_reduce("dgx_a100", "--set", "nvlink.lane_gbps=25"),
+                        self.all_reduce("dgx_a100") / 2, 0.03)
         for idle in (("--set", "pcie.generation=3"), ("--fault", "link_down,on=gpu7/link0")):
-            self.assertIn("warning", self.nvsim("run", "dgx_a100", "--collective", "p2p", "--sizes", "1M", *idle).stderr)
+            done = self.nvsim("run", "dgx_a100", "--collective", "p2p", "--sizes", "1M", *idle)
+            self.assertIn("warning", done.stderr)
 
     def test_sizes_of_zero_below_the_rank_count_and_past_32_bits(self):
         """SimAI 127 and 197"""

@@ -67,12 +67,13 @@ class Flow(NvsimTest):
         self.assertGreater(flow["time_us"], 1.1 * self.row("dgx1_v100", "p2p", "1G", *FLOW)["time_us"])
 
     def test_credits_limit_a_long_link(self):
-        flow, _ = self.assertAgrees("gh200_quad", "p2p", "--set", "nvlink.delay=5us", "--set", "nvlink.buffer_bytes=16K",
-                                    sizes="256M", share=0.01)
+        flow, _ = self.assertAgrees("gh200_quad", "p2p", "--set", "nvlink.delay=5us",
+                                    "--set", "nvlink.buffer_bytes=16K", sizes="256M", share=0.01)
         self.assertLess(flow["busbw_gbs"], 6 * 16384 / 10e3)
 
     def test_what_flows_cannot_model_is_refused_by_name(self):
-        for args, name in ((("--fault", "burst,on=gpu0/link0"), "burst"), (("--set", "nvlink.ber=0.1"), "link recovery")):
+        for args, name in ((("--fault", "burst,on=gpu0/link0"), "burst"),
+                           (("--set", "nvlink.ber=0.1"), "link recovery")):
             message = self.nvsim("run", "dgx_h100", "--sizes", "64M", *FLOW, *args, status=2).stderr
             self.assertIn(name, message)
             self.assertIn("flow", message)

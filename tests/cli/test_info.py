@@ -72,7 +72,8 @@ class Info(NvsimTest):
         for name, uplink_gbs, cables in (("superpod_h100_nvlink", 225, 576), ("dgx_gh200", 450, 1152)):
             info = self.json("info", name)
             self.assertEqual(tier(info, "nvlink_uplinks")["gpu_gbs"], uplink_gbs)
-            self.assertEqual([row["cables"] for row in info["links"] if row["from"] == row["to"] == "nvswitch"], [cables])
+            trunks = [row for row in info["links"] if row["from"] == row["to"] == "nvswitch"]
+            self.assertEqual([row["cables"] for row in trunks], [cables])
 
     def test_bisection_follows_the_graph(self):
         def bisection(*args):

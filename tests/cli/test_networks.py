@@ -24,9 +24,9 @@ class Networks(NvsimTest):
         self.assertNear(self.copy("cluster_h100_roce", "gpu0", "gpu8", *TWO_NODES), PCIE5_GBS, 0.01)
 
     def test_a_remote_superchips_memory_is_behind_nvlink(self):
-        row = self.row("dgx_gh200", "p2p", "256M", "--from", "gpu0", "--to", "memory9", *TWO_NODES,
-                       "--set", "nvlink.lane_gbps=50")
-        self.assertNear(row["busbw_gbs"], self.copy("dgx_gh200", "gpu0", "gpu9", *TWO_NODES, "--set", "nvlink.lane_gbps=50"), 0.01)
+        slow_links = (*TWO_NODES, "--set", "nvlink.lane_gbps=50")
+        row = self.row("dgx_gh200", "p2p", "256M", "--from", "gpu0", "--to", "memory9", *slow_links)
+        self.assertNear(row["busbw_gbs"], self.copy("dgx_gh200", "gpu0", "gpu9", *slow_links), 0.01)
         self.assertEqual(row["bottleneck"], "nvlink")
 
     def test_two_gpus_share_their_graces_memory(self):
@@ -34,7 +34,8 @@ class Networks(NvsimTest):
             job = self.write("job.json", {"operations": [
                 {"name": source, "collective": "p2p", "from": source, "to": target, "size": "256 MiB"}
                 for source, target in copies]})
-            return self.json("train", "gb200_nvl72", job, "--set", "nodes=1", "--set", "memory.lane_gbps=300 GB/s")["step_ms"]
+            return self.json("train", "gb200_nvl72", job, "--set", "nodes=1",
+                             "--set", "memory.lane_gbps=300 GB/s")["step_ms"]
         alone_ms = 2**28 / 300e6
         self.assertNear(step_ms(("memory0", "gpu0"), ("memory1", "gpu2")), alone_ms, 0.02)
         self.assertNear(step_ms(("memory0", "gpu0"), ("gpu1", "memory0")), 2 * alone_ms, 0.02)

@@ -16,7 +16,7 @@ static void join_at_random(rig *bench, nv_random *random, uint32_t first, uint32
         uint32_t parent = nv_random_below(random, i);
         rig_join(bench, first + i, first + parent, between(random, 1, 4));
     }
-    for (uint32_t extra = nv_random_below(random, count); extra > 0; extra--) {
+    for (uint32_t extra = nv_random_below(random, count); extra > 0 && count > 1; extra--) {
         uint32_t from = nv_random_below(random, count);
         uint32_t to = (from + between(random, 1, count - 1)) % count;
         rig_join(bench, first + from, first + to, between(random, 1, 3));

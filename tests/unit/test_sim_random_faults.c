@@ -13,10 +13,10 @@
 #include <stdio.h>
 #include <string.h>
 
-/* With a thread for each actor, bringing a machine up takes some fifty times as long. */
+/* Bringing a machine up takes some ten times as long. */
 #ifdef __SANITIZE_ADDRESS__
-#define DEFAULT_RUNS 20
-#define LARGEST_MACHINE_LINKS 400
+#define DEFAULT_RUNS 40
+#define LARGEST_MACHINE_LINKS 2000
 #else
 #define DEFAULT_RUNS 400
 #define LARGEST_MACHINE_LINKS UINT32_MAX
