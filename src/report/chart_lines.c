@@ -106,13 +106,12 @@ static void draw_levels(const plot *plot)
         nv_text_add(plot->svg,
                     "<path class=\"level\" d=\"M%d %.1fH%d\" stroke=\"%s\" stroke-dasharray=\"6 4\"/>\n",
                     LEFT, y, RIGHT, NV_SVG_MUTED);
-        /* A label steps aside for those of close neighbours. */
-        double x = LEFT + 6;
-        for (uint32_t j = 0; j < i; j++)
-            if (chart->levels[j].name && fabs(nv_ruler_place(&plot->y, chart->levels[j].y) - y) < 13)
-                x += nv_svg_text_width(chart->levels[j].name) + 12;
-        if (level->name && x < RIGHT - 40)
-            nv_svg_text(plot->svg, x, y - 8, "start", NV_SVG_MUTED, RIGHT - x, level->name);
+        /* A level has no label if another runs through the place for it. */
+        bool covered = false;
+        for (uint32_t j = 0; j < chart->level_count; j++)
+            covered |= chart->levels[j].y > level->y && y - nv_ruler_place(&plot->y, chart->levels[j].y) < 16;
+        if (level->name && !covered)
+            nv_svg_text(plot->svg, LEFT + 6, y - 8, "start", NV_SVG_MUTED, RIGHT - LEFT - 6, level->name);
     }
 }
 

@@ -105,6 +105,18 @@ static int by_x(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
+static bool spans_decades(const curve_set *curves)
+{
+    double low = INFINITY;
+    double high = 0;
+    for (uint32_t i = 0; i < curves->names.count; i++)
+        for (uint32_t j = 0; j < curves->points[i].count; j++) {
+            low = fmin(low, curves->points[i].items[j].y);
+            high = fmax(high, curves->points[i].items[j].y);
+        }
+    return low > 0 && high > 30 * low;
+}
+
 static void draw_curves(const panel *panel, nv_text *svg)
 {
     curve_set curves = {0};
@@ -117,7 +129,7 @@ static void draw_curves(const panel *panel, nv_text *svg)
                                 .count = curves.points[i].count};
     }
     const metric *metric = panel->metric;
-    bool logarithmic = metric->logarithmic && panel->layout->x.scale == NV_SCALE_BYTES;
+    bool logarithmic = metric->logarithmic && spans_decades(&curves);
     char *title = panel_title(panel, curves.cut);
     nv_line_chart chart = {
         .title = title,

@@ -54,7 +54,8 @@ static void log_retries(const nv_tally *tally, nv_world *world)
         nv_log_name_link(entry, world->topology, worst[rank]->link);
         nv_log_absorbed(entry, counters->replays > counters->plr_retries ? NV_LAYER_ARQ : NV_LAYER_PLR,
                         NV_MIN((int64_t)counters->replay_ps, row->time_ps));
-        nv_log_detail(entry, "%" PRIu64 " retries by %s", NV_MAX(counters->replays, counters->plr_retries),
+        uint64_t retries = NV_MAX(counters->replays, counters->plr_retries);
+        nv_log_detail(entry, "%" PRIu64 " %s by %s", retries, retries == 1 ? "retry" : "retries",
                       world->topology->devices[sender].name);
     }
 }
