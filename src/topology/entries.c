@@ -93,12 +93,7 @@ static bool chain_parameters(const reading *read, uint32_t *chain, nv_error *err
     nv_loader *loader = instance->loader;
     *chain = instance->chain;
     for (uint32_t i = 0; i < read->parameters.count; i++) {
-        const nv_json *member = read->parameters.items[i];
-        if (!nv_spend(&loader->work, PARAMETER_WORK, member, error) ||
-            !nv_scope_text(&instance->scope, member, &loader->scratch, error))
-            return false;
-        uint32_t setting = nv_settings_add(loader->settings, member->key, loader->scratch.chars,
-                                           instance->depth, member, error);
+        uint32_t setting = nv_read_setting(instance, read->parameters.items[i], PARAMETER_WORK, error);
         if (setting == NV_NONE)
             return false;
         *chain = nv_settings_chain(loader->settings, *chain, setting);

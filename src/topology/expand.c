@@ -93,17 +93,22 @@ static void adopt_setting(nv_instance *instance, uint32_t setting, nv_indices *a
         instance->chain = nv_settings_chain(settings, instance->chain, setting);
 }
 
-static bool read_settings(nv_instance *instance, const nv_json *set, nv_indices *aimed, nv_error *error)
+uint32_t nv_read_setting(nv_instance *instance, const nv_json *member, uint64_t work, nv_error *error)
 {
     nv_loader *loader = instance->loader;
+    if (!nv_spend(&loader->work, work, member, error) ||
+        !nv_scope_text(&instance->scope, member, &loader->scratch, error))
+        return NV_NONE;
+    return nv_settings_add(loader->settings, member->key, loader->scratch.chars, instance->depth, member,
+                           error);
+}
+
+static bool read_settings(nv_instance *instance, const nv_json *set, nv_indices *aimed, nv_error *error)
+{
     NV_JSON_EACH (member, set) {
         if (!strchr(member->key, '.'))
             continue;
-        if (!nv_spend(&loader->work, SETTING_WORK + strlen(member->key), member, error) ||
-            !nv_scope_text(&instance->scope, member, &loader->scratch, error))
-            return false;
-        uint32_t setting = nv_settings_add(loader->settings, member->key, loader->scratch.chars,
-                                           instance->depth, member, error);
+        uint32_t setting = nv_read_setting(instance, member, SETTING_WORK + strlen(member->key), error);
         if (setting == NV_NONE)
             return false;
         adopt_setting(instance, setting, aimed);

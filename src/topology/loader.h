@@ -55,6 +55,9 @@ typedef struct {
 
 bool nv_expand(nv_loader *loader, const nv_strings *settings, nv_error *error);
 
+/* Records a member of the instance's file as a setting, for the price of `work`. NV_NONE on failure. */
+uint32_t nv_read_setting(nv_instance *instance, const nv_json *member, uint64_t work, nv_error *error);
+
 /* Add what one entry of "devices" or "links" describes. */
 bool nv_expand_devices(nv_instance *instance, const nv_json *entry, nv_error *error);
 bool nv_expand_links(nv_instance *instance, const nv_json *entry, nv_error *error);
