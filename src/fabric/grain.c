@@ -12,7 +12,7 @@ static const double TRAIN_HOP_LIMIT = 1.6e7;
 static const double TRAINS_IN_A_WINDOW = 48;
 /* Of a stretched window, the most that is on its way; the rest absorbs the trains' coarseness. */
 static const double MAX_SHARE_IN_FLIGHT = 0.8;
-static const double SHORTEST_TRAIN_PS = 25000;
+static const double SHORTEST_TRAIN_PS = 12000; /* about three slots of the wheel */
 
 nv_fidelity nv_fabric_choose_fidelity(nv_load load)
 {

@@ -117,6 +117,14 @@ static void warn_of_idle_faults(const simulation *self, nv_strings *warnings)
     }
 }
 
+static void warn_of_unmodelled_ecn(const simulation *self, nv_strings *warnings)
+{
+    for (uint32_t i = 0; i < self->topology->link_count && self->options->fidelity == NV_FIDELITY_FLOW; i++)
+        if (self->reach.links_used[i] && self->topology->links[i].spec->ecn.enabled)
+            nv_strings_add_once(
+                warnings, "--fidelity flow shares links fairly at once, in place of ECN's rate control");
+}
+
 static bool take_row(void *self, uint32_t task, const nv_text *message, nv_error *error)
 {
     (void)task;
@@ -133,6 +141,7 @@ static bool take_row(void *self, uint32_t task, const nv_text *message, nv_error
     uint32_t index = whole->rows_taken++;
     if (whole->rows_taken == batch->count && !row.failed) {
         warn_of_idle_faults(whole, &row.warnings);
+        warn_of_unmodelled_ecn(whole, &row.warnings);
         if (batch->warn_of_idle_settings)
             nv_topology_idle_settings(whole->topology, whole->reach.links_used, &row.warnings);
     }
@@ -148,7 +157,13 @@ static bool read_faults(const nv_topology *topology, const nv_sim_options *optio
 {
     if (!nv_faults_read(&options->faults, topology, faults, error))
         return false;
-    const nv_fault *refused = options->fidelity == NV_FIDELITY_FLOW ? nv_faults_beyond_flows(faults) : NULL;
+    if (options->fidelity != NV_FIDELITY_FLOW)
+        return true;
+    const char *marking = nv_topology_setting_place(topology, "ecn_");
+    if (marking)
+        return nv_fail(error, NV_BAD_INPUT, "%s: --fidelity flow cannot model ECN; use train or packet",
+                       marking);
+    const nv_fault *refused = nv_faults_beyond_flows(faults);
     return !refused || nv_fail(error, NV_BAD_INPUT,
                                "fault '%.200s': --fidelity flow cannot model %s faults; use train or packet",
                                refused->spec, nv_fault_kind_names[refused->kind]);

@@ -286,3 +286,12 @@ void nv_topology_idle_settings(const nv_topology *topology, const bool *link_use
     free(busy);
     free(record_used);
 }
+
+const char *nv_topology_setting_place(const nv_topology *topology, const char *name_prefix)
+{
+    const nv_settings *settings = &topology->details->settings;
+    for (uint32_t i = 0; i < settings->items.count; i++)
+        if (strncasecmp(settings->items.items[i].name, name_prefix, strlen(name_prefix)) == 0)
+            return settings->items.items[i].place;
+    return NULL;
+}

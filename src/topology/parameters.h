@@ -33,4 +33,7 @@ void nv_topology_idle_settings(const nv_topology *topology, const bool *link_use
 /* Adds the machine as a topology file with every device and link written out. It loads as the same machine. */
 void nv_topology_write_flat(const nv_topology *topology, nv_text *json);
 
+/* Where a file or --set first gives a parameter whose name begins so, for a message; or NULL. */
+const char *nv_topology_setting_place(const nv_topology *topology, const char *name_prefix);
+
 #endif

@@ -78,6 +78,12 @@ class Flow(NvsimTest):
             self.assertIn(name, message)
             self.assertIn("flow", message)
 
+    def test_ecn_is_never_left_out_in_silence(self):
+        run = ("run", "cluster_h100_roce", "--set", "nodes=2", "--sizes", "1M", *FLOW)
+        self.assertIn("ECN", self.nvsim(*run).stderr)
+        self.assertEqual(self.nvsim(*run, "--set", "ethernet.ecn=off").stderr, "")
+        self.assertIn("cannot model ECN", self.nvsim(*run, "--set", "ethernet.ecn_interval=10us", status=2).stderr)
+
     def test_the_same_input_gives_the_same_bytes(self):
         run = ("run", "cluster_h100_roce", "--set", "nodes=2", "--sizes", "1M,64M", *FLOW, "--format", "json")
         self.assertEqual(self.nvsim(*run, "-j", 1).stdout, self.nvsim(*run, "-j", 2).stdout)
