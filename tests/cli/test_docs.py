@@ -1,4 +1,4 @@
-"""Runs the `sh` blocks of every page in docs/, and follows every relative link."""
+"""Runs the `sh` blocks of the README and of every page in docs/, and follows every relative link."""
 import os
 import re
 import shutil
@@ -8,7 +8,7 @@ import textwrap
 from harness import NVSIM, ROOT, NvsimTest
 
 FENCE = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
-PAGES = sorted((ROOT / "docs").glob("*.md"))
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def commands(page):
@@ -34,11 +34,11 @@ class Docs(NvsimTest):
         done = subprocess.run(["bash", "-e", "-x", "-c", commands(page)], cwd=self.folder, timeout=600,
                               env={**os.environ, "PATH": os.path.dirname(NVSIM) + os.pathsep + os.environ["PATH"]},
                               stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
-        self.assertEqual(done.returncode, 0, f"docs/{page.name}\n{done.stderr[-2000:]}")
+        self.assertEqual(done.returncode, 0, f"{page.name}\n{done.stderr[-2000:]}")
 
     def test_relative_links_resolve(self):
         broken = []
-        for page in [*PAGES, *ROOT.glob("README.md"), *ROOT.glob("examples/**/*.md")]:
+        for page in [*PAGES, *ROOT.glob("examples/**/*.md")]:
             for link in re.findall(r"\]\(([^)\s]+)\)", re.sub(r"`[^`\n]*`", "", prose(page))):
                 if re.match(r"[a-z]+:", link):
                     continue
