@@ -24,7 +24,7 @@ typedef struct {
 
 typedef enum {
     NV_NOTICE_SENT,      /* the last byte has left the sender */
-    NV_NOTICE_DELIVERED, /* the last byte has arrived; in sending order on each connection */
+    NV_NOTICE_DELIVERED, /* the last byte has arrived; after any SENT, and in sending order on a connection */
     NV_NOTICE_TIMER,
 } nv_notice;
 

@@ -108,6 +108,8 @@ void nv_stream_complete(nv_fabric *fabric, uint32_t message)
     assert(transit->undelivered_bytes == 0 && transit->unsent_bytes == 0); /* no byte arrives twice */
     /* The sender's own latency delays all its packets alike, so it is added once, here. */
     int64_t at_ps = transit->delivered_ps + fabric->streams.items[transit->stream].entry_ps;
+    /* Bytes taken back from a failing link can arrive another way before that link would have sent them. */
+    at_ps = NV_MAX(at_ps, transit->sent_ps + NV_WHEEL_SLOT_PS);
     nv_schedule(fabric, at_ps, NV_EVENT_DELIVERED, transit->stream)->message = message;
 }
 

@@ -11,6 +11,7 @@
 enum {
     NV_WHEEL_BITS = 12, /* of time in a slot, and of slots in a level */
     NV_WHEEL_SLOTS = 1 << NV_WHEEL_BITS,
+    NV_WHEEL_SLOT_PS = 1 << NV_WHEEL_BITS,
     NV_WHEEL_LEVELS = 4,
     NV_CHUNK_BYTES = 1024,
     NV_CACHE_LINE_BYTES = 64,

@@ -201,6 +201,13 @@ class Monitor(FaultTest):
         self.assertEqual(self.layer(row), "monitor")
         self.assertLess(row["time_us"], self.copy(size="1G")["time_us"] * 18 / 17)
 
+    def test_packets_that_overtake_their_own_drained_link_are_still_accounted_for(self):
+        for seed in range(20):
+            row = self.row("dgx_h100", "all_reduce", "256K", "--fidelity", "train", "--seed", seed,
+                           "--set", "recovery.monitor_drain=on", "--set", "recovery.monitor_interval=2us",
+                           "--set", "recovery.drain_time=1us", "--fault", "ber,on=nvswitch3,at=7264ns,rate=2e-3")
+            self.assertEqual(row["wrong"], 0)
+
     def test_it_can_be_switched_off(self):
         self.assertNotIn("alarm", self.states(self.copy(self.WORSENING, size="1G", settings=["recovery.monitor=off"])))
 

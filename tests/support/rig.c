@@ -122,6 +122,7 @@ static void notify(void *self, nv_notice notice, uint64_t tag, int64_t now_ps)
         ck_assert_int_eq(flow->sent_ps, 0);
         flow->sent_ps = now_ps;
     } else {
+        ck_assert_int_gt(flow->sent_ps, 0);
         ck_assert_int_eq(flow->delivered_ps, 0);
         flow->delivered_ps = now_ps;
         if (++bench->delivered == bench->flow_count)
