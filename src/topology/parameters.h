@@ -30,7 +30,8 @@ void nv_parameter_free(nv_parameter *parameter);
  * entry for every link. */
 void nv_topology_idle_settings(const nv_topology *topology, const bool *link_used, nv_strings *warnings);
 
-/* Adds the machine as a topology file with every device and link written out. It loads as the same machine. */
+/* Adds the machine as a topology file with every device and link written out. It loads as the same machine.
+ */
 void nv_topology_write_flat(const nv_topology *topology, nv_text *json);
 
 /* Where a file or --set first gives a parameter whose name begins so, for a message; or NULL. */

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 TWO_NODES = ["--set", "nodes=2"]
-MACHINES = {
+MACHINES: dict[str, list[str]] = {
     "dgx1_p100": [], "dgx1_v100": [], "dgx2": [], "dgx_a100": [], "dgx_h100": [], "dgx_b200": [], "gh200_quad": [],
     "pcie_8gpu": [], "gb200_nvl72": ["-g", "16"], "dgx_gh200": TWO_NODES, "superpod_h100_nvlink": TWO_NODES,
     "superpod_a100": TWO_NODES, "cluster_h100_ib": TWO_NODES, "cluster_h100_roce": TWO_NODES,
