@@ -10,6 +10,8 @@
 #include "study/sweep.h"
 #include "study/sweep_shard.h"
 #include "topology/import.h"
+#include "topology/import_dump.h"
+#include "topology/import_matrix.h"
 #include "traffic/job.h"
 
 #include <assert.h>
@@ -181,6 +183,30 @@ static void feed_documents(const uint8_t *bytes, size_t count)
     cJSON_Delete(no_options);
 }
 
+/* The two readers of `import` alone, which run far more inputs a second than the whole of it. */
+static void feed_smi(const uint8_t *bytes, size_t count)
+{
+    nv_error error = {0};
+    char *text = nv_format("%.*s", (int)count, (const char *)bytes);
+    nv_smi_matrix matrix;
+    if (accepted(nv_smi_matrix_parse(text, "input", &matrix, &error), &error))
+        assert(matrix.gpu_count > 0 && matrix.gpu_count <= matrix.size);
+    nv_smi_matrix_free(&matrix);
+    free(text);
+}
+
+static void feed_xml(const uint8_t *bytes, size_t count)
+{
+    nv_error error = {0};
+    char *text = nv_format("%.*s", (int)count, (const char *)bytes);
+    nv_dump dump;
+    if (accepted(nv_dump_parse(text, "input", 1, &dump, &error), &error))
+        for (uint32_t i = 0; i < dump.nvlinks.count; i++)
+            assert(dump.nvlinks.items[i].gpu < dump.devices.count);
+    nv_dump_free(&dump);
+    free(text);
+}
+
 /* Tries each way of naming the GPU until one is accepted. */
 static void feed_import(const uint8_t *bytes, size_t count)
 {
@@ -214,11 +240,11 @@ static void feed_log(const uint8_t *bytes, size_t count)
     nv_nccl_log_free(log);
 }
 
-/* The two formats of `import` share an entry point, and differ in their seeds. */
 const fuzz_harness fuzz_harnesses[] = {
     {"log", feed_log},
-    {"smi", feed_import},
-    {"xml", feed_import},
+    {"smi", feed_smi},
+    {"xml", feed_xml},
+    {"import", feed_import},
     {"topology", feed_topology},
     {"options", feed_options},
     {"documents", feed_documents},

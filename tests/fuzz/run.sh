@@ -7,7 +7,7 @@ root=$(cd "$(dirname "$0")/../.." && pwd)
 mkdir -p "${1:?name a scratch folder}"
 scratch=$(cd "$1" && pwd)
 shift
-(($# > 0)) || set -- log smi xml topology options documents
+(($# > 0)) || set -- log smi xml import topology options documents
 
 CC=clang CXX=clang++ cmake -S "$root" -B "$scratch/build" -DNVSIM_SANITIZE=ON \
     -DCMAKE_C_FLAGS=-fsanitize=fuzzer-no-link >/dev/null
@@ -17,6 +17,7 @@ add_seeds() {
     case $1 in
     smi) cp "$root"/examples/import/*.txt corpus ;;
     xml) cp "$root"/examples/import/*.xml corpus ;;
+    import) cp "$root"/examples/import/* corpus ;;
     topology) cp "$root"/topologies/{dgx[12]*,*_quad.json,pcie*,parts/*} "$root"/examples/topologies/gh200* corpus ;;
     documents) cp "$root"/examples/{jobs,studies}/* "$root"/tests/fuzz/seeds/documents/* corpus ;;
     *) cp "$root/tests/fuzz/seeds/$1"/* corpus ;;
