@@ -9,6 +9,9 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 NVSIM = os.path.abspath(os.environ.get("NVSIM", ROOT / "build" / "nvsim"))
 
+# For a test whose code others also run, and which would take most of CI's time under the sanitizers.
+slow = unittest.skipIf(os.environ.get("NVSIM_QUICK"), "NVSIM_QUICK is set")
+
 
 class NvsimTest(unittest.TestCase):
     """A test with a scratch folder, `self.folder`."""

@@ -4,9 +4,10 @@ Figures are busbw in GB/s. Each test names the public report that it comes from.
 """
 from collections import Counter
 
-from harness import NvsimTest
+from harness import NvsimTest, slow
 
 
+@slow
 class CaseTest(NvsimTest):
     def all_reduce(self, topology, *args):
         return self.row(topology, "all_reduce", "8G", *args)["busbw_gbs"]

@@ -6,7 +6,7 @@ import shlex
 import shutil
 import unittest
 
-from harness import ROOT, NvsimTest
+from harness import ROOT, NvsimTest, slow
 
 SAMPLES = ROOT.parent / "shared" / "samples" / "nccl-tests"
 ALL_REDUCE = ("--collective", "all_reduce")
@@ -100,6 +100,7 @@ class Explanations(LogTest):
         self.assertEqual(best["kind"], "switch_down")
         self.assertIn("4 links", best["explanation"])
 
+    @slow
     def test_other_planted_causes_are_listed(self):
         ring = (*ALL_REDUCE, "--algo", "ring")
         for kind, topology, planted, options in [
@@ -122,6 +123,7 @@ class Calibrate(LogTest):
         report = self.json("calibrate", topology, *arguments, "--output", self.folder / "fitted.json")
         return report, json.loads((self.folder / "fitted.json").read_text())
 
+    @slow
     def test_it_recovers_planted_parameters_and_moves_no_other(self):
         planted = ("--set", "nccl.launch=15us", "--set", "nvlink.sm_overhead_bytes=50")
         sizes = ("-g", 4, "-b", 256, "-e", "64M", "-f", 4)

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import textwrap
 
-from harness import NVSIM, ROOT, NvsimTest
+from harness import NVSIM, ROOT, NvsimTest, slow
 
 FENCE = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -27,6 +27,7 @@ def anchors(page):
 
 
 class Docs(NvsimTest):
+    @slow
     def run_page(self, page):
         """Runs a page's blocks as one script, in a folder that looks like a built checkout."""
         for name in ("topologies", "examples"):

@@ -1,7 +1,7 @@
 """Faults and each layer of recovery, on machines whose answers can be worked out by hand."""
 import csv
 
-from harness import NvsimTest
+from harness import NvsimTest, slow
 
 H100 = "dgx_h100"
 LINK = "gpu0/link3"
@@ -347,6 +347,7 @@ class Examples(FaultTest):
                          ["recalibration", "isolation"])
         self.assertEqual(row["wrong"], 0)
 
+    @slow
     def test_stronger_codes_hold_their_bandwidth_longer(self):
         self.nvsim("sweep", "examples/studies/ber_against_fec.json", "--output", self.folder / "ber")
         with open(self.folder / "ber" / "results.csv", newline="") as file:

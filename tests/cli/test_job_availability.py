@@ -3,7 +3,7 @@ import csv
 import io
 import math
 
-from harness import ROOT, NvsimTest
+from harness import ROOT, NvsimTest, slow
 
 KINDS = "gpu host software nic nvswitch controller network_switch network_link link lane burst flap".split()
 DAY_S = 86400
@@ -59,6 +59,7 @@ class Components(NvsimTest):
     def cluster(self, *args):
         return self.json("availability", "cluster_h100_ib", "--days", 2000, "--runs", 4, *args)
 
+    @slow
     def test_default_rates_give_llama_3s_interruptions(self):
         result = self.json("availability", "cluster_h100_ib", "--set", "nodes=2048", "--days", 54, "--runs", 4)
         rows = faults(result)
@@ -116,6 +117,7 @@ class Layers(NvsimTest):
         self.assertEqual(on["goodput_without"]["isolation"], off["goodput"])
         self.assertNotIn("isolation", off["goodput_without"])
 
+    @slow
     def test_a_dead_switch_slows_the_step_by_its_share(self):
         # One of four switches is out at a time, and leaves 13 or 14 of 18 slow links.
         result = self.node(*only(nvswitch="200h"), "--set", "reliability.switch_repair=10s",

@@ -4,7 +4,7 @@ import io
 import json
 import unittest
 
-from harness import ROOT, NvsimTest
+from harness import ROOT, NvsimTest, slow
 
 try:
     import jsonschema
@@ -244,6 +244,7 @@ class BadInput(TrainTest):
 
 
 class Reports(TrainTest):
+    @slow
     def test_examples(self):
         for topology, name, parameters, args in [
             ("cluster_h100_ib", "gpt_13b", 13e9, []),

@@ -1,7 +1,7 @@
 """Traffic over PCIe, C2C, InfiniBand and Ethernet, against rates derived from the links."""
 import csv
 
-from harness import ROOT, NvsimTest
+from harness import ROOT, NvsimTest, slow
 
 PCIE5_GBS = 32 * 16 / 8 * 128 / 130 * 256 / 280
 NDR_GBS = 50 * 4096 / 4122
@@ -100,6 +100,7 @@ class Networks(NvsimTest):
             return {(row[key], row["collective"]): float(row["busbw_gbs"]) for row in csv.DictReader(results)
                     if row["size_bytes"] == str(2**28)}
 
+    @slow
     def test_the_example_of_256_gpus_three_ways(self):
         busbw = self.study("three_fabrics.json", "topology")
         # 248 of a GPU's 255 peers are in other nodes.

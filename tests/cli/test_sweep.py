@@ -12,7 +12,7 @@ import sys
 import time
 import unittest
 
-from harness import NVSIM, ROOT, NvsimTest
+from harness import NVSIM, ROOT, NvsimTest, slow
 
 PAIR = {"name": "pair", "set": {"gpu.model": "a100", "nvlink.generation": 3},
         "devices": [{"kind": "gpu", "count": 2}], "links": [{"from": "gpu0", "to": "gpu1", "count": 2}]}
@@ -182,6 +182,7 @@ class Resuming(SweepTest):
         self.assertIn("different study", self.sweep(*args, status=2).stderr)
 
 
+@slow
 class TwoHundredPoints(SweepTest):
     """The same results.csv, however the work is divided or interrupted."""
 
@@ -229,6 +230,7 @@ class Examples(SweepTest):
     def busbw(self, collective):
         return [float(row["busbw_gbs"]) for row in self.table() if row["collective"] == collective]
 
+    @slow
     def test_nvlink_generations(self):
         self.sweep(ROOT / "examples" / "studies" / "nvlink_generations.json", "--html", self.out / "report.html")
         for busbw, link_gbs in zip(self.busbw("p2p"), (20, 25, 25, 25, 50, 50), strict=True):
