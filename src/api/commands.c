@@ -34,18 +34,12 @@ static cJSON *describe_machine(const nv_config *config, nv_strings *warnings, nv
 /* It lists no keys, since it describes the machine of any setup. */
 static const nv_study_kind info_study = {.name = "info", .run = describe_machine};
 
-static void add_to_list(cJSON *values, const char *key, const char *value)
-{
-    cJSON *list = cJSON_GetObjectItemCaseSensitive(values, key);
-    cJSON_AddItemToArray(list ? list : cJSON_AddArrayToObject(values, key), cJSON_CreateString(value));
-}
-
 static void add_setting(cJSON *values, const nv_setup_entry *entry)
 {
     nv_shown number = nv_show_number(entry->number);
     char *setting =
         nv_format("%s=%s", entry->name, entry->kind == NV_ENTRY_NUMBER ? number.text : entry->value);
-    add_to_list(values, "set", setting);
+    nv_config_append(values, "set", cJSON_CreateString(setting));
     free(setting);
 }
 
@@ -59,7 +53,7 @@ static bool add_option(cJSON *values, const nv_study_kind *kind, const nv_setup_
         key = kind->keys[index];
     }
     if (nv_option_adds_up(key))
-        add_to_list(values, key, entry->value);
+        nv_config_append(values, key, cJSON_CreateString(entry->value));
     else
         nv_config_put(values, key, cJSON_CreateString(entry->value));
     return true;

@@ -233,6 +233,12 @@ void nv_config_put(cJSON *object, const char *key, cJSON *value)
         cJSON_AddItemToObject(object, key, value);
 }
 
+void nv_config_append(cJSON *object, const char *key, cJSON *value)
+{
+    cJSON *list = cJSON_GetObjectItemCaseSensitive(object, key);
+    cJSON_AddItemToArray(list ? list : cJSON_AddArrayToObject(object, key), value);
+}
+
 void nv_config_add_strings(cJSON *object, const char *key, const nv_strings *strings)
 {
     cJSON *list = cJSON_CreateArray();

@@ -57,6 +57,8 @@ bool nv_config_choices(const nv_config *config, const char *key, const char *con
 
 /* Gives `object` the member, in place of any that it has with that key. */
 void nv_config_put(cJSON *object, const char *key, cJSON *value);
+/* Adds `value` to the end of the list with that key, which is made if need be. */
+void nv_config_append(cJSON *object, const char *key, cJSON *value);
 /* Adds `strings` to `object` as a list. */
 void nv_config_add_strings(cJSON *object, const char *key, const nv_strings *strings);
 

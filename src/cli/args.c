@@ -56,12 +56,10 @@ static bool unknown_option(const parser *state, const char *typed, nv_error *err
 static void store(parser *state, const nv_option *option, cJSON *value)
 {
     char *key = nv_option_key(option);
-    if (option->repeats) {
-        cJSON *list = cJSON_GetObjectItemCaseSensitive(state->values, key);
-        cJSON_AddItemToArray(list ? list : cJSON_AddArrayToObject(state->values, key), value);
-    } else {
+    if (option->repeats)
+        nv_config_append(state->values, key, value);
+    else
         nv_config_put(state->values, key, value);
-    }
     free(key);
 }
 

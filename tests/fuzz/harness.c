@@ -108,12 +108,10 @@ static cJSON *options_from(char *lines)
         if (!value)
             continue;
         read_quantities(value);
-        cJSON *list = cJSON_GetObjectItemCaseSensitive(options, key);
         if (strcmp(key, "set") != 0 && strcmp(key, "fault") != 0 && strcmp(key, "vary") != 0)
             nv_config_put(options, key, cJSON_CreateString(value));
         else
-            cJSON_AddItemToArray(list ? list : cJSON_AddArrayToObject(options, key),
-                                 cJSON_CreateString(value));
+            nv_config_append(options, key, cJSON_CreateString(value));
     }
     return options;
 }
