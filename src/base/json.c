@@ -221,7 +221,7 @@ void nv_json_add_string(nv_text *text, const char *string)
     cJSON *value = cJSON_CreateStringReference(string);
     char *printed = cJSON_PrintUnformatted(value);
     if (!printed)
-        abort();
+        nv_out_of_memory();
     nv_text_add_bytes(text, printed, strlen(printed));
     cJSON_free(printed);
     cJSON_Delete(value);

@@ -1,14 +1,13 @@
 #include "base/text.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
-static char *format_list(const char *format, va_list arguments)
+char *nv_format_list(const char *format, va_list arguments)
 {
     char *string = NULL;
     if (vasprintf(&string, format, arguments) < 0)
-        abort();
+        nv_out_of_memory();
     return string;
 }
 
@@ -16,7 +15,7 @@ char *nv_format(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    char *string = format_list(format, arguments);
+    char *string = nv_format_list(format, arguments);
     va_end(arguments);
     return string;
 }
@@ -25,7 +24,7 @@ void nv_text_add(nv_text *text, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    char *string = format_list(format, arguments);
+    char *string = nv_format_list(format, arguments);
     va_end(arguments);
     nv_text_add_bytes(text, string, strlen(string));
     free(string);

@@ -5,6 +5,8 @@
 #include "base/error.h"
 #include "base/memory.h"
 
+#include <stdarg.h>
+
 typedef struct {
     char *chars; /* NULL until something is added, then always terminated */
     size_t length;
@@ -19,6 +21,7 @@ void nv_text_free(nv_text *text);
 
 /* A new string, for the caller to free. */
 char *nv_format(const char *format, ...) NV_PRINTF(1);
+char *nv_format_list(const char *format, va_list arguments);
 
 typedef NV_ARRAY(char *) nv_strings;
 

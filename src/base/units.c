@@ -98,7 +98,7 @@ bool nv_scan_number(const char *text, double *number, const char **end)
     }
     locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
     if (!plain)
-        abort();
+        nv_out_of_memory();
     *number = strtod_l(text, (char **)end, plain);
     freelocale(plain);
     return true;

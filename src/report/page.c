@@ -23,9 +23,7 @@ static void add_element(nv_text *html, const char *open, const char *text, const
 static void add_formatted(nv_text *html, const char *open, const char *close, const char *format,
                           va_list arguments)
 {
-    char *text = NULL;
-    if (vasprintf(&text, format, arguments) < 0)
-        abort();
+    char *text = nv_format_list(format, arguments);
     add_element(html, open, text, close);
     free(text);
 }
