@@ -152,13 +152,8 @@ static bool take_row(void *self, uint32_t task, const nv_text *message, nv_error
     return true;
 }
 
-static bool read_faults(const nv_topology *topology, const nv_sim_options *options, nv_faults *faults,
-                        nv_error *error)
+static bool check_flows_can_model(const nv_topology *topology, const nv_faults *faults, nv_error *error)
 {
-    if (!nv_faults_read(&options->faults, topology, faults, error))
-        return false;
-    if (options->fidelity != NV_FIDELITY_FLOW)
-        return true;
     const char *marking = nv_topology_setting_place(topology, "ecn_");
     if (marking)
         return nv_fail(error, NV_BAD_INPUT, "%s: --fidelity flow cannot model ECN; use train or packet",
@@ -169,10 +164,17 @@ static bool read_faults(const nv_topology *topology, const nv_sim_options *optio
                                refused->spec, nv_fault_kind_names[refused->kind]);
 }
 
+static bool read_and_check(const nv_topology *topology, const nv_sim_options *options, nv_faults *faults,
+                           nv_error *error)
+{
+    return nv_faults_read(&options->faults, topology, faults, error) &&
+           (options->fidelity != NV_FIDELITY_FLOW || check_flows_can_model(topology, faults, error));
+}
+
 bool nv_simulate_check(const nv_topology *topology, const nv_sim_options *options, nv_error *error)
 {
     nv_faults faults;
-    bool valid = read_faults(topology, options, &faults, error);
+    bool valid = read_and_check(topology, options, &faults, error);
     nv_faults_free(&faults);
     return valid;
 }
@@ -181,7 +183,7 @@ bool nv_simulate(const nv_topology *topology, const nv_sim_options *options, con
                  nv_error *error)
 {
     simulation self = {.topology = topology, .options = options, .batch = batch};
-    bool done = read_faults(topology, options, &self.faults, error);
+    bool done = read_and_check(topology, options, &self.faults, error);
     if (done && batch->count > 0) {
         self.reach = create_reach(&self);
         if (batch->progress)
