@@ -18,7 +18,7 @@ enum {
 typedef struct {
     const char *mean_key, *interval_key;
     const char *title, *unit;
-    bool logarithmic; /* against message size */
+    bool logarithmic; /* where its values span decades */
 } metric;
 
 /* A sweep has two of these, by its kind. The first is the one that line rate bounds. */
