@@ -22,7 +22,7 @@ static int64_t hop_rank(nv_fabric *fabric, const nv_exit *exit, uint32_t channel
     return NV_NEVER + nv_window_next_ps(&port->credits);
 }
 
-static nv_hop choose(nv_fabric *fabric, const nv_step *step, uint32_t shape)
+static nv_hop choose(nv_fabric *fabric, const nv_route_step *step, uint32_t shape)
 {
     const nv_hop *hops = &fabric->routes.hops.items[step->first_hop];
     nv_exit *exit = &fabric->exits.items[step->exit];
@@ -42,7 +42,7 @@ static nv_hop choose(nv_fabric *fabric, const nv_step *step, uint32_t shape)
 }
 
 /* The rate of a step's links that are in the routes. */
-static double step_gbs(const nv_fabric *fabric, const nv_step *step)
+static double step_gbs(const nv_fabric *fabric, const nv_route_step *step)
 {
     double total_gbs = 0;
     for (uint32_t i = 0; i < step->hop_count; i++) {
@@ -71,7 +71,7 @@ static void send_or_reject(nv_fabric *fabric, nv_hop hop, const nv_packet *packe
 }
 
 /* A train that comes in faster than one bundle can take it fans out over as many as it needs. */
-static void spread_train(nv_fabric *fabric, const nv_step *step, nv_packet train, double inlet_gbs)
+static void spread_train(nv_fabric *fabric, const nv_route_step *step, nv_packet train, double inlet_gbs)
 {
     double spread_gbs = fmin(inlet_gbs, step_gbs(fabric, step));
     uint32_t whole_bytes = nv_shape_bytes(train.shape);
@@ -91,7 +91,7 @@ static void spread_train(nv_fabric *fabric, const nv_step *step, nv_packet train
 
 void nv_crossbar_place(nv_fabric *fabric, const nv_packet *packet, double inlet_gbs)
 {
-    const nv_step *step = &fabric->routes.steps.items[packet->step];
+    const nv_route_step *step = &fabric->routes.steps.items[packet->step];
     if (fabric->trains && step->hop_count > 1)
         spread_train(fabric, step, *packet, inlet_gbs);
     else

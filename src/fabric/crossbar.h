@@ -28,7 +28,7 @@ void nv_crossbar_forward_slowly(nv_fabric *fabric, const nv_packet *packet);
 static inline __attribute__((always_inline)) void nv_crossbar_forward(nv_fabric *fabric,
                                                                       const nv_packet *packet)
 {
-    const nv_step *step = &fabric->routes.steps.items[packet->step];
+    const nv_route_step *step = &fabric->routes.steps.items[packet->step];
     nv_exit *exit = &fabric->exits.items[step->exit];
     nv_hop hop = fabric->routes.hops.items[step->first_hop + exit->cursor];
     const nv_gate *gate = &fabric->gates.items[hop.channel];

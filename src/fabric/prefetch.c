@@ -28,7 +28,7 @@ INLINED void fetch_refunds(const nv_window *window)
 
 static const nv_hop *next_hop(const nv_fabric *fabric, uint32_t step_index)
 {
-    const nv_step *step = &fabric->routes.steps.items[step_index];
+    const nv_route_step *step = &fabric->routes.steps.items[step_index];
     return &fabric->routes.hops.items[step->first_hop + fabric->exits.items[step->exit].cursor];
 }
 
@@ -113,7 +113,7 @@ INLINED void fetch_for_trains(const nv_fabric *fabric, const nv_event *first, co
     uint32_t channels[BATCH_EVENTS * FETCHED_HOPS];
     uint32_t channel_count = 0;
     for (uint32_t i = 0; i < step_count; i++) {
-        const nv_step *step = &fabric->routes.steps.items[steps[i]];
+        const nv_route_step *step = &fabric->routes.steps.items[steps[i]];
         __builtin_prefetch(&fabric->exits.items[step->exit]);
         for (uint32_t hop = 0; hop < NV_MIN(step->hop_count, FETCHED_HOPS); hop++)
             channels[channel_count++] = fabric->routes.hops.items[step->first_hop + hop].channel;

@@ -186,7 +186,7 @@ static bool goes_up(const nv_routes *routes, uint32_t from, uint32_t to)
 static uint32_t step_from(leg_builder *builder, nv_place place);
 
 /* Builds the rest of the route first, since its turns decide this hop's virtual channel. */
-static nv_hop make_hop(leg_builder *builder, way taken, nv_step *step) // NOLINT(misc-no-recursion)
+static nv_hop make_hop(leg_builder *builder, way taken, nv_route_step *step) // NOLINT(misc-no-recursion)
 {
     nv_routes *routes = builder->routes;
     uint32_t next =
@@ -209,7 +209,7 @@ static nv_hop make_hop(leg_builder *builder, way taken, nv_step *step) // NOLINT
     return (nv_hop){channel_of(routes, member.bundle, direction, next == NV_NONE ? 0 : turns + 1), next};
 }
 
-static uint32_t add_step(nv_routes *routes, nv_step step, const nv_hop *hops)
+static uint32_t add_step(nv_routes *routes, nv_route_step step, const nv_hop *hops)
 {
     uint64_t exit_key = 0;
     step.first_hop = routes->hops.count;
@@ -253,7 +253,7 @@ static uint32_t step_from(leg_builder *builder, nv_place place) // NOLINT(misc-n
         return index;
 
     way_list ways = ways_from(builder, place);
-    nv_step step = {.hop_count = ways.count};
+    nv_route_step step = {.hop_count = ways.count};
     nv_hop *hops = NV_NEW(nv_hop, ways.count);
     for (uint32_t i = 0; i < ways.count; i++)
         hops[i] = make_hop(builder, ways.items[i], &step);

@@ -27,7 +27,7 @@ typedef struct {
     uint32_t hop_count;
     uint32_t exit;     /* shared by the steps that choose among the same channels */
     uint16_t turns[2]; /* from down to up, from here on, when entered going up [0] or down [1] */
-} nv_step;
+} nv_route_step;
 
 /* The arrays only grow, and may move in nv_routes_find. */
 typedef struct {
@@ -35,7 +35,7 @@ typedef struct {
     const nv_bundling *bundling;
     NV_ARRAY(nv_channel) channels;
     NV_ARRAY(nv_hop) hops;
-    NV_ARRAY(nv_step) steps;
+    NV_ARRAY(nv_route_step) steps;
     uint32_t *first_channel; /* by bundle, or NV_NONE */
     nv_map exits;
     nv_map known_steps;

@@ -18,13 +18,13 @@ void nv_skip_mark(nv_network *network)
     }
 }
 
-static nv_tally since_mark(const nv_port *port)
+static nv_packet_totals since_mark(const nv_port *port)
 {
-    const nv_tally *now = &port->tally;
-    const nv_tally *then = &port->marked_tally;
-    return (nv_tally){now->packets - then->packets, now->payload_bytes - then->payload_bytes,
-                      now->wire_bytes - then->wire_bytes, now->busy_ps - then->busy_ps,
-                      now->stall_ps - then->stall_ps};
+    const nv_packet_totals *now = &port->tally;
+    const nv_packet_totals *then = &port->marked_tally;
+    return (nv_packet_totals){now->packets - then->packets, now->payload_bytes - then->payload_bytes,
+                              now->wire_bytes - then->wire_bytes, now->busy_ps - then->busy_ps,
+                              now->stall_ps - then->stall_ps};
 }
 
 /* A skip ends before the next actor is due, and before any link's next error. */
@@ -38,7 +38,7 @@ static uint64_t possible_repeats(const nv_fabric *fabric, uint64_t repeats)
     repeats = NV_MIN(repeats, (uint64_t)NV_MAX(0, room_ps / period_ps - 1));
     for (uint32_t channel = 0; channel < fabric->ports.count && repeats > 0; channel++) {
         const nv_port *port = &fabric->ports.items[channel];
-        nv_tally period = since_mark(port);
+        nv_packet_totals period = since_mark(port);
         if (troubles(port) != port->marked_troubles)
             return 0;
         if (period.packets > 0)
@@ -55,7 +55,7 @@ uint64_t nv_skip_ahead(nv_network *network, uint64_t repeats)
         return 0;
     for (uint32_t channel = 0; channel < fabric->ports.count; channel++) {
         nv_port *port = &fabric->ports.items[channel];
-        nv_tally period = since_mark(port);
+        nv_packet_totals period = since_mark(port);
         port->tally.packets += repeats * period.packets;
         port->tally.payload_bytes += repeats * period.payload_bytes;
         port->tally.wire_bytes += (double)repeats * period.wire_bytes;

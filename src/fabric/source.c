@@ -82,7 +82,7 @@ void nv_source_packet_left(nv_fabric *fabric, const nv_packet *packet, int64_t l
     plan_turn(fabric, nv_event_index(packet));
 }
 
-static void measure(nv_fabric *fabric, nv_source *source, const nv_step *step)
+static void measure(nv_fabric *fabric, nv_source *source, const nv_route_step *step)
 {
     if (fabric->trains && fabric->train_ps == 0)
         nv_grain_choose(fabric);
@@ -101,7 +101,7 @@ static void measure(nv_fabric *fabric, nv_source *source, const nv_step *step)
 typedef struct {
     uint32_t source;
     nv_stream *stream;
-    const nv_step *step;
+    const nv_route_step *step;
     nv_transit *message;
     double pace_ps_per_byte;
 } turn;

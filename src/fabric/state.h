@@ -48,7 +48,7 @@ typedef struct {
     uint64_t packets, payload_bytes;
     double wire_bytes;
     int64_t busy_ps, stall_ps;
-} nv_tally;
+} nv_packet_totals;
 
 /* The sending end of one channel. What a batch of credits touches comes first, to share a cache line. */
 typedef struct {
@@ -75,9 +75,9 @@ typedef struct {
     int64_t credit_delay_ps; /* from a packet leaving that device to its credits being back */
 
     nv_cost cost;
-    nv_tally tally;
+    nv_packet_totals tally;
     nv_arq arq;
-    nv_tally marked_tally;
+    nv_packet_totals marked_tally;
     uint64_t marked_troubles;
     nv_link_counters counters; /* but for the tally */
 } nv_port;

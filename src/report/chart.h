@@ -83,17 +83,17 @@ typedef struct {
     const char *name;  /* spans of one name share a colour and an entry in the legend */
     double start, end; /* equal for an instant */
     const char *note;  /* optional */
-} nv_span;
+} nv_chart_span;
 
 typedef struct {
     const char *title;
     const char *unit; /* of time */
     double end;       /* of the axis, which starts at 0 */
-    const nv_span *spans;
+    const nv_chart_span *spans;
     uint32_t count;
-} nv_timeline;
+} nv_timeline_chart;
 
 /* Tracks come in order of first use. Beyond 40 tracks or 4,000 spans it says how many it left out. */
-void nv_draw_timeline(const nv_timeline *chart, nv_text *svg);
+void nv_draw_timeline(const nv_timeline_chart *chart, nv_text *svg);
 
 #endif

@@ -49,7 +49,7 @@ static void close_stroke(nv_stroke stroke, nv_text *svg)
 /* Returns the y below it. */
 static double draw_legend(const nv_line_chart *chart, nv_text *svg)
 {
-    nv_flow flow = {.left = LEFT, .right = RIGHT, .x = LEFT, .y = NV_SVG_TOP + 4};
+    nv_svg_flow flow = {.left = LEFT, .right = RIGHT, .x = LEFT, .y = NV_SVG_TOP + 4};
     for (uint32_t i = 0; i < NV_MIN(chart->series_count, (uint32_t)MAX_LEGEND_ENTRIES); i++) {
         const nv_series *series = &chart->series[i];
         if (!series->name)

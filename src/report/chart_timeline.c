@@ -16,7 +16,7 @@ enum {
 typedef NV_ARRAY(const char *) names;
 
 typedef struct {
-    const nv_timeline *chart;
+    const nv_timeline_chart *chart;
     names tracks, names;
     nv_ruler ruler;
     double top;
@@ -36,7 +36,7 @@ static uint32_t place_of(names *list, const char *name, uint32_t limit)
 /* Returns the y below it. */
 static double draw_legend(const timeline *timeline, nv_text *svg)
 {
-    nv_flow flow = {
+    nv_svg_flow flow = {
         .left = timeline->ruler.from, .right = RIGHT, .x = timeline->ruler.from, .y = NV_SVG_TOP + 4};
     for (uint32_t i = 0; i < timeline->names.count; i++) {
         const char *name = timeline->names.items[i];
@@ -47,7 +47,7 @@ static double draw_legend(const timeline *timeline, nv_text *svg)
     return flow.y + 16;
 }
 
-static void draw_span(timeline *timeline, const nv_span *span, uint32_t track, nv_text *svg)
+static void draw_span(timeline *timeline, const nv_chart_span *span, uint32_t track, nv_text *svg)
 {
     const char *colour = nv_svg_colour(place_of(&timeline->names, span->name, MAX_NAMES));
     double middle = timeline->top + (track + 0.5) * PITCH;
@@ -83,7 +83,7 @@ static uint32_t draw_spans(timeline *timeline, uint32_t count, nv_text *svg)
     uint32_t drawn = 0;
     for (int instants = 0; instants < 2; instants++)
         for (uint32_t i = 0; i < count; i++) {
-            const nv_span *span = &timeline->chart->spans[i];
+            const nv_chart_span *span = &timeline->chart->spans[i];
             uint32_t track = place_of(&timeline->tracks, span->track, MAX_TRACKS);
             if (track < MAX_TRACKS && (span->end > span->start) != instants) {
                 draw_span(timeline, span, track, svg);
@@ -93,7 +93,7 @@ static uint32_t draw_spans(timeline *timeline, uint32_t count, nv_text *svg)
     return drawn;
 }
 
-void nv_draw_timeline(const nv_timeline *chart, nv_text *svg)
+void nv_draw_timeline(const nv_timeline_chart *chart, nv_text *svg)
 {
     nv_axis axis = {.label = "Time", .unit = chart->unit};
     timeline timeline = {.chart = chart, .ruler = nv_ruler_start(&axis)};

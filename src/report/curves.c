@@ -15,10 +15,10 @@ static nv_curve *curve_for(nv_curves *curves, uint32_t result, const char *colle
     return &curves->items[curves->count - 1];
 }
 
-static nv_sample read_sample(const cJSON *row, uint32_t number)
+static nv_curve_point read_sample(const cJSON *row, uint32_t number)
 {
     bool failed = strcmp(nv_string(row, "status"), "failed") == 0;
-    return (nv_sample){
+    return (nv_curve_point){
         .size_bytes = fmax(nv_number(row, "size_bytes"), 0),
         .busbw_gbs = failed ? NAN : nv_number(row, "busbw_gbs"),
         .time_us = failed ? NAN : nv_number(row, "time_us"),
@@ -30,8 +30,8 @@ static nv_sample read_sample(const cJSON *row, uint32_t number)
 
 static int by_size(const void *left, const void *right)
 {
-    const nv_sample *a = left;
-    const nv_sample *b = right;
+    const nv_curve_point *a = left;
+    const nv_curve_point *b = right;
     if (a->size_bytes != b->size_bytes)
         return a->size_bytes < b->size_bytes ? -1 : 1;
     return a->row < b->row ? -1 : 1;
@@ -45,7 +45,7 @@ nv_curves nv_curves_read(const nv_named_result *results, uint32_t count)
         const cJSON *rows = nv_member(results[i].document, "results");
         for (const cJSON *row = rows ? rows->child : NULL; row; row = row->next) {
             nv_curve *curve = curve_for(&curves, i, nv_string(row, "collective"));
-            nv_sample sample = read_sample(row, number++);
+            nv_curve_point sample = read_sample(row, number++);
             NV_PUSH(curve->samples, sample);
             curve->line_gbs = fmax(curve->line_gbs, nv_number(row, "line_gbs"));
         }
@@ -54,7 +54,7 @@ nv_curves nv_curves_read(const nv_named_result *results, uint32_t count)
         nv_curve *curve = &curves.items[i];
         const char *name = results[curve->result].name;
         curve->name = name ? nv_format("%s %s", name, curve->collective) : nv_strdup(curve->collective);
-        qsort(curve->samples.items, curve->samples.count, sizeof(nv_sample), by_size);
+        qsort(curve->samples.items, curve->samples.count, sizeof(nv_curve_point), by_size);
     }
     return curves;
 }
@@ -79,11 +79,11 @@ double nv_curve_peak_gbs(const nv_curve *curve)
     return peak_gbs;
 }
 
-const nv_sample *nv_curve_quickest(const nv_curve *curve)
+const nv_curve_point *nv_curve_quickest(const nv_curve *curve)
 {
-    const nv_sample *quickest = curve->samples.items;
+    const nv_curve_point *quickest = curve->samples.items;
     for (uint32_t i = 1; i < curve->samples.count; i++) {
-        const nv_sample *sample = &curve->samples.items[i];
+        const nv_curve_point *sample = &curve->samples.items[i];
         bool moved_nothing = quickest->size_bytes == 0 && !isnan(sample->time_us);
         if (isnan(quickest->time_us) || moved_nothing || sample->time_us < quickest->time_us)
             quickest = sample;
@@ -104,7 +104,7 @@ static nv_point *make_points(const nv_curve *curve, nv_curves_view view, uint32_
 {
     nv_point *points = NV_NEW(nv_point, curve->samples.count);
     for (uint32_t i = 0; i < curve->samples.count; i++) {
-        const nv_sample *sample = &curve->samples.items[i];
+        const nv_curve_point *sample = &curve->samples.items[i];
         points[i] = (nv_point){.x = sample->size_bytes,
                                .y = view == NV_CURVES_BANDWIDTH ? sample->busbw_gbs : sample->time_us,
                                .note = sample->note,

@@ -16,14 +16,14 @@ typedef struct {
     double busbw_gbs, time_us; /* NAN if the row failed */
     uint32_t row;              /* counted through all the documents */
     char *note;
-} nv_sample;
+} nv_curve_point;
 
 typedef struct {
     char *name;
     const char *collective;
     uint32_t result;
-    double line_gbs;             /* the highest of its rows, or 0 */
-    NV_ARRAY(nv_sample) samples; /* in order of size */
+    double line_gbs;                  /* the highest of its rows, or 0 */
+    NV_ARRAY(nv_curve_point) samples; /* in order of size */
 } nv_curve;
 
 typedef NV_ARRAY(nv_curve) nv_curves;
@@ -35,7 +35,7 @@ void nv_curves_free(nv_curves *curves);
 /* NAN if no row of it finished. */
 double nv_curve_peak_gbs(const nv_curve *curve);
 /* The sample that moved data in the least time, or failing that any. */
-const nv_sample *nv_curve_quickest(const nv_curve *curve);
+const nv_curve_point *nv_curve_quickest(const nv_curve *curve);
 
 enum {
     NV_MAX_LINE_RATES = 6

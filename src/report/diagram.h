@@ -26,13 +26,13 @@ typedef struct {
     nv_link_kind kind;
     uint32_t link_count;
     double line_gbs;
-} nv_edge;
+} nv_diagram_edge;
 
 typedef struct {
     const nv_topology *topology;
     NV_ARRAY(nv_band) bands; /* from the top: NVSwitches, GPUs, then the host side and the network */
     NV_ARRAY(nv_cell) cells;
-    NV_ARRAY(nv_edge) edges;
+    NV_ARRAY(nv_diagram_edge) edges;
     uint32_t *edge_of_link;
 } nv_diagram;
 

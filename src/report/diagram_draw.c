@@ -33,12 +33,12 @@ static bool is_shown(const nv_band *band)
     return band->used || band->kind == NV_DEVICE_GPU || band->kind == NV_DEVICE_NVSWITCH;
 }
 
-static uint32_t band_at(const nv_diagram *diagram, const nv_edge *edge, int end)
+static uint32_t band_at(const nv_diagram *diagram, const nv_diagram_edge *edge, int end)
 {
     return diagram->cells.items[edge->cells[end]].band;
 }
 
-static bool joins_shown_bands(const nv_diagram *diagram, const nv_edge *edge)
+static bool joins_shown_bands(const nv_diagram *diagram, const nv_diagram_edge *edge)
 {
     return is_shown(&diagram->bands.items[band_at(diagram, edge, 0)]) &&
            is_shown(&diagram->bands.items[band_at(diagram, edge, 1)]);
@@ -50,7 +50,7 @@ static double cell_x(const nv_diagram *diagram, uint32_t cell)
 }
 
 /* Of an edge within a band. Those of the GPUs and NVSwitches rise, and the others hang. */
-static double arc_rise(const nv_diagram *diagram, const nv_edge *edge)
+static double arc_rise(const nv_diagram *diagram, const nv_diagram_edge *edge)
 {
     const nv_cell *cell = &diagram->cells.items[edge->cells[0]];
     nv_device_kind kind = diagram->bands.items[cell->band].kind;
@@ -73,7 +73,7 @@ static double place_bands(drawing *drawing)
         double rise = 0;
         double fall = 0;
         for (uint32_t j = 0; j < diagram->edges.count; j++) {
-            const nv_edge *edge = &diagram->edges.items[j];
+            const nv_diagram_edge *edge = &diagram->edges.items[j];
             if (NV_MAX(band_at(diagram, edge, 0), band_at(diagram, edge, 1)) != i ||
                 !joins_shown_bands(diagram, edge))
                 continue;
@@ -104,7 +104,7 @@ static void name_cell(const nv_diagram *diagram, uint32_t index, nv_text *name)
         nv_text_add(name, " … %s (%u)", devices[cell->last].name, cell->device_count);
 }
 
-static void trace_edge(const drawing *drawing, const nv_edge *edge)
+static void trace_edge(const drawing *drawing, const nv_diagram_edge *edge)
 {
     const nv_diagram *diagram = drawing->diagram;
     double x1 = cell_x(diagram, edge->cells[0]);
@@ -129,7 +129,7 @@ static void trace_edge(const drawing *drawing, const nv_edge *edge)
 static void draw_edge(const drawing *drawing, uint32_t index)
 {
     const nv_diagram *diagram = drawing->diagram;
-    const nv_edge *edge = &diagram->edges.items[index];
+    const nv_diagram_edge *edge = &diagram->edges.items[index];
     int percent = drawing->loads[index] % NV_LOAD_OUTAGE - 1;
     bool outage = drawing->loads[index] >= NV_LOAD_OUTAGE;
     const char *colour = percent < 0 ? IDLE_COLOUR : ramp[NV_MIN(percent / 10, 9)];

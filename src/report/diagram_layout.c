@@ -170,7 +170,7 @@ static void find_edges(layout *layout)
         const nv_link *link = &diagram->topology->links[i];
         uint32_t a = layout->cell_of_device[link->ends[0]];
         uint32_t b = layout->cell_of_device[link->ends[1]];
-        nv_edge edge = {.cells = {NV_MIN(a, b), NV_MAX(a, b)}, .kind = link->spec->kind};
+        nv_diagram_edge edge = {.cells = {NV_MIN(a, b), NV_MAX(a, b)}, .kind = link->spec->kind};
         uint64_t key = (uint64_t)edge.cells[0] << 32 | edge.cells[1];
         if (nv_map_get(&edges, key) == NV_NONE) {
             nv_map_put(&edges, key, diagram->edges.count);

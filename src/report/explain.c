@@ -90,7 +90,7 @@ static cJSON *steps_json(const nv_explanation *explanation, int decimals)
     if (!explanation->has_walk)
         return ledger.steps;
     add_step(&ledger, "line rate", explanation->line_gbs, explanation->ideal_ps, explanation->line_note);
-    for (nv_cause cause = 0; cause < NV_CAUSE_COUNT; cause++) {
+    for (nv_explain_cause cause = 0; cause < NV_CAUSE_COUNT; cause++) {
         const nv_explain_step *step = &explanation->steps[cause];
         add_step(&ledger, nv_cause_names[cause], step->change_gbs, step->time_ps, step->note);
     }

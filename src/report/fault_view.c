@@ -69,7 +69,7 @@ static void draw_log(nv_text *html, const nv_row *row)
     double unit_ps = (double)(is_long ? NV_MS : NV_US);
     tracks tracks = find_tracks(row);
     nv_stretch *stretches = nv_log_stretches(row);
-    NV_ARRAY(nv_span) spans = {0};
+    NV_ARRAY(nv_chart_span) spans = {0};
     nv_strings texts = {0}; /* that the spans point to */
     uint32_t next = 0;
     for (; next < row->log.count && spans.count < MAX_SPANS; next++) {
@@ -83,13 +83,13 @@ static void draw_log(nv_text *html, const nv_row *row)
         nv_log_note(entry, &note);
         NV_PUSH(texts, name);
         NV_PUSH(texts, note.chars);
-        NV_PUSH(spans,
-                (nv_span){name, entry->what, (double)stretches[next].start_ps / unit_ps,
-                          (double)stretches[next].end_ps / unit_ps, note.length > 0 ? note.chars : NULL});
+        NV_PUSH(spans, (nv_chart_span){name, entry->what, (double)stretches[next].start_ps / unit_ps,
+                                       (double)stretches[next].end_ps / unit_ps,
+                                       note.length > 0 ? note.chars : NULL});
     }
     if (spans.count > 0)
-        nv_draw_timeline(&(nv_timeline){"Faults and recovery", is_long ? "ms" : "µs",
-                                        (double)row->time_ps / unit_ps, spans.items, spans.count},
+        nv_draw_timeline(&(nv_timeline_chart){"Faults and recovery", is_long ? "ms" : "µs",
+                                              (double)row->time_ps / unit_ps, spans.items, spans.count},
                          html);
     if (next < row->log.count || row->log_dropped > 0)
         nv_page_paragraph(html, "The timeline leaves out up to %.0f later events.",

@@ -11,7 +11,7 @@ enum {
 };
 
 typedef struct {
-    NV_ARRAY(nv_span) spans;
+    NV_ARRAY(nv_chart_span) spans;
     nv_strings texts; /* that the spans point to */
 } drawing;
 
@@ -21,15 +21,15 @@ static const char *keep(nv_strings *texts, char *text)
     return text;
 }
 
-static nv_span span_of(const nv_step *step, uint32_t task)
+static nv_chart_span span_of(const nv_training_step *step, uint32_t task)
 {
     int64_t end_ps = step->timing.ends_ps[task];
-    return (nv_span){.start = (double)(end_ps - step->timing.durations_ps[task]) / NV_MS,
-                     .end = (double)end_ps / NV_MS};
+    return (nv_chart_span){.start = (double)(end_ps - step->timing.durations_ps[task]) / NV_MS,
+                           .end = (double)end_ps / NV_MS};
 }
 
 /* A span for each pass, with the collectives inside it, and one for each unbroken run of gradient buckets. */
-static void add_stage(drawing *picture, const nv_step *step, uint32_t stage, bool gradients)
+static void add_stage(drawing *picture, const nv_training_step *step, uint32_t stage, bool gradients)
 {
     const char *track =
         keep(&picture->texts, nv_format(gradients ? "stage %u gradients" : "stage %u", stage));
@@ -38,8 +38,8 @@ static void add_stage(drawing *picture, const nv_step *step, uint32_t stage, boo
         const nv_task *task = &step->graph->tasks.items[i];
         if (task->stage != stage || (gradients ? task->work != NV_WORK_DATA : task->work > NV_WORK_EXPERT))
             continue;
-        nv_span span = span_of(step, i);
-        nv_span *last = previous ? &picture->spans.items[picture->spans.count - 1] : NULL;
+        nv_chart_span span = span_of(step, i);
+        nv_chart_span *last = previous ? &picture->spans.items[picture->spans.count - 1] : NULL;
         if (last && (gradients ? last->end >= span.start
                                : previous->micro_batch == task->micro_batch &&
                                      previous->backward == task->backward)) {
@@ -54,7 +54,7 @@ static void add_stage(drawing *picture, const nv_step *step, uint32_t stage, boo
     }
 }
 
-static void draw_schedule(nv_text *html, const nv_job *job, const nv_step *step)
+static void draw_schedule(nv_text *html, const nv_job *job, const nv_training_step *step)
 {
     drawing picture = {0};
     for (uint32_t stage = 0; stage < NV_MIN(step->layout.pipeline, MAX_STAGES_DRAWN); stage++) {
@@ -63,15 +63,15 @@ static void draw_schedule(nv_text *html, const nv_job *job, const nv_step *step)
     }
     for (uint32_t i = 0; i < job->operation_names.count; i++) {
         const nv_task *task = &step->graph->tasks.items[i];
-        nv_span span = span_of(step, i);
+        nv_chart_span span = span_of(step, i);
         span.track = job->operation_names.items[i];
         span.name = task->wave == NV_NONE
                         ? "compute"
                         : nv_collective_names[step->graph->waves.items[task->wave].collective.kind];
         NV_PUSH(picture.spans, span);
     }
-    nv_timeline chart = {"The step", "ms", (double)step->timing.step_ps / NV_MS, picture.spans.items,
-                         picture.spans.count};
+    nv_timeline_chart chart = {"The step", "ms", (double)step->timing.step_ps / NV_MS, picture.spans.items,
+                               picture.spans.count};
     nv_draw_timeline(&chart, html);
     if (step->layout.pipeline > MAX_STAGES_DRAWN)
         nv_page_paragraph(html, "Only the first %d of %u stages are drawn.", MAX_STAGES_DRAWN,
@@ -80,7 +80,7 @@ static void draw_schedule(nv_text *html, const nv_job *job, const nv_step *step)
     nv_strings_free(&picture.texts);
 }
 
-static void draw_time(nv_text *html, const nv_step *step)
+static void draw_time(nv_text *html, const nv_training_step *step)
 {
     nv_strings names = {0};
     nv_bar bars[NV_WORK_COUNT + 1] = {{"compute", (double)step->compute_ps / NV_MS, NULL}};
@@ -122,7 +122,7 @@ static void add_layouts(nv_text *html, const cJSON *layouts)
     nv_strings_free(&names);
 }
 
-void nv_step_write_page(nv_text *html, const cJSON *document, const nv_job *job, const nv_step *step)
+void nv_step_write_page(nv_text *html, const cJSON *document, const nv_job *job, const nv_training_step *step)
 {
     static const char *const operation_keys[] = {"name",     "collective", "gpus",    "size_bytes", "algo",
                                                  "start_ms", "end_ms",     "time_ms", "alone_ms",   NULL};

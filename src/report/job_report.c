@@ -25,7 +25,8 @@ static void add_layout(cJSON *object, nv_layout layout)
     cJSON_AddNumberToObject(object, "expert", layout.expert);
 }
 
-static void add_model(cJSON *document, const nv_topology *topology, const nv_job *job, const nv_step *step)
+static void add_model(cJSON *document, const nv_topology *topology, const nv_job *job,
+                      const nv_training_step *step)
 {
     const nv_model *model = &job->model;
     double step_s = fmax((double)step->timing.step_ps, 1) / NV_SECOND;
@@ -50,7 +51,7 @@ static void add_model(cJSON *document, const nv_topology *topology, const nv_job
     add_gb(memory, "capacity_gb", nv_job_gpu_memory_bytes(topology, job));
 }
 
-static void add_tiers(cJSON *document, const nv_topology *topology, const nv_step *step)
+static void add_tiers(cJSON *document, const nv_topology *topology, const nv_training_step *step)
 {
     cJSON *tiers = cJSON_AddObjectToObject(document, "tiers");
     for (nv_link_kind kind = 0; kind < NV_LINK_KIND_COUNT; kind++) {
@@ -69,7 +70,7 @@ static void add_tiers(cJSON *document, const nv_topology *topology, const nv_ste
     }
 }
 
-static void add_wave(cJSON *row, const nv_step *step, const nv_task *task)
+static void add_wave(cJSON *row, const nv_training_step *step, const nv_task *task)
 {
     const nv_collective *collective = &step->graph->waves.items[task->wave].collective;
     const nv_outcome *choice = &step->timing.choices[task->wave];
@@ -82,7 +83,7 @@ static void add_wave(cJSON *row, const nv_step *step, const nv_task *task)
     }
 }
 
-static void add_operations(cJSON *document, const nv_job *job, const nv_step *step)
+static void add_operations(cJSON *document, const nv_job *job, const nv_training_step *step)
 {
     cJSON *rows = cJSON_AddArrayToObject(document, "operations");
     for (uint32_t i = 0; i < step->graph->tasks.count; i++) {
@@ -115,7 +116,7 @@ static bool same_class(const nv_job_graph *graph, const nv_task *first, const nv
            a->size_bytes == b->size_bytes;
 }
 
-static void add_collectives(cJSON *document, const nv_step *step)
+static void add_collectives(cJSON *document, const nv_training_step *step)
 {
     const nv_job_graph *graph = step->graph;
     NV_ARRAY(task_class) classes = {0};
@@ -150,7 +151,8 @@ static void add_collectives(cJSON *document, const nv_step *step)
     free(classes.items);
 }
 
-void nv_step_add_json(cJSON *document, const nv_topology *topology, const nv_job *job, const nv_step *step)
+void nv_step_add_json(cJSON *document, const nv_topology *topology, const nv_job *job,
+                      const nv_training_step *step)
 {
     cJSON_AddStringToObject(document, "machine", topology->name);
     cJSON_AddStringToObject(document, "job_name", job->name);

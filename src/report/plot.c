@@ -50,7 +50,7 @@ static bool mark_curve(grid *grid, const nv_curve *curve, char mark)
 {
     bool shared = false;
     for (uint32_t i = 0; i < curve->samples.count; i++) {
-        const nv_sample *sample = &curve->samples.items[i];
+        const nv_curve_point *sample = &curve->samples.items[i];
         if (!nv_ruler_can_show(&grid->x, sample->size_bytes) || isnan(sample->busbw_gbs))
             continue;
         char *cell = &grid->cells[line_of(grid, sample->busbw_gbs)]

@@ -71,7 +71,7 @@ static void add_headlines(const nv_run_page *page, const nv_curves *curves, nv_t
         char *peak = nv_format("%s peak", curve->name);
         nv_page_figure(html, peak, "%s", nv_svg_number(nv_curve_peak_gbs(curve), "GB/s").text);
         free(peak);
-        const nv_sample *quickest = nv_curve_quickest(curve);
+        const nv_curve_point *quickest = nv_curve_quickest(curve);
         char *latency = nv_format("%s of %s", curve->name, nv_show_rough_size(quickest->size_bytes).text);
         nv_page_figure(html, latency, "%s", nv_svg_number(quickest->time_us, "µs").text);
         free(latency);

@@ -104,7 +104,7 @@ nv_shown nv_svg_number(double value, const char *unit)
     return shown;
 }
 
-double nv_flow_place(nv_flow *flow, double width)
+double nv_flow_place(nv_svg_flow *flow, double width)
 {
     if (flow->x > flow->left && flow->x + width > flow->right) {
         flow->x = flow->left;

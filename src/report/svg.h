@@ -46,10 +46,10 @@ nv_shown nv_svg_number(double value, const char *unit);
 typedef struct {
     double left, right;
     double x, y;
-} nv_flow;
+} nv_svg_flow;
 
 /* Returns the x of the next entry; flow->y is then its line. */
-double nv_flow_place(nv_flow *flow, double width);
+double nv_flow_place(nv_svg_flow *flow, double width);
 
 typedef struct {
     const nv_axis *axis;

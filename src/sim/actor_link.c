@@ -124,7 +124,7 @@ static int64_t silence_ps(const nv_world *world, uint32_t link)
     return silent ? nv_world_now_ps(world) - world->links[link].service_since_ps : 0;
 }
 
-static void log_absorbed(nv_world *world, uint32_t link, nv_log_entry *entry, nv_layer layer)
+static void log_absorbed(nv_world *world, uint32_t link, nv_log_entry *entry, nv_recovery_layer layer)
 {
     nv_log_absorbed(entry, layer, silence_ps(world, link));
     world->links[link].layer = NV_MAX(world->links[link].layer, layer);
@@ -134,7 +134,8 @@ static void come_up(nv_world *world, uint32_t link)
 {
     nv_link_actor *actor = &world->links[link];
     uint32_t full_width = world->topology->links[link].spec->lanes;
-    nv_layer layer = actor->state == NV_LINK_STATE_RECOVERING ? NV_LAYER_RECALIBRATION : NV_LAYER_RETRAINING;
+    nv_recovery_layer layer =
+        actor->state == NV_LINK_STATE_RECOVERING ? NV_LAYER_RECALIBRATION : NV_LAYER_RETRAINING;
     actor->state = actor->width < full_width ? NV_LINK_STATE_REDUCED : NV_LINK_STATE_ACTIVE;
     actor->recoveries += world->timed;
     if (actor->isolated)

@@ -44,7 +44,7 @@ static double spent_ps(const walk *walk)
 }
 
 /* `time_ps` may be negative: a gain. */
-static double give(walk *walk, nv_cause cause, double time_ps)
+static double give(walk *walk, nv_explain_cause cause, double time_ps)
 {
     time_ps = fmin(time_ps, walk->left_ps);
     if (fabs(time_ps) < 1e-9 * walk->time_ps)
@@ -55,7 +55,7 @@ static double give(walk *walk, nv_cause cause, double time_ps)
 }
 
 /* Gives `cause` whatever it takes for the time spent to reach `total_ps`. */
-static double raise_to(walk *walk, nv_cause cause, double total_ps)
+static double raise_to(walk *walk, nv_explain_cause cause, double total_ps)
 {
     return give(walk, cause, fmax(0, total_ps - spent_ps(walk)));
 }
@@ -128,7 +128,7 @@ static void convert_to_bandwidth(walk *walk)
     nv_explanation *result = &walk->result;
     double time_ps = result->ideal_ps;
     double rate_gbs = result->line_gbs;
-    for (nv_cause cause = 0; cause < NV_CAUSE_COUNT; cause++) {
+    for (nv_explain_cause cause = 0; cause < NV_CAUSE_COUNT; cause++) {
         if (result->steps[cause].time_ps == 0)
             continue;
         time_ps += result->steps[cause].time_ps;
@@ -208,7 +208,7 @@ static void describe_waits(walk *walk)
         WRITE(steps[NV_CAUSE_OUTAGES].note, "links ran at reduced width");
 }
 
-static void blame(walk *walk, nv_cause cause, double time_ps, const char *what)
+static void blame(walk *walk, nv_explain_cause cause, double time_ps, const char *what)
 {
     walk->result.bottleneck = nv_cause_names[cause];
     WRITE(walk->result.verdict, "%s took %.0f%% of the time", what, 100 * time_ps / walk->time_ps);
@@ -284,7 +284,7 @@ nv_explanation nv_explain(const nv_topology *topology, const nv_run_row *run_row
     describe_waits(&walk);
     find_bottleneck(&walk, group_name);
     walk.result.ideal_ps /= walk.repeats;
-    for (nv_cause cause = 0; cause < NV_CAUSE_COUNT; cause++)
+    for (nv_explain_cause cause = 0; cause < NV_CAUSE_COUNT; cause++)
         walk.result.steps[cause].time_ps /= walk.repeats;
     return walk.result;
 }

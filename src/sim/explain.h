@@ -18,7 +18,7 @@ typedef enum {
     NV_CAUSE_REPLAYS,
     NV_CAUSE_OUTAGES,
     NV_CAUSE_COUNT,
-} nv_cause;
+} nv_explain_cause;
 
 /* In the enum's order, and NULL-terminated. */
 extern const char *const nv_cause_names[];

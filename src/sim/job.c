@@ -16,12 +16,12 @@ static int64_t reschedule(const nv_job_graph *graph, int64_t *durations_ps)
     return step_ps;
 }
 
-static int64_t *copy_durations(const nv_step *step)
+static int64_t *copy_durations(const nv_training_step *step)
 {
     return nv_copy(step->timing.durations_ps, step->graph->tasks.count, sizeof(int64_t));
 }
 
-int64_t nv_step_without_waves(const nv_step *step, const bool *free_waves)
+int64_t nv_step_without_waves(const nv_training_step *step, const bool *free_waves)
 {
     int64_t *durations_ps = copy_durations(step);
     for (uint32_t i = 0; i < step->graph->tasks.count; i++) {
@@ -32,7 +32,7 @@ int64_t nv_step_without_waves(const nv_step *step, const bool *free_waves)
     return reschedule(step->graph, durations_ps);
 }
 
-static void split_time(nv_step *step)
+static void split_time(nv_training_step *step)
 {
     const nv_job_graph *graph = step->graph;
     int64_t before_ps = 0;
@@ -58,12 +58,12 @@ static void split_time(nv_step *step)
     }
 }
 
-int64_t nv_step_exposed_ps(const nv_step *step)
+int64_t nv_step_exposed_ps(const nv_training_step *step)
 {
     return step->timing.step_ps - step->compute_ps - step->bubble_ps;
 }
 
-static void sum_tiers(const nv_topology *topology, nv_step *step)
+static void sum_tiers(const nv_topology *topology, nv_training_step *step)
 {
     int64_t span_ps = 1;
     for (uint32_t i = 0; i < step->graph->tasks.count; i++)
@@ -96,13 +96,13 @@ double nv_job_gpu_memory_bytes(const nv_topology *topology, const nv_job *job)
     return memory_gb * 1e9;
 }
 
-static void add_warning(nv_step *step, char *warning)
+static void add_warning(nv_training_step *step, char *warning)
 {
     nv_strings_add_once(&step->warnings, warning);
     free(warning);
 }
 
-static void warn_of_layout(const nv_topology *topology, const nv_job *job, nv_step *step)
+static void warn_of_layout(const nv_topology *topology, const nv_job *job, nv_training_step *step)
 {
     const nv_memory_use *use = &step->memory;
     double capacity_bytes = nv_job_gpu_memory_bytes(topology, job);
@@ -152,8 +152,8 @@ static uint32_t add_wave_in_domain(const nv_paths *paths, const nv_wave *wave, n
     return index;
 }
 
-static void describe_leaving(nv_step *step, nv_work work, uint32_t task, const nv_job_graph *reference,
-                             const nv_job_timing *inside, int64_t cost_ps)
+static void describe_leaving(nv_training_step *step, nv_work work, uint32_t task,
+                             const nv_job_graph *reference, const nv_job_timing *inside, int64_t cost_ps)
 {
     const nv_collective *collective =
         &step->graph->waves.items[step->graph->tasks.items[task].wave].collective;
@@ -176,8 +176,8 @@ static void describe_leaving(nv_step *step, nv_work work, uint32_t task, const n
 }
 
 /* The cost is what the step would save if those collectives took their time inside a domain. */
-static bool warn_of_leaving(const nv_paths *paths, const nv_job_options *options, nv_work work, nv_step *step,
-                            nv_error *error)
+static bool warn_of_leaving(const nv_paths *paths, const nv_job_options *options, nv_work work,
+                            nv_training_step *step, nv_error *error)
 {
     const nv_job_graph *graph = step->graph;
     nv_job_graph reference = {0};
@@ -219,7 +219,7 @@ static bool warn_of_leaving(const nv_paths *paths, const nv_job_options *options
     return ok;
 }
 
-static bool build_graph(const nv_job *job, nv_paths *paths, nv_step *step, nv_error *error)
+static bool build_graph(const nv_job *job, nv_paths *paths, nv_training_step *step, nv_error *error)
 {
     if (nv_job_lists_operations(job)) {
         step->layout = (nv_layout){0};
@@ -235,7 +235,7 @@ static bool build_graph(const nv_job *job, nv_paths *paths, nv_step *step, nv_er
 bool nv_job_check(const nv_topology *topology, const nv_job *job, const nv_job_options *options,
                   nv_error *error)
 {
-    nv_step step = {.layout = job->layout};
+    nv_training_step step = {.layout = job->layout};
     nv_paths *paths = nv_paths_create(topology);
     nv_traffic *traffic = nv_traffic_create(paths, NV_CHECK_OFF, 0);
     bool ok = build_graph(job, paths, &step, error) && nv_simulate_check(topology, &options->sim, error);
@@ -257,9 +257,9 @@ bool nv_job_check(const nv_topology *topology, const nv_job *job, const nv_job_o
 }
 
 bool nv_step_simulate(const nv_topology *topology, const nv_job *job, nv_layout layout,
-                      const nv_job_options *options, nv_step *step, nv_error *error)
+                      const nv_job_options *options, nv_training_step *step, nv_error *error)
 {
-    *step = (nv_step){.layout = layout};
+    *step = (nv_training_step){.layout = layout};
     nv_paths *paths = nv_paths_create(topology);
     bool ok = build_graph(job, paths, step, error) &&
               nv_job_time(topology, options, step->graph, &step->timing, error);
@@ -281,12 +281,12 @@ bool nv_step_simulate(const nv_topology *topology, const nv_job *job, nv_layout 
     return ok;
 }
 
-void nv_step_free(nv_step *step)
+void nv_step_free(nv_training_step *step)
 {
     if (step->built)
         nv_job_graph_free(step->built);
     free(step->built);
     nv_job_timing_free(&step->timing);
     nv_strings_free(&step->warnings);
-    *step = (nv_step){0};
+    *step = (nv_training_step){0};
 }

@@ -30,7 +30,7 @@ typedef struct {
     nv_memory_use memory;
     nv_tier_load tiers[NV_LINK_KIND_COUNT];
     nv_strings warnings;
-} nv_step;
+} nv_training_step;
 
 /* Finds whatever can be found wrong with a job without simulating it. */
 bool nv_job_check(const nv_topology *topology, const nv_job *job, const nv_job_options *options,
@@ -38,13 +38,13 @@ bool nv_job_check(const nv_topology *topology, const nv_job *job, const nv_job_o
 
 /* `job` outlives the step. Free `step` whatever the outcome. */
 bool nv_step_simulate(const nv_topology *topology, const nv_job *job, nv_layout layout,
-                      const nv_job_options *options, nv_step *step, nv_error *error);
-void nv_step_free(nv_step *step);
+                      const nv_job_options *options, nv_training_step *step, nv_error *error);
+void nv_step_free(nv_training_step *step);
 
-int64_t nv_step_exposed_ps(const nv_step *step);
+int64_t nv_step_exposed_ps(const nv_training_step *step);
 
 /* The step's time if the tasks of the waves marked in `free_waves` took none. */
-int64_t nv_step_without_waves(const nv_step *step, const bool *free_waves);
+int64_t nv_step_without_waves(const nv_training_step *step, const bool *free_waves);
 
 /* The memory of the smallest of the job's GPUs. */
 double nv_job_gpu_memory_bytes(const nv_topology *topology, const nv_job *job);

@@ -78,7 +78,7 @@ static bool try_layout(void *self, uint32_t index, nv_worker *worker, nv_text *o
     nv_job_options options = {.sim = state->options->sim, .exhaustive = state->options->exhaustive};
     options.sim.jobs = 1;
     nv_ranked_layout entry = state->ranking->items[index];
-    nv_step step;
+    nv_training_step step;
     bool ok = nv_step_simulate(state->topology, state->job, entry.layout, &options, &step, error);
     entry.step_ps = step.timing.step_ps;
     entry.bubble_ps = step.bubble_ps;

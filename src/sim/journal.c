@@ -62,7 +62,7 @@ void nv_log_detail(nv_log_entry *entry, const char *format, ...)
     va_end(arguments);
 }
 
-void nv_log_absorbed(nv_log_entry *entry, nv_layer layer, int64_t cost_ps)
+void nv_log_absorbed(nv_log_entry *entry, nv_recovery_layer layer, int64_t cost_ps)
 {
     if (!entry)
         return;

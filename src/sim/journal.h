@@ -16,7 +16,7 @@ typedef enum {
     NV_LAYER_MONITOR,
     NV_LAYER_ISOLATION,
     NV_LAYER_REBUILD,
-} nv_layer;
+} nv_recovery_layer;
 
 /* Each has room of its own, so that thousands of lanes cannot crowd out a lost GPU. */
 typedef enum {
@@ -46,6 +46,6 @@ nv_log_entry *nv_journal_add(nv_journal *journal, nv_topic topic, int64_t at_ps,
 void nv_log_name(nv_log_entry *entry, const char *format, ...) NV_PRINTF(2);
 void nv_log_name_link(nv_log_entry *entry, const nv_topology *topology, uint32_t link);
 void nv_log_detail(nv_log_entry *entry, const char *format, ...) NV_PRINTF(2);
-void nv_log_absorbed(nv_log_entry *entry, nv_layer layer, int64_t cost_ps);
+void nv_log_absorbed(nv_log_entry *entry, nv_recovery_layer layer, int64_t cost_ps);
 
 #endif

@@ -335,7 +335,7 @@ static bool run_job(scheduler *self, nv_error *error)
 }
 
 bool nv_schedule(nv_world *world, const nv_sim_options *options, const nv_batch *batch, uint32_t index,
-                 nv_row *row, nv_reach *reach, nv_error *error)
+                 nv_row *row, nv_fault_reach *reach, nv_error *error)
 {
     scheduler self = {.world = world, .options = options, .batch = batch, .index = index, .row = row};
     self.tally = (nv_tally){.row = row, .all_links = options->all_links};

@@ -15,19 +15,19 @@ typedef struct {
 
     /* In the caller. */
     uint32_t rows_taken;
-    nv_reach reach; /* of all rows so far */
+    nv_fault_reach reach; /* of all rows so far */
 
     /* In the workers. */
     nv_worker *caller;
     nv_world *world;
 } simulation;
 
-static nv_reach create_reach(const simulation *self)
+static nv_fault_reach create_reach(const simulation *self)
 {
-    return (nv_reach){NV_NEW(uint8_t, self->faults.count), NV_NEW(bool, self->topology->link_count)};
+    return (nv_fault_reach){NV_NEW(uint8_t, self->faults.count), NV_NEW(bool, self->topology->link_count)};
 }
 
-static void free_reach(nv_reach *reach)
+static void free_reach(nv_fault_reach *reach)
 {
     free(reach->fault_effects);
     free(reach->links_used);
@@ -39,7 +39,7 @@ typedef struct {
     const simulation *whole;
     uint32_t index;
     nv_row row;
-    nv_reach reach;
+    nv_fault_reach reach;
     nv_error *error;
     bool done;
 } row_task;

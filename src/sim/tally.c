@@ -117,7 +117,7 @@ static void sum_links(nv_row *row, const nv_topology *topology)
     }
 }
 
-void nv_tally_finish(nv_tally *tally, nv_world *world, nv_reach *reach)
+void nv_tally_finish(nv_tally *tally, nv_world *world, nv_fault_reach *reach)
 {
     nv_row *row = tally->row;
     row->time_ps = nv_world_now_ps(world);

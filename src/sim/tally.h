@@ -16,7 +16,7 @@ typedef enum {
 typedef struct {
     uint8_t *fault_effects; /* an nv_fault_effect for each fault */
     bool *links_used;
-} nv_reach;
+} nv_fault_reach;
 
 typedef struct {
     nv_row *row;
@@ -31,9 +31,9 @@ void nv_tally_network(nv_tally *tally, const nv_world *world);
 /* Takes the outcomes of traffic that began at `start_ps`. */
 void nv_tally_traffic(nv_tally *tally, const nv_traffic *traffic, int64_t start_ps);
 /* Completes the row at the world's present time, and takes its journal. */
-void nv_tally_finish(nv_tally *tally, nv_world *world, nv_reach *reach);
+void nv_tally_finish(nv_tally *tally, nv_world *world, nv_fault_reach *reach);
 
 /* Part of the last: logs what FEC and retries absorbed, and the highest layer that each fault reached. */
-void nv_tally_verdicts(const nv_tally *tally, nv_world *world, nv_reach *reach);
+void nv_tally_verdicts(const nv_tally *tally, nv_world *world, nv_fault_reach *reach);
 
 #endif

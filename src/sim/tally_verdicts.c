@@ -9,7 +9,7 @@ enum {
 
 /* What one link, in both directions, or a set of links went through. */
 typedef struct {
-    nv_layer layer;
+    nv_recovery_layer layer;
     int64_t replay_ps, silent_ps; /* the most of any one direction */
     bool still_silent;
 } ordeal;
@@ -21,7 +21,7 @@ static void add_link(ordeal *sum, const nv_tally *tally, const nv_world *world, 
     for (uint32_t direction = 0; first != NV_NONE && direction < 2; direction++) {
         const nv_link_usage *usage = &tally->row->links.items[first + direction];
         const nv_link_counters *counters = &usage->counters;
-        nv_layer layer = counters->fec_corrected > 0 ? NV_LAYER_FEC : NV_LAYER_NONE;
+        nv_recovery_layer layer = counters->fec_corrected > 0 ? NV_LAYER_FEC : NV_LAYER_NONE;
         layer = counters->plr_retries > 0 ? NV_LAYER_PLR : layer;
         /* A retry by the physical layer also counts as going back. */
         layer = counters->replays > counters->plr_retries ? NV_LAYER_ARQ : layer;
@@ -143,7 +143,7 @@ static void log_verdict(const nv_tally *tally, nv_world *world, const nv_fault *
         nv_log_absorbed(entry, sum.layer, NV_MIN(cost_ps, tally->row->time_ps));
 }
 
-void nv_tally_verdicts(const nv_tally *tally, nv_world *world, nv_reach *reach)
+void nv_tally_verdicts(const nv_tally *tally, nv_world *world, nv_fault_reach *reach)
 {
     log_corrections(tally, world);
     log_retries(tally, world);

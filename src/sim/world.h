@@ -98,7 +98,7 @@ typedef struct {
     bool watched;     /* the health monitor has been told of it */
 
     /* Its record over the timed part. */
-    nv_layer layer; /* the highest that it needed */
+    nv_recovery_layer layer; /* the highest that it needed */
     uint32_t recoveries, failed_recoveries, times_down;
     int64_t service_since_ps;
     int64_t silent_ps, isolated_ps; /* up to `service_since_ps` */

@@ -127,7 +127,7 @@ static bool measure_job(availability_study *study, nv_strings *warnings, nv_erro
 {
     const nv_job *job = &study->inputs.job;
     nv_job_options options = {.sim = {.seed = study->plan.seed, .jobs = study->workers}};
-    nv_step step;
+    nv_training_step step;
     bool ok = nv_step_simulate(study->inputs.topology, job, job->layout, &options, &step, error);
     for (nv_tier tier = 0; ok && tier < NV_TIER_COUNT; tier++) {
         bool *on_tier = NV_NEW(bool, step.graph->waves.count);

@@ -64,7 +64,7 @@ static cJSON *parameter_json(const nv_knob *knob)
 static cJSON *row_json(const nv_calibration *calibration, uint32_t index)
 {
     const nv_measured_point *point = &calibration->measured->points.items[index];
-    const nv_curve *curve = &calibration->measured->curves.items[point->curve];
+    const nv_measured_curve *curve = &calibration->measured->curves.items[point->curve];
     cJSON *row = cJSON_CreateObject();
     cJSON_AddStringToObject(row, "collective", nv_collective_names[curve->collective]);
     cJSON_AddNumberToObject(row, "gpus", curve->gpus.count);

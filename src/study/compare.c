@@ -18,7 +18,7 @@ static void warn_of_one_launching_thread(nv_comparison *comparison)
     const nv_measured *measured = comparison->measured;
     for (uint32_t i = 0; i < measured->points.count; i++) {
         const nv_measured_point *point = &measured->points.items[i];
-        const nv_curve *curve = &measured->curves.items[point->curve];
+        const nv_measured_curve *curve = &measured->curves.items[point->curve];
         if (curve->gpus_per_thread < 2 || point->size_bytes == 0 || point->size_bytes > 1024 ||
             point->time_us < 1.5 * comparison->simulated[i].time_us)
             continue;
@@ -91,7 +91,7 @@ bool nv_comparison_check(const nv_comparison *comparison, double tolerance, nv_e
         return true;
     nv_error_summary all = nv_comparison_summary(comparison, &nv_size_bands[NV_BAND_ALL]);
     const nv_measured_point *worst = &measured->points.items[all.worst_point];
-    const nv_curve *curve = &measured->curves.items[worst->curve];
+    const nv_measured_curve *curve = &measured->curves.items[worst->curve];
     return nv_fail(error, NV_OUT_OF_TOLERANCE,
                    "%u of %u rows are off by more than %g%%; the worst is %s of %s (%s:%u), at %+.1f%%",
                    beyond, all.rows, 100 * tolerance, nv_collective_names[curve->collective],

@@ -358,7 +358,8 @@ static void investigate(detective *self)
     self->comparison->diagnosis.may_be_healthy = start.bias > -2 * MODEL_ERROR;
     /* It must halve the error, and leave no more than the model's own or, of a great gap, a tenth. */
     self->max_misfit = fmin(start.misfit / 2, fmax(MODEL_ERROR, start.misfit / 10));
-    const nv_curve *curve = &measured->curves.items[measured->points.items[self->probes.items[0]].curve];
+    const nv_measured_curve *curve =
+        &measured->curves.items[measured->points.items[self->probes.items[0]].curve];
     self->gpu = &self->topology->devices[self->topology->gpus[curve->gpus.items[0]]];
     if (self->link_kinds & 1U << NV_LINK_NVLINK && self->gpu->nvlink_count > 0)
         consider_nvlink(self);

@@ -9,7 +9,7 @@
 #include <math.h>
 #include <string.h>
 
-static double busbw_gbs(const nv_curve *curve, uint64_t size_bytes, double time_us)
+static double busbw_gbs(const nv_measured_curve *curve, uint64_t size_bytes, double time_us)
 {
     if (time_us <= 0)
         return 0;
@@ -20,7 +20,7 @@ static double busbw_gbs(const nv_curve *curve, uint64_t size_bytes, double time_
 static cJSON *row_json(const nv_comparison *comparison, uint32_t index)
 {
     const nv_measured_point *point = &comparison->measured->points.items[index];
-    const nv_curve *curve = &comparison->measured->curves.items[point->curve];
+    const nv_measured_curve *curve = &comparison->measured->curves.items[point->curve];
     const nv_simulated_point *simulated = &comparison->simulated[index];
     cJSON *row = cJSON_CreateObject();
     cJSON_AddStringToObject(row, "collective", nv_collective_names[curve->collective]);
@@ -105,7 +105,7 @@ static cJSON *take_rows(const nv_measured *measured, uint32_t curve, uint32_t *p
     return taken;
 }
 
-static void add_heading(const nv_curve *curve, uint32_t line, nv_text *text)
+static void add_heading(const nv_measured_curve *curve, uint32_t line, nv_text *text)
 {
     nv_curve_describe(curve, text);
     nv_text_add(text, " (");
@@ -212,7 +212,7 @@ static void draw_pair(const cJSON *rows, const char *measured_key, const char *s
     free(simulated);
 }
 
-static void add_curve_section(const nv_curve *curve, const cJSON *rows, nv_text *html)
+static void add_curve_section(const nv_measured_curve *curve, const cJSON *rows, nv_text *html)
 {
     static const char *const keys[] = {
         "size_bytes", "measured_us", "time_us", "error_pct", "measured_busbw_gbs",

@@ -39,7 +39,7 @@ static bool prepare(const nv_config *config, train_study *study, nv_error *error
            nv_list_layouts(topology, &study->inputs.job, &study->ranking, error);
 }
 
-static void warn_of_idle_settings(const nv_topology *topology, nv_step *step)
+static void warn_of_idle_settings(const nv_topology *topology, nv_training_step *step)
 {
     bool *used = NV_NEW(bool, topology->link_count);
     for (uint32_t slot = 0; slot < 2 * topology->link_count; slot++)
@@ -48,7 +48,7 @@ static void warn_of_idle_settings(const nv_topology *topology, nv_step *step)
     free(used);
 }
 
-static cJSON *report(const train_study *study, const nv_step *step, const nv_study_extras *extras)
+static cJSON *report(const train_study *study, const nv_training_step *step, const nv_study_extras *extras)
 {
     cJSON *config = NULL, *result = nv_job_inputs_result(&study->inputs, nv_train_study.format, &config);
     nv_sim_options_write(&study->options.sim, config);
@@ -80,7 +80,7 @@ static cJSON *simulate(train_study *study, const nv_study_extras *extras, nv_err
         study->options.progress = NULL;
     }
 
-    nv_step step;
+    nv_training_step step;
     cJSON *result = NULL;
     if (nv_step_simulate(topology, job, layout, &study->options, &step, error)) {
         warn_of_idle_settings(topology, &step);

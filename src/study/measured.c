@@ -107,7 +107,7 @@ static uint32_t logged_choice(const loader *in, const char *logged, const char *
     return 0;
 }
 
-static void choose_algorithm(const loader *in, const nv_nccl_table *table, nv_curve *curve)
+static void choose_algorithm(const loader *in, const nv_nccl_table *table, nv_measured_curve *curve)
 {
     const nv_run_config *options = &in->measured->options;
     nv_collective_kind kind = curve->collective;
@@ -132,7 +132,7 @@ static void choose_algorithm(const loader *in, const nv_nccl_table *table, nv_cu
         curve->algo = NV_ALGO_RING;
 }
 
-static bool is_same_run(const nv_curve *curve, const nv_curve *other)
+static bool is_same_run(const nv_measured_curve *curve, const nv_measured_curve *other)
 {
     return curve->log == other->log && curve->collective == other->collective && curve->algo == other->algo &&
            curve->proto == other->proto && curve->root == other->root &&
@@ -154,7 +154,7 @@ static void warn_of_table(const loader *in, const nv_nccl_table *table)
 }
 
 /* Takes over the curve. A run that a script printed as a table per size becomes one curve. */
-static void add_points(const loader *in, const nv_nccl_table *table, nv_curve *curve)
+static void add_points(const loader *in, const nv_nccl_table *table, nv_measured_curve *curve)
 {
     nv_measured *measured = in->measured;
     bool added = false;
@@ -190,10 +190,10 @@ static bool add_table(const loader *in, const nv_nccl_table *table, nv_error *er
     nv_nccl_run run = in->asked;
     if (!nv_nccl_identify(in->log, table, measured->topology->gpu_count, &run, &measured->warnings, error))
         return false;
-    nv_curve curve = {.log = in->log_name,
-                      .collective = run.collective,
-                      .gpus_per_thread = table->gpus_per_thread,
-                      .root = (uint32_t)NV_MAX(first->root, 0)};
+    nv_measured_curve curve = {.log = in->log_name,
+                               .collective = run.collective,
+                               .gpus_per_thread = table->gpus_per_thread,
+                               .root = (uint32_t)NV_MAX(first->root, 0)};
     choose_algorithm(in, table, &curve);
     if (!check_sizes(in, table, error) || !place_ranks(in, table, run.rank_count, &curve.gpus, error) ||
         !nv_curve_check(measured, &curve, error)) {
@@ -295,7 +295,7 @@ void nv_measured_free(nv_measured *measured)
     nv_run_config_free(&measured->options);
 }
 
-void nv_curve_describe(const nv_curve *curve, nv_text *text)
+void nv_curve_describe(const nv_measured_curve *curve, nv_text *text)
 {
     nv_text_add(text, "%s on %u GPUs", nv_collective_names[curve->collective], curve->gpus.count);
     if (*curve->reduction)

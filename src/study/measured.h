@@ -13,7 +13,7 @@ typedef struct {
     uint32_t root;
     uint32_t gpus_per_thread; /* 0 if unsaid */
     char reduction[32];       /* "half max", or empty for the usual float sum */
-} nv_curve;
+} nv_measured_curve;
 
 typedef struct {
     uint32_t curve;
@@ -26,7 +26,7 @@ typedef struct {
     nv_run_config options; /* the machine, its settings and faults, and what the user chose */
     nv_topology *topology;
     nv_strings logs;
-    NV_ARRAY(nv_curve) curves;
+    NV_ARRAY(nv_measured_curve) curves;
     NV_ARRAY(nv_measured_point) points; /* in the logs' order */
     uint32_t unread_rows;               /* could not be read */
     uint32_t skipped_rows;              /* were read, but are of a run that cannot be repeated */
@@ -44,10 +44,10 @@ void nv_measured_free(nv_measured *measured);
 void nv_measured_add_sources(const nv_measured *measured, cJSON *report);
 
 /* Adds "all_reduce on 8 GPUs, ring". */
-void nv_curve_describe(const nv_curve *curve, nv_text *text);
+void nv_curve_describe(const nv_measured_curve *curve, nv_text *text);
 
 /* Whether the machine can run the curve at all. */
-bool nv_curve_check(const nv_measured *measured, const nv_curve *curve, nv_error *error);
+bool nv_curve_check(const nv_measured *measured, const nv_measured_curve *curve, nv_error *error);
 
 /* A change to the machine, on top of the user's own. */
 typedef struct {

@@ -14,7 +14,7 @@ static void pass_progress(void *self, double done_share)
 }
 
 /* Borrows the curve's GPUs and the faults. Release with free_config. */
-static nv_run_config config_of(const nv_curve *curve, const nv_sim_options *sim)
+static nv_run_config config_of(const nv_measured_curve *curve, const nv_sim_options *sim)
 {
     nv_run_config config = nv_run_config_default();
     NV_PUSH(config.collectives, curve->collective);
@@ -33,7 +33,7 @@ static void free_config(nv_run_config *config)
     free(config->sizes_bytes.items);
 }
 
-bool nv_curve_check(const nv_measured *measured, const nv_curve *curve, nv_error *error)
+bool nv_curve_check(const nv_measured *measured, const nv_measured_curve *curve, nv_error *error)
 {
     nv_run_config config = config_of(curve, &measured->options.sim);
     NV_PUSH(config.sizes_bytes, UINT64_C(1) << 20);
@@ -45,7 +45,7 @@ bool nv_curve_check(const nv_measured *measured, const nv_curve *curve, nv_error
 }
 
 /* Older nccl-tests ran sizes that today's rounding would shrink, the smallest of them to nothing. */
-static uint64_t size_to_simulate(const nv_curve *curve, uint64_t size_bytes)
+static uint64_t size_to_simulate(const nv_measured_curve *curve, uint64_t size_bytes)
 {
     uint64_t rounded = nv_collective_size(curve->collective, curve->gpus.count, size_bytes);
     if (size_bytes > 0 && rounded == 0)
@@ -99,7 +99,7 @@ bool nv_measured_simulate(const nv_measured *measured, const nv_change *change, 
 
     for (uint32_t first = 0, end = 0; ok && first < points->count; first = end) {
         uint32_t index = measured->points.items[points->items[first]].curve;
-        const nv_curve *curve = &measured->curves.items[index];
+        const nv_measured_curve *curve = &measured->curves.items[index];
         nv_run_config config = config_of(curve, &sim);
         for (; end < points->count && measured->points.items[points->items[end]].curve == index; end++)
             NV_PUSH(config.sizes_bytes,

@@ -32,7 +32,7 @@ static bool read_cell(const char *word, nv_matrix_cell *cell)
     for (size_t reach = 0; reach < NV_COUNT(reaches); reach++) {
         /* Drivers before 2018 say SOC for SYS. */
         if (strcmp(strcmp(word, "SOC") == 0 ? "SYS" : word, reaches[reach]) == 0) {
-            *cell = (nv_matrix_cell){(nv_reach)reach, 0};
+            *cell = (nv_matrix_cell){(nv_smi_distance)reach, 0};
             return true;
         }
     }

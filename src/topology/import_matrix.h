@@ -13,10 +13,10 @@ typedef enum {
     NV_REACH_NODE,
     NV_REACH_SYS,
     NV_REACH_UNKNOWN, /* NV# hides it, or its row was not pasted */
-} nv_reach;
+} nv_smi_distance;
 
 typedef struct {
-    nv_reach reach;
+    nv_smi_distance reach;
     uint32_t nvlinks;
 } nv_matrix_cell;
 

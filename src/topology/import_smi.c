@@ -13,7 +13,7 @@ static void join(uint32_t *groups, uint32_t size, uint32_t device, uint32_t othe
             groups[i] = kept;
 }
 
-static uint32_t *group_within(const nv_smi_matrix *matrix, nv_reach reach)
+static uint32_t *group_within(const nv_smi_matrix *matrix, nv_smi_distance reach)
 {
     uint32_t *groups = NV_NEW(uint32_t, matrix->size);
     for (uint32_t row = 0; row < matrix->size; row++) {

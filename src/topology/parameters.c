@@ -111,9 +111,9 @@ static nv_indices records_in_use(const nv_topology *topology)
     return records;
 }
 
-static nv_reach narrowest_reach(const nv_settings *settings, const nv_record *record)
+static nv_setting_reach narrowest_reach(const nv_settings *settings, const nv_record *record)
 {
-    nv_reach reach =
+    nv_setting_reach reach =
         nv_group_is_link(record->group) && record->label != NV_NONE ? NV_REACH_LABEL : NV_REACH_GROUP;
     size_t count = nv_group_params(record->group)->count;
     for (size_t i = 0; i <= count; i++) {

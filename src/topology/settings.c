@@ -35,7 +35,7 @@ void nv_settings_free(nv_settings *settings)
     nv_catalog_free(settings->catalog);
 }
 
-static nv_reach reach_of(const char *subject, nv_group group)
+static nv_setting_reach reach_of(const char *subject, nv_group group)
 {
     if (group != NV_GROUP_COUNT)
         return NV_REACH_GROUP;

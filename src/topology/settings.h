@@ -15,10 +15,10 @@ typedef enum {
     NV_REACH_LABEL,  /* trunk.ber, leaf.latency */
     NV_REACH_ENTRY,  /* a key of an entry in "devices" or "links" */
     NV_REACH_TARGET, /* gpu0/link3.ber */
-} nv_reach;
+} nv_setting_reach;
 
 typedef struct {
-    nv_reach reach;
+    nv_setting_reach reach;
     nv_group group; /* of NV_REACH_GROUP */
     char *subject, *name, *value;
     char *place;    /* for messages */

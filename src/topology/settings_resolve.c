@@ -13,7 +13,7 @@ enum {
 typedef struct {
     uint32_t setting;
     uint32_t position; /* in the chain, from its end */
-    nv_reach reach;
+    nv_setting_reach reach;
     uint32_t depth;
     bool selects; /* names a preset */
 } claim;

@@ -33,7 +33,7 @@ static bool check_top(const nv_json *root, nv_error *error)
 }
 
 /* Takes over the source. NV_NONE on failure, as for the two below. */
-static uint32_t add(nv_sources *sources, nv_source source, nv_error *error)
+static uint32_t add(nv_sources *sources, nv_source_file source, nv_error *error)
 {
     NV_PUSH(sources->files, source);
     if (!source.root || !check_top(source.root, error))
@@ -51,7 +51,8 @@ static uint32_t open_shipped(nv_sources *sources, const nv_shipped_file *file, n
     for (uint32_t i = 0; i < sources->files.count; i++)
         if (sources->files.items[i].shipped == file->path)
             return i;
-    return add(sources, (nv_source){nv_json_parse(file->text, file->path, error), NULL, file->path}, error);
+    return add(sources, (nv_source_file){nv_json_parse(file->text, file->path, error), NULL, file->path},
+               error);
 }
 
 static uint32_t open_file(nv_sources *sources, const char *path, nv_error *error)
@@ -63,7 +64,7 @@ static uint32_t open_file(nv_sources *sources, const char *path, nv_error *error
             return i;
         }
     }
-    return add(sources, (nv_source){nv_json_read(path, error), identity, NULL}, error);
+    return add(sources, (nv_source_file){nv_json_read(path, error), identity, NULL}, error);
 }
 
 static const nv_json *root_of(const nv_sources *sources, uint32_t file)
@@ -113,7 +114,8 @@ const nv_json *nv_sources_open(nv_sources *sources, const char *path_or_name, nv
 
 const nv_json *nv_sources_parse(nv_sources *sources, const char *text, const char *path, nv_error *error)
 {
-    return root_of(sources, add(sources, (nv_source){nv_json_parse(text, path, error), NULL, NULL}, error));
+    return root_of(sources,
+                   add(sources, (nv_source_file){nv_json_parse(text, path, error), NULL, NULL}, error));
 }
 
 static bool is_shipped(const nv_sources *sources, const nv_json *value)

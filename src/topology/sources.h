@@ -9,10 +9,10 @@ typedef struct {
     nv_json *root;
     char *identity;      /* the same for every path to one file */
     const char *shipped; /* its path among the shipped files, or NULL for a file on disk */
-} nv_source;
+} nv_source_file;
 
 typedef struct {
-    NV_ARRAY(nv_source) files;
+    NV_ARRAY(nv_source_file) files;
     nv_map followed; /* a reference, by address, to its file */
     uint64_t values;
 } nv_sources;

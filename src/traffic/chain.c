@@ -27,7 +27,8 @@ static void wire_chain(nv_program *program, const nv_ring *ring, double begin_sh
 
     for (uint32_t i = 0; i < collective->rank_count; i++) {
         uint32_t position = (root_position + i + !broadcast) % collective->rank_count;
-        nv_worker worker = nv_program_gpu_worker(program, ring->ranks[position], begin_share, end_share);
+        nv_thread_block worker =
+            nv_program_gpu_worker(program, ring->ranks[position], begin_share, end_share);
         worker.actions = broadcast ? NV_STEP_STORE : NV_STEP_OWN;
         if (position == root_position)
             worker.actions = NV_STEP_OWN | NV_STEP_STORE;

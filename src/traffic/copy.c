@@ -23,8 +23,8 @@ static bool shape(nv_plan *plan, nv_paths *paths, nv_error *error)
 static void wire(nv_program *program)
 {
     const nv_collective *collective = &program->plan->collective;
-    nv_worker source = nv_program_gpu_worker(program, 0, 0, 1);
-    nv_worker destination = nv_program_gpu_worker(program, 1, 0, 1);
+    nv_thread_block source = nv_program_gpu_worker(program, 0, 0, 1);
+    nv_thread_block destination = nv_program_gpu_worker(program, 1, 0, 1);
     source.actions = NV_STEP_OWN;
     destination.actions = NV_STEP_STORE;
     nv_pipe_spec spec = {

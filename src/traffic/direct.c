@@ -37,7 +37,7 @@ static void wire_rooted(nv_program *program)
     const nv_collective *collective = &program->plan->collective;
     bool broadcast = collective->kind == NV_BROADCAST;
     for (uint32_t rank = 0; rank < collective->rank_count; rank++) {
-        nv_worker worker = nv_program_gpu_worker(program, rank, 0, 1);
+        nv_thread_block worker = nv_program_gpu_worker(program, rank, 0, 1);
         worker.actions = broadcast ? NV_STEP_STORE : NV_STEP_OWN;
         if (rank == collective->root)
             worker.actions = NV_STEP_OWN | NV_STEP_STORE;
@@ -54,7 +54,7 @@ static void wire_all_pairs(nv_program *program)
 {
     uint32_t rank_count = program->plan->collective.rank_count;
     for (uint32_t rank = 0; rank < rank_count; rank++) {
-        nv_worker worker = nv_program_gpu_worker(program, rank, 0, 1);
+        nv_thread_block worker = nv_program_gpu_worker(program, rank, 0, 1);
         worker.step_count = COLLECT + 1;
         worker.share = nv_block(rank);
         nv_program_add_worker(program, &worker);
@@ -78,7 +78,7 @@ static void wire(nv_program *program)
         program->workers.items[i].rate_gbs /= NV_MAX(1, program->workers.items[i].output_count);
 }
 
-static bool step_at(const nv_program *program, const nv_worker *worker, uint64_t loop, uint32_t index,
+static bool step_at(const nv_program *program, const nv_thread_block *worker, uint64_t loop, uint32_t index,
                     nv_step *step)
 {
     const nv_plan *plan = program->plan;

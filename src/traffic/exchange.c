@@ -179,7 +179,7 @@ static void wire(nv_program *program)
     uint32_t rounds = round_count(&plan->collective);
     bool in_turn = sends_in_turn(program);
     for (uint32_t rank = 0; rank < rank_count; rank++) {
-        nv_worker worker = nv_program_gpu_worker(program, rank, 0, 1);
+        nv_thread_block worker = nv_program_gpu_worker(program, rank, 0, 1);
         worker.role = ROLE_RECEIVE;
         worker.step_count = rounds + 1;
         nv_program_add_worker(program, &worker);
@@ -206,7 +206,7 @@ static bool take_chunk(const nv_plan *plan, uint32_t from, uint32_t to, uint64_t
 }
 
 /* Its own part first, then the last round, since the chunks of a loop really end together. */
-static bool receive_step(const nv_plan *plan, const nv_worker *worker, uint64_t loop, uint32_t index,
+static bool receive_step(const nv_plan *plan, const nv_thread_block *worker, uint64_t loop, uint32_t index,
                          nv_step *step)
 {
     uint32_t rank_count = plan->collective.rank_count;
@@ -220,7 +220,7 @@ static bool receive_step(const nv_plan *plan, const nv_worker *worker, uint64_t 
     return true;
 }
 
-static bool send_step(const nv_plan *plan, const nv_worker *worker, uint64_t loop, uint32_t index,
+static bool send_step(const nv_plan *plan, const nv_thread_block *worker, uint64_t loop, uint32_t index,
                       nv_step *step)
 {
     uint32_t to = (worker->rank + index + 1) % plan->collective.rank_count;
@@ -238,7 +238,7 @@ static bool send_step(const nv_plan *plan, const nv_worker *worker, uint64_t loo
     return true;
 }
 
-static bool step_at(const nv_program *program, const nv_worker *worker, uint64_t loop, uint32_t index,
+static bool step_at(const nv_program *program, const nv_thread_block *worker, uint64_t loop, uint32_t index,
                     nv_step *step)
 {
     const nv_plan *plan = program->plan;

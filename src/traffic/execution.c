@@ -76,13 +76,13 @@ static uint64_t make_tag(const nv_execution *execution, tag_kind kind, uint32_t 
 
 static const uint32_t *inputs_of(const nv_execution *execution, uint32_t id)
 {
-    const nv_worker *worker = &execution->program.workers.items[id];
+    const nv_thread_block *worker = &execution->program.workers.items[id];
     return &execution->program.ends[worker->first_end + execution->workers[id].step.first_input];
 }
 
 static const uint32_t *outputs_of(const nv_execution *execution, uint32_t id)
 {
-    const nv_worker *worker = &execution->program.workers.items[id];
+    const nv_thread_block *worker = &execution->program.workers.items[id];
     return &execution->program
                 .ends[worker->first_end + worker->input_count + execution->workers[id].step.first_output];
 }
@@ -225,7 +225,7 @@ static void pass_step(nv_execution *execution, uint32_t id)
 static void take_up_step(nv_execution *execution, uint32_t id)
 {
     worker_state *state = &execution->workers[id];
-    const nv_worker *worker = &execution->program.workers.items[id];
+    const nv_thread_block *worker = &execution->program.workers.items[id];
     for (; state->loop < execution->loop_count; pass_step(execution, id)) {
         state->step = (nv_step){0};
         if (execution->config.plan->algorithm->step(&execution->program, worker, state->loop, state->index,
@@ -250,7 +250,7 @@ static void wake(nv_execution *execution, uint32_t id, uint32_t pipe, int64_t la
 static void end_step(nv_execution *execution, uint32_t id)
 {
     const worker_state *state = &execution->workers[id];
-    const nv_worker *worker = &execution->program.workers.items[id];
+    const nv_thread_block *worker = &execution->program.workers.items[id];
     if (worker->stages)
         send_outputs(execution, id, true);
     const uint32_t *inputs = inputs_of(execution, id);
@@ -437,7 +437,7 @@ void nv_execution_report(const nv_execution *execution, nv_outcome *outcome)
 static void add_worker_name(const nv_execution *execution, uint32_t id, nv_text *text)
 {
     const nv_paths *paths = execution->config.connections->paths;
-    const nv_worker *worker = &execution->program.workers.items[id];
+    const nv_thread_block *worker = &execution->program.workers.items[id];
     uint32_t count = 0;
     const char *name =
         nv_paths_topology(paths)->devices[nv_place_devices(paths, worker->place, &count)[0]].name;

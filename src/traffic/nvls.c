@@ -89,7 +89,7 @@ static bool shape(nv_plan *plan, nv_paths *paths, nv_error *error)
 
 static void add_trip(nv_program *program, uint32_t from, uint32_t to, int64_t step_ps)
 {
-    const nv_worker *sender = &program->workers.items[from];
+    const nv_thread_block *sender = &program->workers.items[from];
     nv_pipe_spec spec = {
         .path = nv_path_between(sender->place, program->workers.items[to].place),
         .kind = sender->role == ROLE_SCATTER ? NV_PIPE_STAGED : NV_PIPE_STORES,
@@ -111,21 +111,21 @@ static bool multicasts(const nv_plan *plan)
 }
 
 /* `like` gives the shares. `owned` are the blocks whose heads are below the reducer. */
-static reducer_workers add_reducer(nv_program *program, const nv_reducer *reducer, nv_worker like,
+static reducer_workers add_reducer(nv_program *program, const nv_reducer *reducer, nv_thread_block like,
                                    nv_blocks owned)
 {
     bool top = reducer->parent == NV_NONE;
-    nv_worker whole = like;
+    nv_thread_block whole = like;
     whole.place = reducer->place;
     whole.rank = NV_NONE;
     whole.role = ROLE_FORWARD;
     whole.rate_gbs = 0;
-    nv_worker part = whole;
+    nv_thread_block part = whole;
     part.blocks = part.share = owned;
 
     reducer_workers workers = {NV_NONE, NV_NONE, NV_NONE, NV_NONE};
     if (reduces(program->plan)) {
-        nv_worker sum = whole;
+        nv_thread_block sum = whole;
         sum.role = ROLE_SUM;
         sum.operand_gbs = reducer->reduce_gbs * (like.end_share - like.begin_share);
         sum.actions = top ? NV_STEP_SPLIT : 0;
@@ -151,7 +151,7 @@ static uint32_t headed_block(const nv_plan *plan, uint32_t rank)
     return block < plan->block_count ? block : NV_NONE;
 }
 
-static reducer_workers *wire_switches(nv_program *program, nv_worker like)
+static reducer_workers *wire_switches(nv_program *program, nv_thread_block like)
 {
     const nv_plan *plan = program->plan;
     const nv_communicator *group = plan->communicator;
@@ -183,7 +183,7 @@ static reducer_workers *wire_switches(nv_program *program, nv_worker like)
     return workers;
 }
 
-static void wire_copies(nv_program *program, nv_worker worker, const reducer_workers *above)
+static void wire_copies(nv_program *program, nv_thread_block worker, const reducer_workers *above)
 {
     const nv_plan *plan = program->plan;
     worker.rate_gbs = (worker.end_share - worker.begin_share) * copy_gbs(plan);
@@ -200,7 +200,7 @@ static void wire_copies(nv_program *program, nv_worker worker, const reducer_wor
     }
 }
 
-static nv_tree_member wire_head(nv_program *program, nv_worker worker, const reducer_workers *above,
+static nv_tree_member wire_head(nv_program *program, nv_thread_block worker, const reducer_workers *above,
                                 bool root)
 {
     const nv_plan *plan = program->plan;
@@ -222,7 +222,7 @@ static void wire_half(nv_program *program, bool second, double begin_share, doub
         wire_switches(program, nv_program_gpu_worker(program, 0, begin_share, end_share));
     nv_tree_member *heads = NV_NEW(nv_tree_member, (size_t)group->island_count * plan->block_count);
     for (uint32_t rank = 0; rank < group->rank_count; rank++) {
-        nv_worker worker = nv_program_gpu_worker(program, rank, begin_share, end_share);
+        nv_thread_block worker = nv_program_gpu_worker(program, rank, begin_share, end_share);
         const reducer_workers *above = &switches[group->rank_reducers[rank]];
         wire_copies(program, worker, above);
         uint32_t island = group->islands[rank];
@@ -249,7 +249,8 @@ static void wire(nv_program *program)
 }
 
 /* A GPU copies a whole loop, one head's block after another, before it signals or after it is signalled. */
-static int64_t copy_ps(const nv_plan *plan, const nv_worker *worker, uint64_t loop, const nv_step *slice)
+static int64_t copy_ps(const nv_plan *plan, const nv_thread_block *worker, uint64_t loop,
+                       const nv_step *slice)
 {
     nv_step whole = {.blocks = worker->blocks};
     nv_step_take_share(&whole, plan, worker, loop);
@@ -261,7 +262,7 @@ static int64_t copy_ps(const nv_plan *plan, const nv_worker *worker, uint64_t lo
            nv_transfer_ps((double)nv_step_bytes(&whole), worker->rate_gbs);
 }
 
-static bool step_at(const nv_program *program, const nv_worker *worker, uint64_t loop, uint32_t index,
+static bool step_at(const nv_program *program, const nv_thread_block *worker, uint64_t loop, uint32_t index,
                     nv_step *step)
 {
     if (!nv_relay_step(program, worker, loop, index, step))

@@ -4,17 +4,17 @@ enum {
     GRAIN_BYTES = 16 /* NCCL cuts data only at such boundaries */
 };
 
-uint32_t nv_program_add_worker(nv_program *program, const nv_worker *worker)
+uint32_t nv_program_add_worker(nv_program *program, const nv_thread_block *worker)
 {
     NV_PUSH(program->workers, *worker);
     return program->workers.count - 1;
 }
 
-nv_worker nv_program_gpu_worker(const nv_program *program, uint32_t rank, double begin_share,
-                                double end_share)
+nv_thread_block nv_program_gpu_worker(const nv_program *program, uint32_t rank, double begin_share,
+                                      double end_share)
 {
     const nv_plan *plan = program->plan;
-    return (nv_worker){
+    return (nv_thread_block){
         .place = plan->collective.devices[rank],
         .rank = rank,
         .step_count = plan->slices,
@@ -63,8 +63,8 @@ void nv_program_add_pipe(nv_program *program, uint32_t from, uint32_t to, const 
 void nv_program_join(nv_program *program, uint32_t from, uint32_t to, nv_path_request path)
 {
     const nv_plan *plan = program->plan;
-    const nv_worker *sender = &program->workers.items[from];
-    const nv_worker *receiver = &program->workers.items[to];
+    const nv_thread_block *sender = &program->workers.items[from];
+    const nv_thread_block *receiver = &program->workers.items[to];
     const nv_paths *paths = program->connections->paths;
     bool simple = plan->collective.proto == NV_PROTO_SIMPLE;
 
@@ -89,7 +89,7 @@ static void list_ends(nv_program *program)
     uint32_t *next_output = NV_NEW(uint32_t, program->workers.count);
     uint32_t count = 0;
     for (uint32_t i = 0; i < program->workers.count; i++) {
-        nv_worker *worker = &program->workers.items[i];
+        nv_thread_block *worker = &program->workers.items[i];
         worker->first_end = count;
         next_input[i] = count;
         next_output[i] = count + worker->input_count;
@@ -137,7 +137,7 @@ static uint64_t cut_at(uint64_t length_bytes, double share)
     return NV_MIN((uint64_t)grains * GRAIN_BYTES, length_bytes);
 }
 
-void nv_step_take_share(nv_step *step, const nv_plan *plan, const nv_worker *worker, uint64_t loop)
+void nv_step_take_share(nv_step *step, const nv_plan *plan, const nv_thread_block *worker, uint64_t loop)
 {
     uint64_t length_bytes = NV_MIN(plan->loop_bytes, plan->block_bytes - loop * plan->loop_bytes);
     step->begin = cut_at(length_bytes, worker->begin_share);
@@ -155,13 +155,13 @@ void nv_step_take_part(nv_step *step, uint32_t part, uint32_t count)
     step->end = NV_MIN(end, begin + grains * (part + 1) / count * GRAIN_BYTES);
 }
 
-void nv_step_pay_copy(nv_step *step, const nv_worker *worker)
+void nv_step_pay_copy(nv_step *step, const nv_thread_block *worker)
 {
     if (step->output_count == 0 || worker->stages)
         step->busy_ps = nv_transfer_ps((double)nv_step_bytes(step), worker->rate_gbs);
 }
 
-bool nv_relay_step(const nv_program *program, const nv_worker *worker, uint64_t loop, uint32_t index,
+bool nv_relay_step(const nv_program *program, const nv_thread_block *worker, uint64_t loop, uint32_t index,
                    nv_step *step)
 {
     step->input_count = worker->input_count;

@@ -58,7 +58,7 @@ typedef struct {
     /* Filled in as pipes are added. */
     uint32_t first_end, input_count, output_count;
     bool stages; /* an output is staged */
-} nv_worker;
+} nv_thread_block;
 
 typedef enum {
     NV_PIPE_STORES, /* the worker's own stores carry the data, so it is busy until they have left */
@@ -84,7 +84,7 @@ typedef struct {
 typedef struct {
     const nv_plan *plan;
     nv_connections *connections;
-    NV_ARRAY(nv_worker) workers;
+    NV_ARRAY(nv_thread_block) workers;
     NV_ARRAY(nv_pipe) pipes;
     uint32_t *ends; /* pipes: from each worker's `first_end`, its inputs and then its outputs */
     nv_blocks all_blocks;
@@ -102,7 +102,7 @@ struct nv_algorithm {
     /* Adds the workers and the pipes. */
     void (*wire)(nv_program *program);
     /* Fills in a zeroed step, or returns false if this one has no data and is passed over. */
-    bool (*step)(const nv_program *program, const nv_worker *worker, uint64_t loop, uint32_t index,
+    bool (*step)(const nv_program *program, const nv_thread_block *worker, uint64_t loop, uint32_t index,
                  nv_step *step);
 };
 
@@ -115,24 +115,24 @@ void nv_program_free(nv_program *program);
 
 /* For algorithms. */
 
-uint32_t nv_program_add_worker(nv_program *program, const nv_worker *worker);
+uint32_t nv_program_add_worker(nv_program *program, const nv_thread_block *worker);
 void nv_program_add_pipe(nv_program *program, uint32_t from, uint32_t to, const nv_pipe_spec *spec);
 /* A pipe between two GPUs, as NCCL would make it for the plan's protocol. The path's ends are filled in. */
 void nv_program_join(nv_program *program, uint32_t from, uint32_t to, nv_path_request path);
 
 /* A worker on a rank's GPU that takes `begin_share` to `end_share` of the plan's channels and data. */
-nv_worker nv_program_gpu_worker(const nv_program *program, uint32_t rank, double begin_share,
-                                double end_share);
+nv_thread_block nv_program_gpu_worker(const nv_program *program, uint32_t rank, double begin_share,
+                                      double end_share);
 
 /* Sets the step's bytes to the worker's part of the loop. */
-void nv_step_take_share(nv_step *step, const nv_plan *plan, const nv_worker *worker, uint64_t loop);
+void nv_step_take_share(nv_step *step, const nv_plan *plan, const nv_thread_block *worker, uint64_t loop);
 /* Narrows the step's bytes to one of `count` even parts. */
 void nv_step_take_part(nv_step *step, uint32_t part, uint32_t count);
 /* Makes the step last as long as the worker takes to copy its bytes, unless its stores do that already. */
-void nv_step_pay_copy(nv_step *step, const nv_worker *worker);
+void nv_step_pay_copy(nv_step *step, const nv_thread_block *worker);
 
 /* The step of a worker that passes each slice from all its inputs to all its outputs. */
-bool nv_relay_step(const nv_program *program, const nv_worker *worker, uint64_t loop, uint32_t index,
+bool nv_relay_step(const nv_program *program, const nv_thread_block *worker, uint64_t loop, uint32_t index,
                    nv_step *step);
 
 static inline uint64_t nv_step_bytes(const nv_step *step)

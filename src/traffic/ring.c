@@ -54,7 +54,8 @@ static void wire(nv_program *program)
         double end_share = nv_communicator_share_before(group, plan->channels, order + 1);
         uint32_t first = program->workers.count;
         for (uint32_t position = 0; position < group->rank_count; position++) {
-            nv_worker worker = nv_program_gpu_worker(program, ring->ranks[position], begin_share, end_share);
+            nv_thread_block worker =
+                nv_program_gpu_worker(program, ring->ranks[position], begin_share, end_share);
             worker.role = position;
             worker.step_count = turn_count(&plan->collective) * plan->slices;
             worker.share = nv_block(worker.rank);
@@ -88,7 +89,7 @@ static bool copy_has_third_access(const nv_plan *plan)
 
 /* While channels are in step, the links idle as a loop's last chunk is copied to the output. Real channels
  * soon drift apart, so that some send while others copy. */
-static int64_t last_copy_ps(const nv_plan *plan, const nv_worker *worker, uint64_t loop, uint32_t slice,
+static int64_t last_copy_ps(const nv_plan *plan, const nv_thread_block *worker, uint64_t loop, uint32_t slice,
                             const nv_step *step)
 {
     const nv_nccl_spec *nccl = plan->nccl;
@@ -102,7 +103,7 @@ static int64_t last_copy_ps(const nv_plan *plan, const nv_worker *worker, uint64
     return nv_transfer_ps(channel_bytes - nccl->copy_overlap * drifted_bytes, rate_gbs);
 }
 
-static bool step_at(const nv_program *program, const nv_worker *worker, uint64_t loop, uint32_t index,
+static bool step_at(const nv_program *program, const nv_thread_block *worker, uint64_t loop, uint32_t index,
                     nv_step *step)
 {
     const nv_plan *plan = program->plan;

@@ -27,14 +27,14 @@ uint32_t nv_double_tree_parent(uint32_t node, uint32_t node_count, bool second)
     return mirror ? node_count - 1 - parent : (parent + 1) % node_count;
 }
 
-nv_tree_member nv_tree_add_member(nv_program *program, nv_worker worker, bool root)
+nv_tree_member nv_tree_add_member(nv_program *program, nv_thread_block worker, bool root)
 {
     if (root) {
         uint32_t both = nv_program_add_worker(program, &worker);
         return (nv_tree_member){both, both};
     }
     worker.rate_gbs *= program->plan->nccl->tree_share;
-    nv_worker down = worker;
+    nv_thread_block down = worker;
     worker.actions &= NV_STEP_OWN;
     down.actions &= NV_STEP_STORE;
     uint32_t up = nv_program_add_worker(program, &worker);
@@ -104,7 +104,7 @@ static void wire_tree(nv_program *program, const nv_ring *ring, bool second, dou
     for (uint32_t i = 0; i < rank_count; i++) {
         const nv_path_request *hop = &ring->hops[(entry + i + rank_count - 1) % rank_count];
         bool head = i == 0 || nv_hop_crosses_network(hop);
-        nv_worker worker =
+        nv_thread_block worker =
             nv_program_gpu_worker(program, ring->ranks[(entry + i) % rank_count], begin_share, end_share);
         worker.actions = NV_STEP_OWN | NV_STEP_STORE;
         nv_tree_member member = nv_tree_add_member(

@@ -15,7 +15,7 @@ uint32_t nv_double_tree_parent(uint32_t node, uint32_t node_count, bool second);
 
 /* Adds workers like `worker`: the one going up keeps its NV_STEP_OWN, the one going down its NV_STEP_STORE.
  */
-nv_tree_member nv_tree_add_member(nv_program *program, nv_worker worker, bool root);
+nv_tree_member nv_tree_add_member(nv_program *program, nv_thread_block worker, bool root);
 
 /* Joins them both ways. `path` leads up. */
 void nv_tree_join(nv_program *program, nv_tree_member child, nv_tree_member parent, nv_path_request path);

@@ -80,8 +80,9 @@ START_TEST(any_values_and_names_give_well_formed_charts)
             continue;
         nv_draw_waterfall(&(nv_bar_chart){hostile, hostile, bars, 3}, &svg);
         assert_sound(&svg);
-        nv_draw_timeline(&(nv_timeline){hostile, hostile, b, &(nv_span){hostile, hostile, a, b, hostile}, 1},
-                         &svg);
+        nv_draw_timeline(
+            &(nv_timeline_chart){hostile, hostile, b, &(nv_chart_span){hostile, hostile, a, b, hostile}, 1},
+            &svg);
         assert_sound(&svg);
     }
 }
@@ -93,7 +94,7 @@ START_TEST(charts_of_nothing_are_well_formed)
     assert_sound(&svg);
     nv_draw_bars(&(nv_bar_chart){.title = ""}, &svg);
     assert_sound(&svg);
-    nv_draw_timeline(&(nv_timeline){.title = ""}, &svg);
+    nv_draw_timeline(&(nv_timeline_chart){.title = ""}, &svg);
     assert_sound(&svg);
 }
 
@@ -112,13 +113,13 @@ START_TEST(a_missing_value_leaves_a_gap)
 START_TEST(a_timeline_says_what_it_left_out)
 {
     nv_strings tracks = {0};
-    nv_span spans[50];
+    nv_chart_span spans[50];
     for (uint32_t i = 0; i < NV_COUNT(spans); i++) {
         NV_PUSH(tracks, nv_format("link%u", i));
-        spans[i] = (nv_span){tracks.items[i], "down", 0, 1, NULL};
+        spans[i] = (nv_chart_span){tracks.items[i], "down", 0, 1, NULL};
     }
     nv_text svg = {0};
-    nv_draw_timeline(&(nv_timeline){"", "s", 1, spans, NV_COUNT(spans)}, &svg);
+    nv_draw_timeline(&(nv_timeline_chart){"", "s", 1, spans, NV_COUNT(spans)}, &svg);
     ck_assert_uint_eq(occurrences(&svg, "10 of 50 events left out"), 1);
     assert_sound(&svg);
     nv_strings_free(&tracks);

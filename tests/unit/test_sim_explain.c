@@ -64,7 +64,7 @@ static nv_explanation explain_after(double time_us)
 /* `expected_us` is by cause, so a cause that is not named must take nothing. */
 static void assert_steps(const nv_explanation *explanation, const double expected_us[NV_CAUSE_COUNT])
 {
-    for (nv_cause cause = 0; cause < NV_CAUSE_COUNT; cause++) {
+    for (nv_explain_cause cause = 0; cause < NV_CAUSE_COUNT; cause++) {
         double time_us = explanation->steps[cause].time_ps / (double)NV_US;
         ck_assert_msg(fabs(time_us - expected_us[cause]) < 1e-3, "%s took %g us, not %g",
                       nv_cause_names[cause], time_us, expected_us[cause]);
@@ -214,7 +214,7 @@ START_TEST(any_counters_add_up_to_the_rows_bandwidth)
     nv_explanation explanation = explain_after(time_us);
     double rate_gbs = explanation.line_gbs;
     double time_ps = explanation.ideal_ps;
-    for (nv_cause cause = 0; cause < NV_CAUSE_COUNT; cause++) {
+    for (nv_explain_cause cause = 0; cause < NV_CAUSE_COUNT; cause++) {
         rate_gbs += explanation.steps[cause].change_gbs;
         time_ps += explanation.steps[cause].time_ps;
         if (cause > NV_CAUSE_TOPOLOGY)

@@ -130,8 +130,8 @@ typedef enum {
     FLAW_COUNT,
 } flaw;
 
-static bool flawed_step(const nv_program *program, const nv_worker *worker, uint64_t loop, uint32_t index,
-                        nv_step *step)
+static bool flawed_step(const nv_program *program, const nv_thread_block *worker, uint64_t loop,
+                        uint32_t index, nv_step *step)
 {
     bool has_data = nv_ring_algorithm.step(program, worker, loop, index, step);
     flaw planted = worker->rank == 2 ? (flaw)program->plan->collective.root : SOUND;
