@@ -10,14 +10,17 @@ target_include_directories(test_support PUBLIC .)
 target_compile_definitions(test_support PUBLIC NVSIM_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(test_support PUBLIC nvsim_core PkgConfig::CHECK)
 
-# Each unit/test_NAME.c is a Check program.
-file(GLOB unit_tests CONFIGURE_DEPENDS unit/test_*.c)
+# unit/ mirrors src/. Each test_NAME.c in it is a Check program, built at the same path under build/tests/.
+file(GLOB_RECURSE unit_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} unit/test_*.c)
 foreach(source IN LISTS unit_tests)
+  get_filename_component(folder ${source} DIRECTORY)
   get_filename_component(name ${source} NAME_WE)
-  add_executable(${name} ${source})
-  target_link_libraries(${name} PRIVATE test_support)
-  add_test(NAME unit/${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-  set_tests_properties(unit/${name} PROPERTIES LABELS unit)
+  string(REPLACE / _ target ${folder}/${name})
+  add_executable(${target} ${source})
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${folder})
+  target_link_libraries(${target} PRIVATE test_support)
+  add_test(NAME ${folder}/${name} COMMAND ${target} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${folder}/${name} PROPERTIES LABELS unit)
 endforeach()
 
 # Each cli/test_NAME.py drives the binary as a user does.

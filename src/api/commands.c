@@ -2,11 +2,11 @@
  * assertion, so all of it runs in a worker process, whose end is an error like any other. */
 #include "api/result.h"
 #include "api/setup.h"
-#include "base/suggest.h"
+#include "base/text/suggest.h"
 #include "base/units.h"
 #include "base/workers.h"
-#include "report/machine.h"
-#include "sim/run.h"
+#include "study/info/machine.h"
+#include "study/run/run.h"
 #include "study/study.h"
 
 #include <fenv.h>

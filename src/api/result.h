@@ -2,7 +2,7 @@
 #ifndef NV_API_RESULT_H
 #define NV_API_RESULT_H
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 #include <cjson/cJSON.h>
 #include <nvsim/nvsim.h>

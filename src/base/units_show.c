@@ -1,5 +1,5 @@
 /* The other half of units.h: quantities as text. */
-#include "base/text.h"
+#include "base/text/text.h"
 #include "base/units.h"
 
 #include <inttypes.h>

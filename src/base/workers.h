@@ -6,7 +6,7 @@
 #ifndef NV_BASE_WORKERS_H
 #define NV_BASE_WORKERS_H
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 /* A task's line to its caller. */
 typedef struct nv_worker nv_worker;

@@ -1,6 +1,6 @@
 #include "cli/job_command.h"
-#include "study/availability_report.h"
-#include "study/availability_study.h"
+#include "study/availability/report.h"
+#include "study/availability/study.h"
 
 static bool run_command(const nv_args *args, nv_error *error)
 {

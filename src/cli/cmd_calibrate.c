@@ -2,7 +2,7 @@
 #include "cli/log_options.h"
 #include "report/result.h"
 #include "report/table.h"
-#include "study/calibrate.h"
+#include "study/calibrate/calibrate.h"
 
 static const nv_option_group calibrate_options = {
     "Calibration",

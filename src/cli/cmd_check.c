@@ -1,8 +1,8 @@
 #include "cli/common.h"
-#include "report/check_report.h"
 #include "report/fields.h"
 #include "report/output.h"
-#include "study/check.h"
+#include "study/check/check.h"
+#include "study/check/report.h"
 
 #define DEFAULT_TOLERANCE 0.02
 

@@ -1,6 +1,6 @@
 #include "cli/common.h"
 #include "cli/log_options.h"
-#include "study/compare.h"
+#include "study/compare/compare.h"
 
 static const nv_option_group compare_options = {
     "Comparison",

@@ -1,5 +1,5 @@
 #include "cli/common.h"
-#include "report/export.h"
+#include "study/export/export.h"
 #include "topology/parameters.h"
 
 static void export_json(nv_text *out, const nv_topology *topology)

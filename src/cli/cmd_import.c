@@ -1,5 +1,5 @@
 #include "cli/common.h"
-#include "topology/import.h"
+#include "topology/import/import.h"
 
 static const nv_option options[] = {
     {.name = "gpu",

@@ -1,5 +1,5 @@
 #include "cli/common.h"
-#include "report/machine.h"
+#include "study/info/machine.h"
 
 static const nv_option_group info_options = {
     "What to show",

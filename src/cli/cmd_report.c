@@ -1,8 +1,8 @@
 #include "cli/common.h"
+#include "report/chart/plot.h"
 #include "report/fields.h"
-#include "report/plot.h"
+#include "report/page/result_page.h"
 #include "report/result.h"
-#include "report/result_page.h"
 
 #include <float.h>
 #include <string.h>

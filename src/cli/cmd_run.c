@@ -1,14 +1,14 @@
 #include "base/units.h"
 #include "cli/common.h"
 #include "cli/run_options.h"
-#include "report/counters.h"
-#include "report/event_log.h"
-#include "report/explain.h"
-#include "report/nccl_table.h"
-#include "report/plot.h"
-#include "report/run_page.h"
-#include "report/run_result.h"
-#include "report/trace.h"
+#include "report/chart/plot.h"
+#include "study/run/report/counters.h"
+#include "study/run/report/event_log.h"
+#include "study/run/report/explain.h"
+#include "study/run/report/nccl_table.h"
+#include "study/run/report/page.h"
+#include "study/run/report/result.h"
+#include "study/run/report/trace.h"
 
 /* Everything that a run writes, filled in as its rows finish. */
 typedef struct {

@@ -2,8 +2,8 @@
 #include "cli/job_command.h"
 #include "cli/run_options.h"
 #include "report/fields.h"
-#include "study/sweep_details.h"
-#include "study/sweep_results.h"
+#include "study/sweep/details.h"
+#include "study/sweep/results.h"
 
 static bool plan(const nv_args *args, nv_sweep *sweep, nv_error *error)
 {

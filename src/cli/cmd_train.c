@@ -1,6 +1,6 @@
 #include "cli/job_command.h"
-#include "report/job_report.h"
-#include "study/job_train.h"
+#include "study/train/report.h"
+#include "study/train/train.h"
 
 static bool run_command(const nv_args *args, nv_error *error)
 {

@@ -3,7 +3,7 @@
 #ifndef NV_CLI_COMMAND_H
 #define NV_CLI_COMMAND_H
 
-#include "base/config.h"
+#include "base/option/config.h"
 
 typedef struct {
     const char *name;  /* "job-mtbf", whose key among the parsed options is "job_mtbf" */

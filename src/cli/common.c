@@ -3,7 +3,7 @@
 #include "report/output.h"
 #include "report/result.h"
 #include "report/table.h"
-#include "sim/fault.h"
+#include "sim/faults/fault.h"
 
 #include <string.h>
 #include <strings.h>

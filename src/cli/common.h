@@ -4,7 +4,7 @@
 
 #include "cli/command.h"
 #include "cli/terminal.h"
-#include "sim/run.h"
+#include "study/run/run.h"
 
 typedef enum {
     NV_FORMAT_TABLE,

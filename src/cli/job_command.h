@@ -3,7 +3,7 @@
 #define NV_CLI_JOB_COMMAND_H
 
 #include "cli/common.h"
-#include "study/job_inputs.h"
+#include "study/train/inputs.h"
 
 extern const nv_option_group nv_train_options;
 extern const nv_option_group nv_availability_options;

@@ -3,7 +3,7 @@
 #define NV_CLI_LOG_OPTIONS_H
 
 #include "cli/command.h"
-#include "study/measured.h"
+#include "study/measured/measured.h"
 
 extern const nv_option_group nv_log_options;
 

@@ -1,4 +1,4 @@
-#include "base/suggest.h"
+#include "base/text/suggest.h"
 #include "cli/help.h"
 #include "cli/terminal.h"
 

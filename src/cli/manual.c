@@ -2,7 +2,7 @@
  */
 #include "cli/manual.h"
 
-#include "base/file.h"
+#include "base/text/file.h"
 #include "cli/terminal.h"
 #include "report/output.h"
 

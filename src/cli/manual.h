@@ -2,7 +2,7 @@
 #ifndef NV_CLI_MANUAL_H
 #define NV_CLI_MANUAL_H
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 void nv_write_man_page(nv_text *out);
 

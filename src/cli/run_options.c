@@ -1,6 +1,6 @@
 #include "cli/run_options.h"
 
-#include "sim/run.h"
+#include "study/run/run.h"
 
 const nv_option_group nv_traffic_options = {
     "Traffic",

@@ -2,7 +2,7 @@
 #ifndef NV_CLI_TERMINAL_H
 #define NV_CLI_TERMINAL_H
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 /* Writes to stdout at once. If the reader has gone, as after `| head`, the error has no message. */
 bool nv_print(const nv_text *text, nv_error *error);

@@ -1,6 +1,6 @@
 #include "hardware/catalog.h"
 
-#include "base/suggest.h"
+#include "base/text/suggest.h"
 #include "hardware/shipped.h"
 
 #include <string.h>

@@ -2,7 +2,7 @@
 #ifndef NV_HARDWARE_CATALOG_H
 #define NV_HARDWARE_CATALOG_H
 
-#include "base/json.h"
+#include "base/json/json.h"
 #include "hardware/device.h"
 #include "hardware/link_recipe.h"
 #include "hardware/nccl.h"

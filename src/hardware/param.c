@@ -1,6 +1,6 @@
 #include "hardware/param.h"
 
-#include "base/suggest.h"
+#include "base/text/suggest.h"
 #include "hardware/fec.h"
 
 #include <math.h>

@@ -2,7 +2,7 @@
 #ifndef NV_HARDWARE_SHIPPED_H
 #define NV_HARDWARE_SHIPPED_H
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 typedef struct {
     const char *path; /* under topologies/: "dgx_h100.json", "hardware/nvlink.json" */

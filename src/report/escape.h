@@ -2,7 +2,7 @@
 #ifndef NV_REPORT_ESCAPE_H
 #define NV_REPORT_ESCAPE_H
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 /* For the content or a quoted attribute of HTML, SVG or XML. */
 void nv_add_markup(nv_text *out, const char *text);

@@ -2,7 +2,7 @@
 #ifndef NV_REPORT_OUTPUT_H
 #define NV_REPORT_OUTPUT_H
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 /* Whether `path` looks writable, found without creating or opening it. */
 bool nv_output_check(const char *path, nv_error *error);

@@ -1,6 +1,6 @@
 #include "report/result.h"
 
-#include "base/file.h"
+#include "base/text/file.h"
 #include "report/table.h"
 
 #include <string.h>

@@ -3,7 +3,7 @@
 #ifndef NV_REPORT_RESULT_H
 #define NV_REPORT_RESULT_H
 
-#include "base/config.h"
+#include "base/option/config.h"
 
 typedef struct {
     nv_json *source;  /* as read, for messages */

@@ -3,7 +3,7 @@
 #ifndef NV_REPORT_TABLE_H
 #define NV_REPORT_TABLE_H
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 #include <cjson/cJSON.h>
 

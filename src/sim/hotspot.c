@@ -1,4 +1,4 @@
-#include "sim/explain.h"
+#include "sim/row.h"
 
 #include <math.h>
 #include <string.h>

@@ -2,8 +2,8 @@
 #ifndef NV_SIM_ROW_H
 #define NV_SIM_ROW_H
 
+#include "collective/traffic.h"
 #include "sim/hotspot.h"
-#include "traffic/traffic.h"
 
 /* One direction of one link. */
 typedef struct {
@@ -60,5 +60,9 @@ void nv_row_unpack(const char *bytes, nv_row *row);
 
 /* In nv_fidelity's order, and NULL-terminated. */
 extern const char *const nv_fidelity_names[];
+
+/* For the simulator, once a row has its time and its log, and while its `links` still hold every link that
+ * was used or was out of service, in any order. */
+nv_hotspot nv_hotspot_find(const nv_topology *topology, const nv_row *row);
 
 #endif

@@ -2,8 +2,8 @@
 
 #include "base/map.h"
 #include "base/units.h"
-#include "sim/flow.h"
-#include "sim/survivors.h"
+#include "network/flow/flow.h"
+#include "sim/faults/survivors.h"
 
 #include <stdio.h>
 

@@ -3,8 +3,8 @@
 #include "sim/simulate.h"
 
 #include "base/workers.h"
-#include "sim/engine.h"
 #include "sim/scheduler.h"
+#include "simgrid/runtime.h"
 #include "topology/parameters.h"
 
 typedef struct {

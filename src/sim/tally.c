@@ -1,6 +1,5 @@
 #include "sim/tally.h"
 
-#include "sim/explain.h"
 
 enum {
     BUSIEST_KEPT = 8

@@ -3,7 +3,7 @@
 #define NV_SIM_TALLY_H
 
 #include "base/map.h"
-#include "sim/world.h"
+#include "sim/actors/world.h"
 
 /* Each says more than the one before. */
 typedef enum {

@@ -2,8 +2,8 @@
 #ifndef NV_STUDY_STUDY_H
 #define NV_STUDY_STUDY_H
 
-#include "base/config.h"
 #include "base/map.h"
+#include "base/option/config.h"
 
 /* Fields are named as in the flattened row (nv_report_flatten). Lists are NULL-terminated. */
 typedef struct {

@@ -1,5 +1,5 @@
 /* A machine as a topology file with no variables, loops or other files. */
-#include "topology/loader.h"
+#include "topology/load/loader.h"
 
 #include <string.h>
 

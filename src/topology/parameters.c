@@ -1,6 +1,6 @@
-#include "topology/loader.h"
+#include "topology/load/loader.h"
 
-#include "base/suggest.h"
+#include "base/text/suggest.h"
 #include "topology/target.h"
 
 #include <math.h>

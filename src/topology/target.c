@@ -1,7 +1,7 @@
 #include "topology/target.h"
 
-#include "base/suggest.h"
-#include "topology/names.h"
+#include "base/text/suggest.h"
+#include "topology/load/names.h"
 
 #include <ctype.h>
 #include <stdio.h>

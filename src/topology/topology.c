@@ -1,4 +1,4 @@
-#include "topology/loader.h"
+#include "topology/load/loader.h"
 
 #include <string.h>
 

@@ -3,7 +3,7 @@
 #define NV_TOPOLOGY_TOPOLOGY_H
 
 #include "base/error.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "hardware/device.h"
 #include "hardware/link.h"
 #include "hardware/nccl.h"

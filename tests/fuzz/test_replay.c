@@ -1,5 +1,5 @@
 /* Feeds each harness its seeds and all that fuzzing has found. A harness aborts on a broken contract. */
-#include "base/text.h"
+#include "base/text/text.h"
 #include "fuzz/harness.h"
 #include "support/suite.h"
 

@@ -4,7 +4,7 @@
 
 #include "support/loading.h"
 #include "support/suite.h"
-#include "topology/path.h"
+#include "topology/paths/path.h"
 
 #include <string.h>
 

@@ -3,7 +3,7 @@
 #ifndef NV_TESTS_IDEAL_NETWORK_H
 #define NV_TESTS_IDEAL_NETWORK_H
 
-#include "fabric/network.h"
+#include "network/network.h"
 
 typedef struct {
     nv_path_request path;

@@ -2,8 +2,8 @@
 #ifndef NV_TESTS_TRAFFIC_RIG_H
 #define NV_TESTS_TRAFFIC_RIG_H
 
+#include "collective/traffic.h"
 #include "support/ideal_network.h"
-#include "traffic/traffic.h"
 
 #define KIB UINT64_C(1024)
 #define MIB (1024 * KIB)

@@ -1,0 +1,22 @@
+/* Reading the text files that users hand over, however their editor saved them. */
+#ifndef NV_BASE_TEXT_FILE_H
+#define NV_BASE_TEXT_FILE_H
+
+#include "base/error.h"
+
+#include <stddef.h>
+
+#define NV_MAX_FILE_BYTES ((size_t)32 << 20)
+
+/* The file as valid UTF-8 with '\n' line ends and no byte-order mark, for the caller to free. It may be
+ * UTF-8, UTF-16, UTF-32 or, failing those, Windows-1252. A pipe will do. Failures are NV_BAD_INPUT and
+ * begin with the path. */
+char *nv_read_text(const char *path, nv_error *error);
+
+/* The same for bytes in memory, which `name` stands for in messages. */
+char *nv_decode_text(const void *bytes, size_t count, const char *name, nv_error *error);
+
+/* `path` as seen from the folder that holds `file`, for the caller to free. */
+char *nv_path_beside(const char *file, const char *path);
+
+#endif

@@ -1,0 +1,75 @@
+#include "base/text/text.h"
+
+#include <stdio.h>
+#include <string.h>
+
+char *nv_format_list(const char *format, va_list arguments)
+{
+    char *string = NULL;
+    if (vasprintf(&string, format, arguments) < 0)
+        nv_out_of_memory();
+    return string;
+}
+
+char *nv_format(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *string = nv_format_list(format, arguments);
+    va_end(arguments);
+    return string;
+}
+
+void nv_text_add(nv_text *text, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *string = nv_format_list(format, arguments);
+    va_end(arguments);
+    nv_text_add_bytes(text, string, strlen(string));
+    free(string);
+}
+
+void nv_text_add_bytes(nv_text *text, const void *bytes, size_t count)
+{
+    if (!text->chars || text->length + count >= text->capacity) {
+        text->capacity = 2 * (text->length + count) + 16;
+        text->chars = nv_realloc(text->chars, text->capacity, 1);
+    }
+    if (count > 0)
+        memcpy(text->chars + text->length, bytes, count);
+    text->length += count;
+    text->chars[text->length] = '\0';
+}
+
+const char *nv_text_get(const nv_text *text)
+{
+    return text->chars ? text->chars : "";
+}
+
+void nv_text_free(nv_text *text)
+{
+    free(text->chars);
+    *text = (nv_text){0};
+}
+
+void nv_strings_add(nv_strings *strings, const char *string)
+{
+    NV_PUSH(*strings, nv_strdup(string));
+}
+
+void nv_strings_add_once(nv_strings *strings, const char *string)
+{
+    for (uint32_t i = 0; i < strings->count; i++)
+        if (strcmp(strings->items[i], string) == 0)
+            return;
+    nv_strings_add(strings, string);
+}
+
+void nv_strings_free(nv_strings *strings)
+{
+    for (uint32_t i = 0; i < strings->count; i++)
+        free(strings->items[i]);
+    free(strings->items);
+    *strings = (nv_strings){0};
+}

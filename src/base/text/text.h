@@ -1,0 +1,33 @@
+/* Growing text, and lists of strings. Both are empty when zeroed. */
+#ifndef NV_BASE_TEXT_TEXT_H
+#define NV_BASE_TEXT_TEXT_H
+
+#include "base/error.h"
+#include "base/memory.h"
+
+#include <stdarg.h>
+
+typedef struct {
+    char *chars; /* NULL until something is added, then always terminated */
+    size_t length;
+    size_t capacity;
+} nv_text;
+
+void nv_text_add(nv_text *text, const char *format, ...) NV_PRINTF(2);
+void nv_text_add_bytes(nv_text *text, const void *bytes, size_t count);
+/* Never NULL. Valid until the text changes. */
+const char *nv_text_get(const nv_text *text);
+void nv_text_free(nv_text *text);
+
+/* A new string, for the caller to free. */
+char *nv_format(const char *format, ...) NV_PRINTF(1);
+char *nv_format_list(const char *format, va_list arguments);
+
+typedef NV_ARRAY(char *) nv_strings;
+
+/* Both keep a copy. The second does nothing if the list holds the string already. */
+void nv_strings_add(nv_strings *strings, const char *string);
+void nv_strings_add_once(nv_strings *strings, const char *string);
+void nv_strings_free(nv_strings *strings);
+
+#endif

@@ -1,0 +1,52 @@
+/* broadcast and reduce: each ring is opened at the root into a chain, down which slices follow each other. */
+#include "collective/program.h"
+
+static bool shape(nv_plan *plan, nv_paths *paths, nv_error *error)
+{
+    (void)paths;
+    (void)error;
+    uint64_t step_bytes = nv_proto_step_bytes(plan->collective.proto);
+    uint64_t slice_bytes = NV_MIN(step_bytes, plan->nccl->chain_slice_bytes);
+    plan->loop_bytes = plan->channels * slice_bytes;
+    plan->slots = (uint32_t)(NV_BUFFER_STEPS * step_bytes / slice_bytes);
+
+    double hops = (plan->collective.rank_count - 1) * plan->communicator->ring_hops;
+    plan->load.message_hops =
+        (double)nv_plan_loops(plan) * nv_communicator_orders(plan->communicator, plan->channels) * hops;
+    plan->load.byte_hops = (double)plan->block_bytes * hops;
+    return true;
+}
+
+static void wire_chain(nv_program *program, const nv_ring *ring, double begin_share, double end_share)
+{
+    const nv_collective *collective = &program->plan->collective;
+    bool broadcast = collective->kind == NV_BROADCAST;
+    uint32_t root_position = 0;
+    while (ring->ranks[root_position] != collective->root)
+        root_position++;
+
+    for (uint32_t i = 0; i < collective->rank_count; i++) {
+        uint32_t position = (root_position + i + !broadcast) % collective->rank_count;
+        nv_thread_block worker =
+            nv_program_gpu_worker(program, ring->ranks[position], begin_share, end_share);
+        worker.actions = broadcast ? NV_STEP_STORE : NV_STEP_OWN;
+        if (position == root_position)
+            worker.actions = NV_STEP_OWN | NV_STEP_STORE;
+        uint32_t added = nv_program_add_worker(program, &worker);
+        if (i > 0)
+            nv_program_join(program, added - 1, added,
+                            ring->hops[(position + collective->rank_count - 1) % collective->rank_count]);
+    }
+}
+
+static void wire(nv_program *program)
+{
+    const nv_communicator *group = program->plan->communicator;
+    uint32_t channels = program->plan->channels;
+    for (uint32_t order = 0; order < nv_communicator_orders(group, channels); order++)
+        wire_chain(program, &group->rings.orders.items[order],
+                   nv_communicator_share_before(group, channels, order),
+                   nv_communicator_share_before(group, channels, order + 1));
+}
+
+const nv_algorithm nv_chain_algorithm = {shape, wire, nv_relay_step};

@@ -1,0 +1,256 @@
+/* alltoall and sendrecv, which NCCL runs as groups of sends and receives. Each rank has a sender and a
+ * receiver. In every loop the sender passes one chunk to each peer, round d's going to the rank d after it.
+ */
+#include "collective/nccl/tuner.h"
+#include "collective/program.h"
+
+#include <math.h>
+
+enum {
+    NVLINK_CHUNK_BYTES = 524288,
+    OTHER_CHUNK_BYTES = 131072,
+    LL_LIMIT_BYTES = 16384, /* per channel */
+    CHANNEL_WORKS = 8,      /* the rounds that one channel runs together */
+    NETWORK_CHANNEL_GBS = 14,
+    MAX_ROUNDS_AT_ONCE = 15,
+};
+
+enum {
+    ROLE_RECEIVE,
+    ROLE_SEND,
+    ROLE_SEND_IN_TURN,
+};
+
+static uint32_t round_count(const nv_collective *collective)
+{
+    uint32_t others = collective->rank_count - 1;
+    return collective->kind == NV_SENDRECV ? NV_MIN(others, 1) : others;
+}
+
+/* The sends and copies that each rank has going. */
+static uint32_t work_count(const nv_collective *collective)
+{
+    return collective->kind == NV_SENDRECV ? 1 : collective->rank_count;
+}
+
+static uint32_t power_of_two_from(double value)
+{
+    uint32_t power = 1;
+    while (power < value)
+        power *= 2;
+    return power;
+}
+
+/* Scales the weights so that ranks send the collective's size on average. */
+static bool weigh_pairs(nv_plan *plan, nv_error *error)
+{
+    const nv_collective *collective = &plan->collective;
+    uint32_t rank_count = collective->rank_count;
+    double sum = 0;
+    if (collective->shares) {
+        for (size_t i = 0; i < (size_t)rank_count * rank_count; i++)
+            sum += collective->shares[i] >= 0 ? collective->shares[i] / rank_count : (double)NAN;
+    } else if (collective->skew >= 0) {
+        plan->receiver_shares = NV_NEW(double, rank_count);
+        for (uint32_t rank = 0; rank < rank_count; rank++) {
+            plan->receiver_shares[rank] = pow(rank + 1, -collective->skew);
+            sum += plan->receiver_shares[rank];
+        }
+    }
+    plan->bytes_per_share = (double)collective->size_bytes / sum;
+    if (sum > 0 && isfinite(sum) && isfinite(plan->bytes_per_share))
+        return true;
+    return nv_fail(
+        error, NV_BAD_INPUT,
+        "alltoall: its weights and skew must be finite and not negative, and some weight above zero");
+}
+
+static bool measure_parts(nv_plan *plan, nv_error *error)
+{
+    const nv_collective *collective = &plan->collective;
+    if (collective->kind == NV_SENDRECV)
+        return true;
+    plan->block_bytes /= collective->rank_count;
+    if (!collective->shares && collective->skew == 0)
+        return true;
+    if (!weigh_pairs(plan, error))
+        return false;
+
+    uint64_t least_bytes = UINT64_MAX;
+    plan->block_bytes = 0;
+    for (uint32_t from = 0; from < (collective->shares ? collective->rank_count : 1); from++) {
+        for (uint32_t to = 0; to < collective->rank_count; to++) {
+            uint64_t pair_bytes = nv_plan_pair_bytes(plan, from, to);
+            plan->block_bytes = NV_MAX(plan->block_bytes, pair_bytes);
+            least_bytes = pair_bytes ? NV_MIN(least_bytes, pair_bytes) : least_bytes;
+        }
+    }
+    plan->ragged_bytes = plan->block_bytes - NV_MIN(least_bytes, plan->block_bytes);
+    return true;
+}
+
+/* A pair starts with its even share of the channels, and takes more, shared with others, for a large part. */
+static uint32_t peer_channels_of(const nv_plan *plan, uint32_t channels, uint64_t chunk_bytes)
+{
+    const nv_communicator *group = plan->communicator;
+    bool one_island = group->island_count == 1;
+    uint32_t most = group->local_tier == NV_TIER_NVLINK ? channels : NV_MIN(channels, 2);
+    if (!one_island) {
+        double nic_gbs = group->rings.rate_gbs / group->rings.weight;
+        most = NV_MIN(most, power_of_two_from(nic_gbs / NETWORK_CHANNEL_GBS));
+        while (most > 1 && most * nv_divide_up(group->rank_count, CHANNEL_WORKS) > channels)
+            most /= 2;
+    }
+    uint32_t even = most;
+    while (even > 1 && even * group->rank_count > channels)
+        even /= 2;
+
+    uint64_t least_part_bytes = chunk_bytes / (one_island ? 8 : 2);
+    uint64_t most_part_bytes = chunk_bytes * (one_island ? 32 : 1);
+    uint64_t count = NV_MAX(1, NV_MIN(even, nv_divide_up(plan->block_bytes, least_part_bytes)));
+    while (plan->block_bytes > count * most_part_bytes && 2 * count <= most)
+        count *= 2;
+    return (uint32_t)count;
+}
+
+static void apply_protocol(nv_plan *plan, uint64_t chunk_bytes)
+{
+    const nv_nccl_spec *nccl = plan->nccl;
+    nv_proto *proto = &plan->collective.proto;
+    if (*proto == NV_PROTO_AUTO)
+        *proto = plan->block_bytes <= (uint64_t)LL_LIMIT_BYTES * plan->peer_channels ? NV_PROTO_LL
+                                                                                     : NV_PROTO_SIMPLE;
+    if (*proto == NV_PROTO_SIMPLE) {
+        plan->channel_gbs = nccl->peer_channel_gbs;
+        plan->step_ps = nccl->peer_step_ps;
+    } else {
+        const nv_protocol_spec *flagged = *proto == NV_PROTO_LL ? &nccl->ll : &nccl->ll128;
+        plan->channel_gbs = flagged->channel_gbs;
+        plan->step_ps = flagged->step_ps;
+        chunk_bytes = NV_MIN(chunk_bytes, nv_proto_step_bytes(*proto));
+    }
+    plan->loop_bytes = plan->peer_channels * chunk_bytes;
+    plan->setup_ps +=
+        nv_round_ps((double)nccl->peer_setup_ps * log2(NV_MAX(2, work_count(&plan->collective))));
+}
+
+static bool shape(nv_plan *plan, nv_paths *paths, nv_error *error)
+{
+    const nv_collective *collective = &plan->collective;
+    const nv_communicator *group = plan->communicator;
+    const char *reason = nv_tuning_refuse_proto(plan, collective->proto);
+    if (reason)
+        return nv_fail(error, NV_BAD_INPUT, "%s cannot use the %s protocol: %s; try --proto auto",
+                       nv_collective_names[collective->kind], nv_proto_names[collective->proto], reason);
+    double hops = group->ring_hops;
+    if (collective->kind == NV_ALLTOALL &&
+        !(nv_plan_check_all_pairs(plan, error) && nv_plan_pair_hops(plan, paths, &hops, error)))
+        return false;
+    if (!measure_parts(plan, error))
+        return false;
+
+    uint64_t chunk_bytes = group->rings.tier == NV_TIER_NVLINK ? NVLINK_CHUNK_BYTES : OTHER_CHUNK_BYTES;
+    uint32_t channels = power_of_two_from(group->channels);
+    plan->peer_channels = peer_channels_of(plan, channels, chunk_bytes);
+    plan->channels = NV_MIN(channels, plan->peer_channels * work_count(collective));
+    apply_protocol(plan, chunk_bytes);
+    plan->sending_gbs = plan->channels * plan->channel_gbs * round_count(collective) / work_count(collective);
+
+    double pair_hops = (double)collective->rank_count * round_count(collective) * hops;
+    double mean_bytes = (double)collective->size_bytes / work_count(collective);
+    plan->load = (nv_load){ceil(mean_bytes / (double)plan->loop_bytes) * pair_hops, mean_bytes * pair_hops};
+    return true;
+}
+
+/* NCCL sends to all peers at once. With many equal parts behind switches, sending them in turn at the summed
+ * rate loads the links alike, and far fewer messages cross each other. */
+static bool sends_in_turn(const nv_program *program)
+{
+    const nv_collective *collective = &program->plan->collective;
+    return round_count(collective) > MAX_ROUNDS_AT_ONCE && !collective->shares && collective->skew == 0 &&
+           program->plan->communicator->island_count == 1 &&
+           nv_place_above(program->connections->paths, collective->devices[0]) != NV_NONE;
+}
+
+static void wire(nv_program *program)
+{
+    const nv_plan *plan = program->plan;
+    uint32_t rank_count = plan->collective.rank_count;
+    uint32_t rounds = round_count(&plan->collective);
+    bool in_turn = sends_in_turn(program);
+    for (uint32_t rank = 0; rank < rank_count; rank++) {
+        nv_thread_block worker = nv_program_gpu_worker(program, rank, 0, 1);
+        worker.role = ROLE_RECEIVE;
+        worker.step_count = rounds + 1;
+        nv_program_add_worker(program, &worker);
+        worker.role = in_turn ? ROLE_SEND_IN_TURN : ROLE_SEND;
+        worker.step_count = rounds + 2;
+        worker.rate_gbs *= (in_turn ? (double)rounds : 1) / work_count(&plan->collective);
+        nv_program_add_worker(program, &worker);
+    }
+    nv_path_request path = nv_path_between(0, 0);
+    path.pxn = plan->nccl->use_pxn;
+    for (uint32_t round = 1; round <= rounds; round++) {
+        for (uint32_t rank = 0; rank < rank_count; rank++)
+            nv_program_join(program, 2 * rank + 1, 2 * ((rank + round) % rank_count), path);
+    }
+}
+
+static bool take_chunk(const nv_plan *plan, uint32_t from, uint32_t to, uint64_t loop, nv_step *step)
+{
+    uint64_t pair_bytes = nv_plan_pair_bytes(plan, from, to);
+    uint64_t done_bytes = NV_MIN(pair_bytes, loop * plan->loop_bytes);
+    step->blocks = nv_block(to);
+    step->end = NV_MIN(plan->loop_bytes, pair_bytes - done_bytes);
+    return step->end > 0;
+}
+
+/* Its own part first, then the last round, since the chunks of a loop really end together. */
+static bool receive_step(const nv_plan *plan, const nv_thread_block *worker, uint64_t loop, uint32_t index,
+                         nv_step *step)
+{
+    uint32_t rank_count = plan->collective.rank_count;
+    uint32_t round = index == 0 ? 0 : worker->step_count - index;
+    step->actions = round == 0 ? NV_STEP_OWN | NV_STEP_STORE : NV_STEP_STORE;
+    step->input_count = round > 0;
+    step->first_input = round - step->input_count;
+    if (!take_chunk(plan, (worker->rank + rank_count - round) % rank_count, worker->rank, loop, step))
+        return false;
+    nv_step_pay_copy(step, worker);
+    return true;
+}
+
+static bool send_step(const nv_plan *plan, const nv_thread_block *worker, uint64_t loop, uint32_t index,
+                      nv_step *step)
+{
+    uint32_t to = (worker->rank + index + 1) % plan->collective.rank_count;
+    *step = (nv_step){.first_output = index,
+                      .output_count = 1,
+                      .actions = NV_STEP_OWN,
+                      .posted = worker->role == ROLE_SEND};
+    if (!take_chunk(plan, worker->rank, to, loop, step))
+        return false;
+    if (plan->communicator->islands[to] != plan->communicator->islands[worker->rank]) {
+        uint64_t chunks = nv_divide_up(step->end * plan->peer_channels, plan->loop_bytes);
+        step->busy_ps = NV_MAX((int64_t)chunks * plan->nccl->proxy_chunk_ps,
+                               nv_transfer_ps((double)step->end, plan->channels * plan->channel_gbs));
+    }
+    return true;
+}
+
+static bool step_at(const nv_program *program, const nv_thread_block *worker, uint64_t loop, uint32_t index,
+                    nv_step *step)
+{
+    const nv_plan *plan = program->plan;
+    if (worker->role == ROLE_RECEIVE)
+        return receive_step(plan, worker, loop, index, step);
+    if (index < worker->output_count)
+        return send_step(plan, worker, loop, index, step);
+    /* Between loops Simple lets its stores drain, then waits for the fence. The network's slower pace hides
+     * that. */
+    step->busy_ps = index > worker->output_count ? plan->nccl->peer_pause_ps : 0;
+    return plan->collective.proto == NV_PROTO_SIMPLE && !worker->stages && worker->output_count > 0 &&
+           !nv_plan_is_last_loop(plan, loop);
+}
+
+const nv_algorithm nv_exchange_algorithm = {shape, wire, step_at};

@@ -1,0 +1,277 @@
+/* Reduction and multicast in the NVSwitches. Each block of the data has a head: a GPU that reads the block,
+ * summed on its way by the switches, and writes it back to all at once. So data makes four trips:
+ *
+ *     every GPU -> top switch (summed) -> head -> top switch (joined) -> every GPU
+ *
+ * reduce_scatter makes the first two, all_gather the last two. Across islands, the heads of one block reduce
+ * it over two binary trees in between. Each trip's requests or acknowledgements load the opposite direction.
+ */
+#include "collective/algorithms/tree.h"
+#include "collective/nccl/tuner.h"
+
+#include <math.h>
+
+enum {
+    MAX_CHUNK_BYTES = 131072,
+    MIN_CHUNK_BYTES = 16384,
+    DEEP_TREE_ISLANDS = 4, /* from which NCCL halves the largest chunk */
+    /* A switch passes each packet on at once, but a worker only whole messages. Slices bring the two close.
+     */
+    MAX_SLICES = 8,
+    MIN_SLICE_BYTES = 262144,
+};
+
+typedef enum {
+    ROLE_HEAD,
+    ROLE_SCATTER, /* copies a GPU's input to the buffer that the switches read */
+    ROLE_GATHER,  /* copies from the buffer that they wrote to its output */
+    ROLE_SUM,
+    ROLE_FORWARD,
+} role;
+
+/* The workers of one reducer, by trip. At the top, the first two are the same one, as are the last two. */
+typedef struct {
+    uint32_t sum, deal, join, multicast;
+} reducer_workers;
+
+static uint32_t tree_count(const nv_plan *plan)
+{
+    return plan->communicator->island_count > 1 && plan->channels > 1 ? 2 : 1;
+}
+
+/* NCCL shrinks the chunks until there are enough loops to keep the stages busy together. */
+static uint64_t chunk_bytes_of(const nv_plan *plan)
+{
+    static const uint32_t wanted_loops[2][3] = {{64, 8, 2}, {4, 1, 0}};
+    const uint32_t *wanted = wanted_loops[plan->communicator->island_count > 1];
+    uint64_t chunk_bytes = MAX_CHUNK_BYTES;
+    for (size_t i = 0; i < NV_COUNT(wanted_loops[0]); i++) {
+        if (plan->block_bytes < chunk_bytes * plan->channels * wanted[i])
+            chunk_bytes /= 2;
+    }
+    return plan->communicator->island_count >= DEEP_TREE_ISLANDS ? NV_MIN(chunk_bytes, MAX_CHUNK_BYTES / 2)
+                                                                 : chunk_bytes;
+}
+
+/* What a GPU's channels copy to or from the multicast buffer in a second. */
+static double copy_gbs(const nv_plan *plan)
+{
+    double share = plan->communicator->island_count > 1 ? plan->nccl->nvls_tree_share : 1;
+    return plan->channels * plan->nccl->nvls_channel_gbs * share;
+}
+
+static bool shape(nv_plan *plan, nv_paths *paths, nv_error *error)
+{
+    (void)paths;
+    (void)error;
+    const nv_communicator *group = plan->communicator;
+    plan->channels = nv_tuning_channels(plan, plan->nccl->nvls_channels);
+    plan->sending_gbs = copy_gbs(plan) * (group->smallest_island + 1) / group->smallest_island;
+    plan->setup_ps = plan->nccl->launch_ps;
+    plan->block_count = group->smallest_island;
+    plan->block_bytes = nv_divide_up(plan->collective.size_bytes, plan->block_count);
+    plan->loop_bytes = plan->channels * chunk_bytes_of(plan);
+
+    uint64_t slices = NV_MIN(plan->loop_bytes, plan->block_bytes) * plan->block_count / MIN_SLICE_BYTES;
+    /* Between islands a whole chunk does travel at a time. */
+    plan->slices = group->island_count > 1 ? 1 : (uint32_t)NV_MAX(1, NV_MIN(slices, MAX_SLICES));
+    plan->slots *= plan->slices;
+
+    double trips = plan->collective.kind == NV_ALL_REDUCE ? 2 : 1;
+    double switch_links = group->rank_count + group->reducers.count - group->island_count;
+    double network_links = 2.0 * (group->island_count - 1) * plan->block_count * 4;
+    plan->load.message_hops = (double)nv_plan_loops(plan) * plan->slices * tree_count(plan) *
+                              (4 * trips * switch_links + network_links);
+    plan->load.byte_hops =
+        (double)plan->block_bytes * (2 * trips * switch_links * (plan->block_count + 1) + network_links);
+    return true;
+}
+
+static void add_trip(nv_program *program, uint32_t from, uint32_t to, int64_t step_ps)
+{
+    const nv_thread_block *sender = &program->workers.items[from];
+    nv_pipe_spec spec = {
+        .path = nv_path_between(sender->place, program->workers.items[to].place),
+        .kind = sender->role == ROLE_SCATTER ? NV_PIPE_STAGED : NV_PIPE_STORES,
+        .engine = NV_ENGINE_SM,
+        .request_divisor = 1,
+        .step_ps = step_ps,
+    };
+    nv_program_add_pipe(program, from, to, &spec);
+}
+
+static bool reduces(const nv_plan *plan)
+{
+    return plan->collective.kind != NV_ALL_GATHER;
+}
+
+static bool multicasts(const nv_plan *plan)
+{
+    return plan->collective.kind != NV_REDUCE_SCATTER;
+}
+
+/* `like` gives the shares. `owned` are the blocks whose heads are below the reducer. */
+static reducer_workers add_reducer(nv_program *program, const nv_reducer *reducer, nv_thread_block like,
+                                   nv_blocks owned)
+{
+    bool top = reducer->parent == NV_NONE;
+    nv_thread_block whole = like;
+    whole.place = reducer->place;
+    whole.rank = NV_NONE;
+    whole.role = ROLE_FORWARD;
+    whole.rate_gbs = 0;
+    nv_thread_block part = whole;
+    part.blocks = part.share = owned;
+
+    reducer_workers workers = {NV_NONE, NV_NONE, NV_NONE, NV_NONE};
+    if (reduces(program->plan)) {
+        nv_thread_block sum = whole;
+        sum.role = ROLE_SUM;
+        sum.operand_gbs = reducer->reduce_gbs * (like.end_share - like.begin_share);
+        sum.actions = top ? NV_STEP_SPLIT : 0;
+        workers.sum = workers.deal = nv_program_add_worker(program, &sum);
+        part.actions = NV_STEP_SPLIT;
+        if (!top && owned.count)
+            workers.deal = nv_program_add_worker(program, &part);
+    }
+    if (multicasts(program->plan)) {
+        whole.actions = top ? NV_STEP_JOIN : 0;
+        workers.multicast = workers.join = nv_program_add_worker(program, &whole);
+        part.actions = NV_STEP_JOIN;
+        if (!top && owned.count)
+            workers.join = nv_program_add_worker(program, &part);
+    }
+    return workers;
+}
+
+/* The block that a rank is the head of, or NV_NONE. */
+static uint32_t headed_block(const nv_plan *plan, uint32_t rank)
+{
+    uint32_t block = plan->communicator->local_ranks[rank];
+    return block < plan->block_count ? block : NV_NONE;
+}
+
+static reducer_workers *wire_switches(nv_program *program, nv_thread_block like)
+{
+    const nv_plan *plan = program->plan;
+    const nv_communicator *group = plan->communicator;
+    const nv_reducer *reducers = group->reducers.items;
+    nv_blocks *owned = NV_NEW(nv_blocks, group->reducers.count);
+    for (uint32_t rank = 0; rank < group->rank_count; rank++) {
+        uint32_t block = headed_block(plan, rank);
+        for (uint32_t i = group->rank_reducers[rank]; i != NV_NONE && block != NV_NONE;
+             i = reducers[i].parent)
+            owned[i] = nv_blocks_with(owned[i], nv_block(block));
+    }
+
+    reducer_workers *workers = NV_NEW(reducer_workers, group->reducers.count);
+    for (uint32_t i = group->reducers.count; i-- > 0;) {
+        workers[i] = add_reducer(program, &reducers[i], like, owned[i]);
+        if (reducers[i].parent == NV_NONE)
+            continue;
+        const reducer_workers *above = &workers[reducers[i].parent];
+        if (reduces(plan))
+            add_trip(program, workers[i].sum, above->sum, 0);
+        if (reduces(plan) && owned[i].count)
+            add_trip(program, above->deal, workers[i].deal, 0);
+        if (multicasts(plan) && owned[i].count)
+            add_trip(program, workers[i].join, above->join, 0);
+        if (multicasts(plan))
+            add_trip(program, above->multicast, workers[i].multicast, 0);
+    }
+    free(owned);
+    return workers;
+}
+
+static void wire_copies(nv_program *program, nv_thread_block worker, const reducer_workers *above)
+{
+    const nv_plan *plan = program->plan;
+    worker.rate_gbs = (worker.end_share - worker.begin_share) * copy_gbs(plan);
+    if (reduces(plan)) {
+        worker.role = ROLE_SCATTER;
+        worker.actions = NV_STEP_OWN;
+        add_trip(program, nv_program_add_worker(program, &worker), above->sum, plan->nccl->nvls_step_ps);
+    }
+    if (multicasts(plan)) {
+        worker.role = ROLE_GATHER;
+        worker.actions = NV_STEP_STORE;
+        add_trip(program, above->multicast, nv_program_add_worker(program, &worker),
+                 plan->nccl->nvls_step_ps);
+    }
+}
+
+static nv_tree_member wire_head(nv_program *program, nv_thread_block worker, const reducer_workers *above,
+                                bool root)
+{
+    const nv_plan *plan = program->plan;
+    worker.blocks = worker.share = nv_block(headed_block(plan, worker.rank));
+    worker.actions = (reduces(plan) ? 0U : NV_STEP_OWN) | (multicasts(plan) ? 0U : NV_STEP_STORE);
+    nv_tree_member head = nv_tree_add_member(program, worker, root);
+    if (reduces(plan))
+        add_trip(program, above->deal, head.up, 0);
+    if (multicasts(plan))
+        add_trip(program, head.down, above->join, 0);
+    return head;
+}
+
+static void wire_half(nv_program *program, bool second, double begin_share, double end_share)
+{
+    const nv_plan *plan = program->plan;
+    const nv_communicator *group = plan->communicator;
+    reducer_workers *switches =
+        wire_switches(program, nv_program_gpu_worker(program, 0, begin_share, end_share));
+    nv_tree_member *heads = NV_NEW(nv_tree_member, (size_t)group->island_count * plan->block_count);
+    for (uint32_t rank = 0; rank < group->rank_count; rank++) {
+        nv_thread_block worker = nv_program_gpu_worker(program, rank, begin_share, end_share);
+        const reducer_workers *above = &switches[group->rank_reducers[rank]];
+        wire_copies(program, worker, above);
+        uint32_t island = group->islands[rank];
+        bool root = nv_double_tree_parent(island, group->island_count, second) == NV_NONE;
+        if (headed_block(plan, rank) != NV_NONE)
+            heads[island * plan->block_count + headed_block(plan, rank)] =
+                wire_head(program, worker, above, root);
+    }
+    for (uint32_t island = 0; island < group->island_count; island++) {
+        uint32_t parent = nv_double_tree_parent(island, group->island_count, second);
+        for (uint32_t block = 0; block < plan->block_count && parent != NV_NONE; block++)
+            nv_tree_join(program, heads[island * plan->block_count + block],
+                         heads[parent * plan->block_count + block], nv_path_between(0, 0));
+    }
+    free(heads);
+    free(switches);
+}
+
+static void wire(nv_program *program)
+{
+    double count = tree_count(program->plan);
+    for (uint32_t tree = 0; tree < count; tree++)
+        wire_half(program, tree == 1, tree / count, (tree + 1) / count);
+}
+
+/* A GPU copies a whole loop, one head's block after another, before it signals or after it is signalled. */
+static int64_t copy_ps(const nv_plan *plan, const nv_thread_block *worker, uint64_t loop,
+                       const nv_step *slice)
+{
+    nv_step whole = {.blocks = worker->blocks};
+    nv_step_take_share(&whole, plan, worker, loop);
+    if (worker->role == ROLE_SCATTER ? slice->begin != whole.begin : slice->end != whole.end)
+        return 0;
+    /* NCCL fills the smallest chunk before it gives the next head any data. */
+    double chunks = (double)nv_step_bytes(&whole) * tree_count(plan) / plan->channels / MIN_CHUNK_BYTES;
+    return (int64_t)fmin(plan->block_count, ceil(chunks)) * plan->nccl->nvls_head_ps +
+           nv_transfer_ps((double)nv_step_bytes(&whole), worker->rate_gbs);
+}
+
+static bool step_at(const nv_program *program, const nv_thread_block *worker, uint64_t loop, uint32_t index,
+                    nv_step *step)
+{
+    if (!nv_relay_step(program, worker, loop, index, step))
+        return false;
+    if (worker->role == ROLE_SCATTER || worker->role == ROLE_GATHER)
+        step->busy_ps = copy_ps(program->plan, worker, loop, step);
+    else if (worker->operand_gbs > 0)
+        step->busy_ps = nv_transfer_ps((double)nv_step_bytes(step) * step->input_count, worker->operand_gbs);
+    return true;
+}
+
+const nv_algorithm nv_nvls_algorithm = {shape, wire, step_at};

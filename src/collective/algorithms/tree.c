@@ -1,0 +1,144 @@
+/* all_reduce along a chain inside each island and two complementary binary trees across them, on each rail.
+ */
+#include "collective/algorithms/tree.h"
+
+#include <math.h>
+
+/* In order from left to right, so that the lowest set bit of a node is its height. Node 0 is the root. */
+static uint32_t binary_tree_parent(uint32_t node, uint32_t node_count)
+{
+    if (node == 0)
+        return NV_NONE;
+    uint32_t height_bit = node & (~node + 1);
+    uint32_t parent = (node ^ height_bit) | height_bit << 1;
+    return parent < node_count ? parent : node ^ height_bit;
+}
+
+uint32_t nv_double_tree_parent(uint32_t node, uint32_t node_count, bool second)
+{
+    if (!second)
+        return binary_tree_parent(node, node_count);
+    /* The leaves are the odd nodes, so mirroring an even count, or shifting an odd one, swaps them. */
+    bool mirror = node_count % 2 == 0;
+    uint32_t parent =
+        binary_tree_parent(mirror ? node_count - 1 - node : (node + node_count - 1) % node_count, node_count);
+    if (parent == NV_NONE)
+        return NV_NONE;
+    return mirror ? node_count - 1 - parent : (parent + 1) % node_count;
+}
+
+nv_tree_member nv_tree_add_member(nv_program *program, nv_thread_block worker, bool root)
+{
+    if (root) {
+        uint32_t both = nv_program_add_worker(program, &worker);
+        return (nv_tree_member){both, both};
+    }
+    worker.rate_gbs *= program->plan->nccl->tree_share;
+    nv_thread_block down = worker;
+    worker.actions &= NV_STEP_OWN;
+    down.actions &= NV_STEP_STORE;
+    uint32_t up = nv_program_add_worker(program, &worker);
+    return (nv_tree_member){up, nv_program_add_worker(program, &down)};
+}
+
+void nv_tree_join(nv_program *program, nv_tree_member child, nv_tree_member parent, nv_path_request path)
+{
+    nv_program_join(program, child.up, parent.up, path);
+    nv_path_request back = path;
+    back.from_nic = path.to_nic;
+    back.to_nic = path.from_nic;
+    nv_program_join(program, parent.down, child.down, back);
+}
+
+/* The second tree gets channels only once every rail has one. */
+static uint32_t trees_per_order(const nv_plan *plan)
+{
+    const nv_communicator *group = plan->communicator;
+    return group->island_count > 1 && plan->channels >= 2 * group->rings.orders.count ? 2 : 1;
+}
+
+/* LL128's large steps would leave a deep tree mostly idle, so NCCL shrinks them until there are enough. */
+static uint64_t ll128_chunk_bytes(const nv_plan *plan)
+{
+    const nv_communicator *group = plan->communicator;
+    double per_island = (double)group->rank_count / group->island_count;
+    double depth = (1 + floor(log2(group->island_count)) + 0.1 * per_island) / per_island;
+    double channel_bytes = (double)plan->block_bytes / plan->channels;
+    uint64_t chunk_bytes = nv_proto_step_bytes(NV_PROTO_LL128);
+    while (chunk_bytes > 32768 &&
+           channel_bytes < (double)chunk_bytes * depth * (chunk_bytes > 131072 ? 64 : 16))
+        chunk_bytes /= 2;
+    return chunk_bytes;
+}
+
+static bool shape(nv_plan *plan, nv_paths *paths, nv_error *error)
+{
+    (void)paths;
+    (void)error;
+    const nv_communicator *group = plan->communicator;
+    if (plan->collective.proto == NV_PROTO_LL128)
+        plan->loop_bytes = plan->channels * ll128_chunk_bytes(plan);
+    plan->sending_gbs *= 2 * plan->nccl->tree_share;
+    double hops = 2.0 * (group->rank_count - 1) * group->ring_hops;
+    plan->load.message_hops = (double)nv_plan_loops(plan) * nv_communicator_orders(group, plan->channels) *
+                              trees_per_order(plan) * hops;
+    plan->load.byte_hops = (double)plan->block_bytes * hops;
+    return true;
+}
+
+/* Where a ring enters an island is where the island's chain hangs from the tree. */
+typedef struct {
+    nv_tree_member member;
+    uint32_t nic;
+} island_head;
+
+static void wire_tree(nv_program *program, const nv_ring *ring, bool second, double begin_share,
+                      double end_share)
+{
+    uint32_t rank_count = program->plan->collective.rank_count;
+    uint32_t island_count = program->plan->communicator->island_count;
+    island_head *heads = NV_NEW(island_head, island_count);
+    uint32_t entry = nv_ring_entry(ring, rank_count);
+    uint32_t island = 0;
+    nv_tree_member previous = {0};
+    for (uint32_t i = 0; i < rank_count; i++) {
+        const nv_path_request *hop = &ring->hops[(entry + i + rank_count - 1) % rank_count];
+        bool head = i == 0 || nv_hop_crosses_network(hop);
+        nv_thread_block worker =
+            nv_program_gpu_worker(program, ring->ranks[(entry + i) % rank_count], begin_share, end_share);
+        worker.actions = NV_STEP_OWN | NV_STEP_STORE;
+        nv_tree_member member = nv_tree_add_member(
+            program, worker, head && nv_double_tree_parent(island, island_count, second) == NV_NONE);
+        if (head)
+            heads[island++] = (island_head){member, hop->to_nic};
+        else
+            nv_tree_join(program, member, previous, *hop);
+        previous = member;
+    }
+    for (island = 0; island < island_count; island++) {
+        uint32_t parent = nv_double_tree_parent(island, island_count, second);
+        if (parent != NV_NONE)
+            nv_tree_join(program, heads[island].member, heads[parent].member,
+                         (nv_path_request){.from_nic = heads[island].nic, .to_nic = heads[parent].nic});
+    }
+    free(heads);
+}
+
+static void wire(nv_program *program)
+{
+    const nv_communicator *group = program->plan->communicator;
+    uint32_t channels = program->plan->channels;
+    for (uint32_t order = 0; order < nv_communicator_orders(group, channels); order++) {
+        const nv_ring *ring = &group->rings.orders.items[order];
+        double begin_share = nv_communicator_share_before(group, channels, order);
+        double end_share = nv_communicator_share_before(group, channels, order + 1);
+        if (trees_per_order(program->plan) == 2) {
+            double middle_share = (begin_share + end_share) / 2;
+            wire_tree(program, ring, true, middle_share, end_share);
+            end_share = middle_share;
+        }
+        wire_tree(program, ring, false, begin_share, end_share);
+    }
+}
+
+const nv_algorithm nv_tree_algorithm = {shape, wire, nv_relay_step};

@@ -1,0 +1,227 @@
+#include "collective/communicator.h"
+
+#include "base/map.h"
+
+#include <math.h>
+
+enum {
+    MAX_PLANNED_RINGS = 16,
+    CHANNELS_PER_RING = 2,
+    FEW_RINGS = 4,
+};
+
+/* The share of the line rate that NCCL plans on: 12 of PCIe 3.0's 15.75 GB/s, and 48 of NDR's 50. */
+static const double HOST_SHARE = 0.76;
+static const double NETWORK_SHARE = 0.96;
+/* Across nodes, a few rings this fast are each planned as two. */
+static const double SPLIT_RING_GBS = 25;
+/* Rings that are still faster than this get twice the channels, up to a point. */
+static const double FAST_RING_GBS = 45;
+
+uint32_t nv_ring_entry(const nv_ring *ring, uint32_t rank_count)
+{
+    for (uint32_t position = 0; position < rank_count && rank_count > 1; position++) {
+        if (nv_hop_crosses_network(&ring->hops[(position + rank_count - 1) % rank_count]))
+            return position;
+    }
+    return 0;
+}
+
+/* Walks the first ring, in which each hop over the network begins a new island. */
+static bool find_islands(nv_communicator *communicator, nv_paths *paths, nv_error *error)
+{
+    const nv_ring *ring = &communicator->rings.orders.items[0];
+    uint32_t rank_count = communicator->rank_count;
+    uint32_t entry = nv_ring_entry(ring, rank_count);
+    uint32_t island = 0;
+    for (uint32_t i = 0; i < rank_count && rank_count > 1; i++) {
+        uint32_t position = (entry + i) % rank_count;
+        nv_path path;
+        if (!nv_paths_find(paths, &ring->hops[position], &path, error))
+            return false;
+        communicator->ring_hops += (double)path.hops / rank_count;
+        communicator->islands[ring->ranks[position]] = island;
+        if (nv_hop_crosses_network(&ring->hops[position]))
+            island++;
+        else
+            communicator->local_tier = NV_MAX(communicator->local_tier, path.tier);
+    }
+    communicator->island_count = NV_MAX(island, 1);
+
+    uint32_t *sizes = NV_NEW(uint32_t, communicator->island_count);
+    for (uint32_t rank = 0; rank < rank_count; rank++)
+        communicator->local_ranks[rank] = sizes[communicator->islands[rank]]++;
+    communicator->smallest_island = rank_count;
+    for (uint32_t i = 0; i < communicator->island_count; i++)
+        communicator->smallest_island = NV_MIN(communicator->smallest_island, sizes[i]);
+    free(sizes);
+    return true;
+}
+
+static void plan_channels(nv_communicator *communicator, const nv_nccl_spec *nccl)
+{
+    const nv_rings *rings = &communicator->rings;
+    const double shares[NV_TIER_COUNT] = {nccl->tuning.link_share, HOST_SHARE, NETWORK_SHARE};
+    communicator->planned_gbs = rings->rate_gbs * shares[rings->tier];
+
+    double count = rings->weight;
+    if (communicator->rank_count == 1) {
+        count = MAX_PLANNED_RINGS;
+    } else if (rings->tier != NV_TIER_NETWORK) {
+        count = fmax(1, floor(communicator->planned_gbs / nccl->tuning.ring_gbs + 1e-6));
+        if (rings->tier == NV_TIER_NVLINK && count <= MAX_PLANNED_RINGS)
+            communicator->planned_gbs = fmin(communicator->planned_gbs, count * nccl->tuning.ring_gbs);
+    }
+    communicator->planned_rings = NV_MAX((uint32_t)fmin(count, MAX_PLANNED_RINGS), rings->orders.count);
+
+    if (rings->tier == NV_TIER_NETWORK && communicator->planned_rings <= FEW_RINGS &&
+        communicator->planned_gbs >= SPLIT_RING_GBS * communicator->planned_rings)
+        communicator->planned_rings *= 2;
+
+    communicator->channels = CHANNELS_PER_RING * communicator->planned_rings;
+    if (rings->tier == NV_TIER_NETWORK && communicator->channels < MAX_PLANNED_RINGS &&
+        communicator->planned_gbs > FAST_RING_GBS * communicator->planned_rings)
+        communicator->channels *= 2;
+    if (nccl->channels)
+        communicator->channels = nccl->channels;
+}
+
+static bool has_usable_link(const nv_paths *paths, const nv_device *device)
+{
+    for (uint32_t i = 0; i < device->nvlink_count; i++) {
+        if (nv_paths_usable(paths, device->links[i]))
+            return true;
+    }
+    return false;
+}
+
+/* The reducer above `below`, added if it is new; NV_NONE with `no_nvls` set if there can be none. */
+static uint32_t reducer_above(nv_communicator *communicator, const nv_paths *paths, nv_map *known,
+                              nv_place below)
+{
+    nv_reducer reducer = {.place = nv_place_above(paths, below), .parent = NV_NONE};
+    if (reducer.place == NV_NONE) {
+        communicator->no_nvls = "no NVSwitch joins these GPUs";
+        return NV_NONE;
+    }
+    uint32_t index = nv_map_get(known, reducer.place);
+    if (index != NV_NONE)
+        return index;
+
+    uint32_t chip_count = 0;
+    const uint32_t *chips = nv_place_devices(paths, reducer.place, &chip_count);
+    for (uint32_t i = 0; i < chip_count; i++) {
+        const nv_device *chip = &nv_paths_topology(paths)->devices[chips[i]];
+        if (!chip->spec->sharp) {
+            communicator->no_nvls = "these NVSwitches cannot reduce or multicast (the third generation can)";
+            return NV_NONE;
+        }
+        if (has_usable_link(paths, chip))
+            reducer.reduce_gbs += chip->spec->reduce_gbs;
+    }
+    index = communicator->reducers.count;
+    nv_map_put(known, reducer.place, index);
+    NV_PUSH(communicator->reducers, reducer);
+    return index;
+}
+
+/* Climbs from one island's GPUs, level by level, until one switch group is above them all. */
+static void climb_island(nv_communicator *communicator, const nv_paths *paths, nv_map *known, uint32_t island)
+{
+    uint32_t level_begin = communicator->reducers.count;
+    for (uint32_t rank = 0; rank < communicator->rank_count && !communicator->no_nvls; rank++) {
+        if (communicator->islands[rank] != island)
+            continue;
+        uint32_t gpu = communicator->gpus[rank];
+        communicator->rank_reducers[rank] = reducer_above(communicator, paths, known, gpu);
+        if (!communicator->no_nvls && !nv_paths_topology(paths)->devices[gpu].spec->sharp)
+            communicator->no_nvls = "these GPUs cannot ask a switch to reduce (Hopper and later can)";
+    }
+    while (!communicator->no_nvls && communicator->reducers.count - level_begin > 1) {
+        uint32_t level_end = communicator->reducers.count;
+        for (uint32_t i = level_begin; i < level_end && !communicator->no_nvls; i++) {
+            uint32_t parent =
+                reducer_above(communicator, paths, known, communicator->reducers.items[i].place);
+            if (parent < level_end)
+                communicator->no_nvls = "the NVSwitches above these GPUs do not form levels";
+            communicator->reducers.items[i].parent = parent;
+        }
+        level_begin = level_end;
+    }
+}
+
+static void find_reducers(nv_communicator *communicator, const nv_paths *paths)
+{
+    const nv_topology *topology = nv_paths_topology(paths);
+    const nv_device *gpu = &topology->devices[communicator->gpus[0]];
+    for (uint32_t i = 0; i < gpu->nvlink_count; i++) {
+        const nv_link_spec *spec = topology->links[gpu->links[i]].spec;
+        communicator->nvlink_gbs +=
+            nv_paths_usable(paths, gpu->links[i]) ? nv_link_gbs(spec, spec->lanes) : 0;
+    }
+    for (uint32_t island = 0; island < communicator->island_count && !communicator->no_nvls; island++) {
+        nv_map known = {0};
+        climb_island(communicator, paths, &known, island);
+        nv_map_free(&known);
+    }
+    if (communicator->no_nvls)
+        return;
+    if (!topology->nccl.use_nvls)
+        communicator->no_nvls = "nccl.nvls is off";
+    else if (communicator->smallest_island < 2 && communicator->rank_count > 1)
+        communicator->no_nvls = "it takes two or more GPUs in each NVLink domain";
+}
+
+nv_communicator *nv_communicator_create(nv_paths *paths, const uint32_t *gpus, uint32_t rank_count,
+                                        nv_error *error)
+{
+    nv_rings rings;
+    if (!nv_rings_find(paths, gpus, rank_count, &rings, error))
+        return NULL;
+    nv_communicator *communicator = NV_NEW(nv_communicator, 1);
+    *communicator = (nv_communicator){
+        .gpus = nv_copy(gpus, rank_count, sizeof *gpus),
+        .rank_count = rank_count,
+        .rings = rings,
+        .islands = NV_NEW(uint32_t, rank_count),
+        .local_ranks = NV_NEW(uint32_t, rank_count),
+        .rank_reducers = NV_NEW(uint32_t, rank_count),
+    };
+    if (!find_islands(communicator, paths, error)) {
+        nv_communicator_free(communicator);
+        return NULL;
+    }
+    plan_channels(communicator, &nv_paths_topology(paths)->nccl);
+    find_reducers(communicator, paths);
+    return communicator;
+}
+
+void nv_communicator_free(nv_communicator *communicator)
+{
+    if (!communicator)
+        return;
+    nv_rings_free(&communicator->rings);
+    free(communicator->gpus);
+    free(communicator->islands);
+    free(communicator->local_ranks);
+    free(communicator->reducers.items);
+    free(communicator->rank_reducers);
+    free(communicator);
+}
+
+uint32_t nv_communicator_orders(const nv_communicator *communicator, uint32_t channels)
+{
+    return NV_MIN(channels, communicator->rings.orders.count);
+}
+
+double nv_communicator_share_before(const nv_communicator *communicator, uint32_t channels, uint32_t order)
+{
+    double before_gbs = 0;
+    double all_gbs = 0;
+    for (uint32_t i = 0; i < nv_communicator_orders(communicator, channels); i++) {
+        all_gbs += communicator->rings.orders.items[i].rate_gbs;
+        if (i < order)
+            before_gbs = all_gbs;
+    }
+    return before_gbs / all_gbs;
+}

@@ -1,0 +1,56 @@
+/* What NCCL works out once for a group of GPUs: its rings, its islands and the switches above them. */
+#ifndef NV_COLLECTIVE_COMMUNICATOR_H
+#define NV_COLLECTIVE_COMMUNICATOR_H
+
+#include "topology/rings/rings.h"
+
+/* A switch group that reduces for some of the ranks. */
+typedef struct {
+    nv_place place;
+    uint32_t parent;   /* a later reducer, or NV_NONE at the top of an island */
+    double reduce_gbs; /* the operands that its chips add in a second; 0 for no limit */
+} nv_reducer;
+
+typedef struct {
+    uint32_t *gpus; /* devices, by rank */
+    uint32_t rank_count;
+    nv_rings rings;
+
+    /* An island is a group of ranks that only the network joins to the others: what NCCL calls a node. */
+    uint32_t *islands;     /* by rank */
+    uint32_t *local_ranks; /* by rank: its place within its island */
+    uint32_t island_count;
+    uint32_t smallest_island; /* its ranks */
+    nv_tier local_tier;       /* the worst inside an island */
+
+    double planned_gbs;     /* what NCCL expects of all the rings together */
+    uint32_t planned_rings; /* NCCL's count, which its limits per ring multiply */
+    uint32_t channels;
+    double ring_hops; /* the links that a ring crosses from one rank to the next, on average */
+
+    NV_ARRAY(nv_reducer) reducers;
+    uint32_t *rank_reducers; /* by rank: the reducer just above it */
+    double nvlink_gbs;       /* the line rate of the first rank's NVLinks */
+    const char *no_nvls;     /* why the switches cannot reduce for this group, or NULL */
+} nv_communicator;
+
+/* `gpus` are distinct GPU devices. It fails as nv_rings_find does. */
+nv_communicator *nv_communicator_create(nv_paths *paths, const uint32_t *gpus, uint32_t rank_count,
+                                        nv_error *error);
+void nv_communicator_free(nv_communicator *communicator);
+
+/* With `channels` in use, how many of the ring orders carry data. */
+uint32_t nv_communicator_orders(const nv_communicator *communicator, uint32_t channels);
+
+/* The share of the data that the orders before `order` carry together. */
+double nv_communicator_share_before(const nv_communicator *communicator, uint32_t channels, uint32_t order);
+
+static inline bool nv_hop_crosses_network(const nv_path_request *hop)
+{
+    return hop->from_nic != NV_NONE;
+}
+
+/* A position in the ring at which an island begins. */
+uint32_t nv_ring_entry(const nv_ring *ring, uint32_t rank_count);
+
+#endif

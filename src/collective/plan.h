@@ -1,0 +1,97 @@
+/* A collective with every choice made: its algorithm, protocol and channels, and how its data is cut up. */
+#ifndef NV_COLLECTIVE_PLAN_H
+#define NV_COLLECTIVE_PLAN_H
+
+#include "collective/collective.h"
+#include "collective/communicator.h"
+#include "network/packet/fabric.h"
+
+enum {
+    NV_BUFFER_STEPS = 8,           /* the steps that a connection's buffer holds */
+    NV_MAX_ALL_PAIRS_RANKS = 4096, /* for algorithms that connect every rank to every other */
+};
+
+typedef struct nv_algorithm nv_algorithm;
+
+typedef struct {
+    nv_collective collective;            /* with its size rounded, and nothing left to `auto` */
+    const nv_communicator *communicator; /* NULL for p2p */
+    const nv_nccl_spec *nccl;
+    const nv_algorithm *algorithm;
+
+    uint32_t channels;
+    double channel_gbs; /* the data that one channel moves in a second */
+    double sending_gbs; /* the data that all of one GPU's channels can send; 0 for no limit */
+    int64_t setup_ps;   /* before the first step, the launch included */
+    int64_t step_ps;    /* from a step's arrival until it may be used */
+
+    /* The data is `block_count` blocks of `block_bytes`. Each loop takes the next `loop_bytes` of every block
+     * through the whole algorithm; the last loop may be shorter. */
+    uint32_t block_count;
+    uint64_t block_bytes;
+    uint64_t loop_bytes;
+    uint64_t ragged_bytes; /* uneven alltoall: how much shorter the shortest block that is not empty is */
+    uint32_t slices;       /* the messages into which a chunk is cut */
+    uint32_t slots;        /* the messages that a sender may be ahead of its receiver */
+
+    uint32_t peer_channels;  /* alltoall and sendrecv: the channels of one pair */
+    double *receiver_shares; /* alltoall with a skew: by rank, summing to 1; owned */
+    double bytes_per_share;  /* uneven alltoall */
+    nv_load load;
+} nv_plan;
+
+/* The plan borrows the collective's arrays and the communicator. What the hardware cannot run is
+ * NV_BAD_INPUT, with the reason, and leaves nothing to free. */
+bool nv_plan_make(nv_plan *plan, const nv_collective *collective, const nv_communicator *communicator,
+                  nv_paths *paths, nv_error *error);
+void nv_plan_free(nv_plan *plan);
+
+/* Fails unless the plan has few enough ranks to connect every pair. */
+bool nv_plan_check_all_pairs(const nv_plan *plan, nv_error *error);
+
+/* The links between two of its ranks, on average over a sample of the pairs. */
+bool nv_plan_pair_hops(const nv_plan *plan, nv_paths *paths, double *hops, nv_error *error);
+
+/* What one rank sends to another, or to itself, in an alltoall or sendrecv. */
+uint64_t nv_plan_pair_bytes(const nv_plan *plan, uint32_t from, uint32_t to);
+
+static inline uint64_t nv_divide_up(uint64_t value, uint64_t divisor)
+{
+    return value / divisor + (value % divisor != 0);
+}
+
+static inline uint64_t nv_plan_loops(const nv_plan *plan)
+{
+    return nv_divide_up(plan->block_bytes, plan->loop_bytes);
+}
+
+static inline bool nv_plan_is_last_loop(const nv_plan *plan, uint64_t loop)
+{
+    return (loop + 1) * plan->loop_bytes >= plan->block_bytes;
+}
+
+/* Of the bytes that a protocol sends, the share that is data. */
+static inline double nv_proto_data_share(nv_proto proto)
+{
+    if (proto == NV_PROTO_LL)
+        return 0.5;
+    return proto == NV_PROTO_LL128 ? 120.0 / 128 : 1;
+}
+
+/* The data in one step of one channel's buffer. */
+static inline uint64_t nv_proto_step_bytes(nv_proto proto)
+{
+    if (proto == NV_PROTO_LL)
+        return 32768;
+    return proto == NV_PROTO_LL128 ? 576000 : 524288;
+}
+
+/* Data and flags together, in whole lines. */
+static inline uint64_t nv_proto_wire_bytes(nv_proto proto, uint64_t data_bytes)
+{
+    if (proto == NV_PROTO_LL)
+        return nv_divide_up(data_bytes, 8) * 16;
+    return proto == NV_PROTO_LL128 ? nv_divide_up(data_bytes, 120) * 128 : data_bytes;
+}
+
+#endif

@@ -1,0 +1,176 @@
+#include "collective/program.h"
+
+enum {
+    GRAIN_BYTES = 16 /* NCCL cuts data only at such boundaries */
+};
+
+uint32_t nv_program_add_worker(nv_program *program, const nv_thread_block *worker)
+{
+    NV_PUSH(program->workers, *worker);
+    return program->workers.count - 1;
+}
+
+nv_thread_block nv_program_gpu_worker(const nv_program *program, uint32_t rank, double begin_share,
+                                      double end_share)
+{
+    const nv_plan *plan = program->plan;
+    return (nv_thread_block){
+        .place = plan->collective.devices[rank],
+        .rank = rank,
+        .step_count = plan->slices,
+        .blocks = program->all_blocks,
+        .begin_share = begin_share,
+        .end_share = end_share,
+        .rate_gbs = (end_share - begin_share) * plan->channels * plan->channel_gbs,
+    };
+}
+
+static uint32_t borrow(nv_program *program, const nv_path_request *path, nv_engine engine)
+{
+    uint32_t loan =
+        program->failed ? NV_NONE : nv_connections_borrow(program->connections, path, engine, program->error);
+    program->failed = loan == NV_NONE;
+    return loan;
+}
+
+void nv_program_add_pipe(nv_program *program, uint32_t from, uint32_t to, const nv_pipe_spec *spec)
+{
+    nv_pipe pipe = {
+        .from = from,
+        .to = to,
+        .loan = borrow(program, &spec->path, spec->engine),
+        .request_loan = NV_NONE,
+        .request_divisor = (uint16_t)spec->request_divisor,
+        .staged = spec->kind == NV_PIPE_STAGED,
+        .step_ps = spec->step_ps,
+    };
+    if (program->failed)
+        return;
+    program->tier = NV_MAX(program->tier, nv_loan_route(program->connections, pipe.loan)->tier);
+    if (spec->request_divisor) {
+        nv_path_request back = nv_path_between(spec->path.to, spec->path.from);
+        pipe.request_loan = borrow(program, &back, NV_ENGINE_REQUEST);
+        /* Requests are sent alongside their data, so the wait for the first one is added here. */
+        if (!program->failed)
+            pipe.step_ps += nv_loan_route(program->connections, pipe.request_loan)->latency_ps;
+    }
+    NV_PUSH(program->pipes, pipe);
+    program->workers.items[from].output_count++;
+    program->workers.items[from].stages |= pipe.staged;
+    program->workers.items[to].input_count++;
+}
+
+void nv_program_join(nv_program *program, uint32_t from, uint32_t to, nv_path_request path)
+{
+    const nv_plan *plan = program->plan;
+    const nv_thread_block *sender = &program->workers.items[from];
+    const nv_thread_block *receiver = &program->workers.items[to];
+    const nv_paths *paths = program->connections->paths;
+    bool simple = plan->collective.proto == NV_PROTO_SIMPLE;
+
+    nv_pipe_spec spec = {
+        .path = path, .kind = NV_PIPE_STORES, .engine = NV_ENGINE_SM, .step_ps = plan->step_ps};
+    spec.path.from = sender->place;
+    spec.path.to = receiver->place;
+    if (plan->communicator->islands[sender->rank] != plan->communicator->islands[receiver->rank]) {
+        spec.kind = NV_PIPE_STAGED;
+        spec.engine = NV_ENGINE_COPY;
+        spec.step_ps += plan->nccl->proxy_ps + (simple ? plan->nccl->flush_ps : 0);
+    } else if (simple && plan->nccl->use_reads && !path.host_only &&
+               nv_nvlink_domain(paths, sender->place) == nv_nvlink_domain(paths, receiver->place)) {
+        spec.request_divisor = 1;
+    }
+    nv_program_add_pipe(program, from, to, &spec);
+}
+
+static void list_ends(nv_program *program)
+{
+    uint32_t *next_input = NV_NEW(uint32_t, program->workers.count);
+    uint32_t *next_output = NV_NEW(uint32_t, program->workers.count);
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < program->workers.count; i++) {
+        nv_thread_block *worker = &program->workers.items[i];
+        worker->first_end = count;
+        next_input[i] = count;
+        next_output[i] = count + worker->input_count;
+        count += worker->input_count + worker->output_count;
+    }
+    program->ends = NV_NEW(uint32_t, count);
+    for (uint32_t i = 0; i < program->pipes.count; i++) {
+        program->ends[next_input[program->pipes.items[i].to]++] = i;
+        program->ends[next_output[program->pipes.items[i].from]++] = i;
+    }
+    free(next_input);
+    free(next_output);
+}
+
+bool nv_program_build(nv_program *program, const nv_plan *plan, nv_connections *connections, nv_error *error)
+{
+    *program = (nv_program){.plan = plan, .connections = connections, .error = error};
+    for (uint32_t block = 0; block < plan->block_count; block++)
+        program->all_blocks = nv_blocks_with(program->all_blocks, nv_block(block));
+    if (plan->block_bytes > 0)
+        plan->algorithm->wire(program);
+    list_ends(program);
+    return !program->failed;
+}
+
+void nv_program_free(nv_program *program)
+{
+    /* Last first, so that the next program like this one gets each connection for the same pipe. */
+    for (uint32_t i = program->pipes.count; i-- > 0;) {
+        const nv_pipe *pipe = &program->pipes.items[i];
+        nv_connections_give_back(program->connections, pipe->loan);
+        if (pipe->request_loan != NV_NONE)
+            nv_connections_give_back(program->connections, pipe->request_loan);
+    }
+    free(program->workers.items);
+    free(program->pipes.items);
+    free(program->ends);
+}
+
+static uint64_t cut_at(uint64_t length_bytes, double share)
+{
+    if (share >= 1)
+        return length_bytes;
+    int64_t grains = (int64_t)((double)(int64_t)length_bytes * share * (1.0 / GRAIN_BYTES) + 0.5);
+    return NV_MIN((uint64_t)grains * GRAIN_BYTES, length_bytes);
+}
+
+void nv_step_take_share(nv_step *step, const nv_plan *plan, const nv_thread_block *worker, uint64_t loop)
+{
+    uint64_t length_bytes = NV_MIN(plan->loop_bytes, plan->block_bytes - loop * plan->loop_bytes);
+    step->begin = cut_at(length_bytes, worker->begin_share);
+    step->end = cut_at(length_bytes, worker->end_share);
+}
+
+void nv_step_take_part(nv_step *step, uint32_t part, uint32_t count)
+{
+    if (count == 1)
+        return;
+    uint64_t begin = step->begin;
+    uint64_t end = step->end;
+    uint64_t grains = nv_divide_up(end - begin, GRAIN_BYTES);
+    step->begin = NV_MIN(end, begin + grains * part / count * GRAIN_BYTES);
+    step->end = NV_MIN(end, begin + grains * (part + 1) / count * GRAIN_BYTES);
+}
+
+void nv_step_pay_copy(nv_step *step, const nv_thread_block *worker)
+{
+    if (step->output_count == 0 || worker->stages)
+        step->busy_ps = nv_transfer_ps((double)nv_step_bytes(step), worker->rate_gbs);
+}
+
+bool nv_relay_step(const nv_program *program, const nv_thread_block *worker, uint64_t loop, uint32_t index,
+                   nv_step *step)
+{
+    step->input_count = worker->input_count;
+    step->output_count = worker->output_count;
+    step->actions = worker->actions;
+    step->blocks = worker->blocks;
+    nv_step_take_share(step, program->plan, worker, loop);
+    nv_step_take_part(step, index, worker->step_count);
+    if (worker->rate_gbs > 0)
+        nv_step_pay_copy(step, worker);
+    return step->begin < step->end;
+}

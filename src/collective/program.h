@@ -1,0 +1,143 @@
+/* A collective as it runs: workers joined by pipes. A worker is the channels of one GPU that follow the same
+ * ring or tree, or a switch group's engine. It takes steps one after another, and its algorithm says what
+ * each is when it comes up. */
+#ifndef NV_COLLECTIVE_PROGRAM_H
+#define NV_COLLECTIVE_PROGRAM_H
+
+#include "base/random.h"
+#include "collective/connections.h"
+#include "collective/plan.h"
+
+/* Some of the plan's blocks. */
+typedef struct {
+    uint64_t key; /* the sum of their own keys, by which the data check tells sets apart */
+    uint32_t count;
+} nv_blocks;
+
+static inline nv_blocks nv_block(uint32_t block)
+{
+    return (nv_blocks){nv_hash(2 * (uint64_t)block + 1) | 1, 1};
+}
+
+static inline nv_blocks nv_blocks_with(nv_blocks some, nv_blocks more)
+{
+    return (nv_blocks){some.key + more.key, some.count + more.count};
+}
+
+/* What a step does with its data. Its inputs are added up unless it joins them. */
+enum {
+    NV_STEP_OWN = 1,   /* adds the rank's own input */
+    NV_STEP_STORE = 2, /* writes the rank's output */
+    NV_STEP_JOIN = 4,  /* each input brings different blocks */
+    NV_STEP_SPLIT = 8, /* each output takes only its receiver's `share` of the blocks */
+};
+
+typedef struct {
+    uint32_t first_input, input_count; /* among the worker's pipes, in the order they were added */
+    uint32_t first_output, output_count;
+    uint32_t actions;
+    nv_blocks blocks;
+    uint64_t begin, end; /* the bytes of each block, counted from the start of the loop */
+    int64_t busy_ps;     /* it lasts at least this long */
+    int64_t pause_ps;    /* and then this much longer, once its stores have left */
+    bool posted; /* its stores go on behind later steps, until one that is not posted waits for them */
+} nv_step;
+
+typedef struct {
+    nv_place place;
+    uint32_t rank;       /* NV_NONE in a switch */
+    uint32_t role;       /* for the algorithm's own use */
+    uint32_t step_count; /* in each loop */
+    uint32_t actions;    /* if all its steps are alike */
+    nv_blocks blocks;    /* likewise */
+    nv_blocks share;
+    double begin_share, end_share; /* the part of each loop that its ring or tree carries */
+    double rate_gbs;               /* the data that it sends to each output, or copies; 0 for no limit */
+    double operand_gbs;            /* what a switch adds in a second; 0 for no limit */
+
+    /* Filled in as pipes are added. */
+    uint32_t first_end, input_count, output_count;
+    bool stages; /* an output is staged */
+} nv_thread_block;
+
+typedef enum {
+    NV_PIPE_STORES, /* the worker's own stores carry the data, so it is busy until they have left */
+    NV_PIPE_STAGED, /* the worker fills a buffer, from which other hardware takes the data */
+} nv_pipe_kind;
+
+typedef struct {
+    nv_path_request path;
+    nv_pipe_kind kind;
+    nv_engine engine;
+    uint32_t request_divisor; /* reads: requests for one in this many bytes run the other way; 0 for none */
+    int64_t step_ps;          /* from a message's arrival until it may be used */
+} nv_pipe_spec;
+
+typedef struct {
+    uint32_t from, to; /* workers */
+    uint32_t loan, request_loan;
+    uint16_t request_divisor;
+    bool staged;
+    int64_t step_ps;
+} nv_pipe;
+
+typedef struct {
+    const nv_plan *plan;
+    nv_connections *connections;
+    NV_ARRAY(nv_thread_block) workers;
+    NV_ARRAY(nv_pipe) pipes;
+    uint32_t *ends; /* pipes: from each worker's `first_end`, its inputs and then its outputs */
+    nv_blocks all_blocks;
+    nv_tier tier; /* the worst of any pipe */
+    /* Within a loop every worker repeats itself after this many steps, the first and last so many aside. 0 if
+     * that is not so. */
+    uint32_t step_period;
+    nv_error *error;
+    bool failed; /* a pipe could not be connected, and later ones are ignored */
+} nv_program;
+
+struct nv_algorithm {
+    /* Sets the plan's channels, cuts its data up, and estimates its load. */
+    bool (*shape)(nv_plan *plan, nv_paths *paths, nv_error *error);
+    /* Adds the workers and the pipes. */
+    void (*wire)(nv_program *program);
+    /* Fills in a zeroed step, or returns false if this one has no data and is passed over. */
+    bool (*step)(const nv_program *program, const nv_thread_block *worker, uint64_t loop, uint32_t index,
+                 nv_step *step);
+};
+
+extern const nv_algorithm nv_ring_algorithm, nv_chain_algorithm, nv_tree_algorithm, nv_nvls_algorithm,
+    nv_direct_algorithm, nv_exchange_algorithm, nv_copy_algorithm;
+
+/* Wires and connects the plan. Free the program whether or not that succeeds. */
+bool nv_program_build(nv_program *program, const nv_plan *plan, nv_connections *connections, nv_error *error);
+void nv_program_free(nv_program *program);
+
+/* For algorithms. */
+
+uint32_t nv_program_add_worker(nv_program *program, const nv_thread_block *worker);
+void nv_program_add_pipe(nv_program *program, uint32_t from, uint32_t to, const nv_pipe_spec *spec);
+/* A pipe between two GPUs, as NCCL would make it for the plan's protocol. The path's ends are filled in. */
+void nv_program_join(nv_program *program, uint32_t from, uint32_t to, nv_path_request path);
+
+/* A worker on a rank's GPU that takes `begin_share` to `end_share` of the plan's channels and data. */
+nv_thread_block nv_program_gpu_worker(const nv_program *program, uint32_t rank, double begin_share,
+                                      double end_share);
+
+/* Sets the step's bytes to the worker's part of the loop. */
+void nv_step_take_share(nv_step *step, const nv_plan *plan, const nv_thread_block *worker, uint64_t loop);
+/* Narrows the step's bytes to one of `count` even parts. */
+void nv_step_take_part(nv_step *step, uint32_t part, uint32_t count);
+/* Makes the step last as long as the worker takes to copy its bytes, unless its stores do that already. */
+void nv_step_pay_copy(nv_step *step, const nv_thread_block *worker);
+
+/* The step of a worker that passes each slice from all its inputs to all its outputs. */
+bool nv_relay_step(const nv_program *program, const nv_thread_block *worker, uint64_t loop, uint32_t index,
+                   nv_step *step);
+
+static inline uint64_t nv_step_bytes(const nv_step *step)
+{
+    return step->blocks.count * (step->end - step->begin);
+}
+
+#endif

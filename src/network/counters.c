@@ -1,0 +1,34 @@
+#include "network/counters.h"
+
+#include <string.h>
+
+enum {
+    FIELDS = sizeof(nv_link_counters) / sizeof(uint64_t)
+};
+
+void nv_link_counters_add(nv_link_counters *sum, const nv_link_counters *more)
+{
+    uint64_t sums[FIELDS];
+    uint64_t additions[FIELDS];
+    memcpy(sums, sum, sizeof sums);
+    memcpy(additions, more, sizeof additions);
+    for (size_t i = 0; i < FIELDS; i++)
+        sums[i] += additions[i];
+    memcpy(sum, sums, sizeof sums);
+}
+
+nv_link_counters nv_link_counters_share(const nv_link_counters *bundle, uint32_t member, uint32_t width)
+{
+    uint64_t fields[FIELDS];
+    memcpy(fields, bundle, sizeof fields);
+    for (size_t i = 0; i < FIELDS; i++)
+        if (fields[i] > 0)
+            fields[i] = fields[i] / width + (member < fields[i] % width);
+
+    nv_link_counters share;
+    memcpy(&share, fields, sizeof share);
+    share.busy_ps = bundle->busy_ps;
+    share.stall_ps = bundle->stall_ps;
+    share.replay_ps = bundle->replay_ps;
+    return share;
+}

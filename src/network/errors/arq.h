@@ -1,0 +1,77 @@
+/* A link's retry protocol: go-back-N over a finite replay buffer.
+ *
+ * A damaged packet fails its CRC and earns no ACK, and the receiver discards those after it, whose sequence
+ * numbers are then out of order. When the time-out expires the sender goes back and resends them all.
+ * Physical-layer retry asks for the bad codeword at once, so it waits only a round trip. ACKs are
+ * cumulative: a lost one costs a resend only if no later one arrives within the time-out.
+ *
+ * The link sends in order, so each packet's fate is worked out when it takes its turn. */
+#ifndef NV_NETWORK_ERRORS_ARQ_H
+#define NV_NETWORK_ERRORS_ARQ_H
+
+#include "network/errors/noise.h"
+#include "network/framing.h"
+
+typedef struct {
+    nv_noise noise;
+    uint64_t acks_until_loss;
+    int64_t unacknowledged_ps; /* when the packet whose ACK was lost ended, or 0 */
+    uint64_t discards_owed;    /* resends of packets that have yet to take their turn */
+    /* Kept only if the replay buffer is tight: when each packet in it is acknowledged, by sequence number. */
+    int64_t *acknowledged_ps;
+    uint32_t replay_packets;
+    uint64_t sequence;
+} nv_arq;
+
+/* Packets that are ready to go back to back. */
+typedef struct {
+    nv_framing framing;
+    double rate_gbs; /* of one link */
+    uint32_t width;  /* links that share them */
+    int64_t start_ps;
+    bool queued;      /* they follow the previous packet without a gap */
+    bool may_give_up; /* at the retry limit */
+} nv_transmission;
+
+typedef struct {
+    uint64_t packets; /* that got through; fewer than were sent if the link gave up on the next */
+    int64_t wait_ps;  /* before the first could start */
+    int64_t lost_ps;  /* to time-outs and resends, summed over the links */
+    int64_t retry_ps; /* lost each time that a link went back */
+} nv_arq_result;
+
+/* `replay_packets` is how many the replay buffer holds, or 0 to follow no buffer. */
+nv_arq nv_arq_start(const nv_odds *odds, uint32_t replay_packets, uint64_t seed, uint64_t element);
+void nv_arq_change(nv_arq *arq, const nv_odds *odds, nv_link_counters *counters);
+void nv_arq_free(nv_arq *arq);
+
+/* Whether these packets can go with no error, lost ACK or wait, and so by nv_arq_pass. */
+static inline bool nv_arq_is_calm(const nv_arq *arq, uint64_t packets, double wire_bytes)
+{
+    return arq->noise.sent_bits + 8 * wire_bytes <= arq->noise.clean_bits &&
+           packets <= arq->acks_until_loss && arq->unacknowledged_ps == 0 && arq->discards_owed == 0 &&
+           arq->replay_packets == 0;
+}
+
+/* How many times over they could, up to `limit`. */
+uint64_t nv_arq_calm_repeats(const nv_arq *arq, uint64_t packets, double wire_bytes, uint64_t limit);
+
+static inline void nv_arq_pass(nv_arq *arq, uint64_t packets, double wire_bytes)
+{
+    arq->noise.sent_bits += 8 * wire_bytes;
+    arq->acks_until_loss -= packets;
+}
+
+/* Counts errors and resends, but not the packets that get through. */
+nv_arq_result nv_arq_send(nv_arq *arq, const nv_transmission *sent, nv_link_counters *counters);
+
+/* What errors cost a link that sends full packets without a pause, on average. */
+typedef struct {
+    double goodput_share;       /* of its rate */
+    double failures_per_packet; /* that gets through */
+    double give_ups_per_packet; /* at the retry limit */
+} nv_arq_means;
+
+nv_arq_means nv_arq_expect(const nv_odds *odds, nv_engine engine, double rate_gbs);
+
+#endif

@@ -1,0 +1,108 @@
+/* A network that carries messages in simulated time. The packet scheduler (fabric.h) and SimGrid's flow
+ * model both offer this interface: traffic sends through it, and the actors steer it. */
+#ifndef NV_NETWORK_NETWORK_H
+#define NV_NETWORK_NETWORK_H
+
+#include "base/clock.h"
+#include "network/counters.h"
+#include "topology/paths/path.h"
+
+/* What makes the packets, which sets their size. */
+typedef enum {
+    NV_ENGINE_COPY,    /* a copy engine or NIC */
+    NV_ENGINE_SM,      /* a GPU's cores */
+    NV_ENGINE_REQUEST, /* the requests with which a GPU's cores read that many bytes: headers only */
+    NV_ENGINE_COUNT,
+} nv_engine;
+
+typedef struct {
+    uint64_t size_bytes; /* at least 1 */
+    double rate_gbs;     /* the sender's own top rate, or 0 for none */
+    uint64_t tag;        /* given back to the listener */
+    bool tell_sent;
+} nv_message;
+
+typedef enum {
+    NV_NOTICE_SENT,      /* the last byte has left the sender */
+    NV_NOTICE_DELIVERED, /* the last byte has arrived; after any SENT, and in sending order on a connection */
+    NV_NOTICE_TIMER,
+} nv_notice;
+
+/* Called from inside `run`. It may connect, send, set timers, skip and stop. */
+typedef struct {
+    void (*notify)(void *self, nv_notice notice, uint64_t tag, int64_t now_ps);
+    void *self;
+} nv_listener;
+
+/* A two-state channel: a link is in a burst for `length_bits` at a time, `gap_bits` apart, on average. */
+typedef struct {
+    double ber; /* inside a burst; 0 for no bursts */
+    double length_bits, gap_bits;
+} nv_burst;
+
+typedef enum {
+    NV_LINK_SILENT, /* not trained, recovering or dead: its packets wait in its buffers */
+    NV_LINK_UP,
+    NV_LINK_ISOLATED, /* out of the routes: its packets go back to their senders */
+} nv_link_service;
+
+/* What a link's actors have made of it. Zeroed, it carries nothing. */
+typedef struct {
+    nv_link_service service;
+    uint32_t lanes;
+    double ber; /* the mean over its live lanes */
+    nv_burst burst;
+    bool may_change; /* an actor may change it during the run, unprompted, so it moves on its own */
+} nv_link_condition;
+
+typedef enum {
+    NV_PAUSE_HORIZON,     /* reached `until_ps` */
+    NV_PAUSE_IDLE,        /* nothing can move until an actor changes something */
+    NV_PAUSE_STOPPED,     /* the listener called `stop` */
+    NV_PAUSE_RETRY_LIMIT, /* `link` gave up on a packet, and carries nothing until set_link brings it up */
+    NV_PAUSE_FAILED,      /* the error says why */
+} nv_pause_reason;
+
+typedef struct {
+    nv_pause_reason reason;
+    int64_t at_ps; /* never past `until_ps`, nor before an earlier pause */
+    uint32_t link;
+} nv_pause;
+
+typedef struct nv_network nv_network;
+
+/* Times count from the network's creation, and include time that was skipped. */
+typedef struct {
+    /* For traffic. A connection joins two different places. */
+    bool (*connect)(nv_network *, const nv_path_request *, nv_engine, uint32_t *connection, nv_error *);
+    void (*send)(nv_network *, uint32_t connection, const nv_message *);
+    void (*set_timer)(nv_network *, int64_t delay_ps, uint64_t tag);
+    void (*stop)(nv_network *);
+
+    /* Skipping periodic traffic. `mark` notes the time and the counters. `skip` adds what has happened since
+     * the mark up to `repeats` more times, and delays all that is pending to match; it returns the repeats
+     * made, which is fewer or 0 if an actor is due first or the grain or the error rate forbids it. */
+    void (*mark)(nv_network *);
+    uint64_t (*skip)(nv_network *, uint64_t repeats);
+
+    /* For actors, between calls of `run`. `reroute` follows links into or out of NV_LINK_ISOLATED, after
+     * nv_paths_set_usable; it fails with NV_JOB_FAILED if that cuts a connection. */
+    nv_pause (*run)(nv_network *, int64_t until_ps, nv_error *);
+    void (*set_link)(nv_network *, uint32_t link, const nv_link_condition *, int64_t now_ps);
+    bool (*reroute)(nv_network *, int64_t now_ps, nv_error *);
+    void (*read_counters)(nv_network *, uint32_t link, uint32_t direction, nv_link_counters *);
+
+    /* After the last delivery: every byte arrived exactly once, and every credit is back. */
+    bool (*audit)(nv_network *, nv_error *);
+    /* Adds a few lines on which packets wait for which link. */
+    void (*describe_stall)(nv_network *, nv_text *);
+    void (*destroy)(nv_network *);
+} nv_network_ops;
+
+struct nv_network {
+    const nv_network_ops *ops;
+    nv_listener listener;
+    uint64_t events; /* handled so far */
+};
+
+#endif

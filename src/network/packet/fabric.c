@@ -1,0 +1,131 @@
+#include "network/packet/fabric.h"
+
+#include "network/packet/audit.h"
+#include "network/packet/link.h"
+#include "network/packet/port.h"
+#include "network/packet/scheduler.h"
+#include "network/packet/skip.h"
+#include "network/packet/source.h"
+
+static bool connect_stream(nv_network *network, const nv_path_request *request, nv_engine engine,
+                           uint32_t *connection, nv_error *error)
+{
+    nv_fabric *fabric = (nv_fabric *)network;
+    *connection = fabric->streams.count;
+    NV_PUSH(fabric->streams,
+            (nv_stream){.engine = engine, .first = NV_NONE, .sending = NV_NONE, .request = *request});
+    if (nv_stream_route(fabric, *connection, error))
+        return true;
+    fabric->streams.count--;
+    return false;
+}
+
+static void send_message(nv_network *network, uint32_t connection, const nv_message *message)
+{
+    nv_stream_add_message((nv_fabric *)network, connection, message);
+}
+
+static void set_timer(nv_network *network, int64_t delay_ps, uint64_t tag)
+{
+    nv_fabric *fabric = (nv_fabric *)network;
+    nv_schedule(fabric, fabric->now_ps + delay_ps, NV_EVENT_TIMER, 0)->tag = tag;
+}
+
+static void stop(nv_network *network)
+{
+    nv_fabric *fabric = (nv_fabric *)network;
+    fabric->pausing = true;
+    fabric->pause = (nv_pause){.reason = NV_PAUSE_STOPPED};
+}
+
+static void note_change(nv_fabric *fabric, int64_t now_ps)
+{
+    fabric->changed_ps = fabric->now_ps = nv_fabric_time(fabric, now_ps - fabric->skipped_ps);
+}
+
+static void set_link(nv_network *network, uint32_t link, const nv_link_condition *condition, int64_t now_ps)
+{
+    note_change((nv_fabric *)network, now_ps);
+    nv_link_change((nv_fabric *)network, link, condition);
+}
+
+static bool reroute(nv_network *network, int64_t now_ps, nv_error *error)
+{
+    nv_fabric *fabric = (nv_fabric *)network;
+    note_change(fabric, now_ps);
+    nv_routes_forget(&fabric->routes);
+    for (uint32_t stream = 0; stream < fabric->streams.count; stream++)
+        if (!nv_stream_route(fabric, stream, error))
+            return false;
+    nv_source_requeue_all(fabric);
+    for (uint32_t channel = 0; channel < fabric->ports.count; channel++)
+        if (fabric->ports.items[channel].service == NV_LINK_ISOLATED)
+            nv_port_flush(fabric, channel);
+    return true;
+}
+
+static void read_counters(nv_network *network, uint32_t link, uint32_t direction, nv_link_counters *counters)
+{
+    *counters = nv_link_read_counters((nv_fabric *)network, link, direction);
+}
+
+static void destroy(nv_network *network)
+{
+    nv_fabric *fabric = (nv_fabric *)network;
+    for (uint32_t channel = 0; channel < fabric->ports.count; channel++) {
+        free(fabric->ports.items[channel].credits.refunds);
+        nv_arq_free(&fabric->ports.items[channel].arq);
+    }
+    for (uint32_t i = 0; i < fabric->sources.count; i++)
+        free(fabric->sources.items[i].credits.refunds);
+    for (uint32_t i = 0; i < fabric->odds.count; i++)
+        free(fabric->odds.items[i]);
+    free(fabric->odds.items);
+    free(fabric->gates.items);
+    free(fabric->ports.items);
+    free(fabric->exits.items);
+    free(fabric->sources.items);
+    free(fabric->streams.items);
+    free(fabric->messages.items);
+    free(fabric->waiters.items);
+    free(fabric->conditions);
+    nv_wheel_free(&fabric->wheel);
+    nv_routes_free(&fabric->routes);
+    nv_bundling_free(&fabric->bundling);
+    free(fabric);
+}
+
+static const nv_network_ops OPS = {
+    .connect = connect_stream,
+    .send = send_message,
+    .set_timer = set_timer,
+    .stop = stop,
+    .mark = nv_skip_mark,
+    .skip = nv_skip_ahead,
+    .run = nv_scheduler_run,
+    .set_link = set_link,
+    .reroute = reroute,
+    .read_counters = read_counters,
+    .audit = nv_audit_balance,
+    .describe_stall = nv_audit_describe_stall,
+    .destroy = destroy,
+};
+
+nv_network *nv_fabric_create(const nv_fabric_config *config)
+{
+    nv_fabric *fabric = NV_NEW(nv_fabric, 1);
+    fabric->network.ops = &OPS;
+    fabric->paths = config->paths;
+    fabric->topology = nv_paths_topology(config->paths);
+    fabric->conditions =
+        nv_copy(config->conditions, fabric->topology->link_count, sizeof *config->conditions);
+    fabric->seed = config->seed;
+    fabric->marking = nv_random_stream(config->seed, "ecn", 0);
+    fabric->trains = config->fidelity != NV_FIDELITY_PACKET;
+    fabric->load = config->load;
+    fabric->spare_message = fabric->spare_waiter = NV_NONE;
+    nv_link_watch_noisy(fabric);
+    fabric->bundling = nv_bundle_links(fabric->topology, fabric->conditions, fabric->trains);
+    fabric->routes = nv_routes_create(config->paths, &fabric->bundling);
+    return &fabric->network;
+}

@@ -1,0 +1,26 @@
+/* How fine a run can afford to be. Budgets are counted in events, so the choice is the same on any computer.
+ *
+ * A run of trains is a scale model of the run of packets. Every train holds its narrowest link equally long,
+ * and buffers and their round trips are stretched alike until they hold many trains, so that arbitration and
+ * back-pressure share the links as they would among packets. A buffer's real limit on one link's rate is
+ * part of what a train costs there. */
+#ifndef NV_NETWORK_PACKET_GRAIN_H
+#define NV_NETWORK_PACKET_GRAIN_H
+
+#include "network/packet/state.h"
+
+/* Trains through a switch that marks congestion stay well under its threshold, lest they trip it alone. */
+enum {
+    NV_TRAINS_TO_MARK = 32
+};
+
+/* Sets the length of trains, from the load and the connections opened so far, and stretches their ports. */
+void nv_grain_choose(nv_fabric *fabric);
+
+/* Sizes a port's window for the grain. */
+void nv_grain_stretch(const nv_fabric *fabric, nv_port *port);
+
+/* The bytes of one train of this stream at this rate, in whole packets. */
+uint64_t nv_grain_train_bytes(const nv_fabric *fabric, const nv_stream *stream, double rate_gbs);
+
+#endif

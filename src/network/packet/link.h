@@ -1,0 +1,23 @@
+/* Keeps the ports in step with what the actors have made of their links, and reads their counters. */
+#ifndef NV_NETWORK_PACKET_LINK_H
+#define NV_NETWORK_PACKET_LINK_H
+
+#include "network/packet/state.h"
+
+/* Sets `may_change` on the links noisy enough that this load could take them to their retry limit. */
+void nv_link_watch_noisy(nv_fabric *fabric);
+
+/* Gives a port to each channel that the routes have added for a stream of this engine. */
+void nv_link_open_new_ports(nv_fabric *fabric, nv_engine engine);
+
+void nv_link_change(nv_fabric *fabric, uint32_t link, const nv_link_condition *condition);
+
+/* For NV_EVENT_GIVE_UP: silences the link and pauses the run, unless the link has failed since. */
+void nv_link_give_up(nv_fabric *fabric, uint32_t channel, uint32_t epoch);
+
+nv_link_counters nv_link_read_counters(nv_fabric *fabric, uint32_t link, uint32_t direction);
+
+/* The first link of the channel's bundle. */
+uint32_t nv_link_of_channel(const nv_fabric *fabric, uint32_t channel);
+
+#endif

@@ -1,0 +1,106 @@
+#include "network/packet/scheduler.h"
+
+#include "network/packet/crossbar.h"
+#include "network/packet/link.h"
+#include "network/packet/prefetch.h"
+#include "network/packet/source.h"
+
+void nv_fabric_fail(nv_fabric *fabric, const nv_error *error)
+{
+    if (fabric->failure.status == NV_OK)
+        fabric->failure = *error;
+    fabric->pausing = true;
+}
+
+int64_t nv_fabric_beyond_clock(nv_fabric *fabric)
+{
+    nv_error error;
+    nv_fail(&error, NV_BAD_INPUT,
+            "the run would last over 3 days of simulated time; check the rates and sizes");
+    nv_fabric_fail(fabric, &error);
+    return fabric->now_ps;
+}
+
+static void slow_down(nv_fabric *fabric, uint32_t index, uint32_t marking_channel)
+{
+    nv_stream *stream = &fabric->streams.items[index];
+    nv_dcqcn_cut(&stream->control, &fabric->ports.items[marking_channel].spec->ecn, stream->path_gbs,
+                 fabric->now_ps);
+}
+
+static void handle(nv_fabric *fabric, const nv_event *event)
+{
+    uint32_t index = nv_event_index(event);
+    fabric->now_ps = event->at_ps;
+    switch (nv_event_kind_of(event)) {
+    case NV_EVENT_TURN:
+        if (fabric->sources.items[index].turn_ps == event->at_ps) /* or an earlier one took its place */
+            nv_source_take_turn(fabric, index);
+        break;
+    case NV_EVENT_STREAM_DUE:
+        nv_source_resume_stream(fabric, index);
+        break;
+    case NV_EVENT_CREDITS:
+        if (fabric->ports.items[index].wake_ps == event->at_ps)
+            nv_port_drain(fabric, index);
+        break;
+    case NV_EVENT_GIVE_UP:
+        nv_link_give_up(fabric, index, event->step);
+        break;
+    case NV_EVENT_CONGESTION:
+        slow_down(fabric, index, event->step);
+        break;
+    case NV_EVENT_SENT:
+        nv_fabric_notify(fabric, NV_NOTICE_SENT, event->tag);
+        break;
+    case NV_EVENT_DELIVERED:
+        nv_stream_announce(fabric, event->message);
+        break;
+    case NV_EVENT_TIMER:
+        nv_fabric_notify(fabric, NV_NOTICE_TIMER, event->tag);
+        break;
+    default:
+        nv_crossbar_receive_watched(fabric, event);
+    }
+}
+
+static void handle_batch(nv_fabric *fabric)
+{
+    nv_event *event = fabric->wheel.next;
+    const nv_event *end = fabric->wheel.end;
+    nv_prefetch_batch(fabric, event, end);
+    while (event != end) {
+        if (nv_event_kind_of(event) == NV_EVENT_PACKET) {
+            nv_crossbar_forward(fabric, event++);
+            continue;
+        }
+        handle(fabric, event++);
+        if (fabric->pausing)
+            break;
+    }
+    fabric->network.events += (uint64_t)(event - fabric->wheel.next);
+    fabric->wheel.next = event;
+}
+
+nv_pause nv_scheduler_run(nv_network *network, int64_t until_ps, nv_error *error)
+{
+    nv_fabric *fabric = (nv_fabric *)network;
+    fabric->until_ps = until_ps - fabric->skipped_ps;
+    while (!fabric->pausing && nv_wheel_advance(&fabric->wheel, fabric->until_ps))
+        handle_batch(fabric);
+
+    nv_pause pause = fabric->pause;
+    if (fabric->failure.status != NV_OK) {
+        pause.reason = NV_PAUSE_FAILED;
+        *error = fabric->failure;
+    } else if (!fabric->pausing && nv_wheel_is_empty(&fabric->wheel)) {
+        pause.reason = NV_PAUSE_IDLE;
+    } else if (!fabric->pausing) {
+        pause.reason = NV_PAUSE_HORIZON;
+        fabric->now_ps = fabric->until_ps;
+    }
+    fabric->pausing = fabric->failure.status != NV_OK;
+    pause.at_ps = fabric->paused_ps =
+        NV_MIN(NV_MAX(fabric->now_ps + fabric->skipped_ps, fabric->paused_ps), until_ps);
+    return pause;
+}

@@ -1,0 +1,56 @@
+/* Routes as a graph of steps. A packet at a step takes any one of its hops, crosses that hop's channel and
+ * is at the hop's next step. Routes to the same destination share their steps.
+ *
+ * No route can deadlock. Devices have a fixed order, with endpoints lowest, and a route that turns upward
+ * after going down moves to a lower-numbered virtual channel there, so no cycle of waiting can close. */
+#ifndef NV_NETWORK_ROUTES_H
+#define NV_NETWORK_ROUTES_H
+
+#include "base/map.h"
+#include "network/bundle.h"
+
+/* One virtual channel of one direction of a bundle. */
+typedef struct {
+    uint32_t bundle;
+    uint32_t direction;
+    uint32_t virtual_channel;
+    uint32_t sibling; /* the next channel of the same bundle, or NV_NONE */
+} nv_channel;
+
+typedef struct {
+    uint32_t channel;
+    uint32_t next_step; /* NV_NONE at the destination */
+} nv_hop;
+
+typedef struct {
+    uint32_t first_hop;
+    uint32_t hop_count;
+    uint32_t exit;     /* shared by the steps that choose among the same channels */
+    uint16_t turns[2]; /* from down to up, from here on, when entered going up [0] or down [1] */
+} nv_route_step;
+
+/* The arrays only grow, and may move in nv_routes_find. */
+typedef struct {
+    nv_paths *paths;
+    const nv_bundling *bundling;
+    NV_ARRAY(nv_channel) channels;
+    NV_ARRAY(nv_hop) hops;
+    NV_ARRAY(nv_route_step) steps;
+    uint32_t *first_channel; /* by bundle, or NV_NONE */
+    nv_map exits;
+    nv_map known_steps;
+    uint32_t *heights; /* by device */
+} nv_routes;
+
+/* `paths` and `bundling` outlive the routes. */
+nv_routes nv_routes_create(nv_paths *paths, const nv_bundling *bundling);
+void nv_routes_free(nv_routes *routes);
+
+/* The first step along a path of at least one leg. `flow` is what ECMP hashes. It fails if the route needs
+ * more virtual channels than a link has. */
+bool nv_routes_find(nv_routes *routes, const nv_path *path, uint64_t flow, uint32_t *step, nv_error *error);
+
+/* For when the usable links have changed. Old steps stay valid, for the packets that are on them. */
+void nv_routes_forget(nv_routes *routes);
+
+#endif

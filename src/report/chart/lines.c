@@ -1,0 +1,189 @@
+#include "report/chart/svg.h"
+
+#include <math.h>
+
+enum {
+    LEFT = 74,
+    RIGHT = NV_SVG_HALF - 26,
+    PLOT_HEIGHT = 250,
+    MAX_LEGEND_ENTRIES = 24,
+    MAX_MARKED_POINTS = 80, /* beyond it, a line's marks would merge, and show only on hover */
+};
+
+typedef struct {
+    const nv_line_chart *chart;
+    nv_ruler x, y;
+    nv_text *svg;
+} plot;
+
+static uint32_t colour_index(const nv_line_chart *chart, uint32_t index)
+{
+    return chart->series[index].colour > 0 ? chart->series[index].colour - 1 : index;
+}
+
+/* Shapes differ as well as colours, for print in grey and for when the colours repeat. */
+static void open_mark(const nv_line_chart *chart, uint32_t index, double x, double y, nv_text *svg)
+{
+    static const char *const shapes[] = {"m-2.8 0a2.8 2.8 0 1 0 5.6 0a2.8 2.8 0 1 0-5.6 0",
+                                         "m-2.5-2.5h5v5h-5z", "m0-3.4l3.2 5.6h-6.4z",
+                                         "m0-3.5l3.5 3.5l-3.5 3.5l-3.5-3.5z", "m0 3.4l3.2-5.6h-6.4z"};
+    nv_text_add(svg, "<path d=\"M%.1f %.1f%s\"", x, y, shapes[colour_index(chart, index) % NV_COUNT(shapes)]);
+}
+
+static void open_series(const nv_line_chart *chart, uint32_t index, nv_text *svg)
+{
+    const char *colour = nv_svg_colour(colour_index(chart, index));
+    bool hollow = chart->series[index].stroke != NV_STROKE_SOLID;
+    nv_text_add(svg, "<g stroke=\"%s\" fill=\"%s\" stroke-width=\"%s\">\n", colour, hollow ? "#fff" : colour,
+                hollow ? "1.3" : "0.6");
+}
+
+/* Follows a path's "d". */
+static void close_stroke(nv_stroke stroke, nv_text *svg)
+{
+    nv_text_add(svg, "\" fill=\"none\" stroke-width=\"%s\" stroke-linejoin=\"round\"%s/>\n",
+                stroke == NV_STROKE_NONE ? "0" : "1.8",
+                stroke == NV_STROKE_DASHED ? " stroke-dasharray=\"5 3\"" : "");
+}
+
+/* Returns the y below it. */
+static double draw_legend(const nv_line_chart *chart, nv_text *svg)
+{
+    nv_svg_flow flow = {.left = LEFT, .right = RIGHT, .x = LEFT, .y = NV_SVG_TOP + 4};
+    for (uint32_t i = 0; i < NV_MIN(chart->series_count, (uint32_t)MAX_LEGEND_ENTRIES); i++) {
+        const nv_series *series = &chart->series[i];
+        if (!series->name)
+            continue;
+        double x = nv_flow_place(&flow, 28 + nv_svg_text_width(series->name));
+        open_series(chart, i, svg);
+        nv_text_add(svg, "<path d=\"M%.1f %.1fh22", x, flow.y);
+        close_stroke(series->stroke, svg);
+        open_mark(chart, i, x + 11, flow.y, svg);
+        nv_text_add(svg, "/></g>\n");
+        nv_svg_text(svg, x + 28, flow.y, "start", NV_SVG_INK, RIGHT - LEFT - 28, series->name);
+    }
+    if (chart->series_count > MAX_LEGEND_ENTRIES) {
+        char *more = nv_format("and %u more", chart->series_count - MAX_LEGEND_ENTRIES);
+        double x = nv_flow_place(&flow, nv_svg_text_width(more));
+        nv_svg_text(svg, x, flow.y, "start", NV_SVG_MUTED, INFINITY, more);
+        free(more);
+    }
+    return flow.y + 22;
+}
+
+static bool is_shown(const plot *plot, const nv_point *point)
+{
+    return nv_ruler_can_show(&plot->x, point->x) && nv_ruler_can_show(&plot->y, point->y);
+}
+
+static void measure(plot *plot)
+{
+    const nv_line_chart *chart = plot->chart;
+    for (uint32_t i = 0; i < chart->series_count; i++)
+        for (uint32_t j = 0; j < chart->series[i].count; j++) {
+            const nv_point *point = &chart->series[i].points[j];
+            if (!is_shown(plot, point))
+                continue;
+            nv_ruler_include(&plot->x, point->x);
+            nv_ruler_include(&plot->y, point->y);
+            nv_ruler_include(&plot->y, point->y - point->spread);
+            nv_ruler_include(&plot->y, point->y + point->spread);
+        }
+    for (uint32_t i = 0; i < chart->level_count; i++) {
+        nv_ruler_include(&plot->y, chart->levels[i].y);
+        nv_ruler_include(&plot->y, chart->levels[i].y * 1.06); /* room for its label */
+    }
+}
+
+static void draw_levels(const plot *plot)
+{
+    const nv_line_chart *chart = plot->chart;
+    for (uint32_t i = 0; i < chart->level_count; i++) {
+        const nv_level *level = &chart->levels[i];
+        if (!nv_ruler_can_show(&plot->y, level->y))
+            continue;
+        double y = nv_ruler_place(&plot->y, level->y);
+        nv_text_add(plot->svg,
+                    "<path class=\"level\" d=\"M%d %.1fH%d\" stroke=\"%s\" stroke-dasharray=\"6 4\"/>\n",
+                    LEFT, y, RIGHT, NV_SVG_MUTED);
+        /* A level has no label if another runs through the place for it. */
+        bool covered = false;
+        for (uint32_t j = 0; j < chart->level_count; j++)
+            covered |= chart->levels[j].y > level->y && y - nv_ruler_place(&plot->y, chart->levels[j].y) < 16;
+        if (level->name && !covered)
+            nv_svg_text(plot->svg, LEFT + 6, y - 8, "start", NV_SVG_MUTED, RIGHT - LEFT - 6, level->name);
+    }
+}
+
+static void describe(const plot *plot, const nv_series *series, const nv_point *point, nv_text *tip)
+{
+    if (series->name)
+        nv_text_add(tip, "%s, ", series->name);
+    nv_ruler_label(&plot->x, point->x, plot->chart->x.unit, tip);
+    nv_text_add(tip, ": ");
+    nv_ruler_label(&plot->y, point->y, plot->chart->y.unit, tip);
+    if (point->spread > 0)
+        nv_text_add(tip, " ± %s", nv_svg_number(point->spread, NULL).text);
+    if (point->note)
+        nv_text_add(tip, "\n%s", point->note);
+}
+
+static void draw_point(const plot *plot, uint32_t index, const nv_point *point)
+{
+    const nv_series *series = &plot->chart->series[index];
+    double x = nv_ruler_place(&plot->x, point->x);
+    if (point->spread > 0)
+        nv_text_add(plot->svg,
+                    "<path d=\"M%.1f %.1fh6m-3 0V%.1fm-3 0h6\" fill=\"none\" stroke-width=\"1\"/>\n", x - 3,
+                    nv_ruler_place(&plot->y, point->y - point->spread),
+                    nv_ruler_place(&plot->y, point->y + point->spread));
+    open_mark(plot->chart, index, x, nv_ruler_place(&plot->y, point->y), plot->svg);
+    if (point->choice > 0)
+        nv_text_add(plot->svg, " data-choice=\"%u\"", point->choice - 1);
+    bool hidden = series->count > MAX_MARKED_POINTS && series->stroke != NV_STROKE_NONE;
+    nv_text_add(plot->svg, " class=\"point\"%s>", hidden ? " opacity=\"0\"" : "");
+    nv_text tip = {0};
+    describe(plot, series, point, &tip);
+    nv_svg_tip(plot->svg, nv_text_get(&tip));
+    nv_text_free(&tip);
+    nv_text_add(plot->svg, "</path>\n");
+}
+
+static void draw_series(const plot *plot, uint32_t index)
+{
+    const nv_series *series = &plot->chart->series[index];
+    open_series(plot->chart, index, plot->svg);
+    nv_text_add(plot->svg, "<path d=\"");
+    for (uint32_t i = 0; i < series->count; i++) {
+        const nv_point *point = &series->points[i];
+        if (is_shown(plot, point))
+            nv_text_add(plot->svg, "%c%.1f %.1f", i > 0 && is_shown(plot, point - 1) ? 'L' : 'M',
+                        nv_ruler_place(&plot->x, point->x), nv_ruler_place(&plot->y, point->y));
+    }
+    close_stroke(series->stroke, plot->svg);
+    for (uint32_t i = 0; i < series->count; i++)
+        if (is_shown(plot, &series->points[i]))
+            draw_point(plot, index, &series->points[i]);
+    nv_text_add(plot->svg, "</g>\n");
+}
+
+void nv_draw_lines(const nv_line_chart *chart, nv_text *svg)
+{
+    nv_text legend = {0};
+    double top = draw_legend(chart, &legend);
+    double bottom = top + PLOT_HEIGHT;
+    plot plot = {chart, nv_ruler_start(&chart->x), nv_ruler_start(&chart->y), svg};
+    measure(&plot);
+    nv_ruler_finish(&plot.x, LEFT, RIGHT, false);
+    nv_ruler_finish(&plot.y, bottom, top, true);
+
+    nv_svg_begin(svg, "lines", chart->title, NV_SVG_HALF, bottom + 50);
+    nv_text_add(svg, "%s", nv_text_get(&legend));
+    nv_text_free(&legend);
+    nv_ruler_draw_upright(&plot.y, LEFT, RIGHT, svg);
+    nv_ruler_draw_across(&plot.x, top, bottom, svg);
+    draw_levels(&plot);
+    for (uint32_t i = 0; i < chart->series_count; i++)
+        draw_series(&plot, i);
+    nv_svg_end(svg);
+}

@@ -1,0 +1,11 @@
+# Embeds the pages' style sheet and script, so that a report needs no other file.
+set(page_assets "#include \"report/page/assets.h\"\n")
+foreach(extension css js)
+  set(asset ${CMAKE_CURRENT_LIST_DIR}/page.${extension})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${asset})
+  file(READ ${asset} bytes HEX)
+  string(REGEX REPLACE "(..)" "0x\\1," bytes "${bytes}")
+  string(APPEND page_assets "const unsigned char nv_page_${extension}[] = {${bytes}0};\n")
+endforeach()
+file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/generated/page_assets.c CONTENT "${page_assets}")
+target_sources(nvsim_core PRIVATE ${PROJECT_BINARY_DIR}/generated/page_assets.c)

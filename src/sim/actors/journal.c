@@ -1,0 +1,71 @@
+#include "sim/actors/journal.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+static const char *const layer_names[] = {"",           "fec",   "plr",     "arq",       "recalibration",
+                                          "retraining", "lanes", "monitor", "isolation", "rebuild"};
+
+nv_log_entry *nv_journal_add(nv_journal *journal, nv_topic topic, int64_t at_ps, const char *what)
+{
+    if (journal->counts[topic] == NV_JOURNAL_ROOM) {
+        journal->dropped++;
+        return NULL;
+    }
+    journal->counts[topic]++;
+    NV_PUSH(journal->entries, (nv_log_entry){.at_ps = at_ps});
+    nv_log_entry *entry = &journal->entries.items[journal->entries.count - 1];
+    snprintf(entry->what, sizeof entry->what, "%s", what);
+    return entry;
+}
+
+/* Cuts text that is too long between characters, so that it stays valid UTF-8. */
+static void append(char *field, size_t size_bytes, const char *format, va_list arguments)
+{
+    size_t used = strlen(field);
+    if ((size_t)vsnprintf(field + used, size_bytes - used, format, arguments) < size_bytes - used)
+        return;
+    size_t end = size_bytes - sizeof "...";
+    while (end > 0 && ((unsigned char)field[end] & 0xc0) == 0x80)
+        end--;
+    memcpy(field + end, "...", sizeof "...");
+}
+
+void nv_log_name(nv_log_entry *entry, const char *format, ...)
+{
+    if (!entry)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    append(entry->element, sizeof entry->element, format, arguments);
+    va_end(arguments);
+}
+
+void nv_log_name_link(nv_log_entry *entry, const nv_topology *topology, uint32_t link)
+{
+    if (!entry)
+        return;
+    nv_text name = {0};
+    nv_link_name(topology, link, &name);
+    nv_log_name(entry, "%s", nv_text_get(&name));
+    nv_text_free(&name);
+}
+
+void nv_log_detail(nv_log_entry *entry, const char *format, ...)
+{
+    if (!entry)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    append(entry->detail, sizeof entry->detail, format, arguments);
+    va_end(arguments);
+}
+
+void nv_log_absorbed(nv_log_entry *entry, nv_recovery_layer layer, int64_t cost_ps)
+{
+    if (!entry)
+        return;
+    snprintf(entry->layer, sizeof entry->layer, "%s", layer_names[layer]);
+    entry->cost_ps = cost_ps;
+}

@@ -1,0 +1,83 @@
+/* Faults as users write them, KIND[,on=TARGET][,at=TIME][,for=TIME][,rate=X]..., and what they strike. */
+#ifndef NV_SIM_FAULTS_FAULT_H
+#define NV_SIM_FAULTS_FAULT_H
+
+#include "base/clock.h"
+#include "topology/topology.h"
+
+enum {
+    NV_MAX_FAULTS = 10000,
+    NV_MAX_FAULT_SITES = 4000000, /* links struck, summed over the faults */
+};
+
+typedef enum {
+    NV_FAULT_BER,
+    NV_FAULT_BURST,
+    NV_FAULT_LANE_DOWN,
+    NV_FAULT_LINK_DOWN,
+    NV_FAULT_LINK_FLAP,
+    NV_FAULT_SWITCH_DOWN,
+    NV_FAULT_GPU_DOWN,
+} nv_fault_kind;
+
+/* Both are NULL-terminated, and the first is in its enum's order. */
+extern const char *const nv_fault_kind_names[];
+extern const char *const nv_fault_field_names[];
+
+typedef struct {
+    uint32_t link;
+    uint32_t lane; /* NV_NONE for all */
+} nv_fault_site;
+
+typedef struct {
+    char *spec; /* as written */
+    nv_fault_kind kind;
+    char *target; /* NULL for the kind's default, until the fault is aimed */
+    bool timed;   /* otherwise it was there before the start */
+    int64_t at_ps;
+    int64_t for_ps; /* NV_NEVER if it stays */
+
+    double rate;                  /* bit errors per bit; for a flap, outages per second, or 0 for just one */
+    double final_rate;            /* ber: reached `over_ps` after the start, in equal ratios */
+    int64_t over_ps;              /* 0 if the rate is fixed */
+    double length_bits, gap_bits; /* burst */
+    int64_t outage_ps;            /* link_flap */
+
+    nv_indices devices;            /* switch_down and gpu_down */
+    NV_ARRAY(nv_fault_site) sites; /* for those two, the devices' links */
+} nv_fault;
+
+typedef NV_ARRAY(nv_fault) nv_faults;
+
+/* Failures here are NV_BAD_INPUT. Free the result either way. */
+
+/* Reads the fields, which needs no machine. The caller adds the place to a failure. */
+bool nv_fault_parse(const char *spec, nv_fault *fault, nv_error *error);
+/* Finds what the target names. The caller adds the place to a failure. */
+bool nv_fault_aim(nv_fault *fault, const nv_topology *topology, nv_error *error);
+void nv_fault_free(nv_fault *fault);
+
+/* Both steps for each spec. */
+bool nv_faults_read(const nv_strings *specs, const nv_topology *topology, nv_faults *faults, nv_error *error);
+void nv_faults_free(nv_faults *faults);
+
+/* Appends, as specs, the faults of a JSON file: a list of objects with "kind" and the same fields, or an
+ * "nvsim-faults" object with such a list under "faults". */
+bool nv_fault_file_read(const char *path, nv_strings *specs, nv_error *error);
+
+/* Whether it may change a link during the timed part. */
+static inline bool nv_fault_is_dynamic(const nv_fault *fault)
+{
+    return fault->timed || fault->for_ps < NV_NEVER || fault->over_ps > 0 ||
+           fault->kind == NV_FAULT_LINK_FLAP;
+}
+
+/* The first fault that the flow back end cannot model, or NULL. */
+const nv_fault *nv_faults_beyond_flows(const nv_faults *faults);
+
+static inline bool nv_device_is_switch(nv_device_kind kind)
+{
+    return kind == NV_DEVICE_NVSWITCH || kind == NV_DEVICE_NET_SWITCH || kind == NV_DEVICE_PCIE_SWITCH;
+}
+
+#endif

@@ -1,0 +1,93 @@
+/* From what a target names to the lanes, links and devices that a kind of fault strikes. */
+#include "sim/faults/fault.h"
+
+#include "topology/target.h"
+
+static const char *first_switch(const nv_topology *topology)
+{
+    static const nv_device_kind preferred[] = {NV_DEVICE_NVSWITCH, NV_DEVICE_NET_SWITCH,
+                                               NV_DEVICE_PCIE_SWITCH};
+    for (size_t choice = 0; choice < NV_COUNT(preferred); choice++)
+        for (uint32_t i = 0; i < topology->device_count; i++)
+            if (topology->devices[i].kind == preferred[choice])
+                return topology->devices[i].name;
+    return "nvswitch0";
+}
+
+static char *default_target(nv_fault_kind kind, const nv_topology *topology)
+{
+    if (kind == NV_FAULT_BER || kind == NV_FAULT_BURST)
+        return nv_strdup("*");
+    if (kind == NV_FAULT_SWITCH_DOWN)
+        return nv_strdup(first_switch(topology));
+    const nv_device *gpu = &topology->devices[topology->gpus[0]];
+    if (kind == NV_FAULT_GPU_DOWN || gpu->link_count == 0)
+        return nv_strdup(gpu->name);
+    nv_link_kind first = topology->links[gpu->links[0]].spec->kind;
+    return nv_format("%s/%s0", gpu->name, first == NV_LINK_NVLINK ? "link" : nv_link_kind_name(first));
+}
+
+/* A memory link stands for a bandwidth limit rather than a wire, so it is struck only when named. */
+static void strike_links_of(nv_fault *fault, const nv_topology *topology, const nv_indices *devices)
+{
+    bool *struck = NV_NEW(bool, topology->link_count);
+    for (uint32_t i = 0; i < devices->count; i++) {
+        const nv_device *device = &topology->devices[devices->items[i]];
+        for (uint32_t port = 0; port < device->link_count; port++)
+            struck[device->links[port]] =
+                fault->devices.count > 0 || topology->links[device->links[port]].spec->kind != NV_LINK_MEMORY;
+    }
+    for (uint32_t link = 0; link < topology->link_count; link++)
+        if (struck[link])
+            NV_PUSH(fault->sites, (nv_fault_site){link, fault->kind == NV_FAULT_LANE_DOWN ? 0 : NV_NONE});
+    free(struck);
+}
+
+static bool strike_devices(nv_fault *fault, const nv_topology *topology, const nv_target *target,
+                           nv_error *error)
+{
+    const char *kind = nv_fault_kind_names[fault->kind];
+    bool gpus = fault->kind == NV_FAULT_GPU_DOWN;
+    if (target->level != NV_TARGET_DEVICES)
+        return nv_fail(error, NV_BAD_INPUT, "%s strikes a whole device; name only that, or use link_down",
+                       kind);
+    for (uint32_t i = 0; i < target->devices.count; i++) {
+        nv_device_kind found = topology->devices[target->devices.items[i]].kind;
+        if (gpus ? found == NV_DEVICE_GPU : nv_device_is_switch(found))
+            NV_PUSH(fault->devices, target->devices.items[i]);
+    }
+    if (fault->devices.count == 0)
+        return nv_fail(error, NV_BAD_INPUT,
+                       "'%.100s' is not a %s; name one, or use link_down to cut all of a device's links",
+                       fault->target, gpus ? "GPU" : "switch");
+    strike_links_of(fault, topology, &fault->devices);
+    return true;
+}
+
+static bool strike_links(nv_fault *fault, const nv_topology *topology, const nv_target *target,
+                         nv_error *error)
+{
+    bool lanes_named = target->level == NV_TARGET_LANES;
+    if (lanes_named && (fault->kind == NV_FAULT_LINK_DOWN || fault->kind == NV_FAULT_LINK_FLAP))
+        return nv_fail(error, NV_BAD_INPUT, "%s strikes a whole link; leave the lane out, or use lane_down",
+                       nv_fault_kind_names[fault->kind]);
+    if (target->level == NV_TARGET_DEVICES)
+        strike_links_of(fault, topology, &target->devices);
+    uint32_t lane = lanes_named ? target->lane : fault->kind == NV_FAULT_LANE_DOWN ? 0 : NV_NONE;
+    for (uint32_t i = 0; i < target->links.count; i++)
+        NV_PUSH(fault->sites, (nv_fault_site){target->links.items[i], lane});
+    return true;
+}
+
+bool nv_fault_aim(nv_fault *fault, const nv_topology *topology, nv_error *error)
+{
+    if (!fault->target)
+        fault->target = default_target(fault->kind, topology);
+    nv_target target;
+    if (!nv_target_find(topology, fault->target, &target, error))
+        return false;
+    bool whole = fault->kind == NV_FAULT_SWITCH_DOWN || fault->kind == NV_FAULT_GPU_DOWN;
+    bool aimed = (whole ? strike_devices : strike_links)(fault, topology, &target, error);
+    nv_target_free(&target);
+    return aimed;
+}

@@ -1,0 +1,291 @@
+#include "study/availability/damage.h"
+
+#include "base/map.h"
+#include "base/random.h"
+#include "study/availability/probe.h"
+
+#include <math.h>
+
+enum {
+    MAX_LEVELS = 4, /* higher switches count as the top one of these */
+    MAX_SIMULATIONS = 1000,
+};
+
+typedef struct {
+    nv_indices links; /* that have lost lanes */
+    int dead_switches;
+    uint64_t shape; /* alike for regions that are built alike */
+    double slowdown;
+    bool stale;
+} region_state;
+
+struct nv_damage {
+    const nv_inventory *inventory;
+    uint64_t seed;
+    int *downs, *halvings;  /* by link */
+    uint32_t *lost_lanes;   /* by link */
+    uint32_t *lost_uplanes; /* by device: lanes lost on links that do not lead down */
+    region_state *regions;
+    nv_indices troubled; /* regions that are damaged or stale */
+
+    nv_map times_by_state;
+    NV_ARRAY(double) times_ps;
+};
+
+nv_damage *nv_damage_create(const nv_inventory *inventory, uint64_t seed)
+{
+    const nv_topology *topology = inventory->topology;
+    nv_damage *damage = NV_NEW(nv_damage, 1);
+    *damage = (nv_damage){.inventory = inventory,
+                          .seed = seed,
+                          .downs = NV_NEW(int, topology->link_count),
+                          .halvings = NV_NEW(int, topology->link_count),
+                          .lost_lanes = NV_NEW(uint32_t, topology->link_count),
+                          .lost_uplanes = NV_NEW(uint32_t, topology->device_count),
+                          .regions = NV_NEW(region_state, inventory->domain_count + 1)};
+    for (uint32_t link = 0; link < topology->link_count; link++) {
+        uint32_t region = nv_inventory_link_region(inventory, link);
+        const nv_link_spec *spec = topology->links[link].spec;
+        if (region != NV_NONE)
+            damage->regions[region].shape +=
+                nv_hash_more(spec->kind, (uint64_t)(1e6 * nv_link_gbs(spec, spec->lanes)));
+    }
+    return damage;
+}
+
+void nv_damage_free(nv_damage *damage)
+{
+    for (uint32_t region = 0; region <= damage->inventory->domain_count; region++)
+        free(damage->regions[region].links.items);
+    free(damage->regions);
+    free(damage->downs);
+    free(damage->halvings);
+    free(damage->lost_lanes);
+    free(damage->lost_uplanes);
+    free(damage->troubled.items);
+    nv_map_free(&damage->times_by_state);
+    free(damage->times_ps.items);
+    free(damage);
+}
+
+static void remove_value(nv_indices *list, uint32_t value)
+{
+    uint32_t i = list->count - 1;
+    while (list->items[i] != value)
+        i--;
+    list->items[i] = list->items[--list->count];
+}
+
+static void update_link(nv_damage *damage, uint32_t link)
+{
+    const nv_inventory *inventory = damage->inventory;
+    const nv_link *wire = &inventory->topology->links[link];
+    uint32_t lanes = wire->spec->lanes, before = damage->lost_lanes[link];
+    uint32_t lost = damage->downs[link] > 0 ? lanes : damage->halvings[link] > 0 ? lanes - lanes / 2 : 0;
+    damage->lost_lanes[link] = lost;
+    for (int end = 0; end < 2; end++)
+        if (inventory->levels[wire->ends[end]] <= inventory->levels[wire->ends[1 - end]])
+            damage->lost_uplanes[wire->ends[end]] += lost - before;
+
+    uint32_t index = nv_inventory_link_region(inventory, link);
+    region_state *region = &damage->regions[index];
+    if (!region->stale && region->links.count == 0)
+        NV_PUSH(damage->troubled, index);
+    region->stale = true;
+    if (before == 0 && lost > 0)
+        NV_PUSH(region->links, link);
+    else if (before > 0 && lost == 0)
+        remove_value(&region->links, link);
+}
+
+void nv_damage_link(nv_damage *damage, uint32_t link, int change)
+{
+    damage->downs[link] += change;
+    update_link(damage, link);
+}
+
+void nv_damage_half_link(nv_damage *damage, uint32_t link, int change)
+{
+    damage->halvings[link] += change;
+    update_link(damage, link);
+}
+
+void nv_damage_switch(nv_damage *damage, uint32_t device, int change)
+{
+    const nv_device *chip = &damage->inventory->topology->devices[device];
+    damage->regions[damage->inventory->regions[device]].dead_switches += change;
+    for (uint32_t i = 0; i < chip->link_count; i++)
+        if (nv_inventory_link_region(damage->inventory, chip->links[i]) != NV_NONE)
+            nv_damage_link(damage, chip->links[i], change);
+}
+
+void nv_damage_reset(nv_damage *damage)
+{
+    for (uint32_t i = 0; i < damage->troubled.count; i++) {
+        region_state *region = &damage->regions[damage->troubled.items[i]];
+        while (region->links.count > 0) {
+            uint32_t link = region->links.items[region->links.count - 1];
+            damage->downs[link] = damage->halvings[link] = 0;
+            update_link(damage, link);
+        }
+        region->dead_switches = 0;
+        region->stale = false;
+    }
+    damage->troubled.count = 0;
+}
+
+uint32_t nv_damage_live_lanes(const nv_damage *damage, uint32_t link)
+{
+    return damage->inventory->topology->links[link].spec->lanes - damage->lost_lanes[link];
+}
+
+bool nv_damage_cuts_off(const nv_damage *damage, uint32_t device)
+{
+    const nv_device *end = &damage->inventory->topology->devices[device];
+    if (damage->inventory->levels[device] > 0)
+        return false;
+    for (uint32_t i = 0; i < end->link_count; i++)
+        if (nv_inventory_link_region(damage->inventory, end->links[i]) != NV_NONE &&
+            nv_damage_live_lanes(damage, end->links[i]) > 0)
+            return false;
+    return true;
+}
+
+static bool cached_time(nv_damage *damage, uint64_t state, const nv_probe *probe, double *time_ps,
+                        nv_error *error)
+{
+    uint32_t index = nv_map_get(&damage->times_by_state, state);
+    if (index != NV_NONE) {
+        *time_ps = damage->times_ps.items[index];
+        return true;
+    }
+    if (damage->times_ps.count == MAX_SIMULATIONS)
+        return nv_fail(error, NV_BAD_INPUT,
+                       "the fabric passes through more than %d degraded states, the limit; raise the "
+                       "reliability.*_mtbf of links and switches, or shorten their repair",
+                       MAX_SIMULATIONS);
+    if (!nv_probe_time(damage->inventory, probe, time_ps, error))
+        return false;
+    nv_map_put(&damage->times_by_state, state, damage->times_ps.count);
+    NV_PUSH(damage->times_ps, *time_ps);
+    return true;
+}
+
+/* The first leaf switch at or below a device of the network. */
+static uint32_t leaf_under(const nv_inventory *inventory, uint32_t device)
+{
+    const nv_topology *topology = inventory->topology;
+    for (uint32_t i = 0; inventory->levels[device] != 1 && i < topology->devices[device].link_count; i++) {
+        uint32_t link = topology->devices[device].links[i],
+                 peer = nv_link_peer(&topology->links[link], device);
+        if (nv_inventory_link_region(inventory, link) != NV_NONE &&
+            (inventory->levels[device] == 0 || inventory->levels[peer] < inventory->levels[device]))
+            return inventory->levels[peer] > 1 ? leaf_under(inventory, peer) : peer;
+    }
+    return device;
+}
+
+/* Also finds the worst-hit device of the lowest level that has any damage. */
+static uint64_t summarise(const nv_damage *damage, const region_state *region, uint32_t *focus)
+{
+    const nv_inventory *inventory = damage->inventory;
+    uint32_t most_lost[MAX_LEVELS] = {0}, devices[MAX_LEVELS] = {0};
+    for (uint32_t i = 0; i < 2 * region->links.count; i++) {
+        uint32_t device = inventory->topology->links[region->links.items[i / 2]].ends[i % 2];
+        uint32_t level = NV_MIN(inventory->levels[device], MAX_LEVELS - 1);
+        if (damage->lost_uplanes[device] > most_lost[level]) {
+            most_lost[level] = damage->lost_uplanes[device];
+            devices[level] = device;
+        }
+    }
+    uint64_t state = nv_hash_more(region->shape, (uint64_t)region->dead_switches);
+    for (uint32_t level = MAX_LEVELS; level-- > 0;) {
+        state = nv_hash_more(state, most_lost[level]);
+        *focus = most_lost[level] > 0 ? devices[level] : *focus;
+    }
+    return state;
+}
+
+static bool judge_region(nv_damage *damage, uint32_t index, nv_error *error)
+{
+    region_state *region = &damage->regions[index];
+    uint32_t focus = 0;
+    uint64_t state = summarise(damage, region, &focus);
+    bool is_network = index == damage->inventory->domain_count;
+    nv_probe probe = {.region = index,
+                      .leaf = is_network ? leaf_under(damage->inventory, focus) : NV_NONE,
+                      .seed = damage->seed};
+
+    /* Leaves need not be alike, so each state of the network has its own reference. */
+    double healthy_ps = 0, damaged_ps = 0;
+    if (!cached_time(damage, is_network ? ~state : region->shape, &probe, &healthy_ps, error))
+        return false;
+    probe.lost_lanes = damage->lost_lanes;
+    if (!cached_time(damage, state, &probe, &damaged_ps, error))
+        return false;
+    region->slowdown = fmax(damaged_ps / healthy_ps, 1);
+    return true;
+}
+
+bool nv_damage_slowdowns(nv_damage *damage, double slowdowns[NV_TIER_COUNT], nv_error *error)
+{
+    for (int tier = 0; tier < NV_TIER_COUNT; tier++)
+        slowdowns[tier] = 1;
+    for (uint32_t i = damage->troubled.count; i-- > 0;) {
+        uint32_t index = damage->troubled.items[i];
+        region_state *region = &damage->regions[index];
+        if (region->stale && region->links.count > 0 && !judge_region(damage, index, error))
+            return false;
+        region->stale = false;
+        double *worst =
+            &slowdowns[index == damage->inventory->domain_count ? NV_TIER_NETWORK : NV_TIER_NVLINK];
+        if (region->links.count > 0)
+            *worst = fmax(*worst, region->slowdown);
+        else
+            damage->troubled.items[i] = damage->troubled.items[--damage->troubled.count];
+    }
+    return true;
+}
+
+double nv_link_error_rate(const nv_link_spec *spec, bool without_fec)
+{
+    double bits_per_s = 2 * spec->lanes * nv_lane_line_gbps(spec) * 1e9;
+    if (without_fec || spec->fec.n == 0)
+        return bits_per_s * spec->ber;
+    return bits_per_s / (spec->fec.n * spec->fec.symbol_bits) * nv_fec_failure(spec->fec, spec->ber);
+}
+
+bool nv_damage_error_slowdown(nv_damage *damage, bool without_fec, double *slowdown, nv_error *error)
+{
+    const nv_inventory *inventory = damage->inventory;
+    const nv_link_spec *last = NULL;
+    nv_probe probe = {.without_fec = without_fec, .seed = damage->seed};
+    double worst_rate = 0;
+    for (uint32_t i = 0; i < inventory->nvlinks.count; i++) {
+        const nv_link_spec *spec = inventory->topology->links[inventory->nvlinks.items[i]].spec;
+        double rate = spec == last ? 0 : nv_link_error_rate(spec, without_fec);
+        last = spec;
+        if (rate > worst_rate) {
+            worst_rate = rate;
+            probe.region = nv_inventory_link_region(inventory, inventory->nvlinks.items[i]);
+        }
+    }
+    /* A replay a second costs a millionth of a link's time. */
+    *slowdown = 1;
+    if (worst_rate < 1)
+        return true;
+
+    double clean_ps = 0, noisy_ps = 0;
+    if (!cached_time(damage, nv_hash_more(without_fec, 0), &probe, &clean_ps, error))
+        return false;
+    probe.bit_errors = true;
+    if (!cached_time(damage, nv_hash_more(without_fec, 1), &probe, &noisy_ps, error))
+        return false;
+    *slowdown = fmax(noisy_ps / clean_ps, 1);
+    return true;
+}
+
+uint32_t nv_damage_simulations(const nv_damage *damage)
+{
+    return damage->times_ps.count;
+}

@@ -1,0 +1,279 @@
+#include "study/availability/probe.h"
+
+#include "sim/simulate.h"
+#include "workload/graph.h"
+
+#include <math.h>
+
+#define ALL_REDUCE_BYTES (UINT64_C(256) << 20)
+#define EXCHANGE_BYTES (UINT64_C(16) << 20)
+
+/* A machine made of some of another's devices, with which it shares names and device specs. */
+typedef struct {
+    nv_topology topology;
+    uint32_t *devices_by_original;
+    nv_link_spec *specs;
+    nv_indices ranks; /* of the traffic: original devices at first, and then the slice's */
+    nv_strings faults;
+    double time_ps;
+    bool is_network;
+    bool warms_up; /* with a first round of traffic, in which errors may take a link down for good */
+} slice;
+
+/* The switch that a GPU's NIC is cabled to or, with no switch, the NIC at the other end. */
+static uint32_t leaf_of(const nv_inventory *inventory, uint32_t gpu_number)
+{
+    const nv_topology *topology = inventory->topology;
+    uint32_t nic = inventory->gpu_nics[gpu_number];
+    for (uint32_t i = 0; nic != NV_NONE && i < topology->devices[nic].link_count; i++) {
+        uint32_t link = topology->devices[nic].links[i];
+        if (nv_inventory_link_region(inventory, link) == inventory->domain_count)
+            return nv_link_peer(&topology->links[link], nic);
+    }
+    return NV_NONE;
+}
+
+/* Keeps the switches on the shortest paths from `leaf` to the switches that are kept already. */
+static void keep_paths_from(const nv_inventory *inventory, uint32_t leaf, bool *kept)
+{
+    const nv_topology *topology = inventory->topology;
+    uint32_t *distances = NV_NEW(uint32_t, topology->device_count); /* from 1; 0 if not reached */
+    nv_indices queue = {0};
+    distances[leaf] = 1;
+    NV_PUSH(queue, leaf);
+    for (uint32_t next = 0; next < queue.count; next++) {
+        const nv_device *device = &topology->devices[queue.items[next]];
+        for (uint32_t i = 0; i < device->link_count; i++) {
+            uint32_t peer = nv_link_peer(&topology->links[device->links[i]], queue.items[next]);
+            if (topology->devices[peer].kind == NV_DEVICE_NET_SWITCH && distances[peer] == 0) {
+                distances[peer] = distances[queue.items[next]] + 1;
+                NV_PUSH(queue, peer);
+            }
+        }
+    }
+    for (uint32_t next = queue.count; next-- > 1;) {
+        uint32_t index = queue.items[next];
+        for (uint32_t i = 0; kept[index] && i < topology->devices[index].link_count; i++) {
+            uint32_t peer = nv_link_peer(&topology->links[topology->devices[index].links[i]], index);
+            kept[peer] |= distances[peer] + 1 == distances[index];
+        }
+    }
+    free(queue.items);
+    free(distances);
+}
+
+static void choose_network(const nv_inventory *inventory, uint32_t leaf, bool *kept, nv_indices *ranks)
+{
+    const nv_topology *topology = inventory->topology;
+    uint32_t per_domain = topology->gpu_count / inventory->domain_count;
+    bool *kept_nodes = NV_NEW(bool, inventory->node_count);
+    for (uint32_t near = 0; near < topology->gpu_count; near++) {
+        uint32_t far = (near + inventory->domain_count / 2 * per_domain) % topology->gpu_count;
+        if (leaf_of(inventory, near) != leaf || leaf_of(inventory, far) == NV_NONE)
+            continue;
+        uint32_t pair[] = {near, far, far, near};
+        for (uint32_t i = 0; i < (leaf_of(inventory, far) == leaf ? 2 : 4); i++) {
+            uint32_t gpu = topology->gpus[pair[i]];
+            NV_PUSH(*ranks, gpu);
+            kept[gpu] = kept[inventory->gpu_nics[pair[i]]] = kept[leaf_of(inventory, pair[i])] = true;
+            kept_nodes[nv_inventory_node(inventory, gpu)] = true;
+        }
+    }
+    keep_paths_from(inventory, leaf, kept);
+    for (uint32_t i = 0; i < topology->device_count; i++) {
+        nv_device_kind kind = topology->devices[i].kind;
+        if (kind == NV_DEVICE_PCIE_SWITCH || kind == NV_DEVICE_CPU || kind == NV_DEVICE_MEMORY)
+            kept[i] = kept_nodes[nv_inventory_node(inventory, i)];
+    }
+    free(kept_nodes);
+}
+
+static void choose_domain(const nv_inventory *inventory, uint32_t region, bool *kept, nv_indices *ranks)
+{
+    const nv_topology *topology = inventory->topology;
+    for (uint32_t i = 0; i < topology->device_count; i++)
+        kept[i] = inventory->regions[i] == region;
+    for (uint32_t i = 0; i < topology->gpu_count; i++)
+        if (kept[topology->gpus[i]])
+            NV_PUSH(*ranks, topology->gpus[i]);
+}
+
+static void copy_devices(const nv_inventory *inventory, const bool *kept, slice *part)
+{
+    const nv_topology *whole = inventory->topology;
+    nv_topology *topology = &part->topology;
+    uint32_t numbers[NV_DEVICE_KIND_COUNT] = {0};
+    uint32_t *nodes = NV_NEW(uint32_t, inventory->node_count); /* from 1; 0 if not met */
+    for (uint32_t i = 0; i < whole->device_count; i++) {
+        part->devices_by_original[i] = kept[i] ? topology->device_count : NV_NONE;
+        if (!kept[i])
+            continue;
+        nv_device device = whole->devices[i];
+        device.number = numbers[device.kind]++;
+        device.links = NV_NEW(uint32_t, device.link_count);
+        device.link_count = device.nvlink_count = 0;
+        if (device.node != NV_NONE && nodes[device.node] == 0)
+            nodes[device.node] = ++topology->node_count;
+        if (device.node != NV_NONE)
+            device.node = nodes[device.node] - 1;
+        if (device.kind == NV_DEVICE_GPU)
+            topology->gpus[topology->gpu_count++] = topology->device_count;
+        topology->devices[topology->device_count++] = device;
+    }
+    free(nodes);
+}
+
+/* Links that are alike must still share a spec, so that they move as a bundle. */
+static const nv_link_spec *adapt_spec(const nv_probe *probe, const nv_link_spec *original, nv_map *known,
+                                      slice *part)
+{
+    uint32_t index = nv_map_get(known, (uintptr_t)original);
+    if (index == NV_NONE) {
+        index = known->count;
+        nv_map_put(known, (uintptr_t)original, index);
+        part->specs[index] = *original;
+        if (!probe->bit_errors)
+            part->specs[index].ber = 0;
+        if (probe->without_fec)
+            part->specs[index].fec = (nv_fec){0};
+    }
+    return &part->specs[index];
+}
+
+static void add_fault(const nv_topology *topology, uint32_t link, uint32_t lost_lanes, nv_strings *faults)
+{
+    bool down = lost_lanes == topology->links[link].spec->lanes;
+    nv_text fault = {0};
+    nv_text_add(&fault, "%s,on=", down ? "link_down" : "lane_down");
+    nv_link_name(topology, link, &fault);
+    nv_text_add(&fault, "%s", down ? "" : "/lane0");
+    NV_PUSH(*faults, fault.chars);
+}
+
+static void copy_links(const nv_topology *whole, const nv_probe *probe, slice *part)
+{
+    nv_topology *topology = &part->topology;
+    nv_map links_by_original = {0}, specs = {0};
+    nv_indices originals = {0};
+    for (uint32_t i = 0; i < whole->link_count; i++) {
+        const nv_link *link = &whole->links[i];
+        if (part->devices_by_original[link->ends[0]] != NV_NONE &&
+            part->devices_by_original[link->ends[1]] != NV_NONE &&
+            part->is_network == (link->spec->kind != NV_LINK_NVLINK)) {
+            nv_map_put(&links_by_original, i, originals.count);
+            NV_PUSH(originals, i);
+        }
+    }
+    topology->link_count = originals.count;
+    topology->links = NV_NEW(nv_link, originals.count);
+    part->specs = NV_NEW(nv_link_spec, originals.count);
+
+    for (uint32_t i = 0; i < whole->device_count; i++)
+        for (uint32_t k = 0; part->devices_by_original[i] != NV_NONE && k < whole->devices[i].link_count;
+             k++) {
+            const nv_link *original = &whole->links[whole->devices[i].links[k]];
+            uint32_t link = nv_map_get(&links_by_original, whole->devices[i].links[k]),
+                     end = original->ends[1] == i;
+            if (link == NV_NONE)
+                continue;
+            nv_device *device = &topology->devices[part->devices_by_original[i]];
+            topology->links[link].ends[end] = part->devices_by_original[i];
+            topology->links[link].ports[end] = device->link_count;
+            topology->links[link].spec = adapt_spec(probe, original->spec, &specs, part);
+            device->links[device->link_count++] = link;
+            device->nvlink_count += original->spec->kind == NV_LINK_NVLINK;
+        }
+    for (uint32_t link = 0; probe->lost_lanes && link < originals.count; link++)
+        if (probe->lost_lanes[originals.items[link]] > 0)
+            add_fault(topology, link, probe->lost_lanes[originals.items[link]], &part->faults);
+    nv_map_free(&links_by_original);
+    nv_map_free(&specs);
+    free(originals.items);
+}
+
+static void cut_slice(const nv_inventory *inventory, const nv_probe *probe, slice *part)
+{
+    const nv_topology *whole = inventory->topology;
+    *part = (slice){.topology = {.name = whole->name,
+                                 .description = whole->description,
+                                 .devices = NV_NEW(nv_device, whole->device_count),
+                                 .gpus = NV_NEW(uint32_t, whole->gpu_count),
+                                 .nccl = whole->nccl,
+                                 .recovery = whole->recovery,
+                                 .gpudirect_rdma = whole->gpudirect_rdma},
+                    .devices_by_original = NV_NEW(uint32_t, whole->device_count),
+                    .is_network = probe->region == inventory->domain_count,
+                    .warms_up = probe->bit_errors,
+                    .time_ps = 1};
+    /* The damage is what recovery left behind: a link that has lost lanes runs on the rest. */
+    part->topology.recovery.lane_policy = NV_LANE_POLICY_HALF;
+    part->topology.recovery.isolation = true;
+    part->topology.recovery.loss_policy = NV_LOSS_POLICY_FAIL;
+
+    bool *kept = NV_NEW(bool, whole->device_count);
+    if (part->is_network)
+        choose_network(inventory, probe->leaf, kept, &part->ranks);
+    else
+        choose_domain(inventory, probe->region, kept, &part->ranks);
+    copy_devices(inventory, kept, part);
+    copy_links(whole, probe, part);
+    for (uint32_t i = 0; i < part->ranks.count; i++)
+        part->ranks.items[i] = part->devices_by_original[part->ranks.items[i]];
+    free(kept);
+}
+
+static void free_slice(slice *part)
+{
+    for (uint32_t i = 0; i < part->topology.device_count; i++)
+        free(part->topology.devices[i].links);
+    free(part->topology.devices);
+    free(part->topology.links);
+    free(part->topology.gpus);
+    free(part->devices_by_original);
+    free(part->specs);
+    free(part->ranks.items);
+    nv_strings_free(&part->faults);
+}
+
+static bool build(void *self, uint32_t index, const nv_indices *lost_gpus, nv_traffic *traffic,
+                  nv_error *error)
+{
+    (void)index;
+    (void)lost_gpus;
+    const slice *part = self;
+    nv_wave all_reduce = {
+        {NV_ALL_REDUCE, part->ranks.items, part->ranks.count, .size_bytes = ALL_REDUCE_BYTES}, 1};
+    nv_wave exchange = {{NV_P2P, part->ranks.items, 2, .size_bytes = EXCHANGE_BYTES}, part->ranks.count / 2};
+    const nv_wave *wave = part->is_network ? &exchange : &all_reduce;
+    uint32_t end = NV_NONE;
+    return (!part->warms_up || nv_wave_add_to_traffic(wave, traffic, NV_NONE, &end, error)) &&
+           nv_wave_add_to_traffic(wave, traffic, end, &end, error);
+}
+
+static bool take_row(void *self, uint32_t index, nv_row *row, nv_error *error)
+{
+    (void)index;
+    (void)error;
+    slice *part = self;
+    part->time_ps = INFINITY;
+    if (!row->failed)
+        part->time_ps = (double)(row->time_ps - (part->warms_up ? row->outcomes.items[0].end_ps : 0));
+    nv_row_free(row);
+    return true;
+}
+
+bool nv_probe_time(const nv_inventory *inventory, const nv_probe *probe, double *time_ps, nv_error *error)
+{
+    slice part;
+    cut_slice(inventory, probe, &part);
+    nv_sim_options options = {.fidelity = NV_FIDELITY_TRAIN,
+                              .faults = part.faults,
+                              .seed = probe->seed,
+                              .jobs = 1,
+                              .check = NV_CHECK_OFF};
+    nv_batch batch = {.count = 1, .self = &part, .build = build, .take_row = take_row};
+    bool ok = part.ranks.count < 2 || nv_simulate(&part.topology, &options, &batch, error);
+    *time_ps = part.time_ps;
+    free_slice(&part);
+    return ok || nv_fail_in(error, "simulating a degraded fabric");
+}

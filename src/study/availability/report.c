@@ -1,0 +1,273 @@
+#include "study/availability/report.h"
+
+#include "base/units.h"
+#include "report/chart/chart.h"
+#include "report/escape.h"
+#include "report/fields.h"
+#include "report/page/page.h"
+#include "report/table.h"
+
+#include <math.h>
+
+#define HOUR_S 3600.0
+
+static void add_figure(cJSON *object, const char *key, double value, int decimals)
+{
+    if (isfinite(value))
+        nv_report_add_rounded(object, key, value, decimals);
+    else
+        cJSON_AddNullToObject(object, key);
+}
+
+static void add_goodput(cJSON *object, const nv_sample *goodput)
+{
+    add_figure(object, "goodput", goodput->mean, 6);
+    add_figure(object, "goodput_ci95", nv_sample_ci95(goodput), 6);
+}
+
+static void add_faults(cJSON *document, const nv_availability_tally *tally)
+{
+    cJSON *rows = cJSON_AddArrayToObject(document, "faults");
+    for (int hazard = 0; hazard < NV_HAZARD_COUNT; hazard++) {
+        const double *counts = tally->faults[hazard];
+        double total = 0;
+        for (int layer = 0; layer <= NV_DEFENCE_COUNT; layer++)
+            total += counts[layer];
+        if (total == 0)
+            continue;
+        cJSON *row = nv_add_row(rows);
+        cJSON_AddStringToObject(row, "kind", nv_hazard_names[hazard]);
+        add_figure(row, "count", total, 4);
+        add_figure(row, "rollbacks", counts[NV_ROLLBACK], 4);
+        add_figure(row, "lost_h", tally->lost_by_hazard_s[hazard] / HOUR_S, 6);
+        cJSON *absorbed = cJSON_AddObjectToObject(row, "absorbed");
+        for (int layer = 0; layer < NV_DEFENCE_COUNT; layer++)
+            if (counts[layer] > 0)
+                add_figure(absorbed, nv_defence_names[layer], counts[layer], 4);
+    }
+}
+
+static void add_layers(cJSON *document, const nv_availability *study)
+{
+    cJSON *goodputs = cJSON_AddObjectToObject(document, "goodput_without");
+    cJSON *rows = cJSON_AddArrayToObject(document, "without_layer");
+    for (int defence = 0; defence < NV_DEFENCE_COUNT; defence++) {
+        const nv_layer_result *layer = &study->layers[defence];
+        if (!layer->simulated)
+            continue;
+        add_figure(goodputs, nv_defence_names[defence], layer->goodput.mean, 6);
+        cJSON *row = nv_add_row(rows);
+        cJSON_AddStringToObject(row, "layer", nv_defence_names[defence]);
+        add_goodput(row, &layer->goodput);
+        add_figure(row, "worth", layer->gain.mean, 6);
+        add_figure(row, "worth_ci95", nv_sample_ci95(&layer->gain), 6);
+        add_figure(row, "rollbacks", layer->rollbacks, 4);
+    }
+}
+
+void nv_availability_add_json(cJSON *document, const nv_topology *topology, const nv_availability_plan *plan,
+                              const nv_availability *study, double mfu)
+{
+    const nv_availability_tally *tally = &study->tally;
+    cJSON_AddStringToObject(document, "machine", topology->name);
+    cJSON_AddNumberToObject(document, "gpus", topology->gpu_count);
+    cJSON_AddNumberToObject(document, "days", plan->days);
+    cJSON_AddNumberToObject(document, "runs", study->runs);
+    add_goodput(document, &tally->goodput);
+    add_figure(document, "mfu", mfu, 6);
+    add_figure(document, "effective_mfu", mfu * tally->goodput.mean, 6);
+    add_figure(document, "rollbacks", tally->rollbacks, 4);
+    add_figure(document, "job_mtbf_s", study->mtbf_s, 1);
+    add_figure(document, "checkpoint_cost_s", plan->checkpoint_cost_s, 3);
+    add_figure(document, "checkpoint_interval_s", study->interval_s, 3);
+    add_figure(document, "best_interval_s", study->best_interval_s, 3);
+    add_figure(document, "daly_interval_s", study->daly_interval_s, 1);
+    if (plan->job_mtbf_s == 0) {
+        add_figure(document, "nvlink_share", plan->comm_shares[NV_TIER_NVLINK], 6);
+        add_figure(document, "network_share", plan->comm_shares[NV_TIER_NETWORK], 6);
+    }
+    cJSON_AddNumberToObject(document, "fabric_simulations", study->fabric_simulations);
+
+    cJSON *lost = cJSON_AddObjectToObject(document, "lost_h");
+    for (int loss = 0; loss < NV_LOSS_COUNT; loss++)
+        add_figure(lost, nv_loss_names[loss], tally->lost_s[loss] / HOUR_S, 6);
+    add_faults(document, tally);
+    add_layers(document, study);
+    cJSON *intervals = cJSON_AddArrayToObject(document, "intervals");
+    for (int i = 0; i < NV_INTERVAL_POINTS; i++) {
+        cJSON *row = nv_add_row(intervals);
+        add_figure(row, "interval_s", study->intervals[i].interval_s, 1);
+        add_goodput(row, &study->intervals[i].goodput);
+    }
+}
+
+/* The rows of "lost_h" that are not zero. */
+static cJSON *loss_rows(const cJSON *document)
+{
+    cJSON *rows = cJSON_CreateArray();
+    for (const cJSON *loss = nv_member(document, "lost_h")->child; loss; loss = loss->next) {
+        if (loss->valuedouble == 0)
+            continue;
+        cJSON *row = nv_add_row(rows);
+        cJSON_AddStringToObject(row, "cause", loss->string);
+        add_figure(row, "hours", loss->valuedouble, 3);
+        add_figure(row, "share_pct", 100 * loss->valuedouble / (24 * nv_number(document, "days")), 4);
+    }
+    return rows;
+}
+
+/* The rows of "faults", with what absorbed them as text. */
+static cJSON *fault_rows(const cJSON *document)
+{
+    cJSON *rows = cJSON_Duplicate(nv_member(document, "faults"), true);
+    for (cJSON *row = rows->child; row; row = row->next) {
+        nv_text text = {0};
+        for (const cJSON *layer = nv_member(row, "absorbed")->child; layer; layer = layer->next)
+            nv_text_add(&text, "%s%s %.2f", text.length > 0 ? ", " : "", layer->string, layer->valuedouble);
+        cJSON_DeleteItemFromObjectCaseSensitive(row, "absorbed");
+        cJSON_SetNumberHelper(cJSON_GetObjectItemCaseSensitive(row, "lost_h"),
+                              round(1e3 * nv_number(row, "lost_h")) / 1e3);
+        cJSON_AddStringToObject(row, "absorbed_by", text.length > 0 ? text.chars : "-");
+        nv_text_free(&text);
+    }
+    return rows;
+}
+
+/* The rows of "without_layer", in percent. */
+static cJSON *layer_rows(const cJSON *document)
+{
+    cJSON *rows = cJSON_CreateArray();
+    for (const cJSON *layer = nv_member(document, "without_layer")->child; layer; layer = layer->next) {
+        cJSON *row = nv_add_row(rows);
+        cJSON_AddStringToObject(row, "without", nv_string(layer, "layer"));
+        add_figure(row, "goodput_pct", 100 * nv_number(layer, "goodput"), 3);
+        add_figure(row, "worth_pct", 100 * nv_number(layer, "worth"), 3);
+        add_figure(row, "worth_ci95_pct", 100 * nv_number(layer, "worth_ci95"), 3);
+        add_figure(row, "rollbacks", nv_number(layer, "rollbacks"), 2);
+    }
+    return rows;
+}
+
+static nv_shown shown_time(const cJSON *document, const char *key)
+{
+    double time_s = nv_number(document, key);
+    return isnan(time_s) ? (nv_shown){"never"} : nv_show_long_time(time_s);
+}
+
+static char *describe_runs(const cJSON *document)
+{
+    return nv_format("%.0f GPUs for %g days; means of %.0f runs", nv_number(document, "gpus"),
+                     nv_number(document, "days"), nv_number(document, "runs"));
+}
+
+static void write_summary(nv_text *out, const cJSON *document)
+{
+    char *runs = describe_runs(document);
+    nv_add_printable(out, nv_string(document, "machine"));
+    nv_text_add(out, ": %s\n\n", runs);
+    free(runs);
+    nv_text_add(out, "%-22s %.4f +/- %.4f (95%% confidence)\n", "Goodput", nv_number(document, "goodput"),
+                nv_number(document, "goodput_ci95"));
+    nv_text_add(out, "%-22s %.1f%%, from %.1f%%\n", "Effective MFU",
+                100 * nv_number(document, "effective_mfu"), 100 * nv_number(document, "mfu"));
+    nv_text_add(out, "%-22s %.2f\n", "Rollbacks", nv_number(document, "rollbacks"));
+    nv_text_add(out, "%-22s %s\n", "Job MTBF", shown_time(document, "job_mtbf_s").text);
+    nv_text_add(out, "%-22s %s\n", "Checkpoint interval", shown_time(document, "checkpoint_interval_s").text);
+    nv_text_add(out, "%-22s %s (Daly's formula: %s)\n", "Best interval",
+                shown_time(document, "best_interval_s").text, shown_time(document, "daly_interval_s").text);
+}
+
+void nv_availability_write_table(nv_text *out, const cJSON *document)
+{
+    static const nv_column losses[] = {
+        {"cause", "time lost to", 0}, {"hours", "hours", 3}, {"share_pct", "share (%)", 3}, {0}};
+    static const nv_column faults[] = {{"kind", "fault", 0},
+                                       {"count", "count", 2},
+                                       {"rollbacks", "rollbacks", 2},
+                                       {"lost_h", "hours lost", 3},
+                                       {"absorbed_by", "absorbed by", 0},
+                                       {0}};
+    static const nv_column layers[] = {{"layer", "without", 0},       {"goodput", "goodput", 4},
+                                       {"worth", "layer's worth", 6}, {"worth_ci95", "+/-", 6},
+                                       {"rollbacks", "rollbacks", 2}, {0}};
+    cJSON *loss_list = loss_rows(document), *fault_list = fault_rows(document);
+    write_summary(out, document);
+    nv_write_section(out, loss_list, losses);
+    nv_write_section(out, fault_list, faults);
+    nv_write_section(out, nv_member(document, "without_layer"), layers);
+    cJSON_Delete(loss_list);
+    cJSON_Delete(fault_list);
+}
+
+static void draw_rows(nv_text *html, nv_bar_chart chart, const cJSON *rows, const char *name,
+                      const char *value)
+{
+    nv_bar *bars = NV_NEW(nv_bar, (size_t)cJSON_GetArraySize(rows));
+    for (const cJSON *row = rows->child; row; row = row->next)
+        bars[chart.count++] = (nv_bar){nv_string(row, name), fmax(nv_number(row, value), 0), NULL};
+    chart.bars = bars;
+    if (chart.count > 0)
+        nv_draw_bars(&chart, html);
+    free(bars);
+}
+
+static void draw_intervals(nv_text *html, const cJSON *document)
+{
+    nv_point points[NV_INTERVAL_POINTS];
+    uint32_t count = 0;
+    for (const cJSON *row = nv_member(document, "intervals")->child; row; row = row->next)
+        points[count++] = (nv_point){nv_number(row, "interval_s") / 60, 100 * (1 - nv_number(row, "goodput")),
+                                     .spread = 100 * nv_number(row, "goodput_ci95")};
+    nv_point used = {nv_number(document, "checkpoint_interval_s") / 60,
+                     .y = 100 * (1 - nv_number(document, "goodput"))};
+    nv_series series[] = {{"simulated", points, .count = count},
+                          {"in use", &used, 1, .stroke = NV_STROKE_NONE}};
+    nv_line_chart chart = {.title = "Time lost, by checkpoint interval",
+                           .x = {"Interval", "min", .scale = NV_SCALE_LOG},
+                           .y = {"Time lost", "%", .scale = NV_SCALE_LINEAR},
+                           .series = series,
+                           .series_count = NV_COUNT(series)};
+    nv_draw_lines(&chart, html);
+}
+
+void nv_availability_write_page(nv_text *html, const cJSON *document, const nv_strings *warnings)
+{
+    char *title = nv_format("Availability of %s", nv_string(document, "machine")),
+         *runs = describe_runs(document);
+    cJSON *losses = loss_rows(document), *faults = fault_rows(document), *layers = layer_rows(document);
+    nv_page_begin(html, title, runs);
+    nv_page_section(html, "Summary");
+    nv_page_figure(html, "Goodput", "%.2f%% \u00b1 %.2f", 100 * nv_number(document, "goodput"),
+                   100 * nv_number(document, "goodput_ci95"));
+    nv_page_figure(html, "Effective MFU", "%.1f%%", 100 * nv_number(document, "effective_mfu"));
+    nv_page_figure(html, "Rollbacks", "%.1f", nv_number(document, "rollbacks"));
+    nv_page_figure(html, "Job MTBF", "%s", shown_time(document, "job_mtbf_s").text);
+    nv_page_figure(html, "Best checkpoint interval", "%s", shown_time(document, "best_interval_s").text);
+    for (uint32_t i = 0; i < warnings->count; i++)
+        nv_page_warning(html, warnings->items[i]);
+    nv_page_paragraph(html, "Goodput is the share of the machine's time spent on work that is kept, with its "
+                            "95%% confidence interval.");
+    draw_rows(html, (nv_bar_chart){"Time lost, by cause", .unit = "%"}, losses, "cause", "share_pct");
+    draw_intervals(html, document);
+
+    if (faults->child) {
+        nv_page_section(html, "Faults");
+        draw_rows(html, (nv_bar_chart){"Time lost, by fault", .unit = "h"}, faults, "kind", "lost_h");
+        nv_page_table(html, faults, NULL);
+    }
+    if (layers->child) {
+        nv_page_section(html, "Recovery layers");
+        nv_page_paragraph(html, "The same faults, with one layer switched off at a time.");
+        draw_rows(html, (nv_bar_chart){"Goodput lost without each layer", .unit = "%"}, layers, "without",
+                  "worth_pct");
+        nv_page_table(html, layers, NULL);
+    }
+    nv_page_section(html, "Configuration");
+    nv_page_settings(html, nv_member(document, "config"));
+    nv_page_end(html);
+    cJSON_Delete(losses);
+    cJSON_Delete(faults);
+    cJSON_Delete(layers);
+    free(title);
+    free(runs);
+}

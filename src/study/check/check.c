@@ -1,0 +1,183 @@
+#include "study/check/check.h"
+
+#include "base/units.h"
+#include "report/fields.h"
+#include "report/output.h"
+
+#include <math.h>
+#include <string.h>
+
+const char *const nv_point_verdict_names[] = {"same",    "moved", "drifted", "not_a_number",
+                                              "missing", "new",   "failed"};
+
+static bool add_options(nv_saved_result *saved, const nv_config *options, nv_error *error)
+{
+    cJSON *config = cJSON_GetObjectItemCaseSensitive(saved->document, "config");
+    const cJSON *jobs = nv_config_find(options, "jobs");
+    if (jobs)
+        nv_config_put(config, "jobs", cJSON_Duplicate(jobs, true));
+    nv_strings settings = {0};
+    bool ok = nv_config_all(&saved->config, "set", &settings, error) &&
+              nv_config_all(options, "set", &settings, error);
+    nv_config_add_strings(config, "set", &settings);
+    nv_strings_free(&settings);
+    return ok;
+}
+
+static bool name_baseline_in(const char *path, nv_error *error)
+{
+    return strncmp(error->message, path, strlen(path)) != 0 && nv_fail_in(error, "%s", path);
+}
+
+bool nv_baseline_open(const char *path, const nv_config *options, nv_baseline *baseline, nv_error *error)
+{
+    *baseline = (nv_baseline){.path = nv_strdup(path)};
+    nv_saved_result *saved = &baseline->saved;
+    if (!nv_saved_result_read(path, saved, error))
+        return false;
+    const nv_study_kind *kind = baseline->kind = nv_study_kind_of(saved->format);
+    if (!kind)
+        return nv_json_fail(nv_json_get(saved->source, "format"), error,
+                            "'%s' cannot be checked; give a JSON result of run, train or availability",
+                            saved->format);
+    if (kind->rows) {
+        const nv_json *rows = nv_json_need(saved->source, kind->rows, error);
+        if (!rows || !nv_json_expect(rows, NV_JSON_ARRAY, error))
+            return false;
+    }
+    return nv_json_check_keys(saved->config.origin, kind->keys, error) &&
+           add_options(saved, options, error) &&
+           (kind->validate(&saved->config, error) || name_baseline_in(path, error));
+}
+
+static void add_key_field(nv_text *name, const char *field, const cJSON *value)
+{
+    if (strcmp(field, "size_bytes") == 0 && cJSON_IsNumber(value) && value->valuedouble >= 0 &&
+        value->valuedouble <= (double)NV_CONFIG_MAX_WHOLE) {
+        nv_text_add(name, "%s", nv_show_size((uint64_t)value->valuedouble).text);
+        return;
+    }
+    nv_write_scalar(name, value);
+    if (cJSON_IsNumber(value))
+        nv_text_add(name, " %s", strcmp(field, "gpus") == 0 ? "GPUs" : field);
+}
+
+static nv_checked_point name_point(const nv_study_kind *kind, const cJSON *row)
+{
+    const char *const *field = kind->key_fields;
+    const char *curve = field && *field ? cJSON_GetStringValue(nv_member(row, *field)) : NULL;
+    nv_text name = {0};
+    for (field += curve ? 1 : 0; field && *field; field++) {
+        nv_text_add(&name, "%s", name.length > 0 ? ", " : "");
+        add_key_field(&name, *field, nv_member(row, *field));
+    }
+    return (nv_checked_point){.curve = nv_strdup(curve ? curve : kind->name),
+                              .name = name.chars ? name.chars : nv_strdup("result")};
+}
+
+static nv_point_verdict judge(double saved, double now, double tolerance)
+{
+    if (isnan(saved) || isnan(now))
+        return NV_POINT_NOT_A_NUMBER;
+    if (now == saved)
+        return NV_POINT_SAME;
+    return fabs(now - saved) <= tolerance * fabs(saved) ? NV_POINT_MOVED : NV_POINT_DRIFTED;
+}
+
+/* Either row may be NULL. */
+static nv_checked_point compare_rows(const nv_study_kind *kind, const cJSON *saved_row, const cJSON *new_row,
+                                     double tolerance)
+{
+    nv_checked_point point = name_point(kind, saved_row ? saved_row : new_row);
+    for (const char *const *metric = kind->metric_fields; *metric; metric++) {
+        const cJSON *saved = nv_member(saved_row, *metric);
+        const cJSON *now = nv_member(new_row, *metric);
+        nv_point_verdict verdict = judge(cJSON_GetNumberValue(saved), cJSON_GetNumberValue(now), tolerance);
+        if (point.metric && (verdict <= point.verdict || (!saved && !now)))
+            continue;
+        point.metric = *metric;
+        point.verdict = verdict;
+        point.saved = cJSON_GetNumberValue(saved);
+        point.now = cJSON_GetNumberValue(now);
+    }
+    point.change = point.verdict == NV_POINT_SAME ? 0 : (point.now - point.saved) / fabs(point.saved);
+    if (nv_study_row_failed(new_row))
+        point.verdict = NV_POINT_FAILED;
+    else if (!saved_row || !new_row)
+        point.verdict = saved_row ? NV_POINT_MISSING : NV_POINT_NEW;
+    return point;
+}
+
+static void add_point(nv_baseline *baseline, nv_checked_point point)
+{
+    baseline->failed_count += nv_point_fails(&point);
+    NV_PUSH(baseline->points, point);
+}
+
+static void compare_all(nv_baseline *baseline, const cJSON *saved_rows, const cJSON *new_rows,
+                        double tolerance)
+{
+    const nv_study_kind *kind = baseline->kind;
+    NV_ARRAY(const cJSON *) unmatched = {0};
+    nv_map places = {0};
+    nv_map seen = {0};
+    for (const cJSON *row = new_rows->child; row; row = row->next) {
+        nv_map_put(&places, nv_study_row_id(kind, row, &seen), unmatched.count);
+        NV_PUSH(unmatched, row);
+    }
+    nv_map_free(&seen);
+
+    for (const cJSON *row = saved_rows->child; row; row = row->next) {
+        uint32_t place = nv_map_get(&places, nv_study_row_id(kind, row, &seen));
+        bool found = place < unmatched.count;
+        add_point(baseline, compare_rows(kind, row, found ? unmatched.items[place] : NULL, tolerance));
+        if (found)
+            unmatched.items[place] = NULL;
+    }
+    for (uint32_t i = 0; i < unmatched.count; i++)
+        if (unmatched.items[i])
+            add_point(baseline, compare_rows(kind, NULL, unmatched.items[i], tolerance));
+    nv_map_free(&seen);
+    nv_map_free(&places);
+    free(unmatched.items);
+}
+
+bool nv_baseline_check(nv_baseline *baseline, double tolerance, nv_error *error)
+{
+    baseline->rerun = baseline->kind->run(&baseline->saved.config, &baseline->warnings, error);
+    if (!baseline->rerun && error->status != NV_JOB_FAILED)
+        return name_baseline_in(baseline->path, error);
+
+    cJSON *saved_rows = nv_study_rows(baseline->kind, baseline->saved.document);
+    cJSON *new_rows = nv_study_rows(baseline->kind, baseline->rerun);
+    const char *failure = baseline->rerun ? nv_study_failure(new_rows) : error->message;
+    baseline->failure = failure ? nv_strdup(failure) : NULL;
+    compare_all(baseline, saved_rows, new_rows, tolerance);
+    cJSON_Delete(saved_rows);
+    cJSON_Delete(new_rows);
+    return true;
+}
+
+bool nv_baseline_update(const nv_baseline *baseline, nv_error *error)
+{
+    nv_text text = {0};
+    nv_write_result(&text, baseline->rerun, baseline->path);
+    bool ok = nv_output_write(baseline->path, &text, error);
+    nv_text_free(&text);
+    return ok;
+}
+
+void nv_baseline_free(nv_baseline *baseline)
+{
+    for (uint32_t i = 0; i < baseline->points.count; i++) {
+        free(baseline->points.items[i].curve);
+        free(baseline->points.items[i].name);
+    }
+    free(baseline->points.items);
+    free(baseline->path);
+    free(baseline->failure);
+    cJSON_Delete(baseline->rerun);
+    nv_saved_result_free(&baseline->saved);
+    nv_strings_free(&baseline->warnings);
+    *baseline = (nv_baseline){0};
+}

@@ -1,0 +1,265 @@
+/* A comparison as JSON, as text and as a page. */
+#include "study/compare/compare.h"
+
+#include "report/chart/chart.h"
+#include "report/escape.h"
+#include "report/fields.h"
+#include "report/page/page.h"
+
+#include <math.h>
+#include <string.h>
+
+static double busbw_gbs(const nv_measured_curve *curve, uint64_t size_bytes, double time_us)
+{
+    if (time_us <= 0)
+        return 0;
+    return (double)size_bytes / time_us / 1e3 *
+           nv_collective_bus_factor(curve->collective, curve->gpus.count);
+}
+
+static cJSON *row_json(const nv_comparison *comparison, uint32_t index)
+{
+    const nv_measured_point *point = &comparison->measured->points.items[index];
+    const nv_measured_curve *curve = &comparison->measured->curves.items[point->curve];
+    const nv_simulated_point *simulated = &comparison->simulated[index];
+    cJSON *row = cJSON_CreateObject();
+    cJSON_AddStringToObject(row, "collective", nv_collective_names[curve->collective]);
+    cJSON_AddNumberToObject(row, "gpus", curve->gpus.count);
+    cJSON_AddNumberToObject(row, "size_bytes", (double)point->size_bytes);
+    cJSON_AddNumberToObject(row, "measured_us", point->time_us);
+    nv_report_add_rounded(row, "time_us", simulated->time_us, 6);
+    nv_report_add_rounded(row, "error_pct", nv_error_pct(simulated->time_us, point->time_us), 3);
+    nv_report_add_rounded(row, "measured_busbw_gbs", busbw_gbs(curve, point->size_bytes, point->time_us), 4);
+    nv_report_add_rounded(row, "busbw_gbs", busbw_gbs(curve, point->size_bytes, simulated->time_us), 4);
+    cJSON_AddStringToObject(row, "algo", nv_algo_names[simulated->algo]);
+    cJSON_AddStringToObject(row, "proto", nv_proto_names[simulated->proto]);
+    cJSON_AddStringToObject(row, "fidelity", nv_fidelity_names[simulated->fidelity]);
+    cJSON_AddStringToObject(row, "log", curve->log);
+    cJSON_AddNumberToObject(row, "line", point->line);
+    return row;
+}
+
+static void add_bands(const nv_comparison *comparison, cJSON *bands)
+{
+    for (const nv_size_band *band = nv_size_bands; band < nv_size_bands + NV_BAND_COUNT; band++) {
+        nv_error_summary summary = nv_comparison_summary(comparison, band);
+        if (summary.rows == 0)
+            continue;
+        cJSON *row = cJSON_CreateObject();
+        cJSON_AddStringToObject(row, "sizes", band->name);
+        cJSON_AddNumberToObject(row, "rows", summary.rows);
+        nv_report_add_rounded(row, "mean_abs_error_pct", summary.mean_abs_pct, 2);
+        nv_report_add_rounded(row, "mean_error_pct", summary.mean_pct, 2);
+        nv_report_add_rounded(row, "worst_error_pct", summary.worst_pct, 2);
+        cJSON_AddItemToArray(bands, row);
+    }
+}
+
+static void add_options(nv_text *text, const char *option, const nv_strings *values)
+{
+    for (uint32_t i = 0; i < values->count; i++) {
+        const char *quote = strchr(values->items[i], '*') ? "'" : "";
+        nv_text_add(text, "%s--%s %s%s%s", text->length > 0 ? " " : "", option, quote, values->items[i],
+                    quote);
+    }
+}
+
+static cJSON *cause_json(const nv_cause *cause)
+{
+    cJSON *row = cJSON_CreateObject();
+    cJSON_AddStringToObject(row, "kind", cause->kind);
+    cJSON_AddStringToObject(row, "explanation", cause->text);
+    nv_report_add_rounded(row, "error_pct", 100 * expm1(cause->misfit), 2);
+    nv_text options = {0};
+    add_options(&options, "fault", &cause->change.faults);
+    add_options(&options, "set", &cause->change.settings);
+    cJSON_AddStringToObject(row, "options", nv_text_get(&options));
+    nv_text_free(&options);
+    return row;
+}
+
+cJSON *nv_comparison_json(const nv_comparison *comparison)
+{
+    const nv_measured *measured = comparison->measured;
+    cJSON *report = nv_report_create("nvsim-compare");
+    nv_measured_add_sources(measured, report);
+    cJSON *rows = cJSON_AddArrayToObject(report, "results");
+    for (uint32_t point = 0; point < measured->points.count; point++)
+        cJSON_AddItemToArray(rows, row_json(comparison, point));
+    add_bands(comparison, cJSON_AddArrayToObject(report, "summary"));
+    nv_report_add_rounded(report, "slowdown_pct", comparison->diagnosis.slowdown_pct, 2);
+    cJSON *causes = cJSON_AddArrayToObject(report, "explanations");
+    for (uint32_t i = 0; i < comparison->diagnosis.causes.count; i++)
+        cJSON_AddItemToArray(causes, cause_json(&comparison->diagnosis.causes.items[i]));
+    return report;
+}
+
+/* Takes the rows of one curve off the front of `*rows`, as references. */
+static cJSON *take_rows(const nv_measured *measured, uint32_t curve, uint32_t *point, cJSON **rows)
+{
+    cJSON *taken = cJSON_CreateArray();
+    for (; *point < measured->points.count && measured->points.items[*point].curve == curve; ++*point) {
+        cJSON_AddItemReferenceToArray(taken, *rows);
+        *rows = (*rows)->next;
+    }
+    return taken;
+}
+
+static void add_heading(const nv_measured_curve *curve, uint32_t line, nv_text *text)
+{
+    nv_curve_describe(curve, text);
+    nv_text_add(text, " (");
+    nv_add_printable(text, curve->log);
+    nv_text_add(text, ":%u)", line);
+}
+
+static void add_verdict(const nv_diagnosis *diagnosis, nv_text *text)
+{
+    nv_text_add(text, "On large messages the real machine takes %.1f%% longer than the simulated one. ",
+                diagnosis->slowdown_pct);
+    if (diagnosis->may_be_healthy)
+        nv_text_add(text, "The simulator can be that far off, so it may be healthy. ");
+    if (diagnosis->causes.count > 0)
+        nv_text_add(text, "Of %u explanations tried, %s:", diagnosis->tried,
+                    diagnosis->causes.count == 1 ? "this fits" : "these fit");
+    else
+        nv_text_add(
+            text, "None of the %u explanations tried fits; `nvsim calibrate` can fit the parameters instead.",
+            diagnosis->tried);
+}
+
+static void add_rows_left_out(const nv_measured *measured, nv_text *text)
+{
+    if (measured->unread_rows + measured->skipped_rows > 0)
+        nv_text_add(text, "\nRows left out: %u that could not be read, %u that cannot be simulated.\n",
+                    measured->unread_rows, measured->skipped_rows);
+}
+
+void nv_comparison_table(const nv_comparison *comparison, const cJSON *report, nv_text *text)
+{
+    static const nv_column columns[] = {{"size_bytes", "size (B)", 0},
+                                        {"measured_us", "measured (us)", 2},
+                                        {"time_us", "simulated (us)", 2},
+                                        {"error_pct", "error (%)", 1},
+                                        {"measured_busbw_gbs", "measured busbw", 2},
+                                        {"busbw_gbs", "simulated busbw", 2},
+                                        {"algo", "algo", 0},
+                                        {"proto", "proto", 0},
+                                        {0}};
+    static const nv_column band_columns[] = {{"sizes", "sizes", 0},
+                                             {"rows", "rows", 0},
+                                             {"mean_abs_error_pct", "mean |error| (%)", 1},
+                                             {"mean_error_pct", "mean error (%)", 1},
+                                             {"worst_error_pct", "worst (%)", 1},
+                                             {0}};
+    const nv_measured *measured = comparison->measured;
+    cJSON *rest = nv_member(report, "results")->child;
+    for (uint32_t curve = 0, point = 0; curve < measured->curves.count; curve++) {
+        add_heading(&measured->curves.items[curve], measured->points.items[point].line, text);
+        nv_text_add(text, "\n");
+        cJSON *rows = take_rows(measured, curve, &point, &rest);
+        nv_write_table(text, rows, columns);
+        nv_text_add(text, "\n");
+        cJSON_Delete(rows);
+    }
+    nv_write_table(text, nv_member(report, "summary"), band_columns);
+    add_rows_left_out(measured, text);
+    if (comparison->diagnosis.tried == 0)
+        return;
+    nv_text_add(text, "\n");
+    add_verdict(&comparison->diagnosis, text);
+    nv_text_add(text, "\n");
+    for (const cJSON *cause = nv_member(report, "explanations")->child; cause; cause = cause->next) {
+        nv_text_add(text, "  - ");
+        nv_add_printable(text, nv_string(cause, "explanation"));
+        nv_text_add(text, " (then %.1f%% off)\n      ", nv_number(cause, "error_pct"));
+        nv_add_printable(text, nv_string(cause, "options"));
+        nv_text_add(text, "\n");
+    }
+}
+
+static int by_x(const void *left, const void *right)
+{
+    const nv_point *one = left, *other = right;
+    return one->x != other->x ? (one->x > other->x) - (one->x < other->x)
+                              : (one->y > other->y) - (one->y < other->y);
+}
+
+static nv_point *points_of(const cJSON *rows, const char *key)
+{
+    nv_point *points = NV_NEW(nv_point, (size_t)cJSON_GetArraySize(rows));
+    size_t count = 0;
+    for (const cJSON *row = rows->child; row; row = row->next)
+        points[count++] = (nv_point){.x = nv_number(row, "size_bytes"), .y = nv_number(row, key)};
+    qsort(points, count, sizeof *points, by_x);
+    return points;
+}
+
+static void draw_pair(const cJSON *rows, const char *measured_key, const char *simulated_key, nv_axis axis,
+                      nv_text *html)
+{
+    uint32_t count = (uint32_t)cJSON_GetArraySize(rows);
+    nv_point *real = points_of(rows, measured_key), *simulated = points_of(rows, simulated_key);
+    const nv_series series[] = {{"simulated", simulated, count, NV_STROKE_SOLID, 1},
+                                {"measured", real, count, NV_STROKE_NONE, 2}};
+    nv_draw_lines(&(nv_line_chart){.title = axis.label,
+                                   .x = {.label = "Message size", .scale = NV_SCALE_BYTES},
+                                   .y = axis,
+                                   .series = series,
+                                   .series_count = NV_COUNT(series)},
+                  html);
+    free(real);
+    free(simulated);
+}
+
+static void add_curve_section(const nv_measured_curve *curve, const cJSON *rows, nv_text *html)
+{
+    static const char *const keys[] = {
+        "size_bytes", "measured_us", "time_us", "error_pct", "measured_busbw_gbs",
+        "busbw_gbs",  "algo",        "proto",   NULL};
+    nv_text heading = {0};
+    add_heading(curve, (uint32_t)nv_number(rows->child, "line"), &heading);
+    nv_page_section(html, nv_text_get(&heading));
+    nv_text_free(&heading);
+    draw_pair(rows, "measured_busbw_gbs", "busbw_gbs", (nv_axis){.label = "Bus bandwidth", .unit = "GB/s"},
+              html);
+    draw_pair(rows, "measured_us", "time_us", (nv_axis){.label = "Time", .unit = "us", .scale = NV_SCALE_LOG},
+              html);
+    nv_page_table(html, rows, keys);
+}
+
+void nv_comparison_page(const nv_comparison *comparison, const cJSON *report, nv_text *html)
+{
+    const nv_measured *measured = comparison->measured;
+    char *title = nv_format("%s: measured and simulated", measured->topology->name);
+    nv_page_begin(html, title, "Error is simulated time over measured time, less one.");
+    free(title);
+    for (const cJSON *band = nv_member(report, "summary")->child; band; band = band->next) {
+        char *label = nv_format("Mean error, %s", nv_string(band, "sizes"));
+        nv_page_figure(html, label, "%.1f%%", nv_number(band, "mean_abs_error_pct"));
+        free(label);
+    }
+    for (uint32_t i = 0; i < measured->warnings.count; i++)
+        nv_page_warning(html, measured->warnings.items[i]);
+    for (uint32_t i = 0; i < comparison->warnings.count; i++)
+        nv_page_warning(html, comparison->warnings.items[i]);
+    if (comparison->diagnosis.tried > 0) {
+        nv_text verdict = {0};
+        add_verdict(&comparison->diagnosis, &verdict);
+        nv_page_section(html, "Why is it slower?");
+        nv_page_paragraph(html, "%s", nv_text_get(&verdict));
+        nv_text_free(&verdict);
+        if (comparison->diagnosis.causes.count > 0)
+            nv_page_table(html, nv_member(report, "explanations"),
+                          (const char *const[]){"explanation", "error_pct", "options", NULL});
+    }
+    cJSON *rest = nv_member(report, "results")->child;
+    for (uint32_t curve = 0, point = 0; curve < measured->curves.count; curve++) {
+        cJSON *rows = take_rows(measured, curve, &point, &rest);
+        add_curve_section(&measured->curves.items[curve], rows, html);
+        cJSON_Delete(rows);
+    }
+    nv_page_section(html, "Configuration");
+    nv_page_settings(html, nv_member(report, "config"));
+    nv_page_end(html);
+}

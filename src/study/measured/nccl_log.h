@@ -1,0 +1,73 @@
+/* Reads the output of nccl-tests as people really save it. docs/compare.md lists the forms. */
+#ifndef NV_STUDY_MEASURED_NCCL_LOG_H
+#define NV_STUDY_MEASURED_NCCL_LOG_H
+
+#include "base/text/text.h"
+#include "collective/collective.h"
+
+enum {
+    NV_LOG_MAX_ROWS = 10000,
+    NV_LOG_MAX_LINES = 1000000,
+    NV_LOG_MAX_RANKS = 1 << 20,
+};
+
+typedef struct {
+    uint32_t line;
+    uint64_t size_bytes;
+    uint64_t count;                       /* elements in one rank's part */
+    double time_us, algbw_gbs, busbw_gbs; /* out of place */
+    char datatype[12];
+    char op[12];  /* empty without that column */
+    int32_t root; /* -1 for none */
+    bool has_root_column;
+    bool checked, checked_in_place; /* the error column holds a number, not N/A */
+    bool has_in_place;
+} nv_nccl_row;
+
+typedef struct {
+    uint32_t host; /* numbered in order of appearance */
+    uint32_t device;
+} nv_nccl_rank;
+
+/* Rows that ran together, and what the lines around them say. Text is empty, and a count 0, if unsaid. */
+typedef struct {
+    uint32_t first_row, row_count;
+    uint32_t first_rank, listed_ranks; /* the device list, as far as it has no gap */
+    uint32_t stated_ranks;             /* by the highest rank listed, or by NCCL's messages */
+    uint32_t host_count;
+    bool repeats_rank_0; /* as when processes built without MPI each run alone */
+    uint32_t gpus_per_thread;
+    char test[32];        /* "all_reduce", from all_reduce_perf */
+    char logged_test[32]; /* "AllReduce", from NCCL's messages */
+    char gpu_name[64];
+    char algo[24], proto[24]; /* as forced, or as NCCL logged for every row; "auto" if they varied */
+    bool has_header, has_op_column;
+    bool found_wrong_values;
+} nv_nccl_table;
+
+typedef struct {
+    char *name;
+    NV_ARRAY(nv_nccl_table) tables;
+    NV_ARRAY(nv_nccl_row) rows;
+    NV_ARRAY(nv_nccl_rank) ranks;
+    nv_indices unread_lines; /* that look like rows but could not be read */
+} nv_nccl_log;
+
+/* A log with no readable row is NV_BAD_INPUT. `name` stands for the bytes in messages. */
+nv_nccl_log *nv_nccl_log_read(const char *path, nv_error *error);
+nv_nccl_log *nv_nccl_log_parse(const void *bytes, size_t count, const char *name, nv_error *error);
+void nv_nccl_log_free(nv_nccl_log *log);
+
+/* Which run a table records. */
+typedef struct {
+    nv_collective_kind collective; /* NV_COLLECTIVE_COUNT while unknown */
+    uint32_t rank_count;           /* 0 while unknown */
+} nv_nccl_run;
+
+/* Fills in what `run` leaves unknown, from the table's own text and arithmetic, and checks the rest against
+ * them. Where several rank counts fit, `machine_gpus` settles it if it is one of them. Whatever it had to
+ * assume is added to `notes`; where it cannot tell, the error names the option that would. */
+bool nv_nccl_identify(const nv_nccl_log *log, const nv_nccl_table *table, uint32_t machine_gpus,
+                      nv_nccl_run *run, nv_strings *notes, nv_error *error);
+
+#endif

@@ -1,0 +1,239 @@
+/* Fits a run's configuration to its machine, and refuses what cannot be run. */
+#include "study/run/run.h"
+
+#include "base/text/suggest.h"
+#include "study/run/matrix.h"
+
+#include <string.h>
+
+static bool includes(const nv_run_config *config, bool (*is_wanted)(nv_collective_kind))
+{
+    for (uint32_t i = 0; i < config->collectives.count; i++)
+        if (is_wanted(config->collectives.items[i]))
+            return true;
+    return false;
+}
+
+static bool is_p2p(nv_collective_kind kind)
+{
+    return kind == NV_P2P;
+}
+
+static bool is_alltoall(nv_collective_kind kind)
+{
+    return kind == NV_ALLTOALL;
+}
+
+nv_collective nv_run_collective(const nv_run *run, uint32_t index)
+{
+    const nv_run_config *config = run->config;
+    nv_collective_kind kind = config->collectives.items[index / config->sizes_bytes.count];
+    uint64_t size_bytes = config->sizes_bytes.items[index % config->sizes_bytes.count];
+    /* As with NCCL_ALGO and NCCL_PROTO, plain sends in the same run are left to choose for themselves. */
+    bool choice_applies =
+        nv_collective_has_algorithms(kind) || !includes(config, nv_collective_has_algorithms);
+    return (nv_collective){
+        .kind = kind,
+        .devices = is_p2p(kind) ? run->p2p_devices : run->gpu_devices,
+        .rank_count = is_p2p(kind) ? 2 : run->rank_count,
+        .size_bytes = size_bytes - (is_p2p(kind) ? 0 : size_bytes % nv_datatype_bytes(config->datatype)),
+        .algo = choice_applies ? config->algo : NV_ALGO_AUTO,
+        .proto = choice_applies ? config->proto : NV_PROTO_AUTO,
+        .root = nv_collective_has_root(kind) ? config->root : 0,
+        .read = is_p2p(kind) && config->read,
+        .shares = is_alltoall(kind) ? run->shares : NULL,
+        .skew = is_alltoall(kind) ? config->skew : 0,
+    };
+}
+
+static bool check_options_apply(const nv_run_config *config, nv_error *error)
+{
+    const struct {
+        bool given;
+        const char *option;
+        bool (*applies)(nv_collective_kind);
+        const char *collectives;
+    } options[] = {
+        {config->from != NULL, "--from", is_p2p, "p2p"},
+        {config->to != NULL, "--to", is_p2p, "p2p"},
+        {config->read, "--read", is_p2p, "p2p"},
+        {config->matrix != NULL, "--matrix", is_alltoall, "alltoall"},
+        {config->skew != 0, "--skew", is_alltoall, "alltoall"},
+        {config->root != 0, "--root", nv_collective_has_root, "broadcast or reduce"},
+        {config->op != 0, "--op", nv_collective_reduces, "all_reduce, reduce_scatter or reduce"},
+    };
+    for (size_t i = 0; i < NV_COUNT(options); i++)
+        if (options[i].given && !includes(config, options[i].applies))
+            return nv_fail(error, NV_BAD_INPUT, "%s has no effect on these collectives; add --collective %s",
+                           options[i].option, options[i].collectives);
+    return true;
+}
+
+static bool choose_gpus(nv_run *run, nv_error *error)
+{
+    const nv_indices *gpus = &run->config->gpus;
+    const nv_topology *topology = run->topology;
+    run->rank_count = gpus->count > 0 ? gpus->count : topology->gpu_count;
+    run->gpu_devices = NV_NEW(uint32_t, run->rank_count);
+    for (uint32_t rank = 0; rank < run->rank_count; rank++) {
+        uint32_t gpu = gpus->count > 0 ? gpus->items[rank] : rank;
+        if (gpu >= topology->gpu_count)
+            return nv_fail(error, NV_BAD_INPUT, "there is no GPU %u: %s has %u GPUs, numbered 0 to %u%s", gpu,
+                           topology->name, topology->gpu_count, topology->gpu_count - 1,
+                           gpus->count == 1 ? "; --gpus takes their numbers, and -g a count" : "");
+        run->gpu_devices[rank] = topology->gpus[gpu];
+    }
+    if (run->config->root >= run->rank_count)
+        return nv_fail(error, NV_BAD_INPUT, "--root: there is no rank %u; the run has ranks 0 to %u",
+                       run->config->root, run->rank_count - 1);
+    return true;
+}
+
+static bool holds_data(nv_device_kind kind)
+{
+    return kind == NV_DEVICE_GPU || kind == NV_DEVICE_MEMORY || kind == NV_DEVICE_STORAGE;
+}
+
+/* A CPU stands for the memory behind it. */
+static uint32_t memory_of(const nv_topology *topology, uint32_t device)
+{
+    const nv_device *cpu = &topology->devices[device];
+    for (uint32_t i = 0; cpu->kind == NV_DEVICE_CPU && i < cpu->link_count; i++) {
+        uint32_t peer = nv_link_peer(&topology->links[cpu->links[i]], device);
+        if (topology->devices[peer].kind == NV_DEVICE_MEMORY)
+            return peer;
+    }
+    return device;
+}
+
+static bool find_memory(const nv_topology *topology, const char *name, uint32_t *device, nv_error *error)
+{
+    *device = nv_topology_find(topology, name);
+    if (*device != NV_NONE) {
+        *device = memory_of(topology, *device);
+        return holds_data(topology->devices[*device].kind) ||
+               nv_fail(error, NV_BAD_INPUT, "%s holds no data; name a GPU, a host memory or a storage device",
+                       name);
+    }
+    NV_ARRAY(const char *) names = {0};
+    for (uint32_t i = 0; i < topology->device_count; i++)
+        if (holds_data(topology->devices[i].kind))
+            NV_PUSH(names, topology->devices[i].name);
+    NV_PUSH(names, NULL);
+    nv_fail_unknown(error, "device", name, names.items);
+    free(names.items);
+    return false;
+}
+
+static bool choose_p2p_ends(nv_run *run, nv_error *error)
+{
+    const char *const names[] = {run->config->from, run->config->to};
+    uint32_t *ends = run->p2p_devices;
+    for (int end = 0; end < 2; end++) {
+        ends[end] = NV_NONE;
+        if (names[end] && !find_memory(run->topology, names[end], &ends[end], error))
+            return nv_fail_in(error, "%s", end == 0 ? "--from" : "--to");
+    }
+    for (int end = 0; end < 2; end++)
+        for (uint32_t rank = 0; rank < run->rank_count && ends[end] == NV_NONE; rank++)
+            if (run->gpu_devices[rank] != ends[1 - end])
+                ends[end] = run->gpu_devices[rank];
+
+    if (ends[0] == NV_NONE || ends[1] == NV_NONE)
+        return nv_fail(error, NV_BAD_INPUT,
+                       "p2p needs two ends; list two GPUs, or name them with --from and --to");
+    if (ends[0] == ends[1])
+        return nv_fail(error, NV_BAD_INPUT, "--from and --to are both %s; a copy needs two ends",
+                       run->topology->devices[ends[0]].name);
+    return true;
+}
+
+static bool may_reduce_in_switch(const nv_run *run)
+{
+    nv_algo algo = run->config->algo;
+    if (algo != NV_ALGO_AUTO && algo != NV_ALGO_NVLS && algo != NV_ALGO_NVLS_TREE)
+        return false;
+    for (uint32_t i = 0; i < run->topology->device_count; i++)
+        if (run->topology->devices[i].kind == NV_DEVICE_NVSWITCH && run->topology->devices[i].spec->sharp)
+            return includes(run->config, nv_collective_reduces);
+    return false;
+}
+
+static bool check_reduction(const nv_run *run, nv_error *error)
+{
+    const nv_run_config *config = run->config;
+    if (nv_switch_can_reduce(config->datatype, config->op) || !may_reduce_in_switch(run))
+        return true;
+    return nv_fail(error, NV_BAD_INPUT,
+                   "an NVSwitch cannot take the %s of %s values; add --algo ring or --algo tree",
+                   nv_op_names[config->op], nv_datatype_names[config->datatype]);
+}
+
+/* Whether the hardware can run a collective does not depend on its size, so one of each kind is enough. */
+static bool check_collectives(const nv_run *run, nv_error *error)
+{
+    nv_paths *paths = nv_paths_create(run->topology);
+    nv_traffic *traffic = nv_traffic_create(paths, NV_CHECK_OFF, 0);
+    bool ok = true;
+    for (uint32_t index = 0; ok && index < run->planned_rows; index += run->config->sizes_bytes.count) {
+        nv_collective collective = nv_run_collective(run, index);
+        uint32_t operation = 0;
+        ok = nv_traffic_add_collective(traffic, &collective, &operation, error);
+    }
+    nv_traffic_free(traffic);
+    nv_paths_free(paths);
+    return ok;
+}
+
+static void warn_of_timed_faults(nv_run *run)
+{
+    const nv_strings *faults = &run->config->sim.faults;
+    for (uint32_t i = 0; i < faults->count && run->config->iterations > 1; i++)
+        if (strstr(faults->items[i], "at=") || strstr(faults->items[i], "for="))
+            nv_strings_add_once(&run->warnings,
+                                "with -n above 1, a fault's times count from the start of the "
+                                "first iteration, and it strikes once");
+}
+
+static bool prepare(nv_run *run, nv_error *error)
+{
+    const nv_run_config *config = run->config;
+    if (run->planned_rows == 0)
+        return nv_fail(error, NV_BAD_INPUT, "nothing to run; give at least one collective and one size");
+    if (!check_options_apply(config, error) || !choose_gpus(run, error) || !check_reduction(run, error))
+        return false;
+    if (includes(config, is_p2p) && !choose_p2p_ends(run, error))
+        return false;
+    if (config->matrix) {
+        run->shares = nv_matrix_read(config->matrix, run->rank_count, error);
+        if (!run->shares)
+            return false;
+    }
+    warn_of_timed_faults(run);
+    return nv_simulate_check(run->topology, &config->sim, error) && check_collectives(run, error);
+}
+
+nv_run *nv_run_create(const nv_run_config *config, const nv_topology *topology, nv_error *error)
+{
+    nv_run *run = NV_NEW(nv_run, 1);
+    run->config = config;
+    run->topology = topology;
+    run->planned_rows = config->collectives.count * config->sizes_bytes.count;
+    if (prepare(run, error))
+        return run;
+    nv_run_free(run);
+    return NULL;
+}
+
+void nv_run_free(nv_run *run)
+{
+    if (!run)
+        return;
+    for (uint32_t i = 0; i < run->rows.count; i++)
+        nv_row_free(&run->rows.items[i].sim);
+    free(run->rows.items);
+    nv_strings_free(&run->warnings);
+    free(run->gpu_devices);
+    free(run->shares);
+    free(run);
+}

@@ -1,0 +1,188 @@
+#include "study/run/report/counters.h"
+
+#include "base/map.h"
+#include "report/table.h"
+#include "sim/actors/error_rate.h"
+#include "study/run/report/event_log.h"
+
+#include <assert.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+/* A receiver counts damage, and a sender its retries. */
+typedef struct {
+    uint32_t link, end;
+    const nv_link_usage *record; /* of the whole link */
+    nv_link_counters received, sent;
+} link_end;
+
+typedef struct {
+    const char *smi_name, *dcgm_name; /* either may be NULL */
+    double value;
+} counter;
+
+typedef NV_ARRAY(link_end) link_ends;
+
+static int compare_ends(const void *left, const void *right)
+{
+    const link_end *a = left;
+    const link_end *b = right;
+    return a->link != b->link ? (a->link < b->link ? -1 : 1) : (int)a->end - (int)b->end;
+}
+
+static link_ends collect_ends(const nv_row *row)
+{
+    link_ends ends = {0};
+    nv_map first_ends = {0};
+    for (uint32_t i = 0; i < row->links.count; i++) {
+        const nv_link_usage *usage = &row->links.items[i];
+        uint32_t first = nv_map_get(&first_ends, usage->link);
+        if (first == NV_NONE) {
+            first = ends.count;
+            nv_map_put(&first_ends, usage->link, first);
+            for (uint32_t end = 0; end < 2; end++)
+                NV_PUSH(ends, (link_end){.link = usage->link, .end = end, .record = usage});
+        }
+        assert(ends.items);
+        ends.items[first + usage->direction].sent = usage->counters;
+        ends.items[first + 1 - usage->direction].received = usage->counters;
+    }
+    nv_map_free(&first_ends);
+    if (ends.count > 0)
+        qsort(ends.items, ends.count, sizeof *ends.items, compare_ends);
+    return ends;
+}
+
+static double ratio(double errors, double bits)
+{
+    return bits > 0 ? errors / bits : 0;
+}
+
+static void add_counter(cJSON *smi, cJSON *dcgm, counter added)
+{
+    if (added.smi_name)
+        cJSON_AddNumberToObject(smi, added.smi_name, added.value);
+    if (added.dcgm_name) {
+        char name[96];
+        snprintf(name, sizeof name, "DCGM_FI_DEV_NVLINK_%s", added.dcgm_name);
+        cJSON_AddNumberToObject(dcgm, name, added.value);
+    }
+}
+
+static void add_counters(const link_end *end, nv_fec fec, cJSON *smi, cJSON *dcgm)
+{
+    const nv_link_counters *received = &end->received;
+    const nv_link_usage *record = end->record;
+    double bits = nv_counted_bits(received, fec);
+    double past_fec = fec.n > 0 ? (double)received->fec_uncorrectable : nv_counted_bit_errors(received, fec);
+    const counter counters[] = {
+        {"Replay Errors", "REPLAY_ERROR_TOTAL", (double)end->sent.replays},
+        {"Recovery Errors", "RECOVERY_ERROR_TOTAL", (double)record->recoveries + record->failed_recoveries},
+        {"CRC Errors", "CRC_DATA_ERROR_TOTAL", (double)received->crc_errors},
+        {NULL, "CRC_FLIT_ERROR_TOTAL", (double)end->sent.acks_lost},
+        {"Tx discards", NULL, (double)end->sent.rerouted_packets},
+        {"Link recovery successful events", "RECOVERY_SUCCESSFUL_TOTAL", record->recoveries},
+        {"Link recovery failed events", "RECOVERY_FAILED_TOTAL", record->failed_recoveries},
+        {NULL, "PPCNT_PHYSICAL_LINK_DOWN_TOTAL", record->times_down},
+        {"Effective Errors", NULL, past_fec},
+        {NULL, "PPCNT_PLR_RX_CODE_UNCORRECTABLE_TOTAL", (double)received->fec_uncorrectable},
+        {"Effective BER", "EFFECTIVE_BER_RATIO", ratio(past_fec, bits)},
+        {"Symbol Errors", NULL, (double)received->crc_errors},
+        {"Symbol BER", "SYMBOL_BER_RATIO", ratio((double)received->crc_errors, bits)},
+        {"PLR Xmit Retry Blocks", "PPCNT_PLR_TX_RETRY_EVENT_TOTAL", (double)end->sent.plr_retries},
+    };
+    for (size_t i = 0; i < NV_COUNT(counters); i++)
+        add_counter(smi, dcgm, counters[i]);
+    for (uint32_t bin = 0; fec.n > 0 && bin < NV_FEC_BINS; bin++) {
+        char smi_name[32];
+        char dcgm_name[32];
+        snprintf(smi_name, sizeof smi_name, "FEC Errors - %u", bin);
+        snprintf(dcgm_name, sizeof dcgm_name, "COUNT_FEC_HISTORY_%u", bin);
+        add_counter(smi, dcgm, (counter){smi_name, dcgm_name, (double)received->fec_histogram[bin]});
+    }
+}
+
+static cJSON *describe_end(const nv_topology *topology, const link_end *end)
+{
+    const nv_link *link = &topology->links[end->link];
+    nv_fec fec = link->spec->fec;
+    cJSON *json = cJSON_CreateObject();
+    nv_text name = {0};
+    nv_link_name(topology, end->link, &name);
+    cJSON_AddStringToObject(json, "link", nv_text_get(&name));
+    nv_text_free(&name);
+    cJSON_AddStringToObject(json, "device", topology->devices[link->ends[end->end]].name);
+    nv_report_add_figure(
+        json, "raw_ber",
+        ratio(nv_counted_bit_errors(&end->received, fec), nv_counted_bits(&end->received, fec)));
+    cJSON *smi = cJSON_AddObjectToObject(json, "nvidia_smi");
+    add_counters(end, fec, smi, cJSON_AddObjectToObject(json, "dcgm"));
+    return json;
+}
+
+cJSON *nv_counters_json(const nv_topology *topology, const nv_row *row)
+{
+    link_ends ends = collect_ends(row);
+    cJSON *list = cJSON_CreateArray();
+    for (uint32_t i = 0; i < ends.count; i++)
+        cJSON_AddItemToArray(list, describe_end(topology, &ends.items[i]));
+    free(ends.items);
+    return list;
+}
+
+static bool counted_anything(const link_end *end)
+{
+    const nv_link_usage *record = end->record;
+    return end->received.fec_corrected + end->received.fec_uncorrectable + end->received.crc_errors +
+               end->sent.replays + end->sent.plr_retries + record->recoveries + record->failed_recoveries +
+               record->times_down >
+           0;
+}
+
+static cJSON *table_line(const nv_topology *topology, const link_end *end)
+{
+    cJSON *line = describe_end(topology, end);
+    cJSON_AddNumberToObject(line, "downs", end->record->times_down);
+    nv_text text = {0};
+    nv_text_add(&text, "%.1e", cJSON_GetNumberValue(cJSON_GetObjectItemCaseSensitive(line, "raw_ber")));
+    cJSON_AddStringToObject(line, "rough_ber", nv_text_get(&text));
+    nv_text_free(&text);
+    for (uint32_t bin = 0; bin < NV_FEC_BINS; bin++)
+        if (end->received.fec_histogram[bin] > 0)
+            nv_text_add(&text, "%s%u:%" PRIu64, text.length > 0 ? " " : "", bin,
+                        end->received.fec_histogram[bin]);
+    if (text.length > 0)
+        cJSON_AddStringToObject(line, "histogram", text.chars);
+    nv_text_free(&text);
+    return line;
+}
+
+void nv_counters_text(const nv_topology *topology, const nv_row *row, nv_text *text)
+{
+    static const nv_column columns[] = {
+        {"link", "Link", 0},
+        {"device", "At", 0},
+        {"nvidia_smi_Replay Errors", "Replay Errors", 0},
+        {"nvidia_smi_Recovery Errors", "Recovery Errors", 0},
+        {"nvidia_smi_CRC Errors", "CRC Errors", 0},
+        {"nvidia_smi_Effective Errors", "Effective Errors", 0},
+        {"nvidia_smi_PLR Xmit Retry Blocks", "PLR Xmit Retry Blocks", 0},
+        {"downs", "Downs", 0},
+        {"rough_ber", "Raw BER", 0},
+        {"histogram", "FEC Errors - N (N:codewords)", 0},
+        {0},
+    };
+    link_ends ends = collect_ends(row);
+    cJSON *lines = cJSON_CreateArray();
+    for (uint32_t i = 0; i < ends.count; i++)
+        if (counted_anything(&ends.items[i]))
+            cJSON_AddItemToArray(lines, table_line(topology, &ends.items[i]));
+    free(ends.items);
+    if (lines->child) {
+        nv_text_add(text, "# Link counters (ends that counted no error are left out)\n");
+        nv_add_remark_table(text, lines, columns);
+    } else {
+        nv_text_add(text, "# Link counters: no link counted an error\n");
+    }
+    cJSON_Delete(lines);
+}

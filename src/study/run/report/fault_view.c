@@ -1,0 +1,126 @@
+#include "study/run/report/fault_view.h"
+
+#include "base/map.h"
+#include "base/random.h"
+#include "report/chart/chart.h"
+#include "report/fields.h"
+#include "report/page/page.h"
+#include "study/run/report/states.h"
+
+#include <string.h>
+
+/* A page holds many rows, so each keeps fewer than a timeline could. */
+enum {
+    MAX_SPANS = 400
+};
+
+typedef struct {
+    const char *name;
+    uint64_t history; /* a hash of its entries */
+    uint32_t alike;   /* the later tracks that it stands for */
+    bool drawn;
+} track;
+
+typedef struct {
+    NV_ARRAY(track) all;
+    nv_map by_key;
+} tracks;
+
+static track *track_of(tracks *tracks, const nv_log_entry *entry)
+{
+    if (nv_map_get(&tracks->by_key, nv_log_key(entry)) == NV_NONE) {
+        nv_map_put(&tracks->by_key, nv_log_key(entry), tracks->all.count);
+        /* A fault keeps a line of its own. */
+        NV_PUSH(tracks->all,
+                (track){.name = nv_log_track(entry),
+                        .history = nv_log_track(entry) == entry->element ? 0 : nv_log_key(entry)});
+    }
+    return &tracks->all.items[nv_map_get(&tracks->by_key, nv_log_key(entry))];
+}
+
+static tracks find_tracks(const nv_row *row)
+{
+    tracks tracks = {0};
+    for (uint32_t i = 0; i < row->log.count; i++) {
+        const nv_log_entry *entry = &row->log.items[i];
+        if (nv_log_is_summary(entry))
+            continue;
+        track *track = track_of(&tracks, entry);
+        track->history = nv_hash_more(track->history, (uint64_t)entry->at_ps);
+        for (const char *letter = entry->what; *letter; letter++)
+            track->history = nv_hash_more(track->history, (unsigned char)*letter);
+    }
+    nv_map firsts = {0};
+    for (uint32_t i = 0; i < tracks.all.count; i++) {
+        uint32_t first = nv_map_get(&firsts, tracks.all.items[i].history);
+        tracks.all.items[i].drawn = first == NV_NONE;
+        if (first == NV_NONE)
+            nv_map_put(&firsts, tracks.all.items[i].history, i);
+        else
+            tracks.all.items[first].alike++;
+    }
+    nv_map_free(&firsts);
+    return tracks;
+}
+
+static void draw_log(nv_text *html, const nv_row *row)
+{
+    bool is_long = row->time_ps >= 10 * NV_MS;
+    double unit_ps = (double)(is_long ? NV_MS : NV_US);
+    tracks tracks = find_tracks(row);
+    nv_stretch *stretches = nv_log_stretches(row);
+    NV_ARRAY(nv_chart_span) spans = {0};
+    nv_strings texts = {0}; /* that the spans point to */
+    uint32_t next = 0;
+    for (; next < row->log.count && spans.count < MAX_SPANS; next++) {
+        const nv_log_entry *entry = &row->log.items[next];
+        const track *track = nv_log_is_summary(entry) ? NULL : track_of(&tracks, entry);
+        if (!track || !track->drawn || strcmp(entry->what, "fault_ended") == 0)
+            continue;
+        char *name = track->alike > 0 ? nv_format("%s and %u more", track->name, track->alike)
+                                      : nv_strdup(track->name);
+        nv_text note = {0};
+        nv_log_note(entry, &note);
+        NV_PUSH(texts, name);
+        NV_PUSH(texts, note.chars);
+        NV_PUSH(spans, (nv_chart_span){name, entry->what, (double)stretches[next].start_ps / unit_ps,
+                                       (double)stretches[next].end_ps / unit_ps,
+                                       note.length > 0 ? note.chars : NULL});
+    }
+    if (spans.count > 0)
+        nv_draw_timeline(&(nv_timeline_chart){"Faults and recovery", is_long ? "ms" : "µs",
+                                              (double)row->time_ps / unit_ps, spans.items, spans.count},
+                         html);
+    if (next < row->log.count || row->log_dropped > 0)
+        nv_page_paragraph(html, "The timeline leaves out up to %.0f later events.",
+                          (double)(row->log.count - next + row->log_dropped));
+    nv_strings_free(&texts);
+    free(spans.items);
+    free(stretches);
+    free(tracks.all.items);
+    nv_map_free(&tracks.by_key);
+}
+
+static void list_summaries(nv_text *html, const nv_row *row)
+{
+    cJSON *lines = cJSON_CreateArray();
+    for (uint32_t i = 0; i < row->log.count; i++) {
+        const nv_log_entry *entry = &row->log.items[i];
+        if (!nv_log_is_summary(entry))
+            continue;
+        cJSON *line = nv_add_row(lines);
+        cJSON_AddStringToObject(line, "where", entry->element);
+        cJSON_AddStringToObject(line, "what", entry->detail);
+        cJSON_AddStringToObject(line, "outcome", entry->what);
+        cJSON_AddStringToObject(line, "layer", entry->layer);
+        nv_report_add_rounded(line, "cost (µs)", (double)entry->cost_ps / (double)NV_US, 2);
+    }
+    nv_page_table(html, lines, NULL);
+    cJSON_Delete(lines);
+}
+
+void nv_page_faults(nv_text *html, const nv_row *row)
+{
+    draw_log(html, row);
+    list_summaries(html, row);
+}

@@ -1,0 +1,197 @@
+#include "study/run/report/nccl_table.h"
+
+#include "base/units.h"
+#include "report/escape.h"
+#include "study/run/explain.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    MAX_RANKS_LISTED = 72
+};
+
+static void add_comments(nv_text *text, const char *label, const nv_strings *values)
+{
+    for (uint32_t i = 0; i < values->count; i++) {
+        nv_text_add(text, "# %s ", label);
+        nv_add_printable(text, values->items[i]);
+        nv_text_add(text, "\n");
+    }
+}
+
+static void add_title(const nv_run *run, nv_text *text)
+{
+    nv_text_add(text, "# nvsim %s: a simulation of ", NVSIM_VERSION);
+    nv_add_printable(text, run->topology->name);
+    nv_text_add(text, ", seed %" PRIu64 "\n", run->config->sim.seed);
+    add_comments(text, "set", &run->config->settings);
+    add_comments(text, "fault", &run->config->sim.faults);
+    nv_text_add(text, "#\n");
+}
+
+/* As nccl-tests describes its range, or "list" for sizes that make none. */
+static void add_size_range(const nv_run_config *config, nv_text *text)
+{
+    const uint64_t *sizes = config->sizes_bytes.items;
+    uint32_t count = config->sizes_bytes.count;
+    uint64_t factor = count > 1 && sizes[0] > 0 ? sizes[1] / sizes[0] : 2;
+    uint64_t min_bytes = sizes[0];
+    uint64_t max_bytes = sizes[0];
+    bool geometric = factor > 1;
+    bool linear = true;
+    for (uint32_t i = 1; i < count; i++) {
+        geometric = geometric && sizes[i] / factor == sizes[i - 1] && sizes[i] % factor == 0;
+        linear = linear && sizes[i] > sizes[i - 1] && sizes[i] - sizes[i - 1] == sizes[1] - sizes[0];
+        min_bytes = NV_MIN(min_bytes, sizes[i]);
+        max_bytes = NV_MAX(max_bytes, sizes[i]);
+    }
+    nv_text_add(text, "minBytes %" PRIu64 " maxBytes %" PRIu64 " step: ", min_bytes, max_bytes);
+    if (geometric)
+        nv_text_add(text, "%" PRIu64 "(factor)", factor);
+    else if (linear)
+        nv_text_add(text, "%" PRIu64 "(bytes)", sizes[1] - sizes[0]);
+    else
+        nv_text_add(text, "0(list)");
+}
+
+static uint32_t place_in_node(const nv_topology *topology, const nv_device *device)
+{
+    uint32_t place = 0;
+    for (const nv_device *other = topology->devices; other != device; other++)
+        place += other->kind == device->kind && other->node == device->node;
+    return place;
+}
+
+static void add_devices(const nv_topology *topology, const nv_collective *collective, nv_text *text)
+{
+    nv_text_add(text, "#\n# Using devices\n");
+    if (collective->rank_count > MAX_RANKS_LISTED) {
+        nv_text_add(text, "#  %u GPUs, not listed\n", collective->rank_count);
+        return;
+    }
+    for (uint32_t rank = 0; rank < collective->rank_count; rank++) {
+        const nv_device *device = &topology->devices[collective->devices[rank]];
+        char host[24];
+        snprintf(host, sizeof host, "node%u", device->node == NV_NONE ? 0 : device->node);
+        nv_text_add(text, "#  Rank %2u Group  0 Pid      0 on %10s device %2u [", rank, host,
+                    place_in_node(topology, device));
+        nv_add_printable(text, device->name);
+        nv_text_add(text, "] ");
+        nv_add_printable(text, device->spec->model);
+        nv_text_add(text, "\n");
+    }
+}
+
+static void add_header(const nv_run *run, const nv_run_row *row, nv_text *text)
+{
+    const nv_collective *collective = &row->collective;
+    nv_text_add(text, "# Collective test starting: %s_perf\n", nv_collective_names[collective->kind]);
+    if (collective->algo != NV_ALGO_AUTO)
+        nv_text_add(text, "# NCCL_ALGO=%s\n", nv_algo_names[collective->algo]);
+    if (collective->proto != NV_PROTO_AUTO)
+        nv_text_add(text, "# NCCL_PROTO=%s\n", nv_proto_names[collective->proto]);
+    nv_text_add(text, "# nThread 1 nGpus %u ", collective->rank_count);
+    add_size_range(run->config, text);
+    nv_text_add(text, " warmup iters: 0 iters: %u agg iters: 1 validation: %d graph: 0\n",
+                run->config->iterations, row->outcome.wrong >= 0);
+    add_devices(run->topology, collective, text);
+
+    static const char titles[] = "     time   algbw   busbw  #wrong";
+    static const char units[] = "     (us)  (GB/s)  (GB/s)";
+    nv_text_add(text, "#\n#%74s%31s\n", "out-of-place", "in-place");
+    nv_text_add(text, "#       size         count      type   redop    root%s%s\n", titles, titles);
+    nv_text_add(text, "#        (B)    (elements)%26s%s%8s%s\n", "", units, "", units);
+}
+
+/* What was chosen for a row and what limits it, for the caller to free. */
+static char *describe(const nv_run *run, const nv_run_row *row)
+{
+    nv_text text = {0};
+    nv_text_add(&text, "# algo %s, proto %s, fidelity %s, bottleneck %s", nv_algo_names[row->outcome.algo],
+                nv_proto_names[row->outcome.proto], nv_fidelity_names[row->sim.fidelity],
+                nv_explain(run->topology, row).bottleneck);
+    if (row->rank_count != row->collective.rank_count)
+        nv_text_add(&text, ", rebuilt on %u GPUs", row->rank_count);
+    return text.chars;
+}
+
+/* Decimals give way to digits, so that a column keeps its width. */
+static void add_figure(nv_text *text, double value, int width)
+{
+    int decimals = 2;
+    while (decimals > 0 && snprintf(NULL, 0, "%.*f", decimals, value) > width)
+        decimals--;
+    nv_text_add(text, " %*.*f", width, decimals, value);
+}
+
+static void add_figures(const nv_run *run, const nv_run_row *row, nv_text *text)
+{
+    nv_collective_kind kind = row->collective.kind;
+    uint32_t parts = nv_collective_is_split(kind) ? row->rank_count : 1;
+    uint64_t count = row->size_bytes / nv_datatype_bytes(run->config->datatype) / parts;
+    nv_text_add(text, "%12" PRIu64 "  %12" PRIu64 "  %8s  %6s  %6d", row->size_bytes, count,
+                nv_datatype_names[run->config->datatype],
+                nv_collective_reduces(kind) ? nv_op_names[run->config->op] : "none",
+                nv_collective_has_root(kind) ? (int)row->collective.root : -1);
+
+    /* Where the buffers lie changes nothing on the links, so both halves show the one simulation. */
+    for (int half = 0; half < 2; half++) {
+        add_figure(text, row->time_us, 8);
+        add_figure(text, row->algbw_gbs, 7);
+        add_figure(text, row->busbw_gbs, 7);
+        if (row->outcome.wrong < 0)
+            nv_text_add(text, " %7s", "N/A");
+        else
+            nv_text_add(text, " %7" PRId64, row->outcome.wrong);
+    }
+    nv_text_add(text, "\n");
+}
+
+static uint32_t rows_in_table(const nv_run *run)
+{
+    return (run->rows.count - 1) % run->config->sizes_bytes.count + 1;
+}
+
+void nv_nccl_table_add_row(const nv_run *run, nv_text *text)
+{
+    const nv_run_row *row = &run->rows.items[run->rows.count - 1];
+    bool opens_table = rows_in_table(run) == 1;
+    if (run->rows.count == 1)
+        add_title(run, text);
+    if (opens_table)
+        add_header(run, row, text);
+    if (row->sim.failed) {
+        nv_text_add(text, "# FAILED at %s: ", nv_show_size(row->size_bytes).text);
+        nv_add_printable(text, row->sim.failure);
+        nv_text_add(text, "\n");
+        return;
+    }
+
+    char *description = describe(run, row);
+    char *earlier = opens_table ? NULL : describe(run, row - 1);
+    if (!earlier || strcmp(description, earlier) != 0)
+        nv_text_add(text, "%s\n", description);
+    free(description);
+    free(earlier);
+    add_figures(run, row, text);
+}
+
+void nv_nccl_table_end_row(const nv_run *run, nv_text *text)
+{
+    uint32_t count = rows_in_table(run);
+    const nv_run_row *rows = run->rows.items + run->rows.count - count;
+    if (count < run->config->sizes_bytes.count || rows[count - 1].sim.failed)
+        return;
+    int64_t wrong = 0;
+    double sum_gbs = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        wrong += NV_MAX(rows[i].outcome.wrong, 0);
+        sum_gbs += rows[i].busbw_gbs;
+    }
+    nv_text_add(text, "# Out of bounds values : %" PRId64 " %s\n", wrong, wrong > 0 ? "FAILED" : "OK");
+    nv_text_add(text, "# Avg bus bandwidth    : %g\n#\n", sum_gbs / count);
+    nv_text_add(text, "# Collective test concluded: %s_perf\n#\n",
+                nv_collective_names[rows->collective.kind]);
+}

@@ -1,0 +1,26 @@
+/* Reads a row's event log as stretches of time, for the fault timeline and the trace. */
+#ifndef NV_STUDY_RUN_REPORT_STATES_H
+#define NV_STUDY_RUN_REPORT_STATES_H
+
+#include "sim/row.h"
+
+/* Within the timed part. Equal for an instant: news, or a return to health. */
+typedef struct {
+    int64_t start_ps, end_ps;
+} nv_stretch;
+
+/* One for each entry of the log, for the caller to free. */
+nv_stretch *nv_log_stretches(const nv_row *row);
+
+/* Whether an entry sums up the row, rather than marking a moment of it. */
+bool nv_log_is_summary(const nv_log_entry *entry);
+
+/* The line that an entry is drawn on: its element, or for a fault its specification. */
+const char *nv_log_track(const nv_log_entry *entry);
+/* A hash of that. */
+uint64_t nv_log_key(const nv_log_entry *entry);
+
+/* Adds whichever of its detail, layer and cost an entry has. */
+void nv_log_note(const nv_log_entry *entry, nv_text *note);
+
+#endif

@@ -1,0 +1,182 @@
+#include "study/run/run.h"
+
+#include "base/clock.h"
+#include "base/units.h"
+
+enum {
+    LINKS_KEPT = 8
+};
+
+typedef struct {
+    nv_run *run;
+    nv_run_observer observer;
+} execution;
+
+static bool is_lost(const nv_indices *lost_gpus, uint32_t device)
+{
+    for (uint32_t i = 0; lost_gpus && i < lost_gpus->count; i++)
+        if (lost_gpus->items[i] == device)
+            return true;
+    return false;
+}
+
+/* Ranks of `collective`, for the caller to free. */
+static nv_indices surviving_ranks(const nv_collective *collective, const nv_indices *lost_gpus)
+{
+    nv_indices ranks = {0};
+    for (uint32_t rank = 0; rank < collective->rank_count; rank++)
+        if (!is_lost(lost_gpus, collective->devices[rank]))
+            NV_PUSH(ranks, rank);
+    return ranks;
+}
+
+static bool add_iterations(const nv_run *run, const nv_collective *collective, nv_traffic *traffic,
+                           nv_error *error)
+{
+    uint32_t previous = NV_NONE;
+    for (uint32_t i = 0; i < run->config->iterations; i++) {
+        uint32_t operation = 0;
+        if (!nv_traffic_add_collective(traffic, collective, &operation, error))
+            return false;
+        if (previous != NV_NONE)
+            nv_traffic_add_dependency(traffic, operation, previous);
+        previous = operation;
+    }
+    return true;
+}
+
+static bool add_on_ranks(const nv_run *run, const nv_collective *whole, const nv_indices *ranks,
+                         nv_traffic *traffic, nv_error *error)
+{
+    size_t count = ranks->count;
+    uint32_t *devices = NV_NEW(uint32_t, count);
+    double *shares = whole->shares ? NV_NEW(double, count *count) : NULL;
+    nv_collective part = *whole;
+    part.devices = devices;
+    part.rank_count = ranks->count;
+    part.shares = shares;
+    part.root = 0;
+    for (uint32_t from = 0; from < count; from++) {
+        size_t rank = ranks->items[from];
+        devices[from] = whole->devices[rank];
+        if (rank == whole->root)
+            part.root = from;
+        for (uint32_t to = 0; shares && to < count; to++)
+            shares[from * count + to] = whole->shares[rank * whole->rank_count + ranks->items[to]];
+    }
+    bool ok = add_iterations(run, &part, traffic, error);
+    free(devices);
+    free(shares);
+    return ok;
+}
+
+/* A lost device that the collective cannot do without, or NV_NONE. */
+static uint32_t lost_for_good(const nv_collective *collective, const nv_indices *lost_gpus,
+                              uint32_t survivors)
+{
+    for (uint32_t rank = 0; rank < collective->rank_count; rank++) {
+        bool needed = collective->kind == NV_P2P || survivors == 0 ||
+                      (nv_collective_has_root(collective->kind) && rank == collective->root);
+        if (needed && is_lost(lost_gpus, collective->devices[rank]))
+            return collective->devices[rank];
+    }
+    return NV_NONE;
+}
+
+static bool build(void *self, uint32_t index, const nv_indices *lost_gpus, nv_traffic *traffic,
+                  nv_error *error)
+{
+    const nv_run *run = ((execution *)self)->run;
+    nv_collective collective = nv_run_collective(run, index);
+    nv_indices ranks = surviving_ranks(&collective, lost_gpus);
+    uint32_t missed = lost_for_good(&collective, lost_gpus, ranks.count);
+    bool ok = missed == NV_NONE
+                  ? add_on_ranks(run, &collective, &ranks, traffic, error)
+                  : nv_fail(error, NV_JOB_FAILED, "%s was lost, and %s cannot be rebuilt without it",
+                            run->topology->devices[missed].name, nv_collective_names[collective.kind]);
+    free(ranks.items);
+    return ok;
+}
+
+static nv_outcome combined_outcome(const nv_collective *collective, const nv_row *sim)
+{
+    nv_outcome combined = {.algo = collective->algo, .proto = collective->proto, .wrong = -1};
+    for (uint32_t i = 0; i < sim->outcomes.count; i++) {
+        int64_t wrong_before = NV_MAX(combined.wrong, 0);
+        combined = sim->outcomes.items[i];
+        combined.wrong += combined.wrong >= 0 ? wrong_before : 0;
+    }
+    if (sim->failed)
+        combined.wrong = -1;
+    return combined;
+}
+
+static nv_run_row measure(const nv_run *run, uint32_t index, const nv_row *sim)
+{
+    nv_run_row row = {.collective = nv_run_collective(run, index), .sim = *sim};
+    nv_collective_kind kind = row.collective.kind;
+    nv_indices ranks = surviving_ranks(&row.collective, &sim->lost_gpus);
+    row.rank_count = sim->failed ? row.collective.rank_count : ranks.count;
+    free(ranks.items);
+    row.size_bytes = nv_collective_size(kind, row.rank_count, row.collective.size_bytes);
+    row.outcome = combined_outcome(&row.collective, sim);
+    if (!sim->failed && sim->time_ps > 0) {
+        row.time_us = (double)sim->time_ps / (double)(NV_US * run->config->iterations);
+        row.algbw_gbs = (double)row.size_bytes / row.time_us / 1e3;
+        row.busbw_gbs = row.algbw_gbs * nv_collective_bus_factor(kind, row.rank_count);
+    }
+    return row;
+}
+
+static void drop_detail(nv_row *sim)
+{
+    free(sim->slices.items);
+    sim->slices.items = NULL;
+    sim->slices.count = sim->slices.capacity = 0;
+    sim->links.count = sim->links.capacity = NV_MIN(sim->links.count, (uint32_t)LINKS_KEPT);
+    sim->links.items = nv_realloc(sim->links.items, sim->links.count, sizeof *sim->links.items);
+}
+
+static bool check_row(const nv_run_row *row, nv_error *error)
+{
+    if (row->sim.failed)
+        nv_fail(error, NV_JOB_FAILED, "%s", row->sim.failure);
+    else if (row->outcome.wrong > 0)
+        nv_fail(error, NV_SYSTEM_ERROR, "internal fault: it left the wrong data on some ranks");
+    else
+        return true;
+    return nv_fail_in(error, "%s of %s", nv_collective_names[row->collective.kind],
+                      nv_show_size(row->size_bytes).text);
+}
+
+static bool take_row(void *self, uint32_t index, nv_row *sim, nv_error *error)
+{
+    nv_run *run = ((execution *)self)->run;
+    const nv_run_observer *observer = &((execution *)self)->observer;
+    NV_PUSH(run->rows, measure(run, index, sim));
+    nv_run_row *row = &run->rows.items[run->rows.count - 1];
+    for (uint32_t i = 0; i < row->sim.warnings.count; i++)
+        nv_strings_add_once(&run->warnings, row->sim.warnings.items[i]);
+
+    bool ok = !observer->row_done || observer->row_done(observer->self, run, row, error);
+    drop_detail(&row->sim);
+    return ok && check_row(row, error);
+}
+
+static void pass_progress(void *self, double done_share)
+{
+    const nv_run_observer *observer = &((execution *)self)->observer;
+    observer->progress(observer->self, done_share);
+}
+
+bool nv_run_execute(nv_run *run, const nv_run_observer *observer, nv_error *error)
+{
+    execution state = {.run = run, .observer = observer ? *observer : (nv_run_observer){0}};
+    nv_batch batch = {.count = run->planned_rows,
+                      .self = &state,
+                      .build = build,
+                      .take_row = take_row,
+                      .warn_of_idle_settings = true,
+                      .progress = state.observer.progress ? pass_progress : NULL};
+    return nv_simulate(run->topology, &run->config->sim, &batch, error);
+}

@@ -1,0 +1,214 @@
+/* The points of a sweep. */
+#include "study/sweep/sweep.h"
+
+#include "base/random.h"
+#include "base/text/file.h"
+#include "report/result.h"
+#include "report/table.h"
+#include "study/train/inputs.h"
+#include "topology/parameters.h"
+
+#include <ctype.h>
+#include <string.h>
+
+const char *nv_sweep_value(const nv_sweep *sweep, uint32_t point, uint32_t axis)
+{
+    for (uint32_t later = sweep->axes.count - 1; later > axis; later--)
+        point /= sweep->axes.items[later].values.count;
+    const nv_strings *values = &sweep->axes.items[axis].values;
+    return values->items[point % values->count];
+}
+
+char *nv_sweep_point_name(const nv_sweep *sweep, uint32_t point)
+{
+    nv_text name = {0};
+    nv_text_add(&name, "point %u (", point);
+    for (uint32_t i = 0; i < sweep->axes.count; i++)
+        nv_text_add(&name, "%s%s=%s", i > 0 ? ", " : "", sweep->axes.items[i].name,
+                    nv_sweep_value(sweep, point, i));
+    nv_text_add(&name, ")");
+    return name.chars;
+}
+
+static void append(cJSON *config, const char *key, char *owned_item)
+{
+    cJSON_AddItemToArray(cJSON_GetObjectItemCaseSensitive(config, key), cJSON_CreateString(owned_item));
+    free(owned_item);
+}
+
+/* "a+b" is two items, but the plus of "1e+3" is its own. */
+static void append_each(cJSON *config, const char *key, const char *items)
+{
+    size_t start = 0;
+    for (size_t end = 0; end == 0 || items[end - 1]; end++) {
+        if (items[end] && (items[end] != '+' || isdigit((unsigned char)items[end + 1])))
+            continue;
+        append(config, key, nv_format("%.*s", (int)(end - start), items + start));
+        start = end + 1;
+    }
+}
+
+static void apply(const nv_sweep_axis *axis, const char *value, cJSON *config)
+{
+    bool none = strcmp(value, "none") == 0;
+    if (!axis->key) {
+        append(config, "set", nv_format("%s=%s", axis->name, value));
+    } else if (strcmp(axis->key, "fault") == 0 || strcmp(axis->key, "set") == 0) {
+        if (!none)
+            append_each(config, axis->key, value);
+    } else if (nv_is_path_key(axis->key) && none) {
+        cJSON_DeleteItemFromObjectCaseSensitive(config, axis->key);
+    } else if (nv_is_path_key(axis->key) && axis->origin) {
+        char *path = nv_resolve_path(nv_json_file(axis->origin), value);
+        nv_config_put(config, axis->key, cJSON_CreateString(path));
+        free(path);
+    } else {
+        nv_config_put(config, axis->key, cJSON_CreateString(value));
+    }
+}
+
+cJSON *nv_sweep_point_config(const nv_sweep *sweep, uint32_t point)
+{
+    cJSON *config = cJSON_Duplicate(sweep->base, true);
+    for (uint32_t i = 0; i < sweep->axes.count; i++)
+        apply(&sweep->axes.items[i], nv_sweep_value(sweep, point, i), config);
+    return config;
+}
+
+static cJSON *names_json(const char *const *names)
+{
+    cJSON *list = cJSON_CreateArray();
+    for (; names && *names; names++)
+        cJSON_AddItemToArray(list, cJSON_CreateString(*names));
+    return list;
+}
+
+cJSON *nv_sweep_json(const nv_sweep *sweep)
+{
+    cJSON *json = nv_report_create("nvsim-sweep");
+    cJSON_AddStringToObject(json, "kind", sweep->kind->name);
+    if (sweep->description)
+        cJSON_AddStringToObject(json, "description", sweep->description);
+    cJSON *config = cJSON_Duplicate(sweep->base, true);
+    cJSON_DeleteItemFromObjectCaseSensitive(config, "jobs");
+    cJSON_AddItemToObject(json, "config", config);
+
+    cJSON *vary = cJSON_AddArrayToObject(json, "vary");
+    for (uint32_t i = 0; i < sweep->axes.count; i++) {
+        cJSON *axis = cJSON_CreateObject();
+        cJSON_AddStringToObject(axis, "name", sweep->axes.items[i].name);
+        nv_config_add_strings(axis, "values", &sweep->axes.items[i].values);
+        cJSON_AddItemToArray(vary, axis);
+    }
+    cJSON_AddItemToObject(json, "key_fields", names_json(sweep->kind->key_fields));
+    cJSON_AddItemToObject(json, "metric_fields", names_json(sweep->kind->metric_fields));
+    return json;
+}
+
+/* Points in a row mostly share a machine. */
+typedef struct {
+    uint64_t request, hash;
+} machine_cache;
+
+/* The machine as loaded, so that a change in an included file counts and a change of layout does not. */
+static bool hash_machine(const nv_config *config, machine_cache *cache, nv_error *error)
+{
+    uint64_t request =
+        nv_digest_json(nv_digest_json(0, nv_config_find(config, "topology")), nv_config_find(config, "set"));
+    if (request == cache->request)
+        return true;
+    nv_job_inputs inputs;
+    bool ok = nv_job_inputs_load(config, &inputs, error);
+    if (ok) {
+        nv_text flat = {0};
+        nv_topology_write_flat(inputs.topology, &flat);
+        *cache = (machine_cache){request, nv_digest_text(0, nv_text_get(&flat))};
+        nv_text_free(&flat);
+    }
+    nv_job_inputs_free(&inputs);
+    return ok;
+}
+
+static bool hash_files(const nv_config *config, const char *key, uint64_t *hash, nv_error *error)
+{
+    nv_strings paths = {0};
+    bool ok = nv_config_all(config, key, &paths, error);
+    for (uint32_t i = 0; ok && i < paths.count; i++) {
+        char *text = nv_read_text(paths.items[i], error);
+        ok = text != NULL;
+        *hash = nv_digest_text(*hash, text ? text : "");
+        free(text);
+    }
+    nv_strings_free(&paths);
+    return ok;
+}
+
+/* Files count by what they hold, so that a sweep can be resumed from another folder. */
+static bool hash_inputs(const nv_config *config, machine_cache *machine, uint64_t *inputs, nv_error *error)
+{
+    uint64_t options = 0;
+    for (const cJSON *member = config->values->child; member; member = member->next) {
+        const char *key = member->string;
+        uint64_t hash = nv_digest_text(0, key);
+        if (strcmp(key, "topology") == 0 || strcmp(key, "jobs") == 0)
+            continue;
+        if (!nv_is_path_key(key))
+            hash = nv_digest_json(hash, member);
+        else if (!hash_files(config, key, &hash, error))
+            return false;
+        options += hash;
+    }
+    if (!hash_machine(config, machine, error))
+        return false;
+    *inputs = nv_hash_more(machine->hash, options);
+    return true;
+}
+
+static bool validate_point(nv_sweep *sweep, uint32_t point, machine_cache *machine, nv_error *error)
+{
+    cJSON *values = nv_sweep_point_config(sweep, point);
+    nv_config config = {.values = values, .origin = sweep->file};
+    /* What holds for one seed holds for all, so of the others only the number needs reading. */
+    uint64_t seed = 0;
+    uint64_t *inputs = &sweep->input_hashes[point / sweep->seed_count];
+    bool ok = point % sweep->seed_count == 0
+                  ? sweep->kind->validate(&config, error) && hash_inputs(&config, machine, inputs, error)
+                  : nv_config_whole(&config, "seed", &seed, error);
+    cJSON_Delete(values);
+    sweep->digest = nv_hash_more(sweep->digest, *inputs);
+    if (ok)
+        return true;
+    char *name = nv_sweep_point_name(sweep, point);
+    nv_fail_in(error, "%s", name);
+    free(name);
+    return false;
+}
+
+bool nv_sweep_validate(nv_sweep *sweep, const nv_sweep_progress *progress, nv_error *error)
+{
+    cJSON *study = nv_sweep_json(sweep);
+    sweep->digest = nv_digest_json(nv_digest_text(nv_digest_text(0, NVSIM_VERSION), sweep->kind->name),
+                                   cJSON_GetObjectItemCaseSensitive(study, "vary"));
+    cJSON_Delete(study);
+
+    sweep->input_hashes = NV_NEW(uint64_t, sweep->point_count / sweep->seed_count);
+    machine_cache machine = {0};
+    bool ok = true;
+    for (uint32_t point = 0; ok && point < sweep->point_count; point++) {
+        ok = validate_point(sweep, point, &machine, error);
+        progress->update(progress->self, (point + 1.0) / sweep->point_count);
+    }
+    return ok;
+}
+
+bool nv_sweep_check_inputs(const nv_sweep *sweep, uint32_t point, nv_error *error)
+{
+    cJSON *values = nv_sweep_point_config(sweep, point - point % sweep->seed_count);
+    uint64_t inputs = 0;
+    bool same = hash_inputs(&(nv_config){.values = values}, &(machine_cache){0}, &inputs, error) &&
+                inputs == sweep->input_hashes[point / sweep->seed_count];
+    cJSON_Delete(values);
+    return same || nv_fail(error, NV_BAD_INPUT,
+                           "the topology or another input file changed during the sweep; put it back to "
+                           "continue, or choose another --output");
+}

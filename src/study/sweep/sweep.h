@@ -1,0 +1,67 @@
+/* A sweep: one study, run at every combination of the values of some varied names. */
+#ifndef NV_STUDY_SWEEP_SWEEP_H
+#define NV_STUDY_SWEEP_SWEEP_H
+
+#include "study/study.h"
+
+enum {
+    NV_SWEEP_MAX_POINTS = 100000
+};
+
+typedef struct {
+    char *name; /* as the user wrote it, and as its column is called */
+    char *key;  /* of the configuration, or NULL for a parameter of the machine */
+    nv_strings values;
+    const nv_json *origin; /* where the study file lists them, or NULL */
+} nv_sweep_axis;
+
+typedef struct {
+    const nv_study_kind *kind;
+    cJSON *base;                  /* the configuration that every point starts from */
+    NV_ARRAY(nv_sweep_axis) axes; /* the last changes fastest; the seed, if varied, is last */
+    uint32_t point_count;
+    uint32_t seed_count; /* so many points in a row differ only in their seed */
+    nv_json *file;       /* the study file, or NULL */
+    const char *description;
+
+    /* Set by nv_sweep_validate. */
+    uint64_t *input_hashes; /* by point, less the seeds: its options, its machine and its other files */
+    uint64_t digest;        /* of the study and all of those */
+} nv_sweep;
+
+typedef struct {
+    void *self;
+    void (*update)(void *self, double done_share);
+} nv_sweep_progress;
+
+/* Whether a file is meant as a study, not as a topology. One that is not JSON counts as a study, so that
+ * its syntax error is the first thing reported. */
+bool nv_is_study_file(const char *path);
+
+/* `study_path` may be NULL. `options` may hold "kind", "vary" (each NAME=VALUES) and keys of the kind, which
+ * replace the file's or, for "set" and "fault", add to them. Free the sweep whatever the outcome. */
+bool nv_sweep_plan(const char *study_path, const nv_config *options, nv_sweep *sweep, nv_error *error);
+void nv_sweep_free(nv_sweep *sweep);
+
+/* Adds the values of a list such as "a,b", "1..6" or "1e-9..1e-5:x10", meant for `key` (NULL: a parameter).
+ */
+bool nv_sweep_add_values(const char *key, const char *list, nv_strings *values, nv_error *error);
+/* The same for one item of a list, whose commas are its own. */
+bool nv_sweep_add_item(const char *key, const char *item, nv_strings *values, nv_error *error);
+
+const char *nv_sweep_value(const nv_sweep *sweep, uint32_t point, uint32_t axis);
+/* "point 3 (nodes=4, seed=1)", for the caller to free. */
+char *nv_sweep_point_name(const nv_sweep *sweep, uint32_t point);
+/* A new configuration for the kind. */
+cJSON *nv_sweep_point_config(const nv_sweep *sweep, uint32_t point);
+
+/* A new "nvsim-sweep" document that says what the study is, with no results yet. */
+cJSON *nv_sweep_json(const nv_sweep *sweep);
+
+/* Validates every point, and takes the digest. */
+bool nv_sweep_validate(nv_sweep *sweep, const nv_sweep_progress *progress, nv_error *error);
+
+/* Whether a point's files still hold what they held when it was validated. */
+bool nv_sweep_check_inputs(const nv_sweep *sweep, uint32_t point, nv_error *error);
+
+#endif

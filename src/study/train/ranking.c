@@ -1,0 +1,137 @@
+#include "study/train/ranking.h"
+
+#include "base/workers.h"
+
+#include <math.h>
+#include <string.h>
+
+static int compare_layouts(const void *first, const void *second)
+{
+    const nv_ranked_layout *a = first, *b = second;
+    int64_t keys[][2] = {{a->status, b->status},
+                         {a->step_ps, b->step_ps},
+                         {a->layout.tensor, b->layout.tensor},
+                         {a->layout.pipeline, b->layout.pipeline},
+                         {a->layout.expert, b->layout.expert}};
+    for (size_t i = 0; i < NV_COUNT(keys); i++)
+        if (keys[i][0] != keys[i][1])
+            return keys[i][0] < keys[i][1] ? -1 : 1;
+    return 0;
+}
+
+static void add_expert_degrees(const nv_job *job, nv_layout layout, double capacity_bytes,
+                               nv_ranking *ranking)
+{
+    for (layout.expert = 1; layout.expert <= NV_MIN(layout.data, job->model.experts); layout.expert++) {
+        nv_error invalid;
+        if (layout.data % layout.expert != 0 || !nv_layout_resolve(job, &layout, &invalid))
+            continue;
+        double memory_bytes = nv_layout_memory(job, layout).total_bytes;
+        nv_layout_status status = memory_bytes > capacity_bytes ? NV_LAYOUT_TOO_BIG : NV_LAYOUT_OK;
+        NV_PUSH(*ranking,
+                (nv_ranked_layout){.layout = layout, .status = status, .memory_bytes = memory_bytes});
+    }
+}
+
+bool nv_list_layouts(const nv_topology *topology, const nv_job *job, nv_ranking *ranking, nv_error *error)
+{
+    if (nv_job_lists_operations(job))
+        return nv_fail(error, NV_BAD_INPUT, "%s lists its operations, so it has no layouts to rank",
+                       job->path);
+    uint32_t gpus = job->gpus.count;
+    double capacity_bytes = nv_job_gpu_memory_bytes(topology, job), least_bytes = INFINITY;
+    for (uint32_t tensor = 1; tensor <= gpus; tensor++)
+        for (uint32_t pipeline = 1; gpus % tensor == 0 && pipeline <= gpus / tensor; pipeline++)
+            if (gpus / tensor % pipeline == 0)
+                add_expert_degrees(job, (nv_layout){tensor, pipeline, gpus / tensor / pipeline, 1},
+                                   capacity_bytes, ranking);
+
+    if (ranking->count == 0)
+        return nv_fail(
+            error, NV_BAD_INPUT,
+            "%s: no tensor x pipeline x data = %u has tensor dividing hidden %u and the heads, pipeline "
+            "dividing %u layers, and data x micro_batch %u dividing batch %u; change the batch or the GPUs",
+            job->path, gpus, job->model.hidden, job->model.layers, job->model.micro_batch, job->model.batch);
+    for (uint32_t i = 0; i < ranking->count; i++)
+        least_bytes = fmin(least_bytes, ranking->items[i].memory_bytes);
+    return least_bytes <= capacity_bytes ||
+           nv_fail(
+               error, NV_BAD_INPUT,
+               "%s: no layout on %u GPUs fits in memory: the smallest needs %.1f GB of a GPU's %g; use more "
+               "GPUs, or set parallel.shard_optimizer or compute.recompute",
+               job->path, gpus, least_bytes / 1e9, capacity_bytes / 1e9);
+}
+
+typedef struct {
+    const nv_topology *topology;
+    const nv_job *job;
+    const nv_job_options *options;
+    nv_ranking *ranking;
+    uint32_t count, done;
+    nv_error first_failure;
+} ranker;
+
+static bool try_layout(void *self, uint32_t index, nv_worker *worker, nv_text *output, nv_error *error)
+{
+    (void)worker;
+    const ranker *state = self;
+    nv_job_options options = {.sim = state->options->sim, .exhaustive = state->options->exhaustive};
+    options.sim.jobs = 1;
+    nv_ranked_layout entry = state->ranking->items[index];
+    nv_training_step step;
+    bool ok = nv_step_simulate(state->topology, state->job, entry.layout, &options, &step, error);
+    entry.step_ps = step.timing.step_ps;
+    entry.bubble_ps = step.bubble_ps;
+    entry.exposed_ps = nv_step_exposed_ps(&step);
+    entry.mfu = step.mfu;
+    nv_text_add_bytes(output, &entry, sizeof entry);
+    nv_step_free(&step);
+    return ok;
+}
+
+static bool count_done(ranker *state)
+{
+    state->done++;
+    if (state->options->progress)
+        state->options->progress(state->options->progress_self, (double)state->done / state->count);
+    return true;
+}
+
+static bool take_layout(void *self, uint32_t index, const nv_text *output, nv_error *error)
+{
+    (void)error;
+    ranker *state = self;
+    memcpy(&state->ranking->items[index], output->chars, sizeof(nv_ranked_layout));
+    return count_done(state);
+}
+
+static bool take_failure(void *self, uint32_t index, nv_error *error)
+{
+    ranker *state = self;
+    state->ranking->items[index].status = NV_LAYOUT_FAILED;
+    if (state->first_failure.status == NV_OK)
+        state->first_failure = *error;
+    return error->status != NV_SYSTEM_ERROR && count_done(state);
+}
+
+bool nv_rank_layouts(const nv_topology *topology, const nv_job *job, const nv_job_options *options,
+                     nv_ranking *ranking, nv_error *error)
+{
+    ranker state = {.topology = topology, .job = job, .options = options, .ranking = ranking};
+    qsort(ranking->items, ranking->count, sizeof *ranking->items, compare_layouts);
+    while (state.count < ranking->count && ranking->items[state.count].status == NV_LAYOUT_OK)
+        state.count++;
+    nv_tasks tasks = {.count = state.count,
+                      .jobs = options->sim.jobs,
+                      .in_order = true,
+                      .self = &state,
+                      .work = try_layout,
+                      .take_output = take_layout,
+                      .take_failure = take_failure};
+    if (!nv_workers_run(&tasks, error))
+        return false;
+    qsort(ranking->items, ranking->count, sizeof *ranking->items, compare_layouts);
+    if (ranking->items[0].status != NV_LAYOUT_OK)
+        *error = state.first_failure;
+    return ranking->items[0].status == NV_LAYOUT_OK;
+}

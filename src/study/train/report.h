@@ -1,0 +1,21 @@
+/* A training step as JSON, as a table and as a page. */
+#ifndef NV_STUDY_TRAIN_REPORT_H
+#define NV_STUDY_TRAIN_REPORT_H
+
+#include "study/train/ranking.h"
+
+#include <cjson/cJSON.h>
+
+/* Adds the step's figures to a result. */
+void nv_step_add_json(cJSON *document, const nv_topology *topology, const nv_job *job,
+                      const nv_training_step *step);
+/* Adds the list "layouts". */
+void nv_ranking_add_json(cJSON *document, const nv_ranking *ranking);
+
+/* These take such a result. The first gives its tiers as a new list of rows. */
+cJSON *nv_step_tier_rows(const cJSON *document);
+void nv_step_write_table(nv_text *out, const cJSON *document);
+void nv_step_write_page(nv_text *html, const cJSON *document, const nv_job *job,
+                        const nv_training_step *step);
+
+#endif

@@ -1,0 +1,292 @@
+#include "study/train/step.h"
+
+#include "base/units.h"
+#include "sim/faults/fault.h"
+#include "workload/training/step.h"
+
+#include <math.h>
+
+/* The step's time with some tasks at other durations. It frees `durations_ps`. */
+static int64_t reschedule(const nv_job_graph *graph, int64_t *durations_ps)
+{
+    int64_t *ends_ps = NV_NEW(int64_t, graph->tasks.count);
+    int64_t step_ps = nv_job_graph_schedule(graph, durations_ps, ends_ps);
+    free(ends_ps);
+    free(durations_ps);
+    return step_ps;
+}
+
+static int64_t *copy_durations(const nv_training_step *step)
+{
+    return nv_copy(step->timing.durations_ps, step->graph->tasks.count, sizeof(int64_t));
+}
+
+int64_t nv_step_without_waves(const nv_training_step *step, const bool *free_waves)
+{
+    int64_t *durations_ps = copy_durations(step);
+    for (uint32_t i = 0; i < step->graph->tasks.count; i++) {
+        uint32_t wave = step->graph->tasks.items[i].wave;
+        if (wave != NV_NONE && free_waves[wave])
+            durations_ps[i] = 0;
+    }
+    return reschedule(step->graph, durations_ps);
+}
+
+static void split_time(nv_training_step *step)
+{
+    const nv_job_graph *graph = step->graph;
+    int64_t before_ps = 0;
+    for (nv_work work = 0; work < NV_WORK_COUNT; work++) {
+        int64_t *durations_ps = copy_durations(step);
+        for (uint32_t i = 0; i < graph->tasks.count; i++)
+            if (graph->tasks.items[i].work > work)
+                durations_ps[i] = 0;
+        int64_t step_ps = reschedule(graph, durations_ps);
+        *(work == NV_WORK_COMPUTE ? &step->compute_ps : &step->exposed_ps[work]) = step_ps - before_ps;
+        before_ps = step_ps;
+    }
+
+    double busy_ps = 0;
+    for (uint32_t i = 0; i < graph->tasks.count; i++) {
+        busy_ps += (double)graph->tasks.items[i].duration_ps;
+        if (graph->tasks.items[i].background)
+            step->checkpoint_ps = step->timing.durations_ps[i];
+    }
+    if (step->built) {
+        step->bubble_ps = step->compute_ps - nv_round_ps(busy_ps / step->layout.pipeline);
+        step->compute_ps -= step->bubble_ps;
+    }
+}
+
+int64_t nv_step_exposed_ps(const nv_training_step *step)
+{
+    return step->timing.step_ps - step->compute_ps - step->bubble_ps;
+}
+
+static void sum_tiers(const nv_topology *topology, nv_training_step *step)
+{
+    int64_t span_ps = 1;
+    for (uint32_t i = 0; i < step->graph->tasks.count; i++)
+        span_ps = NV_MAX(span_ps, step->timing.ends_ps[i]);
+
+    for (uint32_t slot = 0; slot < 2 * topology->link_count; slot++) {
+        const nv_link *link = &topology->links[slot / 2];
+        nv_link_load load = step->timing.loads[slot];
+        nv_tier_load *tier = &step->tiers[link->spec->kind];
+        double utilisation = load.busy_ps / (double)span_ps;
+        if (utilisation == 0)
+            continue;
+        tier->directions_used++;
+        tier->hop_bytes += load.payload_bytes;
+        tier->bytes +=
+            nv_device_is_switch(topology->devices[link->ends[slot % 2]].kind) ? 0 : load.payload_bytes;
+        tier->mean_utilisation += (utilisation - tier->mean_utilisation) / tier->directions_used;
+        if (utilisation > tier->peak_utilisation) {
+            tier->peak_utilisation = utilisation;
+            tier->busiest_link = slot / 2;
+        }
+    }
+}
+
+double nv_job_gpu_memory_bytes(const nv_topology *topology, const nv_job *job)
+{
+    double memory_gb = INFINITY;
+    for (uint32_t i = 0; i < job->gpus.count; i++)
+        memory_gb = fmin(memory_gb, topology->devices[job->gpus.items[i]].spec->memory_gb);
+    return memory_gb * 1e9;
+}
+
+static void add_warning(nv_training_step *step, char *warning)
+{
+    nv_strings_add_once(&step->warnings, warning);
+    free(warning);
+}
+
+static void warn_of_layout(const nv_topology *topology, const nv_job *job, nv_training_step *step)
+{
+    const nv_memory_use *use = &step->memory;
+    double capacity_bytes = nv_job_gpu_memory_bytes(topology, job);
+    if (use->total_bytes > capacity_bytes)
+        add_warning(
+            step, nv_format("the model does not fit in memory: a GPU needs %.1f GB (weights %.1f + gradients "
+                            "%.1f + optimizer %.1f + activations %.1f) and has %g; split it further, or set "
+                            "parallel.shard_optimizer or compute.recompute",
+                            use->total_bytes / 1e9, use->weights_bytes / 1e9, use->gradients_bytes / 1e9,
+                            use->optimizer_bytes / 1e9, use->activations_bytes / 1e9, capacity_bytes / 1e9));
+    if (job->model.expert_skew > 0 && step->layout.expert == 1)
+        nv_strings_add(&step->warnings, "model.expert_skew has no effect while parallel.expert is 1");
+    if (nv_layout_gpus(step->layout) < job->gpus.count)
+        add_warning(
+            step, nv_format("the job uses only the first %u of %u GPUs; set parallel.data to auto to use all",
+                            nv_layout_gpus(step->layout), job->gpus.count));
+}
+
+static bool leaves_domain(const nv_paths *paths, const nv_wave *wave)
+{
+    const uint32_t *devices = wave->collective.devices;
+    uint32_t ranks = wave->collective.rank_count;
+    for (uint32_t i = 0; i < ranks * wave->group_count; i++)
+        if (nv_nvlink_domain(paths, devices[i]) != nv_nvlink_domain(paths, devices[i - i % ranks]))
+            return true;
+    return false;
+}
+
+/* Adds to `reference` the same collective on one group that stays in its first GPU's NVLink domain, cut down
+ * to that domain if need be. NV_NONE if the GPU has no NVLink peer. */
+static uint32_t add_wave_in_domain(const nv_paths *paths, const nv_wave *wave, nv_job_graph *reference)
+{
+    const nv_topology *topology = nv_paths_topology(paths);
+    uint32_t domain = nv_nvlink_domain(paths, wave->collective.devices[0]), index = NV_NONE;
+    nv_indices devices = {0};
+    for (uint32_t i = 0; i < topology->gpu_count && devices.count < wave->collective.rank_count; i++)
+        if (nv_nvlink_domain(paths, topology->gpus[i]) == domain)
+            NV_PUSH(devices, topology->gpus[i]);
+    if (devices.count > 1) {
+        nv_wave inside = {wave->collective, 1};
+        inside.collective.devices = devices.items;
+        inside.collective.rank_count = devices.count;
+        inside.collective.algo = NV_ALGO_AUTO;
+        index = nv_job_graph_add_wave(reference, &inside);
+    }
+    free(devices.items);
+    return index;
+}
+
+static void describe_leaving(nv_training_step *step, nv_work work, uint32_t task,
+                             const nv_job_graph *reference, const nv_job_timing *inside, int64_t cost_ps)
+{
+    const nv_collective *collective =
+        &step->graph->waves.items[step->graph->tasks.items[task].wave].collective;
+    nv_text text = {0};
+    nv_text_add(&text,
+                "%s-parallel groups of %u GPUs leave the NVLink domain, which costs %s (%.0f%% of the step): "
+                "one %s takes %s",
+                nv_work_names[work], collective->rank_count, nv_show_time(cost_ps).text,
+                100.0 * (double)cost_ps / (double)step->timing.step_ps, nv_collective_names[collective->kind],
+                nv_show_time(step->timing.durations_ps[task]).text);
+    if (reference->waves.count > 0)
+        nv_text_add(
+            &text,
+            ", against %s on %u GPUs of one domain; lower parallel.%s, or put it first in placement.order",
+            nv_show_time(inside->alone_ps[0]).text, reference->waves.items[0].collective.rank_count,
+            nv_work_names[work]);
+    else
+        nv_text_add(&text, ", and its GPUs have no NVLink; lower parallel.%s", nv_work_names[work]);
+    add_warning(step, text.chars);
+}
+
+/* The cost is what the step would save if those collectives took their time inside a domain. */
+static bool warn_of_leaving(const nv_paths *paths, const nv_job_options *options, nv_work work,
+                            nv_training_step *step, nv_error *error)
+{
+    const nv_job_graph *graph = step->graph;
+    nv_job_graph reference = {0};
+    uint32_t *stand_ins = NV_NEW(uint32_t, graph->waves.count), first = NV_NONE;
+    bool *seen = NV_NEW(bool, graph->waves.count), *leaves = NV_NEW(bool, graph->waves.count);
+    for (uint32_t i = 0; i < graph->tasks.count; i++) {
+        uint32_t wave = graph->tasks.items[i].wave;
+        if (graph->tasks.items[i].work != work || seen[wave])
+            continue;
+        seen[wave] = true;
+        leaves[wave] = leaves_domain(paths, &graph->waves.items[wave]);
+        if (leaves[wave]) {
+            stand_ins[wave] = add_wave_in_domain(paths, &graph->waves.items[wave], &reference);
+            first = NV_MIN(first, i);
+        }
+    }
+
+    nv_job_options healthy = {.sim = options->sim};
+    healthy.sim.faults = (nv_strings){0};
+    nv_job_timing inside = {0};
+    bool ok = first == NV_NONE || nv_job_time(nv_paths_topology(paths), &healthy, &reference, &inside, error);
+    if (ok && first != NV_NONE) {
+        int64_t *durations_ps = copy_durations(step);
+        for (uint32_t i = 0; i < graph->tasks.count; i++) {
+            uint32_t wave = graph->tasks.items[i].wave;
+            if (graph->tasks.items[i].work == work && leaves[wave])
+                durations_ps[i] = stand_ins[wave] == NV_NONE
+                                      ? 0
+                                      : NV_MIN(durations_ps[i], inside.alone_ps[stand_ins[wave]]);
+        }
+        describe_leaving(step, work, first, &reference, &inside,
+                         step->timing.step_ps - reschedule(graph, durations_ps));
+    }
+    nv_job_timing_free(&inside);
+    nv_job_graph_free(&reference);
+    free(stand_ins);
+    free(seen);
+    free(leaves);
+    return ok;
+}
+
+static bool build_graph(const nv_job *job, nv_paths *paths, nv_training_step *step, nv_error *error)
+{
+    if (nv_job_lists_operations(job)) {
+        step->layout = (nv_layout){0};
+        step->graph = &job->operations;
+        return true;
+    }
+    step->graph = step->built = NV_NEW(nv_job_graph, 1);
+    return (nv_layout_resolve(job, &step->layout, error) &&
+            nv_job_build_step(job, step->layout, paths, step->built, error)) ||
+           nv_fail_in(error, "%s", job->path);
+}
+
+bool nv_job_check(const nv_topology *topology, const nv_job *job, const nv_job_options *options,
+                  nv_error *error)
+{
+    nv_training_step step = {.layout = job->layout};
+    nv_paths *paths = nv_paths_create(topology);
+    nv_traffic *traffic = nv_traffic_create(paths, NV_CHECK_OFF, 0);
+    bool ok = build_graph(job, paths, &step, error) && nv_simulate_check(topology, &options->sim, error);
+    bool *seen = NV_NEW(bool, step.graph->waves.count);
+    for (uint32_t i = 0, end = 0; ok && i < step.graph->tasks.count; i++) {
+        const nv_task *task = &step.graph->tasks.items[i];
+        if (task->wave == NV_NONE || seen[task->wave])
+            continue;
+        seen[task->wave] = true;
+        ok = nv_wave_add_to_traffic(&step.graph->waves.items[task->wave], traffic, NV_NONE, &end, error) ||
+             nv_fail_in(error, step.built ? "%s: %s traffic" : "%s: operation '%s'", job->path,
+                        step.built ? nv_work_names[task->work] : job->operation_names.items[i]);
+    }
+    free(seen);
+    nv_traffic_free(traffic);
+    nv_paths_free(paths);
+    nv_step_free(&step);
+    return ok;
+}
+
+bool nv_step_simulate(const nv_topology *topology, const nv_job *job, nv_layout layout,
+                      const nv_job_options *options, nv_training_step *step, nv_error *error)
+{
+    *step = (nv_training_step){.layout = layout};
+    nv_paths *paths = nv_paths_create(topology);
+    bool ok = build_graph(job, paths, step, error) &&
+              nv_job_time(topology, options, step->graph, &step->timing, error);
+    if (ok) {
+        split_time(step);
+        sum_tiers(topology, step);
+        for (uint32_t i = 0; i < step->timing.warnings.count; i++)
+            nv_strings_add(&step->warnings, step->timing.warnings.items[i]);
+    }
+    if (ok && step->built) {
+        double peak_flops = job->peak_tflops * nv_layout_gpus(step->layout) * (double)step->timing.step_ps;
+        step->mfu = nv_model_step_flops(&job->model) / fmax(peak_flops, 1);
+        step->memory = nv_layout_memory(job, step->layout);
+        warn_of_layout(topology, job, step);
+        ok = warn_of_leaving(paths, options, NV_WORK_TENSOR, step, error) &&
+             warn_of_leaving(paths, options, NV_WORK_EXPERT, step, error);
+    }
+    nv_paths_free(paths);
+    return ok;
+}
+
+void nv_step_free(nv_training_step *step)
+{
+    if (step->built)
+        nv_job_graph_free(step->built);
+    free(step->built);
+    nv_job_timing_free(&step->timing);
+    nv_strings_free(&step->warnings);
+    *step = (nv_training_step){0};
+}

@@ -1,0 +1,41 @@
+/* Times a job's graph on the simulated fabric.
+ *
+ * A step repeats a few waves thousands of times. Each distinct wave is simulated once, alone, and a task
+ * takes that time as long as no other task uses any of the same links while it runs and no fault changes
+ * them. The other tasks are live: they are simulated together, at their places in the step. That can move
+ * tasks into new overlaps, so it is repeated until none is left. */
+#ifndef NV_STUDY_TRAIN_TIMING_H
+#define NV_STUDY_TRAIN_TIMING_H
+
+#include "sim/simulate.h"
+#include "workload/graph.h"
+
+typedef struct {
+    nv_sim_options sim;
+    bool exhaustive;                                 /* every task is live */
+    void (*progress)(void *self, double done_share); /* or NULL */
+    void *progress_self;
+} nv_job_options;
+
+/* What one direction of one link carried. */
+typedef struct {
+    double payload_bytes, busy_ps;
+} nv_link_load;
+
+typedef struct {
+    int64_t step_ps;
+    int64_t *durations_ps, *ends_ps; /* by task */
+    int64_t *alone_ps;               /* by wave */
+    nv_outcome *choices;             /* by wave: the outcome of its first group, alone */
+    nv_link_load *loads;             /* by 2 * link + direction */
+    uint32_t live_tasks;
+    nv_fidelity fidelity;
+    nv_strings warnings;
+} nv_job_timing;
+
+/* A job that a fault stops is NV_JOB_FAILED. Free `timing` whatever the outcome. */
+bool nv_job_time(const nv_topology *topology, const nv_job_options *options, const nv_job_graph *graph,
+                 nv_job_timing *timing, nv_error *error);
+void nv_job_timing_free(nv_job_timing *timing);
+
+#endif

@@ -1,0 +1,147 @@
+/* The worst split is NP-hard to find. Small machines try every one; large ones try halves that keep
+ * neighbours together, then improve the best by swapping GPUs while a budget lasts. */
+#include "topology/analysis/analysis.h"
+
+#include "base/random.h"
+#include "topology/analysis/cut.h"
+#include "topology/paths/hosts.h"
+
+#include <assert.h>
+#include <math.h>
+#include <string.h>
+
+enum {
+    EXACT_GPU_LIMIT = 16,
+    GROWTH_SEEDS = 3,
+    SWAP_BUDGET = 2000000, /* swaps tried times links */
+};
+
+typedef struct {
+    const nv_graph *graph;
+    const bool *carries; /* by device */
+    nv_cutter *cutter;
+    uint32_t gpu_count;
+    bool *sends, *best_sends;
+    double best_gbs;
+} splitter;
+
+static void try_split(splitter *split)
+{
+    double rate_gbs = nv_cutter_measure(split->cutter, split->sends, split->best_gbs);
+    if (rate_gbs < split->best_gbs) {
+        split->best_gbs = rate_gbs;
+        memcpy(split->best_sends, split->sends, split->gpu_count * sizeof(bool));
+    }
+}
+
+/* With an even count, the last GPU can stay on one side. */
+static void try_every_split(splitter *split)
+{
+    assert(split->gpu_count > 0 && split->gpu_count < 32);
+    uint32_t free_gpus = split->gpu_count - (split->gpu_count % 2 == 0);
+    for (uint32_t set = 0; set < UINT32_C(1) << free_gpus; set++) {
+        if ((uint32_t)__builtin_popcount(set) != split->gpu_count / 2)
+            continue;
+        for (uint32_t gpu = 0; gpu < split->gpu_count; gpu++)
+            split->sends[gpu] = (set >> gpu & 1) != 0;
+        try_split(split);
+    }
+}
+
+static void try_numbered_halves(splitter *split)
+{
+    for (uint32_t gpu = 0; gpu < split->gpu_count; gpu++)
+        split->sends[gpu] = gpu < split->gpu_count / 2;
+    try_split(split);
+}
+
+/* Grows a half from one GPU, taking all that NVLink reaches before any host link, and all of a host before
+ * any network link. */
+static void try_grown_half(splitter *split, uint32_t seed)
+{
+    const nv_topology *topology = split->graph->topology;
+    bool *reached = NV_NEW(bool, topology->device_count);
+    nv_indices queue = {0};
+    uint32_t expanded[NV_TIER_COUNT] = {0};
+    uint32_t taken = 1;
+    memset(split->sends, 0, split->gpu_count * sizeof(bool));
+    split->sends[seed] = reached[topology->gpus[seed]] = true;
+    NV_PUSH(queue, topology->gpus[seed]);
+    for (nv_tier tier = 0; tier < NV_TIER_COUNT && taken < split->gpu_count / 2;) {
+        if (expanded[tier] == queue.count) {
+            tier++;
+            continue;
+        }
+        const nv_layer *layer = &split->graph->layers[tier];
+        uint32_t from = queue.items[expanded[tier]++];
+        for (const nv_edge *edge = nv_edges_begin(layer, from); edge < nv_edges_end(layer, from); edge++) {
+            const nv_device *peer = &topology->devices[edge->peer];
+            if (reached[edge->peer] || !split->carries[edge->peer])
+                continue;
+            reached[edge->peer] = true;
+            NV_PUSH(queue, edge->peer);
+            if (peer->kind == NV_DEVICE_GPU && taken < split->gpu_count / 2) {
+                split->sends[peer->number] = true;
+                taken++;
+            }
+        }
+        tier = 0;
+    }
+    for (uint32_t gpu = 0; taken < split->gpu_count / 2; gpu++) {
+        taken += !split->sends[gpu];
+        split->sends[gpu] = true;
+    }
+    try_split(split);
+    free(queue.items);
+    free(reached);
+}
+
+static uint32_t pick_gpu(const splitter *split, nv_random *random, bool sends)
+{
+    uint32_t gpu = nv_random_below(random, split->gpu_count);
+    while (split->sends[gpu] != sends)
+        gpu = (gpu + 1) % split->gpu_count;
+    return gpu;
+}
+
+static void try_swaps(splitter *split)
+{
+    const nv_topology *topology = split->graph->topology;
+    nv_random random = nv_random_stream(0, "bisection", 0);
+    uint64_t swaps = SWAP_BUDGET / (topology->link_count + topology->device_count);
+    for (uint64_t swap = 0; swap < swaps && swaps >= split->gpu_count; swap++) {
+        memcpy(split->sends, split->best_sends, split->gpu_count * sizeof(bool));
+        uint32_t leaving = pick_gpu(split, &random, true);
+        split->sends[pick_gpu(split, &random, false)] = true;
+        split->sends[leaving] = false;
+        try_split(split);
+    }
+}
+
+nv_bisection nv_find_bisection(nv_paths *paths, bool through_cpus)
+{
+    const nv_graph *graph = nv_legs_graph(nv_paths_legs(paths));
+    uint32_t count = graph->topology->gpu_count;
+    bool *carries = NV_NEW(bool, graph->topology->device_count);
+    for (uint32_t device = 0; device < graph->topology->device_count; device++) {
+        nv_device_kind kind = nv_graph_kind(graph, device);
+        carries[device] = kind == NV_DEVICE_NIC ? nv_paths_localities(paths)[device].rail != NV_NONE
+                                                : kind != NV_DEVICE_CPU || through_cpus;
+    }
+    splitter split = {
+        graph,   carries, nv_cutter_create(graph, carries), count, NV_NEW(bool, count), NV_NEW(bool, count),
+        INFINITY};
+    if (count <= EXACT_GPU_LIMIT) {
+        try_every_split(&split);
+    } else {
+        try_numbered_halves(&split);
+        for (uint32_t seed = 0; seed < GROWTH_SEEDS; seed++)
+            try_grown_half(&split, seed * (count - 1) / (GROWTH_SEEDS - 1));
+        try_swaps(&split);
+    }
+    free(split.sends);
+    free(split.best_sends);
+    nv_cutter_free(split.cutter);
+    free(carries);
+    return (nv_bisection){split.best_gbs, count <= EXACT_GPU_LIMIT};
+}

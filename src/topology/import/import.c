@@ -1,0 +1,87 @@
+#include "topology/import/import.h"
+
+#include "base/text/file.h"
+#include "topology/import/box.h"
+#include "topology/topology.h"
+
+#include <string.h>
+
+/* Where the XML begins, after any prompt, or NULL if the text holds none. */
+static const char *find_xml(const char *text)
+{
+    const char *first = text + strspn(text, " \t\n");
+    const char *system = strstr(text, "<system");
+    if (*first == '<' && (system || !strstr(text, "GPU0")))
+        return first;
+    return system;
+}
+
+static char *name_from_path(const char *path)
+{
+    const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+    const char *dot = strrchr(name, '.');
+    return dot && dot > name ? nv_format("%.*s", (int)(dot - name), name) : nv_strdup(name);
+}
+
+static bool check_length(const char *text, const char *name, nv_error *error)
+{
+    return strlen(text) <= NV_IMPORT_MAX_BYTES ||
+           nv_fail(error, NV_BAD_INPUT, "%s: over the limit of %d MiB, far more than describes one host",
+                   name, NV_IMPORT_MAX_BYTES >> 20);
+}
+
+static bool check_loads(const nv_box *box, const nv_text *json, nv_error *error)
+{
+    nv_topology *topology = nv_topology_parse(nv_text_get(json), "the topology made from it", NULL, error);
+    if (!topology)
+        return nv_fail_in(error, "%s", box->name);
+    nv_topology_free(topology);
+    return true;
+}
+
+/* Takes over `text`, which is NULL if it could not be had. */
+static bool import_text(char *text, const char *name, const nv_import_options *options, nv_import *result,
+                        nv_error *error)
+{
+    *result = (nv_import){0};
+    if (!text)
+        return false;
+    nv_box box = {.name = name};
+    const char *xml = find_xml(text);
+    bool ok = check_length(text, name, error) && nv_box_load_cards(&box, error) &&
+              (!options->gpu || nv_box_set_card(&box, options->gpu, error)) &&
+              (xml ? nv_box_read_xml(&box, text, xml, error) : nv_box_read_matrix(&box, text, error));
+    if (ok) {
+        char *machine_name = options->name ? nv_strdup(options->name) : name_from_path(name);
+        nv_box_assume_the_rest(&box);
+        nv_box_summarise(&box, &result->summary);
+        nv_box_write(&box, machine_name, &result->json);
+        free(machine_name);
+        ok = check_loads(&box, &result->json, error);
+    }
+    result->assumptions = box.assumptions;
+    free(box.cards.items);
+    free(box.parts.items);
+    free(box.gpus.items);
+    free(box.nvlinks.items);
+    free(text);
+    return ok;
+}
+
+bool nv_import_read(const char *path, const nv_import_options *options, nv_import *result, nv_error *error)
+{
+    return import_text(nv_read_text(path, error), path, options, result, error);
+}
+
+bool nv_import_parse(const void *bytes, size_t count, const char *name, const nv_import_options *options,
+                     nv_import *result, nv_error *error)
+{
+    return import_text(nv_decode_text(bytes, count, name, error), name, options, result, error);
+}
+
+void nv_import_free(nv_import *result)
+{
+    nv_text_free(&result->json);
+    nv_text_free(&result->summary);
+    nv_strings_free(&result->assumptions);
+}

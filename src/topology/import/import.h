@@ -1,0 +1,24 @@
+/* Makes a topology file from the output of `nvidia-smi topo -m`, or from NCCL's topology XML. */
+#ifndef NV_TOPOLOGY_IMPORT_IMPORT_H
+#define NV_TOPOLOGY_IMPORT_IMPORT_H
+
+#include "base/text/text.h"
+
+typedef struct {
+    const char *gpu;  /* such as "h100", or NULL to tell from the file */
+    const char *name; /* of the machine, or NULL for that of the file */
+} nv_import_options;
+
+typedef struct {
+    nv_text json; /* checked to load */
+    nv_text summary;
+    nv_strings assumptions; /* sentences; the JSON holds them too */
+} nv_import;
+
+/* `name` stands for the bytes in messages. Free the result whatever the outcome. */
+bool nv_import_read(const char *path, const nv_import_options *options, nv_import *result, nv_error *error);
+bool nv_import_parse(const void *bytes, size_t count, const char *name, const nv_import_options *options,
+                     nv_import *result, nv_error *error);
+void nv_import_free(nv_import *result);
+
+#endif

@@ -1,0 +1,47 @@
+/* The matrix that `nvidia-smi topo -m` prints. */
+#ifndef NV_TOPOLOGY_IMPORT_MATRIX_H
+#define NV_TOPOLOGY_IMPORT_MATRIX_H
+
+#include "topology/import/box.h"
+
+/* How far apart two devices are over PCIe, nearest first. */
+typedef enum {
+    NV_REACH_SELF,
+    NV_REACH_PIX,
+    NV_REACH_PXB,
+    NV_REACH_PHB,
+    NV_REACH_NODE,
+    NV_REACH_SYS,
+    NV_REACH_UNKNOWN, /* NV# hides it, or its row was not pasted */
+} nv_smi_distance;
+
+typedef struct {
+    nv_smi_distance reach;
+    uint32_t nvlinks;
+} nv_matrix_cell;
+
+typedef struct {
+    char label[40];
+    char cpu_affinity[64]; /* empty if unsaid */
+    uint32_t line;
+} nv_matrix_device;
+
+/* GPUs come first, then NICs. */
+typedef struct {
+    uint32_t size, gpu_count;
+    nv_matrix_device *devices;
+    nv_matrix_cell *cells; /* symmetric */
+    char gpu_name[64];     /* if other output pasted with the matrix names it */
+    bool has_more;         /* another matrix follows */
+} nv_smi_matrix;
+
+/* Free the matrix whatever the outcome. */
+bool nv_smi_matrix_parse(const char *text, const char *name, nv_smi_matrix *matrix, nv_error *error);
+void nv_smi_matrix_free(nv_smi_matrix *matrix);
+
+static inline nv_matrix_cell *nv_smi_cell(const nv_smi_matrix *matrix, uint32_t row, uint32_t column)
+{
+    return &matrix->cells[(size_t)row * matrix->size + column];
+}
+
+#endif

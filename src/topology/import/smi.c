@@ -1,0 +1,215 @@
+/* From the matrix of `nvidia-smi topo -m` to a host: its PCIe tree, its card and its NVLinks. */
+#include "topology/import/matrix.h"
+
+#include <stdio.h>
+#include <string.h>
+
+/* Groups of devices, each device holding the number of its group's first. */
+static void join(uint32_t *groups, uint32_t size, uint32_t device, uint32_t other)
+{
+    uint32_t kept = NV_MIN(groups[device], groups[other]), gone = NV_MAX(groups[device], groups[other]);
+    for (uint32_t i = 0; i < size; i++)
+        if (groups[i] == gone)
+            groups[i] = kept;
+}
+
+static uint32_t *group_within(const nv_smi_matrix *matrix, nv_smi_distance reach)
+{
+    uint32_t *groups = NV_NEW(uint32_t, matrix->size);
+    for (uint32_t row = 0; row < matrix->size; row++) {
+        groups[row] = row;
+        for (uint32_t column = 0; column < row; column++)
+            if (nv_smi_cell(matrix, row, column)->reach <= reach)
+                join(groups, matrix->size, row, column);
+    }
+    return groups;
+}
+
+static bool known_apart(const nv_smi_matrix *matrix, uint32_t device, uint32_t other)
+{
+    const char *cpus = matrix->devices[device].cpu_affinity, *others = matrix->devices[other].cpu_affinity;
+    return nv_smi_cell(matrix, device, other)->reach == NV_REACH_SYS ||
+           (*cpus && *others && strcmp(cpus, others) != 0);
+}
+
+static bool may_share_cpu(const nv_smi_matrix *matrix, const uint32_t *cpus, uint32_t group, uint32_t other)
+{
+    for (uint32_t row = group; row < matrix->size; row++)
+        for (uint32_t column = other; cpus[row] == group && column < matrix->size; column++)
+            if (cpus[column] == other && known_apart(matrix, row, column))
+                return false;
+    return true;
+}
+
+/* NV# hides how far apart two GPUs are, so they share a CPU unless something says that they do not. */
+static uint32_t *group_by_cpu(nv_box *box, const nv_smi_matrix *matrix)
+{
+    uint32_t *cpus = group_within(matrix, NV_REACH_NODE);
+    for (uint32_t group = 0; group < matrix->size; group++) {
+        for (uint32_t other = group + 1; cpus[group] == group && other < matrix->size; other++) {
+            if (cpus[other] != other || !may_share_cpu(matrix, cpus, group, other))
+                continue;
+            join(cpus, matrix->size, group, other);
+            if (!*matrix->devices[other].cpu_affinity)
+                nv_box_assume(box, "Devices share a CPU unless the matrix says SYS between them.");
+        }
+    }
+    for (uint32_t gpu = 0; gpu < matrix->gpu_count; gpu++)
+        for (uint32_t other = 0; other < gpu; other++)
+            if (cpus[gpu] != cpus[other] && *matrix->devices[gpu].cpu_affinity &&
+                strcmp(matrix->devices[gpu].cpu_affinity, matrix->devices[other].cpu_affinity) == 0)
+                nv_box_assume(box,
+                              "Each group of devices with SYS to the rest has a CPU of its own, though "
+                              "some show the same CPU affinity and may be root complexes of one socket.");
+    return cpus;
+}
+
+static uint32_t group_size(const uint32_t *groups, uint32_t size, uint32_t device)
+{
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < size; i++)
+        count += groups[i] == groups[device];
+    return count;
+}
+
+static void add_device(nv_box *box, const nv_smi_matrix *matrix, uint32_t device, uint32_t parent)
+{
+    const char *label = matrix->devices[device].label;
+    bool is_gpu = device < matrix->gpu_count;
+    uint32_t part = nv_box_add(box, is_gpu ? NV_DEVICE_GPU : NV_DEVICE_NIC, parent, label);
+    if (is_gpu)
+        NV_PUSH(box->gpus, part);
+    for (uint32_t other = 0; other < matrix->gpu_count; other++)
+        if (box->parts.items[parent].kind == NV_DEVICE_CPU && nv_smi_cell(matrix, device, other)->nvlinks > 0)
+            nv_box_assume(box,
+                          "A GPU with no PIX or PXB to any device hangs straight off its CPU; NV# may hide a "
+                          "PCIe switch that it shares.");
+}
+
+/* A CPU for each group within NODE, a switch for each within PXB, and one below that for each within PIX. */
+static void add_pcie_tree(nv_box *box, const nv_smi_matrix *matrix)
+{
+    uint32_t size = matrix->size;
+    uint32_t *levels[] = {group_by_cpu(box, matrix), group_within(matrix, NV_REACH_PXB),
+                          group_within(matrix, NV_REACH_PIX)};
+    uint32_t *parts = NV_NEW(uint32_t, NV_COUNT(levels) * size);
+    for (uint32_t device = 0; device < size; device++) {
+        uint32_t parent = NV_NONE, members_above = NV_NONE;
+        for (size_t level = 0; level < NV_COUNT(levels); level++) {
+            uint32_t members = group_size(levels[level], size, device), first = levels[level][device];
+            if (level > 0 && (members == 1 || members == members_above))
+                continue;
+            if (first == device)
+                parts[level * size + first] =
+                    nv_box_add(box, level == 0 ? NV_DEVICE_CPU : NV_DEVICE_PCIE_SWITCH, parent, "");
+            parent = parts[level * size + first];
+            members_above = level == 0 ? NV_NONE : members;
+        }
+        if (group_size(levels[1], size, device) > 1 && group_size(levels[2], size, device) == 1)
+            nv_box_assume(box, "PXB is one PCIe switch, whose inner bridges add no delay.");
+        add_device(box, matrix, device, parent);
+    }
+    free(parts);
+    for (size_t level = 0; level < NV_COUNT(levels); level++)
+        free(levels[level]);
+}
+
+typedef struct {
+    uint32_t gpu_count;
+    uint32_t widest[NV_IMPORT_MAX_GPUS]; /* each GPU's largest NV# */
+    uint32_t most_between_two, most_in_a_row;
+    bool may_be_switched; /* every pair shows the smaller of its two GPUs' totals */
+} nvlink_pattern;
+
+static nvlink_pattern find_pattern(const nv_smi_matrix *matrix)
+{
+    nvlink_pattern pattern = {.gpu_count = matrix->gpu_count, .may_be_switched = matrix->gpu_count > 1};
+    for (uint32_t gpu = 0; gpu < matrix->gpu_count; gpu++) {
+        uint32_t sum = 0;
+        for (uint32_t other = 0; other < matrix->gpu_count; other++) {
+            sum += nv_smi_cell(matrix, gpu, other)->nvlinks;
+            pattern.widest[gpu] = NV_MAX(pattern.widest[gpu], nv_smi_cell(matrix, gpu, other)->nvlinks);
+        }
+        pattern.most_between_two = NV_MAX(pattern.most_between_two, pattern.widest[gpu]);
+        pattern.most_in_a_row = NV_MAX(pattern.most_in_a_row, sum);
+        for (uint32_t other = 0; other < gpu; other++)
+            if (nv_smi_cell(matrix, gpu, other)->nvlinks !=
+                NV_MIN(pattern.widest[gpu], pattern.widest[other]))
+                pattern.may_be_switched = false;
+    }
+    return pattern;
+}
+
+/* Whether the pattern is that of a healthy machine with this card. */
+static bool card_fits(const nv_card *card, const void *self)
+{
+    const nvlink_pattern *pattern = self;
+    if (pattern->most_in_a_row == 0)
+        return true;
+    bool has_board = card->boards[0] != NULL;
+    if (card->nvlinks == pattern->most_in_a_row)
+        return has_board || pattern->most_in_a_row == pattern->most_between_two;
+    return pattern->may_be_switched && has_board && card->nvlink_generation > 1 &&
+           card->nvlinks == pattern->most_between_two;
+}
+
+static bool choose_card(nv_box *box, const nv_smi_matrix *matrix, const nvlink_pattern *pattern,
+                        nv_error *error)
+{
+    if (!box->card)
+        box->card = nv_box_card_named(box, matrix->gpu_name);
+    if (box->card)
+        return true;
+    char clue[64];
+    if (pattern->most_in_a_row == 0)
+        snprintf(clue, sizeof clue, "a matrix with no NVLink");
+    else if (pattern->may_be_switched)
+        snprintf(clue, sizeof clue, "NV%u between %u GPUs", pattern->most_between_two, pattern->gpu_count);
+    else
+        snprintf(clue, sizeof clue, "a mesh of %u NVLinks per GPU", pattern->most_in_a_row);
+    return nv_box_choose_card(box, card_fits, pattern, clue, error);
+}
+
+static bool add_nvlinks(nv_box *box, const nv_smi_matrix *matrix, const nvlink_pattern *pattern,
+                        nv_error *error)
+{
+    const nv_card *card = box->card;
+    if (pattern->most_in_a_row > card->nvlinks) {
+        uint32_t needed = pattern->may_be_switched ? pattern->most_between_two : pattern->most_in_a_row;
+        if (needed > card->nvlinks)
+            return nv_fail(error, NV_BAD_INPUT,
+                           "%s: the matrix needs %u NVLinks per GPU, and %s has %u; check --gpu", box->name,
+                           needed, card->name, card->nvlinks);
+        nv_box_assume(box,
+                      "NV%u is each GPU's total, shared through NVSwitches: %s has too few links for a mesh.",
+                      needed, card->name);
+        return nv_box_wire_switches(box, pattern->widest, error);
+    }
+    for (uint32_t gpu = 0; gpu < matrix->gpu_count; gpu++)
+        for (uint32_t other = gpu + 1; other < matrix->gpu_count; other++)
+            nv_box_link(box, box->gpus.items[gpu], box->gpus.items[other],
+                        nv_smi_cell(matrix, gpu, other)->nvlinks);
+    if (pattern->most_in_a_row > 0)
+        nv_box_assume(box, "NV# counts links that run straight between two GPUs%s.",
+                      pattern->may_be_switched ? "; NVSwitches would print the same" : "");
+    return true;
+}
+
+static bool read_matrix(nv_box *box, const nv_smi_matrix *matrix, nv_error *error)
+{
+    if (matrix->has_more)
+        nv_box_assume(box, "The file holds more than one matrix; this is the first.");
+    nvlink_pattern pattern = find_pattern(matrix);
+    if (!choose_card(box, matrix, &pattern, error))
+        return false;
+    add_pcie_tree(box, matrix);
+    return add_nvlinks(box, matrix, &pattern, error);
+}
+
+bool nv_box_read_matrix(nv_box *box, const char *text, nv_error *error)
+{
+    nv_smi_matrix matrix;
+    bool ok = nv_smi_matrix_parse(text, box->name, &matrix, error) && read_matrix(box, &matrix, error);
+    nv_smi_matrix_free(&matrix);
+    return ok;
+}

@@ -1,0 +1,279 @@
+/* From NCCL's topology XML to a host: its PCIe tree, its card and its NVLinks. */
+#include "topology/import/dump.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    BROADCOM = 0x1000
+};
+
+typedef struct {
+    nv_box *box;
+    nv_dump dump;
+    uint32_t parts[NV_IMPORT_MAX_PARTS];       /* each device's part, or that of the switch it merged into */
+    uint32_t gpu_numbers[NV_IMPORT_MAX_PARTS]; /* by device */
+    uint32_t gpu_devices[NV_IMPORT_MAX_GPUS];  /* by GPU number */
+    uint32_t gpu_count;
+} importer;
+
+static bool is_endpoint(const nv_dump_device *device)
+{
+    return device->part.kind == NV_DEVICE_GPU || device->part.kind == NV_DEVICE_NIC;
+}
+
+/* In CUDA's order where the file gives it, else in that of the bus ids, which nvidia-smi uses. */
+static bool comes_before(const nv_dump_device *gpu, const nv_dump_device *other)
+{
+    return gpu->order != other->order ? gpu->order < other->order
+                                      : strcmp(gpu->part.label, other->part.label) < 0;
+}
+
+static bool number_gpus(importer *in, nv_error *error)
+{
+    const nv_dump_device *devices = in->dump.devices.items;
+    for (uint32_t device = 0; device < in->dump.devices.count; device++) {
+        if (devices[device].part.kind != NV_DEVICE_GPU)
+            continue;
+        if (in->gpu_count == NV_IMPORT_MAX_GPUS)
+            return nv_fail(error, NV_BAD_INPUT, "%s: more than %d GPUs in one host", in->box->name,
+                           NV_IMPORT_MAX_GPUS);
+        uint32_t place = in->gpu_count++;
+        for (; place > 0 && comes_before(&devices[device], &devices[in->gpu_devices[place - 1]]); place--)
+            in->gpu_devices[place] = in->gpu_devices[place - 1];
+        in->gpu_devices[place] = device;
+    }
+    for (uint32_t gpu = 0; gpu < in->gpu_count; gpu++)
+        in->gpu_numbers[in->gpu_devices[gpu]] = gpu;
+    return in->gpu_count > 0 ||
+           nv_fail(
+               error, NV_BAD_INPUT,
+               "%s: no device is marked as a GPU, by a <gpu> element or by class=\"0x030200\"; a vendor's "
+               "NCCL_TOPO_FILE leaves NCCL to fill that in, so import what NCCL_TOPO_DUMP_FILE=FILE writes "
+               "on the machine, or the output of `nvidia-smi topo -m`",
+               in->box->name);
+}
+
+static uint32_t lesser_known(uint32_t value, uint32_t other)
+{
+    return value > 0 && other > 0 ? NV_MIN(value, other) : NV_MAX(value, other);
+}
+
+/* Leaves out what leads to no GPU or NIC, and bridges that only lengthen a link or lie within one chip. */
+static void add_pcie_tree(importer *in)
+{
+    nv_dump_device *devices = in->dump.devices.items;
+    uint32_t branches[NV_IMPORT_MAX_PARTS] = {0};
+    for (uint32_t device = in->dump.devices.count; device-- > 0;)
+        if (devices[device].part.parent != NV_NONE && (is_endpoint(&devices[device]) || branches[device] > 0))
+            branches[devices[device].part.parent]++;
+
+    bool passes_through[NV_IMPORT_MAX_PARTS] = {false};
+    for (uint32_t device = 0; device < in->dump.devices.count; device++) {
+        nv_part *part = &devices[device].part;
+        if (!is_endpoint(&devices[device]) && branches[device] == 0)
+            continue;
+        const nv_dump_device *above = part->parent == NV_NONE ? NULL : &devices[part->parent];
+        if (above && passes_through[part->parent]) {
+            part->pcie_generation = lesser_known(part->pcie_generation, above->part.pcie_generation);
+            part->pcie_lanes = lesser_known(part->pcie_lanes, above->part.pcie_lanes);
+        }
+        nv_part added = *part;
+        added.parent = above ? in->parts[part->parent] : NV_NONE;
+        in->parts[device] = added.parent;
+        if (part->kind == NV_DEVICE_PCIE_SWITCH && above) {
+            passes_through[device] = branches[device] == 1;
+            bool same_chip = devices[device].vendor_id == BROADCOM && above->vendor_id == BROADCOM &&
+                             devices[device].device_id == above->device_id && !passes_through[part->parent];
+            if (same_chip)
+                nv_box_assume(in->box, "Nested Broadcom bridges are one PCIe switch, as NCCL takes them.");
+            if (same_chip || passes_through[device])
+                continue;
+        }
+        in->parts[device] = in->box->parts.count;
+        NV_PUSH(in->box->parts, added);
+    }
+    for (uint32_t gpu = 0; gpu < in->gpu_count; gpu++)
+        NV_PUSH(in->box->gpus, in->parts[in->gpu_devices[gpu]]);
+}
+
+/* The NVLinks of one GPU that end on that kind of device. */
+static uint32_t links_to(const importer *in, uint32_t gpu, nv_device_kind kind)
+{
+    uint32_t total = 0;
+    for (uint32_t i = 0; i < in->dump.nvlinks.count; i++) {
+        const nv_dump_nvlink *link = &in->dump.nvlinks.items[i];
+        total += link->gpu == in->gpu_devices[gpu] && link->target_kind == kind ? link->count : 0;
+    }
+    return total;
+}
+
+static uint32_t most_links(const importer *in)
+{
+    uint32_t most = 0;
+    for (uint32_t gpu = 0; gpu < in->gpu_count; gpu++)
+        most = NV_MAX(most, links_to(in, gpu, NV_DEVICE_GPU) + links_to(in, gpu, NV_DEVICE_NVSWITCH));
+    return most;
+}
+
+typedef struct {
+    uint32_t sm, nvlinks;
+    bool switched;
+} card_clues;
+
+static bool card_fits(const nv_card *card, const void *self)
+{
+    const card_clues *clues = self;
+    return (clues->sm == 0 || card->sm == clues->sm) &&
+           (clues->nvlinks == 0 || card->nvlinks == clues->nvlinks) && (!clues->switched || card->boards[0]);
+}
+
+static const nv_card *card_with_id(const nv_box *box, uint32_t device_id)
+{
+    for (size_t card = 0; card < box->cards.count && device_id > 0; card++)
+        for (size_t i = 0; i < NV_COUNT(box->cards.items[card].device_ids); i++)
+            if (box->cards.items[card].device_ids[i] == device_id)
+                return &box->cards.items[card];
+    return NULL;
+}
+
+static bool choose_card(importer *in, nv_error *error)
+{
+    nv_box *box = in->box;
+    const nv_dump_device *first = &in->dump.devices.items[in->gpu_devices[0]];
+    const nv_card *stated = card_with_id(box, first->device_id);
+    for (uint32_t gpu = 1; gpu < in->gpu_count; gpu++)
+        if (in->dump.devices.items[in->gpu_devices[gpu]].device_id != first->device_id)
+            nv_box_assume(box, "Every GPU is like the first, though their PCI device ids differ.");
+    if (box->card && stated && stated != box->card)
+        nv_box_assume(box, "The GPUs are %s as --gpu says, though the file's PCI device id is that of %s.",
+                      box->card->name, stated->name);
+    if (!box->card)
+        box->card = stated;
+    if (box->card)
+        return true;
+    card_clues clues = {first->sm, most_links(in), links_to(in, 0, NV_DEVICE_NVSWITCH) > 0};
+    char clue[80] = "a PCI tree with no <gpu> element or known device id";
+    if (first->order != NV_NONE)
+        snprintf(clue, sizeof clue, "sm=\"%u\" with %u NVLinks", clues.sm, clues.nvlinks);
+    return nv_box_choose_card(box, card_fits, &clues, clue, error);
+}
+
+static uint32_t find_gpu(const importer *in, const char *bus_id)
+{
+    for (uint32_t gpu = 0; gpu < in->gpu_count; gpu++)
+        if (strcmp(in->dump.devices.items[in->gpu_devices[gpu]].part.label, bus_id) == 0)
+            return gpu;
+    return NV_NONE;
+}
+
+/* Both ends list a link, so the pair gets the larger of their two counts. */
+static void add_direct_links(importer *in)
+{
+    uint32_t counts[NV_IMPORT_MAX_GPUS][NV_IMPORT_MAX_GPUS] = {{0}};
+    for (uint32_t i = 0; i < in->dump.nvlinks.count; i++) {
+        const nv_dump_nvlink *link = &in->dump.nvlinks.items[i];
+        if (link->target_kind == NV_DEVICE_NVSWITCH)
+            continue;
+        uint32_t gpu = in->gpu_numbers[link->gpu], peer = find_gpu(in, link->target);
+        if (peer == gpu) {
+            peer = gpu ^ 1;
+            nv_box_assume(in->box, "Each <nvlink> names its own GPU as its target, as in some virtual "
+                                   "machines; neighbours (0 and 1, 2 and 3) are bridged in pairs.");
+        }
+        if (peer < in->gpu_count)
+            counts[gpu][peer] += link->count;
+        else
+            nv_box_assume(in->box, "NVLinks to CPUs, or to GPUs that are not in the file, are left out.");
+    }
+    for (uint32_t gpu = 0; gpu < in->gpu_count; gpu++)
+        for (uint32_t peer = gpu + 1; peer < in->gpu_count; peer++)
+            nv_box_link(in->box, in->box->gpus.items[gpu], in->box->gpus.items[peer],
+                        NV_MAX(counts[gpu][peer], counts[peer][gpu]));
+}
+
+static int by_text(const void *left, const void *right)
+{
+    return strcmp(*(char *const *)left, *(char *const *)right);
+}
+
+static nv_strings switches_of(const importer *in, uint32_t gpu)
+{
+    nv_strings switches = {0};
+    for (uint32_t i = 0; i < in->dump.nvlinks.count; i++) {
+        const nv_dump_nvlink *link = &in->dump.nvlinks.items[i];
+        if (link->target_kind == NV_DEVICE_NVSWITCH && link->gpu == in->gpu_devices[gpu])
+            nv_strings_add_once(&switches, link->target);
+    }
+    if (switches.count > 0)
+        qsort(switches.items, switches.count, sizeof *switches.items, by_text);
+    return switches;
+}
+
+static uint32_t find_text(const nv_strings *strings, const char *text)
+{
+    for (uint32_t i = 0; i < strings->count; i++)
+        if (strcmp(strings->items[i], text) == 0)
+            return i;
+    return NV_NONE;
+}
+
+/* The file's own switches serve only if they are one level that it tells apart. A virtual machine shows them
+ * all as one, and no file shows the trunks between two boards. */
+static bool add_switch_links(importer *in, nv_error *error)
+{
+    uint32_t totals[NV_IMPORT_MAX_GPUS] = {0}, widest = 0;
+    for (uint32_t gpu = 0; gpu < in->gpu_count; gpu++) {
+        totals[gpu] = links_to(in, gpu, NV_DEVICE_NVSWITCH);
+        widest = totals[gpu] > totals[widest] ? gpu : widest;
+    }
+    if (totals[widest] == 0)
+        return true;
+    nv_strings switches = switches_of(in, widest);
+    bool complete = switches.count > 1;
+    for (uint32_t i = 0; i < in->dump.nvlinks.count; i++)
+        complete &= in->dump.nvlinks.items[i].target_kind != NV_DEVICE_NVSWITCH ||
+                    find_text(&switches, in->dump.nvlinks.items[i].target) != NV_NONE;
+    for (uint32_t i = 0; complete && i < switches.count; i++) {
+        uint32_t part = nv_box_add(in->box, NV_DEVICE_NVSWITCH, NV_NONE, switches.items[i]);
+        for (const nv_dump_nvlink *link = in->dump.nvlinks.items;
+             link < in->dump.nvlinks.items + in->dump.nvlinks.count; link++)
+            if (link->target_kind == NV_DEVICE_NVSWITCH && strcmp(link->target, switches.items[i]) == 0)
+                nv_box_link(in->box, in->parts[link->gpu], part, link->count);
+    }
+    nv_strings_free(&switches);
+    return complete || nv_box_wire_switches(in->box, totals, error);
+}
+
+static bool add_nvlinks(importer *in, nv_error *error)
+{
+    const nv_card *card = in->box->card;
+    /* Only a dump has <gpu> elements, and it would have listed their links. */
+    if (in->dump.nvlinks.count == 0)
+        return in->dump.devices.items[in->gpu_devices[0]].order != NV_NONE ||
+               nv_box_wire_standard(in->box, error);
+    if (most_links(in) > card->nvlinks)
+        return nv_fail(error, NV_BAD_INPUT, "%s:%u: a GPU has %u NVLinks, and %s has %u; check --gpu",
+                       in->box->name, in->dump.nvlinks.items[0].line, most_links(in), card->name,
+                       card->nvlinks);
+    add_direct_links(in);
+    return add_switch_links(in, error);
+}
+
+bool nv_box_read_xml(nv_box *box, const char *text, const char *start, nv_error *error)
+{
+    uint32_t first_line = 1;
+    for (; text < start; text++)
+        first_line += *text == '\n';
+    importer in = {.box = box};
+    bool ok = nv_dump_parse(start, box->name, first_line, &in.dump, error) && number_gpus(&in, error) &&
+              choose_card(&in, error);
+    if (ok) {
+        if (in.dump.host_count > 1)
+            nv_box_assume(box, "The file holds several hosts; this is the first.");
+        add_pcie_tree(&in);
+        ok = add_nvlinks(&in, error);
+    }
+    nv_dump_free(&in.dump);
+    return ok;
+}

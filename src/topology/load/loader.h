@@ -1,0 +1,85 @@
+/* What the stages of a load share: expand.c reads the files into devices and links, wiring.c gives links
+ * their ports, specs.c gives both their values, and topology.c runs the stages. */
+#ifndef NV_TOPOLOGY_LOAD_LOADER_H
+#define NV_TOPOLOGY_LOAD_LOADER_H
+
+#include "topology/load/scope.h"
+#include "topology/load/settings.h"
+#include "topology/load/sources.h"
+#include "topology/parameters.h"
+
+/* What a topology keeps of its load. */
+struct nv_details {
+    nv_settings settings;
+    uint32_t *device_records, *link_records;
+    uint32_t machine_records[NV_GROUP_COUNT - NV_GROUP_NCCL];
+    uint32_t *link_lists; /* the storage of every device's `links` */
+    nv_parameters variables;
+};
+
+/* A device or link before it has values. */
+typedef struct {
+    const nv_json *entry;
+    uint32_t chain;
+    uint32_t label;
+} nv_draft;
+
+/* A setting that names its parts, and the devices of the file that it stands in. */
+typedef struct {
+    uint32_t setting;
+    uint32_t first_device, end_device;
+} nv_aim;
+
+typedef struct {
+    nv_topology *topology;
+    nv_settings *settings;
+    nv_sources sources;
+    const nv_json *root;
+    uint32_t device_capacity, link_capacity;
+    NV_ARRAY(nv_draft) device_drafts, link_drafts;
+    NV_ARRAY(uint8_t) link_kinds;
+    NV_ARRAY(nv_aim) aims;
+    uint32_t kind_counts[NV_DEVICE_KIND_COUNT];
+    uint64_t work;
+    nv_text scratch;
+} nv_loader;
+
+/* One use of a file, together with the files that it extends. */
+typedef struct {
+    nv_loader *loader;
+    nv_scope scope;
+    uint32_t chain;
+    uint32_t depth; /* of the file whose entries are being read */
+    uint32_t first_device, first_node;
+} nv_instance;
+
+bool nv_expand(nv_loader *loader, const nv_strings *settings, nv_error *error);
+
+/* Records a member of the instance's file as a setting, for the price of `work`. NV_NONE on failure. */
+uint32_t nv_read_setting(nv_instance *instance, const nv_json *member, uint64_t work, nv_error *error);
+
+/* Add what one entry of "devices" or "links" describes. */
+bool nv_expand_devices(nv_instance *instance, const nv_json *entry, nv_error *error);
+bool nv_expand_links(nv_instance *instance, const nv_json *entry, nv_error *error);
+
+/* The kind that a link between such devices has unless its entry says otherwise. */
+nv_link_kind nv_usual_link_kind(nv_device_kind a, nv_device_kind b);
+/* The label that such devices have unless their entry says otherwise. */
+const char *nv_usual_label(nv_device_kind kind);
+
+/* Links whose ports are numbered together. */
+static inline nv_link_kind nv_port_family(nv_link_kind kind)
+{
+    return kind == NV_LINK_ETHERNET ? NV_LINK_INFINIBAND : kind;
+}
+
+/* Gives each link end that has none the lowest free port, and each device its list of links. */
+bool nv_assign_ports(nv_loader *loader, nv_error *error);
+bool nv_assign_specs(nv_loader *loader, nv_error *error);
+/* Drops the links that are not enabled, then checks port counts and that every GPU can be reached. */
+bool nv_check_wiring(nv_loader *loader, nv_error *error);
+
+/* Marks the settings that gave a record one of its values. */
+void nv_record_mark_settings(const nv_record *record, bool *marks);
+
+#endif

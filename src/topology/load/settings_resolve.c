@@ -1,0 +1,217 @@
+/* From a chain of settings to a record of values. */
+#include "topology/load/settings.h"
+
+#include "base/random.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    SETTING_WORK = 40,
+};
+
+typedef struct {
+    uint32_t setting;
+    uint32_t position; /* in the chain, from its end */
+    nv_setting_reach reach;
+    uint32_t depth;
+    bool selects; /* names a preset */
+} claim;
+
+typedef NV_ARRAY(claim) claims;
+
+/* Weakest first. Among equals a preset comes before the values that adjust it. */
+static int compare_claims(const void *left, const void *right)
+{
+    const claim *a = left;
+    const claim *b = right;
+    if (a->reach != b->reach)
+        return a->reach < b->reach ? -1 : 1;
+    if (a->depth != b->depth)
+        return a->depth > b->depth ? -1 : 1;
+    if (a->selects != b->selects)
+        return a->selects ? -1 : 1;
+    return a->position > b->position ? -1 : 1;
+}
+
+static bool applies(const nv_settings *settings, const nv_setting *setting, const nv_request *request)
+{
+    if (setting->reach == NV_REACH_GROUP)
+        return setting->group == request->group;
+    if (request->group >= NV_GROUP_NCCL)
+        return false;
+    if (setting->reach == NV_REACH_LABEL &&
+        (request->label == NV_NONE ||
+         strcmp(settings->names.labels.items[request->label].text, setting->subject) != 0))
+        return false;
+    return nv_group_takes(request->group, setting->name);
+}
+
+static claims gather(nv_settings *settings, const nv_request *request, uint64_t *work)
+{
+    claims found = {0};
+    for (uint32_t chain = request->chain; chain != NV_NONE; chain = settings->chains.items[chain].earlier) {
+        uint32_t number = settings->chains.items[chain].setting;
+        nv_setting *setting = &settings->items.items[number];
+        *work += SETTING_WORK;
+        if (!applies(settings, setting, request))
+            continue;
+        setting->matched = true;
+        claim made = {number, found.count, setting->reach, setting->depth,
+                      !nv_param_find(nv_group_params(request->group), setting->name)};
+        NV_PUSH(found, made);
+    }
+    if (found.count > 1)
+        qsort(found.items, found.count, sizeof *found.items, compare_claims);
+    return found;
+}
+
+/* Another preset replaces what weaker settings said about the parameters that it defines. */
+static void switch_preset(nv_record *record, const nv_json *preset)
+{
+    const nv_param_table *table = nv_group_params(record->group);
+    for (size_t i = 0; i < table->count; i++)
+        if (nv_preset_figure(preset, table->params[i].name))
+            record->from[i].setting = NV_NONE;
+}
+
+static bool apply_claims(const nv_settings *settings, const claims *found, nv_record *record,
+                         const nv_json **preset, nv_error *error)
+{
+    const nv_param_table *table = nv_group_params(record->group);
+    for (uint32_t i = 0; i < found->count; i++) {
+        uint32_t number = found->items[i].setting;
+        const nv_setting *setting = &settings->items.items[number];
+        if (!found->items[i].selects) {
+            record->from[nv_param_find(table, setting->name) - table->params].setting = number;
+            continue;
+        }
+        const nv_json *chosen =
+            nv_catalog_preset(settings->catalog, nv_group_name(record->group), setting->value, error);
+        if (!chosen)
+            return nv_fail_in(error, "%s", setting->place);
+        if (chosen != *preset)
+            switch_preset(record, chosen);
+        *preset = chosen;
+        record->preset_setting = number;
+    }
+    return true;
+}
+
+static const nv_json *find_figure(const nv_catalog *catalog, const nv_record *record, const nv_json *preset,
+                                  const char *name)
+{
+    const nv_json *figure = nv_preset_figure(preset, name);
+    if (!figure)
+        figure = nv_catalog_default(catalog, nv_group_name(record->group), name);
+    if (figure || !nv_group_is_link(record->group))
+        return figure;
+    /* The table has the medium before all that depends on it. */
+    const char *medium = nv_medium_names[record->values.link.spec.medium];
+    figure = nv_preset_figure(nv_json_get(nv_catalog_presets(catalog, "medium"), medium), name);
+    return figure ? figure : nv_catalog_default(catalog, "link", name);
+}
+
+static bool fill_values(const nv_settings *settings, nv_record *record, const nv_json *preset,
+                        nv_error *error)
+{
+    const nv_param_table *table = nv_group_params(record->group);
+    for (size_t i = 0; i < table->count; i++) {
+        const nv_param *param = &table->params[i];
+        nv_provenance *from = &record->from[i];
+        if (from->setting != NV_NONE) {
+            const nv_setting *setting = &settings->items.items[from->setting];
+            if (!nv_param_parse(param, setting->value, &record->values, error))
+                return nv_fail_in(error, "%s", setting->place);
+            continue;
+        }
+        from->figure = find_figure(settings->catalog, record, preset, param->name);
+        if (!from->figure)
+            continue;
+        const nv_json *value = nv_json_need(from->figure, "value", error);
+        if (!value || !nv_param_parse(param, value->text, &record->values, error))
+            return value && nv_json_fail_in(value, error);
+    }
+    return true;
+}
+
+static bool complete_link(const nv_settings *settings, nv_record *record, int64_t switch_ps, nv_error *error)
+{
+    nv_link_spec *spec = &record->values.link.spec;
+    spec->kind = (nv_link_kind)record->group;
+    snprintf(spec->generation, sizeof spec->generation, "%s", record->preset);
+    bool *given = NV_NEW(bool, nv_link_params.count);
+    for (size_t i = 0; i < nv_link_params.count; i++)
+        given[i] = record->from[i].setting != NV_NONE || record->from[i].figure;
+    bool fits = nv_link_complete(&record->values.link, given, switch_ps, error);
+    free(given);
+    /* The message names the parameters at fault, and one of them was set. */
+    for (size_t i = nv_link_params.count; !fits && i-- > 0;)
+        if (record->from[i].setting != NV_NONE && strstr(error->message, nv_link_params.params[i].name))
+            return nv_fail_in(error, "%s", settings->items.items[record->from[i].setting].place);
+    return fits || nv_fail_in(error, "%s", nv_group_name(record->group));
+}
+
+static void share_spec(nv_settings *settings, nv_record *record)
+{
+    const nv_link_spec *spec = &record->values.link.spec;
+    uint64_t key = nv_hash_text((const char *)spec, sizeof *spec); /* its padding was zeroed */
+    uint32_t first = nv_map_get(&settings->record_by_spec, key);
+    if (first == NV_NONE)
+        nv_map_put(&settings->record_by_spec, key, settings->records.count - 1);
+    record->link_spec = first == NV_NONE ? spec : settings->records.items[first]->link_spec;
+}
+
+static bool fill_record(nv_settings *settings, const nv_request *request, nv_record *record, uint64_t *work,
+                        nv_error *error)
+{
+    const char *group = nv_group_name(request->group);
+    const nv_json *presets = nv_catalog_presets(settings->catalog, group);
+    const nv_json *preset =
+        request->preset ? nv_catalog_preset(settings->catalog, group, request->preset, error) : NULL;
+    if (!preset)
+        preset = nv_json_get(presets, nv_catalog_usual(settings->catalog, group));
+    claims found = gather(settings, request, work);
+    bool applied = apply_claims(settings, &found, record, &preset, error);
+    free(found.items);
+    record->preset = preset ? preset->key : "default";
+    if (!applied || !fill_values(settings, record, preset, error))
+        return false;
+    if (nv_group_is_device(record->group)) {
+        nv_device_spec *spec = &record->values.device;
+        spec->kind = (nv_device_kind)(record->group - NV_GROUP_FIRST_DEVICE);
+        snprintf(spec->model, sizeof spec->model, "%s",
+                 strcmp(record->preset, "default") ? record->preset : "");
+    } else if (nv_group_is_link(record->group)) {
+        if (!complete_link(settings, record, request->switch_ps, error))
+            return false;
+        share_spec(settings, record);
+    }
+    return true;
+}
+
+uint32_t nv_settings_resolve(nv_settings *settings, const nv_request *request, uint64_t *work,
+                             nv_error *error)
+{
+    uint64_t key = nv_hash_more((uint64_t)request->chain << 32 | request->label, request->group);
+    key = nv_hash_more(key, (uint64_t)request->switch_ps);
+    if (request->preset)
+        key = nv_hash_more(key, nv_hash_text(request->preset, strlen(request->preset)));
+    uint32_t number = nv_map_get(&settings->record_by_request, key);
+    if (number != NV_NONE)
+        return number;
+    size_t count = nv_group_params(request->group)->count;
+    nv_record *record = NV_NEW(nv_record, 1);
+    record->group = request->group;
+    record->label = request->label;
+    record->preset_setting = NV_NONE;
+    record->from = NV_NEW(nv_provenance, count);
+    for (size_t i = 0; i < count; i++)
+        record->from[i].setting = NV_NONE;
+    number = settings->records.count;
+    NV_PUSH(settings->records, record);
+    if (!fill_record(settings, request, record, work, error))
+        return NV_NONE;
+    nv_map_put(&settings->record_by_request, key, number);
+    return number;
+}

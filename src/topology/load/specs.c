@@ -1,0 +1,205 @@
+/* Gives every device and link, and the machine as a whole, its values. */
+#include "topology/load/loader.h"
+
+#include "topology/paths/path.h"
+#include "topology/target.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    MAX_RECORDS = 10000,
+    MATCH_WORK = 12,
+    CHAIN_WORK = 25,
+};
+
+static const nv_record *record_of(const nv_loader *loader, uint32_t number)
+{
+    return loader->settings->records.items[number];
+}
+
+/* A target's first part goes by the numbering of the file that it stands in. */
+static bool find_aimed_devices(nv_loader *loader, const nv_aim *aim, nv_indices *devices, nv_error *error)
+{
+    const nv_names *names = &loader->settings->names;
+    const char *subject = loader->settings->items.items[aim->setting].subject;
+    char *pattern = nv_format("%.*s", (int)strcspn(subject, "/"), subject);
+    uint32_t only = nv_names_find(names, pattern, aim->first_device, aim->end_device);
+    if (only != NV_NONE)
+        NV_PUSH(*devices, only);
+    for (uint32_t i = aim->first_device; only == NV_NONE && i < aim->end_device; i++) {
+        const char *name = loader->topology->devices[i].name;
+        char local[80];
+        if (aim->first_device > 0) {
+            uint32_t number = 0;
+            int length = (int)nv_split_name(name, &number);
+            number -= nv_names_base(names, loader->device_drafts.items[i].label, aim->first_device);
+            snprintf(local, sizeof local, "%.*s%u", length, name, number);
+        }
+        loader->work += MATCH_WORK;
+        if (nv_wildcard_match(pattern, strlen(pattern), aim->first_device > 0 ? local : name))
+            NV_PUSH(*devices, i);
+    }
+    bool found = devices->count > 0 || nv_fail_no_device(loader->topology, aim->first_device, pattern, error);
+    free(pattern);
+    return found;
+}
+
+static bool apply_aim(nv_loader *loader, const nv_aim *aim, nv_error *error)
+{
+    const nv_setting *setting = &loader->settings->items.items[aim->setting];
+    nv_target target = {0};
+    bool found = find_aimed_devices(loader, aim, &target.devices, error) &&
+                 nv_target_narrow(loader->topology, setting->subject, &target, error);
+    if (found && target.level == NV_TARGET_LANES)
+        found = nv_fail(error, NV_BAD_INPUT,
+                        "a lane has no parameters; name its link, or give the lane a --fault");
+    bool of_links = target.level == NV_TARGET_LINKS;
+    const nv_indices *parts = of_links ? &target.links : &target.devices;
+    for (uint32_t i = 0; found && i < parts->count; i++) {
+        nv_draft *draft =
+            &(of_links ? loader->link_drafts.items : loader->device_drafts.items)[parts->items[i]];
+        uint32_t chains = loader->settings->chains.count;
+        draft->chain = nv_settings_chain(loader->settings, draft->chain, aim->setting);
+        loader->work += chains < loader->settings->chains.count ? CHAIN_WORK : 1;
+    }
+    for (uint32_t i = 0; of_links && i < target.devices.count; i++)
+        loader->work += (uint64_t)MATCH_WORK * loader->topology->devices[target.devices.items[i]].link_count;
+    nv_target_free(&target);
+    return (found || nv_fail_in(error, "%s", setting->place)) &&
+           nv_spend(&loader->work, 0, loader->root, error);
+}
+
+/* Targets tell links apart by kind, which they read from a spec, so links borrow a bare one at first. */
+static bool apply_aims(nv_loader *loader, nv_error *error)
+{
+    nv_topology *topology = loader->topology;
+    nv_link_spec bare[NV_LINK_KIND_COUNT];
+    for (nv_link_kind kind = 0; kind < NV_LINK_KIND_COUNT; kind++)
+        bare[kind] = (nv_link_spec){.kind = kind, .lanes = UINT32_MAX};
+    for (uint32_t i = 0; i < topology->link_count; i++)
+        topology->links[i].spec = &bare[loader->link_kinds.items[i]];
+    bool applied = true;
+    for (uint32_t i = 0; applied && i < loader->aims.count; i++)
+        applied = apply_aim(loader, &loader->aims.items[i], error);
+    for (uint32_t i = 0; i < topology->link_count; i++)
+        topology->links[i].spec = NULL;
+    return applied;
+}
+
+static uint32_t resolve(nv_loader *loader, const nv_request *request, nv_error *error)
+{
+    uint32_t record = nv_settings_resolve(loader->settings, request, &loader->work, error);
+    if (loader->settings->records.count > MAX_RECORDS) {
+        nv_json_fail(loader->root, error,
+                     "the machine has more than the limit of %d differently configured devices and links",
+                     MAX_RECORDS);
+        return NV_NONE;
+    }
+    return record != NV_NONE && nv_spend(&loader->work, 0, loader->root, error) ? record : NV_NONE;
+}
+
+static const nv_device_spec *first_gpu(const nv_topology *topology)
+{
+    return topology->devices[topology->gpus[0]].spec;
+}
+
+static const char *numeral(uint32_t number)
+{
+    static const char *const numerals[] = {"1", "1", "2", "3", "4", "5", "6"};
+    return numerals[NV_MIN(number, NV_COUNT(numerals) - 1)];
+}
+
+static uint32_t resolve_link(nv_loader *loader, uint32_t link, nv_error *error)
+{
+    const nv_topology *topology = loader->topology;
+    const nv_draft *draft = &loader->link_drafts.items[link];
+    nv_request request = {(nv_group)loader->link_kinds.items[link], draft->chain, draft->label, NULL, 0};
+    uint32_t generation = NV_NONE;
+    for (int end = 0; end < 2; end++) {
+        const nv_device *device = &topology->devices[topology->links[link].ends[end]];
+        if (device->kind == NV_DEVICE_GPU)
+            generation = NV_MIN(generation, device->spec->nvlink_generation);
+        if (device->spec && nv_device_forwards(device->kind))
+            request.switch_ps = NV_MAX(request.switch_ps, device->spec->latency_ps);
+    }
+    if (request.group == (nv_group)NV_LINK_NVLINK)
+        request.preset = numeral(generation != NV_NONE ? generation : first_gpu(topology)->nvlink_generation);
+    return resolve(loader, &request, error);
+}
+
+/* Unless a setting names its model, a switch is of the generation that goes with the GPUs or its links. */
+static bool resolve_device(nv_loader *loader, uint32_t index, nv_error *error)
+{
+    nv_topology *topology = loader->topology;
+    nv_device *device = &topology->devices[index];
+    const nv_draft *draft = &loader->device_drafts.items[index];
+    nv_request request = {nv_device_group(device->kind), draft->chain, draft->label, NULL, 0};
+    if (device->kind == NV_DEVICE_NVSWITCH)
+        request.preset = numeral(first_gpu(topology)->nvlink_generation - 1);
+    if (device->kind == NV_DEVICE_NET_SWITCH && device->link_count > 0) {
+        uint32_t link_record = resolve_link(loader, device->links[0], error);
+        if (link_record == NV_NONE)
+            return false;
+        request.preset = record_of(loader, link_record)->preset;
+    }
+    uint32_t record = topology->details->device_records[index] = resolve(loader, &request, error);
+    if (record != NV_NONE)
+        device->spec = &record_of(loader, record)->values.device;
+    return record != NV_NONE;
+}
+
+/* The groups of the whole machine follow the first GPU: its model, its links and the files that made it. */
+static bool resolve_machine(nv_loader *loader, nv_error *error)
+{
+    nv_topology *topology = loader->topology;
+    const nv_device *gpu = &topology->devices[topology->gpus[0]];
+    char generation[] = {*numeral(gpu->spec->nvlink_generation), '\0'};
+    if (gpu->nvlink_count > 0)
+        generation[0] = topology->links[gpu->links[0]].spec->generation[0];
+    for (nv_group group = NV_GROUP_NCCL; group < NV_GROUP_COUNT; group++) {
+        const char *preset =
+            group == NV_GROUP_RECOVERY ? generation : nv_architecture_names[gpu->spec->architecture];
+        nv_request request = {group, loader->device_drafts.items[topology->gpus[0]].chain, NV_NONE, preset,
+                              0};
+        uint32_t record = topology->details->machine_records[group - NV_GROUP_NCCL] =
+            resolve(loader, &request, error);
+        if (record == NV_NONE)
+            return false;
+        const nv_group_values *values = &record_of(loader, record)->values;
+        if (group == NV_GROUP_NCCL) {
+            topology->nccl = values->nccl;
+        } else if (group == NV_GROUP_RECOVERY) {
+            topology->recovery = values->recovery;
+        } else if (group == NV_GROUP_RELIABILITY) {
+            topology->reliability = values->reliability;
+        } else {
+            topology->gpudirect_rdma = values->gpudirect.rdma;
+            topology->gpudirect_storage = values->gpudirect.storage;
+        }
+    }
+    return true;
+}
+
+bool nv_assign_specs(nv_loader *loader, nv_error *error)
+{
+    nv_topology *topology = loader->topology;
+    struct nv_details *details = topology->details;
+    details->device_records = NV_NEW(uint32_t, topology->device_count);
+    details->link_records = NV_NEW(uint32_t, topology->link_count);
+    if (!apply_aims(loader, error))
+        return false;
+    for (uint32_t i = 0; i < topology->gpu_count; i++)
+        if (!resolve_device(loader, topology->gpus[i], error))
+            return false;
+    for (uint32_t i = 0; i < topology->device_count; i++)
+        if (topology->devices[i].kind != NV_DEVICE_GPU && !resolve_device(loader, i, error))
+            return false;
+    for (uint32_t i = 0; i < topology->link_count; i++) {
+        details->link_records[i] = resolve_link(loader, i, error);
+        if (details->link_records[i] == NV_NONE)
+            return false;
+        topology->links[i].spec = record_of(loader, details->link_records[i])->link_spec;
+    }
+    return resolve_machine(loader, error);
+}

@@ -1,0 +1,167 @@
+#include "topology/paths/hosts.h"
+
+#include <math.h>
+#include <string.h>
+
+typedef struct {
+    nv_legs *legs;
+    const nv_graph *graph;
+    nv_locality *localities;
+    bool *holds_storage;                    /* by network */
+    uint32_t *takers;                       /* by device: how many have chosen it in this round */
+    nv_indices kinds[NV_DEVICE_KIND_COUNT]; /* the host's devices */
+} survey;
+
+/* Lower is better, field by field. */
+typedef struct {
+    bool meant_for_storage;
+    uint32_t hops;
+    double slowness;
+    uint32_t takers;
+} remoteness;
+
+static double network_gbs(const nv_graph *graph, uint32_t device)
+{
+    const nv_layer *layer = &graph->layers[NV_TIER_NETWORK];
+    double rate_gbs = 0;
+    for (const nv_edge *edge = nv_edges_begin(layer, device); edge < nv_edges_end(layer, device); edge++)
+        rate_gbs += edge->out_gbs[NV_VIEW_WHOLE];
+    return rate_gbs;
+}
+
+static remoteness remoteness_of(const survey *host, uint32_t from, uint32_t to)
+{
+    nv_span span = nv_legs_measure(host->legs, NV_VIEW_WHOLE, NV_TIER_HOST, from, to);
+    double port_gbs = network_gbs(host->graph, to);
+    /* Clusters keep NCCL off the storage network, however near its NICs are. */
+    bool meant_for_storage = nv_graph_kind(host->graph, from) == NV_DEVICE_GPU &&
+                             host->holds_storage[host->graph->layers[NV_TIER_NETWORK].component[to]];
+    return (remoteness){meant_for_storage, span.hops,
+                        -(port_gbs > 0 ? fmin(port_gbs, span.rate_gbs) : span.rate_gbs), host->takers[to]};
+}
+
+static bool is_nearer(remoteness a, remoteness b)
+{
+    if (a.meant_for_storage != b.meant_for_storage)
+        return b.meant_for_storage;
+    if (a.hops != b.hops)
+        return a.hops < b.hops;
+    return a.slowness != b.slowness ? a.slowness < b.slowness : a.takers < b.takers;
+}
+
+/* The nearest device of a kind, or NV_NONE. Equally near ones are handed out in turn. */
+static uint32_t take_nearest(survey *host, uint32_t from, nv_device_kind kind)
+{
+    uint32_t nearest = NV_NONE;
+    remoteness best = {.meant_for_storage = true, .hops = NV_NONE, .slowness = -INFINITY};
+    for (uint32_t i = 0; i < host->kinds[kind].count; i++) {
+        remoteness offer = remoteness_of(host, from, host->kinds[kind].items[i]);
+        if (is_nearer(offer, best)) {
+            best = offer;
+            nearest = host->kinds[kind].items[i];
+        }
+    }
+    if (nearest != NV_NONE)
+        host->takers[nearest]++;
+    return nearest;
+}
+
+static void start_round(survey *host)
+{
+    for (nv_device_kind kind = 0; kind < NV_DEVICE_KIND_COUNT; kind++) {
+        for (uint32_t i = 0; i < host->kinds[kind].count; i++)
+            host->takers[host->kinds[kind].items[i]] = 0;
+    }
+}
+
+static void place_device(survey *host, uint32_t device, nv_device_kind kind)
+{
+    nv_locality *self = &host->localities[device];
+    bool has_port = nv_layer_has(&host->graph->layers[NV_TIER_NETWORK], device);
+    self->nic = has_port ? device : take_nearest(host, device, NV_DEVICE_NIC);
+    self->memory = take_nearest(host, device, NV_DEVICE_MEMORY);
+    if (self->memory == NV_NONE)
+        self->memory = take_nearest(host, device, NV_DEVICE_CPU);
+    self->gpu = kind == NV_DEVICE_GPU ? device : take_nearest(host, device, NV_DEVICE_GPU);
+    if (kind == NV_DEVICE_GPU && self->nic != NV_NONE && !has_port) {
+        self->turn = host->takers[self->nic] - 1;
+        if (self->turn == 0)
+            host->localities[self->nic].gpu = device;
+    }
+}
+
+/* A NIC that no GPU chose still serves one that it suits just as well. A storage NIC does not. */
+static void number_rails(survey *host)
+{
+    uint32_t rail_count = 0;
+    start_round(host);
+    for (uint32_t i = 0; i < host->kinds[NV_DEVICE_NIC].count; i++) {
+        uint32_t nic = host->kinds[NV_DEVICE_NIC].items[i];
+        nv_locality *self = &host->localities[nic];
+        self->nic = nic;
+        if (self->gpu == NV_NONE) {
+            uint32_t gpu = take_nearest(host, nic, NV_DEVICE_GPU);
+            if (gpu == NV_NONE ||
+                is_nearer(remoteness_of(host, gpu, host->localities[gpu].nic), remoteness_of(host, gpu, nic)))
+                continue;
+            self->gpu = gpu;
+        }
+        self->rail = rail_count++;
+    }
+}
+
+static void survey_host(survey *host, const uint32_t *members, uint32_t count)
+{
+    static const nv_device_kind ends[] = {NV_DEVICE_GPU, NV_DEVICE_MEMORY, NV_DEVICE_CPU, NV_DEVICE_STORAGE};
+    for (nv_device_kind kind = 0; kind < NV_DEVICE_KIND_COUNT; kind++)
+        host->kinds[kind].count = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        nv_device_kind kind = nv_graph_kind(host->graph, members[i]);
+        if (kind != NV_DEVICE_NIC || nv_layer_has(&host->graph->layers[NV_TIER_NETWORK], members[i]))
+            NV_PUSH(host->kinds[kind], members[i]);
+    }
+    for (size_t end = 0; end < NV_COUNT(ends); end++) {
+        start_round(host);
+        for (uint32_t i = 0; i < host->kinds[ends[end]].count; i++)
+            place_device(host, host->kinds[ends[end]].items[i], ends[end]);
+    }
+    number_rails(host);
+}
+
+/* A storage server is a host with a drive and no GPU. */
+static bool *find_storage_networks(const nv_graph *graph)
+{
+    const nv_layer *network = &graph->layers[NV_TIER_NETWORK];
+    bool *holds_storage = NV_NEW(bool, network->component_count);
+    const nv_layer *hosts = &graph->layers[NV_TIER_HOST];
+    for (const uint32_t *first = hosts->first_member; first < hosts->first_member + hosts->component_count;
+         first++) {
+        bool has[NV_DEVICE_KIND_COUNT] = {0};
+        for (uint32_t i = first[0]; i < first[1]; i++)
+            has[nv_graph_kind(graph, hosts->members[i])] = true;
+        for (uint32_t i = first[0]; i < first[1] && has[NV_DEVICE_STORAGE] && !has[NV_DEVICE_GPU]; i++)
+            holds_storage[network->component[hosts->members[i]]] = true;
+    }
+    return holds_storage;
+}
+
+nv_locality *nv_hosts_survey(nv_legs *legs)
+{
+    const nv_graph *graph = nv_legs_graph(legs);
+    const nv_layer *layer = &graph->layers[NV_TIER_HOST];
+    uint32_t device_count = graph->topology->device_count;
+    survey host = {.legs = legs,
+                   .graph = graph,
+                   .localities = NV_NEW(nv_locality, device_count),
+                   .holds_storage = find_storage_networks(graph),
+                   .takers = NV_NEW(uint32_t, device_count)};
+    memset(host.localities, 0xff, device_count * sizeof(nv_locality));
+    for (const uint32_t *first = layer->first_member; first < layer->first_member + layer->component_count;
+         first++)
+        survey_host(&host, layer->members + first[0], first[1] - first[0]);
+    for (nv_device_kind kind = 0; kind < NV_DEVICE_KIND_COUNT; kind++)
+        free(host.kinds[kind].items);
+    free(host.holds_storage);
+    free(host.takers);
+    return host.localities;
+}

@@ -1,0 +1,406 @@
+#include "topology/paths/path.h"
+
+#include "topology/paths/hosts.h"
+#include "topology/paths/relays.h"
+
+#include <math.h>
+
+struct nv_paths {
+    nv_graph graph;
+    nv_legs *legs;
+    nv_relays relays[NV_VIEW_COUNT];
+    nv_locality *localities; /* NULL until needed */
+};
+
+/* A path being made. */
+typedef struct {
+    nv_paths *paths;
+    const nv_path_request *request;
+    nv_view view;
+    nv_path *path;
+} journey;
+
+nv_paths *nv_paths_create(const nv_topology *topology)
+{
+    nv_paths *paths = NV_NEW(nv_paths, 1);
+    nv_graph_init(&paths->graph, topology);
+    paths->legs = nv_legs_create(&paths->graph);
+    return paths;
+}
+
+void nv_paths_free(nv_paths *paths)
+{
+    if (!paths)
+        return;
+    free(paths->localities);
+    for (nv_view view = 0; view < NV_VIEW_COUNT; view++)
+        nv_relays_clear(&paths->relays[view]);
+    nv_legs_free(paths->legs);
+    nv_graph_free(&paths->graph);
+    free(paths);
+}
+
+const nv_topology *nv_paths_topology(const nv_paths *paths)
+{
+    return paths->graph.topology;
+}
+
+nv_legs *nv_paths_legs(nv_paths *paths)
+{
+    return paths->legs;
+}
+
+const nv_locality *nv_paths_localities(nv_paths *paths)
+{
+    if (!paths->localities)
+        paths->localities = nv_hosts_survey(paths->legs);
+    return paths->localities;
+}
+
+void nv_paths_set_usable(nv_paths *paths, uint32_t link, bool usable)
+{
+    if (nv_paths_usable(paths, link) == usable)
+        return;
+    nv_tier tier = nv_link_tier(paths->graph.topology->links[link].spec->kind);
+    nv_graph_set_usable(&paths->graph, link, usable);
+    nv_legs_forget(paths->legs, tier);
+    if (tier == NV_TIER_NVLINK)
+        nv_relays_clear(&paths->relays[NV_VIEW_USABLE]);
+}
+
+bool nv_paths_usable(const nv_paths *paths, uint32_t link)
+{
+    return !paths->graph.unusable[link];
+}
+
+uint32_t nv_paths_distance(nv_paths *paths, nv_tier tier, uint32_t device, nv_place to)
+{
+    return nv_legs_measure(paths->legs, NV_VIEW_USABLE, tier, device, to).hops;
+}
+
+const uint32_t *nv_place_devices(const nv_paths *paths, nv_place place, uint32_t *count)
+{
+    return nv_graph_place(&paths->graph, place, count);
+}
+
+nv_place nv_place_above(const nv_paths *paths, nv_place place)
+{
+    return paths->graph.above.items[place];
+}
+
+uint32_t nv_nvlink_domain(const nv_paths *paths, uint32_t gpu_device)
+{
+    return paths->graph.layers[NV_TIER_NVLINK].component[gpu_device];
+}
+
+uint32_t nv_nearest_nic(nv_paths *paths, uint32_t device)
+{
+    return nv_paths_localities(paths)[device].nic;
+}
+
+/* A device, or the first switch of a group. */
+static const nv_device *device_at(const nv_paths *paths, nv_place place)
+{
+    uint32_t count = 0;
+    return &paths->graph.topology->devices[*nv_graph_place(&paths->graph, place, &count)];
+}
+
+static bool is_kind(const journey *trip, nv_place place, nv_device_kind kind)
+{
+    return nv_graph_kind(&trip->paths->graph, place) == kind;
+}
+
+static bool share(const journey *trip, nv_tier tier, uint32_t first, uint32_t second)
+{
+    const uint32_t *component = trip->paths->graph.layers[tier].component;
+    return component[first] == component[second];
+}
+
+static nv_place position(const journey *trip)
+{
+    const nv_path *path = trip->path;
+    return path->leg_count > 0 ? path->legs[path->leg_count - 1].to : path->from;
+}
+
+static void restart(journey *trip)
+{
+    nv_path *path = trip->path;
+    path->from = trip->request->from;
+    path->leg_count = path->hops = 0;
+    path->tier = NV_TIER_NVLINK;
+    path->rate_gbs = INFINITY;
+    path->latency_ps = device_at(trip->paths, path->from)->spec->latency_ps;
+}
+
+/* Adds one leg, unless the path is there already. */
+static bool go(journey *trip, nv_tier tier, nv_place to)
+{
+    nv_path *path = trip->path;
+    if (position(trip) == to)
+        return true;
+    if (to == NV_NONE || path->leg_count == NV_MAX_LEGS)
+        return false;
+    nv_span span = nv_legs_measure(trip->paths->legs, trip->view, tier, position(trip), to);
+    if (span.hops == NV_NONE)
+        return false;
+    path->legs[path->leg_count++] = (nv_leg){.to = to, .tier = tier};
+    path->tier = NV_MAX(path->tier, tier);
+    path->hops += span.hops;
+    path->rate_gbs = fmin(path->rate_gbs, span.rate_gbs);
+    path->latency_ps += span.latency_ps + device_at(trip->paths, to)->spec->latency_ps;
+    return true;
+}
+
+/* Adds one NVLink leg, or as many as relaying takes. */
+static bool go_by_nvlink(journey *trip, nv_place to)
+{
+    nv_paths *paths = trip->paths;
+    while (!go(trip, NV_TIER_NVLINK, to)) {
+        nv_place from = position(trip);
+        if (to == NV_NONE || !is_kind(trip, from, NV_DEVICE_GPU) || !is_kind(trip, to, NV_DEVICE_GPU) ||
+            !share(trip, NV_TIER_NVLINK, from, to))
+            return false;
+        uint32_t relay = nv_relays_next(&paths->relays[trip->view], paths->legs, trip->view, from, to);
+        if (!go(trip, NV_TIER_NVLINK, relay))
+            return false;
+    }
+    return true;
+}
+
+static const nv_locality *near(const journey *trip, uint32_t device)
+{
+    return &nv_paths_localities(trip->paths)[device];
+}
+
+/* Whether data at `gpu` must pass through host memory on its way to or from the request's other end. */
+static bool bounces(const journey *trip, uint32_t gpu, bool over_network)
+{
+    const nv_topology *topology = trip->paths->graph.topology;
+    bool storage = is_kind(trip, trip->request->from, NV_DEVICE_STORAGE) ||
+                   is_kind(trip, trip->request->to, NV_DEVICE_STORAGE);
+    return is_kind(trip, gpu, NV_DEVICE_GPU) &&
+           ((over_network && !topology->gpudirect_rdma) || (storage && !topology->gpudirect_storage));
+}
+
+/* Adds the legs inside one host. */
+static bool go_by_host(journey *trip, uint32_t to)
+{
+    uint32_t from = position(trip);
+    if (to == NV_NONE || !share(trip, NV_TIER_HOST, from, to))
+        return false;
+    uint32_t gpu = is_kind(trip, from, NV_DEVICE_GPU) ? from : to;
+    uint32_t other = gpu == from ? to : from;
+    bool is_nic = is_kind(trip, other, NV_DEVICE_NIC);
+    if ((is_nic || is_kind(trip, other, NV_DEVICE_STORAGE)) && bounces(trip, gpu, is_nic) &&
+        !go(trip, NV_TIER_HOST, near(trip, gpu)->memory))
+        return false;
+    return go(trip, NV_TIER_HOST, to);
+}
+
+static bool over_nvlink(journey *trip)
+{
+    return !trip->request->host_only && go_by_nvlink(trip, trip->request->to);
+}
+
+static bool within_host(journey *trip)
+{
+    return go_by_host(trip, trip->request->to);
+}
+
+/* From one host to another, through a GPU of each. */
+static bool through_gpus(journey *trip)
+{
+    const nv_path_request *request = trip->request;
+    return !request->host_only && go_by_host(trip, near(trip, request->from)->gpu) &&
+           go_by_nvlink(trip, near(trip, request->to)->gpu) && go_by_host(trip, request->to);
+}
+
+/* Whether NVLink can address it: a GPU, or the memory of a CPU that has C2C. */
+static bool is_coherent(const journey *trip, uint32_t device)
+{
+    uint32_t gpu = near(trip, device)->gpu;
+    if (gpu == device || gpu == NV_NONE || is_kind(trip, device, NV_DEVICE_STORAGE))
+        return gpu == device;
+    const nv_edge *edge = nv_legs_step(trip->paths->legs, NV_VIEW_WHOLE, NV_TIER_HOST, gpu, device);
+    return edge && edge->kind == NV_LINK_C2C;
+}
+
+static bool between_superchips(journey *trip)
+{
+    const nv_path_request *request = trip->request;
+    if (is_kind(trip, request->from, NV_DEVICE_GPU) && is_kind(trip, request->to, NV_DEVICE_GPU))
+        return false;
+    return is_coherent(trip, request->from) && is_coherent(trip, request->to) && through_gpus(trip);
+}
+
+/* The sender's NIC on the same rail as `to_nic`, or its nearest if its host has no such rail. */
+static uint32_t nic_on_rail(const journey *trip, uint32_t to_nic)
+{
+    uint32_t from = trip->request->from;
+    uint32_t rail = near(trip, to_nic)->rail;
+    uint32_t count = 0;
+    const uint32_t *members = nv_layer_members(&trip->paths->graph.layers[NV_TIER_HOST], from, &count);
+    const nv_locality *localities = nv_paths_localities(trip->paths);
+    for (uint32_t i = 0; i < count && rail != NV_NONE; i++) {
+        if (localities[members[i]].rail == rail)
+            return members[i];
+    }
+    return localities[from].nic;
+}
+
+/* The GPU that sends through `nic` under PXN: of those that share it, the destination's counterpart. NV_NONE
+ * if NVLink does not reach that GPU in one leg. */
+static uint32_t pxn_proxy(const journey *trip, uint32_t nic)
+{
+    uint32_t proxy = near(trip, nic)->gpu;
+    uint32_t turn = near(trip, trip->request->to)->turn;
+    uint32_t count = 0;
+    const uint32_t *members = nv_layer_members(&trip->paths->graph.layers[NV_TIER_HOST], nic, &count);
+    for (uint32_t i = 0; i < count && turn > 0 && turn != NV_NONE; i++) {
+        if (near(trip, members[i])->nic == nic && near(trip, members[i])->turn == turn)
+            proxy = members[i];
+    }
+    bool reached = proxy != NV_NONE &&
+                   nv_legs_join(trip->paths->legs, trip->view, NV_TIER_NVLINK, trip->request->from, proxy);
+    return reached ? proxy : NV_NONE;
+}
+
+/* `proxy` is where the data enters the host of `from_nic`. */
+static bool via_nics(journey *trip, uint32_t proxy, uint32_t from_nic, uint32_t to_nic)
+{
+    uint32_t to = trip->request->to;
+    restart(trip);
+    if (from_nic == NV_NONE || to_nic == NV_NONE || !go_by_nvlink(trip, proxy) ||
+        !go_by_host(trip, from_nic) || !go(trip, NV_TIER_NETWORK, to_nic))
+        return false;
+    if (share(trip, NV_TIER_HOST, to_nic, to))
+        return go_by_host(trip, to);
+    return go_by_host(trip, near(trip, to_nic)->gpu) && go_by_nvlink(trip, to);
+}
+
+/* The NICs of a device's host or, if it has none, those of the GPUs in its NVLink domain. */
+static nv_indices nics_within_reach(const journey *trip, uint32_t device)
+{
+    nv_tier tier = near(trip, device)->nic == NV_NONE ? NV_TIER_NVLINK : NV_TIER_HOST;
+    nv_indices nics = {0};
+    uint32_t count = 0;
+    const uint32_t *members = nv_layer_members(&trip->paths->graph.layers[tier], device, &count);
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t nic = near(trip, members[i])->nic;
+        if (tier == NV_TIER_HOST ? nic == members[i] : nic != NV_NONE)
+            NV_PUSH(nics, nic);
+    }
+    return nics;
+}
+
+static uint32_t proxy_for(const journey *trip, uint32_t nic)
+{
+    uint32_t from = trip->request->from;
+    return share(trip, NV_TIER_HOST, from, nic) ? from : near(trip, nic)->gpu;
+}
+
+/* For when the usual NICs are down or on different networks: the shortest path through any others. The
+ * search starts at a different NIC for each sender, to spread them over those that tie. */
+static bool via_any_nics(journey *trip)
+{
+    nv_indices sources = nics_within_reach(trip, trip->request->from);
+    nv_indices targets = nics_within_reach(trip, trip->request->to);
+    uint32_t offset = device_at(trip->paths, trip->request->from)->number;
+    nv_path best = {.hops = NV_NONE};
+    for (uint32_t i = 0; i < sources.count; i++) {
+        uint32_t source = sources.items[(i + offset) % sources.count];
+        for (uint32_t j = 0; j < targets.count; j++) {
+            uint32_t target = targets.items[(j + offset) % targets.count];
+            if (share(trip, NV_TIER_NETWORK, source, target) &&
+                via_nics(trip, proxy_for(trip, source), source, target) && trip->path->hops < best.hops)
+                best = *trip->path;
+        }
+    }
+    *trip->path = best;
+    free(sources.items);
+    free(targets.items);
+    return best.hops != NV_NONE;
+}
+
+static bool over_network(journey *trip)
+{
+    const nv_path_request *request = trip->request;
+    uint32_t from = request->from;
+    uint32_t from_nic = request->from_nic != NV_NONE ? request->from_nic : near(trip, from)->nic;
+    uint32_t to_nic = request->to_nic != NV_NONE ? request->to_nic : near(trip, request->to)->nic;
+    if (from_nic == NV_NONE || to_nic == NV_NONE)
+        return via_any_nics(trip);
+    if (request->pxn && !request->host_only && is_kind(trip, from, NV_DEVICE_GPU) &&
+        !bounces(trip, from, true)) {
+        uint32_t rail_nic = request->from_nic != NV_NONE ? from_nic : nic_on_rail(trip, to_nic);
+        if (via_nics(trip, pxn_proxy(trip, rail_nic), rail_nic, to_nic))
+            return true;
+    }
+    return via_nics(trip, proxy_for(trip, from_nic), from_nic, to_nic) || via_any_nics(trip);
+}
+
+/* Best first. Switch groups have only the first. */
+static const struct {
+    bool (*travel)(journey *);
+    const char *links;
+} ways[] = {
+    {over_nvlink, "NVLink"},
+    {within_host, "host"},
+    {between_superchips, "NVLink or C2C"},
+    {over_network, "network or host"},
+    {through_gpus, "NVLink or host"},
+};
+
+static bool attempt(journey *trip, size_t way, nv_view view)
+{
+    trip->view = view;
+    restart(trip);
+    return ways[way].travel(trip);
+}
+
+static bool has_unusable_links(const nv_graph *graph)
+{
+    for (nv_tier tier = 0; tier < NV_TIER_COUNT; tier++) {
+        if (graph->layers[tier].unusable_count > 0)
+            return true;
+    }
+    return false;
+}
+
+static bool fail_unjoined(const journey *trip, nv_error *error)
+{
+    const nv_path_request *request = trip->request;
+    const char *from = device_at(trip->paths, request->from)->name;
+    const char *to = device_at(trip->paths, request->to)->name;
+    bool from_gpu = is_kind(trip, request->from, NV_DEVICE_GPU);
+    bool to_gpu = is_kind(trip, request->to, NV_DEVICE_GPU);
+    if (from_gpu && to_gpu && !request->host_only && share(trip, NV_TIER_NVLINK, request->from, request->to))
+        return nv_fail(error, NV_BAD_INPUT,
+                       "%s to %s: a path would take more than %d relays through GPUs; add links or a switch",
+                       from, to, NV_MAX_LEGS - 1);
+    uint32_t gpu = from_gpu ? request->from : request->to;
+    if (bounces(trip, gpu, true) && near(trip, gpu)->memory == NV_NONE)
+        return nv_fail(error, NV_BAD_INPUT,
+                       "%s to %s: without GPUDirect data bounces through host memory, and %s reaches none; "
+                       "add a CPU and its memory, or turn GPUDirect on",
+                       from, to, device_at(trip->paths, gpu)->name);
+    return nv_fail(error, NV_BAD_INPUT,
+                   "%s to %s: no NVLink, host or network path joins them; add the missing links", from, to);
+}
+
+bool nv_paths_find(nv_paths *paths, const nv_path_request *request, nv_path *path, nv_error *error)
+{
+    journey trip = {.paths = paths, .request = request, .path = path};
+    bool switches =
+        is_kind(&trip, request->from, NV_DEVICE_NVSWITCH) || is_kind(&trip, request->to, NV_DEVICE_NVSWITCH);
+    for (size_t way = 0; way < (switches ? 1 : NV_COUNT(ways)); way++) {
+        if (!attempt(&trip, way, NV_VIEW_WHOLE))
+            continue;
+        if (!has_unusable_links(&paths->graph) || attempt(&trip, way, NV_VIEW_USABLE))
+            return true;
+        return nv_fail(
+            error, NV_JOB_FAILED, "the fabric is cut between %s and %s: no working %s path is left",
+            device_at(paths, request->from)->name, device_at(paths, request->to)->name, ways[way].links);
+    }
+    return fail_unjoined(&trip, error);
+}

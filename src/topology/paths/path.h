@@ -1,0 +1,98 @@
+/* Which way data goes between two places: the tier, and the devices it must pass. Within a leg the fabric
+ * takes every shortest path over that leg's kind of link. */
+#ifndef NV_TOPOLOGY_PATHS_PATH_H
+#define NV_TOPOLOGY_PATHS_PATH_H
+
+#include "topology/topology.h"
+
+/* Best first. */
+typedef enum {
+    NV_TIER_NVLINK,  /* NVLinks, crossing only NVSwitches */
+    NV_TIER_HOST,    /* PCIe, C2C, socket and memory links, crossing only PCIe switches and CPUs */
+    NV_TIER_NETWORK, /* InfiniBand or Ethernet, crossing only their switches */
+    NV_TIER_COUNT,
+} nv_tier;
+
+static inline nv_tier nv_link_tier(nv_link_kind kind)
+{
+    if (kind == NV_LINK_NVLINK)
+        return NV_TIER_NVLINK;
+    return kind == NV_LINK_INFINIBAND || kind == NV_LINK_ETHERNET ? NV_TIER_NETWORK : NV_TIER_HOST;
+}
+
+/* Whether a leg may cross such a device. Any other device can only begin or end a leg. */
+static inline bool nv_device_forwards(nv_device_kind kind)
+{
+    return kind == NV_DEVICE_NVSWITCH || kind == NV_DEVICE_PCIE_SWITCH || kind == NV_DEVICE_CPU ||
+           kind == NV_DEVICE_NET_SWITCH;
+}
+
+/* A place is a device's index or, from device_count up, a switch group: the NVSwitches of one level that
+ * serve the same GPUs, and so share their reductions. */
+typedef uint32_t nv_place;
+
+typedef struct {
+    nv_place from, to;
+    uint32_t from_nic, to_nic; /* devices to use if the path crosses the network; NV_NONE for the nearest */
+    bool pxn;                  /* cross NVLink first, to leave on the destination's rail */
+    bool host_only;            /* keep off NVLink, as a ring that fell back to PCIe does */
+} nv_path_request;
+
+static inline nv_path_request nv_path_between(nv_place from, nv_place to)
+{
+    return (nv_path_request){.from = from, .to = to, .from_nic = NV_NONE, .to_nic = NV_NONE};
+}
+
+enum {
+    NV_MAX_LEGS = 24
+};
+
+typedef struct {
+    nv_place to;
+    nv_tier tier;
+} nv_leg;
+
+typedef struct {
+    nv_place from;
+    nv_leg legs[NV_MAX_LEGS];
+    uint32_t leg_count; /* 0 from a place to itself, whose rate is infinite */
+    nv_tier tier;       /* the worst of its legs */
+    uint32_t hops;      /* links crossed */
+    double rate_gbs;    /* line rate of its narrowest leg, parallel links and equal paths added up */
+    int64_t latency_ps; /* of links and devices, with nothing queued */
+} nv_path;
+
+/* Finds paths over the links of a topology that are usable: all of them, at first. */
+typedef struct nv_paths nv_paths;
+
+nv_paths *nv_paths_create(const nv_topology *topology);
+void nv_paths_free(nv_paths *paths);
+const nv_topology *nv_paths_topology(const nv_paths *paths);
+
+void nv_paths_set_usable(nv_paths *paths, uint32_t link, bool usable);
+bool nv_paths_usable(const nv_paths *paths, uint32_t link);
+
+/* Takes the best tier that joins the two places in the whole machine, relaying through GPUs on a mesh.
+ * Unusable links never move a pair to a worse tier: that is NV_JOB_FAILED, naming the cut. Places that
+ * even the whole machine does not join are NV_BAD_INPUT. */
+bool nv_paths_find(nv_paths *paths, const nv_path_request *request, nv_path *path, nv_error *error);
+
+/* The hops from `device` to the nearest device of `to`, over usable links of `tier`, crossing only devices
+ * that forward; NV_NONE if there is no way. A link is a next hop if its far end is in `to`, or forwards and
+ * is one closer. Constant time after the first call for a destination. */
+uint32_t nv_paths_distance(nv_paths *paths, nv_tier tier, uint32_t device, nv_place to);
+
+/* The devices of a place. Valid as long as `paths`. */
+const uint32_t *nv_place_devices(const nv_paths *paths, nv_place place, uint32_t *count);
+
+/* The switch group one level above a GPU or a group, or NV_NONE. */
+nv_place nv_place_above(const nv_paths *paths, nv_place place);
+
+/* A number shared by the GPUs that NVLink joins, directly or through switches or other GPUs. */
+uint32_t nv_nvlink_domain(const nv_paths *paths, uint32_t gpu_device);
+
+/* The NIC that a GPU, memory or drive sends through unless told otherwise, or NV_NONE. Devices that are
+ * equally near to several NICs take one each in turn. */
+uint32_t nv_nearest_nic(nv_paths *paths, uint32_t device);
+
+#endif

@@ -1,0 +1,272 @@
+#include "workload/job.h"
+
+#include "base/text/suggest.h"
+#include "base/units.h"
+#include "workload/operations.h"
+
+#include <string.h>
+
+const char *const nv_job_dtype_names[] = {"fp8", "fp16", "bf16", "fp32", NULL};
+const char *const nv_job_axis_names[] = {"tensor", "expert", "data", "pipeline", NULL};
+const char *const nv_checkpoint_target_names[] = {"nvme", "storage", "none", NULL};
+
+#define AT(field) offsetof(nv_job, field)
+#define COUNT(name, field, min, max)                                                                         \
+    {                                                                                                        \
+        name, NV_PARAM_COUNT, AT(field), min, max, NULL, NULL                                                \
+    }
+#define NUMBER(name, field, min, max)                                                                        \
+    {                                                                                                        \
+        name, NV_PARAM_NUMBER, AT(field), min, max, NULL, NULL                                               \
+    }
+#define BYTES(name, field, min, max)                                                                         \
+    {                                                                                                        \
+        name, NV_PARAM_BYTES, AT(field), min, max, NULL, NULL                                                \
+    }
+#define FLAG(name, field)                                                                                    \
+    {                                                                                                        \
+        name, NV_PARAM_FLAG, AT(field), 0, 1, NULL, NULL                                                     \
+    }
+#define CHOICE(name, field, names)                                                                           \
+    {                                                                                                        \
+        name, NV_PARAM_CHOICE, AT(field), 0, 0, NULL, names                                                  \
+    }
+
+/* Every field of a model job but the two of "placement". */
+static const nv_param fields[] = {
+    COUNT("model.layers", model.layers, 1, 10000),
+    COUNT("model.hidden", model.hidden, 1, 1 << 20),
+    COUNT("model.ffn_hidden", model.ffn_hidden, 1, 1 << 22),
+    FLAG("model.gated_ffn", model.gated_ffn),
+    COUNT("model.heads", model.heads, 1, 1 << 20),
+    COUNT("model.vocabulary", model.vocabulary, 0, 1 << 24),
+    COUNT("model.sequence", model.sequence, 1, 1 << 24),
+    COUNT("model.batch", model.batch, 1, 1 << 24),
+    COUNT("model.micro_batch", model.micro_batch, 1, 1 << 16),
+    COUNT("model.experts", model.experts, 1, 1 << 16),
+    COUNT("model.experts_per_token", model.experts_per_token, 1, 1 << 16),
+    NUMBER("model.expert_skew", model.expert_skew, 0, 10),
+    CHOICE("model.dtype", model.dtype, nv_job_dtype_names),
+    CHOICE("model.gradient_dtype", model.gradient_dtype, nv_job_dtype_names),
+    COUNT("parallel.tensor", layout.tensor, 1, 1 << 16),
+    COUNT("parallel.pipeline", layout.pipeline, 1, 1024),
+    COUNT("parallel.data", layout.data, 0, 1 << 20),
+    COUNT("parallel.expert", layout.expert, 1, 1 << 16),
+    FLAG("parallel.sequence_parallel", sequence_parallel),
+    FLAG("parallel.shard_optimizer", shard_optimizer),
+    FLAG("parallel.overlap_gradients", overlap_gradients),
+    BYTES("parallel.bucket_size", bucket_bytes, 1024, 0x1p40),
+    CHOICE("parallel.algo", algo, nv_algo_names),
+    CHOICE("parallel.proto", proto, nv_proto_names),
+    NUMBER("compute.sustained_tflops", sustained_tflops, 1e-3, 1e9),
+    NUMBER("compute.peak_tflops", peak_tflops, 1e-3, 1e9),
+    FLAG("compute.recompute", recompute),
+    CHOICE("checkpoint.to", checkpoint.target, nv_checkpoint_target_names),
+    BYTES("checkpoint.size", checkpoint.size_bytes, 1, 0x1p53),
+    FLAG("checkpoint.overlap", checkpoint.overlap),
+};
+
+static const char *const required[] = {
+    "model.layers",       "model.hidden", "model.sequence", "model.batch", "compute.sustained_tflops",
+    "compute.peak_tflops"};
+
+static const char *const model_keys[] = {"format",     "version",    "name",      "description",
+                                         "model",      "parallel",   "placement", "compute",
+                                         "checkpoint", "operations", NULL};
+static const char *const list_keys[] = {"format", "version", "name", "description", "operations", NULL};
+
+typedef struct {
+    const nv_topology *topology;
+    nv_job *job;
+    nv_strings given; /* the paths that have a value */
+} job_reader;
+
+static bool was_given(const job_reader *reader, const char *path)
+{
+    for (uint32_t i = 0; i < reader->given.count; i++)
+        if (strcmp(reader->given.items[i], path) == 0)
+            return true;
+    return false;
+}
+
+/* The axes named come first, and the others keep their usual order. */
+static bool read_order(const char *text, nv_job *job, nv_error *error)
+{
+    char *words = nv_strdup(text), *rest = NULL;
+    bool named[NV_AXIS_COUNT] = {false}, ok = true;
+    uint32_t count = 0, axis = 0;
+    for (char *word = strtok_r(words, ", ", &rest); ok && word; word = strtok_r(NULL, ", ", &rest)) {
+        ok = nv_parse_choice(word, "axis", nv_job_axis_names, &axis, error) &&
+             (!named[axis] || nv_fail(error, NV_BAD_INPUT, "'%s' appears twice; name each axis once", word));
+        if (ok) {
+            named[axis] = true;
+            job->order[count++] = (nv_job_axis)axis;
+        }
+    }
+    for (axis = 0; axis < NV_AXIS_COUNT; axis++)
+        if (!named[axis])
+            job->order[count++] = (nv_job_axis)axis;
+    free(words);
+    return ok;
+}
+
+/* Suggests among the keys of the same section, if there is such a section. */
+static bool fail_unknown_path(const char *path, nv_error *error)
+{
+    const char *names[NV_COUNT(fields) + 3] = {"placement.order", "placement.gpus"};
+    const char *siblings[NV_COUNT(names)] = {NULL};
+    size_t prefix = strcspn(path, ".") + 1, count = 0;
+    for (size_t i = 0; i < NV_COUNT(fields); i++)
+        names[i + 2] = fields[i].name;
+    for (size_t i = 0; names[i]; i++)
+        if (strncmp(names[i], path, prefix) == 0)
+            siblings[count++] = names[i] + prefix;
+    return count > 0 ? nv_fail_unknown(error, "key", path + prefix, siblings)
+                     : nv_fail_unknown(error, "job setting", path, names);
+}
+
+static bool set_field(job_reader *reader, const char *path, const char *text, nv_error *error)
+{
+    nv_strings_add(&reader->given, path);
+    if (strcmp(path, "placement.order") == 0)
+        return read_order(text, reader->job, error);
+    if (strcmp(path, "placement.gpus") == 0)
+        return nv_job_parse_gpus(text, reader->topology, &reader->job->gpus, error);
+    if (strcmp(path, "parallel.data") == 0 && strcmp(text, "auto") == 0)
+        text = "0";
+    for (size_t i = 0; i < NV_COUNT(fields); i++)
+        if (strcmp(fields[i].name, path) == 0)
+            return nv_param_parse(&fields[i], text, reader->job, error);
+    return fail_unknown_path(path, error);
+}
+
+static bool read_section(job_reader *reader, const nv_json *section, nv_error *error)
+{
+    if (!nv_json_expect(section, NV_JSON_OBJECT, error))
+        return false;
+    NV_JSON_EACH (member, section) {
+        if (nv_json_is_remark(member))
+            continue;
+        const char *scalar = NULL;
+        nv_text list = {0};
+        char *path = nv_format("%s.%s", section->key, member->key);
+        bool ok = strcmp(section->key, "placement") == 0 ? nv_job_join_list(member, &list, error)
+                                                         : nv_json_scalar(member, &scalar, error);
+        ok = ok && (set_field(reader, path, scalar ? scalar : nv_text_get(&list), error) ||
+                    nv_json_fail_in(member, error));
+        nv_text_free(&list);
+        free(path);
+        if (!ok)
+            return false;
+    }
+    return true;
+}
+
+static bool apply_setting(job_reader *reader, const char *setting, nv_error *error)
+{
+    char *path = nv_strdup(setting + strlen(NV_JOB_SETTING_PREFIX));
+    char *equals = strchr(path, '=');
+    if (equals)
+        *equals = '\0';
+    bool ok = equals ? set_field(reader, path, equals + 1, error)
+                     : nv_fail(error, NV_BAD_INPUT, "it has no value; write job.PATH=VALUE");
+    free(path);
+    return ok || nv_fail_in(error, "--set %.100s", setting);
+}
+
+static bool complete_model(job_reader *reader, nv_error *error)
+{
+    nv_job *job = reader->job;
+    nv_model *model = &job->model;
+    for (size_t i = 0; i < NV_COUNT(required); i++)
+        if (!was_given(reader, required[i]))
+            return nv_fail(error, NV_BAD_INPUT, "%s is missing; add it", required[i]);
+    if (model->ffn_hidden == 0)
+        model->ffn_hidden = 4 * model->hidden;
+    if (!was_given(reader, "model.gradient_dtype"))
+        model->gradient_dtype = model->dtype == NV_DTYPE_FP8 ? NV_DTYPE_BF16 : model->dtype;
+    if (job->gpus.count == 0)
+        for (uint32_t i = 0; i < reader->topology->gpu_count; i++)
+            NV_PUSH(job->gpus, reader->topology->gpus[i]);
+
+    if (model->experts_per_token > model->experts)
+        return nv_fail(error, NV_BAD_INPUT,
+                       "model.experts_per_token %u is more than model.experts %u; lower it",
+                       model->experts_per_token, model->experts);
+    if (job->sustained_tflops > job->peak_tflops)
+        return nv_fail(error, NV_BAD_INPUT,
+                       "compute.sustained_tflops %g is above compute.peak_tflops %g; lower it",
+                       job->sustained_tflops, job->peak_tflops);
+    if (!was_given(reader, "checkpoint.to") && (job->checkpoint.size_bytes > 0 || job->checkpoint.overlap))
+        return nv_fail(error, NV_BAD_INPUT, "checkpoint.to is missing; set it to nvme or storage");
+    return true;
+}
+
+static bool read_model_job(const nv_json *root, const nv_strings *settings, job_reader *reader,
+                           nv_error *error)
+{
+    static const char *const sections[] = {"model", "parallel", "placement", "compute", "checkpoint"};
+    if (!nv_json_get(root, "model"))
+        return nv_json_fail(root, error, "a job needs a \"model\" or a list of \"operations\"; add one");
+    for (size_t i = 0; i < NV_COUNT(sections); i++)
+        if (!read_section(reader, nv_json_get(root, sections[i]), error))
+            return false;
+    for (uint32_t i = 0; settings && i < settings->count; i++)
+        if (!apply_setting(reader, settings->items[i], error))
+            return false;
+    return complete_model(reader, error) || nv_fail_in(error, "%s", reader->job->path);
+}
+
+static bool read_job(const nv_json *root, const nv_strings *settings, job_reader *reader, nv_error *error)
+{
+    const nv_json *operations = nv_json_get(root, "operations");
+    const char *slash = strrchr(reader->job->path, '/');
+    const char *name = slash ? slash + 1 : reader->job->path, *description = NULL;
+    if (operations && nv_json_get(root, "model"))
+        return nv_json_fail(operations, error,
+                            "a job has a \"model\" or \"operations\", not both; remove one");
+    if (!nv_json_check_format(root, "nvsim-job", 1, error) ||
+        !nv_json_check_keys(root, operations ? list_keys : model_keys, error) ||
+        !nv_json_string(nv_json_get(root, "name"), &name, error) ||
+        !nv_json_string(nv_json_get(root, "description"), &description, error))
+        return false;
+    reader->job->name = nv_strdup(name);
+
+    if (!operations)
+        return read_model_job(root, settings, reader, error);
+    if (settings && settings->count > 0)
+        return nv_fail(error, NV_BAD_INPUT,
+                       "--set %.100s: %s lists its operations, and has no settings; edit the file",
+                       settings->items[0], reader->job->path);
+    return nv_job_read_operations(operations, reader->topology, reader->job, error);
+}
+
+bool nv_job_load(const char *path, const nv_strings *settings, const nv_topology *topology, nv_job *job,
+                 nv_error *error)
+{
+    *job = (nv_job){
+        .path = nv_strdup(path),
+        .model = {.experts = 1, .experts_per_token = 1, .micro_batch = 1, .dtype = NV_DTYPE_BF16},
+        .layout = {.tensor = 1, .pipeline = 1, .expert = 1},
+        .overlap_gradients = true,
+        .bucket_bytes = UINT64_C(128) << 20,
+        .order = {NV_AXIS_TENSOR, NV_AXIS_EXPERT, NV_AXIS_DATA, NV_AXIS_PIPELINE},
+        .checkpoint.target = NV_CHECKPOINT_NONE,
+    };
+    job_reader reader = {.topology = topology, .job = job};
+    nv_json *root = nv_json_read(path, error);
+    bool ok = root && read_job(root, settings, &reader, error);
+    nv_json_free(root);
+    nv_strings_free(&reader.given);
+    return ok;
+}
+
+void nv_job_free(nv_job *job)
+{
+    free(job->name);
+    free(job->path);
+    nv_job_graph_free(&job->operations);
+    nv_strings_free(&job->operation_names);
+    free(job->gpus.items);
+    *job = (nv_job){0};
+}

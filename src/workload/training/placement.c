@@ -1,0 +1,109 @@
+#include "workload/training/placement.h"
+
+typedef struct {
+    uint32_t size[NV_AXIS_COUNT];
+    uint32_t stride[NV_AXIS_COUNT];
+} rank_grid;
+
+static rank_grid make_grid(const nv_job *job, nv_layout layout)
+{
+    rank_grid grid = {.size = {[NV_AXIS_TENSOR] = layout.tensor,
+                               [NV_AXIS_EXPERT] = layout.expert,
+                               [NV_AXIS_DATA] = layout.data / layout.expert,
+                               [NV_AXIS_PIPELINE] = layout.pipeline}};
+    uint32_t stride = 1;
+    for (int i = 0; i < NV_AXIS_COUNT; i++) {
+        grid.stride[job->order[i]] = stride;
+        stride *= grid.size[job->order[i]];
+    }
+    return grid;
+}
+
+/* Adds, in rising order, the ranks that differ from rank 0 only along `axes`. */
+static void add_offsets(const nv_job *job, const rank_grid *grid, unsigned axes, nv_indices *offsets)
+{
+    NV_PUSH(*offsets, 0);
+    for (int i = 0; i < NV_AXIS_COUNT; i++) {
+        nv_job_axis axis = job->order[i];
+        uint32_t inner = offsets->count;
+        for (uint32_t step = 1; (axes & NV_AXIS_BIT(axis)) && step < grid->size[axis]; step++)
+            for (uint32_t k = 0; k < inner; k++) {
+                uint32_t offset = offsets->items[k] + step * grid->stride[axis];
+                NV_PUSH(*offsets, offset);
+            }
+    }
+}
+
+uint32_t nv_place_groups(const nv_job *job, nv_layout layout, uint32_t stage, unsigned axes,
+                         nv_indices *devices)
+{
+    rank_grid grid = make_grid(job, layout);
+    nv_indices members = {0}, groups = {0};
+    add_offsets(job, &grid, axes, &members);
+    add_offsets(job, &grid, ~(axes | NV_AXIS_BIT(NV_AXIS_PIPELINE)), &groups);
+    const uint32_t *first = job->gpus.items + stage * grid.stride[NV_AXIS_PIPELINE];
+    for (uint32_t group = 0; group < groups.count; group++)
+        for (uint32_t member = 0; member < members.count; member++)
+            NV_PUSH(*devices, first[groups.items[group] + members.items[member]]);
+    free(members.items);
+    free(groups.items);
+    return members.count;
+}
+
+typedef struct {
+    uint32_t device;
+    uint32_t writers;
+} drive;
+
+/* The nearest of the drives that may take this GPU's share and, among equals, the least used. */
+static drive *choose_drive(nv_paths *paths, uint32_t gpu, uint32_t node, drive *drives, uint32_t count)
+{
+    const nv_topology *topology = nv_paths_topology(paths);
+    drive *best = NULL;
+    uint64_t best_cost = UINT64_MAX;
+    for (uint32_t i = 0; i < count; i++) {
+        if (topology->devices[drives[i].device].node != node)
+            continue;
+        nv_path_request request = nv_path_between(gpu, drives[i].device);
+        nv_path path;
+        nv_error unreachable;
+        if (!nv_paths_find(paths, &request, &path, &unreachable))
+            continue;
+        uint64_t cost = (uint64_t)path.hops << 32 | drives[i].writers;
+        if (cost < best_cost) {
+            best = &drives[i];
+            best_cost = cost;
+        }
+    }
+    return best;
+}
+
+bool nv_place_checkpoint(const nv_job *job, nv_layout layout, nv_paths *paths, nv_indices *pairs,
+                         nv_error *error)
+{
+    const nv_topology *topology = nv_paths_topology(paths);
+    NV_ARRAY(drive) drives = {0};
+    for (uint32_t device = 0; device < topology->device_count; device++)
+        if (topology->devices[device].kind == NV_DEVICE_STORAGE)
+            NV_PUSH(drives, (drive){.device = device});
+
+    bool local = job->checkpoint.target == NV_CHECKPOINT_NVME, ok = true;
+    for (uint32_t rank = 0; ok && rank < nv_layout_gpus(layout); rank++) {
+        uint32_t gpu = job->gpus.items[rank];
+        uint32_t node = local ? topology->devices[gpu].node : NV_NONE;
+        drive *chosen = choose_drive(paths, gpu, node, drives.items, drives.count);
+        if (chosen) {
+            chosen->writers++;
+            NV_PUSH(*pairs, gpu);
+            NV_PUSH(*pairs, chosen->device);
+        } else {
+            ok = nv_fail(error, NV_BAD_INPUT,
+                         "checkpoint.to: %s of %s has no %s; add one to the topology, or use "
+                         "--set job.checkpoint.to=none",
+                         topology->devices[gpu].name, topology->name,
+                         local ? "NVMe drive in its node" : "path to a storage server");
+        }
+    }
+    free(drives.items);
+    return ok;
+}
