@@ -54,12 +54,26 @@ class Setup(NvsimTest):
         self.assertNotIn("apt-get", calls)
 
 
-class Layers(NvsimTest):
-    def test_only_includes_from_above_are_named(self):
-        for folder in ("base", "sim"):
-            (self.folder / folder).mkdir()
-            self.write(f"{folder}/a.c", '#include "base/a.h"\n#include "sim/a.h"\n#include <simgrid/actor.h>\n')
-        done = subprocess.run([sys.executable, ROOT / ".ci/check_layers.py", "."], cwd=self.folder,
+class SourceCheck(NvsimTest):
+    def problems(self, files):
+        for name, text in files.items():
+            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            self.write(name, "/* A job. */\n" + text)
+        done = subprocess.run([sys.executable, ROOT / ".ci/check_source.py", "."], cwd=self.folder,
                               capture_output=True, text=True)
         self.assertEqual(done.returncode, 1)
-        self.assertEqual([line.split(": ")[0] for line in done.stderr.splitlines()], ["base/a.c:2", "base/a.c:3"])
+        return done.stderr.splitlines()
+
+    def test_only_includes_from_later_layers_are_named(self):
+        text = '#include "base/a.h"\n#include "sim/a.h"\n#include <simgrid/actor.h>\n'
+        lines = self.problems({"base/json/a.c": text, "sim/a.c": text})
+        self.assertEqual([line.split(": ")[0] for line in lines], ["base/json/a.c:3", "base/json/a.c:4", "sim/a.c:4"])
+
+    def test_a_type_has_one_definition(self):
+        lines = self.problems({"base/a.h": "typedef struct {\n} nv_step;\n", "sim/a.c": "struct nv_step {\n};\n",
+                               "sim/b.h": "typedef struct nv_step nv_step;\n"})
+        self.assertEqual(lines, ["nv_step is defined in base/a.h and in sim/a.c"])
+
+    def test_folders_and_files_are_bounded(self):
+        lines = self.problems({f"sim/{n}.c": "" for n in range(31)} | {"base/a.c": "\n" * 600})
+        self.assertEqual([line.split(": ")[0] for line in lines], ["base/a.c", "sim"])
