@@ -4,6 +4,13 @@
 
 const char *const nv_fidelity_names[] = {"auto", "packet", "train", "flow", NULL};
 
+nv_error nv_job_failure_error(const nv_job_failure *failure)
+{
+    nv_error error;
+    nv_fail(&error, NV_JOB_FAILED, "%s%s%s", failure->cause, failure->advice[0] ? "; " : "", failure->advice);
+    return error;
+}
+
 void nv_row_free(nv_row *row)
 {
     free(row->outcomes.items);

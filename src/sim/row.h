@@ -33,9 +33,18 @@ typedef struct {
     char detail[96];  /* "1 of 2 lanes" */
 } nv_log_entry;
 
+/* Why a simulated job could not finish. */
+typedef struct {
+    char cause[1024]; /* "gpu3 was lost at 102 ms" */
+    char advice[96];  /* a setting with which the job would go on, or empty */
+} nv_job_failure;
+
+/* The failure as users see it: NV_JOB_FAILED, with "CAUSE; ADVICE". */
+nv_error nv_job_failure_error(const nv_job_failure *failure);
+
 typedef struct {
     bool failed;
-    char failure[1024];
+    nv_job_failure failure; /* if `failed` */
     int64_t time_ps;
     nv_fidelity fidelity;
     nv_link_counters total;

@@ -131,7 +131,8 @@ static bool check_losses(scheduler *self, bool built, nv_error *error)
     if (!built)
         nv_text_add(&text, " (%s)", error->message);
     if (world->recovery->loss_policy == NV_LOSS_POLICY_FAIL)
-        nv_text_add(&text, "; --set recovery.loss_policy=rebuild goes on with the survivors");
+        snprintf(self->row->failure.advice, sizeof self->row->failure.advice,
+                 "--set recovery.loss_policy=rebuild goes on with the survivors");
     nv_fail(error, NV_JOB_FAILED, "%s", text.chars);
     nv_text_free(&text);
     free(missed.items);
@@ -344,7 +345,7 @@ bool nv_schedule(nv_world *world, const nv_sim_options *options, const nv_batch 
     bool finished = run_job(&self, error);
     row->failed = !finished && error->status == NV_JOB_FAILED;
     if (row->failed) {
-        snprintf(row->failure, sizeof row->failure, "%s", error->message);
+        snprintf(row->failure.cause, sizeof row->failure.cause, "%s", error->message);
         nv_log_name(nv_world_log(world, NV_TOPIC_JOB, "failed"), "job");
     }
     nv_tally_traffic(&self.tally, self.traffic, self.start_ps);

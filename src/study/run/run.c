@@ -140,7 +140,7 @@ static void drop_detail(nv_row *sim)
 static bool check_row(const nv_run_row *row, nv_error *error)
 {
     if (row->sim.failed)
-        nv_fail(error, NV_JOB_FAILED, "%s", row->sim.failure);
+        *error = nv_job_failure_error(&row->sim.failure);
     else if (row->outcome.wrong > 0)
         nv_fail(error, NV_SYSTEM_ERROR, "internal fault: it left the wrong data on some ranks");
     else

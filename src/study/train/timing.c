@@ -68,12 +68,9 @@ static bool was_interrupted(const nv_link_usage *usage)
 
 static bool take_footprint(const nv_row *row, footprint *used, nv_error *error)
 {
-    if (row->failed) {
-        /* A step cannot be rebuilt on the survivors, so the advice to do so is left off. */
-        const char *advice = strstr(row->failure, "; --set recovery.loss_policy");
-        int length = advice ? (int)(advice - row->failure) : (int)sizeof row->failure;
-        return nv_fail(error, NV_JOB_FAILED, "%.*s", length, row->failure);
-    }
+    /* A step cannot be rebuilt on the survivors, so the advice to do so is left off. */
+    if (row->failed)
+        return nv_fail(error, NV_JOB_FAILED, "%s", row->failure.cause);
     used->count = 0;
     for (uint32_t i = 0; i < row->links.count; i++) {
         const nv_link_usage *usage = &row->links.items[i];

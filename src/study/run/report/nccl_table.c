@@ -164,7 +164,7 @@ void nv_nccl_table_add_row(const nv_run *run, nv_text *text)
         add_header(run, row, text);
     if (row->sim.failed) {
         nv_text_add(text, "# FAILED at %s: ", nv_show_size(row->size_bytes).text);
-        nv_add_printable(text, row->sim.failure);
+        nv_add_printable(text, nv_job_failure_error(&row->sim.failure).message);
         nv_text_add(text, "\n");
         return;
     }

@@ -50,7 +50,7 @@ void nv_run_page_free(nv_run_page *page)
 void nv_run_page_add(nv_run_page *page, const nv_run_row *row)
 {
     if (row->sim.failed)
-        nv_strings_add_once(&page->warnings, row->sim.failure);
+        nv_strings_add_once(&page->warnings, nv_job_failure_error(&row->sim.failure).message);
     for (uint32_t i = 0; i < row->sim.warnings.count; i++)
         nv_strings_add_once(&page->warnings, row->sim.warnings.items[i]);
     if (page->rows.count == NV_PAGE_MAX_CHOICES)

@@ -45,7 +45,7 @@ cJSON *nv_run_row_json(const nv_topology *topology, const nv_run_row *row)
     nv_report_add_figure(json, "wrong", row->outcome.wrong >= 0 ? (double)row->outcome.wrong : NAN);
     cJSON_AddItemToObject(json, "counters", counters_json(&row->sim));
     if (failed)
-        cJSON_AddStringToObject(json, "error", row->sim.failure);
+        cJSON_AddStringToObject(json, "error", nv_job_failure_error(&row->sim.failure).message);
     return json;
 }
 

@@ -196,10 +196,10 @@ static const char *find_complaint(const trial *self)
 {
     const nv_row *row = &self->row;
     if (row->failed) {
-        bool named = strstr(row->failure, "lost") || strstr(row->failure, "down: ") ||
-                     strstr(row->failure, "dead: ") || strstr(row->failure, "cannot be rebuilt");
-        bool stuck = strstr(row->failure, "stalled") && self->topology->recovery.isolation;
-        return named && !stuck ? NULL : row->failure;
+        bool named = strstr(row->failure.cause, "lost") || strstr(row->failure.cause, "down: ") ||
+                     strstr(row->failure.cause, "dead: ") || strstr(row->failure.cause, "cannot be rebuilt");
+        bool stuck = strstr(row->failure.cause, "stalled") && self->topology->recovery.isolation;
+        return named && !stuck ? NULL : row->failure.cause;
     }
     if (row->outcomes.count != 1 || row->outcomes.items[0].wrong > 0)
         return "wrong data";
