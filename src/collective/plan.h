@@ -4,7 +4,7 @@
 
 #include "collective/collective.h"
 #include "collective/communicator.h"
-#include "network/packet/fabric.h"
+#include "network/network.h"
 
 enum {
     NV_BUFFER_STEPS = 8,           /* the steps that a connection's buffer holds */

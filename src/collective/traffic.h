@@ -4,7 +4,7 @@
 #define NV_COLLECTIVE_TRAFFIC_H
 
 #include "collective/collective.h"
-#include "network/packet/fabric.h"
+#include "network/network.h"
 
 typedef struct nv_traffic nv_traffic;
 

@@ -1,5 +1,5 @@
-/* A network that carries messages in simulated time. The packet scheduler (fabric.h) and SimGrid's flow
- * model both offer this interface: traffic sends through it, and the actors steer it. */
+/* A network that carries messages in simulated time. The packet scheduler (packet/) and the flow back end
+ * (flow/) both implement this interface: workloads send through it, and the actors steer it. */
 #ifndef NV_NETWORK_NETWORK_H
 #define NV_NETWORK_NETWORK_H
 
@@ -44,7 +44,13 @@ typedef enum {
     NV_LINK_SILENT, /* not trained, recovering or dead: its packets wait in its buffers */
     NV_LINK_UP,
     NV_LINK_ISOLATED, /* out of the routes: its packets go back to their senders */
+    NV_LINK_DRAINING, /* out of the routes, but it still sends what is queued or has no other way on */
 } nv_link_service;
+
+static inline bool nv_link_carries(nv_link_service service)
+{
+    return service == NV_LINK_UP || service == NV_LINK_DRAINING;
+}
 
 /* What a link's actors have made of it. Zeroed, it carries nothing. */
 typedef struct {
@@ -85,7 +91,7 @@ typedef struct {
     void (*mark)(nv_network *);
     uint64_t (*skip)(nv_network *, uint64_t repeats);
 
-    /* For actors, between calls of `run`. `reroute` follows links into or out of NV_LINK_ISOLATED, after
+    /* For actors, between calls of `run`. `reroute` follows links into or out of the routes, after
      * nv_paths_set_usable; it fails with NV_JOB_FAILED if that cuts a connection. */
     nv_pause (*run)(nv_network *, int64_t until_ps, nv_error *);
     void (*set_link)(nv_network *, uint32_t link, const nv_link_condition *, int64_t now_ps);
@@ -104,5 +110,33 @@ struct nv_network {
     nv_listener listener;
     uint64_t events; /* handled so far */
 };
+
+typedef enum {
+    NV_FIDELITY_AUTO,
+    NV_FIDELITY_PACKET,
+    NV_FIDELITY_TRAIN,
+    NV_FIDELITY_FLOW
+} nv_fidelity;
+
+/* An estimate of a run's work, summed over its messages. It sets the grain, never a result. */
+typedef struct {
+    double message_hops; /* links crossed */
+    double byte_hops;    /* bytes times links crossed */
+} nv_load;
+
+/* What `auto` means for this load: packets if they fit a budget of events, otherwise trains. */
+nv_fidelity nv_choose_fidelity(nv_load load);
+
+typedef struct {
+    nv_paths *paths;                     /* outlives the network */
+    const nv_link_condition *conditions; /* one per link; copied */
+    nv_fidelity fidelity;                /* not NV_FIDELITY_AUTO */
+    nv_load load;
+    uint64_t seed;
+} nv_network_config;
+
+/* Set the listener before the first `run`, and release with `destroy`. NV_FIDELITY_FLOW needs a running
+ * SimGrid simulation: see flow/flow.h. */
+nv_network *nv_network_create(const nv_network_config *config);
 
 #endif

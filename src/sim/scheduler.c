@@ -2,7 +2,6 @@
 
 #include "base/map.h"
 #include "base/units.h"
-#include "network/flow/flow.h"
 #include "sim/faults/survivors.h"
 
 #include <stdio.h>
@@ -141,15 +140,6 @@ static bool check_losses(scheduler *self, bool built, nv_error *error)
 
 /* ---- One attempt ---- */
 
-static nv_fidelity choose_fidelity(const scheduler *self, nv_load load)
-{
-    if (self->options->fidelity != NV_FIDELITY_AUTO)
-        return self->options->fidelity;
-    nv_fidelity fidelity = nv_fabric_choose_fidelity(load);
-    bool flows_can = !nv_faults_beyond_flows(self->world->faults);
-    return fidelity == NV_FIDELITY_FLOW && !flows_can ? NV_FIDELITY_TRAIN : fidelity;
-}
-
 static bool start_attempt(scheduler *self, nv_error *error)
 {
     nv_world *world = self->world;
@@ -162,12 +152,13 @@ static bool start_attempt(scheduler *self, nv_error *error)
     if (!check_losses(self, true, error))
         return false;
 
-    nv_fabric_config config = {.paths = world->paths, .conditions = world->conditions};
+    nv_network_config config = {.paths = world->paths, .conditions = world->conditions};
     config.load = nv_traffic_load(self->traffic);
-    config.fidelity = self->row->fidelity = choose_fidelity(self, config.load);
+    bool automatic = self->options->fidelity == NV_FIDELITY_AUTO;
+    config.fidelity = self->row->fidelity =
+        automatic ? nv_choose_fidelity(config.load) : self->options->fidelity;
     config.seed = self->options->seed + (uint64_t)self->start_ps; /* a rebuilt job meets fresh errors */
-    world->network =
-        config.fidelity == NV_FIDELITY_FLOW ? nv_flow_create(&config) : nv_fabric_create(&config);
+    world->network = nv_network_create(&config);
     nv_traffic_start(self->traffic, world->network);
     return true;
 }

@@ -134,7 +134,7 @@ void rig_start(rig *bench, nv_fidelity fidelity, uint64_t seed)
 {
     stop_network(bench);
     bench->paths = nv_paths_create(&bench->topology);
-    nv_fabric_config config = {
+    nv_network_config config = {
         .paths = bench->paths, .conditions = bench->conditions, .fidelity = fidelity, .seed = seed};
     for (uint32_t link = 0; link < bench->topology.link_count; link++)
         nv_paths_set_usable(bench->paths, link, bench->conditions[link].service != NV_LINK_ISOLATED);
@@ -146,7 +146,7 @@ void rig_start(rig *bench, nv_fidelity fidelity, uint64_t seed)
         config.load.message_hops += path.hops;
         config.load.byte_hops += path.hops * (double)flow->message.size_bytes;
     }
-    nv_network *network = bench->network = nv_fabric_create(&config);
+    nv_network *network = bench->network = nv_network_create(&config);
     network->listener = (nv_listener){notify, bench};
     bench->delivered = 0;
     for (rig_flow *flow = bench->flows; flow < bench->flows + bench->flow_count; flow++) {

@@ -3,7 +3,7 @@
 #ifndef NV_TESTS_RIG_H
 #define NV_TESTS_RIG_H
 
-#include "network/packet/fabric.h"
+#include "network/network.h"
 
 enum {
     RIG_DEVICES = 64,

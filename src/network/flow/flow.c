@@ -215,7 +215,7 @@ static void destroy(nv_network *network)
     free(network);
 }
 
-nv_network *nv_flow_create(const nv_fabric_config *config)
+nv_network *nv_flow_create(const nv_network_config *config)
 {
     static const nv_network_ops ops = {
         .connect = connect,

@@ -64,8 +64,8 @@ static void survey(nv_strands *strands, uint32_t step) // NOLINT(misc-no-recursi
         survey(strands, hop->next_step);
         fork.meeting = meet(strands, fork.meeting, hop->next_step);
         uint32_t wire = wire_of_hop(strands, *hop);
-        if (strands->all_wires->conditions[strands->all_wires->wires.items[wire].bundle].service !=
-            NV_LINK_UP)
+        if (!nv_link_carries(
+                strands->all_wires->conditions[strands->all_wires->wires.items[wire].bundle].service))
             fork.silent_wire = wire;
         else if (fork.silent_wire == NV_NONE && hop->next_step != NV_NONE)
             fork.silent_wire = strands->forks.items[hop->next_step].silent_wire;

@@ -2,7 +2,7 @@
 
 #include "base/random.h"
 
-void nv_transfers_init(nv_transfers *transfers, const nv_fabric_config *config)
+void nv_transfers_init(nv_transfers *transfers, const nv_network_config *config)
 {
     *transfers = (nv_transfers){.paths = config->paths,
                                 .seed = config->seed,

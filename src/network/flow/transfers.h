@@ -4,7 +4,6 @@
 
 #include "network/flow/notices.h"
 #include "network/flow/strands.h"
-#include "network/packet/fabric.h"
 
 typedef struct {
     nv_message message;
@@ -53,7 +52,7 @@ typedef struct {
 } nv_transfers;
 
 /* `transfers` must not move afterwards. */
-void nv_transfers_init(nv_transfers *transfers, const nv_fabric_config *config);
+void nv_transfers_init(nv_transfers *transfers, const nv_network_config *config);
 void nv_transfers_free(nv_transfers *transfers);
 
 bool nv_transfers_connect(nv_transfers *transfers, const nv_path_request *request, nv_engine engine,

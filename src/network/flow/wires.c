@@ -64,7 +64,7 @@ static void rate_engine(const nv_wires *wires, nv_wire *wire, nv_engine engine)
     own->errors = nv_arq_expect(&wire->odds, engine, rate_gbs);
     double slowdown = 1 / own->window_share + 1 / own->errors.goodput_share - 1;
     double bundle_gbs = rate_gbs * wires->bundling.bundles.items[wire->bundle].width;
-    bool up = wires->conditions[wire->bundle].service == NV_LINK_UP;
+    bool up = nv_link_carries(wires->conditions[wire->bundle].service);
     own->payload_gbs = up ? fmax(bundle_gbs / slowdown * payload_bytes / packet_bytes, least_gbs) : 0;
 }
 

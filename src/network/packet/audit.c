@@ -45,7 +45,7 @@ static void describe_port(const nv_fabric *fabric, uint32_t channel, nv_text *te
     const nv_port *port = &fabric->ports.items[channel];
     nv_text_add(text, "%" PRId64 " bytes wait for ", port->waiting_bytes);
     name_channel(fabric, channel, text);
-    nv_text_add(text, ", which %s\n", port->service == NV_LINK_UP ? "has no credit" : "is not up");
+    nv_text_add(text, ", which %s\n", nv_link_carries(port->service) ? "has no credit" : "is not up");
 }
 
 void nv_audit_describe_stall(nv_network *network, nv_text *text)
@@ -56,7 +56,7 @@ void nv_audit_describe_stall(nv_network *network, nv_text *text)
     for (int up = 0; up < 2; up++)
         for (uint32_t channel = 0; channel < fabric->ports.count; channel++) {
             const nv_port *port = &fabric->ports.items[channel];
-            if (port->first_waiting != NV_NONE && (port->service == NV_LINK_UP) == up &&
+            if (port->first_waiting != NV_NONE && nv_link_carries(port->service) == up &&
                 stalled++ < PORTS_DESCRIBED)
                 describe_port(fabric, channel, text);
         }

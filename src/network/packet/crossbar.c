@@ -7,6 +7,8 @@ static int64_t hop_rank(nv_fabric *fabric, const nv_exit *exit, uint32_t channel
 {
     const nv_port *port = &fabric->ports.items[channel];
     const nv_gate *gate = &fabric->gates.items[channel];
+    if (port->service == NV_LINK_DRAINING && !port->halted)
+        return INT64_MAX - 2;
     if (nv_gate_admits(gate, shape) || nv_port_is_ready(fabric, channel, shape)) {
         int64_t start_ps = nv_gate_start_ps(fabric, gate, fabric->now_ps);
         return !fabric->trains && nv_exit_accepts(exit, gate, fabric->now_ps, start_ps)
@@ -47,7 +49,7 @@ static double step_gbs(const nv_fabric *fabric, const nv_route_step *step)
     double total_gbs = 0;
     for (uint32_t i = 0; i < step->hop_count; i++) {
         const nv_port *port = &fabric->ports.items[fabric->routes.hops.items[step->first_hop + i].channel];
-        if (port->service != NV_LINK_ISOLATED)
+        if (port->service != NV_LINK_ISOLATED && port->service != NV_LINK_DRAINING)
             total_gbs += port->rate_gbs * port->width;
     }
     return total_gbs;

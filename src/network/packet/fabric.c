@@ -111,7 +111,7 @@ static const nv_network_ops OPS = {
     .destroy = destroy,
 };
 
-nv_network *nv_fabric_create(const nv_fabric_config *config)
+nv_network *nv_fabric_create(const nv_network_config *config)
 {
     nv_fabric *fabric = NV_NEW(nv_fabric, 1);
     fabric->network.ops = &OPS;

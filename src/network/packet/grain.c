@@ -2,9 +2,6 @@
 
 #include <math.h>
 
-static const double PACKET_HOP_BUDGET = 2e6;
-static const double SMALL_PACKET_BYTES = 128;
-
 /* Trains get this many hops, or some for every hop of every message if that is more, up to a limit. */
 static const double TRAIN_HOP_BUDGET = 6e5;
 static const double TRAINS_PER_MESSAGE = 8;
@@ -13,12 +10,6 @@ static const double TRAINS_IN_A_WINDOW = 48;
 /* Of a stretched window, the most that is on its way; the rest absorbs the trains' coarseness. */
 static const double MAX_SHARE_IN_FLIGHT = 0.8;
 static const double SHORTEST_TRAIN_PS = 12000; /* about three slots of the wheel */
-
-nv_fidelity nv_fabric_choose_fidelity(nv_load load)
-{
-    double packet_hops = load.message_hops + load.byte_hops / SMALL_PACKET_BYTES;
-    return packet_hops <= PACKET_HOP_BUDGET ? NV_FIDELITY_PACKET : NV_FIDELITY_TRAIN;
-}
 
 /* All trains last equally long, so wide paths get large ones, just as they get more packets in a turn. The
  * connections opened so far stand for the rest. */

@@ -115,11 +115,11 @@ static void change_port(nv_fabric *fabric, uint32_t channel, const nv_link_condi
 {
     nv_port *port = &fabric->ports.items[channel];
     nv_port_settle(fabric, channel);
-    if (port->service == NV_LINK_UP && condition->service != NV_LINK_UP) {
+    if (nv_link_carries(port->service) && !nv_link_carries(condition->service)) {
         port->epoch = (port->epoch + 1) % NV_EPOCHS;
         port->halted = false;
     }
-    if (port->service != NV_LINK_UP && condition->service == NV_LINK_UP) {
+    if (!nv_link_carries(port->service) && nv_link_carries(condition->service)) {
         port->wake_ps = port->waiting_ps = fabric->now_ps;
         nv_schedule(fabric, fabric->now_ps, NV_EVENT_CREDITS, channel);
     }

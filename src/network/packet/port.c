@@ -94,7 +94,7 @@ static int64_t *wire_free_ps(nv_fabric *fabric, uint32_t channel)
 
 static bool is_open(const nv_port *port)
 {
-    return port->service == NV_LINK_UP && !port->halted;
+    return nv_link_carries(port->service) && !port->halted;
 }
 
 static bool has_credit_now(nv_fabric *fabric, uint32_t channel, uint32_t shape)

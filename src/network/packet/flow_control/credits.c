@@ -31,7 +31,7 @@ static void close_batch(nv_port *port, nv_gate *gate)
 static void wake_waiting_packets(nv_fabric *fabric, uint32_t channel)
 {
     nv_port *port = &fabric->ports.items[channel];
-    if (port->first_waiting == NV_NONE || port->service != NV_LINK_UP)
+    if (port->first_waiting == NV_NONE || !nv_link_carries(port->service))
         return;
     int64_t next_ps = NV_MAX(nv_window_next_ps(&port->credits), fabric->now_ps);
     if (next_ps < port->wake_ps) {
