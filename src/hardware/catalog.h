@@ -4,7 +4,7 @@
 
 #include "base/json/json.h"
 #include "hardware/device.h"
-#include "hardware/link_recipe.h"
+#include "hardware/link_params.h"
 #include "hardware/nccl.h"
 #include "hardware/recovery.h"
 #include "hardware/reliability.h"

@@ -1,4 +1,4 @@
-#include "hardware/link_recipe.h"
+#include "hardware/link_params.h"
 
 #include "base/clock.h"
 

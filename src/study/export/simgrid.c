@@ -6,7 +6,7 @@
 #include "base/map.h"
 #include "network/bundle.h"
 #include "report/escape.h"
-#include "topology/paths/hosts.h"
+#include "topology/paths/locality.h"
 
 #include <assert.h>
 #include <math.h>

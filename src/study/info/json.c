@@ -6,7 +6,7 @@
 #include "report/table.h"
 #include "topology/analysis/analysis.h"
 #include "topology/parameters.h"
-#include "topology/paths/hosts.h"
+#include "topology/paths/locality.h"
 #include "topology/rings/rings.h"
 
 enum {

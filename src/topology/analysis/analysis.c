@@ -1,6 +1,6 @@
 #include "topology/analysis/analysis.h"
 
-#include "topology/paths/hosts.h"
+#include "topology/paths/locality.h"
 
 #include <math.h>
 #include <string.h>

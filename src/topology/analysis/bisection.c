@@ -3,8 +3,8 @@
 #include "topology/analysis/analysis.h"
 
 #include "base/random.h"
-#include "topology/analysis/cut.h"
-#include "topology/paths/hosts.h"
+#include "topology/analysis/max_flow.h"
+#include "topology/paths/locality.h"
 
 #include <assert.h>
 #include <math.h>

@@ -1,5 +1,5 @@
 /* The GPUs that import can recognise. Their rates and latencies are those of the model that each names. */
-#include "topology/import/box.h"
+#include "topology/import/host.h"
 
 #include "hardware/catalog.h"
 

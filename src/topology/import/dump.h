@@ -2,7 +2,7 @@
 #ifndef NV_TOPOLOGY_IMPORT_DUMP_H
 #define NV_TOPOLOGY_IMPORT_DUMP_H
 
-#include "topology/import/box.h"
+#include "topology/import/host.h"
 
 /* A part whose kind is NV_DEVICE_KIND_COUNT is of a class that does not matter, or has none. A parent comes
  * before its children. */

@@ -1,7 +1,7 @@
 #include "topology/import/import.h"
 
 #include "base/text/file.h"
-#include "topology/import/box.h"
+#include "topology/import/host.h"
 #include "topology/topology.h"
 
 #include <string.h>

@@ -2,7 +2,7 @@
 #ifndef NV_TOPOLOGY_IMPORT_MATRIX_H
 #define NV_TOPOLOGY_IMPORT_MATRIX_H
 
-#include "topology/import/box.h"
+#include "topology/import/host.h"
 
 /* How far apart two devices are over PCIe, nearest first. */
 typedef enum {

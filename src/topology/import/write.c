@@ -1,5 +1,5 @@
 /* Writes a host as a topology file, a line to an entry so that a person can edit it. */
-#include "topology/import/box.h"
+#include "topology/import/host.h"
 
 #include "base/json/json.h"
 

@@ -1,6 +1,6 @@
 #include "topology/paths/path.h"
 
-#include "topology/paths/hosts.h"
+#include "topology/paths/locality.h"
 #include "topology/paths/relays.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 #include "topology/rings/rings.h"
 
-#include "topology/paths/hosts.h"
+#include "topology/paths/locality.h"
 #include "topology/rings/island.h"
 #include "topology/rings/rate.h"
 

@@ -1,6 +1,6 @@
 /* One host, as a file describes it: what the readers of import.h fill in and the writer turns into JSON. */
-#ifndef NV_TOPOLOGY_IMPORT_BOX_H
-#define NV_TOPOLOGY_IMPORT_BOX_H
+#ifndef NV_TOPOLOGY_IMPORT_HOST_H
+#define NV_TOPOLOGY_IMPORT_HOST_H
 
 #include "base/text/text.h"
 #include "hardware/device.h"

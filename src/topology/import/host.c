@@ -1,4 +1,4 @@
-#include "topology/import/box.h"
+#include "topology/import/host.h"
 
 #include "topology/topology.h"
 

@@ -1,6 +1,6 @@
 /* The parameters of a link, and the rules for those that follow from others. */
-#ifndef NV_HARDWARE_LINK_RECIPE_H
-#define NV_HARDWARE_LINK_RECIPE_H
+#ifndef NV_HARDWARE_LINK_PARAMS_H
+#define NV_HARDWARE_LINK_PARAMS_H
 
 #include "hardware/link.h"
 #include "hardware/param.h"

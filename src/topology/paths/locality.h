@@ -1,6 +1,6 @@
 /* Who is near whom inside each host. Only NICs that are cabled to a network count. */
-#ifndef NV_TOPOLOGY_PATHS_HOSTS_H
-#define NV_TOPOLOGY_PATHS_HOSTS_H
+#ifndef NV_TOPOLOGY_PATHS_LOCALITY_H
+#define NV_TOPOLOGY_PATHS_LOCALITY_H
 
 #include "topology/paths/legs.h"
 

@@ -1,6 +1,6 @@
 /* The least capacity between two sets of GPUs, as a maximum flow (Dinic's method). */
-#ifndef NV_TOPOLOGY_ANALYSIS_CUT_H
-#define NV_TOPOLOGY_ANALYSIS_CUT_H
+#ifndef NV_TOPOLOGY_ANALYSIS_MAX_FLOW_H
+#define NV_TOPOLOGY_ANALYSIS_MAX_FLOW_H
 
 #include "topology/paths/graph.h"
 

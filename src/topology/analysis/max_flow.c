@@ -1,4 +1,4 @@
-#include "topology/analysis/cut.h"
+#include "topology/analysis/max_flow.h"
 
 #include <math.h>
 #include <string.h>

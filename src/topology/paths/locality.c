@@ -1,4 +1,4 @@
-#include "topology/paths/hosts.h"
+#include "topology/paths/locality.h"
 
 #include <math.h>
 #include <string.h>
