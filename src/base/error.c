@@ -1,3 +1,4 @@
+/* Formats the messages of nv_error. */
 #include "base/error.h"
 
 #include <stdarg.h>

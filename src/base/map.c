@@ -1,3 +1,4 @@
+/* The hash map: open addressing with linear probing, at most three quarters full. */
 #include "base/map.h"
 
 #include "base/random.h"

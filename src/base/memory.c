@@ -1,3 +1,4 @@
+/* Allocation that aborts when memory runs out, and the growth of arrays. */
 #include "base/memory.h"
 
 #include <stdio.h>
@@ -45,4 +46,22 @@ void *nv_reserve(void *items, uint32_t count, uint32_t *capacity, size_t size_by
         abort();
     *capacity = NV_MAX(NV_MAX(count, 4), 2 * *capacity);
     return nv_realloc(items, *capacity, size_bytes);
+}
+
+static int compare_indices(const void *left, const void *right)
+{
+    uint32_t a = *(const uint32_t *)left;
+    uint32_t b = *(const uint32_t *)right;
+    return (a > b) - (a < b);
+}
+
+void nv_indices_sort_unique(nv_indices *indices)
+{
+    if (indices->count > 1)
+        qsort(indices->items, indices->count, sizeof *indices->items, compare_indices);
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < indices->count; i++)
+        if (kept == 0 || indices->items[kept - 1] != indices->items[i])
+            indices->items[kept++] = indices->items[i];
+    indices->count = kept;
 }

@@ -14,7 +14,7 @@
 #define NV_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define NV_MAX(a, b) ((a) > (b) ? (a) : (b))
 
-/* Zeroed, and never NULL, even for a count of 0. */
+/* None returns NULL, even for a count of 0. nv_alloc zeroes what it returns. */
 void *nv_alloc(size_t count, size_t size_bytes) __attribute__((returns_nonnull));
 void *nv_realloc(void *items, size_t count, size_t size_bytes) __attribute__((returns_nonnull));
 void *nv_copy(const void *items, size_t count, size_t size_bytes) __attribute__((returns_nonnull));
@@ -41,7 +41,10 @@ void *nv_reserve(void *items, uint32_t count, uint32_t *capacity, size_t size_by
 
 typedef NV_ARRAY(uint32_t) nv_indices;
 
-/* For when another library runs out. */
+/* Sorts in ascending order, and drops repeats. */
+void nv_indices_sort_unique(nv_indices *indices);
+
+/* Reports that memory ran out, and aborts. Call it when another library fails to allocate. */
 _Noreturn void nv_out_of_memory(void);
 
 #endif

@@ -1,3 +1,4 @@
+/* Seeds random streams, and draws from the distributions that the simulation needs. */
 #include "base/random.h"
 
 #include <math.h>

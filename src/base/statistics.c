@@ -1,3 +1,4 @@
+/* Running means and their confidence intervals. */
 #include "base/statistics.h"
 
 #include "base/memory.h"

@@ -1,3 +1,4 @@
+/* Parses quantities with their units. units_show.c formats them. */
 #include "base/units.h"
 
 #include "base/clock.h"

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 
-/* Finite, of either sign, with no unit: "2.5", "1e-12". Everything below is zero or more. */
+/* Finite, of either sign, with no unit: "2.5", "1e-12". Only this parser accepts a negative value. */
 bool nv_parse_number(const char *text, double *number, nv_error *error);
 
 /* A whole number from `min` to `max`: "8", "1e6", "16.0". */
@@ -19,7 +19,7 @@ bool nv_parse_flag(const char *text, bool *flag, nv_error *error);
 /* "4096", "8K", "1.5 MiB", "8GB". Every prefix is binary, as in nccl-tests. */
 bool nv_parse_size(const char *text, uint64_t *size_bytes, nv_error *error);
 
-/* "10us", "1.5 ms", "3 days", "1h30m". Only 0 needs no unit. The first stays below NV_NEVER. */
+/* "10us", "1.5 ms", "3 days", "1h30m". Only 0 needs no unit. nv_parse_time stays below NV_NEVER. */
 bool nv_parse_time(const char *text, int64_t *time_ps, nv_error *error);
 bool nv_parse_long_time(const char *text, double *time_s, nv_error *error);
 
@@ -44,12 +44,12 @@ typedef struct {
     char text[40];
 } nv_shown;
 
-/* These read back as exactly the value given. */
+/* Exact forms: parsing one gives back the value. */
 nv_shown nv_show_number(double number);       /* "0.1", "1e-12" */
 nv_shown nv_show_size(uint64_t size_bytes);   /* "8 GiB", "1000 B" */
 nv_shown nv_show_exact_time(int64_t time_ps); /* "1.234567 us" */
 
-/* These keep four digits. */
+/* Rounded forms, with four significant digits. */
 nv_shown nv_show_rough_size(double size_bytes); /* "1.234 GiB" */
 nv_shown nv_show_time(int64_t time_ps);         /* "1.235 us" */
 nv_shown nv_show_long_time(double time_s);      /* "3.5 h" */

@@ -1,4 +1,4 @@
-/* The other half of units.h: quantities as text. */
+/* Formats quantities with their units. units.c parses them. */
 #include "base/text/text.h"
 #include "base/units.h"
 

@@ -1,3 +1,4 @@
+/* Forks a process for each task, and reads its messages and result from a pipe. */
 #include "base/workers.h"
 
 #include <errno.h>

@@ -8,7 +8,7 @@
 
 #include "base/text/text.h"
 
-/* A task's line to its caller. */
+/* A task's handle for sending messages to its caller. */
 typedef struct nv_worker nv_worker;
 
 /* In a worker, which sees the caller's memory as it was when the task started. */
@@ -36,6 +36,7 @@ bool nv_workers_run(const nv_tasks *tasks, nv_error *error);
  * Unlike the rest of nvsim it does not abort when memory runs out, so the library can be built on it. */
 void *nv_worker_call(nv_task_body work, void *self, nv_error *error);
 
+/* In a task: passes bytes to the caller's `take_message`. */
 void nv_worker_send(nv_worker *worker, const void *bytes, size_t count);
 
 /* The cores that this process may run on. */

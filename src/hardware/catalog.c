@@ -1,3 +1,4 @@
+/* Lists the groups of parameters, and looks up presets in the shipped hardware files. */
 #include "hardware/catalog.h"
 
 #include "base/text/suggest.h"
@@ -185,4 +186,12 @@ const nv_json *nv_preset_figure(const nv_json *preset, const char *param)
 const nv_json *nv_catalog_default(const nv_catalog *catalog, const char *group, const char *param)
 {
     return nv_preset_figure(nv_json_get(nv_catalog_presets(catalog, group), "default"), param);
+}
+
+bool nv_words_fail_unknown(nv_words *words, const char *what, const char *word, nv_error *error)
+{
+    NV_PUSH(*words, NULL);
+    nv_fail_unknown(error, what, word, words->items);
+    free((void *)words->items);
+    return false;
 }

@@ -25,7 +25,7 @@ typedef struct {
 
 /* What any group's parameters are stored in. */
 typedef union {
-    nv_link_recipe link;
+    nv_link_values link;
     nv_device_spec device;
     nv_nccl_spec nccl;
     nv_recovery_spec recovery;
@@ -57,19 +57,25 @@ bool nv_group_has_param(nv_group group, const nv_param *param);
 const char *nv_group_selector(nv_group group);
 /* Whether `name` is the group's selector or one of its parameters. */
 bool nv_group_takes(nv_group group, const char *name);
-/* Appends all such names, which stay valid for ever. */
+
+/* A list of borrowed strings. */
 typedef NV_ARRAY(const char *) nv_words;
+/* Appends every name that the group takes. The strings are static. */
 void nv_group_words(nv_group group, nv_words *words);
+/* Fails as nv_fail_unknown does with `words` as the known names, and frees the list. */
+bool nv_words_fail_unknown(nv_words *words, const char *what, const char *word, nv_error *error);
 
 typedef struct nv_catalog nv_catalog;
 
+/* Parses the shipped presets. What the other functions return lives as long as the catalog. */
 nv_catalog *nv_catalog_load(nv_error *error);
 void nv_catalog_free(nv_catalog *catalog);
 
 /* A preset is an object of figures, and its key is its name. A figure has "value", "origin" and "source".
  * Besides the groups, "link" has what all links share and "medium" has a preset for each medium. */
 const nv_json *nv_catalog_presets(const nv_catalog *catalog, const char *group);
-/* By name or alias, in any letter case. */
+/* A preset by its name or an alias, in any letter case. NULL if there is none, with a suggestion in `error`.
+ */
 const nv_json *nv_catalog_preset(const nv_catalog *catalog, const char *group, const char *name,
                                  nv_error *error);
 /* The name of the preset to use when a topology names none. */
@@ -77,7 +83,7 @@ const char *nv_catalog_usual(const nv_catalog *catalog, const char *group);
 
 /* A figure of the preset or of one that it extends, or NULL. `preset` may be NULL. */
 const nv_json *nv_preset_figure(const nv_json *preset, const char *param);
-/* The same from the preset named "default". */
+/* A figure of the group's preset named "default", or NULL. */
 const nv_json *nv_catalog_default(const nv_catalog *catalog, const char *group, const char *param);
 
 #endif

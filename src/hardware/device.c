@@ -1,3 +1,4 @@
+/* The table of device parameters, and which kinds of device have each. */
 #include "hardware/device.h"
 
 #include "base/clock.h"

@@ -45,7 +45,7 @@ typedef struct {
 /* "gpu", "host_memory": also the group of the kind's parameters. */
 const char *nv_device_kind_name(nv_device_kind kind);
 
-/* Both end with NULL. */
+/* Names in the enum's order, ending with NULL. */
 extern const char *const nv_device_kind_names[];
 extern const char *const nv_architecture_names[];
 

@@ -1,3 +1,4 @@
+/* The binomial distribution of symbol errors in a Reed-Solomon codeword. */
 #include "hardware/fec.h"
 
 #include <math.h>

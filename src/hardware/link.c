@@ -1,10 +1,11 @@
+/* The table of link parameters, the rules for those that follow from others, and their checks. */
 #include "hardware/link_params.h"
 
 #include "base/clock.h"
 
 #include <math.h>
 
-#define AT(field) offsetof(nv_link_recipe, field)
+#define AT(field) offsetof(nv_link_values, field)
 #define MAX_BUFFER_BYTES 0x1p31
 
 const char *const nv_link_kind_names[] = {
@@ -109,21 +110,26 @@ const char *nv_link_rule(const nv_param *param)
     }
 }
 
-static bool lacks(const bool *given, size_t offset)
+static nv_link_input input_at(const nv_link_input *inputs, size_t offset)
 {
     size_t index = 0;
     while (params[index].offset != offset)
         index++;
-    return !given[index];
+    return inputs[index];
 }
 
-static int64_t default_delay_ps(const nv_link_recipe *recipe)
+static bool lacks(const nv_link_input *inputs, size_t offset)
 {
-    const nv_link_spec *spec = &recipe->spec;
+    return !input_at(inputs, offset).given;
+}
+
+static int64_t default_delay_ps(const nv_link_values *values)
+{
+    const nv_link_spec *spec = &values->spec;
     double codeword_bits = (double)spec->fec.n * spec->fec.symbol_bits;
     double codeword_ps = 1000 * codeword_bits / (spec->lanes * nv_lane_line_gbps(spec));
-    return recipe->electronics_ps + recipe->dsp_ps + recipe->decode_ps * nv_fec_strength(spec->fec) +
-           nv_round_ps(spec->length_m * (double)recipe->metre_ps + spec->fec_interleave * codeword_ps);
+    return values->electronics_ps + values->dsp_ps + values->decode_ps * nv_fec_strength(spec->fec) +
+           nv_round_ps(spec->length_m * (double)values->metre_ps + spec->fec_interleave * codeword_ps);
 }
 
 static double largest_packet_bytes(const nv_link_spec *spec)
@@ -139,51 +145,70 @@ static uint64_t whole_kib(double bytes)
     return (uint64_t)fmin(ceil(bytes / 1024) * 1024, MAX_BUFFER_BYTES);
 }
 
-static void size_buffers(nv_link_spec *spec, const bool *given, int64_t switch_ps)
+static void size_buffers(nv_link_spec *spec, const nv_link_input *inputs, int64_t switch_ps)
 {
     double rate_gbs = nv_link_gbs(spec, spec->lanes);
     int64_t round_trip_ps =
         2 * (spec->delay_ps + nv_transfer_ps(largest_packet_bytes(spec), rate_gbs)) + switch_ps;
     double window_bytes = fmax(16384 * rate_gbs / 25, 2 * rate_gbs * (double)round_trip_ps / 1000);
-    if (lacks(given, AT(spec.ecn.min_bytes)))
+    if (lacks(inputs, AT(spec.ecn.min_bytes)))
         spec->ecn.min_bytes = whole_kib(400e3 * rate_gbs / 12.5);
-    if (lacks(given, AT(spec.ecn.max_bytes)))
+    if (lacks(inputs, AT(spec.ecn.max_bytes)))
         spec->ecn.max_bytes = whole_kib(1600e3 * rate_gbs / 12.5);
     bool queues_deep = spec->kind == NV_LINK_ETHERNET || spec->ecn.enabled;
-    if (lacks(given, AT(spec.buffer_bytes)))
+    if (lacks(inputs, AT(spec.buffer_bytes)))
         spec->buffer_bytes = whole_kib(window_bytes + (queues_deep ? (double)spec->ecn.max_bytes : 0));
-    if (lacks(given, AT(spec.replay_bytes)))
+    if (lacks(inputs, AT(spec.replay_bytes)))
         spec->replay_bytes = whole_kib(window_bytes);
-    if (lacks(given, AT(spec.ack_timeout_ps)))
+    if (lacks(inputs, AT(spec.ack_timeout_ps)))
         spec->ack_timeout_ps = NV_MAX(NV_US, 2 * round_trip_ps);
 }
 
-static bool check(const nv_link_spec *spec, nv_error *error)
+/* Begins the message with the place that set the first of these fields that was set, or else with the kind.
+ */
+static bool blame(const nv_link_spec *spec, const nv_link_input *inputs, const size_t *offsets, size_t count,
+                  nv_error *error)
+{
+    const char *place = NULL;
+    for (size_t i = 0; i < count && !place; i++)
+        place = input_at(inputs, offsets[i]).place;
+    return nv_fail_in(error, "%s", place ? place : nv_link_kind_name(spec->kind));
+}
+
+static bool check(const nv_link_spec *spec, const nv_link_input *inputs, nv_error *error)
 {
     double packet_bytes = largest_packet_bytes(spec);
-    if ((double)NV_MIN(spec->buffer_bytes, spec->replay_bytes) < packet_bytes)
-        return nv_fail(error, NV_BAD_INPUT, "%s cannot hold one packet; make it %.0f or more",
-                       (double)spec->buffer_bytes < packet_bytes ? "buffer_bytes" : "replay_bytes",
-                       packet_bytes);
-    if (spec->ack_timeout_ps < 2 * spec->delay_ps)
-        return nv_fail(error, NV_BAD_INPUT,
-                       "ack_timeout (%s) is shorter than the round trip; make it %s or more",
-                       nv_show_time(spec->ack_timeout_ps).text, nv_show_exact_time(2 * spec->delay_ps).text);
-    if (spec->ecn.enabled && spec->ecn.min_bytes >= spec->ecn.max_bytes)
-        return nv_fail(error, NV_BAD_INPUT, "ecn_min_bytes (%s) must be below ecn_max_bytes (%s)",
-                       nv_show_size(spec->ecn.min_bytes).text, nv_show_size(spec->ecn.max_bytes).text);
+    if ((double)NV_MIN(spec->buffer_bytes, spec->replay_bytes) < packet_bytes) {
+        bool is_buffer = (double)spec->buffer_bytes < packet_bytes;
+        nv_fail(error, NV_BAD_INPUT, "%s cannot hold one packet; make it %.0f or more",
+                is_buffer ? "buffer_bytes" : "replay_bytes", packet_bytes);
+        return blame(spec, inputs, (size_t[]){is_buffer ? AT(spec.buffer_bytes) : AT(spec.replay_bytes)}, 1,
+                     error);
+    }
+    if (spec->ack_timeout_ps < 2 * spec->delay_ps) {
+        nv_fail(error, NV_BAD_INPUT, "ack_timeout (%s) is shorter than the round trip; make it %s or more",
+                nv_show_time(spec->ack_timeout_ps).text, nv_show_exact_time(2 * spec->delay_ps).text);
+        return blame(spec, inputs, (size_t[]){AT(spec.ack_timeout_ps)}, 1, error);
+    }
+    if (spec->ecn.enabled && spec->ecn.min_bytes >= spec->ecn.max_bytes) {
+        nv_fail(error, NV_BAD_INPUT, "ecn_min_bytes (%s) must be below ecn_max_bytes (%s)",
+                nv_show_size(spec->ecn.min_bytes).text, nv_show_size(spec->ecn.max_bytes).text);
+        return blame(spec, inputs,
+                     (size_t[]){AT(spec.ecn.max_bytes), AT(spec.ecn.min_bytes), AT(spec.ecn.enabled)}, 3,
+                     error);
+    }
     return true;
 }
 
-bool nv_link_complete(nv_link_recipe *recipe, const bool *given, int64_t switch_ps, nv_error *error)
+bool nv_link_complete(nv_link_values *values, const nv_link_input *inputs, int64_t switch_ps, nv_error *error)
 {
-    nv_link_spec *spec = &recipe->spec;
-    if (lacks(given, AT(spec.fec)))
+    nv_link_spec *spec = &values->spec;
+    if (lacks(inputs, AT(spec.fec)))
         spec->fec = spec->default_fec;
-    if (lacks(given, AT(spec.ber)))
-        spec->ber = spec->fec.n > 0 ? recipe->coded_ber : recipe->uncoded_ber;
-    if (lacks(given, AT(spec.delay_ps)))
-        spec->delay_ps = default_delay_ps(recipe);
-    size_buffers(spec, given, switch_ps);
-    return check(spec, error);
+    if (lacks(inputs, AT(spec.ber)))
+        spec->ber = spec->fec.n > 0 ? values->coded_ber : values->uncoded_ber;
+    if (lacks(inputs, AT(spec.delay_ps)))
+        spec->delay_ps = default_delay_ps(values);
+    size_buffers(spec, inputs, switch_ps);
+    return check(spec, inputs, error);
 }

@@ -99,7 +99,7 @@ static inline double nv_link_gbs(const nv_link_spec *spec, uint32_t lanes)
 /* "nvlink", "pcie": also the group of the kind's parameters. */
 const char *nv_link_kind_name(nv_link_kind kind);
 
-/* Both end with NULL. */
+/* Names in the enum's order, ending with NULL. */
 extern const char *const nv_link_kind_names[];
 extern const char *const nv_medium_names[];
 

@@ -14,13 +14,21 @@ typedef struct {
     int64_t metre_ps;
     int64_t decode_ps; /* for each symbol that the code can correct */
     double coded_ber, uncoded_ber;
-} nv_link_recipe;
+} nv_link_values;
 
 extern const nv_param_table nv_link_params;
 
-/* Works out each parameter that has a rule, unless `given` (one entry a parameter) says it has a value, then
- * checks that they fit together. `switch_ps` is the latency of the slower switch at the link's ends. */
-bool nv_link_complete(nv_link_recipe *recipe, const bool *given, int64_t switch_ps, nv_error *error);
+/* How one parameter came by its value. */
+typedef struct {
+    bool given;        /* by a setting or a preset; otherwise its rule applies */
+    const char *place; /* of the setting, for messages; NULL if none gave it */
+} nv_link_input;
+
+/* Works out each parameter that has a rule and was not given, then checks that they fit together. `inputs`
+ * has an entry for each of nv_link_params. `switch_ps` is the latency of the slower switch at the link's
+ * ends. */
+bool nv_link_complete(nv_link_values *values, const nv_link_input *inputs, int64_t switch_ps,
+                      nv_error *error);
 
 /* How a parameter is worked out, in words, or NULL if it has no rule. */
 const char *nv_link_rule(const nv_param *param);

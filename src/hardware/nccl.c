@@ -1,3 +1,4 @@
+/* The table of parameters of the group "nccl". */
 #include "hardware/nccl.h"
 
 #include "base/clock.h"

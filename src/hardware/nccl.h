@@ -63,7 +63,7 @@ typedef struct {
     nv_tuning_spec tuning;
 } nv_nccl_spec;
 
-/* The parameters of the group "nccl". Their help says what each field means. */
+/* The parameters of the group "nccl". Their help, in nccl.c, says what each field means. */
 extern const nv_param_table nv_nccl_params;
 
 #endif

@@ -1,3 +1,4 @@
+/* Parses, range-checks and formats a parameter's field according to its type. */
 #include "hardware/param.h"
 
 #include "base/text/suggest.h"

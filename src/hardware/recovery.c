@@ -1,3 +1,4 @@
+/* The table of parameters of the group "recovery". */
 #include "hardware/recovery.h"
 
 #include "base/clock.h"

@@ -1,3 +1,4 @@
+/* The table of parameters of the group "reliability". */
 #include "hardware/reliability.h"
 
 #include "base/memory.h"

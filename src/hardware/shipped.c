@@ -1,3 +1,4 @@
+/* Looks up the topology files that the build embeds. */
 #include "hardware/shipped.h"
 
 #include <string.h>

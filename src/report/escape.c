@@ -1,3 +1,4 @@
+/* Escapes text for markup, JSON, CSV and terminals, one UTF-8 character at a time. */
 #include "report/escape.h"
 
 #include <string.h>

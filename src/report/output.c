@@ -1,3 +1,4 @@
+/* Writes output files through a temporary file and a rename, so that a failure loses nothing. */
 #include "report/output.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
+/* Describes a loaded machine's parameters: each one's value, origin and source. */
 #include "topology/load/loader.h"
 
-#include "base/text/suggest.h"
 #include "topology/target.h"
 
 #include <math.h>
@@ -217,18 +217,16 @@ static bool describe_subject(const nv_topology *topology, const char *subject, n
 
 static bool pick(const nv_parameters *parameters, const char *path, nv_parameter *parameter, nv_error *error)
 {
-    nv_words paths = {0};
-    bool found = false;
-    for (uint32_t i = 0; !found && i < parameters->count; i++) {
-        NV_PUSH(paths, parameters->items[i].path);
-        found = strcmp(parameters->items[i].path, path) == 0;
-        if (found)
+    for (uint32_t i = 0; i < parameters->count; i++) {
+        if (strcmp(parameters->items[i].path, path) == 0) {
             *parameter = copy_parameter(&parameters->items[i]);
+            return true;
+        }
     }
-    NV_PUSH(paths, NULL);
-    found = found || nv_fail_unknown(error, "parameter", path, paths.items);
-    free((void *)paths.items);
-    return found;
+    nv_words paths = {0};
+    for (uint32_t i = 0; i < parameters->count; i++)
+        NV_PUSH(paths, parameters->items[i].path);
+    return nv_words_fail_unknown(&paths, "parameter", path, error);
 }
 
 bool nv_topology_parameter(const nv_topology *topology, const char *path, nv_parameter *parameter,

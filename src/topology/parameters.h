@@ -21,7 +21,8 @@ typedef NV_ARRAY(nv_parameter) nv_parameters;
 void nv_topology_parameters(const nv_topology *topology, nv_parameters *parameters);
 void nv_parameters_free(nv_parameters *parameters);
 
-/* One of them, or that of a single part: "gpu0/link3.delay". Release it with nv_parameter_free. */
+/* One parameter by its path, which may name a single part: "gpu0/link3.delay". Release it with
+ * nv_parameter_free. */
 bool nv_topology_parameter(const nv_topology *topology, const char *path, nv_parameter *parameter,
                            nv_error *error);
 void nv_parameter_free(nv_parameter *parameter);
@@ -34,7 +35,8 @@ void nv_topology_idle_settings(const nv_topology *topology, const bool *link_use
  */
 void nv_topology_write_flat(const nv_topology *topology, nv_text *json);
 
-/* Where a file or --set first gives a parameter whose name begins so, for a message; or NULL. */
+/* Where a file or --set first gives a parameter whose name begins with `name_prefix`, for a message; or NULL.
+ */
 const char *nv_topology_setting_place(const nv_topology *topology, const char *name_prefix);
 
 #endif

@@ -1,3 +1,4 @@
+/* Matches a target's patterns against devices, links and lanes, and says what exists when none fits. */
 #include "topology/target.h"
 
 #include "base/text/suggest.h"
@@ -124,23 +125,6 @@ static bool fail_no_link(const nv_topology *topology, const nv_device *device, c
     return false;
 }
 
-static int compare_indices(const void *left, const void *right)
-{
-    uint32_t a = *(const uint32_t *)left;
-    uint32_t b = *(const uint32_t *)right;
-    return (a > b) - (a < b);
-}
-
-static void sort_unique(nv_indices *indices)
-{
-    qsort(indices->items, indices->count, sizeof *indices->items, compare_indices);
-    uint32_t kept = 0;
-    for (uint32_t i = 0; i < indices->count; i++)
-        if (kept == 0 || indices->items[kept - 1] != indices->items[i])
-            indices->items[kept++] = indices->items[i];
-    indices->count = kept;
-}
-
 static bool match_lane(const nv_topology *topology, const char *pattern, nv_target *target, nv_error *error)
 {
     target->level = NV_TARGET_LANES;
@@ -177,7 +161,7 @@ bool nv_target_narrow(const nv_topology *topology, const char *text, nv_target *
             match_links(topology, target->devices.items[i], links, by_peer, &target->links);
     if (target->links.count == 0)
         return fail_no_link(topology, &topology->devices[target->devices.items[0]], links, error);
-    sort_unique(&target->links);
+    nv_indices_sort_unique(&target->links);
     const char *lanes = strchr(links, '/');
     return !lanes || match_lane(topology, lanes + 1, target, error);
 }

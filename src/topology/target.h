@@ -22,7 +22,8 @@ typedef struct {
 bool nv_target_find(const nv_topology *topology, const char *text, nv_target *target, nv_error *error);
 void nv_target_free(nv_target *target);
 
-/* The second half of nv_target_find: narrows `target->devices` by the rest of `text`. */
+/* Given the devices that the first part of `text` names, in `target->devices`, finds the links or lanes that
+ * the rest of it names. */
 bool nv_target_narrow(const nv_topology *topology, const char *text, nv_target *target, nv_error *error);
 
 /* Fails because no device from `first` on is called `name`, and says what they are called. */

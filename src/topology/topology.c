@@ -1,3 +1,4 @@
+/* Runs the stages of a load, and names and frees what they made. */
 #include "topology/load/loader.h"
 
 #include <string.h>
@@ -81,7 +82,7 @@ static nv_topology *load(nv_loader *loader, const nv_strings *settings, nv_error
     free(loader->device_drafts.items);
     free(loader->link_drafts.items);
     free(loader->link_kinds.items);
-    free(loader->aims.items);
+    free(loader->targeted.items);
     nv_text_free(&loader->scratch);
     if (!loaded) {
         nv_topology_free(topology);

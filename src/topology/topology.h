@@ -56,10 +56,11 @@ typedef struct {
     struct nv_details *details; /* where each value came from; see parameters.h */
 } nv_topology;
 
-/* `source` is a path or the bare name of a shipped machine. `settings` are "PATH=VALUE", or NULL. */
+/* `source` is a path or the bare name of a shipped machine. `settings` are "PATH=VALUE", or NULL.
+ * Returns NULL on failure. */
 nv_topology *nv_topology_load(const char *source, const nv_strings *settings, nv_error *error);
 
-/* The same from JSON text. `path` names it in messages, and included files are relative to it. */
+/* As nv_topology_load, from JSON text. `path` names it in messages, and included files are relative to it. */
 nv_topology *nv_topology_parse(const char *text, const char *path, const nv_strings *settings,
                                nv_error *error);
 
@@ -71,6 +72,7 @@ uint32_t nv_topology_find(const nv_topology *topology, const char *name);
 /* Adds the name that faults and reports use: "gpu0/link3" for an NVLink, "gpu0/pcie0" for another kind. */
 void nv_link_name(const nv_topology *topology, uint32_t link, nv_text *name);
 
+/* The device at the other end from `device`. */
 static inline uint32_t nv_link_peer(const nv_link *link, uint32_t device)
 {
     return link->ends[link->ends[0] == device];

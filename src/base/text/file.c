@@ -1,3 +1,4 @@
+/* Reads a file, detects its encoding and converts it to UTF-8. */
 #include "base/text/file.h"
 
 #include "base/memory.h"
@@ -33,7 +34,8 @@ static bool convert(const char *encoding, const void *bytes, size_t count, nv_te
 {
     iconv_t converter = iconv_open("UTF-8", encoding);
     if ((intptr_t)converter == -1) {
-        if (errno == ENOMEM || strcmp(encoding, "UTF-8") == 0) /* which is built in */
+        if (errno == ENOMEM ||
+            strcmp(encoding, "UTF-8") == 0) /* UTF-8 is built in, so only memory can be lacking */
             nv_out_of_memory();
         return false;
     }

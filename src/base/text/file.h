@@ -13,7 +13,7 @@
  * begin with the path. */
 char *nv_read_text(const char *path, nv_error *error);
 
-/* The same for bytes in memory, which `name` stands for in messages. */
+/* Decodes bytes in memory as nv_read_text does a file. `name` stands for them in messages. */
 char *nv_decode_text(const void *bytes, size_t count, const char *name, nv_error *error);
 
 /* `path` as seen from the folder that holds `file`, for the caller to free. */

@@ -1,3 +1,4 @@
+/* Cuts pasted terminal output into lines and words, dropping colour codes. */
 #include "base/text/lines.h"
 
 #include <string.h>

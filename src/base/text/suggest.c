@@ -1,3 +1,4 @@
+/* Finds the known name nearest to a misspelt one, by edit distance. */
 #include "base/text/suggest.h"
 
 #include "base/text/text.h"

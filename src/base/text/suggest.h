@@ -15,7 +15,7 @@ const char *nv_nearest(const char *word, const char *const *names);
 /* Fails with "unknown WHAT 'WORD'; did you mean 'NAME'?" or, if no name is close, with the list. */
 bool nv_fail_unknown(nv_error *error, const char *what, const char *word, const char *const *names);
 
-/* Finds `word` whatever its letter case, with '-' and '_' alike, or fails as above. */
+/* Finds `word` whatever its letter case, with '-' and '_' alike, or fails as nv_fail_unknown does. */
 bool nv_parse_choice(const char *word, const char *what, const char *const *names, uint32_t *index,
                      nv_error *error);
 

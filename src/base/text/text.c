@@ -1,3 +1,4 @@
+/* Growing text, formatting into new strings, and lists of strings. */
 #include "base/text/text.h"
 
 #include <stdio.h>

@@ -25,8 +25,9 @@ char *nv_format_list(const char *format, va_list arguments);
 
 typedef NV_ARRAY(char *) nv_strings;
 
-/* Both keep a copy. The second does nothing if the list holds the string already. */
+/* Appends a copy. */
 void nv_strings_add(nv_strings *strings, const char *string);
+/* Appends a copy, unless the list holds the string already. */
 void nv_strings_add_once(nv_strings *strings, const char *string);
 void nv_strings_free(nv_strings *strings);
 

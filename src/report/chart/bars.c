@@ -1,3 +1,4 @@
+/* Draws bar charts and waterfalls. */
 #include "report/chart/svg.h"
 
 #include <math.h>

@@ -1,3 +1,4 @@
+/* Gathers the rows of results into curves over message size, and charts them. */
 #include "report/chart/curves.h"
 
 #include "report/chart/svg.h"

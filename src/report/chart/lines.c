@@ -1,3 +1,4 @@
+/* Draws line charts, with marks, error bars, levels and a legend. */
 #include "report/chart/svg.h"
 
 #include <math.h>
@@ -38,7 +39,7 @@ static void open_series(const nv_line_chart *chart, uint32_t index, nv_text *svg
                 hollow ? "1.3" : "0.6");
 }
 
-/* Follows a path's "d". */
+/* Ends a <path> element whose "d" attribute has just been written. */
 static void close_stroke(nv_stroke stroke, nv_text *svg)
 {
     nv_text_add(svg, "\" fill=\"none\" stroke-width=\"%s\" stroke-linejoin=\"round\"%s/>\n",
@@ -46,29 +47,29 @@ static void close_stroke(nv_stroke stroke, nv_text *svg)
                 stroke == NV_STROKE_DASHED ? " stroke-dasharray=\"5 3\"" : "");
 }
 
-/* Returns the y below it. */
+/* Returns the y just below the legend. */
 static double draw_legend(const nv_line_chart *chart, nv_text *svg)
 {
-    nv_svg_flow flow = {.left = LEFT, .right = RIGHT, .x = LEFT, .y = NV_SVG_TOP + 4};
+    nv_legend_cursor cursor = {.left = LEFT, .right = RIGHT, .x = LEFT, .y = NV_SVG_TOP + 4};
     for (uint32_t i = 0; i < NV_MIN(chart->series_count, (uint32_t)MAX_LEGEND_ENTRIES); i++) {
         const nv_series *series = &chart->series[i];
         if (!series->name)
             continue;
-        double x = nv_flow_place(&flow, 28 + nv_svg_text_width(series->name));
+        double x = nv_legend_place(&cursor, 28 + nv_svg_text_width(series->name));
         open_series(chart, i, svg);
-        nv_text_add(svg, "<path d=\"M%.1f %.1fh22", x, flow.y);
+        nv_text_add(svg, "<path d=\"M%.1f %.1fh22", x, cursor.y);
         close_stroke(series->stroke, svg);
-        open_mark(chart, i, x + 11, flow.y, svg);
+        open_mark(chart, i, x + 11, cursor.y, svg);
         nv_text_add(svg, "/></g>\n");
-        nv_svg_text(svg, x + 28, flow.y, "start", NV_SVG_INK, RIGHT - LEFT - 28, series->name);
+        nv_svg_text(svg, x + 28, cursor.y, "start", NV_SVG_INK, RIGHT - LEFT - 28, series->name);
     }
     if (chart->series_count > MAX_LEGEND_ENTRIES) {
         char *more = nv_format("and %u more", chart->series_count - MAX_LEGEND_ENTRIES);
-        double x = nv_flow_place(&flow, nv_svg_text_width(more));
-        nv_svg_text(svg, x, flow.y, "start", NV_SVG_MUTED, INFINITY, more);
+        double x = nv_legend_place(&cursor, nv_svg_text_width(more));
+        nv_svg_text(svg, x, cursor.y, "start", NV_SVG_MUTED, INFINITY, more);
         free(more);
     }
-    return flow.y + 22;
+    return cursor.y + 22;
 }
 
 static bool is_shown(const plot *plot, const nv_point *point)

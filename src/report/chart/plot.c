@@ -1,3 +1,4 @@
+/* Draws bandwidth curves in characters, for a terminal. */
 #include "report/chart/plot.h"
 
 #include "report/chart/svg.h"

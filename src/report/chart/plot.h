@@ -6,7 +6,7 @@
 
 /* Adds the bandwidth curves of an "nvsim-result" document, as lines that start with '#'. */
 void nv_plot_result(const cJSON *result, nv_text *text);
-/* The same for any curves. */
+/* Adds any bandwidth curves, as lines that start with '#'. */
 void nv_plot_curves(const nv_curves *curves, nv_text *text);
 
 #endif

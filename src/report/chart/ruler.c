@@ -1,8 +1,9 @@
+/* Chooses an axis's range and ticks, and draws its grid and labels. */
 #include "report/chart/svg.h"
 
 #include <math.h>
 
-/* Beyond these, differences and ratios of two values could overflow. */
+/* Outside this range, differences and ratios of two values could overflow. */
 #define LARGEST 1e100
 #define SMALLEST 1e-100
 

@@ -1,3 +1,4 @@
+/* The SVG elements, colours and number formats that every chart uses. */
 #include "report/chart/svg.h"
 
 #include "report/escape.h"
@@ -26,7 +27,7 @@ void nv_svg_end(nv_text *svg)
     nv_text_add(svg, "</svg>\n");
 }
 
-/* Of one byte of UTF-8: a character is counted at its first. */
+/* The width of one byte of UTF-8. A character's whole width goes to its first byte. */
 static double byte_width(char letter)
 {
     unsigned char byte = (unsigned char)letter;
@@ -104,13 +105,13 @@ nv_shown nv_svg_number(double value, const char *unit)
     return shown;
 }
 
-double nv_flow_place(nv_svg_flow *flow, double width)
+double nv_legend_place(nv_legend_cursor *cursor, double width)
 {
-    if (flow->x > flow->left && flow->x + width > flow->right) {
-        flow->x = flow->left;
-        flow->y += 18;
+    if (cursor->x > cursor->left && cursor->x + width > cursor->right) {
+        cursor->x = cursor->left;
+        cursor->y += 18;
     }
-    double x = flow->x;
-    flow->x += width + 16;
+    double x = cursor->x;
+    cursor->x += width + 16;
     return x;
 }

@@ -20,6 +20,7 @@ enum {
     NV_SVG_MAX_TICKS = 24,
 };
 
+/* Opens the <svg> element and draws its title. Close it with nv_svg_end. */
 void nv_svg_begin(nv_text *svg, const char *kind, const char *title, double width, double height);
 void nv_svg_end(nv_text *svg);
 
@@ -46,11 +47,12 @@ nv_shown nv_svg_number(double value, const char *unit);
 typedef struct {
     double left, right;
     double x, y;
-} nv_svg_flow;
+} nv_legend_cursor;
 
-/* Returns the x of the next entry; flow->y is then its line. */
-double nv_flow_place(nv_svg_flow *flow, double width);
+/* Returns the x of the next entry; cursor->y is then its line. */
+double nv_legend_place(nv_legend_cursor *cursor, double width);
 
+/* Maps an axis's values to pixels. Start it, include every value, finish it, and only then place or draw. */
 typedef struct {
     const nv_axis *axis;
     double low, high; /* values; `low` is above `high` until one is included */
@@ -71,7 +73,7 @@ double nv_ruler_place(const nv_ruler *ruler, double value);
 void nv_ruler_label(const nv_ruler *ruler, double value, const char *unit, nv_text *label);
 /* Grid lines from `top` to `bottom`, and below them the ticks' labels and the axis's name. */
 void nv_ruler_draw_across(const nv_ruler *ruler, double top, double bottom, nv_text *svg);
-/* The same for a vertical axis, labelled on the left. */
+/* For a vertical axis: grid lines from `left` to `right`, and left of them the ticks' labels. */
 void nv_ruler_draw_upright(const nv_ruler *ruler, double left, double right, nv_text *svg);
 
 #endif

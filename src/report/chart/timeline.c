@@ -1,3 +1,4 @@
+/* Draws spans of time on tracks. */
 #include "report/chart/svg.h"
 
 #include <math.h>
@@ -33,18 +34,18 @@ static uint32_t place_of(names *list, const char *name, uint32_t limit)
     return place;
 }
 
-/* Returns the y below it. */
+/* Returns the y just below the legend. */
 static double draw_legend(const timeline *timeline, nv_text *svg)
 {
-    nv_svg_flow flow = {
+    nv_legend_cursor cursor = {
         .left = timeline->ruler.from, .right = RIGHT, .x = timeline->ruler.from, .y = NV_SVG_TOP + 4};
     for (uint32_t i = 0; i < timeline->names.count; i++) {
         const char *name = timeline->names.items[i];
-        double x = nv_flow_place(&flow, 17 + fmin(nv_svg_text_width(name), MAX_TRACK_WIDTH));
-        nv_svg_box(svg, x, flow.y - 6, 12, 12, nv_svg_colour(i), NULL);
-        nv_svg_text(svg, x + 17, flow.y, "start", NV_SVG_INK, MAX_TRACK_WIDTH, name);
+        double x = nv_legend_place(&cursor, 17 + fmin(nv_svg_text_width(name), MAX_TRACK_WIDTH));
+        nv_svg_box(svg, x, cursor.y - 6, 12, 12, nv_svg_colour(i), NULL);
+        nv_svg_text(svg, x + 17, cursor.y, "start", NV_SVG_INK, MAX_TRACK_WIDTH, name);
     }
-    return flow.y + 16;
+    return cursor.y + 16;
 }
 
 static void draw_span(timeline *timeline, const nv_chart_span *span, uint32_t track, nv_text *svg)

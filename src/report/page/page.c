@@ -1,3 +1,4 @@
+/* Writes the elements of an HTML page: sections, figures, tables and the chooser. */
 #include "report/page/page.h"
 
 #include "report/escape.h"
@@ -83,7 +84,7 @@ typedef struct {
     int decimals; /* enough for every number in it, so that they line up */
 } column;
 
-/* Such numbers get an exponent. */
+/* Whether a number is too large or too small to show without an exponent. */
 static bool is_extreme(double number)
 {
     return number != 0 && (fabs(number) < 1e-3 || fabs(number) >= 1e18);

@@ -1,3 +1,4 @@
+/* Lays out saved results as a page: headline figures, curves, explanations and rows. */
 #include "report/page/result_page.h"
 
 #include "report/chart/svg.h"

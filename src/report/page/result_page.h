@@ -12,7 +12,7 @@ enum {
 /* Overlays "nvsim-result" documents. `title` may be NULL. */
 void nv_result_page_html(const nv_named_result *results, uint32_t count, const char *title, nv_text *html);
 
-/* Their bandwidth curves, as a stand-alone SVG file. */
+/* The curves of "nvsim-result" documents, as a stand-alone SVG file. */
 void nv_result_page_svg(const nv_named_result *results, uint32_t count, nv_curves_view view, nv_text *svg);
 
 /* Adds the chooser of rows. Returns the row that it starts on: one that failed, or the first curve's largest.

@@ -98,8 +98,7 @@ void nv_export_dot(nv_text *out, const nv_topology *topology)
     add_devices(out, topology);
     for (const nv_layer *layer = graph.layers; layer < graph.layers + NV_TIER_COUNT; layer++) {
         for (uint32_t from = 0; from < topology->device_count; from++) {
-            for (const nv_edge *edge = nv_edges_begin(layer, from); edge < nv_edges_end(layer, from);
-                 edge++) {
+            NV_EACH_EDGE (edge, layer, from) {
                 if (is_drawn_above(topology, from, edge->peer))
                     add_edge(out, topology, from, edge);
             }

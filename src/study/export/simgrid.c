@@ -167,7 +167,7 @@ static void route_gpu(platform *made, uint32_t gpu)
     uint32_t nic = nv_nearest_nic(made->paths, gpu);
     if (nic == NV_NONE || nic == gpu)
         return;
-    for (const nv_edge *edge = nv_edges_begin(network, nic); edge < nv_edges_end(network, nic); edge++) {
+    NV_EACH_EDGE (edge, network, nic) {
         /* NICs cabled back to back meet at one of them. */
         bool meets_here = nv_graph_kind(graph, edge->peer) == NV_DEVICE_NIC && nic < edge->peer;
         route_along_path(made, gpu, nic, meets_here ? nic : edge->peer, true);

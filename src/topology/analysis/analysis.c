@@ -1,3 +1,4 @@
+/* Counts a machine's parts, sums the rate of each tier, and classes pairs of GPUs by their paths. */
 #include "topology/analysis/analysis.h"
 
 #include "topology/paths/locality.h"
@@ -13,7 +14,7 @@ enum {
 static double edge_gbs(const nv_layer *layer, uint32_t device, nv_link_kind kind)
 {
     double rate_gbs = 0;
-    for (const nv_edge *edge = nv_edges_begin(layer, device); edge < nv_edges_end(layer, device); edge++)
+    NV_EACH_EDGE (edge, layer, device)
         rate_gbs += edge->kind == kind ? edge->out_gbs[NV_VIEW_WHOLE] : 0;
     return rate_gbs;
 }
@@ -62,7 +63,7 @@ static void count_links(const nv_topology *topology, nv_analysis *analysis)
 
 static bool is_coherent(const nv_layer *hosts, uint32_t device)
 {
-    for (const nv_edge *edge = nv_edges_begin(hosts, device); edge < nv_edges_end(hosts, device); edge++) {
+    NV_EACH_EDGE (edge, hosts, device) {
         if (edge->kind == NV_LINK_C2C ||
             (edge->kind == NV_LINK_MEMORY && edge_gbs(hosts, edge->peer, NV_LINK_C2C) > 0))
             return true;
@@ -111,12 +112,11 @@ static double uplink_gbs(const nv_graph *graph, nv_link_kind kind, const bool *s
     bool *first_level = NV_NEW(bool, device_count);
     double total_gbs = 0;
     for (uint32_t device = 0; device < device_count; device++) {
-        for (const nv_edge *edge = nv_edges_begin(layer, device); edge < nv_edges_end(layer, device); edge++)
+        NV_EACH_EDGE (edge, layer, device)
             first_level[device] |= serves_gpu[edge->peer] && layer->slot[device] != NV_NONE;
     }
     for (uint32_t device = 0; device < device_count; device++) {
-        for (const nv_edge *edge = nv_edges_begin(layer, device); edge < nv_edges_end(layer, device);
-             edge++) {
+        NV_EACH_EDGE (edge, layer, device) {
             if (first_level[device] && edge->kind == kind && layer->slot[edge->peer] != NV_NONE &&
                 !first_level[edge->peer])
                 total_gbs += edge->out_gbs[NV_VIEW_WHOLE];

@@ -1,10 +1,11 @@
-/* The worst split is NP-hard to find. Small machines try every one; large ones try halves that keep
- * neighbours together, then improve the best by swapping GPUs while a budget lasts. */
+/* Bisection bandwidth. The worst split is NP-hard to find. Small machines try every one; large ones try
+ * halves that keep neighbours together, then improve the best by swapping GPUs while a budget lasts. */
 #include "topology/analysis/analysis.h"
 
 #include "base/random.h"
 #include "topology/analysis/max_flow.h"
 #include "topology/paths/locality.h"
+#include "topology/search.h"
 
 #include <assert.h>
 #include <math.h>
@@ -19,7 +20,7 @@ enum {
 typedef struct {
     const nv_graph *graph;
     const bool *carries; /* by device */
-    nv_cutter *cutter;
+    nv_max_flow *flow;
     uint32_t gpu_count;
     bool *sends, *best_sends;
     double best_gbs;
@@ -27,7 +28,7 @@ typedef struct {
 
 static void try_split(splitter *split)
 {
-    double rate_gbs = nv_cutter_measure(split->cutter, split->sends, split->best_gbs);
+    double rate_gbs = nv_max_flow_gbs(split->flow, split->sends, split->best_gbs);
     if (rate_gbs < split->best_gbs) {
         split->best_gbs = rate_gbs;
         memcpy(split->best_sends, split->sends, split->gpu_count * sizeof(bool));
@@ -60,27 +61,22 @@ static void try_numbered_halves(splitter *split)
 static void try_grown_half(splitter *split, uint32_t seed)
 {
     const nv_topology *topology = split->graph->topology;
-    bool *reached = NV_NEW(bool, topology->device_count);
-    nv_indices queue = {0};
-    uint32_t expanded[NV_TIER_COUNT] = {0};
+    nv_search search = nv_search_create(topology->device_count);
+    uint32_t expanded[NV_TIER_COUNT] = {0}; /* each tier has its own place in the search's queue */
     uint32_t taken = 1;
     memset(split->sends, 0, split->gpu_count * sizeof(bool));
-    split->sends[seed] = reached[topology->gpus[seed]] = true;
-    NV_PUSH(queue, topology->gpus[seed]);
+    split->sends[seed] = nv_search_reach(&search, topology->gpus[seed], 0);
     for (nv_tier tier = 0; tier < NV_TIER_COUNT && taken < split->gpu_count / 2;) {
-        if (expanded[tier] == queue.count) {
+        if (expanded[tier] == search.count) {
             tier++;
             continue;
         }
         const nv_layer *layer = &split->graph->layers[tier];
-        uint32_t from = queue.items[expanded[tier]++];
-        for (const nv_edge *edge = nv_edges_begin(layer, from); edge < nv_edges_end(layer, from); edge++) {
+        uint32_t from = search.order[expanded[tier]++];
+        NV_EACH_EDGE (edge, layer, from) {
             const nv_device *peer = &topology->devices[edge->peer];
-            if (reached[edge->peer] || !split->carries[edge->peer])
-                continue;
-            reached[edge->peer] = true;
-            NV_PUSH(queue, edge->peer);
-            if (peer->kind == NV_DEVICE_GPU && taken < split->gpu_count / 2) {
+            if (split->carries[edge->peer] && nv_search_reach(&search, edge->peer, search.hops[from] + 1) &&
+                peer->kind == NV_DEVICE_GPU && taken < split->gpu_count / 2) {
                 split->sends[peer->number] = true;
                 taken++;
             }
@@ -92,8 +88,7 @@ static void try_grown_half(splitter *split, uint32_t seed)
         split->sends[gpu] = true;
     }
     try_split(split);
-    free(queue.items);
-    free(reached);
+    nv_search_free(&search);
 }
 
 static uint32_t pick_gpu(const splitter *split, nv_random *random, bool sends)
@@ -129,7 +124,7 @@ nv_bisection nv_find_bisection(nv_paths *paths, bool through_cpus)
                                                 : kind != NV_DEVICE_CPU || through_cpus;
     }
     splitter split = {
-        graph,   carries, nv_cutter_create(graph, carries), count, NV_NEW(bool, count), NV_NEW(bool, count),
+        graph,   carries, nv_max_flow_create(graph, carries), count, NV_NEW(bool, count), NV_NEW(bool, count),
         INFINITY};
     if (count <= EXACT_GPU_LIMIT) {
         try_every_split(&split);
@@ -141,7 +136,7 @@ nv_bisection nv_find_bisection(nv_paths *paths, bool through_cpus)
     }
     free(split.sends);
     free(split.best_sends);
-    nv_cutter_free(split.cutter);
+    nv_max_flow_free(split.flow);
     free(carries);
     return (nv_bisection){split.best_gbs, count <= EXACT_GPU_LIMIT};
 }

@@ -1,3 +1,4 @@
+/* Names the connection between two devices as `nvidia-smi topo -m` would. */
 #include "topology/analysis/analysis.h"
 #include "topology/paths/legs.h"
 

@@ -4,14 +4,14 @@
 
 #include "topology/paths/graph.h"
 
-typedef struct nv_cutter nv_cutter;
+typedef struct nv_max_flow nv_max_flow;
 
 /* `carries` says, by device, which may be crossed. */
-nv_cutter *nv_cutter_create(const nv_graph *graph, const bool *carries);
-void nv_cutter_free(nv_cutter *cutter);
+nv_max_flow *nv_max_flow_create(const nv_graph *graph, const bool *carries);
+void nv_max_flow_free(nv_max_flow *flow);
 
-/* From the GPUs for which `sends`, by GPU number, is true to the rest. It may stop once it has `enough_gbs`.
- */
-double nv_cutter_measure(nv_cutter *cutter, const bool *sends, double enough_gbs);
+/* The flow from the GPUs whose `sends`, by GPU number, is true to the other GPUs. It may stop early, at any
+ * figure of `enough_gbs` or more. */
+double nv_max_flow_gbs(nv_max_flow *flow, const bool *sends, double enough_gbs);
 
 #endif

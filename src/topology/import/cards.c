@@ -48,7 +48,7 @@ static uint32_t figure_of(const nv_json *model, const char *name)
     return value ? (uint32_t)value->number : 0;
 }
 
-bool nv_box_load_cards(nv_box *box, nv_error *error)
+bool nv_host_load_cards(nv_host *host, nv_error *error)
 {
     nv_catalog *catalog = nv_catalog_load(error);
     for (size_t i = 0; catalog && i < NV_COUNT(known_cards); i++) {
@@ -58,10 +58,10 @@ bool nv_box_load_cards(nv_box *box, nv_error *error)
             break;
         card.nvlink_generation = figure_of(model, "nvlink_generation");
         card.nvlinks = figure_of(model, "ports");
-        NV_PUSH(box->cards, card);
+        NV_PUSH(host->cards, card);
     }
     nv_catalog_free(catalog);
-    return box->cards.count == NV_COUNT(known_cards);
+    return host->cards.count == NV_COUNT(known_cards);
 }
 
 static bool ends_in_rtx(const nv_text *words)
@@ -96,26 +96,26 @@ static bool has_every_word(const char *words, const char *name)
     return true;
 }
 
-const nv_card *nv_box_card_named(const nv_box *box, const char *name)
+const nv_card *nv_host_card_named(const nv_host *host, const char *name)
 {
     nv_text words = {0};
     add_words(&words, name);
     const nv_card *best = NULL;
-    for (const nv_card *card = box->cards.items; card < box->cards.items + box->cards.count; card++)
+    for (const nv_card *card = host->cards.items; card < host->cards.items + host->cards.count; card++)
         if (has_every_word(words.chars, card->name) && (!best || strlen(card->name) > strlen(best->name)))
             best = card;
     nv_text_free(&words);
     return best;
 }
 
-bool nv_box_set_card(nv_box *box, const char *name, nv_error *error)
+bool nv_host_set_card(nv_host *host, const char *name, nv_error *error)
 {
-    box->card = nv_box_card_named(box, name);
-    if (box->card)
+    host->card = nv_host_card_named(host, name);
+    if (host->card)
         return true;
     nv_text names = {0};
-    for (size_t i = 0; i < box->cards.count; i++)
-        nv_text_add(&names, "%s%s", i > 0 ? ", " : "", box->cards.items[i].name);
+    for (size_t i = 0; i < host->cards.count; i++)
+        nv_text_add(&names, "%s%s", i > 0 ? ", " : "", host->cards.items[i].name);
     nv_fail(error, NV_BAD_INPUT,
             "--gpu: unknown GPU '%.40s'; name the one whose links are most like its own: %s", name,
             names.chars);
@@ -129,13 +129,13 @@ static bool has_same_links(const nv_card *card, const nv_card *other)
            card->pcie_generation == other->pcie_generation;
 }
 
-bool nv_box_choose_card(nv_box *box, bool (*fits)(const nv_card *card, const void *self), const void *self,
-                        const char *clue, nv_error *error)
+bool nv_host_choose_card(nv_host *host, bool (*fits)(const nv_card *card, const void *self), const void *self,
+                         const char *clue, nv_error *error)
 {
     const nv_card *first = NULL;
     bool alike = true;
     nv_text names = {0};
-    for (const nv_card *card = box->cards.items; card < box->cards.items + box->cards.count; card++) {
+    for (const nv_card *card = host->cards.items; card < host->cards.items + host->cards.count; card++) {
         if (!fits(card, self))
             continue;
         nv_text_add(&names, "%s%s", first ? ", " : "", card->name);
@@ -143,17 +143,17 @@ bool nv_box_choose_card(nv_box *box, bool (*fits)(const nv_card *card, const voi
         alike &= has_same_links(first, card);
     }
     if (first && alike) {
-        box->card = first;
-        nv_box_assume(box, "The GPUs are %s, going by %s; --gpu overrides that.", first->name, clue);
+        host->card = first;
+        nv_host_assume(host, "The GPUs are %s, going by %s; --gpu overrides that.", first->name, clue);
     } else if (first) {
         nv_fail(error, NV_BAD_INPUT,
                 "%s: the file does not name the GPU, and %s fits several; add --gpu with one of %s",
-                box->name, clue, names.chars);
+                host->name, clue, names.chars);
     } else {
         nv_fail(error, NV_BAD_INPUT,
                 "%s: the file does not name the GPU, and %s fits no healthy machine that nvsim knows; add "
                 "--gpu, such as --gpu h100",
-                box->name, clue);
+                host->name, clue);
     }
     nv_text_free(&names);
     return first && alike;

@@ -1,3 +1,4 @@
+/* Parses NCCL's topology XML into a flat list of devices and NVLinks. */
 #include "topology/import/dump.h"
 
 #include "base/units.h"
@@ -116,7 +117,7 @@ static bool read_pci(reader *in, const char **attributes)
     nv_dump_device *device = add_device(in, kind_of_class(hexadecimal(attributes, "class")));
     if (!device)
         return false;
-    nv_part *parent = &in->dump->devices.items[device->part.parent].part;
+    nv_host_part *parent = &in->dump->devices.items[device->part.parent].part;
     if (parent->kind != NV_DEVICE_CPU)
         parent->kind = NV_DEVICE_PCIE_SWITCH;
     copy_bus_id(device->part.label, attribute(attributes, "busid"));
@@ -201,7 +202,7 @@ static void begin_element(void *self, const char *name, const char **attributes)
         stop(in);
 }
 
-/* Stopping with the root lets a prompt follow it. */
+/* Parsing stops where the root element ends, since a pasted shell prompt may follow it. */
 static void end_element(void *self, const char *name)
 {
     (void)name;
@@ -215,7 +216,7 @@ static void end_element(void *self, const char *name)
         XML_StopParser(in->parser, XML_FALSE);
 }
 
-/* Entities can only be declared there, so none is ever expanded or fetched. */
+/* Entities can only be declared in a DOCTYPE, so refusing one means that none is ever expanded or fetched. */
 static void refuse_doctype(void *self, const char *name, const char *system_id, const char *public_id,
                            int has_subset)
 {

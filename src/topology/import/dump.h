@@ -7,7 +7,7 @@
 /* A part whose kind is NV_DEVICE_KIND_COUNT is of a class that does not matter, or has none. A parent comes
  * before its children. */
 typedef struct {
-    nv_part part; /* labelled with its bus id */
+    nv_host_part part; /* labelled with its bus id */
     uint32_t vendor_id, device_id;
     uint32_t sm;
     uint32_t order; /* CUDA's number for a GPU, or NV_NONE without a <gpu> element */

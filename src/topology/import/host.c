@@ -1,3 +1,4 @@
+/* Builds up an imported host, taking from a shipped board the NVLinks that its file does not show. */
 #include "topology/import/host.h"
 
 #include "topology/topology.h"
@@ -5,42 +6,42 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-uint32_t nv_box_add(nv_box *box, nv_device_kind kind, uint32_t parent, const char *label)
+uint32_t nv_host_add(nv_host *host, nv_device_kind kind, uint32_t parent, const char *label)
 {
-    nv_part part = {.kind = kind, .parent = parent};
+    nv_host_part part = {.kind = kind, .parent = parent};
     snprintf(part.label, sizeof part.label, "%s", label);
-    NV_PUSH(box->parts, part);
-    return box->parts.count - 1;
+    NV_PUSH(host->parts, part);
+    return host->parts.count - 1;
 }
 
-uint32_t nv_box_count(const nv_box *box, nv_device_kind kind)
+uint32_t nv_host_count(const nv_host *host, nv_device_kind kind)
 {
     uint32_t count = 0;
-    for (uint32_t part = 0; part < box->parts.count; part++)
-        count += box->parts.items[part].kind == kind;
+    for (uint32_t part = 0; part < host->parts.count; part++)
+        count += host->parts.items[part].kind == kind;
     return count;
 }
 
-void nv_box_assume(nv_box *box, const char *format, ...)
+void nv_host_assume(nv_host *host, const char *format, ...)
 {
     char sentence[512];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(sentence, sizeof sentence, format, arguments);
     va_end(arguments);
-    nv_strings_add_once(&box->assumptions, sentence);
+    nv_strings_add_once(&host->assumptions, sentence);
 }
 
-void nv_box_link(nv_box *box, uint32_t part, uint32_t other, uint32_t count)
+void nv_host_link(nv_host *host, uint32_t part, uint32_t other, uint32_t count)
 {
-    for (uint32_t i = 0; i < box->nvlinks.count; i++) {
-        if (box->nvlinks.items[i].ends[0] == part && box->nvlinks.items[i].ends[1] == other) {
-            box->nvlinks.items[i].count += count;
+    for (uint32_t i = 0; i < host->nvlinks.count; i++) {
+        if (host->nvlinks.items[i].ends[0] == part && host->nvlinks.items[i].ends[1] == other) {
+            host->nvlinks.items[i].count += count;
             return;
         }
     }
     if (count > 0)
-        NV_PUSH(box->nvlinks, (nv_part_links){{part, other}, count});
+        NV_PUSH(host->nvlinks, (nv_host_nvlinks){{part, other}, count});
 }
 
 static bool has_switches(const nv_topology *board)
@@ -50,16 +51,16 @@ static bool has_switches(const nv_topology *board)
            NV_DEVICE_NVSWITCH;
 }
 
-/* The card's smallest board that has switches and room for the box's GPUs or, unless `switched`, has just
+/* The card's smallest board that has switches and room for the host's GPUs or, unless `switched`, has just
  * that many GPUs. `*board` is NULL if there is none. */
-static bool load_board(const nv_box *box, bool switched, nv_topology **board, nv_error *error)
+static bool load_board(const nv_host *host, bool switched, nv_topology **board, nv_error *error)
 {
-    for (size_t i = 0; i < NV_COUNT(box->card->boards) && box->card->boards[i]; i++) {
-        *board = nv_topology_load(box->card->boards[i], NULL, error);
+    for (size_t i = 0; i < NV_COUNT(host->card->boards) && host->card->boards[i]; i++) {
+        *board = nv_topology_load(host->card->boards[i], NULL, error);
         if (!*board)
             return false;
-        if (switched ? has_switches(*board) && (*board)->gpu_count >= box->gpus.count
-                     : (*board)->gpu_count == box->gpus.count)
+        if (switched ? has_switches(*board) && (*board)->gpu_count >= host->gpus.count
+                     : (*board)->gpu_count == host->gpus.count)
             return true;
         nv_topology_free(*board);
     }
@@ -85,68 +86,69 @@ static void keep_links(const nv_topology *board, uint32_t gpu, uint32_t total, b
 }
 
 /* Copies the NVLinks of the board's first GPUs, and the switches and trunks that they reach. */
-static void copy_wiring(nv_box *box, const nv_topology *board, const uint32_t *totals)
+static void copy_wiring(nv_host *host, const nv_topology *board, const uint32_t *totals)
 {
     bool *kept = NV_NEW(bool, board->link_count);
     uint32_t *parts = NV_NEW(uint32_t, board->device_count);
-    for (uint32_t gpu = 0; gpu < box->gpus.count; gpu++)
-        keep_links(board, board->gpus[gpu], totals ? totals[gpu] : box->card->nvlinks, kept);
+    for (uint32_t gpu = 0; gpu < host->gpus.count; gpu++)
+        keep_links(board, board->gpus[gpu], totals ? totals[gpu] : host->card->nvlinks, kept);
     for (uint32_t i = 0; i < board->device_count; i++) {
         const nv_device *device = &board->devices[i];
-        parts[i] = device->kind == NV_DEVICE_GPU && device->number < box->gpus.count
-                       ? box->gpus.items[device->number]
+        parts[i] = device->kind == NV_DEVICE_GPU && device->number < host->gpus.count
+                       ? host->gpus.items[device->number]
                        : NV_NONE;
         for (uint32_t port = 0; port < device->nvlink_count; port++)
             if (device->kind == NV_DEVICE_NVSWITCH && parts[i] == NV_NONE && kept[device->links[port]])
-                parts[i] = nv_box_add(box, NV_DEVICE_NVSWITCH, NV_NONE, "");
+                parts[i] = nv_host_add(host, NV_DEVICE_NVSWITCH, NV_NONE, "");
     }
     for (uint32_t i = 0; i < board->link_count; i++) {
         const uint32_t *ends = board->links[i].ends;
         bool is_trunk = board->devices[ends[0]].kind == NV_DEVICE_NVSWITCH &&
                         board->devices[ends[1]].kind == NV_DEVICE_NVSWITCH;
         if ((kept[i] || is_trunk) && parts[ends[0]] != NV_NONE && parts[ends[1]] != NV_NONE)
-            nv_box_link(box, NV_MIN(parts[ends[0]], parts[ends[1]]), NV_MAX(parts[ends[0]], parts[ends[1]]),
-                        1);
+            nv_host_link(host, NV_MIN(parts[ends[0]], parts[ends[1]]), NV_MAX(parts[ends[0]], parts[ends[1]]),
+                         1);
     }
     free(parts);
     free(kept);
 }
 
-bool nv_box_wire_switches(nv_box *box, const uint32_t *totals, nv_error *error)
+bool nv_host_wire_switches(nv_host *host, const uint32_t *totals, nv_error *error)
 {
     nv_topology *board = NULL;
-    if (!load_board(box, true, &board, error))
+    if (!load_board(host, true, &board, error))
         return false;
     if (!board)
         return nv_fail(error, NV_BAD_INPUT,
                        "%s: these %u GPUs are behind NVSwitches, and nvsim knows no such board for %s; check "
                        "--gpu, or write the topology by hand",
-                       box->name, box->gpus.count, box->card->name);
-    copy_wiring(box, board, totals);
-    nv_box_assume(box, "The file does not show the NVSwitches; each GPU's links are spread over those of %s.",
-                  board->name);
-    for (uint32_t gpu = 0; gpu < box->gpus.count; gpu++)
-        if (totals[gpu] < box->card->nvlinks)
-            nv_box_assume(box, "gpu%u shows %u of the %u NVLinks of %s; the others are down, and left out.",
-                          gpu, totals[gpu], box->card->nvlinks, box->card->name);
+                       host->name, host->gpus.count, host->card->name);
+    copy_wiring(host, board, totals);
+    nv_host_assume(host,
+                   "The file does not show the NVSwitches; each GPU's links are spread over those of %s.",
+                   board->name);
+    for (uint32_t gpu = 0; gpu < host->gpus.count; gpu++)
+        if (totals[gpu] < host->card->nvlinks)
+            nv_host_assume(host, "gpu%u shows %u of the %u NVLinks of %s; the others are down, and left out.",
+                           gpu, totals[gpu], host->card->nvlinks, host->card->name);
     nv_topology_free(board);
     return true;
 }
 
-bool nv_box_wire_standard(nv_box *box, nv_error *error)
+bool nv_host_wire_standard(nv_host *host, nv_error *error)
 {
     nv_topology *board = NULL;
-    if (!load_board(box, false, &board, error))
+    if (!load_board(host, false, &board, error))
         return false;
     if (!board) {
-        nv_box_assume(box,
-                      "The file says nothing of NVLink, and there is none; `nvidia-smi topo -m` would tell.");
+        nv_host_assume(
+            host, "The file says nothing of NVLink, and there is none; `nvidia-smi topo -m` would tell.");
         return true;
     }
-    copy_wiring(box, board, NULL);
-    nv_box_assume(box,
-                  "The file says nothing of NVLink; it is wired as in %s. `nvidia-smi topo -m` would tell.",
-                  board->name);
+    copy_wiring(host, board, NULL);
+    nv_host_assume(host,
+                   "The file says nothing of NVLink; it is wired as in %s. `nvidia-smi topo -m` would tell.",
+                   board->name);
     nv_topology_free(board);
     return true;
 }

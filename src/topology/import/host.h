@@ -30,54 +30,59 @@ typedef struct {
     uint32_t pcie_generation, pcie_lanes; /* of the link to its parent; 0 if unsaid */
     char label[40];                       /* the file's name for it */
     double nic_gbps;                      /* 0 if unsaid */
-} nv_part;
+} nv_host_part;
 
 typedef struct {
     uint32_t ends[2]; /* parts */
     uint32_t count;
-} nv_part_links;
+} nv_host_nvlinks;
 
 typedef struct {
     const char *name; /* of the file */
-    NV_ARRAY(nv_part) parts;
+    NV_ARRAY(nv_host_part) parts;
     nv_indices gpus; /* parts, by GPU number */
-    NV_ARRAY(nv_part_links) nvlinks;
+    NV_ARRAY(nv_host_nvlinks) nvlinks;
     NV_ARRAY(nv_card) cards; /* all that are known */
     const nv_card *card;     /* as given; otherwise NULL until the reader has worked it out */
     nv_strings assumptions;
-} nv_box;
+} nv_host;
 
-/* These read a file into `box` and settle its card and NVLinks. `start` is where in `text` the XML begins. */
-bool nv_box_read_matrix(nv_box *box, const char *text, nv_error *error);
-bool nv_box_read_xml(nv_box *box, const char *text, const char *start, nv_error *error);
+/* Each reader fills `host` from a file, and settles its card and NVLinks. `start` is where in `text` the XML
+ * begins. */
+bool nv_host_read_matrix(nv_host *host, const char *text, nv_error *error);
+bool nv_host_read_xml(nv_host *host, const char *text, const char *start, nv_error *error);
 
 /* States the defaults that the file will get for what no reader found. */
-void nv_box_assume_the_rest(nv_box *box);
+void nv_host_assume_the_rest(nv_host *host);
 /* Adds "8 h100, 4 NVSwitches, ...". */
-void nv_box_summarise(const nv_box *box, nv_text *text);
-void nv_box_write(const nv_box *box, const char *machine_name, nv_text *json);
+void nv_host_summarise(const nv_host *host, nv_text *text);
+/* Adds the topology file. */
+void nv_host_write(const nv_host *host, const char *machine_name, nv_text *json);
 
-uint32_t nv_box_add(nv_box *box, nv_device_kind kind, uint32_t parent, const char *label);
-uint32_t nv_box_count(const nv_box *box, nv_device_kind kind);
-void nv_box_assume(nv_box *box, const char *format, ...) NV_PRINTF(2);
+/* Returns the new part. */
+uint32_t nv_host_add(nv_host *host, nv_device_kind kind, uint32_t parent, const char *label);
+uint32_t nv_host_count(const nv_host *host, nv_device_kind kind);
+/* Records a sentence about what the file left open, unless it is recorded already. */
+void nv_host_assume(nv_host *host, const char *format, ...) NV_PRINTF(2);
 /* Adds to the links between two parts. */
-void nv_box_link(nv_box *box, uint32_t part, uint32_t other, uint32_t count);
+void nv_host_link(nv_host *host, uint32_t part, uint32_t other, uint32_t count);
 
 /* Wires the GPUs to NVSwitches as on the card's standard board, GPU number g with `totals[g]` links. */
-bool nv_box_wire_switches(nv_box *box, const uint32_t *totals, nv_error *error);
+bool nv_host_wire_switches(nv_host *host, const uint32_t *totals, nv_error *error);
 /* For a file that says nothing of NVLink: the whole wiring of the card's standard board, if it has one. */
-bool nv_box_wire_standard(nv_box *box, nv_error *error);
+bool nv_host_wire_standard(nv_host *host, nv_error *error);
 
-bool nv_box_load_cards(nv_box *box, nv_error *error);
+/* Fills host->cards, taking each one's NVLinks from the hardware presets. Call it before any reader. */
+bool nv_host_load_cards(nv_host *host, nv_error *error);
 
 /* From a name such as "h100", "A100-SXM4-80GB" or "NVIDIA H100 PCIe", or NULL. */
-const nv_card *nv_box_card_named(const nv_box *box, const char *name);
-/* The same for --gpu, with a message that lists the cards. */
-bool nv_box_set_card(nv_box *box, const char *name, nv_error *error);
+const nv_card *nv_host_card_named(const nv_host *host, const char *name);
+/* Sets host->card from the value of --gpu, or fails with a list of the cards. */
+bool nv_host_set_card(nv_host *host, const char *name, nv_error *error);
 
-/* Sets box->card to the first card that `fits`, provided that all those that fit have the same NVLinks and
+/* Sets host->card to the first card that `fits`, provided that all those that fit have the same NVLinks and
  * PCIe. Otherwise it asks for --gpu. `clue` says what the file shows: "NV12 between all GPUs". */
-bool nv_box_choose_card(nv_box *box, bool (*fits)(const nv_card *card, const void *self), const void *self,
-                        const char *clue, nv_error *error);
+bool nv_host_choose_card(nv_host *host, bool (*fits)(const nv_card *card, const void *self), const void *self,
+                         const char *clue, nv_error *error);
 
 #endif

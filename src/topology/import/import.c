@@ -1,3 +1,4 @@
+/* Runs an import: picks the reader, writes the topology file and checks that it loads. */
 #include "topology/import/import.h"
 
 #include "base/text/file.h"
@@ -30,11 +31,11 @@ static bool check_length(const char *text, const char *name, nv_error *error)
                    name, NV_IMPORT_MAX_BYTES >> 20);
 }
 
-static bool check_loads(const nv_box *box, const nv_text *json, nv_error *error)
+static bool check_loads(const nv_host *host, const nv_text *json, nv_error *error)
 {
     nv_topology *topology = nv_topology_parse(nv_text_get(json), "the topology made from it", NULL, error);
     if (!topology)
-        return nv_fail_in(error, "%s", box->name);
+        return nv_fail_in(error, "%s", host->name);
     nv_topology_free(topology);
     return true;
 }
@@ -46,24 +47,24 @@ static bool import_text(char *text, const char *name, const nv_import_options *o
     *result = (nv_import){0};
     if (!text)
         return false;
-    nv_box box = {.name = name};
+    nv_host host = {.name = name};
     const char *xml = find_xml(text);
-    bool ok = check_length(text, name, error) && nv_box_load_cards(&box, error) &&
-              (!options->gpu || nv_box_set_card(&box, options->gpu, error)) &&
-              (xml ? nv_box_read_xml(&box, text, xml, error) : nv_box_read_matrix(&box, text, error));
+    bool ok = check_length(text, name, error) && nv_host_load_cards(&host, error) &&
+              (!options->gpu || nv_host_set_card(&host, options->gpu, error)) &&
+              (xml ? nv_host_read_xml(&host, text, xml, error) : nv_host_read_matrix(&host, text, error));
     if (ok) {
         char *machine_name = options->name ? nv_strdup(options->name) : name_from_path(name);
-        nv_box_assume_the_rest(&box);
-        nv_box_summarise(&box, &result->summary);
-        nv_box_write(&box, machine_name, &result->json);
+        nv_host_assume_the_rest(&host);
+        nv_host_summarise(&host, &result->summary);
+        nv_host_write(&host, machine_name, &result->json);
         free(machine_name);
-        ok = check_loads(&box, &result->json, error);
+        ok = check_loads(&host, &result->json, error);
     }
-    result->assumptions = box.assumptions;
-    free(box.cards.items);
-    free(box.parts.items);
-    free(box.gpus.items);
-    free(box.nvlinks.items);
+    result->assumptions = host.assumptions;
+    free(host.cards.items);
+    free(host.parts.items);
+    free(host.gpus.items);
+    free(host.nvlinks.items);
     free(text);
     return ok;
 }

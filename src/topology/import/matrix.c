@@ -1,4 +1,5 @@
-/* Rows are recognised by their cells, because pasting can glue the header's words together or lose it. */
+/* Parses the matrix of `nvidia-smi topo -m`. Rows are recognised by their cells, because pasting can glue the
+ * header's words together or lose it. */
 #include "topology/import/matrix.h"
 
 #include "base/text/lines.h"
@@ -26,13 +27,13 @@ static bool read_cell(const char *word, nv_matrix_cell *cell)
     uint64_t nvlinks = 0;
     if (nv_after(word, "NV") && nv_word_count(word + 2, &nvlinks) && nvlinks > 0 &&
         nvlinks <= NV_IMPORT_MAX_NVLINKS) {
-        *cell = (nv_matrix_cell){NV_REACH_UNKNOWN, (uint32_t)nvlinks};
+        *cell = (nv_matrix_cell){NV_SMI_UNKNOWN, (uint32_t)nvlinks};
         return true;
     }
-    for (size_t reach = 0; reach < NV_COUNT(reaches); reach++) {
+    for (size_t distance = 0; distance < NV_COUNT(reaches); distance++) {
         /* Drivers before 2018 say SOC for SYS. */
-        if (strcmp(strcmp(word, "SOC") == 0 ? "SYS" : word, reaches[reach]) == 0) {
-            *cell = (nv_matrix_cell){(nv_smi_distance)reach, 0};
+        if (strcmp(strcmp(word, "SOC") == 0 ? "SYS" : word, reaches[distance]) == 0) {
+            *cell = (nv_matrix_cell){(nv_smi_distance)distance, 0};
             return true;
         }
     }
@@ -90,7 +91,7 @@ static bool begin_matrix(reader *in, uint32_t size, nv_error *error)
     matrix->devices = NV_NEW(nv_matrix_device, size);
     matrix->cells = NV_NEW(nv_matrix_cell, (size_t)size * size);
     for (size_t i = 0; i < (size_t)size * size; i++)
-        matrix->cells[i].reach = NV_REACH_UNKNOWN;
+        matrix->cells[i].distance = NV_SMI_UNKNOWN;
     return true;
 }
 
@@ -130,9 +131,9 @@ static bool read_row(reader *in, char **words, uint32_t cell_count, uint32_t wor
     for (uint32_t column = 0; column < matrix->size; column++) {
         nv_matrix_cell cell = {0}, *mirror = nv_smi_cell(matrix, column, row);
         read_cell(words[1 + column], &cell);
-        if (column != row && cell.reach == NV_REACH_SELF)
+        if (column != row && cell.distance == NV_SMI_SELF)
             return nv_fail(error, NV_BAD_INPUT, "the row of %.20s has two cells marked X", words[0]);
-        if (column < row && (cell.reach != mirror->reach || cell.nvlinks != mirror->nvlinks))
+        if (column < row && (cell.distance != mirror->distance || cell.nvlinks != mirror->nvlinks))
             return nv_fail(error, NV_BAD_INPUT,
                            "%.20s says %s of %s, whose own row (line %u) says otherwise; the matrix must be "
                            "symmetric",

@@ -6,17 +6,17 @@
 
 /* How far apart two devices are over PCIe, nearest first. */
 typedef enum {
-    NV_REACH_SELF,
-    NV_REACH_PIX,
-    NV_REACH_PXB,
-    NV_REACH_PHB,
-    NV_REACH_NODE,
-    NV_REACH_SYS,
-    NV_REACH_UNKNOWN, /* NV# hides it, or its row was not pasted */
+    NV_SMI_SELF,
+    NV_SMI_PIX,
+    NV_SMI_PXB,
+    NV_SMI_PHB,
+    NV_SMI_NODE,
+    NV_SMI_SYS,
+    NV_SMI_UNKNOWN, /* NV# hides it, or its row was not pasted */
 } nv_smi_distance;
 
 typedef struct {
-    nv_smi_distance reach;
+    nv_smi_distance distance;
     uint32_t nvlinks;
 } nv_matrix_cell;
 

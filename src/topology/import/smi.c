@@ -13,13 +13,13 @@ static void join(uint32_t *groups, uint32_t size, uint32_t device, uint32_t othe
             groups[i] = kept;
 }
 
-static uint32_t *group_within(const nv_smi_matrix *matrix, nv_smi_distance reach)
+static uint32_t *group_within(const nv_smi_matrix *matrix, nv_smi_distance distance)
 {
     uint32_t *groups = NV_NEW(uint32_t, matrix->size);
     for (uint32_t row = 0; row < matrix->size; row++) {
         groups[row] = row;
         for (uint32_t column = 0; column < row; column++)
-            if (nv_smi_cell(matrix, row, column)->reach <= reach)
+            if (nv_smi_cell(matrix, row, column)->distance <= distance)
                 join(groups, matrix->size, row, column);
     }
     return groups;
@@ -28,7 +28,7 @@ static uint32_t *group_within(const nv_smi_matrix *matrix, nv_smi_distance reach
 static bool known_apart(const nv_smi_matrix *matrix, uint32_t device, uint32_t other)
 {
     const char *cpus = matrix->devices[device].cpu_affinity, *others = matrix->devices[other].cpu_affinity;
-    return nv_smi_cell(matrix, device, other)->reach == NV_REACH_SYS ||
+    return nv_smi_cell(matrix, device, other)->distance == NV_SMI_SYS ||
            (*cpus && *others && strcmp(cpus, others) != 0);
 }
 
@@ -42,25 +42,25 @@ static bool may_share_cpu(const nv_smi_matrix *matrix, const uint32_t *cpus, uin
 }
 
 /* NV# hides how far apart two GPUs are, so they share a CPU unless something says that they do not. */
-static uint32_t *group_by_cpu(nv_box *box, const nv_smi_matrix *matrix)
+static uint32_t *group_by_cpu(nv_host *host, const nv_smi_matrix *matrix)
 {
-    uint32_t *cpus = group_within(matrix, NV_REACH_NODE);
+    uint32_t *cpus = group_within(matrix, NV_SMI_NODE);
     for (uint32_t group = 0; group < matrix->size; group++) {
         for (uint32_t other = group + 1; cpus[group] == group && other < matrix->size; other++) {
             if (cpus[other] != other || !may_share_cpu(matrix, cpus, group, other))
                 continue;
             join(cpus, matrix->size, group, other);
             if (!*matrix->devices[other].cpu_affinity)
-                nv_box_assume(box, "Devices share a CPU unless the matrix says SYS between them.");
+                nv_host_assume(host, "Devices share a CPU unless the matrix says SYS between them.");
         }
     }
     for (uint32_t gpu = 0; gpu < matrix->gpu_count; gpu++)
         for (uint32_t other = 0; other < gpu; other++)
             if (cpus[gpu] != cpus[other] && *matrix->devices[gpu].cpu_affinity &&
                 strcmp(matrix->devices[gpu].cpu_affinity, matrix->devices[other].cpu_affinity) == 0)
-                nv_box_assume(box,
-                              "Each group of devices with SYS to the rest has a CPU of its own, though "
-                              "some show the same CPU affinity and may be root complexes of one socket.");
+                nv_host_assume(host,
+                               "Each group of devices with SYS to the rest has a CPU of its own, though "
+                               "some show the same CPU affinity and may be root complexes of one socket.");
     return cpus;
 }
 
@@ -72,26 +72,27 @@ static uint32_t group_size(const uint32_t *groups, uint32_t size, uint32_t devic
     return count;
 }
 
-static void add_device(nv_box *box, const nv_smi_matrix *matrix, uint32_t device, uint32_t parent)
+static void add_device(nv_host *host, const nv_smi_matrix *matrix, uint32_t device, uint32_t parent)
 {
     const char *label = matrix->devices[device].label;
     bool is_gpu = device < matrix->gpu_count;
-    uint32_t part = nv_box_add(box, is_gpu ? NV_DEVICE_GPU : NV_DEVICE_NIC, parent, label);
+    uint32_t part = nv_host_add(host, is_gpu ? NV_DEVICE_GPU : NV_DEVICE_NIC, parent, label);
     if (is_gpu)
-        NV_PUSH(box->gpus, part);
+        NV_PUSH(host->gpus, part);
     for (uint32_t other = 0; other < matrix->gpu_count; other++)
-        if (box->parts.items[parent].kind == NV_DEVICE_CPU && nv_smi_cell(matrix, device, other)->nvlinks > 0)
-            nv_box_assume(box,
-                          "A GPU with no PIX or PXB to any device hangs straight off its CPU; NV# may hide a "
-                          "PCIe switch that it shares.");
+        if (host->parts.items[parent].kind == NV_DEVICE_CPU &&
+            nv_smi_cell(matrix, device, other)->nvlinks > 0)
+            nv_host_assume(
+                host, "A GPU with no PIX or PXB to any device hangs straight off its CPU; NV# may hide a "
+                      "PCIe switch that it shares.");
 }
 
 /* A CPU for each group within NODE, a switch for each within PXB, and one below that for each within PIX. */
-static void add_pcie_tree(nv_box *box, const nv_smi_matrix *matrix)
+static void add_pcie_tree(nv_host *host, const nv_smi_matrix *matrix)
 {
     uint32_t size = matrix->size;
-    uint32_t *levels[] = {group_by_cpu(box, matrix), group_within(matrix, NV_REACH_PXB),
-                          group_within(matrix, NV_REACH_PIX)};
+    uint32_t *levels[] = {group_by_cpu(host, matrix), group_within(matrix, NV_SMI_PXB),
+                          group_within(matrix, NV_SMI_PIX)};
     uint32_t *parts = NV_NEW(uint32_t, NV_COUNT(levels) * size);
     for (uint32_t device = 0; device < size; device++) {
         uint32_t parent = NV_NONE, members_above = NV_NONE;
@@ -101,13 +102,13 @@ static void add_pcie_tree(nv_box *box, const nv_smi_matrix *matrix)
                 continue;
             if (first == device)
                 parts[level * size + first] =
-                    nv_box_add(box, level == 0 ? NV_DEVICE_CPU : NV_DEVICE_PCIE_SWITCH, parent, "");
+                    nv_host_add(host, level == 0 ? NV_DEVICE_CPU : NV_DEVICE_PCIE_SWITCH, parent, "");
             parent = parts[level * size + first];
             members_above = level == 0 ? NV_NONE : members;
         }
         if (group_size(levels[1], size, device) > 1 && group_size(levels[2], size, device) == 1)
-            nv_box_assume(box, "PXB is one PCIe switch, whose inner bridges add no delay.");
-        add_device(box, matrix, device, parent);
+            nv_host_assume(host, "PXB is one PCIe switch, whose inner bridges add no delay.");
+        add_device(host, matrix, device, parent);
     }
     free(parts);
     for (size_t level = 0; level < NV_COUNT(levels); level++)
@@ -153,12 +154,12 @@ static bool card_fits(const nv_card *card, const void *self)
            card->nvlinks == pattern->most_between_two;
 }
 
-static bool choose_card(nv_box *box, const nv_smi_matrix *matrix, const nvlink_pattern *pattern,
+static bool choose_card(nv_host *host, const nv_smi_matrix *matrix, const nvlink_pattern *pattern,
                         nv_error *error)
 {
-    if (!box->card)
-        box->card = nv_box_card_named(box, matrix->gpu_name);
-    if (box->card)
+    if (!host->card)
+        host->card = nv_host_card_named(host, matrix->gpu_name);
+    if (host->card)
         return true;
     char clue[64];
     if (pattern->most_in_a_row == 0)
@@ -167,49 +168,49 @@ static bool choose_card(nv_box *box, const nv_smi_matrix *matrix, const nvlink_p
         snprintf(clue, sizeof clue, "NV%u between %u GPUs", pattern->most_between_two, pattern->gpu_count);
     else
         snprintf(clue, sizeof clue, "a mesh of %u NVLinks per GPU", pattern->most_in_a_row);
-    return nv_box_choose_card(box, card_fits, pattern, clue, error);
+    return nv_host_choose_card(host, card_fits, pattern, clue, error);
 }
 
-static bool add_nvlinks(nv_box *box, const nv_smi_matrix *matrix, const nvlink_pattern *pattern,
+static bool add_nvlinks(nv_host *host, const nv_smi_matrix *matrix, const nvlink_pattern *pattern,
                         nv_error *error)
 {
-    const nv_card *card = box->card;
+    const nv_card *card = host->card;
     if (pattern->most_in_a_row > card->nvlinks) {
         uint32_t needed = pattern->may_be_switched ? pattern->most_between_two : pattern->most_in_a_row;
         if (needed > card->nvlinks)
             return nv_fail(error, NV_BAD_INPUT,
-                           "%s: the matrix needs %u NVLinks per GPU, and %s has %u; check --gpu", box->name,
+                           "%s: the matrix needs %u NVLinks per GPU, and %s has %u; check --gpu", host->name,
                            needed, card->name, card->nvlinks);
-        nv_box_assume(box,
-                      "NV%u is each GPU's total, shared through NVSwitches: %s has too few links for a mesh.",
-                      needed, card->name);
-        return nv_box_wire_switches(box, pattern->widest, error);
+        nv_host_assume(
+            host, "NV%u is each GPU's total, shared through NVSwitches: %s has too few links for a mesh.",
+            needed, card->name);
+        return nv_host_wire_switches(host, pattern->widest, error);
     }
     for (uint32_t gpu = 0; gpu < matrix->gpu_count; gpu++)
         for (uint32_t other = gpu + 1; other < matrix->gpu_count; other++)
-            nv_box_link(box, box->gpus.items[gpu], box->gpus.items[other],
-                        nv_smi_cell(matrix, gpu, other)->nvlinks);
+            nv_host_link(host, host->gpus.items[gpu], host->gpus.items[other],
+                         nv_smi_cell(matrix, gpu, other)->nvlinks);
     if (pattern->most_in_a_row > 0)
-        nv_box_assume(box, "NV# counts links that run straight between two GPUs%s.",
-                      pattern->may_be_switched ? "; NVSwitches would print the same" : "");
+        nv_host_assume(host, "NV# counts links that run straight between two GPUs%s.",
+                       pattern->may_be_switched ? "; NVSwitches would print the same" : "");
     return true;
 }
 
-static bool read_matrix(nv_box *box, const nv_smi_matrix *matrix, nv_error *error)
+static bool read_matrix(nv_host *host, const nv_smi_matrix *matrix, nv_error *error)
 {
     if (matrix->has_more)
-        nv_box_assume(box, "The file holds more than one matrix; this is the first.");
+        nv_host_assume(host, "The file holds more than one matrix; this is the first.");
     nvlink_pattern pattern = find_pattern(matrix);
-    if (!choose_card(box, matrix, &pattern, error))
+    if (!choose_card(host, matrix, &pattern, error))
         return false;
-    add_pcie_tree(box, matrix);
-    return add_nvlinks(box, matrix, &pattern, error);
+    add_pcie_tree(host, matrix);
+    return add_nvlinks(host, matrix, &pattern, error);
 }
 
-bool nv_box_read_matrix(nv_box *box, const char *text, nv_error *error)
+bool nv_host_read_matrix(nv_host *host, const char *text, nv_error *error)
 {
     nv_smi_matrix matrix;
-    bool ok = nv_smi_matrix_parse(text, box->name, &matrix, error) && read_matrix(box, &matrix, error);
+    bool ok = nv_smi_matrix_parse(text, host->name, &matrix, error) && read_matrix(host, &matrix, error);
     nv_smi_matrix_free(&matrix);
     return ok;
 }

@@ -9,7 +9,7 @@ enum {
 };
 
 typedef struct {
-    nv_box *box;
+    nv_host *host;
     nv_dump dump;
     uint32_t parts[NV_IMPORT_MAX_PARTS];       /* each device's part, or that of the switch it merged into */
     uint32_t gpu_numbers[NV_IMPORT_MAX_PARTS]; /* by device */
@@ -36,7 +36,7 @@ static bool number_gpus(importer *in, nv_error *error)
         if (devices[device].part.kind != NV_DEVICE_GPU)
             continue;
         if (in->gpu_count == NV_IMPORT_MAX_GPUS)
-            return nv_fail(error, NV_BAD_INPUT, "%s: more than %d GPUs in one host", in->box->name,
+            return nv_fail(error, NV_BAD_INPUT, "%s: more than %d GPUs in one host", in->host->name,
                            NV_IMPORT_MAX_GPUS);
         uint32_t place = in->gpu_count++;
         for (; place > 0 && comes_before(&devices[device], &devices[in->gpu_devices[place - 1]]); place--)
@@ -51,7 +51,7 @@ static bool number_gpus(importer *in, nv_error *error)
                "%s: no device is marked as a GPU, by a <gpu> element or by class=\"0x030200\"; a vendor's "
                "NCCL_TOPO_FILE leaves NCCL to fill that in, so import what NCCL_TOPO_DUMP_FILE=FILE writes "
                "on the machine, or the output of `nvidia-smi topo -m`",
-               in->box->name);
+               in->host->name);
 }
 
 static uint32_t lesser_known(uint32_t value, uint32_t other)
@@ -70,7 +70,7 @@ static void add_pcie_tree(importer *in)
 
     bool passes_through[NV_IMPORT_MAX_PARTS] = {false};
     for (uint32_t device = 0; device < in->dump.devices.count; device++) {
-        nv_part *part = &devices[device].part;
+        nv_host_part *part = &devices[device].part;
         if (!is_endpoint(&devices[device]) && branches[device] == 0)
             continue;
         const nv_dump_device *above = part->parent == NV_NONE ? NULL : &devices[part->parent];
@@ -78,7 +78,7 @@ static void add_pcie_tree(importer *in)
             part->pcie_generation = lesser_known(part->pcie_generation, above->part.pcie_generation);
             part->pcie_lanes = lesser_known(part->pcie_lanes, above->part.pcie_lanes);
         }
-        nv_part added = *part;
+        nv_host_part added = *part;
         added.parent = above ? in->parts[part->parent] : NV_NONE;
         in->parts[device] = added.parent;
         if (part->kind == NV_DEVICE_PCIE_SWITCH && above) {
@@ -86,15 +86,15 @@ static void add_pcie_tree(importer *in)
             bool same_chip = devices[device].vendor_id == BROADCOM && above->vendor_id == BROADCOM &&
                              devices[device].device_id == above->device_id && !passes_through[part->parent];
             if (same_chip)
-                nv_box_assume(in->box, "Nested Broadcom bridges are one PCIe switch, as NCCL takes them.");
+                nv_host_assume(in->host, "Nested Broadcom bridges are one PCIe switch, as NCCL takes them.");
             if (same_chip || passes_through[device])
                 continue;
         }
-        in->parts[device] = in->box->parts.count;
-        NV_PUSH(in->box->parts, added);
+        in->parts[device] = in->host->parts.count;
+        NV_PUSH(in->host->parts, added);
     }
     for (uint32_t gpu = 0; gpu < in->gpu_count; gpu++)
-        NV_PUSH(in->box->gpus, in->parts[in->gpu_devices[gpu]]);
+        NV_PUSH(in->host->gpus, in->parts[in->gpu_devices[gpu]]);
 }
 
 /* The NVLinks of one GPU that end on that kind of device. */
@@ -128,35 +128,35 @@ static bool card_fits(const nv_card *card, const void *self)
            (clues->nvlinks == 0 || card->nvlinks == clues->nvlinks) && (!clues->switched || card->boards[0]);
 }
 
-static const nv_card *card_with_id(const nv_box *box, uint32_t device_id)
+static const nv_card *card_with_id(const nv_host *host, uint32_t device_id)
 {
-    for (size_t card = 0; card < box->cards.count && device_id > 0; card++)
-        for (size_t i = 0; i < NV_COUNT(box->cards.items[card].device_ids); i++)
-            if (box->cards.items[card].device_ids[i] == device_id)
-                return &box->cards.items[card];
+    for (size_t card = 0; card < host->cards.count && device_id > 0; card++)
+        for (size_t i = 0; i < NV_COUNT(host->cards.items[card].device_ids); i++)
+            if (host->cards.items[card].device_ids[i] == device_id)
+                return &host->cards.items[card];
     return NULL;
 }
 
 static bool choose_card(importer *in, nv_error *error)
 {
-    nv_box *box = in->box;
+    nv_host *host = in->host;
     const nv_dump_device *first = &in->dump.devices.items[in->gpu_devices[0]];
-    const nv_card *stated = card_with_id(box, first->device_id);
+    const nv_card *stated = card_with_id(host, first->device_id);
     for (uint32_t gpu = 1; gpu < in->gpu_count; gpu++)
         if (in->dump.devices.items[in->gpu_devices[gpu]].device_id != first->device_id)
-            nv_box_assume(box, "Every GPU is like the first, though their PCI device ids differ.");
-    if (box->card && stated && stated != box->card)
-        nv_box_assume(box, "The GPUs are %s as --gpu says, though the file's PCI device id is that of %s.",
-                      box->card->name, stated->name);
-    if (!box->card)
-        box->card = stated;
-    if (box->card)
+            nv_host_assume(host, "Every GPU is like the first, though their PCI device ids differ.");
+    if (host->card && stated && stated != host->card)
+        nv_host_assume(host, "The GPUs are %s as --gpu says, though the file's PCI device id is that of %s.",
+                       host->card->name, stated->name);
+    if (!host->card)
+        host->card = stated;
+    if (host->card)
         return true;
     card_clues clues = {first->sm, most_links(in), links_to(in, 0, NV_DEVICE_NVSWITCH) > 0};
     char clue[80] = "a PCI tree with no <gpu> element or known device id";
     if (first->order != NV_NONE)
         snprintf(clue, sizeof clue, "sm=\"%u\" with %u NVLinks", clues.sm, clues.nvlinks);
-    return nv_box_choose_card(box, card_fits, &clues, clue, error);
+    return nv_host_choose_card(host, card_fits, &clues, clue, error);
 }
 
 static uint32_t find_gpu(const importer *in, const char *bus_id)
@@ -178,18 +178,18 @@ static void add_direct_links(importer *in)
         uint32_t gpu = in->gpu_numbers[link->gpu], peer = find_gpu(in, link->target);
         if (peer == gpu) {
             peer = gpu ^ 1;
-            nv_box_assume(in->box, "Each <nvlink> names its own GPU as its target, as in some virtual "
-                                   "machines; neighbours (0 and 1, 2 and 3) are bridged in pairs.");
+            nv_host_assume(in->host, "Each <nvlink> names its own GPU as its target, as in some virtual "
+                                     "machines; neighbours (0 and 1, 2 and 3) are bridged in pairs.");
         }
         if (peer < in->gpu_count)
             counts[gpu][peer] += link->count;
         else
-            nv_box_assume(in->box, "NVLinks to CPUs, or to GPUs that are not in the file, are left out.");
+            nv_host_assume(in->host, "NVLinks to CPUs, or to GPUs that are not in the file, are left out.");
     }
     for (uint32_t gpu = 0; gpu < in->gpu_count; gpu++)
         for (uint32_t peer = gpu + 1; peer < in->gpu_count; peer++)
-            nv_box_link(in->box, in->box->gpus.items[gpu], in->box->gpus.items[peer],
-                        NV_MAX(counts[gpu][peer], counts[peer][gpu]));
+            nv_host_link(in->host, in->host->gpus.items[gpu], in->host->gpus.items[peer],
+                         NV_MAX(counts[gpu][peer], counts[peer][gpu]));
 }
 
 static int by_text(const void *left, const void *right)
@@ -235,42 +235,42 @@ static bool add_switch_links(importer *in, nv_error *error)
         complete &= in->dump.nvlinks.items[i].target_kind != NV_DEVICE_NVSWITCH ||
                     find_text(&switches, in->dump.nvlinks.items[i].target) != NV_NONE;
     for (uint32_t i = 0; complete && i < switches.count; i++) {
-        uint32_t part = nv_box_add(in->box, NV_DEVICE_NVSWITCH, NV_NONE, switches.items[i]);
+        uint32_t part = nv_host_add(in->host, NV_DEVICE_NVSWITCH, NV_NONE, switches.items[i]);
         for (const nv_dump_nvlink *link = in->dump.nvlinks.items;
              link < in->dump.nvlinks.items + in->dump.nvlinks.count; link++)
             if (link->target_kind == NV_DEVICE_NVSWITCH && strcmp(link->target, switches.items[i]) == 0)
-                nv_box_link(in->box, in->parts[link->gpu], part, link->count);
+                nv_host_link(in->host, in->parts[link->gpu], part, link->count);
     }
     nv_strings_free(&switches);
-    return complete || nv_box_wire_switches(in->box, totals, error);
+    return complete || nv_host_wire_switches(in->host, totals, error);
 }
 
 static bool add_nvlinks(importer *in, nv_error *error)
 {
-    const nv_card *card = in->box->card;
+    const nv_card *card = in->host->card;
     /* Only a dump has <gpu> elements, and it would have listed their links. */
     if (in->dump.nvlinks.count == 0)
         return in->dump.devices.items[in->gpu_devices[0]].order != NV_NONE ||
-               nv_box_wire_standard(in->box, error);
+               nv_host_wire_standard(in->host, error);
     if (most_links(in) > card->nvlinks)
         return nv_fail(error, NV_BAD_INPUT, "%s:%u: a GPU has %u NVLinks, and %s has %u; check --gpu",
-                       in->box->name, in->dump.nvlinks.items[0].line, most_links(in), card->name,
+                       in->host->name, in->dump.nvlinks.items[0].line, most_links(in), card->name,
                        card->nvlinks);
     add_direct_links(in);
     return add_switch_links(in, error);
 }
 
-bool nv_box_read_xml(nv_box *box, const char *text, const char *start, nv_error *error)
+bool nv_host_read_xml(nv_host *host, const char *text, const char *start, nv_error *error)
 {
     uint32_t first_line = 1;
     for (; text < start; text++)
         first_line += *text == '\n';
-    importer in = {.box = box};
-    bool ok = nv_dump_parse(start, box->name, first_line, &in.dump, error) && number_gpus(&in, error) &&
+    importer in = {.host = host};
+    bool ok = nv_dump_parse(start, host->name, first_line, &in.dump, error) && number_gpus(&in, error) &&
               choose_card(&in, error);
     if (ok) {
         if (in.dump.host_count > 1)
-            nv_box_assume(box, "The file holds several hosts; this is the first.");
+            nv_host_assume(host, "The file holds several hosts; this is the first.");
         add_pcie_tree(&in);
         ok = add_nvlinks(&in, error);
     }

@@ -27,7 +27,8 @@ typedef struct {
     uint32_t label; /* of links */
 } reading;
 
-const char *nv_usual_label(nv_device_kind kind)
+/* The label of such devices unless their entry says otherwise. */
+static const char *usual_label(nv_device_kind kind)
 {
     return kind == NV_DEVICE_MEMORY ? "memory" : nv_device_kind_name(kind);
 }
@@ -79,9 +80,7 @@ static bool sort_keys(reading *read, const nv_json *entry, const char *const *ow
         for (const char *const *key = own; *key; key++)
             NV_PUSH(words, *key);
         nv_group_words(group, &words);
-        NV_PUSH(words, NULL);
-        nv_fail_unknown(error, "key", member->key, words.items);
-        free((void *)words.items);
+        nv_words_fail_unknown(&words, "key", member->key, error);
         return nv_json_fail_in(member, error);
     }
     return nv_spend(&read->instance->loader->work, (uint64_t)KEY_WORK * entry->count, entry, error);
@@ -122,7 +121,7 @@ static bool name_device(const reading *read, const nv_json *entry, uint32_t offs
     nv_loader *loader = read->instance->loader;
     nv_names *names = &loader->settings->names;
     const nv_json *given = nv_json_get(entry, "name");
-    const char *name = nv_usual_label(device->kind);
+    const char *name = usual_label(device->kind);
     if (given) {
         if (!nv_scope_text(&read->instance->scope, given, &loader->scratch, error) ||
             !check_name(given, loader->scratch.chars, error))
@@ -199,11 +198,11 @@ static bool add_devices(void *self, const nv_json *entry, nv_error *error)
     if (loader->topology->device_count + count > NV_MAX_DEVICES)
         return nv_json_fail(entry, error, "the machine has more than the limit of %d devices",
                             NV_MAX_DEVICES);
-    nv_index *index = &scope->indices[scope->index_count];
+    nv_loop_index *index = &scope->indices[scope->index_count];
     scope->index_count += counted != NULL;
     bool done = true;
     for (uint32_t i = 0; done && i < count; i++) {
-        *index = (nv_index){"i", {.number = i}};
+        *index = (nv_loop_index){"i", {.number = i}};
         done = add_device(read, entry, i, error);
     }
     scope->index_count -= counted != NULL;

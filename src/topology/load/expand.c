@@ -1,4 +1,4 @@
-/* Files: what they extend and include, their variables and their settings. */
+/* Reads topology files: what they extend and include, their variables and their settings. */
 #include "topology/load/loader.h"
 
 #include <math.h>
@@ -14,15 +14,16 @@ enum {
 typedef struct {
     const nv_json *roots[MAX_DEPTH];
     uint32_t count;
-} lineage;
+} file_stack;
 
+/* One use of a file: the one named, or one copy of an included one. */
 typedef struct {
     nv_instance instance;
-    lineage files;
+    file_stack files;
     uint32_t first_file; /* from here to the end, `files` is this one and those that it extends */
-} use;
+} file_use;
 
-static bool descend(lineage *files, const nv_json *root, const nv_json *reference, nv_error *error)
+static bool push_file(file_stack *files, const nv_json *root, const nv_json *reference, nv_error *error)
 {
     for (uint32_t i = 0; i < files->count; i++) {
         if (files->roots[i] != root)
@@ -62,16 +63,16 @@ static bool set_variables(nv_scope *scope, const nv_json *set, nv_error *error)
 }
 
 /* Follows "extends" from the last of the files, and declares the variables of them all. */
-static bool open_use(use *file, nv_loader *loader, nv_error *error)
+static bool open_use(file_use *file, nv_loader *loader, nv_error *error)
 {
-    lineage *files = &file->files;
+    file_stack *files = &file->files;
     file->first_file = files->count - 1;
     file->instance.loader = loader;
     file->instance.first_device = loader->topology->device_count;
     nv_scope_init(&file->instance.scope, &loader->work);
     for (const nv_json *base; (base = nv_json_get(files->roots[files->count - 1], "extends"));) {
         const nv_json *root = nv_sources_follow(&loader->sources, base, error);
-        if (!root || !descend(files, root, base, error))
+        if (!root || !push_file(files, root, base, error))
             return false;
     }
     for (uint32_t i = files->count; i-- > file->first_file;) {
@@ -84,11 +85,11 @@ static bool open_use(use *file, nv_loader *loader, nv_error *error)
     return true;
 }
 
-static void adopt_setting(nv_instance *instance, uint32_t setting, nv_indices *aimed)
+static void adopt_setting(nv_instance *instance, uint32_t setting, nv_indices *targeted)
 {
     nv_settings *settings = instance->loader->settings;
     if (settings->items.items[setting].reach == NV_REACH_TARGET)
-        NV_PUSH(*aimed, setting);
+        NV_PUSH(*targeted, setting);
     else
         instance->chain = nv_settings_chain(settings, instance->chain, setting);
 }
@@ -103,7 +104,7 @@ uint32_t nv_read_setting(nv_instance *instance, const nv_json *member, uint64_t 
                            error);
 }
 
-static bool read_settings(nv_instance *instance, const nv_json *set, nv_indices *aimed, nv_error *error)
+static bool read_settings(nv_instance *instance, const nv_json *set, nv_indices *targeted, nv_error *error)
 {
     NV_JSON_EACH (member, set) {
         if (!strchr(member->key, '.'))
@@ -111,7 +112,7 @@ static bool read_settings(nv_instance *instance, const nv_json *set, nv_indices 
         uint32_t setting = nv_read_setting(instance, member, SETTING_WORK + strlen(member->key), error);
         if (setting == NV_NONE)
             return false;
-        adopt_setting(instance, setting, aimed);
+        adopt_setting(instance, setting, targeted);
     }
     return true;
 }
@@ -134,7 +135,7 @@ static bool check_requirements(nv_instance *instance, const nv_json *requirement
     return true;
 }
 
-static bool expand_use(use *file, nv_indices *aimed, nv_error *error);
+static bool expand_use(file_use *file, nv_indices *targeted, nv_error *error);
 
 static bool pass_variables(nv_scope *outer, const nv_json *variables, nv_scope *inner, nv_error *error)
 {
@@ -159,49 +160,49 @@ static bool pass_variables(nv_scope *outer, const nv_json *variables, nv_scope *
     return true;
 }
 
-static bool include_once(use *outer, const nv_json *entry, nv_error *error)
+static bool include_once(file_use *outer, const nv_json *entry, nv_error *error)
 {
     nv_loader *loader = outer->instance.loader;
     const nv_json *reference = nv_json_get(entry, "include");
     const nv_json *root = nv_sources_follow(&loader->sources, reference, error);
-    use inner = {.instance.chain = outer->instance.chain, .files = outer->files};
+    file_use inner = {.instance.chain = outer->instance.chain, .files = outer->files};
     /* Only the files that lead here make a cycle: one may include the file that it extends. */
     for (uint32_t i = outer->instance.depth; i < inner.files.count; i++)
         inner.files.roots[i] = NULL;
     uint32_t node =
         loader->topology->node_count - NV_MIN(outer->instance.first_node, loader->topology->node_count);
-    if (!root || !descend(&inner.files, root, reference, error) ||
+    if (!root || !push_file(&inner.files, root, reference, error) ||
         !nv_scope_count(&outer->instance.scope, nv_json_get(entry, "node"), NV_MAX_DEVICES, &node, error))
         return false;
     inner.instance.first_node = outer->instance.first_node + node;
-    nv_indices aimed = {0};
+    nv_indices targeted = {0};
     bool done = open_use(&inner, loader, error) &&
                 pass_variables(&outer->instance.scope, nv_json_get(entry, "variables"), &inner.instance.scope,
                                error) &&
-                expand_use(&inner, &aimed, error);
+                expand_use(&inner, &targeted, error);
     nv_scope_free(&inner.instance.scope);
-    free(aimed.items);
+    free(targeted.items);
     return done;
 }
 
 static bool include_copies(void *self, const nv_json *entry, nv_error *error)
 {
-    use *outer = self;
+    file_use *outer = self;
     nv_scope *scope = &outer->instance.scope;
     uint32_t count = 1;
     bool done = nv_scope_count(scope, nv_json_get(entry, "count"), NV_MAX_DEVICES, &count, error);
-    nv_index *index = &scope->indices[scope->index_count];
+    nv_loop_index *index = &scope->indices[scope->index_count];
     bool counts = nv_json_get(entry, "count") != NULL;
     scope->index_count += counts;
     for (uint32_t i = 0; done && i < count; i++) {
-        *index = (nv_index){"i", {.number = i}};
+        *index = (nv_loop_index){"i", {.number = i}};
         done = include_once(outer, entry, error);
     }
     scope->index_count -= counts;
     return done;
 }
 
-static bool expand_entries(use *file, const char *key, nv_error *error)
+static bool expand_entries(file_use *file, const char *key, nv_error *error)
 {
     static const char *const include_keys[] = {"include", "count", "variables", "node", "for", "if", NULL};
     nv_instance *instance = &file->instance;
@@ -225,21 +226,21 @@ static bool expand_entries(use *file, const char *key, nv_error *error)
     return true;
 }
 
-static bool expand_use(use *file, nv_indices *aimed, nv_error *error)
+static bool expand_use(file_use *file, nv_indices *targeted, nv_error *error)
 {
     nv_instance *instance = &file->instance;
     nv_loader *loader = instance->loader;
     for (instance->depth = file->files.count; instance->depth > file->first_file; instance->depth--) {
         const nv_json *root = file->files.roots[instance->depth - 1];
         if (!check_requirements(instance, nv_json_get(root, "require"), error) ||
-            !read_settings(instance, nv_json_get(root, "set"), aimed, error))
+            !read_settings(instance, nv_json_get(root, "set"), targeted, error))
             return false;
     }
     if (!expand_entries(file, "devices", error) || !expand_entries(file, "links", error))
         return false;
-    for (uint32_t i = 0; i < aimed->count; i++)
-        NV_PUSH(loader->aims,
-                (nv_aim){aimed->items[i], instance->first_device, loader->topology->device_count});
+    for (uint32_t i = 0; i < targeted->count; i++)
+        NV_PUSH(loader->targeted, (nv_targeted_setting){targeted->items[i], instance->first_device,
+                                                        loader->topology->device_count});
     return true;
 }
 
@@ -269,7 +270,7 @@ static bool set_variable(nv_scope *scope, const char *name, const char *value, c
     return variable && nv_variable_assign_text(variable, value, error);
 }
 
-static bool read_option(nv_instance *instance, const char *text, nv_indices *aimed, nv_error *error)
+static bool read_option(nv_instance *instance, const char *text, nv_indices *targeted, nv_error *error)
 {
     const char *equals = strchr(text, '=');
     if (!equals || equals == text)
@@ -282,7 +283,7 @@ static bool read_option(nv_instance *instance, const char *text, nv_indices *aim
         uint32_t setting = nv_settings_add(instance->loader->settings, path, value, 0, NULL, error);
         done = setting != NV_NONE;
         if (done)
-            adopt_setting(instance, setting, aimed);
+            adopt_setting(instance, setting, targeted);
     } else {
         done = set_variable(&instance->scope, path, value, text, error) ||
                nv_fail_in(error, "--set %.120s", text);
@@ -335,7 +336,7 @@ static bool keep_variables(nv_scope *scope, nv_topology *topology, nv_error *err
 }
 
 /* A file that only adjusts another keeps its description. */
-static void name_machine(const lineage *files, nv_topology *topology)
+static void name_machine(const file_stack *files, nv_topology *topology)
 {
     const nv_json *name = nv_json_get(files->roots[0], "name");
     const char *path = nv_json_file(files->roots[0]);
@@ -354,15 +355,15 @@ static void name_machine(const lineage *files, nv_topology *topology)
 
 bool nv_expand(nv_loader *loader, const nv_strings *settings, nv_error *error)
 {
-    use file = {.instance.chain = NV_NONE, .files = {{loader->root}, 1}};
-    nv_indices aimed = {0};
+    file_use file = {.instance.chain = NV_NONE, .files = {{loader->root}, 1}};
+    nv_indices targeted = {0};
     bool done = open_use(&file, loader, error);
     name_machine(&file.files, loader->topology);
     for (uint32_t i = 0; done && settings && i < settings->count; i++)
-        done = read_option(&file.instance, settings->items[i], &aimed, error);
-    done = done && expand_use(&file, &aimed, error) &&
+        done = read_option(&file.instance, settings->items[i], &targeted, error);
+    done = done && expand_use(&file, &targeted, error) &&
            keep_variables(&file.instance.scope, loader->topology, error);
     nv_scope_free(&file.instance.scope);
-    free(aimed.items);
+    free(targeted.items);
     return done;
 }

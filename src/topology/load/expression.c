@@ -1,3 +1,4 @@
+/* Evaluates the expressions of topology files as it parses them, by recursive descent. */
 #include "topology/load/expression.h"
 
 #include "base/text/suggest.h"
@@ -312,7 +313,7 @@ bool nv_evaluate(const nv_environment *environment, const char *expression, nv_v
 {
     parser parse = {.environment = environment, .text = expression, .at = expression, .error = error};
     *environment->work += strlen(expression);
-    bool braced = take(&parse, '{'); /* as a name would have it */
+    bool braced = take(&parse, '{'); /* "{n}" is accepted for "n", since names need the braces */
     return parse_choice(&parse, value) && (!braced || expect(&parse, '}')) &&
            (peek(&parse) == '\0' || refuse_syntax(&parse, "an operator"));
 }

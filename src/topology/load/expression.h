@@ -14,12 +14,14 @@ typedef struct {
     const nv_json *list;
 } nv_value;
 
+/* Where an expression finds its variables. */
 typedef struct {
     bool (*look_up)(void *self, const char *name, size_t length, nv_value *value, nv_error *error);
     void *self;
     uint64_t *work; /* grows by the characters read */
 } nv_environment;
 
+/* A failure gives the cause; the caller adds the place. */
 bool nv_evaluate(const nv_environment *environment, const char *expression, nv_value *value, nv_error *error);
 
 /* Adds `pattern` to `text`, with each {expression} replaced by its value. */
@@ -28,6 +30,7 @@ bool nv_interpolate(const nv_environment *environment, const char *pattern, nv_t
 /* A JSON number, flag, string or list as it stands. A number in quotes is a number. */
 nv_value nv_value_of(const nv_json *json);
 
+/* Adds a value as text. */
 void nv_value_add(nv_text *text, const nv_value *value);
 
 #endif

@@ -24,11 +24,11 @@ typedef struct {
     uint32_t label;
 } nv_draft;
 
-/* A setting that names its parts, and the devices of the file that it stands in. */
+/* A setting with a target, such as gpu0/link3.ber, and the devices of the file that it stands in. */
 typedef struct {
     uint32_t setting;
     uint32_t first_device, end_device;
-} nv_aim;
+} nv_targeted_setting;
 
 typedef struct {
     nv_topology *topology;
@@ -38,9 +38,9 @@ typedef struct {
     uint32_t device_capacity, link_capacity;
     NV_ARRAY(nv_draft) device_drafts, link_drafts;
     NV_ARRAY(uint8_t) link_kinds;
-    NV_ARRAY(nv_aim) aims;
+    NV_ARRAY(nv_targeted_setting) targeted;
     uint32_t kind_counts[NV_DEVICE_KIND_COUNT];
-    uint64_t work;
+    uint64_t work; /* steps so far; see nv_spend */
     nv_text scratch;
 } nv_loader;
 
@@ -53,9 +53,12 @@ typedef struct {
     uint32_t first_device, first_node;
 } nv_instance;
 
+/* Makes every device and link that the files describe, and records the files' settings and `settings`
+ * (--set). */
 bool nv_expand(nv_loader *loader, const nv_strings *settings, nv_error *error);
 
-/* Records a member of the instance's file as a setting, for the price of `work`. NV_NONE on failure. */
+/* Records a member of the instance's file as a setting, adding `work` to the load's count of steps. NV_NONE
+ * on failure. */
 uint32_t nv_read_setting(nv_instance *instance, const nv_json *member, uint64_t work, nv_error *error);
 
 /* Add what one entry of "devices" or "links" describes. */
@@ -64,8 +67,6 @@ bool nv_expand_links(nv_instance *instance, const nv_json *entry, nv_error *erro
 
 /* The kind that a link between such devices has unless its entry says otherwise. */
 nv_link_kind nv_usual_link_kind(nv_device_kind a, nv_device_kind b);
-/* The label that such devices have unless their entry says otherwise. */
-const char *nv_usual_label(nv_device_kind kind);
 
 /* Links whose ports are numbered together. */
 static inline nv_link_kind nv_port_family(nv_link_kind kind)
@@ -75,6 +76,7 @@ static inline nv_link_kind nv_port_family(nv_link_kind kind)
 
 /* Gives each link end that has none the lowest free port, and each device its list of links. */
 bool nv_assign_ports(nv_loader *loader, nv_error *error);
+/* Resolves the settings into a spec for each device and link, and for the machine. Ports must be assigned. */
 bool nv_assign_specs(nv_loader *loader, nv_error *error);
 /* Drops the links that are not enabled, then checks port counts and that every GPU can be reached. */
 bool nv_check_wiring(nv_loader *loader, nv_error *error);

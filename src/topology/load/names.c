@@ -1,6 +1,5 @@
+/* Keeps each label's devices, and translates between an included file's names and the machine's. */
 #include "topology/load/names.h"
-
-#include "base/random.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -16,19 +15,8 @@ void nv_names_free(nv_names *names)
         free(names->labels.items[i].members.items);
     }
     free(names->labels.items);
-    nv_map_free(&names->label_by_text);
+    nv_interner_free(&names->label_texts);
     nv_map_free(&names->device_by_name);
-}
-
-uint64_t nv_hash_text(const char *text, size_t length)
-{
-    uint64_t hash = length;
-    for (size_t at = 0; at < length; at += sizeof hash) {
-        uint64_t word = 0;
-        memcpy(&word, text + at, NV_MIN(sizeof word, length - at));
-        hash = nv_hash_more(hash, word);
-    }
-    return hash;
 }
 
 size_t nv_split_name(const char *name, uint32_t *number)
@@ -45,17 +33,15 @@ size_t nv_split_name(const char *name, uint32_t *number)
 
 uint32_t nv_names_find_label(const nv_names *names, const char *text, size_t length)
 {
-    return nv_map_get(&names->label_by_text, nv_hash_text(text, length));
+    return nv_intern_find(&names->label_texts, text, length);
 }
 
 uint32_t nv_names_label(nv_names *names, const char *text, size_t length)
 {
-    uint32_t label = nv_names_find_label(names, text, length);
-    if (label != NV_NONE)
-        return label;
-    nv_map_put(&names->label_by_text, nv_hash_text(text, length), names->labels.count);
-    NV_PUSH(names->labels, (nv_label){.text = nv_format("%.*s", (int)length, text)});
-    return names->labels.count - 1;
+    uint32_t label = nv_intern(&names->label_texts, text, length);
+    if (label == names->labels.count)
+        NV_PUSH(names->labels, (nv_label){.text = nv_format("%.*s", (int)length, text)});
+    return label;
 }
 
 /* The position of the first member that is `device` or later. */
@@ -90,7 +76,7 @@ bool nv_names_add(nv_names *names, uint32_t label, uint32_t number, uint32_t dev
         return false;
     nv_map_put(&names->device_by_name, name_key(label, number), device);
     nv_label *counted = &names->labels.items[label];
-    NV_PUSH(counted->members, (nv_member){device, number, counted->next_number});
+    NV_PUSH(counted->members, (nv_label_member){device, number, counted->next_number});
     counted->next_number = NV_MAX(counted->next_number, number + 1);
     return true;
 }

@@ -3,38 +3,37 @@
 #ifndef NV_TOPOLOGY_LOAD_NAMES_H
 #define NV_TOPOLOGY_LOAD_NAMES_H
 
-#include "base/map.h"
+#include "base/intern.h"
 #include "base/text/text.h"
 
+/* A device that bears a label. */
 typedef struct {
     uint32_t device;
     uint32_t number;
     uint32_t floor; /* above the number of every earlier member */
-} nv_member;
+} nv_label_member;
 
 /* The stem of some devices' names, or the "group" of some links. */
 typedef struct {
     char *text;
-    NV_ARRAY(nv_member) members;
+    NV_ARRAY(nv_label_member) members;
     uint32_t next_number;
 } nv_label;
 
 typedef struct {
     NV_ARRAY(nv_label) labels;
-    nv_map label_by_text;
+    nv_interner label_texts; /* numbered as `labels` */
     nv_map device_by_name;
 } nv_names;
 
 void nv_names_free(nv_names *names);
 
-uint64_t nv_hash_text(const char *text, size_t length);
-
 /* The length of a name's label. `number` is NV_NONE if the name ends with none. */
 size_t nv_split_name(const char *name, uint32_t *number);
 
-/* NV_NONE if there is none. */
+/* The number of the label with this text, or NV_NONE. */
 uint32_t nv_names_find_label(const nv_names *names, const char *text, size_t length);
-/* The same, but made if need be. */
+/* The number of the label with this text, which is added if it is new. */
 uint32_t nv_names_label(nv_names *names, const char *text, size_t length);
 
 /* The number that a file whose devices begin at `first_device` calls 0. */
@@ -43,7 +42,8 @@ uint32_t nv_names_base(const nv_names *names, uint32_t label, uint32_t first_dev
 /* False if the name is taken. Devices must come in ascending order. */
 bool nv_names_add(nv_names *names, uint32_t label, uint32_t number, uint32_t device);
 
-/* The device that such a file calls `name`, or NV_NONE. A bare label will do for its only member. */
+/* The device that a file with these devices calls `name`, or NV_NONE. A bare label will do for its only
+ * member. */
 uint32_t nv_names_find(const nv_names *names, const char *name, uint32_t first_device, uint32_t end_device);
 
 #endif

@@ -1,3 +1,4 @@
+/* Declares, checks and lazily evaluates variables, and runs an entry's "for" loops. */
 #include "topology/load/scope.h"
 
 #include "base/text/suggest.h"
@@ -330,12 +331,12 @@ static bool run_loop(const repetition *repeat, const nv_json *loop, nv_error *er
     uint32_t turns = range.list ? range.list->count : 0;
     if (!range.list && !to_count(loop, &range, MAX_WORK / TURN_WORK, &turns, error))
         return false;
-    nv_index *index = &scope->indices[scope->index_count++];
+    nv_loop_index *index = &scope->indices[scope->index_count++];
     bool done =
         nv_spend(scope->environment.work, (uint64_t)turns * TURN_WORK + strlen(loop->key), loop, error);
     for (uint32_t turn = 0; done && turn < turns; turn++) {
-        *index = (nv_index){loop->key,
-                            range.list ? nv_value_of(&range.list->items[turn]) : (nv_value){.number = turn}};
+        *index = (nv_loop_index){loop->key, range.list ? nv_value_of(&range.list->items[turn])
+                                                       : (nv_value){.number = turn}};
         done = run_loop(repeat, nv_json_next(loop), error);
     }
     scope->index_count--;

@@ -22,12 +22,12 @@ typedef struct {
 typedef struct {
     const char *name;
     nv_value value;
-} nv_index;
+} nv_loop_index;
 
 typedef struct {
     nv_environment environment;
     NV_ARRAY(nv_variable) variables;
-    nv_index indices[NV_MAX_LOOPS + 1]; /* the loops, and "i" */
+    nv_loop_index indices[NV_MAX_LOOPS + 1]; /* the loops, and "i" */
     uint32_t index_count;
     uint32_t evaluating; /* variables being worked out, which cannot see the indices */
     bool error_has_place;
@@ -40,6 +40,7 @@ void nv_scope_free(nv_scope *scope);
 /* Adds a file's "variables", or redefines those that the file it extends declared. */
 bool nv_scope_declare(nv_scope *scope, const nv_json *variables, nv_error *error);
 
+/* NULL if there is no such variable, with a suggestion in `error`. */
 nv_variable *nv_scope_find(nv_scope *scope, const char *name, nv_error *error);
 
 /* Replace a variable's definition, before anything is evaluated. */
@@ -51,19 +52,21 @@ bool nv_scope_finish(nv_scope *scope, nv_error *error);
 
 /* A JSON string is an expression; any other value stands for itself. Failures name the place. */
 bool nv_scope_value(nv_scope *scope, const nv_json *json, nv_value *value, nv_error *error);
-/* The same for a whole number up to `max`. A NULL `json` leaves `count` alone. */
+/* As nv_scope_value, for a whole number up to `max`. A NULL `json` leaves `count` alone. */
 bool nv_scope_count(nv_scope *scope, const nv_json *json, uint32_t max, uint32_t *count, nv_error *error);
 /* Replaces `text` by a scalar, with its {expressions} worked out. */
 bool nv_scope_text(nv_scope *scope, const nv_json *json, nv_text *text, nv_error *error);
 
-/* After an expression at `json` failed: names that place, unless the fault lies in a variable's own. */
+/* After an expression at `json` failed: names that place, unless the error already names a variable's
+ * definition. */
 bool nv_scope_fail_in(const nv_scope *scope, const nv_json *json, nv_error *error);
 
 /* Calls `visit` for each turn of an entry's "for" loops for which its "if" holds. */
 typedef bool nv_visitor(void *self, const nv_json *entry, nv_error *error);
 bool nv_scope_repeat(nv_scope *scope, const nv_json *entry, nv_visitor *visit, void *self, nv_error *error);
 
-/* Counts `steps` of work, and fails at `place` once a load has done too much. */
+/* Adds `steps` to `work`, and fails at `place` past a fixed limit, so that no file can keep a load busy for
+ * long. */
 bool nv_spend(uint64_t *work, uint64_t steps, const nv_json *place, nv_error *error);
 
 #endif

@@ -1,9 +1,6 @@
 /* Collecting and checking settings. settings_resolve.c turns them into values. */
 #include "topology/load/settings.h"
 
-#include "base/random.h"
-#include "base/text/suggest.h"
-
 #include <ctype.h>
 #include <string.h>
 
@@ -27,10 +24,12 @@ void nv_settings_free(nv_settings *settings)
     free(settings->items.items);
     free(settings->chains.items);
     free(settings->records.items);
-    nv_map_free(&settings->setting_by_content);
-    nv_map_free(&settings->chain_by_end);
-    nv_map_free(&settings->record_by_request);
-    nv_map_free(&settings->record_by_spec);
+    free((void *)settings->link_specs.items);
+    nv_interner_free(&settings->setting_keys);
+    nv_interner_free(&settings->chain_keys);
+    nv_interner_free(&settings->record_keys);
+    nv_interner_free(&settings->link_spec_keys);
+    nv_text_free(&settings->key);
     nv_names_free(&settings->names);
     nv_catalog_free(settings->catalog);
 }
@@ -48,10 +47,12 @@ static nv_setting_reach reach_of(const char *subject, nv_group group)
 uint32_t nv_settings_add(nv_settings *settings, const char *path, const char *value, uint32_t depth,
                          const nv_json *json, nv_error *error)
 {
-    uint64_t key = nv_hash_more(nv_hash_more(nv_hash_text(path, strlen(path)), depth),
-                                nv_hash_text(value, strlen(value)));
-    uint32_t number = nv_map_get(&settings->setting_by_content, key);
-    if (number != NV_NONE)
+    settings->key.length = 0;
+    nv_text_add_bytes(&settings->key, &depth, sizeof depth);
+    nv_text_add_bytes(&settings->key, path, strlen(path) + 1);
+    nv_text_add_bytes(&settings->key, value, strlen(value));
+    uint32_t number = nv_intern(&settings->setting_keys, settings->key.chars, settings->key.length);
+    if (number < settings->items.count)
         return number;
     nv_text place = {0};
     if (json)
@@ -72,28 +73,17 @@ uint32_t nv_settings_add(nv_settings *settings, const char *path, const char *va
                           .depth = depth};
     setting.group = nv_group_find(setting.subject);
     setting.reach = dot ? reach_of(setting.subject, setting.group) : NV_REACH_ENTRY;
-    nv_map_put(&settings->setting_by_content, key, settings->items.count);
     NV_PUSH(settings->items, setting);
-    return settings->items.count - 1;
+    return number;
 }
 
 uint32_t nv_settings_chain(nv_settings *settings, uint32_t chain, uint32_t setting)
 {
-    uint64_t key = (uint64_t)setting << 32 | chain;
-    uint32_t longer = nv_map_get(&settings->chain_by_end, key);
-    if (longer != NV_NONE)
-        return longer;
-    nv_map_put(&settings->chain_by_end, key, settings->chains.count);
-    NV_PUSH(settings->chains, (nv_chain){chain, setting});
-    return settings->chains.count - 1;
-}
-
-static bool fail_among(nv_words *words, const char *what, const char *word, nv_error *error)
-{
-    NV_PUSH(*words, NULL);
-    nv_fail_unknown(error, what, word, words->items);
-    free((void *)words->items);
-    return false;
+    nv_setting_chain longer = {chain, setting};
+    uint32_t number = nv_intern(&settings->chain_keys, &longer, sizeof longer);
+    if (number == settings->chains.count)
+        NV_PUSH(settings->chains, longer);
+    return number;
 }
 
 static bool check_label(const nv_settings *settings, const nv_setting *setting, nv_error *error)
@@ -107,7 +97,7 @@ static bool check_label(const nv_settings *settings, const nv_setting *setting, 
     for (uint32_t i = 0; i < settings->names.labels.count; i++)
         if (nv_group_find(settings->names.labels.items[i].text) == NV_GROUP_COUNT)
             NV_PUSH(words, settings->names.labels.items[i].text);
-    return fail_among(&words, "group", setting->subject, error);
+    return nv_words_fail_unknown(&words, "group", setting->subject, error);
 }
 
 /* The groups, from `*first` to `*last`, whose parameters the setting could mean. */
@@ -140,7 +130,7 @@ static bool check_parameter(const nv_settings *settings, const nv_setting *setti
     nv_words words = {0};
     for (nv_group group = first; group <= last; group++)
         nv_group_words(group, &words);
-    return fail_among(&words, "parameter", setting->name, error);
+    return nv_words_fail_unknown(&words, "parameter", setting->name, error);
 }
 
 bool nv_settings_check(const nv_settings *settings, nv_error *error)

@@ -8,7 +8,7 @@
 #include "hardware/catalog.h"
 #include "topology/load/names.h"
 
-/* What a setting applies to. A narrower one beats a wider one. */
+/* How widely a setting applies. A narrower one beats a wider one. */
 typedef enum {
     NV_REACH_LINKS,  /* link.ber */
     NV_REACH_GROUP,  /* nvlink.ber */
@@ -32,11 +32,12 @@ typedef struct {
     const nv_json *figure;
 } nv_provenance;
 
+/* The final values of all the parts that have one group, label and chain. */
 typedef struct {
     nv_group group;
     uint32_t label;
     const char *preset;
-    uint32_t preset_setting;
+    uint32_t preset_setting; /* that chose the preset, or NV_NONE */
     nv_group_values values;
     nv_provenance *from;           /* for each parameter of the group's table */
     const nv_link_spec *link_spec; /* that of the first record with the same values */
@@ -45,21 +46,23 @@ typedef struct {
 typedef struct {
     uint32_t earlier; /* NV_NONE at the beginning */
     uint32_t setting;
-} nv_chain;
+} nv_setting_chain;
 
 typedef struct {
     nv_catalog *catalog;
     nv_names names;
     NV_ARRAY(nv_setting) items;
-    NV_ARRAY(nv_chain) chains;
+    NV_ARRAY(nv_setting_chain) chains;
     NV_ARRAY(nv_record *) records;
-    nv_map setting_by_content, chain_by_end, record_by_request, record_by_spec;
+    NV_ARRAY(const nv_link_spec *) link_specs;                         /* each different one, once */
+    nv_interner setting_keys, chain_keys, record_keys, link_spec_keys; /* numbered as the four arrays */
+    nv_text key;                                                       /* scratch */
 } nv_settings;
 
 void nv_settings_free(nv_settings *settings);
 
-/* The number of a setting, added if it is new, or NV_NONE past the limit. `path` is "SUBJECT.NAME", or the
- * bare key of an entry. `json` is NULL for --set. */
+/* The number of a setting, added if it is new, or NV_NONE past the limit, which ends the load. `path` is
+ * "SUBJECT.NAME", or the bare key of an entry. `json` is NULL for --set. */
 uint32_t nv_settings_add(nv_settings *settings, const char *path, const char *value, uint32_t depth,
                          const nv_json *json, nv_error *error);
 
@@ -75,10 +78,11 @@ typedef struct {
     uint32_t label;     /* or NV_NONE */
     const char *preset; /* to use unless a setting names one; NULL for the usual one */
     int64_t switch_ps;  /* for a link, as in nv_link_complete */
-} nv_request;
+} nv_record_request;
 
-/* The number of the record, or NV_NONE. `work` grows by the cost. */
-uint32_t nv_settings_resolve(nv_settings *settings, const nv_request *request, uint64_t *work,
+/* The number of the record for `request`, made if it is new. `work` grows by the cost. NV_NONE on failure,
+ * after which `settings` can only be freed. */
+uint32_t nv_settings_resolve(nv_settings *settings, const nv_record_request *request, uint64_t *work,
                              nv_error *error);
 
 #endif

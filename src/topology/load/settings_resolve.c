@@ -1,8 +1,6 @@
 /* From a chain of settings to a record of values. */
 #include "topology/load/settings.h"
 
-#include "base/random.h"
-
 #include <stdio.h>
 #include <string.h>
 
@@ -10,21 +8,22 @@ enum {
     SETTING_WORK = 40,
 };
 
+/* A setting of the chain that applies to the record. */
 typedef struct {
     uint32_t setting;
     uint32_t position; /* in the chain, from its end */
     nv_setting_reach reach;
     uint32_t depth;
     bool selects; /* names a preset */
-} claim;
+} match;
 
-typedef NV_ARRAY(claim) claims;
+typedef NV_ARRAY(match) matches;
 
 /* Weakest first. Among equals a preset comes before the values that adjust it. */
-static int compare_claims(const void *left, const void *right)
+static int compare_matches(const void *left, const void *right)
 {
-    const claim *a = left;
-    const claim *b = right;
+    const match *a = left;
+    const match *b = right;
     if (a->reach != b->reach)
         return a->reach < b->reach ? -1 : 1;
     if (a->depth != b->depth)
@@ -34,7 +33,7 @@ static int compare_claims(const void *left, const void *right)
     return a->position > b->position ? -1 : 1;
 }
 
-static bool applies(const nv_settings *settings, const nv_setting *setting, const nv_request *request)
+static bool applies(const nv_settings *settings, const nv_setting *setting, const nv_record_request *request)
 {
     if (setting->reach == NV_REACH_GROUP)
         return setting->group == request->group;
@@ -47,9 +46,9 @@ static bool applies(const nv_settings *settings, const nv_setting *setting, cons
     return nv_group_takes(request->group, setting->name);
 }
 
-static claims gather(nv_settings *settings, const nv_request *request, uint64_t *work)
+static matches find_matches(nv_settings *settings, const nv_record_request *request, uint64_t *work)
 {
-    claims found = {0};
+    matches found = {0};
     for (uint32_t chain = request->chain; chain != NV_NONE; chain = settings->chains.items[chain].earlier) {
         uint32_t number = settings->chains.items[chain].setting;
         nv_setting *setting = &settings->items.items[number];
@@ -57,12 +56,12 @@ static claims gather(nv_settings *settings, const nv_request *request, uint64_t 
         if (!applies(settings, setting, request))
             continue;
         setting->matched = true;
-        claim made = {number, found.count, setting->reach, setting->depth,
+        match made = {number, found.count, setting->reach, setting->depth,
                       !nv_param_find(nv_group_params(request->group), setting->name)};
         NV_PUSH(found, made);
     }
     if (found.count > 1)
-        qsort(found.items, found.count, sizeof *found.items, compare_claims);
+        qsort(found.items, found.count, sizeof *found.items, compare_matches);
     return found;
 }
 
@@ -75,8 +74,8 @@ static void switch_preset(nv_record *record, const nv_json *preset)
             record->from[i].setting = NV_NONE;
 }
 
-static bool apply_claims(const nv_settings *settings, const claims *found, nv_record *record,
-                         const nv_json **preset, nv_error *error)
+static bool apply_matches(const nv_settings *settings, const matches *found, nv_record *record,
+                          const nv_json **preset, nv_error *error)
 {
     const nv_param_table *table = nv_group_params(record->group);
     for (uint32_t i = 0; i < found->count; i++) {
@@ -106,7 +105,7 @@ static const nv_json *find_figure(const nv_catalog *catalog, const nv_record *re
         figure = nv_catalog_default(catalog, nv_group_name(record->group), name);
     if (figure || !nv_group_is_link(record->group))
         return figure;
-    /* The table has the medium before all that depends on it. */
+    /* `medium` is filled in by now: the table lists it before the parameters that depend on it. */
     const char *medium = nv_medium_names[record->values.link.spec.medium];
     figure = nv_preset_figure(nv_json_get(nv_catalog_presets(catalog, "medium"), medium), name);
     return figure ? figure : nv_catalog_default(catalog, "link", name);
@@ -140,30 +139,28 @@ static bool complete_link(const nv_settings *settings, nv_record *record, int64_
     nv_link_spec *spec = &record->values.link.spec;
     spec->kind = (nv_link_kind)record->group;
     snprintf(spec->generation, sizeof spec->generation, "%s", record->preset);
-    bool *given = NV_NEW(bool, nv_link_params.count);
-    for (size_t i = 0; i < nv_link_params.count; i++)
-        given[i] = record->from[i].setting != NV_NONE || record->from[i].figure;
-    bool fits = nv_link_complete(&record->values.link, given, switch_ps, error);
-    free(given);
-    /* The message names the parameters at fault, and one of them was set. */
-    for (size_t i = nv_link_params.count; !fits && i-- > 0;)
-        if (record->from[i].setting != NV_NONE && strstr(error->message, nv_link_params.params[i].name))
-            return nv_fail_in(error, "%s", settings->items.items[record->from[i].setting].place);
-    return fits || nv_fail_in(error, "%s", nv_group_name(record->group));
+    nv_link_input *inputs = NV_NEW(nv_link_input, nv_link_params.count);
+    for (size_t i = 0; i < nv_link_params.count; i++) {
+        uint32_t setting = record->from[i].setting;
+        inputs[i].given = setting != NV_NONE || record->from[i].figure;
+        inputs[i].place = setting != NV_NONE ? settings->items.items[setting].place : NULL;
+    }
+    bool fits = nv_link_complete(&record->values.link, inputs, switch_ps, error);
+    free(inputs);
+    return fits;
 }
 
 static void share_spec(nv_settings *settings, nv_record *record)
 {
     const nv_link_spec *spec = &record->values.link.spec;
-    uint64_t key = nv_hash_text((const char *)spec, sizeof *spec); /* its padding was zeroed */
-    uint32_t first = nv_map_get(&settings->record_by_spec, key);
-    if (first == NV_NONE)
-        nv_map_put(&settings->record_by_spec, key, settings->records.count - 1);
-    record->link_spec = first == NV_NONE ? spec : settings->records.items[first]->link_spec;
+    uint32_t number = nv_intern(&settings->link_spec_keys, spec, sizeof *spec); /* its padding was zeroed */
+    if (number == settings->link_specs.count)
+        NV_PUSH(settings->link_specs, spec);
+    record->link_spec = settings->link_specs.items[number];
 }
 
-static bool fill_record(nv_settings *settings, const nv_request *request, nv_record *record, uint64_t *work,
-                        nv_error *error)
+static bool fill_record(nv_settings *settings, const nv_record_request *request, nv_record *record,
+                        uint64_t *work, nv_error *error)
 {
     const char *group = nv_group_name(request->group);
     const nv_json *presets = nv_catalog_presets(settings->catalog, group);
@@ -171,8 +168,8 @@ static bool fill_record(nv_settings *settings, const nv_request *request, nv_rec
         request->preset ? nv_catalog_preset(settings->catalog, group, request->preset, error) : NULL;
     if (!preset)
         preset = nv_json_get(presets, nv_catalog_usual(settings->catalog, group));
-    claims found = gather(settings, request, work);
-    bool applied = apply_claims(settings, &found, record, &preset, error);
+    matches found = find_matches(settings, request, work);
+    bool applied = apply_matches(settings, &found, record, &preset, error);
     free(found.items);
     record->preset = preset ? preset->key : "default";
     if (!applied || !fill_values(settings, record, preset, error))
@@ -190,15 +187,16 @@ static bool fill_record(nv_settings *settings, const nv_request *request, nv_rec
     return true;
 }
 
-uint32_t nv_settings_resolve(nv_settings *settings, const nv_request *request, uint64_t *work,
+uint32_t nv_settings_resolve(nv_settings *settings, const nv_record_request *request, uint64_t *work,
                              nv_error *error)
 {
-    uint64_t key = nv_hash_more((uint64_t)request->chain << 32 | request->label, request->group);
-    key = nv_hash_more(key, (uint64_t)request->switch_ps);
+    int64_t numbers[] = {request->group, request->chain, request->label, request->switch_ps};
+    settings->key.length = 0;
+    nv_text_add_bytes(&settings->key, numbers, sizeof numbers);
     if (request->preset)
-        key = nv_hash_more(key, nv_hash_text(request->preset, strlen(request->preset)));
-    uint32_t number = nv_map_get(&settings->record_by_request, key);
-    if (number != NV_NONE)
+        nv_text_add_bytes(&settings->key, request->preset, strlen(request->preset) + 1);
+    uint32_t number = nv_intern(&settings->record_keys, settings->key.chars, settings->key.length);
+    if (number < settings->records.count)
         return number;
     size_t count = nv_group_params(request->group)->count;
     nv_record *record = NV_NEW(nv_record, 1);
@@ -208,10 +206,6 @@ uint32_t nv_settings_resolve(nv_settings *settings, const nv_request *request, u
     record->from = NV_NEW(nv_provenance, count);
     for (size_t i = 0; i < count; i++)
         record->from[i].setting = NV_NONE;
-    number = settings->records.count;
     NV_PUSH(settings->records, record);
-    if (!fill_record(settings, request, record, work, error))
-        return NV_NONE;
-    nv_map_put(&settings->record_by_request, key, number);
-    return number;
+    return fill_record(settings, request, record, work, error) ? number : NV_NONE;
 }

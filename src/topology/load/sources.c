@@ -1,3 +1,4 @@
+/* Finds a topology file on disk or among the shipped ones, parses it and checks its top level. */
 #include "topology/load/sources.h"
 
 #include "base/text/file.h"
@@ -32,7 +33,7 @@ static bool check_top(const nv_json *root, nv_error *error)
            nv_json_expect(nv_json_get(root, "links"), NV_JSON_ARRAY, error);
 }
 
-/* Takes over the source. NV_NONE on failure, as for the two below. */
+/* Takes over `source`. Returns the file's number, or NV_NONE on failure. */
 static uint32_t add(nv_sources *sources, nv_source_file source, nv_error *error)
 {
     NV_PUSH(sources->files, source);

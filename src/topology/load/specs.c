@@ -19,37 +19,39 @@ static const nv_record *record_of(const nv_loader *loader, uint32_t number)
 }
 
 /* A target's first part goes by the numbering of the file that it stands in. */
-static bool find_aimed_devices(nv_loader *loader, const nv_aim *aim, nv_indices *devices, nv_error *error)
+static bool find_target_devices(nv_loader *loader, const nv_targeted_setting *targeted, nv_indices *devices,
+                                nv_error *error)
 {
     const nv_names *names = &loader->settings->names;
-    const char *subject = loader->settings->items.items[aim->setting].subject;
+    const char *subject = loader->settings->items.items[targeted->setting].subject;
     char *pattern = nv_format("%.*s", (int)strcspn(subject, "/"), subject);
-    uint32_t only = nv_names_find(names, pattern, aim->first_device, aim->end_device);
+    uint32_t only = nv_names_find(names, pattern, targeted->first_device, targeted->end_device);
     if (only != NV_NONE)
         NV_PUSH(*devices, only);
-    for (uint32_t i = aim->first_device; only == NV_NONE && i < aim->end_device; i++) {
+    for (uint32_t i = targeted->first_device; only == NV_NONE && i < targeted->end_device; i++) {
         const char *name = loader->topology->devices[i].name;
         char local[80];
-        if (aim->first_device > 0) {
+        if (targeted->first_device > 0) {
             uint32_t number = 0;
             int length = (int)nv_split_name(name, &number);
-            number -= nv_names_base(names, loader->device_drafts.items[i].label, aim->first_device);
+            number -= nv_names_base(names, loader->device_drafts.items[i].label, targeted->first_device);
             snprintf(local, sizeof local, "%.*s%u", length, name, number);
         }
         loader->work += MATCH_WORK;
-        if (nv_wildcard_match(pattern, strlen(pattern), aim->first_device > 0 ? local : name))
+        if (nv_wildcard_match(pattern, strlen(pattern), targeted->first_device > 0 ? local : name))
             NV_PUSH(*devices, i);
     }
-    bool found = devices->count > 0 || nv_fail_no_device(loader->topology, aim->first_device, pattern, error);
+    bool found =
+        devices->count > 0 || nv_fail_no_device(loader->topology, targeted->first_device, pattern, error);
     free(pattern);
     return found;
 }
 
-static bool apply_aim(nv_loader *loader, const nv_aim *aim, nv_error *error)
+static bool apply_targeted(nv_loader *loader, const nv_targeted_setting *targeted, nv_error *error)
 {
-    const nv_setting *setting = &loader->settings->items.items[aim->setting];
+    const nv_setting *setting = &loader->settings->items.items[targeted->setting];
     nv_target target = {0};
-    bool found = find_aimed_devices(loader, aim, &target.devices, error) &&
+    bool found = find_target_devices(loader, targeted, &target.devices, error) &&
                  nv_target_narrow(loader->topology, setting->subject, &target, error);
     if (found && target.level == NV_TARGET_LANES)
         found = nv_fail(error, NV_BAD_INPUT,
@@ -60,7 +62,7 @@ static bool apply_aim(nv_loader *loader, const nv_aim *aim, nv_error *error)
         nv_draft *draft =
             &(of_links ? loader->link_drafts.items : loader->device_drafts.items)[parts->items[i]];
         uint32_t chains = loader->settings->chains.count;
-        draft->chain = nv_settings_chain(loader->settings, draft->chain, aim->setting);
+        draft->chain = nv_settings_chain(loader->settings, draft->chain, targeted->setting);
         loader->work += chains < loader->settings->chains.count ? CHAIN_WORK : 1;
     }
     for (uint32_t i = 0; of_links && i < target.devices.count; i++)
@@ -70,8 +72,9 @@ static bool apply_aim(nv_loader *loader, const nv_aim *aim, nv_error *error)
            nv_spend(&loader->work, 0, loader->root, error);
 }
 
-/* Targets tell links apart by kind, which they read from a spec, so links borrow a bare one at first. */
-static bool apply_aims(nv_loader *loader, nv_error *error)
+/* Targets tell links apart by kind, which they read from a spec, so until links have their own, each gets one
+ * that holds only its kind. */
+static bool apply_all_targeted(nv_loader *loader, nv_error *error)
 {
     nv_topology *topology = loader->topology;
     nv_link_spec bare[NV_LINK_KIND_COUNT];
@@ -80,14 +83,14 @@ static bool apply_aims(nv_loader *loader, nv_error *error)
     for (uint32_t i = 0; i < topology->link_count; i++)
         topology->links[i].spec = &bare[loader->link_kinds.items[i]];
     bool applied = true;
-    for (uint32_t i = 0; applied && i < loader->aims.count; i++)
-        applied = apply_aim(loader, &loader->aims.items[i], error);
+    for (uint32_t i = 0; applied && i < loader->targeted.count; i++)
+        applied = apply_targeted(loader, &loader->targeted.items[i], error);
     for (uint32_t i = 0; i < topology->link_count; i++)
         topology->links[i].spec = NULL;
     return applied;
 }
 
-static uint32_t resolve(nv_loader *loader, const nv_request *request, nv_error *error)
+static uint32_t resolve(nv_loader *loader, const nv_record_request *request, nv_error *error)
 {
     uint32_t record = nv_settings_resolve(loader->settings, request, &loader->work, error);
     if (loader->settings->records.count > MAX_RECORDS) {
@@ -114,7 +117,8 @@ static uint32_t resolve_link(nv_loader *loader, uint32_t link, nv_error *error)
 {
     const nv_topology *topology = loader->topology;
     const nv_draft *draft = &loader->link_drafts.items[link];
-    nv_request request = {(nv_group)loader->link_kinds.items[link], draft->chain, draft->label, NULL, 0};
+    nv_record_request request = {(nv_group)loader->link_kinds.items[link], draft->chain, draft->label, NULL,
+                                 0};
     uint32_t generation = NV_NONE;
     for (int end = 0; end < 2; end++) {
         const nv_device *device = &topology->devices[topology->links[link].ends[end]];
@@ -134,7 +138,7 @@ static bool resolve_device(nv_loader *loader, uint32_t index, nv_error *error)
     nv_topology *topology = loader->topology;
     nv_device *device = &topology->devices[index];
     const nv_draft *draft = &loader->device_drafts.items[index];
-    nv_request request = {nv_device_group(device->kind), draft->chain, draft->label, NULL, 0};
+    nv_record_request request = {nv_device_group(device->kind), draft->chain, draft->label, NULL, 0};
     if (device->kind == NV_DEVICE_NVSWITCH)
         request.preset = numeral(first_gpu(topology)->nvlink_generation - 1);
     if (device->kind == NV_DEVICE_NET_SWITCH && device->link_count > 0) {
@@ -160,8 +164,8 @@ static bool resolve_machine(nv_loader *loader, nv_error *error)
     for (nv_group group = NV_GROUP_NCCL; group < NV_GROUP_COUNT; group++) {
         const char *preset =
             group == NV_GROUP_RECOVERY ? generation : nv_architecture_names[gpu->spec->architecture];
-        nv_request request = {group, loader->device_drafts.items[topology->gpus[0]].chain, NV_NONE, preset,
-                              0};
+        nv_record_request request = {group, loader->device_drafts.items[topology->gpus[0]].chain, NV_NONE,
+                                     preset, 0};
         uint32_t record = topology->details->machine_records[group - NV_GROUP_NCCL] =
             resolve(loader, &request, error);
         if (record == NV_NONE)
@@ -187,7 +191,7 @@ bool nv_assign_specs(nv_loader *loader, nv_error *error)
     struct nv_details *details = topology->details;
     details->device_records = NV_NEW(uint32_t, topology->device_count);
     details->link_records = NV_NEW(uint32_t, topology->link_count);
-    if (!apply_aims(loader, error))
+    if (!apply_all_targeted(loader, error))
         return false;
     for (uint32_t i = 0; i < topology->gpu_count; i++)
         if (!resolve_device(loader, topology->gpus[i], error))

@@ -2,19 +2,21 @@
 #include "topology/load/loader.h"
 
 #include "topology/paths/path.h"
+#include "topology/search.h"
 
+/* One device, for looking at its own ends of its links. */
 typedef struct {
     const nv_loader *loader;
     uint32_t device;
-} viewpoint;
+} device_view;
 
-static uint32_t *port_at(const viewpoint *view, uint32_t link)
+static uint32_t *port_at(const device_view *view, uint32_t link)
 {
     nv_link *joined = &view->loader->topology->links[link];
     return &joined->ports[joined->ends[1] == view->device];
 }
 
-static nv_link_kind family_of(const viewpoint *view, uint32_t link)
+static nv_link_kind family_of(const device_view *view, uint32_t link)
 {
     return nv_port_family((nv_link_kind)view->loader->link_kinds.items[link]);
 }
@@ -30,7 +32,7 @@ static int compare_ports(const void *left, const void *right, void *view)
     return (a > b) - (a < b);
 }
 
-static void sort_links(viewpoint *view)
+static void sort_links(device_view *view)
 {
     nv_device *device = &view->loader->topology->devices[view->device];
     qsort_r(device->links, device->link_count, sizeof *device->links, compare_ports, view);
@@ -56,11 +58,11 @@ static void list_links(nv_loader *loader)
         device->links[device->link_count++] = i / 2;
         device->nvlink_count += loader->link_kinds.items[i / 2] == NV_LINK_NVLINK;
     }
-    for (viewpoint view = {loader, 0}; view.device < topology->device_count; view.device++)
+    for (device_view view = {loader, 0}; view.device < topology->device_count; view.device++)
         sort_links(&view);
 }
 
-static bool fail_port_twice(const viewpoint *view, uint32_t first, uint32_t second, nv_error *error)
+static bool fail_port_twice(const device_view *view, uint32_t first, uint32_t second, nv_error *error)
 {
     const nv_topology *topology = view->loader->topology;
     const nv_json *earlier = view->loader->link_drafts.items[first].entry;
@@ -74,7 +76,7 @@ static bool fail_port_twice(const viewpoint *view, uint32_t first, uint32_t seco
 }
 
 /* `links` are of one family, those with a port first and in its order. */
-static bool fill_ports(const viewpoint *view, const uint32_t *links, uint32_t count, nv_error *error)
+static bool fill_ports(const device_view *view, const uint32_t *links, uint32_t count, nv_error *error)
 {
     uint32_t named = 0;
     for (; named < count && *port_at(view, links[named]) != NV_NONE; named++)
@@ -92,7 +94,7 @@ static bool fill_ports(const viewpoint *view, const uint32_t *links, uint32_t co
 bool nv_assign_ports(nv_loader *loader, nv_error *error)
 {
     list_links(loader);
-    for (viewpoint view = {loader, 0}; view.device < loader->topology->device_count; view.device++) {
+    for (device_view view = {loader, 0}; view.device < loader->topology->device_count; view.device++) {
         const nv_device *device = &loader->topology->devices[view.device];
         for (uint32_t first = 0, end = 0; first < device->link_count; first = end) {
             while (end < device->link_count &&
@@ -125,7 +127,7 @@ static void drop_disabled(nv_loader *loader)
     }
 }
 
-static bool check_ports(const viewpoint *view, nv_error *error)
+static bool check_ports(const device_view *view, nv_error *error)
 {
     const nv_device *device = &view->loader->topology->devices[view->device];
     const nv_device_spec *spec = device->spec;
@@ -155,38 +157,28 @@ static bool check_ports(const viewpoint *view, nv_error *error)
         device->name, *port_at(view, beyond), model, spec->ports - 1, kind);
 }
 
-/* Marks all that `start` reaches. Memories and drives pass nothing on. */
-static uint32_t flood(const nv_topology *topology, uint32_t start, bool *reached)
+/* Memories and drives pass nothing on. */
+static bool passes_on(void *context, const nv_topology *topology, uint32_t from, uint32_t link, uint32_t to)
 {
-    nv_indices queue = {0};
-    uint32_t gpus = 0;
-    NV_PUSH(queue, start);
-    reached[start] = true;
-    for (uint32_t next = 0; next < queue.count; next++) {
-        uint32_t here = queue.items[next];
-        const nv_device *device = &topology->devices[here];
-        gpus += device->kind == NV_DEVICE_GPU;
-        bool passes = device->kind != NV_DEVICE_MEMORY && device->kind != NV_DEVICE_STORAGE;
-        for (uint32_t i = 0; passes && i < device->link_count; i++) {
-            uint32_t peer = nv_link_peer(&topology->links[device->links[i]], here);
-            if (!reached[peer])
-                NV_PUSH(queue, peer);
-            reached[peer] = true;
-        }
-    }
-    free(queue.items);
-    return gpus;
+    (void)context, (void)link, (void)to;
+    return topology->devices[from].kind != NV_DEVICE_MEMORY &&
+           topology->devices[from].kind != NV_DEVICE_STORAGE;
 }
 
 static bool check_reach(const nv_loader *loader, nv_error *error)
 {
     const nv_topology *topology = loader->topology;
-    bool *reached = NV_NEW(bool, topology->device_count);
-    uint32_t joined = flood(topology, topology->gpus[0], reached);
-    uint32_t other = 0;
-    while (other < topology->gpu_count && reached[topology->gpus[other]])
-        other++;
-    free(reached);
+    nv_search search = nv_search_create(topology->device_count);
+    nv_search_reach(&search, topology->gpus[0], 0);
+    nv_search_links(&search, topology, passes_on, NULL);
+    uint32_t joined = 0, other = topology->gpu_count; /* the first GPU that gpu0 does not reach */
+    for (uint32_t gpu = 0; gpu < topology->gpu_count; gpu++) {
+        if (search.hops[topology->gpus[gpu]] != NV_NONE)
+            joined++;
+        else
+            other = NV_MIN(other, gpu);
+    }
+    nv_search_free(&search);
     if (other == topology->gpu_count)
         return true;
     uint32_t stray = joined == 1 && topology->gpu_count > 2 ? 0 : other;
@@ -199,7 +191,7 @@ static bool check_reach(const nv_loader *loader, nv_error *error)
 bool nv_check_wiring(nv_loader *loader, nv_error *error)
 {
     drop_disabled(loader);
-    for (viewpoint view = {loader, 0}; view.device < loader->topology->device_count; view.device++)
+    for (device_view view = {loader, 0}; view.device < loader->topology->device_count; view.device++)
         if (!check_ports(&view, error))
             return false;
     return check_reach(loader, error);

@@ -1,9 +1,8 @@
+/* Builds the layered graph: merges parallel links, and finds components and switch groups. */
 #include "topology/paths/graph.h"
 
-#include "base/map.h"
-#include "base/random.h"
-
-#include <string.h>
+#include "base/intern.h"
+#include "topology/search.h"
 
 static void add_capacity(nv_edge *edge, nv_view view, const nv_link *link, uint32_t from)
 {
@@ -41,22 +40,20 @@ static void merge_links(nv_layer *layer, const nv_topology *topology, nv_tier ti
     free(latest);
 }
 
-/* Returns the size of the new component. */
-static uint32_t flood(nv_layer *layer, uint32_t start, uint32_t *queue)
+/* A counting sort. Lists the indices of `keys` by key and then in order, leaving out those whose key is
+ * NV_NONE. Those of key k are from (*first)[k] up to (*first)[k + 1]. */
+static uint32_t *list_by_key(const uint32_t *keys, uint32_t count, uint32_t key_count, uint32_t **first)
 {
-    uint32_t count = 1;
-    queue[0] = start;
-    layer->component[start] = layer->component_count;
-    for (uint32_t i = 0; i < count; i++) {
-        for (const nv_edge *edge = nv_edges_begin(layer, queue[i]); edge < nv_edges_end(layer, queue[i]);
-             edge++) {
-            if (layer->component[edge->peer] == NV_NONE) {
-                layer->component[edge->peer] = layer->component_count;
-                queue[count++] = edge->peer;
-            }
-        }
-    }
-    return count;
+    uint32_t *sorted = NV_NEW(uint32_t, count), *starts = *first = NV_NEW(uint32_t, key_count + 1);
+    for (uint32_t i = 0; i < count; i++)
+        if (keys[i] != NV_NONE)
+            starts[keys[i]]++;
+    for (uint32_t key = 0; key < key_count; key++)
+        starts[key + 1] += starts[key];
+    for (uint32_t i = count; i-- > 0;)
+        if (keys[i] != NV_NONE)
+            sorted[--starts[keys[i]]] = i;
+    return sorted;
 }
 
 static void find_components(nv_layer *layer, const nv_topology *topology)
@@ -64,121 +61,73 @@ static void find_components(nv_layer *layer, const nv_topology *topology)
     uint32_t count = topology->device_count;
     layer->component = NV_NEW(uint32_t, count);
     layer->slot = NV_NEW(uint32_t, count);
-    layer->members = NV_NEW(uint32_t, count);
-    layer->first_member = NV_NEW(uint32_t, count + 1);
     layer->slot_count = NV_NEW(uint32_t, count);
-    memset(layer->component, 0xff, count * sizeof(uint32_t));
+    nv_search search = nv_search_create(count);
     for (uint32_t device = 0; device < count; device++) {
-        if (layer->component[device] != NV_NONE)
-            continue;
-        uint32_t *first = &layer->first_member[layer->component_count];
-        first[1] = first[0] + flood(layer, device, layer->members);
-        layer->component_count++;
-    }
-    uint32_t *next = nv_copy(layer->first_member, count + 1, sizeof(uint32_t));
-    for (uint32_t device = 0; device < count; device++) {
-        uint32_t component = layer->component[device];
-        bool forwards = nv_device_forwards(topology->devices[device].kind);
-        layer->members[next[component]++] = device;
-        layer->slot[device] = forwards ? layer->slot_count[component]++ : NV_NONE;
-    }
-    free(next);
-}
-
-/* What the search for switch groups knows of a device. */
-typedef struct {
-    uint32_t level; /* 0 for a GPU, NV_NONE until reached */
-    nv_place place; /* a GPU itself, or a switch's group */
-} climb;
-
-/* Identifies the set of places one level down that a switch is linked to, and counts them. */
-static uint64_t served_key(const nv_layer *layer, const climb *climbs, uint32_t device, uint32_t *seen_by,
-                           uint32_t *served_count)
-{
-    uint64_t key = 0;
-    *served_count = 0;
-    for (const nv_edge *edge = nv_edges_begin(layer, device); edge < nv_edges_end(layer, device); edge++) {
-        const climb *peer = &climbs[edge->peer];
-        if (peer->level == climbs[device].level - 1 && seen_by[peer->place] != device + 1) {
-            seen_by[peer->place] = device + 1;
-            key += nv_hash_more(0, peer->place);
-            ++*served_count;
+        layer->component_count += nv_search_reach(&search, device, 0);
+        for (uint32_t member = 0; nv_search_next(&search, &member);) {
+            layer->component[member] = layer->component_count - 1;
+            NV_EACH_EDGE (edge, layer, member)
+                nv_search_reach(&search, edge->peer, search.hops[member] + 1);
         }
+        bool forwards = nv_device_forwards(topology->devices[device].kind);
+        layer->slot[device] = forwards ? layer->slot_count[layer->component[device]]++ : NV_NONE;
     }
-    return key;
+    nv_search_free(&search);
+    layer->members = list_by_key(layer->component, count, layer->component_count, &layer->first_member);
 }
 
-/* Climbs from the GPUs, so that every switch meets the groups below it already made. */
+/* Switches that serve the same places one level down form a group. The search climbs from the GPUs, so the
+ * groups below a switch are made before it is visited. Above a place is the group that serves the most. */
 static void group_switches(nv_graph *graph)
 {
     const nv_topology *topology = graph->topology;
-    const nv_layer *layer = &graph->layers[NV_TIER_NVLINK];
-    uint32_t place_limit = 2 * topology->device_count;
-    climb *climbs = NV_NEW(climb, topology->device_count);
-    uint32_t *seen_by = NV_NEW(uint32_t, place_limit);
-    uint32_t *served = NV_NEW(uint32_t, place_limit);
-    nv_map groups = {0};
-    nv_indices queue = {0};
-    memset(climbs, 0xff, topology->device_count * sizeof(climb));
-    for (uint32_t i = 0; i < topology->gpu_count; i++) {
-        climbs[topology->gpus[i]] = (climb){.level = 0, .place = topology->gpus[i]};
-        NV_PUSH(queue, topology->gpus[i]);
-    }
-    for (uint32_t i = 0; i < queue.count; i++) {
-        uint32_t device = queue.items[i];
-        climb *self = &climbs[device];
-        if (self->level > 0) {
-            uint32_t served_count = 0;
-            uint64_t key = served_key(layer, climbs, device, seen_by, &served_count);
-            if (nv_map_get(&groups, key) == NV_NONE) {
-                nv_map_put(&groups, key, graph->above.count);
-                NV_PUSH(graph->above, NV_NONE);
-            }
-            self->place = graph->group[device] = nv_map_get(&groups, key);
-            served[self->place] = served_count;
+    uint32_t *served_count = NV_NEW(uint32_t, 2 * (size_t)topology->device_count); /* by place */
+    nv_interner groups = {0};
+    nv_indices served = {0};
+    nv_search search = nv_search_create(topology->device_count);
+    for (uint32_t i = 0; i < topology->gpu_count; i++)
+        nv_search_reach(&search, topology->gpus[i], 0);
+    for (uint32_t device = 0; nv_search_next(&search, &device);) {
+        uint32_t level = search.hops[device];
+        served.count = 0;
+        NV_EACH_EDGE (edge, &graph->layers[NV_TIER_NVLINK], device) {
+            if (topology->devices[edge->peer].kind == NV_DEVICE_NVSWITCH)
+                nv_search_reach(&search, edge->peer, level + 1);
+            if (level > 0 && search.hops[edge->peer] == level - 1)
+                NV_PUSH(served, level == 1 ? edge->peer : graph->group[edge->peer]);
         }
-        for (const nv_edge *edge = nv_edges_begin(layer, device); edge < nv_edges_end(layer, device);
-             edge++) {
-            climb *peer = &climbs[edge->peer];
-            if (peer->level == NV_NONE && topology->devices[edge->peer].kind == NV_DEVICE_NVSWITCH) {
-                peer->level = self->level + 1;
-                NV_PUSH(queue, edge->peer);
-            } else if (self->level > 0 && peer->level == self->level - 1) {
-                nv_place *above = &graph->above.items[peer->place];
-                if (*above == NV_NONE || served[*above] < served[self->place])
-                    *above = self->place;
-            }
+        if (level == 0)
+            continue;
+        nv_indices_sort_unique(&served);
+        nv_place group = graph->group[device] =
+            topology->device_count + nv_intern(&groups, served.items, served.count * sizeof *served.items);
+        if (group == graph->above.count)
+            NV_PUSH(graph->above, NV_NONE);
+        served_count[group] = served.count;
+        for (uint32_t i = 0; i < served.count; i++) {
+            nv_place *above = &graph->above.items[served.items[i]];
+            if (*above == NV_NONE || served_count[*above] < served.count)
+                *above = group;
         }
     }
-    free(queue.items);
-    nv_map_free(&groups);
-    free(served);
-    free(seen_by);
-    free(climbs);
+    nv_search_free(&search);
+    nv_interner_free(&groups);
+    free(served.items);
+    free(served_count);
 }
 
+/* Each device is listed twice: as a place of its own, and in its group if it has one. */
 static void list_places(nv_graph *graph)
 {
-    uint32_t device_count = graph->topology->device_count;
-    uint32_t *next = NV_NEW(uint32_t, graph->above.count);
-    for (uint32_t device = 0; device < device_count; device++) {
-        next[device] = 1;
-        if (graph->group[device] != NV_NONE)
-            next[graph->group[device]]++;
-    }
-    for (nv_place place = 0; place < graph->above.count; place++) {
-        uint32_t size = next[place];
-        next[place] = graph->place_devices.count;
-        NV_PUSH(graph->first_device, next[place]);
-        while (size-- > 0)
-            NV_PUSH(graph->place_devices, place);
-    }
-    NV_PUSH(graph->first_device, graph->place_devices.count);
-    for (uint32_t device = 0; device < device_count; device++) {
-        if (graph->group[device] != NV_NONE)
-            graph->place_devices.items[next[graph->group[device]]++] = device;
-    }
-    free(next);
+    uint32_t count = graph->topology->device_count;
+    nv_place *places = NV_NEW(nv_place, 2 * (size_t)count);
+    for (uint32_t i = 0; i < 2 * count; i++)
+        places[i] = i % 2 == 0 ? i / 2 : graph->group[i / 2];
+    graph->place_devices = list_by_key(places, 2 * count, graph->above.count, &graph->first_device);
+    for (uint32_t i = 0; i < 2 * count; i++)
+        graph->place_devices[i] /= 2;
+    free(places);
 }
 
 void nv_graph_init(nv_graph *graph, const nv_topology *topology)
@@ -210,26 +159,27 @@ void nv_graph_free(nv_graph *graph)
         free(layer->slot_count);
     }
     free(graph->unusable);
-    free(graph->place_devices.items);
-    free(graph->first_device.items);
+    free(graph->place_devices);
+    free(graph->first_device);
     free(graph->above.items);
     free(graph->group);
 }
 
-const nv_edge *nv_layer_edge(const nv_layer *layer, uint32_t from, uint32_t to)
+double nv_layer_out_gbs(const nv_layer *layer, nv_view view, uint32_t device)
 {
-    for (const nv_edge *edge = nv_edges_begin(layer, from); edge < nv_edges_end(layer, from); edge++) {
-        if (edge->peer == to)
-            return edge;
-    }
-    return NULL;
+    double rate_gbs = 0;
+    NV_EACH_EDGE (edge, layer, device)
+        rate_gbs += edge->out_gbs[view];
+    return rate_gbs;
 }
 
 /* Sums afresh rather than subtracting, so that a repaired link leaves no rounding behind. */
 static void recount(nv_graph *graph, nv_tier tier, uint32_t from, uint32_t to)
 {
     nv_layer *layer = &graph->layers[tier];
-    nv_edge *edge = &layer->edges[nv_layer_edge(layer, from, to) - layer->edges];
+    nv_edge *edge = &layer->edges[layer->first_edge[from]];
+    while (edge->peer != to)
+        edge++;
     const nv_device *device = &graph->topology->devices[from];
     edge->links[NV_VIEW_USABLE] = 0;
     edge->out_gbs[NV_VIEW_USABLE] = edge->in_gbs[NV_VIEW_USABLE] = 0;
@@ -260,7 +210,7 @@ uint32_t nv_graph_count_nvlinks(const nv_graph *graph, nv_view view, uint32_t gp
 {
     const nv_layer *layer = &graph->layers[NV_TIER_NVLINK];
     uint32_t count = 0;
-    for (const nv_edge *edge = nv_edges_begin(layer, gpu); edge < nv_edges_end(layer, gpu); edge++) {
+    NV_EACH_EDGE (edge, layer, gpu) {
         if (!to_switches_only || layer->slot[edge->peer] != NV_NONE)
             count += edge->links[view];
     }

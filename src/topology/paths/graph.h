@@ -6,8 +6,8 @@
 
 /* Which links a search may take. */
 typedef enum {
-    NV_VIEW_WHOLE,
-    NV_VIEW_USABLE,
+    NV_VIEW_WHOLE,  /* all, as built */
+    NV_VIEW_USABLE, /* all but those marked unusable */
     NV_VIEW_COUNT
 } nv_view;
 
@@ -30,38 +30,38 @@ typedef struct {
     uint32_t *first_member; /* by component, and one more */
     uint32_t *slot_count;   /* by component */
     uint32_t component_count;
-    uint32_t unusable_count;
+    uint32_t unusable_count; /* of links */
 } nv_layer;
 
 typedef struct {
     const nv_topology *topology;
     nv_layer layers[NV_TIER_COUNT];
-    bool *unusable;           /* by link */
-    nv_indices place_devices; /* by place and then in order */
-    nv_indices first_device;  /* by place, and one more */
-    nv_indices above;         /* by place */
-    nv_place *group;          /* by device: the switch group it is in, or NV_NONE */
+    bool *unusable;          /* by link */
+    uint32_t *place_devices; /* by place and then in order */
+    uint32_t *first_device;  /* by place, and one more */
+    nv_indices above;        /* by place: the switch group one level up, or NV_NONE */
+    nv_place *group;         /* by device: the switch group it is in, or NV_NONE */
 } nv_graph;
 
+/* Every link starts usable. `topology` must outlive the graph. */
 void nv_graph_init(nv_graph *graph, const nv_topology *topology);
 void nv_graph_free(nv_graph *graph);
+
+/* Updates NV_VIEW_USABLE. Components and switch groups stay those of the whole machine. */
 void nv_graph_set_usable(nv_graph *graph, uint32_t link, bool usable);
 
+/* A GPU's NVLinks: all of them, or those that end on NVSwitches. */
 uint32_t nv_graph_count_nvlinks(const nv_graph *graph, nv_view view, uint32_t gpu, bool to_switches_only);
 
-/* NULL if no link of the layer joins the two devices. */
-const nv_edge *nv_layer_edge(const nv_layer *layer, uint32_t from, uint32_t to);
+/* The rate of all of a device's links in one layer, away from it. */
+double nv_layer_out_gbs(const nv_layer *layer, nv_view view, uint32_t device);
 
-static inline const nv_edge *nv_edges_begin(const nv_layer *layer, uint32_t device)
-{
-    return layer->edges + layer->first_edge[device];
-}
+/* Loops over a device's edges, in the order of their first links. */
+#define NV_EACH_EDGE(edge, layer, device)                                                                    \
+    for (const nv_edge *edge = (layer)->edges + (layer)->first_edge[device];                                 \
+         (edge) < (layer)->edges + (layer)->first_edge[(device) + 1]; (edge)++)
 
-static inline const nv_edge *nv_edges_end(const nv_layer *layer, uint32_t device)
-{
-    return layer->edges + layer->first_edge[device + 1];
-}
-
+/* Whether the device has a link in the layer. */
 static inline bool nv_layer_has(const nv_layer *layer, uint32_t device)
 {
     return layer->first_edge[device + 1] > layer->first_edge[device];
@@ -75,11 +75,12 @@ static inline const uint32_t *nv_layer_members(const nv_layer *layer, uint32_t d
     return layer->members + first[0];
 }
 
+/* The devices of a place: one device, or the switches of a group. */
 static inline const uint32_t *nv_graph_place(const nv_graph *graph, nv_place place, uint32_t *count)
 {
-    const uint32_t *first = &graph->first_device.items[place];
+    const uint32_t *first = &graph->first_device[place];
     *count = first[1] - first[0];
-    return graph->place_devices.items + first[0];
+    return graph->place_devices + first[0];
 }
 
 /* A switch group counts as an NVSwitch. */

@@ -1,13 +1,14 @@
-/* Shortest ways within one tier. A search covers only the forwarding devices of one component, and
+/* Shortest paths within one tier. A search covers only the forwarding devices of one component, and
  * destinations that are attached alike, such as the NICs of a leaf, share it. */
 #ifndef NV_TOPOLOGY_PATHS_LEGS_H
 #define NV_TOPOLOGY_PATHS_LEGS_H
 
 #include "topology/paths/graph.h"
 
+/* All the shortest paths between two places, taken together. */
 typedef struct {
-    uint32_t hops;      /* NV_NONE if there is no way */
-    double rate_gbs;    /* over all shortest ways together */
+    uint32_t hops;      /* NV_NONE if there is no path */
+    double rate_gbs;    /* over all shortest paths together */
     int64_t latency_ps; /* of the links and the devices between them */
 } nv_span;
 
@@ -21,20 +22,22 @@ const nv_graph *nv_legs_graph(const nv_legs *legs);
 /* Call when a link of `tier` has become usable or unusable. */
 void nv_legs_forget(nv_legs *legs, nv_tier tier);
 
+/* Crosses only devices that forward. The first call for a destination searches; later ones look up. */
 nv_span nv_legs_measure(nv_legs *legs, nv_view view, nv_tier tier, nv_place from, nv_place to);
 
+/* Whether one leg joins the two places. */
 static inline bool nv_legs_join(nv_legs *legs, nv_view view, nv_tier tier, nv_place from, nv_place to)
 {
     return nv_legs_measure(legs, view, tier, from, to).hops != NV_NONE;
 }
 
-/* The first edge of one shortest way between two different devices, or NULL. */
+/* The first edge of one shortest path between two different devices, or NULL. */
 const nv_edge *nv_legs_step(nv_legs *legs, nv_view view, nv_tier tier, uint32_t from, uint32_t to);
 
 /* The NVLinks that one leg offers between two different GPUs: their own, or those into their switches. */
 uint32_t nv_legs_count_nvlinks(nv_legs *legs, nv_view view, uint32_t from, uint32_t to);
 
-/* For the other files of this folder. */
+/* The legs that `paths` is built on, and owns. For use within topology/. */
 nv_legs *nv_paths_legs(nv_paths *paths);
 
 #endif

@@ -1,3 +1,4 @@
+/* Gives each device of a host its nearest NIC, memory and GPU, and numbers the host's rails. */
 #include "topology/paths/locality.h"
 
 #include <math.h>
@@ -16,23 +17,14 @@ typedef struct {
 typedef struct {
     bool meant_for_storage;
     uint32_t hops;
-    double slowness;
+    double slowness; /* the rate, negated */
     uint32_t takers;
 } remoteness;
-
-static double network_gbs(const nv_graph *graph, uint32_t device)
-{
-    const nv_layer *layer = &graph->layers[NV_TIER_NETWORK];
-    double rate_gbs = 0;
-    for (const nv_edge *edge = nv_edges_begin(layer, device); edge < nv_edges_end(layer, device); edge++)
-        rate_gbs += edge->out_gbs[NV_VIEW_WHOLE];
-    return rate_gbs;
-}
 
 static remoteness remoteness_of(const survey *host, uint32_t from, uint32_t to)
 {
     nv_span span = nv_legs_measure(host->legs, NV_VIEW_WHOLE, NV_TIER_HOST, from, to);
-    double port_gbs = network_gbs(host->graph, to);
+    double port_gbs = nv_layer_out_gbs(&host->graph->layers[NV_TIER_NETWORK], NV_VIEW_WHOLE, to);
     /* Clusters keep NCCL off the storage network, however near its NICs are. */
     bool meant_for_storage = nv_graph_kind(host->graph, from) == NV_DEVICE_GPU &&
                              host->holds_storage[host->graph->layers[NV_TIER_NETWORK].component[to]];
@@ -90,7 +82,8 @@ static void place_device(survey *host, uint32_t device, nv_device_kind kind)
     }
 }
 
-/* A NIC that no GPU chose still serves one that it suits just as well. A storage NIC does not. */
+/* Gives a rail to each NIC that serves a GPU: one that a GPU chose, or one as near to a GPU as the NIC that
+ * it chose. Storage NICs are therefore left out. */
 static void number_rails(survey *host)
 {
     uint32_t rail_count = 0;
@@ -145,7 +138,7 @@ static bool *find_storage_networks(const nv_graph *graph)
     return holds_storage;
 }
 
-nv_locality *nv_hosts_survey(nv_legs *legs)
+nv_locality *nv_find_localities(nv_legs *legs)
 {
     const nv_graph *graph = nv_legs_graph(legs);
     const nv_layer *layer = &graph->layers[NV_TIER_HOST];

@@ -14,9 +14,9 @@ typedef struct {
 } nv_locality;
 
 /* By device, for the caller to free. Unusable links make no difference. */
-nv_locality *nv_hosts_survey(nv_legs *legs);
+nv_locality *nv_find_localities(nv_legs *legs);
 
-/* For the other files of this folder. */
+/* The localities of the topology of `paths`, found on first use and owned by it. */
 const nv_locality *nv_paths_localities(nv_paths *paths);
 
 #endif

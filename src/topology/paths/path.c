@@ -1,3 +1,4 @@
+/* Joins legs into paths, trying NVLink, the host and the network in turn. */
 #include "topology/paths/path.h"
 
 #include "topology/paths/locality.h"
@@ -18,7 +19,7 @@ typedef struct {
     const nv_path_request *request;
     nv_view view;
     nv_path *path;
-} journey;
+} path_builder;
 
 nv_paths *nv_paths_create(const nv_topology *topology)
 {
@@ -53,7 +54,7 @@ nv_legs *nv_paths_legs(nv_paths *paths)
 const nv_locality *nv_paths_localities(nv_paths *paths)
 {
     if (!paths->localities)
-        paths->localities = nv_hosts_survey(paths->legs);
+        paths->localities = nv_find_localities(paths->legs);
     return paths->localities;
 }
 
@@ -105,142 +106,142 @@ static const nv_device *device_at(const nv_paths *paths, nv_place place)
     return &paths->graph.topology->devices[*nv_graph_place(&paths->graph, place, &count)];
 }
 
-static bool is_kind(const journey *trip, nv_place place, nv_device_kind kind)
+static bool is_kind(const path_builder *build, nv_place place, nv_device_kind kind)
 {
-    return nv_graph_kind(&trip->paths->graph, place) == kind;
+    return nv_graph_kind(&build->paths->graph, place) == kind;
 }
 
-static bool share(const journey *trip, nv_tier tier, uint32_t first, uint32_t second)
+static bool same_component(const path_builder *build, nv_tier tier, uint32_t first, uint32_t second)
 {
-    const uint32_t *component = trip->paths->graph.layers[tier].component;
+    const uint32_t *component = build->paths->graph.layers[tier].component;
     return component[first] == component[second];
 }
 
-static nv_place position(const journey *trip)
+static nv_place position(const path_builder *build)
 {
-    const nv_path *path = trip->path;
+    const nv_path *path = build->path;
     return path->leg_count > 0 ? path->legs[path->leg_count - 1].to : path->from;
 }
 
-static void restart(journey *trip)
+static void restart(path_builder *build)
 {
-    nv_path *path = trip->path;
-    path->from = trip->request->from;
+    nv_path *path = build->path;
+    path->from = build->request->from;
     path->leg_count = path->hops = 0;
     path->tier = NV_TIER_NVLINK;
     path->rate_gbs = INFINITY;
-    path->latency_ps = device_at(trip->paths, path->from)->spec->latency_ps;
+    path->latency_ps = device_at(build->paths, path->from)->spec->latency_ps;
 }
 
 /* Adds one leg, unless the path is there already. */
-static bool go(journey *trip, nv_tier tier, nv_place to)
+static bool add_leg(path_builder *build, nv_tier tier, nv_place to)
 {
-    nv_path *path = trip->path;
-    if (position(trip) == to)
+    nv_path *path = build->path;
+    if (position(build) == to)
         return true;
     if (to == NV_NONE || path->leg_count == NV_MAX_LEGS)
         return false;
-    nv_span span = nv_legs_measure(trip->paths->legs, trip->view, tier, position(trip), to);
+    nv_span span = nv_legs_measure(build->paths->legs, build->view, tier, position(build), to);
     if (span.hops == NV_NONE)
         return false;
     path->legs[path->leg_count++] = (nv_leg){.to = to, .tier = tier};
     path->tier = NV_MAX(path->tier, tier);
     path->hops += span.hops;
     path->rate_gbs = fmin(path->rate_gbs, span.rate_gbs);
-    path->latency_ps += span.latency_ps + device_at(trip->paths, to)->spec->latency_ps;
+    path->latency_ps += span.latency_ps + device_at(build->paths, to)->spec->latency_ps;
     return true;
 }
 
 /* Adds one NVLink leg, or as many as relaying takes. */
-static bool go_by_nvlink(journey *trip, nv_place to)
+static bool add_nvlink_legs(path_builder *build, nv_place to)
 {
-    nv_paths *paths = trip->paths;
-    while (!go(trip, NV_TIER_NVLINK, to)) {
-        nv_place from = position(trip);
-        if (to == NV_NONE || !is_kind(trip, from, NV_DEVICE_GPU) || !is_kind(trip, to, NV_DEVICE_GPU) ||
-            !share(trip, NV_TIER_NVLINK, from, to))
+    nv_paths *paths = build->paths;
+    while (!add_leg(build, NV_TIER_NVLINK, to)) {
+        nv_place from = position(build);
+        if (to == NV_NONE || !is_kind(build, from, NV_DEVICE_GPU) || !is_kind(build, to, NV_DEVICE_GPU) ||
+            !same_component(build, NV_TIER_NVLINK, from, to))
             return false;
-        uint32_t relay = nv_relays_next(&paths->relays[trip->view], paths->legs, trip->view, from, to);
-        if (!go(trip, NV_TIER_NVLINK, relay))
+        uint32_t relay = nv_relays_next(&paths->relays[build->view], paths->legs, build->view, from, to);
+        if (!add_leg(build, NV_TIER_NVLINK, relay))
             return false;
     }
     return true;
 }
 
-static const nv_locality *near(const journey *trip, uint32_t device)
+static const nv_locality *locality_of(const path_builder *build, uint32_t device)
 {
-    return &nv_paths_localities(trip->paths)[device];
+    return &nv_paths_localities(build->paths)[device];
 }
 
 /* Whether data at `gpu` must pass through host memory on its way to or from the request's other end. */
-static bool bounces(const journey *trip, uint32_t gpu, bool over_network)
+static bool bounces(const path_builder *build, uint32_t gpu, bool over_network)
 {
-    const nv_topology *topology = trip->paths->graph.topology;
-    bool storage = is_kind(trip, trip->request->from, NV_DEVICE_STORAGE) ||
-                   is_kind(trip, trip->request->to, NV_DEVICE_STORAGE);
-    return is_kind(trip, gpu, NV_DEVICE_GPU) &&
+    const nv_topology *topology = build->paths->graph.topology;
+    bool storage = is_kind(build, build->request->from, NV_DEVICE_STORAGE) ||
+                   is_kind(build, build->request->to, NV_DEVICE_STORAGE);
+    return is_kind(build, gpu, NV_DEVICE_GPU) &&
            ((over_network && !topology->gpudirect_rdma) || (storage && !topology->gpudirect_storage));
 }
 
 /* Adds the legs inside one host. */
-static bool go_by_host(journey *trip, uint32_t to)
+static bool add_host_legs(path_builder *build, uint32_t to)
 {
-    uint32_t from = position(trip);
-    if (to == NV_NONE || !share(trip, NV_TIER_HOST, from, to))
+    uint32_t from = position(build);
+    if (to == NV_NONE || !same_component(build, NV_TIER_HOST, from, to))
         return false;
-    uint32_t gpu = is_kind(trip, from, NV_DEVICE_GPU) ? from : to;
+    uint32_t gpu = is_kind(build, from, NV_DEVICE_GPU) ? from : to;
     uint32_t other = gpu == from ? to : from;
-    bool is_nic = is_kind(trip, other, NV_DEVICE_NIC);
-    if ((is_nic || is_kind(trip, other, NV_DEVICE_STORAGE)) && bounces(trip, gpu, is_nic) &&
-        !go(trip, NV_TIER_HOST, near(trip, gpu)->memory))
+    bool is_nic = is_kind(build, other, NV_DEVICE_NIC);
+    if ((is_nic || is_kind(build, other, NV_DEVICE_STORAGE)) && bounces(build, gpu, is_nic) &&
+        !add_leg(build, NV_TIER_HOST, locality_of(build, gpu)->memory))
         return false;
-    return go(trip, NV_TIER_HOST, to);
+    return add_leg(build, NV_TIER_HOST, to);
 }
 
-static bool over_nvlink(journey *trip)
+static bool over_nvlink(path_builder *build)
 {
-    return !trip->request->host_only && go_by_nvlink(trip, trip->request->to);
+    return !build->request->host_only && add_nvlink_legs(build, build->request->to);
 }
 
-static bool within_host(journey *trip)
+static bool within_host(path_builder *build)
 {
-    return go_by_host(trip, trip->request->to);
+    return add_host_legs(build, build->request->to);
 }
 
 /* From one host to another, through a GPU of each. */
-static bool through_gpus(journey *trip)
+static bool through_gpus(path_builder *build)
 {
-    const nv_path_request *request = trip->request;
-    return !request->host_only && go_by_host(trip, near(trip, request->from)->gpu) &&
-           go_by_nvlink(trip, near(trip, request->to)->gpu) && go_by_host(trip, request->to);
+    const nv_path_request *request = build->request;
+    return !request->host_only && add_host_legs(build, locality_of(build, request->from)->gpu) &&
+           add_nvlink_legs(build, locality_of(build, request->to)->gpu) && add_host_legs(build, request->to);
 }
 
 /* Whether NVLink can address it: a GPU, or the memory of a CPU that has C2C. */
-static bool is_coherent(const journey *trip, uint32_t device)
+static bool is_coherent(const path_builder *build, uint32_t device)
 {
-    uint32_t gpu = near(trip, device)->gpu;
-    if (gpu == device || gpu == NV_NONE || is_kind(trip, device, NV_DEVICE_STORAGE))
+    uint32_t gpu = locality_of(build, device)->gpu;
+    if (gpu == device || gpu == NV_NONE || is_kind(build, device, NV_DEVICE_STORAGE))
         return gpu == device;
-    const nv_edge *edge = nv_legs_step(trip->paths->legs, NV_VIEW_WHOLE, NV_TIER_HOST, gpu, device);
+    const nv_edge *edge = nv_legs_step(build->paths->legs, NV_VIEW_WHOLE, NV_TIER_HOST, gpu, device);
     return edge && edge->kind == NV_LINK_C2C;
 }
 
-static bool between_superchips(journey *trip)
+static bool between_superchips(path_builder *build)
 {
-    const nv_path_request *request = trip->request;
-    if (is_kind(trip, request->from, NV_DEVICE_GPU) && is_kind(trip, request->to, NV_DEVICE_GPU))
+    const nv_path_request *request = build->request;
+    if (is_kind(build, request->from, NV_DEVICE_GPU) && is_kind(build, request->to, NV_DEVICE_GPU))
         return false;
-    return is_coherent(trip, request->from) && is_coherent(trip, request->to) && through_gpus(trip);
+    return is_coherent(build, request->from) && is_coherent(build, request->to) && through_gpus(build);
 }
 
 /* The sender's NIC on the same rail as `to_nic`, or its nearest if its host has no such rail. */
-static uint32_t nic_on_rail(const journey *trip, uint32_t to_nic)
+static uint32_t nic_on_rail(const path_builder *build, uint32_t to_nic)
 {
-    uint32_t from = trip->request->from;
-    uint32_t rail = near(trip, to_nic)->rail;
+    uint32_t from = build->request->from;
+    uint32_t rail = locality_of(build, to_nic)->rail;
     uint32_t count = 0;
-    const uint32_t *members = nv_layer_members(&trip->paths->graph.layers[NV_TIER_HOST], from, &count);
-    const nv_locality *localities = nv_paths_localities(trip->paths);
+    const uint32_t *members = nv_layer_members(&build->paths->graph.layers[NV_TIER_HOST], from, &count);
+    const nv_locality *localities = nv_paths_localities(build->paths);
     for (uint32_t i = 0; i < count && rail != NV_NONE; i++) {
         if (localities[members[i]].rail == rail)
             return members[i];
@@ -250,100 +251,101 @@ static uint32_t nic_on_rail(const journey *trip, uint32_t to_nic)
 
 /* The GPU that sends through `nic` under PXN: of those that share it, the destination's counterpart. NV_NONE
  * if NVLink does not reach that GPU in one leg. */
-static uint32_t pxn_proxy(const journey *trip, uint32_t nic)
+static uint32_t pxn_proxy(const path_builder *build, uint32_t nic)
 {
-    uint32_t proxy = near(trip, nic)->gpu;
-    uint32_t turn = near(trip, trip->request->to)->turn;
+    uint32_t proxy = locality_of(build, nic)->gpu;
+    uint32_t turn = locality_of(build, build->request->to)->turn;
     uint32_t count = 0;
-    const uint32_t *members = nv_layer_members(&trip->paths->graph.layers[NV_TIER_HOST], nic, &count);
+    const uint32_t *members = nv_layer_members(&build->paths->graph.layers[NV_TIER_HOST], nic, &count);
     for (uint32_t i = 0; i < count && turn > 0 && turn != NV_NONE; i++) {
-        if (near(trip, members[i])->nic == nic && near(trip, members[i])->turn == turn)
+        if (locality_of(build, members[i])->nic == nic && locality_of(build, members[i])->turn == turn)
             proxy = members[i];
     }
     bool reached = proxy != NV_NONE &&
-                   nv_legs_join(trip->paths->legs, trip->view, NV_TIER_NVLINK, trip->request->from, proxy);
+                   nv_legs_join(build->paths->legs, build->view, NV_TIER_NVLINK, build->request->from, proxy);
     return reached ? proxy : NV_NONE;
 }
 
 /* `proxy` is where the data enters the host of `from_nic`. */
-static bool via_nics(journey *trip, uint32_t proxy, uint32_t from_nic, uint32_t to_nic)
+static bool via_nics(path_builder *build, uint32_t proxy, uint32_t from_nic, uint32_t to_nic)
 {
-    uint32_t to = trip->request->to;
-    restart(trip);
-    if (from_nic == NV_NONE || to_nic == NV_NONE || !go_by_nvlink(trip, proxy) ||
-        !go_by_host(trip, from_nic) || !go(trip, NV_TIER_NETWORK, to_nic))
+    uint32_t to = build->request->to;
+    restart(build);
+    if (from_nic == NV_NONE || to_nic == NV_NONE || !add_nvlink_legs(build, proxy) ||
+        !add_host_legs(build, from_nic) || !add_leg(build, NV_TIER_NETWORK, to_nic))
         return false;
-    if (share(trip, NV_TIER_HOST, to_nic, to))
-        return go_by_host(trip, to);
-    return go_by_host(trip, near(trip, to_nic)->gpu) && go_by_nvlink(trip, to);
+    if (same_component(build, NV_TIER_HOST, to_nic, to))
+        return add_host_legs(build, to);
+    return add_host_legs(build, locality_of(build, to_nic)->gpu) && add_nvlink_legs(build, to);
 }
 
 /* The NICs of a device's host or, if it has none, those of the GPUs in its NVLink domain. */
-static nv_indices nics_within_reach(const journey *trip, uint32_t device)
+static nv_indices nics_within_reach(const path_builder *build, uint32_t device)
 {
-    nv_tier tier = near(trip, device)->nic == NV_NONE ? NV_TIER_NVLINK : NV_TIER_HOST;
+    nv_tier tier = locality_of(build, device)->nic == NV_NONE ? NV_TIER_NVLINK : NV_TIER_HOST;
     nv_indices nics = {0};
     uint32_t count = 0;
-    const uint32_t *members = nv_layer_members(&trip->paths->graph.layers[tier], device, &count);
+    const uint32_t *members = nv_layer_members(&build->paths->graph.layers[tier], device, &count);
     for (uint32_t i = 0; i < count; i++) {
-        uint32_t nic = near(trip, members[i])->nic;
+        uint32_t nic = locality_of(build, members[i])->nic;
         if (tier == NV_TIER_HOST ? nic == members[i] : nic != NV_NONE)
             NV_PUSH(nics, nic);
     }
     return nics;
 }
 
-static uint32_t proxy_for(const journey *trip, uint32_t nic)
+static uint32_t proxy_for(const path_builder *build, uint32_t nic)
 {
-    uint32_t from = trip->request->from;
-    return share(trip, NV_TIER_HOST, from, nic) ? from : near(trip, nic)->gpu;
+    uint32_t from = build->request->from;
+    return same_component(build, NV_TIER_HOST, from, nic) ? from : locality_of(build, nic)->gpu;
 }
 
 /* For when the usual NICs are down or on different networks: the shortest path through any others. The
  * search starts at a different NIC for each sender, to spread them over those that tie. */
-static bool via_any_nics(journey *trip)
+static bool via_any_nics(path_builder *build)
 {
-    nv_indices sources = nics_within_reach(trip, trip->request->from);
-    nv_indices targets = nics_within_reach(trip, trip->request->to);
-    uint32_t offset = device_at(trip->paths, trip->request->from)->number;
+    nv_indices sources = nics_within_reach(build, build->request->from);
+    nv_indices targets = nics_within_reach(build, build->request->to);
+    uint32_t offset = device_at(build->paths, build->request->from)->number;
     nv_path best = {.hops = NV_NONE};
     for (uint32_t i = 0; i < sources.count; i++) {
         uint32_t source = sources.items[(i + offset) % sources.count];
         for (uint32_t j = 0; j < targets.count; j++) {
             uint32_t target = targets.items[(j + offset) % targets.count];
-            if (share(trip, NV_TIER_NETWORK, source, target) &&
-                via_nics(trip, proxy_for(trip, source), source, target) && trip->path->hops < best.hops)
-                best = *trip->path;
+            if (same_component(build, NV_TIER_NETWORK, source, target) &&
+                via_nics(build, proxy_for(build, source), source, target) && build->path->hops < best.hops)
+                best = *build->path;
         }
     }
-    *trip->path = best;
+    *build->path = best;
     free(sources.items);
     free(targets.items);
     return best.hops != NV_NONE;
 }
 
-static bool over_network(journey *trip)
+static bool over_network(path_builder *build)
 {
-    const nv_path_request *request = trip->request;
+    const nv_path_request *request = build->request;
     uint32_t from = request->from;
-    uint32_t from_nic = request->from_nic != NV_NONE ? request->from_nic : near(trip, from)->nic;
-    uint32_t to_nic = request->to_nic != NV_NONE ? request->to_nic : near(trip, request->to)->nic;
+    uint32_t from_nic = request->from_nic != NV_NONE ? request->from_nic : locality_of(build, from)->nic;
+    uint32_t to_nic = request->to_nic != NV_NONE ? request->to_nic : locality_of(build, request->to)->nic;
     if (from_nic == NV_NONE || to_nic == NV_NONE)
-        return via_any_nics(trip);
-    if (request->pxn && !request->host_only && is_kind(trip, from, NV_DEVICE_GPU) &&
-        !bounces(trip, from, true)) {
-        uint32_t rail_nic = request->from_nic != NV_NONE ? from_nic : nic_on_rail(trip, to_nic);
-        if (via_nics(trip, pxn_proxy(trip, rail_nic), rail_nic, to_nic))
+        return via_any_nics(build);
+    if (request->pxn && !request->host_only && is_kind(build, from, NV_DEVICE_GPU) &&
+        !bounces(build, from, true)) {
+        uint32_t rail_nic = request->from_nic != NV_NONE ? from_nic : nic_on_rail(build, to_nic);
+        if (via_nics(build, pxn_proxy(build, rail_nic), rail_nic, to_nic))
             return true;
     }
-    return via_nics(trip, proxy_for(trip, from_nic), from_nic, to_nic) || via_any_nics(trip);
+    return via_nics(build, proxy_for(build, from_nic), from_nic, to_nic) || via_any_nics(build);
 }
 
-/* Best first. Switch groups have only the first. */
+/* The kinds of path, best first, each with the name of its links for messages. A path to or from an NVSwitch
+ * can only be over NVLink. */
 static const struct {
-    bool (*travel)(journey *);
+    bool (*find)(path_builder *);
     const char *links;
-} ways[] = {
+} strategies[] = {
     {over_nvlink, "NVLink"},
     {within_host, "host"},
     {between_superchips, "NVLink or C2C"},
@@ -351,11 +353,11 @@ static const struct {
     {through_gpus, "NVLink or host"},
 };
 
-static bool attempt(journey *trip, size_t way, nv_view view)
+static bool attempt(path_builder *build, size_t strategy, nv_view view)
 {
-    trip->view = view;
-    restart(trip);
-    return ways[way].travel(trip);
+    build->view = view;
+    restart(build);
+    return strategies[strategy].find(build);
 }
 
 static bool has_unusable_links(const nv_graph *graph)
@@ -367,40 +369,42 @@ static bool has_unusable_links(const nv_graph *graph)
     return false;
 }
 
-static bool fail_unjoined(const journey *trip, nv_error *error)
+static bool fail_unjoined(const path_builder *build, nv_error *error)
 {
-    const nv_path_request *request = trip->request;
-    const char *from = device_at(trip->paths, request->from)->name;
-    const char *to = device_at(trip->paths, request->to)->name;
-    bool from_gpu = is_kind(trip, request->from, NV_DEVICE_GPU);
-    bool to_gpu = is_kind(trip, request->to, NV_DEVICE_GPU);
-    if (from_gpu && to_gpu && !request->host_only && share(trip, NV_TIER_NVLINK, request->from, request->to))
+    const nv_path_request *request = build->request;
+    const char *from = device_at(build->paths, request->from)->name;
+    const char *to = device_at(build->paths, request->to)->name;
+    bool from_gpu = is_kind(build, request->from, NV_DEVICE_GPU);
+    bool to_gpu = is_kind(build, request->to, NV_DEVICE_GPU);
+    if (from_gpu && to_gpu && !request->host_only &&
+        same_component(build, NV_TIER_NVLINK, request->from, request->to))
         return nv_fail(error, NV_BAD_INPUT,
                        "%s to %s: a path would take more than %d relays through GPUs; add links or a switch",
                        from, to, NV_MAX_LEGS - 1);
     uint32_t gpu = from_gpu ? request->from : request->to;
-    if (bounces(trip, gpu, true) && near(trip, gpu)->memory == NV_NONE)
+    if (bounces(build, gpu, true) && locality_of(build, gpu)->memory == NV_NONE)
         return nv_fail(error, NV_BAD_INPUT,
                        "%s to %s: without GPUDirect data bounces through host memory, and %s reaches none; "
                        "add a CPU and its memory, or turn GPUDirect on",
-                       from, to, device_at(trip->paths, gpu)->name);
+                       from, to, device_at(build->paths, gpu)->name);
     return nv_fail(error, NV_BAD_INPUT,
                    "%s to %s: no NVLink, host or network path joins them; add the missing links", from, to);
 }
 
 bool nv_paths_find(nv_paths *paths, const nv_path_request *request, nv_path *path, nv_error *error)
 {
-    journey trip = {.paths = paths, .request = request, .path = path};
-    bool switches =
-        is_kind(&trip, request->from, NV_DEVICE_NVSWITCH) || is_kind(&trip, request->to, NV_DEVICE_NVSWITCH);
-    for (size_t way = 0; way < (switches ? 1 : NV_COUNT(ways)); way++) {
-        if (!attempt(&trip, way, NV_VIEW_WHOLE))
+    path_builder build = {.paths = paths, .request = request, .path = path};
+    bool switches = is_kind(&build, request->from, NV_DEVICE_NVSWITCH) ||
+                    is_kind(&build, request->to, NV_DEVICE_NVSWITCH);
+    for (size_t strategy = 0; strategy < (switches ? 1 : NV_COUNT(strategies)); strategy++) {
+        if (!attempt(&build, strategy, NV_VIEW_WHOLE))
             continue;
-        if (!has_unusable_links(&paths->graph) || attempt(&trip, way, NV_VIEW_USABLE))
+        if (!has_unusable_links(&paths->graph) || attempt(&build, strategy, NV_VIEW_USABLE))
             return true;
-        return nv_fail(
-            error, NV_JOB_FAILED, "the fabric is cut between %s and %s: no working %s path is left",
-            device_at(paths, request->from)->name, device_at(paths, request->to)->name, ways[way].links);
+        return nv_fail(error, NV_JOB_FAILED,
+                       "the fabric is cut between %s and %s: no working %s path is left",
+                       device_at(paths, request->from)->name, device_at(paths, request->to)->name,
+                       strategies[strategy].links);
     }
-    return fail_unjoined(&trip, error);
+    return fail_unjoined(&build, error);
 }

@@ -1,5 +1,6 @@
 /* Which way data goes between two places: the tier, and the devices it must pass. Within a leg the fabric
- * takes every shortest path over that leg's kind of link. */
+ * takes every shortest path over that leg's kind of link. A leg is the stretch between two devices that do
+ * not forward, such as from a NIC through switches to another NIC. */
 #ifndef NV_TOPOLOGY_PATHS_PATH_H
 #define NV_TOPOLOGY_PATHS_PATH_H
 
@@ -65,10 +66,12 @@ typedef struct {
 /* Finds paths over the links of a topology that are usable: all of them, at first. */
 typedef struct nv_paths nv_paths;
 
+/* `topology` must outlive the result. */
 nv_paths *nv_paths_create(const nv_topology *topology);
 void nv_paths_free(nv_paths *paths);
 const nv_topology *nv_paths_topology(const nv_paths *paths);
 
+/* Paths found afterwards avoid an unusable link. Places, domains and nearest NICs do not change. */
 void nv_paths_set_usable(nv_paths *paths, uint32_t link, bool usable);
 bool nv_paths_usable(const nv_paths *paths, uint32_t link);
 

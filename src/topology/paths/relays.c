@@ -1,6 +1,8 @@
+/* Plans the relay routes of an NVLink mesh, spreading them over its links. */
 #include "topology/paths/relays.h"
 
 #include "base/random.h"
+#include "topology/search.h"
 
 #include <math.h>
 
@@ -10,20 +12,21 @@ enum {
     BALANCING_ROUNDS = 8, /* each plans every destination again, knowing the loads of the others */
 };
 
+/* One GPU's route to the destination being planned. */
 typedef struct {
-    uint32_t depth; /* legs to the destination, or NV_NONE */
-    uint32_t next;
-    double next_gbs;  /* of the leg to `next` */
-    double width_gbs; /* of the narrowest leg */
-    double strain;    /* the most routes per GB/s on any leg */
-} stop;
+    uint32_t next;     /* the GPU that it sends to */
+    double next_gbs;   /* of the leg to `next` */
+    double width_gbs;  /* of the narrowest leg */
+    double congestion; /* the most routes per GB/s on any leg */
+} route;
 
 typedef struct {
     nv_legs *legs;
     nv_view view;
-    nv_indices gpus; /* of the domain */
-    stop *stops;     /* by GPU number */
-    nv_map loads;    /* (from, to) to the routes relayed over that leg */
+    nv_indices gpus;  /* of the domain */
+    route *routes;    /* by GPU number */
+    nv_map loads;     /* (from, to) to the routes relayed over that leg */
+    nv_search search; /* from the destination; its hops count legs */
     uint32_t round;
 } planner;
 
@@ -32,9 +35,9 @@ static uint64_t pair_key(uint32_t first, uint32_t second)
     return (uint64_t)first << 32 | second;
 }
 
-static stop *stop_of(const planner *plan, uint32_t gpu)
+static route *route_of(const planner *plan, uint32_t gpu)
 {
-    return &plan->stops[nv_legs_graph(plan->legs)->topology->devices[gpu].number];
+    return &plan->routes[nv_legs_graph(plan->legs)->topology->devices[gpu].number];
 }
 
 static uint32_t load_of(const planner *plan, uint32_t from, uint32_t to)
@@ -49,7 +52,7 @@ static void list_candidates(const planner *plan, uint32_t gpu, nv_indices *candi
     const nv_graph *graph = nv_legs_graph(plan->legs);
     const nv_layer *layer = &graph->layers[NV_TIER_NVLINK];
     candidates->count = 0;
-    for (const nv_edge *edge = nv_edges_begin(layer, gpu); edge < nv_edges_end(layer, gpu); edge++) {
+    NV_EACH_EDGE (edge, layer, gpu) {
         if (layer->slot[edge->peer] != NV_NONE) {
             candidates->count = 0;
             for (uint32_t i = 0; i < plan->gpus.count; i++)
@@ -61,43 +64,40 @@ static void list_candidates(const planner *plan, uint32_t gpu, nv_indices *candi
     }
 }
 
-/* Counts the leg's own pair and this route besides those already relayed. */
-static double strain_through(const planner *plan, uint32_t from, uint32_t via, double rate_gbs)
+/* The load of the busiest leg if `from` relays through `via`. Each leg carries the routes already relayed
+ * over it and two more: that of its own two ends, and this one. */
+static double congestion_through(const planner *plan, uint32_t from, uint32_t via, double rate_gbs)
 {
-    double strain = (load_of(plan, from, via) + 2) / rate_gbs;
-    for (const stop *at = stop_of(plan, via); at->depth > 0; via = at->next, at = stop_of(plan, via))
-        strain = fmax(strain, (load_of(plan, via, at->next) + 2) / at->next_gbs);
-    return strain;
+    double congestion = (load_of(plan, from, via) + 2) / rate_gbs;
+    for (const route *at = route_of(plan, via); plan->search.hops[via] > 0;
+         via = at->next, at = route_of(plan, via))
+        congestion = fmax(congestion, (load_of(plan, via, at->next) + 2) / at->next_gbs);
+    return congestion;
 }
 
-static bool is_better(const stop *offer, const stop *best, uint64_t salt)
+static bool is_better(const route *offer, const route *best, uint64_t salt)
 {
     if (offer->width_gbs != best->width_gbs)
         return offer->width_gbs > best->width_gbs;
-    if (offer->strain != best->strain)
-        return offer->strain < best->strain;
+    if (offer->congestion != best->congestion)
+        return offer->congestion < best->congestion;
     return nv_hash_more(salt, offer->next) < nv_hash_more(salt, best->next);
 }
 
-/* Chooses `gpu`'s next stop among the GPUs one leg nearer, and queues those not yet reached. */
-static void visit(planner *plan, uint32_t gpu, uint32_t to, const nv_indices *candidates, nv_indices *queue)
+/* Chooses `gpu`'s next hop among the GPUs one leg nearer, and queues those not yet reached. */
+static void visit(planner *plan, uint32_t gpu, uint32_t to, const nv_indices *candidates)
 {
-    stop *self = stop_of(plan, gpu);
+    route *self = route_of(plan, gpu);
+    const uint32_t *hops = plan->search.hops;
     for (uint32_t i = 0; i < candidates->count; i++) {
         uint32_t other = candidates->items[i];
-        stop *peer = stop_of(plan, other);
-        if (peer->depth != NV_NONE && peer->depth + 1 != self->depth)
+        if (hops[other] != NV_NONE && hops[other] + 1 != hops[gpu])
             continue;
         nv_span span = nv_legs_measure(plan->legs, plan->view, NV_TIER_NVLINK, gpu, other);
-        if (span.hops == NV_NONE)
+        if (span.hops == NV_NONE || nv_search_reach(&plan->search, other, hops[gpu] + 1))
             continue;
-        if (peer->depth == NV_NONE) {
-            peer->depth = self->depth + 1;
-            NV_PUSH(*queue, other);
-            continue;
-        }
-        stop offer = {self->depth, other, span.rate_gbs, fmin(span.rate_gbs, peer->width_gbs),
-                      strain_through(plan, gpu, other, span.rate_gbs)};
+        route offer = {other, span.rate_gbs, fmin(span.rate_gbs, route_of(plan, other)->width_gbs),
+                       congestion_through(plan, gpu, other, span.rate_gbs)};
         if (is_better(&offer, self, nv_hash_more(plan->round, pair_key(gpu, to))))
             *self = offer;
     }
@@ -117,29 +117,30 @@ static void load_route(planner *plan, const nv_relays *relays, uint32_t from, ui
 
 static void plan_destination(planner *plan, uint32_t to, nv_relays *relays)
 {
-    nv_indices queue = {0};
     nv_indices candidates = {0};
     for (uint32_t i = 0; i < plan->gpus.count; i++) {
-        *stop_of(plan, plan->gpus.items[i]) = (stop){.depth = NV_NONE};
+        *route_of(plan, plan->gpus.items[i]) = (route){0};
         load_route(plan, relays, plan->gpus.items[i], to, false);
     }
-    *stop_of(plan, to) = (stop){.next = to, .width_gbs = INFINITY};
-    NV_PUSH(queue, to);
-    for (uint32_t i = 0; i < queue.count && stop_of(plan, queue.items[i])->depth <= NV_MAX_LEGS; i++) {
-        uint32_t gpu = queue.items[i];
+    *route_of(plan, to) = (route){.next = to, .width_gbs = INFINITY};
+    nv_search_reset(&plan->search);
+    nv_search_reach(&plan->search, to, 0);
+    for (uint32_t gpu = 0; nv_search_next(&plan->search, &gpu) && plan->search.hops[gpu] <= NV_MAX_LEGS;) {
         list_candidates(plan, gpu, &candidates);
-        visit(plan, gpu, to, &candidates, &queue);
-        nv_map_put(&relays->next, pair_key(to, gpu), stop_of(plan, gpu)->next);
+        visit(plan, gpu, to, &candidates);
+        nv_map_put(&relays->next, pair_key(to, gpu), route_of(plan, gpu)->next);
         load_route(plan, relays, gpu, to, true);
     }
     free(candidates.items);
-    free(queue.items);
 }
 
 static void plan_domain(nv_relays *relays, nv_legs *legs, nv_view view, uint32_t to)
 {
     const nv_graph *graph = nv_legs_graph(legs);
-    planner plan = {.legs = legs, .view = view, .stops = NV_NEW(stop, graph->topology->gpu_count)};
+    planner plan = {.legs = legs,
+                    .view = view,
+                    .routes = NV_NEW(route, graph->topology->gpu_count),
+                    .search = nv_search_create(graph->topology->device_count)};
     uint32_t count = 0;
     const uint32_t *members = nv_layer_members(&graph->layers[NV_TIER_NVLINK], to, &count);
     for (uint32_t i = 0; i < count; i++) {
@@ -152,9 +153,10 @@ static void plan_domain(nv_relays *relays, nv_legs *legs, nv_view view, uint32_t
         for (uint32_t i = 0; i < plan.gpus.count; i++)
             plan_destination(&plan, plan.gpus.items[i], relays);
     }
+    nv_search_free(&plan.search);
     nv_map_free(&plan.loads);
     free(plan.gpus.items);
-    free(plan.stops);
+    free(plan.routes);
 }
 
 uint32_t nv_relays_next(nv_relays *relays, nv_legs *legs, nv_view view, uint32_t from, uint32_t to)

@@ -1,7 +1,7 @@
+/* Groups GPUs into islands, and orders each one's GPUs into cycles. */
 #include "topology/rings/island.h"
 
-#include "base/map.h"
-#include "base/random.h"
+#include "base/intern.h"
 #include "topology/paths/legs.h"
 
 static uint32_t root_of(uint32_t *parents, uint32_t rank)
@@ -99,20 +99,23 @@ static nv_mesh make_mesh(nv_legs *legs, nv_view view, const nv_indices *gpus)
     return mesh;
 }
 
-/* The last search, which the next island repeats if it is wired alike. */
+/* The cycles of each mesh packed so far, since the islands of a cluster are mostly wired alike. */
 typedef struct {
-    uint64_t key;
-    nv_cycles cycles;
-} memo;
+    nv_interner meshes;
+    NV_ARRAY(nv_cycles) cycles;
+} packing_cache;
 
-static uint64_t mesh_key(const nv_mesh *mesh)
+static const nv_cycles *pack_once(const nv_mesh *mesh, packing_cache *packed)
 {
-    uint64_t key = nv_hash_more(mesh->vertex_count, mesh->ring_limit);
-    for (uint32_t i = 0; i < mesh->first_arc.count; i++)
-        key = nv_hash_more(key, mesh->first_arc.items[i]);
-    for (uint32_t i = 0; i < mesh->arcs.count; i++)
-        key = nv_hash_more(key, (uint64_t)mesh->arcs.items[i].to << 32 | mesh->arcs.items[i].links);
-    return key;
+    nv_text key = {0};
+    nv_text_add_bytes(&key, (uint32_t[]){mesh->vertex_count, mesh->ring_limit}, 2 * sizeof(uint32_t));
+    nv_text_add_bytes(&key, mesh->first_arc.items, mesh->first_arc.count * sizeof(uint32_t));
+    nv_text_add_bytes(&key, mesh->arcs.items, mesh->arcs.count * sizeof(nv_arc));
+    uint32_t number = nv_intern(&packed->meshes, key.chars, key.length);
+    nv_text_free(&key);
+    if (number == packed->cycles.count)
+        NV_PUSH(packed->cycles, nv_mesh_pack(mesh));
+    return &packed->cycles.items[number];
 }
 
 static void append(nv_indices *list, const nv_indices *more)
@@ -121,15 +124,12 @@ static void append(nv_indices *list, const nv_indices *more)
         NV_PUSH(*list, more->items[i]);
 }
 
-static bool order_by_mesh(nv_legs *legs, nv_view view, nv_island *island, memo *last)
+static bool order_by_mesh(nv_legs *legs, nv_view view, nv_island *island, packing_cache *packed)
 {
     nv_mesh mesh = make_mesh(legs, view, &island->gpus);
-    if (mesh_key(&mesh) != last->key) {
-        nv_cycles_free(&last->cycles);
-        *last = (memo){mesh_key(&mesh), nv_mesh_pack(&mesh)};
-    }
-    append(&island->cycles.vertices, &last->cycles.vertices);
-    append(&island->cycles.weights, &last->cycles.weights);
+    const nv_cycles *cycles = pack_once(&mesh, packed);
+    append(&island->cycles.vertices, &cycles->vertices);
+    append(&island->cycles.weights, &cycles->weights);
     free(mesh.arcs.items);
     free(mesh.first_arc.items);
     return island->cycles.weights.count > 0;
@@ -171,17 +171,20 @@ nv_islands nv_islands_find(nv_paths *paths, const uint32_t *gpus, uint32_t gpu_c
     const nv_graph *graph = nv_legs_graph(legs);
     bool damaged = graph->layers[NV_TIER_NVLINK].unusable_count > 0;
     nv_islands islands = group_ranks(graph, gpus, gpu_count);
-    memo last = {0};
+    packing_cache packed = {0};
     for (nv_island *island = islands.items; island < islands.items + islands.count; island++) {
-        /* Rings that only the whole mesh closes are kept, and relayed around the damage. */
+        /* If the usable links close no ring, keep those of the whole mesh and relay around the dead links. */
         island->on_nvlink =
             island->gpus.count > 1 &&
-            (order_by_switches(legs, island) || order_by_mesh(legs, NV_VIEW_USABLE, island, &last) ||
-             (damaged && order_by_mesh(legs, NV_VIEW_WHOLE, island, &last)));
+            (order_by_switches(legs, island) || order_by_mesh(legs, NV_VIEW_USABLE, island, &packed) ||
+             (damaged && order_by_mesh(legs, NV_VIEW_WHOLE, island, &packed)));
         if (!island->on_nvlink)
             order_by_nearness(legs, island);
     }
-    nv_cycles_free(&last.cycles);
+    for (uint32_t i = 0; i < packed.cycles.count; i++)
+        nv_cycles_free(&packed.cycles.items[i]);
+    free(packed.cycles.items);
+    nv_interner_free(&packed.meshes);
     return islands;
 }
 

@@ -14,7 +14,7 @@ typedef struct {
 
 typedef NV_ARRAY(nv_island) nv_islands;
 
-/* In order of their first rank. */
+/* The islands of `gpus`, which are devices by rank, in order of their first rank. */
 nv_islands nv_islands_find(nv_paths *paths, const uint32_t *gpus, uint32_t gpu_count);
 void nv_islands_free(nv_islands *islands);
 

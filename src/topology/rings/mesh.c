@@ -1,5 +1,5 @@
-/* Greedy packings with seeded restarts. A search that backtracks from ring to ring spends its budget on the
- * last rings when the mistake was in the first. */
+/* Packs rings greedily, with seeded restarts. Backtracking from ring to ring instead would spend its budget
+ * on the last rings when the mistake was in the first. */
 #include "topology/rings/mesh.h"
 
 #include "base/random.h"
@@ -18,10 +18,10 @@ typedef struct {
     const nv_mesh *mesh;
     nv_random random;
     uint64_t steps;
-    uint32_t *spare; /* by arc: links left */
-    uint32_t *order; /* the cycle being tried */
-    uint64_t *tried; /* by depth: the rank of the last arc tried from there */
-    uint64_t *luck;  /* by arc: breaks ties */
+    uint32_t *spare;     /* by arc: links left */
+    uint32_t *order;     /* the cycle being tried */
+    uint64_t *tried;     /* by depth: the rank of the last arc tried from there */
+    uint64_t *tie_break; /* by arc: breaks ties */
     bool *visited;
 } packer;
 
@@ -45,11 +45,11 @@ static uint64_t rank_of(packer *pack, uint32_t arc)
 {
     const nv_mesh *mesh = pack->mesh;
     uint32_t to = mesh->arcs.items[arc].to;
-    uint64_t exits = 0;
+    uint64_t onward = 0;
     for (uint32_t next = mesh->first_arc.items[to]; next < mesh->first_arc.items[to + 1]; next++)
-        exits += pack->spare[next] > 0 && !pack->visited[mesh->arcs.items[next].to];
+        onward += pack->spare[next] > 0 && !pack->visited[mesh->arcs.items[next].to];
     pack->steps += (mesh->first_arc.items[to + 1] - mesh->first_arc.items[to]) / 8 + 1;
-    return (uint64_t)(0xffff - NV_MIN(pack->spare[arc], 0xfffe)) << 48 | exits << 32 | pack->luck[arc];
+    return (uint64_t)(0xffff - NV_MIN(pack->spare[arc], 0xfffe)) << 48 | onward << 32 | pack->tie_break[arc];
 }
 
 /* The best vertex not yet tried after order[depth], or NV_NONE. */
@@ -78,7 +78,7 @@ static bool find_cycle(packer *pack)
     uint64_t step_limit = pack->steps + (uint64_t)STEPS_PER_VERTEX * count +
                           4 * (uint64_t)pack->mesh->arcs.count * (pack->mesh->arcs.count / count / 8 + 1);
     for (uint32_t arc = 0; arc < pack->mesh->arcs.count; arc++)
-        pack->luck[arc] = nv_random_bits(&pack->random) >> 32;
+        pack->tie_break[arc] = nv_random_bits(&pack->random) >> 32;
     memset(pack->visited, 0, count * sizeof(bool));
     pack->visited[0] = true;
     pack->tried[0] = 0;
@@ -156,7 +156,7 @@ nv_cycles nv_mesh_pack(const nv_mesh *mesh)
                    .spare = NV_NEW(uint32_t, mesh->arcs.count),
                    .order = NV_NEW(uint32_t, mesh->vertex_count),
                    .tried = NV_NEW(uint64_t, mesh->vertex_count),
-                   .luck = NV_NEW(uint64_t, mesh->arcs.count),
+                   .tie_break = NV_NEW(uint64_t, mesh->arcs.count),
                    .visited = NV_NEW(bool, mesh->vertex_count)};
     nv_cycles best = {0};
     uint32_t best_total = 0;
@@ -176,7 +176,7 @@ nv_cycles nv_mesh_pack(const nv_mesh *mesh)
     free(pack.spare);
     free(pack.order);
     free(pack.tried);
-    free(pack.luck);
+    free(pack.tie_break);
     free(pack.visited);
     return best;
 }

@@ -1,3 +1,4 @@
+/* Shares each link's rate among the rings that cross it, in proportion to their weights. */
 #include "topology/rings/rate.h"
 
 #include "base/map.h"
@@ -5,42 +6,43 @@
 
 #include <math.h>
 
-/* A stretch that rings may share: one edge, or all of a device's links into the switches of a tier. */
+/* A segment that rings may share: one edge, or all of a device's links into the switches of a tier. */
 typedef struct {
     uint64_t key;
     double rate_gbs;
-} stretch;
+} segment;
 
 typedef struct {
     nv_legs *legs;
-    NV_ARRAY(stretch) stretches; /* order after order */
-    nv_map weights;              /* of the rings on each stretch */
-} ledger;
+    NV_ARRAY(segment) segments; /* order after order */
+    nv_map weights;             /* of the rings on each segment */
+} link_usage;
 
-static void note(ledger *book, nv_tier tier, uint32_t from, uint32_t to, double rate_gbs, uint32_t weight)
+static void add_segment(link_usage *usage, nv_tier tier, uint32_t from, uint32_t to, double rate_gbs,
+                        uint32_t weight)
 {
     uint64_t key = ((uint64_t)from * NV_TIER_COUNT + tier) << 32 | to;
-    uint32_t before = nv_map_get(&book->weights, key);
-    nv_map_put(&book->weights, key, (before == NV_NONE ? 0 : before) + weight);
-    NV_PUSH(book->stretches, (stretch){key, rate_gbs});
+    uint32_t before = nv_map_get(&usage->weights, key);
+    nv_map_put(&usage->weights, key, (before == NV_NONE ? 0 : before) + weight);
+    NV_PUSH(usage->segments, (segment){key, rate_gbs});
 }
 
-static void note_leg(ledger *book, uint32_t from, nv_leg leg, uint32_t weight)
+static void add_leg(link_usage *usage, uint32_t from, nv_leg leg, uint32_t weight)
 {
     if (leg.tier != NV_TIER_HOST) {
-        nv_span span = nv_legs_measure(book->legs, NV_VIEW_USABLE, leg.tier, from, leg.to);
-        note(book, leg.tier, from, span.hops == 1 ? leg.to : NV_NONE, span.rate_gbs, weight);
+        nv_span span = nv_legs_measure(usage->legs, NV_VIEW_USABLE, leg.tier, from, leg.to);
+        add_segment(usage, leg.tier, from, span.hops == 1 ? leg.to : NV_NONE, span.rate_gbs, weight);
         return;
     }
     while (from != leg.to) {
-        const nv_edge *edge = nv_legs_step(book->legs, NV_VIEW_USABLE, leg.tier, from, leg.to);
-        note(book, leg.tier, from, edge->peer, edge->out_gbs[NV_VIEW_USABLE], weight);
+        const nv_edge *edge = nv_legs_step(usage->legs, NV_VIEW_USABLE, leg.tier, from, leg.to);
+        add_segment(usage, leg.tier, from, edge->peer, edge->out_gbs[NV_VIEW_USABLE], weight);
         from = edge->peer;
     }
 }
 
-static bool note_order(ledger *book, nv_paths *paths, const nv_ring *ring, uint32_t gpu_count, nv_tier *tier,
-                       nv_error *error)
+static bool add_order(link_usage *usage, nv_paths *paths, const nv_ring *ring, uint32_t gpu_count,
+                      nv_tier *tier, nv_error *error)
 {
     for (uint32_t hop = 0; hop < gpu_count; hop++) {
         nv_path path;
@@ -48,36 +50,36 @@ static bool note_order(ledger *book, nv_paths *paths, const nv_ring *ring, uint3
             return false;
         *tier = NV_MAX(*tier, path.tier);
         for (uint32_t leg = 0; leg < path.leg_count; leg++)
-            note_leg(book, leg > 0 ? path.legs[leg - 1].to : path.from, path.legs[leg], ring->weight);
+            add_leg(usage, leg > 0 ? path.legs[leg - 1].to : path.from, path.legs[leg], ring->weight);
     }
     return true;
 }
 
 bool nv_rings_rate(nv_paths *paths, uint32_t gpu_count, nv_rings *rings, nv_error *error)
 {
-    ledger book = {.legs = nv_paths_legs(paths)};
+    link_usage usage = {.legs = nv_paths_legs(paths)};
     uint32_t *ends = NV_NEW(uint32_t, rings->orders.count);
     bool ok = true;
     rings->tier = NV_TIER_NVLINK;
     rings->weight = 0;
     rings->rate_gbs = 0;
     for (uint32_t i = 0; ok && i < rings->orders.count; i++) {
-        ok = note_order(&book, paths, &rings->orders.items[i], gpu_count, &rings->tier, error);
-        ends[i] = book.stretches.count;
+        ok = add_order(&usage, paths, &rings->orders.items[i], gpu_count, &rings->tier, error);
+        ends[i] = usage.segments.count;
     }
     for (uint32_t i = 0, at = 0; ok && i < rings->orders.count; i++) {
         nv_ring *ring = &rings->orders.items[i];
         ring->rate_gbs = at < ends[i] ? INFINITY : 0;
         for (; at < ends[i]; at++) {
-            stretch shared = book.stretches.items[at];
+            segment shared = usage.segments.items[at];
             ring->rate_gbs =
-                fmin(ring->rate_gbs, shared.rate_gbs * ring->weight / nv_map_get(&book.weights, shared.key));
+                fmin(ring->rate_gbs, shared.rate_gbs * ring->weight / nv_map_get(&usage.weights, shared.key));
         }
         rings->weight += ring->weight;
         rings->rate_gbs += ring->rate_gbs;
     }
     free(ends);
-    free(book.stretches.items);
-    nv_map_free(&book.weights);
+    free(usage.segments.items);
+    nv_map_free(&usage.weights);
     return ok;
 }

@@ -1,3 +1,4 @@
+/* Builds rings: within one island from its cycles, and across islands one for each rail. */
 #include "topology/rings/rings.h"
 
 #include "topology/paths/locality.h"
@@ -9,15 +10,15 @@
 /* A further ring must add this share of the rate to be worth its connections. */
 static const double worthwhile_gain = 1.1;
 
-/* Where a ring enters and leaves an island. */
+/* A GPU and a NIC of its host, by which a ring enters and leaves an island. */
 typedef struct {
     uint32_t index; /* of the GPU, in its island */
     uint32_t nic;   /* NV_NONE if that GPU's host has none */
     uint32_t rail;
     double rate_gbs;
-} gate;
+} gateway;
 
-typedef NV_ARRAY(gate) gates;
+typedef NV_ARRAY(gateway) gateways;
 
 typedef struct {
     nv_paths *paths;
@@ -97,34 +98,26 @@ static bool ring_island(const builder *build, const nv_island *island, nv_rings 
            (island->on_nvlink || count < 3 || try_both_ways(build, count, rings, error));
 }
 
-static double port_gbs(const builder *build, uint32_t nic)
-{
-    const nv_layer *layer = &build->graph->layers[NV_TIER_NETWORK];
-    double rate_gbs = 0;
-    for (const nv_edge *edge = nv_edges_begin(layer, nic); edge < nv_edges_end(layer, nic); edge++)
-        rate_gbs += edge->out_gbs[NV_VIEW_USABLE];
-    return rate_gbs;
-}
-
-/* Adds a gate unless earlier ones fill the NIC already, as one GPU's PCIe link may not. */
-static void offer_gate(const builder *build, const nv_island *island, uint32_t index, uint32_t nic,
-                       gates *found)
+/* Adds a gateway unless earlier ones already fill the NIC. A NIC faster than one GPU's PCIe link gets
+ * several. */
+static void offer_gateway(const builder *build, const nv_island *island, uint32_t index, uint32_t nic,
+                          gateways *found)
 {
     const nv_locality *localities = nv_paths_localities(build->paths);
-    double spare_gbs = port_gbs(build, nic);
+    double spare_gbs = nv_layer_out_gbs(&build->graph->layers[NV_TIER_NETWORK], NV_VIEW_USABLE, nic);
     double least_gbs = spare_gbs * (worthwhile_gain - 1);
     for (uint32_t i = 0; i < found->count; i++)
         spare_gbs -= found->items[i].nic == nic ? found->items[i].rate_gbs : 0;
     nv_span span = nv_legs_measure(build->legs, NV_VIEW_USABLE, NV_TIER_HOST, island->gpus.items[index], nic);
     if (span.hops != NV_NONE && spare_gbs > least_gbs)
-        NV_PUSH(*found, (gate){index, nic, localities[nic].rail, fmin(spare_gbs, span.rate_gbs)});
+        NV_PUSH(*found, (gateway){index, nic, localities[nic].rail, fmin(spare_gbs, span.rate_gbs)});
 }
 
 /* Never empty: without a working NIC of its own, an island leaves the choice to nv_paths_find. */
-static gates find_gates(const builder *build, const nv_island *island)
+static gateways find_gateways(const builder *build, const nv_island *island)
 {
     const nv_locality *localities = nv_paths_localities(build->paths);
-    gates found = {0};
+    gateways found = {0};
     for (uint32_t index = 0; index < island->gpus.count; index++) {
         uint32_t gpu = island->gpus.items[index];
         uint32_t count = 0;
@@ -132,16 +125,16 @@ static gates find_gates(const builder *build, const nv_island *island)
         for (uint32_t i = 0; i < count; i++) {
             const nv_locality *member = &localities[members[i]];
             if (members[i] == localities[gpu].nic || (member->rail != NV_NONE && member->gpu == gpu))
-                offer_gate(build, island, index, members[i], &found);
+                offer_gateway(build, island, index, members[i], &found);
         }
     }
     if (found.count == 0)
-        NV_PUSH(found, (gate){.nic = NV_NONE, .rail = NV_NONE, .rate_gbs = INFINITY});
+        NV_PUSH(found, (gateway){.nic = NV_NONE, .rail = NV_NONE, .rate_gbs = INFINITY});
     return found;
 }
 
 /* Every ring passes every GPU, so rings beyond what an island carries inside add nothing. */
-static bool count_rings(const builder *build, const nv_island *island, const gates *found,
+static bool count_rings(const builder *build, const nv_island *island, const gateways *found,
                         uint32_t *ring_count, nv_error *error)
 {
     *ring_count = NV_MIN(*ring_count, found->count);
@@ -156,29 +149,29 @@ static bool count_rings(const builder *build, const nv_island *island, const gat
     return ok;
 }
 
-static void swap_gates(gates *list, uint32_t first, uint32_t second)
+static void swap_gateways(gateways *list, uint32_t first, uint32_t second)
 {
-    gate held = list->items[first];
+    gateway held = list->items[first];
     list->items[first] = list->items[second];
     list->items[second] = held;
 }
 
-/* Moves the gates to use to the front, spread over the island's hosts and rails alike. */
-static void spread_gates(gates *list, uint32_t ring_count)
+/* Moves the gateways to use to the front, spread over the island's hosts and rails alike. */
+static void spread_gateways(gateways *list, uint32_t ring_count)
 {
     uint32_t stride = list->count / ring_count;
     for (uint32_t ring = 0; ring < ring_count; ring++)
-        swap_gates(list, ring, (uint32_t)((uint64_t)ring * list->count / ring_count) + ring % stride);
+        swap_gateways(list, ring, (uint32_t)((uint64_t)ring * list->count / ring_count) + ring % stride);
 }
 
 /* Puts each ring on the rail that it has in `model`, where this island has that rail. */
-static void match_rails(gates *list, const gates *model, uint32_t ring_count)
+static void match_rails(gateways *list, const gateways *model, uint32_t ring_count)
 {
     for (uint32_t ring = 0; ring < ring_count; ring++) {
         for (uint32_t i = 0; i < list->count && list->items[ring].rail != model->items[ring].rail; i++) {
             bool settled = i < ring_count && list->items[i].rail == model->items[i].rail;
             if (!settled && list->items[i].rail == model->items[ring].rail)
-                swap_gates(list, ring, i);
+                swap_gateways(list, ring, i);
         }
     }
 }
@@ -195,16 +188,17 @@ static uint32_t cycle_for(const nv_cycles *cycles, uint32_t ring, uint32_t ring_
     return cycle;
 }
 
-/* A ring enters an island at its gate's GPU. The last GPU leaves through the same one, by PXN. */
-static void lay_rail(const builder *build, const gates *all_gates, uint32_t rail, uint32_t ring_count,
+/* A ring enters an island at its gateway's GPU. The island's last GPU sends through that gateway's NIC, by
+ * PXN. */
+static void lay_rail(const builder *build, const gateways *by_island, uint32_t rail, uint32_t ring_count,
                      nv_ring *ring)
 {
     uint32_t at = 0;
     for (uint32_t i = 0; i < build->islands.count; i++) {
         uint32_t next = (i + 1) % build->islands.count;
         const nv_island *island = &build->islands.items[i];
-        const gate *here = &all_gates[i].items[rail];
-        const gate *there = &all_gates[next].items[rail];
+        const gateway *here = &by_island[i].items[rail];
+        const gateway *there = &by_island[next].items[rail];
         lay_cycle(build, island, cycle_for(&island->cycles, rail, ring_count), here->index, ring, at);
         at += island->ranks.count;
         ring->hops[at - 1] = (nv_path_request){.from = build->gpus[ring->ranks[at - 1]],
@@ -217,24 +211,24 @@ static void lay_rail(const builder *build, const gates *all_gates, uint32_t rail
 
 static bool ring_rails(const builder *build, nv_rings *rings, nv_error *error)
 {
-    gates *all_gates = NV_NEW(gates, build->islands.count);
-    const gates *fewest = all_gates;
+    gateways *by_island = NV_NEW(gateways, build->islands.count);
+    const gateways *fewest = by_island;
     uint32_t ring_count = UINT32_MAX;
     bool ok = true;
     for (uint32_t i = 0; ok && i < build->islands.count; i++) {
-        all_gates[i] = find_gates(build, &build->islands.items[i]);
-        fewest = all_gates[i].count < fewest->count ? &all_gates[i] : fewest;
-        ok = count_rings(build, &build->islands.items[i], &all_gates[i], &ring_count, error);
+        by_island[i] = find_gateways(build, &build->islands.items[i]);
+        fewest = by_island[i].count < fewest->count ? &by_island[i] : fewest;
+        ok = count_rings(build, &build->islands.items[i], &by_island[i], &ring_count, error);
     }
     for (uint32_t i = 0; ok && i < build->islands.count; i++)
-        spread_gates(&all_gates[i], ring_count);
+        spread_gateways(&by_island[i], ring_count);
     for (uint32_t i = 0; ok && i < build->islands.count; i++)
-        match_rails(&all_gates[i], fewest, ring_count);
+        match_rails(&by_island[i], fewest, ring_count);
     for (uint32_t rail = 0; ok && rail < ring_count; rail++)
-        lay_rail(build, all_gates, rail, ring_count, add_order(rings, build->gpu_count, 1));
+        lay_rail(build, by_island, rail, ring_count, add_order(rings, build->gpu_count, 1));
     for (uint32_t i = 0; i < build->islands.count; i++)
-        free(all_gates[i].items);
-    free(all_gates);
+        free(by_island[i].items);
+    free(by_island);
     return ok && nv_rings_rate(build->paths, build->gpu_count, rings, error);
 }
 
