@@ -1,5 +1,6 @@
 #!/usr/bin/env python3
-"""Checks the shape of src/: its layers, the size of its folders and files, and that a type has one meaning.
+"""Checks the shape of src/: its layers, the size of its folders and files, that a type has one meaning, and that
+every function is used, in src/ or in the tests/ beside it. The compiler finds unused static functions.
 
 Usage: check_source.py SRC
 """
@@ -19,6 +20,9 @@ INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)[">]')
 # At file scope: "struct NAME {", "} NAME;", and "typedef ... NAME;" for anything but a forward declaration.
 DEFINITION = re.compile(r"^(?:typedef )?(?:struct|union|enum) (nv_\w+) \{|^\} (nv_\w+);"
                         r"|^typedef (?!struct |union |enum )[^;(]*?\b(nv_\w+);|^typedef [^;(]*\(\*(nv_\w+)\)", re.M)
+# At file scope: a function's declaration or definition.
+FUNCTION = re.compile(r"^(?!typedef)\w[^;(){}=#]*?\b(nv_\w+)\(", re.M)
+COMMENT = re.compile(r'("(?:\\.|[^"\\\n])*")|/\*.*?\*/', re.S)  # strings are matched so as to be passed over
 
 
 def objection(folder: str, header: str, is_system: bool) -> str | None:
@@ -48,6 +52,23 @@ def file_problems(path: Path, folder: str, lines: list[str]) -> Iterator[str]:
             yield f"{path}:{number}: includes {include[2]}: {reason}"
 
 
+def code_in(folder: Path) -> Iterator[tuple[Path, str]]:
+    """Each C or C++ file under `folder`, without its comments."""
+    for path in sorted(folder.rglob("*")):
+        if path.suffix in (".c", ".h", ".cpp"):
+            yield path, COMMENT.sub(r"\1", path.read_text(encoding="utf-8"))
+
+
+def unused_functions(source: Path) -> Iterator[str]:
+    declared_in, used = {}, set()
+    for path, code in code_in(source):
+        declared_in.update(dict.fromkeys(FUNCTION.findall(code), path))
+        used.update(re.findall(r"\bnv_\w+", FUNCTION.sub("", code)))
+    for _, code in code_in(source / "../tests"):
+        used.update(re.findall(r"\bnv_\w+", code))
+    return (f"{path}: nothing uses {name}" for name, path in declared_in.items() if name not in used)
+
+
 def problems(source: Path) -> Iterator[str]:
     files = sorted(path for path in source.rglob("*") if path.is_file())
     defined_in = defaultdict(set)
@@ -60,6 +81,7 @@ def problems(source: Path) -> Iterator[str]:
     for name, places in defined_in.items():
         if len(places) > 1:
             yield f"{name} is defined in {' and in '.join(sorted(places))}"
+    yield from unused_functions(source)
     for folder, count in Counter(path.parent for path in files).items():
         if count > MOST_FILES:
             yield f"{folder}: {count} files; make a sub-folder"

@@ -74,6 +74,12 @@ class SourceCheck(NvsimTest):
                                "sim/b.h": "typedef struct nv_step nv_step;\n"})
         self.assertEqual(lines, ["nv_step is defined in base/a.h and in sim/a.c"])
 
+    def test_a_function_must_be_used(self):
+        lines = self.problems({
+            "base/a.h": "bool nv_called(void);\nconst char *nv_idle(int a,\n    int b);\n",
+            "base/a.c": "/* nv_idle() */\nconst char *nv_idle(int a, int b)\n{\n    nv_called();\n}\n"})
+        self.assertEqual(lines, ["base/a.h: nothing uses nv_idle"])
+
     def test_folders_and_files_are_bounded(self):
         lines = self.problems({f"sim/{n}.c": "" for n in range(31)} | {"base/a.c": "\n" * 600})
         self.assertEqual([line.split(": ")[0] for line in lines], ["base/a.c", "sim"])
