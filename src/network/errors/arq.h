@@ -9,7 +9,7 @@
 #ifndef NV_NETWORK_ERRORS_ARQ_H
 #define NV_NETWORK_ERRORS_ARQ_H
 
-#include "network/errors/noise.h"
+#include "network/errors/error_process.h"
 #include "network/framing.h"
 
 typedef struct {

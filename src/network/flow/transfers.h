@@ -3,7 +3,7 @@
 #define NV_NETWORK_FLOW_TRANSFERS_H
 
 #include "network/flow/notices.h"
-#include "network/flow/strands.h"
+#include "network/flow/subflows.h"
 
 typedef struct {
     nv_message message;

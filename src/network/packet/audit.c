@@ -1,7 +1,7 @@
 #include "network/packet/audit.h"
 
 #include "network/packet/link.h"
-#include "network/packet/port.h"
+#include "network/packet/port/transmitter.h"
 
 #include <inttypes.h>
 

@@ -2,7 +2,7 @@
 #ifndef NV_NETWORK_PACKET_CROSSBAR_H
 #define NV_NETWORK_PACKET_CROSSBAR_H
 
-#include "network/packet/port.h"
+#include "network/packet/port/transmitter.h"
 
 /* Whether a packet may take the link whose turn it is: not if that is booked well beyond the one before it.
  */

@@ -2,7 +2,7 @@
 
 #include "network/packet/audit.h"
 #include "network/packet/link.h"
-#include "network/packet/port.h"
+#include "network/packet/port/transmitter.h"
 #include "network/packet/scheduler.h"
 #include "network/packet/skip.h"
 #include "network/packet/source.h"

@@ -1,7 +1,7 @@
 #include "network/packet/link.h"
 
 #include "network/packet/grain.h"
-#include "network/packet/port.h"
+#include "network/packet/port/transmitter.h"
 
 #include <assert.h>
 #include <math.h>

@@ -1,4 +1,4 @@
-#include "network/packet/port.h"
+#include "network/packet/port/transmitter.h"
 
 #include "network/packet/source.h"
 

@@ -1,6 +1,6 @@
 /* Connections, and the books on each message's bytes. */
-#ifndef NV_NETWORK_PACKET_STREAM_H
-#define NV_NETWORK_PACKET_STREAM_H
+#ifndef NV_NETWORK_PACKET_CONNECTION_H
+#define NV_NETWORK_PACKET_CONNECTION_H
 
 #include "network/packet/state.h"
 

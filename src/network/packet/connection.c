@@ -1,4 +1,4 @@
-#include "network/packet/stream.h"
+#include "network/packet/connection.h"
 
 #include "network/packet/grain.h"
 #include "network/packet/link.h"

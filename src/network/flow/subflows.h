@@ -1,9 +1,9 @@
 /* A SimGrid flow follows one line of links, so a route that forks is unravelled into strands. Each takes a
  * share of a message in proportion to its width, as packets sprayed over the links with credit would. */
-#ifndef NV_NETWORK_FLOW_STRANDS_H
-#define NV_NETWORK_FLOW_STRANDS_H
+#ifndef NV_NETWORK_FLOW_SUBFLOWS_H
+#define NV_NETWORK_FLOW_SUBFLOWS_H
 
-#include "network/flow/wires.h"
+#include "network/flow/links.h"
 #include "network/routes.h"
 
 typedef struct {

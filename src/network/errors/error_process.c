@@ -1,4 +1,4 @@
-#include "network/errors/noise.h"
+#include "network/errors/error_process.h"
 
 #include <math.h>
 

@@ -1,9 +1,9 @@
 /* Sending on a channel. */
-#ifndef NV_NETWORK_PACKET_PORT_H
-#define NV_NETWORK_PACKET_PORT_H
+#ifndef NV_NETWORK_PACKET_PORT_TRANSMITTER_H
+#define NV_NETWORK_PACKET_PORT_TRANSMITTER_H
 
 #include "network/packet/flow_control/credits.h"
-#include "network/packet/stream.h"
+#include "network/packet/connection.h"
 
 /* When a packet that is ready at `head_ps` could start on the gate's wire. */
 static inline int64_t nv_gate_start_ps(const nv_fabric *fabric, const nv_gate *gate, int64_t head_ps)

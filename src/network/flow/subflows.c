@@ -1,4 +1,4 @@
-#include "network/flow/strands.h"
+#include "network/flow/subflows.h"
 
 #include "base/random.h"
 

@@ -1,7 +1,7 @@
 /* The errors of one stream of bits. It draws the distance to the next codeword that fails, so clean bits
  * cost nothing; corrected codewords delay no one, and are drawn only when the counters are read. */
-#ifndef NV_NETWORK_ERRORS_NOISE_H
-#define NV_NETWORK_ERRORS_NOISE_H
+#ifndef NV_NETWORK_ERRORS_ERROR_PROCESS_H
+#define NV_NETWORK_ERRORS_ERROR_PROCESS_H
 
 #include "base/random.h"
 #include "network/errors/error_model.h"

@@ -1,7 +1,7 @@
 /* A wire is one direction of a bundle of links, as flows see it: a rate for payload, once headers, credits
  * and the mean cost of errors have taken their part. */
-#ifndef NV_NETWORK_FLOW_WIRES_H
-#define NV_NETWORK_FLOW_WIRES_H
+#ifndef NV_NETWORK_FLOW_LINKS_H
+#define NV_NETWORK_FLOW_LINKS_H
 
 #include "network/bundle.h"
 #include "network/errors/arq.h"

@@ -1,4 +1,4 @@
-#include "network/flow/wires.h"
+#include "network/flow/links.h"
 
 #include <math.h>
 #include <string.h>
