@@ -13,7 +13,8 @@ const char *const nv_link_kind_names[] = {
 };
 const char *const nv_medium_names[] = {"board", "copper", "optics", "cpo", NULL};
 static const char *const signalling_names[] = {"nrz", "pam4", NULL};
-static const char *const routing_names[] = {"adaptive", "static", "ecmp", NULL};
+#define ROUTING_NAME(NAME, name) #name,
+static const char *const routing_names[] = {NV_ROUTING_RULES(ROUTING_NAME) NULL};
 
 static const nv_param params[] = {
     {"enabled", NV_PARAM_FLAG, AT(enabled), 0, 1, "false leaves the link out of the machine", NULL},

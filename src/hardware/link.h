@@ -30,11 +30,16 @@ typedef enum {
     NV_MEDIUM_CPO
 } nv_medium;
 
-/* How a device chooses among links that lead equally well to a destination. */
+/* The rules by which a device chooses among links that lead equally well to a destination. A row gives the
+ * constant NV_ROUTING_NAME and the value of `KIND.routing`, and stands for network/routing/name.c. */
+#define NV_ROUTING_RULES(ROW)                                                                                \
+    ROW(ADAPTIVE, adaptive) /* each packet takes the next link that has credit */                            \
+    ROW(STATIC, static)     /* by destination */                                                             \
+    ROW(ECMP, ecmp)         /* by a hash of the connection */
+
+#define NV_ROUTING_CONSTANT(NAME, name) NV_ROUTING_##NAME,
 typedef enum {
-    NV_ROUTING_ADAPTIVE, /* each packet takes the next link that has credit */
-    NV_ROUTING_STATIC,   /* by destination */
-    NV_ROUTING_ECMP,     /* by a hash of the connection */
+    NV_ROUTING_RULES(NV_ROUTING_CONSTANT)
 } nv_routing;
 
 /* ECN marking and the DCQCN rate control that answers it. */

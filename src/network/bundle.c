@@ -1,33 +1,28 @@
-/* Colour refinement: switches keep the same colour while they spread their links, in the same proportions,
- * over the same colours. Proportions rather than counts let a board wired 5/4/4/5 fold into one switch. */
+/* Finds a machine's clusters and bundles by colour refinement: switches keep the same colour while they
+ * spread their links, in the same proportions, over the same colours. Proportions rather than counts let a
+ * board wired 5/4/4/5 fold into one switch. A link or device that stands alone has its own index for a
+ * colour, and shared colours are numbered after those. */
 #include "network/bundle.h"
 
-#include "base/map.h"
-#include "base/random.h"
+#include "base/intern.h"
+#include "network/routing/rule.h"
 
 #include <assert.h>
-#include <string.h>
 
-static uint64_t hash_number(uint64_t hash, double number)
-{
-    uint64_t bits = 0;
-    memcpy(&bits, &number, sizeof bits);
-    return nv_hash_more(hash, bits);
-}
-
-/* Colours are only ever compared for equality, so an address may go into one. */
-static uint64_t link_colour(const nv_topology *topology, uint32_t link, const nv_link_condition *condition)
+static uint32_t link_colour(nv_interner *states, const nv_topology *topology, uint32_t link,
+                            const nv_link_condition *condition)
 {
     const nv_link_spec *spec = topology->links[link].spec;
-    if (condition->may_change || spec->routing != NV_ROUTING_ADAPTIVE)
-        return nv_hash_more(1, link);
-    uint64_t colour = nv_hash_more((uintptr_t)spec, (uint64_t)condition->lanes << 8 | condition->service);
-    colour = hash_number(colour, condition->ber);
-    if (condition->burst.ber > 0) {
-        colour = hash_number(colour, condition->burst.ber);
-        colour = hash_number(hash_number(colour, condition->burst.length_bits), condition->burst.gap_bits);
-    }
-    return colour;
+    if (condition->may_change || nv_routing_rule_of(spec)->choose)
+        return link;
+    struct {
+        const nv_link_spec *spec;
+        uint32_t lanes, service;
+        double ber;
+        nv_burst burst;
+    } state = {spec, condition->lanes, condition->service, condition->ber,
+               condition->burst.ber > 0 ? condition->burst : (nv_burst){0}};
+    return topology->link_count + nv_intern(states, &state, sizeof state);
 }
 
 static bool may_fold(const nv_device *device)
@@ -60,88 +55,95 @@ static uint32_t run_length(const uint64_t *sorted, uint32_t count, uint32_t star
     return end - start;
 }
 
-static uint64_t refined_colour(const nv_topology *topology, uint32_t index, const uint64_t *device_colours,
-                               const uint64_t *link_colours)
+/* Numbers what tells a switch from others: its colour so far, and the proportions in
+ * which its links have each pair of link colour and far device's colour. */
+static uint32_t intern_signature(nv_interner *signatures, const nv_topology *topology, uint32_t index,
+                                 const uint32_t *device_colours, const uint32_t *link_colours)
 {
     const nv_device *device = &topology->devices[index];
     uint32_t count = device->link_count;
-    uint64_t *seen = NV_NEW(uint64_t, count);
+    uint64_t *pairs = NV_NEW(uint64_t, count + 1);
     for (uint32_t i = 0; i < count; i++) {
         uint32_t link = device->links[i];
-        seen[i] =
-            nv_hash_more(link_colours[link], device_colours[nv_link_peer(&topology->links[link], index)]);
+        uint32_t peer = nv_link_peer(&topology->links[link], index);
+        pairs[i] = (uint64_t)link_colours[link] << 32 | device_colours[peer];
     }
-    qsort(seen, count, sizeof *seen, compare_colours);
+    qsort(pairs, count, sizeof *pairs, compare_colours);
 
     uint32_t divisor = count;
-    for (uint32_t i = 0; i < count; i += run_length(seen, count, i))
-        divisor = greatest_divisor(divisor, run_length(seen, count, i));
-    uint64_t colour = device_colours[index];
-    for (uint32_t i = 0; i < count; i += run_length(seen, count, i))
-        colour = nv_hash_more(nv_hash_more(colour, seen[i]), run_length(seen, count, i) / NV_MAX(divisor, 1));
-    free(seen);
-    return colour;
+    for (uint32_t i = 0; i < count; i += run_length(pairs, count, i))
+        divisor = greatest_divisor(divisor, run_length(pairs, count, i));
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < count; i += NV_MAX(divisor, 1))
+        pairs[kept++] = pairs[i]; /* which divides the length of every run */
+    pairs[kept++] = device_colours[index];
+    uint32_t number = nv_intern(signatures, pairs, kept * sizeof *pairs);
+    free(pairs);
+    return number;
 }
 
-/* Names each switch's cluster after its first device, and returns how many there are. */
-static uint32_t name_clusters(const nv_topology *topology, const uint64_t *colours, uint32_t *cluster)
+/* Refines the switches' colours once, names each cluster after its first device, and returns their number. */
+static uint32_t refine(const nv_topology *topology, const uint32_t *link_colours, uint32_t *colours,
+                       uint32_t *cluster)
 {
-    nv_map first_of = {0};
+    uint32_t *before = nv_copy(colours, topology->device_count, sizeof *colours);
+    uint32_t *first_device = NV_NEW(uint32_t, topology->device_count);
+    nv_interner signatures = {0};
+    uint32_t count = 0;
     for (uint32_t device = 0; device < topology->device_count; device++) {
         if (!may_fold(&topology->devices[device]))
             continue;
-        if (nv_map_get(&first_of, colours[device]) == NV_NONE)
-            nv_map_put(&first_of, colours[device], device);
-        cluster[device] = nv_map_get(&first_of, colours[device]);
+        uint32_t number = intern_signature(&signatures, topology, device, before, link_colours);
+        if (number == count)
+            first_device[count++] = device;
+        colours[device] = topology->device_count + number;
+        cluster[device] = first_device[number];
     }
-    uint32_t count = first_of.count;
-    nv_map_free(&first_of);
+    nv_interner_free(&signatures);
+    free(first_device);
+    free(before);
     return count;
 }
 
-static void fold_switches(const nv_topology *topology, const uint64_t *link_colours, uint32_t *cluster)
+static void fold_switches(const nv_topology *topology, const uint32_t *link_colours, uint32_t *cluster)
 {
-    uint64_t *colours = NV_NEW(uint64_t, topology->device_count);
+    uint32_t *colours = NV_NEW(uint32_t, topology->device_count);
+    nv_interner models = {0};
     for (uint32_t i = 0; i < topology->device_count; i++) {
         const nv_device *device = &topology->devices[i];
-        colours[i] = may_fold(device) ? nv_hash_more(device->kind, (uint64_t)device->spec->latency_ps) : i;
+        colours[i] = i;
+        if (may_fold(device)) {
+            int64_t model[] = {device->kind, device->spec->latency_ps};
+            colours[i] = topology->device_count + nv_intern(&models, model, sizeof model);
+        }
     }
-    uint32_t clusters = 0;
-    uint32_t clusters_before = 0;
-    do {
-        uint64_t *refined = nv_copy(colours, topology->device_count, sizeof *colours);
-        for (uint32_t i = 0; i < topology->device_count; i++)
-            if (may_fold(&topology->devices[i]))
-                refined[i] = refined_colour(topology, i, colours, link_colours);
-        free(colours);
-        colours = refined;
-        clusters_before = clusters;
-        clusters = name_clusters(topology, colours, cluster);
-    } while (clusters != clusters_before);
+    for (uint32_t clusters = 0, before = NV_NONE; clusters != before;) {
+        before = clusters;
+        clusters = refine(topology, link_colours, colours, cluster);
+    }
+    nv_interner_free(&models);
     free(colours);
 }
 
-static void gather_links(const nv_topology *topology, const uint64_t *link_colours, nv_bundling *bundling)
+static void gather_links(const nv_topology *topology, const uint32_t *link_colours, nv_bundling *bundling)
 {
-    nv_map bundle_of = {0};
+    nv_interner keys = {0};
     for (uint32_t index = 0; index < topology->link_count; index++) {
         const nv_link *link = &topology->links[index];
-        uint64_t from = bundling->cluster[link->ends[0]];
-        uint64_t to = bundling->cluster[link->ends[1]];
-        bool turned = from > to && link->spec->reverse_share == 1;
-        uint64_t key = nv_hash_more(link_colours[index], turned ? to << 32 | from : from << 32 | to);
-        uint32_t bundle = nv_map_get(&bundle_of, key);
-        if (bundle == NV_NONE) {
-            bundle = bundling->bundles.count;
-            nv_map_put(&bundle_of, key, bundle);
+        uint32_t from = bundling->cluster[link->ends[0]];
+        uint32_t to = bundling->cluster[link->ends[1]];
+        /* A link that is as fast both ways joins its bundle whichever way round it was wired. */
+        bool swap = from > to && link->spec->reverse_share == 1;
+        uint32_t key[] = {link_colours[index], swap ? to : from, swap ? from : to};
+        uint32_t bundle = nv_intern(&keys, key, sizeof key);
+        if (bundle == bundling->bundles.count)
             NV_PUSH(bundling->bundles, (nv_bundle){.link = index});
-        }
         assert(bundling->bundles.items);
         nv_bundle *joined = &bundling->bundles.items[bundle];
         bool reversed = bundling->cluster[topology->links[joined->link].ends[0]] != from;
         bundling->of_link[index] = (nv_membership){bundle, joined->width++, reversed};
     }
-    nv_map_free(&bundle_of);
+    nv_interner_free(&keys);
 }
 
 nv_bundling nv_bundle_links(const nv_topology *topology, const nv_link_condition *conditions, bool fold)
@@ -153,9 +155,11 @@ nv_bundling nv_bundle_links(const nv_topology *topology, const nv_link_condition
     for (uint32_t device = 0; device < topology->device_count; device++)
         bundling.cluster[device] = device;
 
-    uint64_t *link_colours = NV_NEW(uint64_t, topology->link_count);
+    uint32_t *link_colours = NV_NEW(uint32_t, topology->link_count);
+    nv_interner states = {0};
     for (uint32_t link = 0; link < topology->link_count; link++)
-        link_colours[link] = fold ? link_colour(topology, link, &conditions[link]) : link;
+        link_colours[link] = fold ? link_colour(&states, topology, link, &conditions[link]) : link;
+    nv_interner_free(&states);
     if (fold)
         fold_switches(topology, link_colours, bundling.cluster);
     gather_links(topology, link_colours, &bundling);

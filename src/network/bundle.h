@@ -1,5 +1,5 @@
-/* A machine with its symmetry folded away. Switches that spraying loads alike form one cluster, and the
- * links in the same state between two clusters form one bundle. A link that differs, or may come to, is a
+/* A machine with its symmetry folded away. Switches that adaptive routing loads alike form one cluster, and
+ * the links in the same state between two clusters form one bundle. A link that differs, or may change, is a
  * bundle of its own, and splits the clusters at its ends. */
 #ifndef NV_NETWORK_BUNDLE_H
 #define NV_NETWORK_BUNDLE_H
@@ -24,7 +24,7 @@ typedef struct {
     uint32_t *cluster; /* by device: the first device of its cluster, which stands for all */
 } nv_bundling;
 
-/* With `fold` off, every device and link stands alone. */
+/* `conditions` has one entry per link. With `fold` off, every device and link stands alone. */
 nv_bundling nv_bundle_links(const nv_topology *topology, const nv_link_condition *conditions, bool fold);
 void nv_bundling_free(nv_bundling *bundling);
 

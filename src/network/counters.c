@@ -1,3 +1,4 @@
+/* Adds and divides link counters, as plain arrays. */
 #include "network/counters.h"
 
 #include <string.h>
@@ -27,8 +28,5 @@ nv_link_counters nv_link_counters_share(const nv_link_counters *bundle, uint32_t
 
     nv_link_counters share;
     memcpy(&share, fields, sizeof share);
-    share.busy_ps = bundle->busy_ps;
-    share.stall_ps = bundle->stall_ps;
-    share.replay_ps = bundle->replay_ps;
     return share;
 }

@@ -31,8 +31,7 @@ typedef struct {
 
 void nv_link_counters_add(nv_link_counters *sum, const nv_link_counters *more);
 
-/* The part of a bundle's counters that falls to one of its `width` links. Counts are dealt out; times are
- * the same for each, since the links work side by side. */
+/* The part of a bundle's counters that falls to one of its `width` links. The parts add up to the whole. */
 nv_link_counters nv_link_counters_share(const nv_link_counters *bundle, uint32_t member, uint32_t width);
 
 #endif

@@ -1,3 +1,4 @@
+/* Counts the packets and the bytes on the wire that carry a message over one link. */
 #include "network/framing.h"
 
 static uint64_t padded_bytes(const nv_link_spec *spec, uint64_t payload_bytes)

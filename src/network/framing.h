@@ -16,6 +16,7 @@ static inline uint64_t nv_packet_bytes(const nv_link_spec *spec, nv_engine engin
     return engine == NV_ENGINE_COPY ? spec->max_payload_bytes : spec->sm_payload_bytes;
 }
 
+/* Only the last packet may be short. */
 nv_framing nv_frame(const nv_link_spec *spec, nv_engine engine, uint64_t size_bytes);
 
 /* One link's rate in one direction, on the lanes that are live. */

@@ -19,7 +19,7 @@ typedef struct {
     uint64_t size_bytes; /* at least 1 */
     double rate_gbs;     /* the sender's own top rate, or 0 for none */
     uint64_t tag;        /* given back to the listener */
-    bool tell_sent;
+    bool tell_sent;      /* whether to give NV_NOTICE_SENT */
 } nv_message;
 
 typedef enum {
@@ -34,7 +34,7 @@ typedef struct {
     void *self;
 } nv_listener;
 
-/* A two-state channel: a link is in a burst for `length_bits` at a time, `gap_bits` apart, on average. */
+/* Gilbert-Elliott bursts: a link is in a burst for `length_bits` at a time, `gap_bits` apart, on average. */
 typedef struct {
     double ber; /* inside a burst; 0 for no bursts */
     double length_bits, gap_bits;
@@ -58,7 +58,7 @@ typedef struct {
     uint32_t lanes;
     double ber; /* the mean over its live lanes */
     nv_burst burst;
-    bool may_change; /* an actor may change it during the run, unprompted, so it moves on its own */
+    bool may_change; /* an actor may change it during the run, unprompted, so it is never bundled */
 } nv_link_condition;
 
 typedef enum {
@@ -85,7 +85,7 @@ typedef struct {
     void (*set_timer)(nv_network *, int64_t delay_ps, uint64_t tag);
     void (*stop)(nv_network *);
 
-    /* Skipping periodic traffic. `mark` notes the time and the counters. `skip` adds what has happened since
+    /* Skipping a steady state. `mark` notes the time and the counters. `skip` adds what has happened since
      * the mark up to `repeats` more times, and delays all that is pending to match; it returns the repeats
      * made, which is fewer or 0 if an actor is due first or the grain or the error rate forbids it. */
     void (*mark)(nv_network *);

@@ -1,6 +1,9 @@
+/* Builds routes leg by leg, from the destination backwards, and gives each hop its virtual channel. */
 #include "network/routes.h"
 
 #include "base/random.h"
+#include "network/routing/rule.h"
+#include "topology/search.h"
 
 #include <assert.h>
 #include <string.h>
@@ -10,55 +13,34 @@ typedef struct {
     nv_routes *routes;
     const nv_topology *topology;
     nv_leg leg;
-    uint32_t then_step; /* the first step of the following leg, or NV_NONE */
-    uint64_t key;       /* equal for legs that may share steps */
-    uint64_t flow;
+    uint32_t next_leg_step; /* the first step of the following leg, or NV_NONE */
+    uint32_t number;        /* in routes->legs: legs with the same number share their steps */
+    uint64_t flow_hash;
     uint32_t too_narrow; /* a link short of virtual channels, or NV_NONE */
 } leg_builder;
 
-/* A link on which a device may send. */
-typedef struct {
-    uint32_t link, from, to;
-    bool arrives;
-} way;
+typedef NV_ARRAY(nv_candidate) candidate_list;
 
-typedef NV_ARRAY(way) way_list;
-
+/* Endpoints are lowest, switches rise with their distance from the GPUs, and a CPU tops its PCIe tree. */
 static uint32_t *measure_heights(const nv_topology *topology)
 {
-    uint32_t *heights = NV_NEW(uint32_t, topology->device_count);
-    uint32_t *queue = NV_NEW(uint32_t, topology->device_count);
-    uint32_t queued = 0;
-    for (uint32_t gpu = 0; gpu < topology->gpu_count; gpu++) {
-        queue[queued++] = topology->gpus[gpu];
-        heights[topology->gpus[gpu]] = 1;
-    }
-    for (uint32_t next = 0; next < queued; next++) {
-        const nv_device *device = &topology->devices[queue[next]];
-        for (uint32_t i = 0; i < device->link_count; i++) {
-            uint32_t peer = nv_link_peer(&topology->links[device->links[i]], queue[next]);
-            if (heights[peer] == 0) {
-                heights[peer] = heights[queue[next]] + 1;
-                queue[queued++] = peer;
-            }
-        }
-    }
-    free(queue);
+    uint32_t *heights = nv_hops_from_gpus(topology);
     for (uint32_t device = 0; device < topology->device_count; device++) {
         nv_device_kind kind = topology->devices[device].kind;
-        if (!nv_device_forwards(kind))
+        if (kind == NV_DEVICE_CPU)
+            heights[device] = UINT32_MAX;
+        else if (!nv_device_forwards(kind) || heights[device] == NV_NONE)
             heights[device] = 0;
-        else if (kind == NV_DEVICE_CPU)
-            heights[device] = NV_NONE; /* the root of its PCIe tree */
     }
     return heights;
 }
 
-nv_routes nv_routes_create(nv_paths *paths, const nv_bundling *bundling)
+nv_routes nv_routes_create(nv_paths *paths, const nv_bundling *bundling, uint64_t seed)
 {
     nv_routes routes = {
         .paths = paths,
         .bundling = bundling,
+        .seed = seed,
         .first_channel = NV_NEW(uint32_t, bundling->bundles.count),
         .heights = measure_heights(nv_paths_topology(paths)),
     };
@@ -73,12 +55,13 @@ void nv_routes_free(nv_routes *routes)
     free(routes->steps.items);
     free(routes->first_channel);
     free(routes->heights);
-    nv_map_free(&routes->exits);
-    nv_map_free(&routes->known_steps);
+    nv_interner_free(&routes->arbiters);
+    nv_routes_forget(routes);
 }
 
 void nv_routes_forget(nv_routes *routes)
 {
+    nv_interner_free(&routes->legs);
     nv_map_free(&routes->known_steps);
 }
 
@@ -101,12 +84,12 @@ static uint32_t distance(const leg_builder *builder, uint32_t device)
 }
 
 /* Adds one link of each bundle that brings `from` closer. */
-static void add_ways(const leg_builder *builder, uint32_t from, way_list *ways)
+static void add_candidates(const leg_builder *builder, uint32_t from, candidate_list *found)
 {
     const nv_bundling *bundling = builder->routes->bundling;
     const nv_device *device = &builder->topology->devices[from];
     uint32_t closer = distance(builder, from) - 1;
-    uint32_t first_way = ways->count;
+    uint32_t first = found->count;
     for (uint32_t i = 0; i < device->link_count; i++) {
         uint32_t index = device->links[i];
         const nv_link *link = &builder->topology->links[index];
@@ -116,64 +99,34 @@ static void add_ways(const leg_builder *builder, uint32_t from, way_list *ways)
         uint32_t bundle = bundling->of_link[index].bundle;
         bool repeated = false;
         if (bundling->bundles.items[bundle].width > 1)
-            for (uint32_t j = ways->count; j > first_way && !repeated; j--)
-                repeated = bundling->of_link[ways->items[j - 1].link].bundle == bundle;
+            for (uint32_t j = found->count; j > first && !repeated; j--)
+                repeated = bundling->of_link[found->items[j - 1].link].bundle == bundle;
         uint32_t to = nv_link_peer(link, from);
         if (!repeated && (closer == 0 || nv_device_forwards(builder->topology->devices[to].kind)) &&
             distance(builder, to) == closer)
-            NV_PUSH(*ways, (way){index, from, to, closer == 0});
+            NV_PUSH(*found, (nv_candidate){index, from, to, closer == 0});
     }
 }
 
-static bool has_endpoint(const nv_topology *topology, uint32_t index)
+static int compare_candidates(const void *left, const void *right)
 {
-    const nv_device *device = &topology->devices[index];
-    for (uint32_t i = 0; i < device->link_count; i++)
-        if (!nv_device_forwards(
-                topology->devices[nv_link_peer(&topology->links[device->links[i]], index)].kind))
-            return true;
-    return false;
-}
-
-/* As a fat tree's subnet manager does it: the endpoints of one leaf come down different links, and above
- * the leaves, different leaves do. */
-static uint64_t static_choice(const leg_builder *builder, uint32_t from)
-{
-    const nv_topology *topology = builder->topology;
-    uint32_t count = 0;
-    uint32_t target = nv_place_devices(builder->routes->paths, builder->leg.to, &count)[0];
-    const nv_device *device = &topology->devices[target];
-    for (uint32_t i = 0; i < device->link_count; i++) {
-        const nv_link *link = &topology->links[device->links[i]];
-        if (nv_link_tier(link->spec->kind) != builder->leg.tier)
-            continue;
-        uint64_t leaf = topology->devices[nv_link_peer(link, target)].number;
-        bool near_leaf = distance(builder, from) <= 2 || has_endpoint(topology, from);
-        return near_leaf ? leaf + link->ports[link->ends[0] == target] : leaf;
-    }
-    return 0;
-}
-
-static int compare_ways(const void *left, const void *right)
-{
-    const way *a = left;
-    const way *b = right;
+    const nv_candidate *a = left;
+    const nv_candidate *b = right;
     if (a->to != b->to)
         return a->to < b->to ? -1 : 1;
     return (a->link > b->link) - (a->link < b->link);
 }
 
-static void keep_chosen_way(const leg_builder *builder, way_list *ways)
+static void apply_routing_rule(const leg_builder *builder, candidate_list *found)
 {
-    way first = ways->items[0];
-    nv_routing routing = builder->topology->links[first.link].spec->routing;
-    if (routing == NV_ROUTING_ADAPTIVE || ways->count == 1)
+    const nv_routing_rule *rule = nv_routing_rule_of(builder->topology->links[found->items[0].link].spec);
+    if (!rule->choose || found->count == 1)
         return;
-    qsort(ways->items, ways->count, sizeof *ways->items, compare_ways);
-    uint64_t choice = routing == NV_ROUTING_ECMP ? nv_hash_more(builder->flow, first.from)
-                                                 : static_choice(builder, first.from);
-    ways->items[0] = ways->items[choice % ways->count];
-    ways->count = 1;
+    qsort(found->items, found->count, sizeof *found->items, compare_candidates);
+    nv_routing_query query = {builder->routes->paths, builder->leg, builder->flow_hash, found->items,
+                              found->count};
+    found->items[0] = found->items[rule->choose(&query)];
+    found->count = 1;
 }
 
 static bool goes_up(const nv_routes *routes, uint32_t from, uint32_t to)
@@ -186,11 +139,12 @@ static bool goes_up(const nv_routes *routes, uint32_t from, uint32_t to)
 static uint32_t step_from(leg_builder *builder, nv_place place);
 
 /* Builds the rest of the route first, since its turns decide this hop's virtual channel. */
-static nv_hop make_hop(leg_builder *builder, way taken, nv_route_step *step) // NOLINT(misc-no-recursion)
+static nv_hop make_hop(leg_builder *builder, nv_candidate taken,
+                       nv_route_step *step) // NOLINT(misc-no-recursion)
 {
     nv_routes *routes = builder->routes;
     uint32_t next =
-        taken.arrives ? builder->then_step : step_from(builder, routes->bundling->cluster[taken.to]);
+        taken.ends_leg ? builder->next_leg_step : step_from(builder, routes->bundling->cluster[taken.to]);
     bool up = goes_up(routes, taken.from, taken.to);
     uint32_t turns = next == NV_NONE ? 0 : routes->steps.items[next].turns[!up];
     step->turns[0] = (uint16_t)NV_MAX(step->turns[0], turns);
@@ -198,35 +152,34 @@ static nv_hop make_hop(leg_builder *builder, way taken, nv_route_step *step) // 
 
     /* Data leaves the links between legs, so only the turns of this leg need the hardware's channels. */
     uint32_t later_turns =
-        builder->then_step == NV_NONE ? 0 : routes->steps.items[builder->then_step].turns[1];
+        builder->next_leg_step == NV_NONE ? 0 : routes->steps.items[builder->next_leg_step].turns[1];
     const nv_link *link = &builder->topology->links[taken.link];
     if (turns >= later_turns + link->spec->virtual_channels)
         builder->too_narrow = taken.link;
 
     nv_membership member = routes->bundling->of_link[taken.link];
     uint32_t direction = (link->ends[0] != taken.from) != member.reversed;
-    /* Packets that end at the far device never share a buffer with those that it passes on. */
+    /* Virtual channel 0 is kept for packets that end at the far device, so that those it relays never block
+     * them. */
     return (nv_hop){channel_of(routes, member.bundle, direction, next == NV_NONE ? 0 : turns + 1), next};
 }
 
 static uint32_t add_step(nv_routes *routes, nv_route_step step, const nv_hop *hops)
 {
-    uint64_t exit_key = 0;
+    uint32_t *channels = NV_NEW(uint32_t, step.hop_count);
     step.first_hop = routes->hops.count;
     for (uint32_t i = 0; i < step.hop_count; i++) {
         NV_PUSH(routes->hops, hops[i]);
-        exit_key = nv_hash_more(exit_key, hops[i].channel);
+        channels[i] = hops[i].channel;
     }
-    step.exit = nv_map_get(&routes->exits, exit_key);
-    if (step.exit == NV_NONE) {
-        step.exit = routes->exits.count;
-        nv_map_put(&routes->exits, exit_key, step.exit);
-    }
+    step.arbiter = nv_intern(&routes->arbiters, channels, step.hop_count * sizeof *channels);
+    free(channels);
     NV_PUSH(routes->steps, step);
     return routes->steps.count - 1;
 }
 
-static way_list ways_from(const leg_builder *builder, nv_place place)
+/* A switch group sends from those of its clusters that are nearest the destination. */
+static candidate_list candidates_from(const leg_builder *builder, nv_place place)
 {
     uint32_t count = 0;
     const uint32_t *devices = nv_place_devices(builder->routes->paths, place, &count);
@@ -234,37 +187,38 @@ static way_list ways_from(const leg_builder *builder, nv_place place)
     for (uint32_t i = 0; i < count && count > 1; i++)
         nearest = NV_MIN(nearest, distance(builder, devices[i]));
 
-    way_list ways = {0};
+    candidate_list found = {0};
     for (uint32_t i = 0; i < count; i++)
         if (count == 1 || (builder->routes->bundling->cluster[devices[i]] == devices[i] &&
                            distance(builder, devices[i]) == nearest))
-            add_ways(builder, devices[i], &ways);
-    assert(ways.count > 0);
-    keep_chosen_way(builder, &ways);
-    return ways;
+            add_candidates(builder, devices[i], &found);
+    assert(found.count > 0);
+    apply_routing_rule(builder, &found);
+    return found;
 }
 
 /* The recursion is as deep as the leg is long. */
 static uint32_t step_from(leg_builder *builder, nv_place place) // NOLINT(misc-no-recursion)
 {
-    uint64_t key = nv_hash_more(builder->key, place);
+    uint64_t key = (uint64_t)builder->number << 32 | place;
     uint32_t index = nv_map_get(&builder->routes->known_steps, key);
     if (index != NV_NONE)
         return index;
 
-    way_list ways = ways_from(builder, place);
-    nv_route_step step = {.hop_count = ways.count};
-    nv_hop *hops = NV_NEW(nv_hop, ways.count);
-    for (uint32_t i = 0; i < ways.count; i++)
-        hops[i] = make_hop(builder, ways.items[i], &step);
+    candidate_list found = candidates_from(builder, place);
+    nv_route_step step = {.hop_count = found.count};
+    nv_hop *hops = NV_NEW(nv_hop, found.count);
+    for (uint32_t i = 0; i < found.count; i++)
+        hops[i] = make_hop(builder, found.items[i], &step);
     index = add_step(builder->routes, step, hops);
     nv_map_put(&builder->routes->known_steps, key, index);
     free(hops);
-    free(ways.items);
+    free(found.items);
     return index;
 }
 
-static bool hashes_flows(const leg_builder *builder, nv_place from)
+/* Whether the rule of the links on which the leg starts tells connections apart. */
+static bool routes_per_connection(const leg_builder *builder, nv_place from)
 {
     uint32_t count = 0;
     const nv_device *device =
@@ -272,7 +226,7 @@ static bool hashes_flows(const leg_builder *builder, nv_place from)
     for (uint32_t i = device->link_count; i > 0; i--) {
         const nv_link_spec *spec = builder->topology->links[device->links[i - 1]].spec;
         if (nv_link_tier(spec->kind) == builder->leg.tier)
-            return spec->routing == NV_ROUTING_ECMP;
+            return nv_routing_rule_of(spec)->per_connection;
     }
     return false;
 }
@@ -289,22 +243,27 @@ static bool refuse_narrow_link(const nv_topology *topology, uint32_t link, nv_er
     return false;
 }
 
-bool nv_routes_find(nv_routes *routes, const nv_path *path, uint64_t flow, uint32_t *step, nv_error *error)
+bool nv_routes_find(nv_routes *routes, const nv_path_request *request, uint32_t connection, nv_route *route,
+                    nv_error *error)
 {
+    const nv_path *path = &route->path;
+    if (!nv_paths_find(routes->paths, request, &route->path, error))
+        return false;
     assert(path->leg_count > 0);
+    route->flow_hash = nv_hash_more(nv_hash_more(routes->seed, connection), request->to);
     leg_builder builder = {.routes = routes,
                            .topology = nv_paths_topology(routes->paths),
-                           .then_step = NV_NONE,
-                           .flow = flow,
+                           .next_leg_step = NV_NONE,
+                           .flow_hash = route->flow_hash,
                            .too_narrow = NV_NONE};
     for (uint32_t leg = path->leg_count; leg-- > 0;) {
         nv_place from = leg == 0 ? path->from : path->legs[leg - 1].to;
         builder.leg = path->legs[leg];
-        builder.key = nv_hash_more(nv_hash_more(builder.leg.tier, builder.leg.to), builder.then_step);
-        if (hashes_flows(&builder, from))
-            builder.key = nv_hash_more(builder.key, flow);
-        builder.then_step = step_from(&builder, from);
+        uint64_t own_hash = routes_per_connection(&builder, from) ? route->flow_hash : 0;
+        uint64_t key[] = {builder.leg.tier, builder.leg.to, builder.next_leg_step, own_hash};
+        builder.number = nv_intern(&routes->legs, key, sizeof key);
+        builder.next_leg_step = step_from(&builder, from);
     }
-    *step = builder.then_step;
+    route->step = builder.next_leg_step;
     return builder.too_narrow == NV_NONE || refuse_narrow_link(builder.topology, builder.too_narrow, error);
 }

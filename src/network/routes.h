@@ -6,7 +6,7 @@
 #ifndef NV_NETWORK_ROUTES_H
 #define NV_NETWORK_ROUTES_H
 
-#include "base/map.h"
+#include "base/intern.h"
 #include "network/bundle.h"
 
 /* One virtual channel of one direction of a bundle. */
@@ -25,8 +25,8 @@ typedef struct {
 typedef struct {
     uint32_t first_hop;
     uint32_t hop_count;
-    uint32_t exit;     /* shared by the steps that choose among the same channels */
-    uint16_t turns[2]; /* from down to up, from here on, when entered going up [0] or down [1] */
+    uint32_t arbiter;  /* numbered from 0; steps that choose among the same channels share one */
+    uint16_t turns[2]; /* the most down-to-up turns ahead, for a packet that came up [0] or down [1] */
 } nv_route_step;
 
 /* The arrays only grow, and may move in nv_routes_find. */
@@ -37,20 +37,31 @@ typedef struct {
     NV_ARRAY(nv_hop) hops;
     NV_ARRAY(nv_route_step) steps;
     uint32_t *first_channel; /* by bundle, or NV_NONE */
-    nv_map exits;
-    nv_map known_steps;
-    uint32_t *heights; /* by device */
+    uint64_t seed;
+    nv_interner arbiters; /* keyed by their channels */
+    nv_interner legs;     /* keyed by all that decides a leg's steps */
+    nv_map known_steps;   /* by leg and place */
+    uint32_t *heights;    /* by device: its level in the fixed order */
 } nv_routes;
 
+/* One connection's route. */
+typedef struct {
+    nv_path path;
+    uint32_t step;      /* the first */
+    uint64_t flow_hash; /* what ECMP hashes: the same for this connection and seed in every back end */
+} nv_route;
+
 /* `paths` and `bundling` outlive the routes. */
-nv_routes nv_routes_create(nv_paths *paths, const nv_bundling *bundling);
+nv_routes nv_routes_create(nv_paths *paths, const nv_bundling *bundling, uint64_t seed);
 void nv_routes_free(nv_routes *routes);
 
-/* The first step along a path of at least one leg. `flow` is what ECMP hashes. It fails if the route needs
- * more virtual channels than a link has. */
-bool nv_routes_find(nv_routes *routes, const nv_path *path, uint64_t flow, uint32_t *step, nv_error *error);
+/* Routes connection number `connection`, between two different places, over the links that are usable now. It
+ * fails as nv_paths_find does, or if the route needs more virtual channels than a link has. */
+bool nv_routes_find(nv_routes *routes, const nv_path_request *request, uint32_t connection, nv_route *route,
+                    nv_error *error);
 
-/* For when the usable links have changed. Old steps stay valid, for the packets that are on them. */
+/* Call when the usable links have changed, so that later routes are built afresh.
+ * Old steps stay valid, for the packets that are on them. */
 void nv_routes_forget(nv_routes *routes);
 
 #endif

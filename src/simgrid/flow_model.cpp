@@ -1,3 +1,4 @@
+/* Runs flows as SimGrid communications, in a zone of their own whose links and routes are made on demand. */
 #include "simgrid/flow_model.h"
 
 #include <simgrid/kernel/routing/NetZoneImpl.hpp>
@@ -77,10 +78,10 @@ struct Flow {
 };
 
 /* What the completion callback needs. SimGrid keeps the callback for good, so it shares this. */
-struct Inbox {
+struct Completions {
     std::unordered_map<const s4u::Activity *, uint32_t> running;
     std::vector<uint32_t> finished;
-    s4u::SemaphorePtr doorbell = s4u::Semaphore::create(0);
+    s4u::SemaphorePtr wakeup = s4u::Semaphore::create(0);
 
     void note_completion(const s4u::Activity &activity)
     {
@@ -90,7 +91,7 @@ struct Inbox {
         finished.push_back(found->second);
         running.erase(found);
         if (finished.size() == 1)
-            doorbell->release();
+            wakeup->release();
     }
 };
 
@@ -103,7 +104,7 @@ struct nv_flow_model {
     std::vector<s4u::Link *> links;
     std::vector<Flow> flows;
     std::vector<uint32_t> starting;
-    std::shared_ptr<Inbox> inbox = std::make_shared<Inbox>();
+    std::shared_ptr<Completions> shared = std::make_shared<Completions>();
     double exact_precision_s = simgrid::config::get_value<double>(precision_option);
     double window_s = 0;
 };
@@ -120,8 +121,8 @@ nv_flow_model *nv_flow_model_create(void)
         model->source = new_host(model->zone->get_iface(), name + "/source", 0)->seal();
         model->sink = new_host(model->zone->get_iface(), name + "/sink", 0)->seal();
     });
-    s4u::Comm::on_completion_cb([inbox = std::weak_ptr<Inbox>(model->inbox)](const auto &activity) {
-        if (auto open = inbox.lock())
+    s4u::Comm::on_completion_cb([shared = std::weak_ptr<Completions>(model->shared)](const auto &activity) {
+        if (auto open = shared.lock())
             open->note_completion(activity);
     });
     return model;
@@ -173,7 +174,7 @@ static void begin_flows(nv_flow_model *model)
             Flow &flow = model->flows[index];
             model->zone->route = flow.route;
             flow.comm = s4u::Comm::sendto_async(model->source, model->sink, flow.size_bytes);
-            model->inbox->running.emplace(flow.comm.get(), index);
+            model->shared->running.emplace(flow.comm.get(), index);
         }
     });
     model->starting.clear();
@@ -184,28 +185,28 @@ double nv_flow_model_cancel(nv_flow_model *model, uint32_t flow)
     begin_flows(model);
     Flow &ended = model->flows[flow];
     double left_bytes = ended.comm->get_remaining();
-    model->inbox->running.erase(ended.comm.get());
+    model->shared->running.erase(ended.comm.get());
     ended.comm->cancel();
     return left_bytes / static_cast<double>(ended.size_bytes);
 }
 
-void nv_flow_model_blur(nv_flow_model *model, double window_s)
+void nv_flow_model_set_window(nv_flow_model *model, double window_s)
 {
     if (window_s != model->window_s)
         s4u::Engine::set_config(precision_option, std::max(window_s, model->exact_precision_s));
     model->window_s = window_s;
 }
 
-nv_flow_news nv_flow_model_wait(nv_flow_model *model, double limit_s)
+nv_flow_completions nv_flow_model_wait(nv_flow_model *model, double limit_s)
 {
-    Inbox &inbox = *model->inbox;
+    Completions &shared = *model->shared;
     double start_s = s4u::Engine::get_clock();
-    inbox.finished.clear();
+    shared.finished.clear();
     begin_flows(model);
-    bool timed_out = inbox.doorbell->acquire_timeout(limit_s);
-    /* Flows that finish just as the time runs out have rung as well. */
-    if (timed_out && !inbox.doorbell->would_block())
-        inbox.doorbell->acquire();
-    return {s4u::Engine::get_clock() - start_s, inbox.finished.data(),
-            static_cast<uint32_t>(inbox.finished.size())};
+    bool timed_out = shared.wakeup->acquire_timeout(limit_s);
+    /* Flows that finish just as the time runs out have released the semaphore as well. */
+    if (timed_out && !shared.wakeup->would_block())
+        shared.wakeup->acquire();
+    return {s4u::Engine::get_clock() - start_s, shared.finished.data(),
+            static_cast<uint32_t>(shared.finished.size())};
 }

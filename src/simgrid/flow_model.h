@@ -30,14 +30,14 @@ typedef struct {
     double waited_s;
     const uint32_t *finished; /* valid until the next wait */
     uint32_t finished_count;  /* 0 if the time ran out */
-} nv_flow_news;
+} nv_flow_completions;
 
 /* From now on, flows due to finish within `window_s` of one that does finish with it, early, and waits are
  * exact only to that much. It holds for every actor, so set 0 again before any other runs. */
-void nv_flow_model_blur(nv_flow_model *model, double window_s);
+void nv_flow_model_set_window(nv_flow_model *model, double window_s);
 
 /* Blocks the calling actor until some flows finish, or for `limit_s`. */
-nv_flow_news nv_flow_model_wait(nv_flow_model *model, double limit_s);
+nv_flow_completions nv_flow_model_wait(nv_flow_model *model, double limit_s);
 
 #ifdef __cplusplus
 }

@@ -1,3 +1,4 @@
+/* Builds small machines by hand, and drives the packet scheduler on them without actors. */
 #include "support/rig.h"
 
 #include "support/suite.h"
@@ -185,7 +186,7 @@ void rig_set_service(rig *bench, uint32_t link, nv_link_service service, int64_t
     nv_link_condition condition = bench->conditions[link];
     condition.service = service;
     bench->network->ops->set_link(bench->network, link, &condition, now_ps);
-    if (service != NV_LINK_ISOLATED)
+    if (service != NV_LINK_ISOLATED && service != NV_LINK_DRAINING)
         return;
     nv_paths_set_usable(bench->paths, link, false);
     ck_assert_msg(bench->network->ops->reroute(bench->network, now_ps, &bench->error), "%s",

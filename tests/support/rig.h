@@ -55,7 +55,7 @@ int64_t rig_finish(rig *bench);
 /* rig_start and rig_finish. */
 int64_t rig_run(rig *bench, nv_fidelity fidelity, uint64_t seed);
 
-/* Changes a link as its actors would, rerouting if it is isolated. */
+/* Changes a link as its actors would, rerouting if it drains or is isolated. */
 void rig_set_service(rig *bench, uint32_t link, nv_link_service service, int64_t now_ps);
 
 nv_link_counters rig_counters(const rig *bench, uint32_t link, uint32_t direction);

@@ -13,11 +13,11 @@
 #include "network/framing.h"
 
 typedef struct {
-    nv_noise noise;
+    nv_error_process errors;
     uint64_t acks_until_loss;
     int64_t unacknowledged_ps; /* when the packet whose ACK was lost ended, or 0 */
-    uint64_t discards_owed;    /* resends of packets that have yet to take their turn */
-    /* Kept only if the replay buffer is tight: when each packet in it is acknowledged, by sequence number. */
+    uint64_t pending_discards; /* resends of packets that have yet to take their turn */
+    /* NULL unless the replay buffer can fill: when each packet in it is acknowledged, by sequence number. */
     int64_t *acknowledged_ps;
     uint32_t replay_packets;
     uint64_t sequence;
@@ -40,29 +40,30 @@ typedef struct {
     int64_t retry_ps; /* lost each time that a link went back */
 } nv_arq_result;
 
-/* `replay_packets` is how many the replay buffer holds, or 0 to follow no buffer. */
-nv_arq nv_arq_start(const nv_odds *odds, uint32_t replay_packets, uint64_t seed, uint64_t element);
-void nv_arq_change(nv_arq *arq, const nv_odds *odds, nv_link_counters *counters);
+/* `replay_packets` is how many the replay buffer holds, or 0 if it never fills. Release with nv_arq_free. */
+nv_arq nv_arq_start(const nv_error_model *model, uint32_t replay_packets, uint64_t seed, uint64_t element);
+void nv_arq_change(nv_arq *arq, const nv_error_model *model, nv_link_counters *counters);
 void nv_arq_free(nv_arq *arq);
 
 /* Whether these packets can go with no error, lost ACK or wait, and so by nv_arq_pass. */
-static inline bool nv_arq_is_calm(const nv_arq *arq, uint64_t packets, double wire_bytes)
+static inline bool nv_arq_is_clear(const nv_arq *arq, uint64_t packets, double wire_bytes)
 {
-    return arq->noise.sent_bits + 8 * wire_bytes <= arq->noise.clean_bits &&
-           packets <= arq->acks_until_loss && arq->unacknowledged_ps == 0 && arq->discards_owed == 0 &&
+    return arq->errors.sent_bits + 8 * wire_bytes <= arq->errors.clean_bits &&
+           packets <= arq->acks_until_loss && arq->unacknowledged_ps == 0 && arq->pending_discards == 0 &&
            arq->replay_packets == 0;
 }
 
-/* How many times over they could, up to `limit`. */
-uint64_t nv_arq_calm_repeats(const nv_arq *arq, uint64_t packets, double wire_bytes, uint64_t limit);
+/* How many times in a row nv_arq_is_clear would hold for such packets, up to `limit`. */
+uint64_t nv_arq_clear_repeats(const nv_arq *arq, uint64_t packets, double wire_bytes, uint64_t limit);
 
+/* Sends packets for which nv_arq_is_clear holds. */
 static inline void nv_arq_pass(nv_arq *arq, uint64_t packets, double wire_bytes)
 {
-    arq->noise.sent_bits += 8 * wire_bytes;
+    arq->errors.sent_bits += 8 * wire_bytes;
     arq->acks_until_loss -= packets;
 }
 
-/* Counts errors and resends, but not the packets that get through. */
+/* Sends any packets. It counts errors and resends; the caller counts the packets that get through. */
 nv_arq_result nv_arq_send(nv_arq *arq, const nv_transmission *sent, nv_link_counters *counters);
 
 /* What errors cost a link that sends full packets without a pause, on average. */
@@ -72,6 +73,6 @@ typedef struct {
     double give_ups_per_packet; /* at the retry limit */
 } nv_arq_means;
 
-nv_arq_means nv_arq_expect(const nv_odds *odds, nv_engine engine, double rate_gbs);
+nv_arq_means nv_arq_expect(const nv_error_model *model, nv_engine engine, double rate_gbs);
 
 #endif

@@ -1,7 +1,9 @@
-/* What a link's errors do to its codewords. On a link with no FEC, a codeword is one bit. */
+/* A link's error model: the chances that its raw errors fail a codeword, or are corrected in one.
+ * On a link with no FEC, a codeword is one bit. */
 #ifndef NV_NETWORK_ERRORS_ERROR_MODEL_H
 #define NV_NETWORK_ERRORS_ERROR_MODEL_H
 
+#include "base/intern.h"
 #include "network/network.h"
 
 typedef struct {
@@ -10,19 +12,27 @@ typedef struct {
     nv_burst burst;
 
     double codeword_bits; /* of data */
-    /* Bursts long and harsh enough to fail codewords in runs are followed one by one. Any others are part
-     * of `failure`, and then each codeword fails independently. */
-    bool in_runs;
-    double failure;       /* of a codeword; with `in_runs`, between bursts */
-    double burst_failure; /* with `in_runs`, inside one */
+    /* True if bursts are long and harsh enough to fail several codewords each, and so are simulated one by
+     * one. Otherwise they are averaged into `failure`, and codewords fail independently. */
+    bool explicit_bursts;
+    double failure;       /* the chance that a codeword fails; with `explicit_bursts`, between bursts */
+    double burst_failure; /* with `explicit_bursts`, that chance inside a burst */
     /* Of the codewords that survive, the share with this many symbols corrected. */
     double corrected[NV_FEC_BINS];
-} nv_odds;
+} nv_error_model;
 
-nv_odds nv_odds_of(const nv_link_spec *spec, const nv_link_condition *condition);
-bool nv_odds_apply(const nv_odds *odds, const nv_link_spec *spec, const nv_link_condition *condition);
+/* A cache, since a model takes a while to work out and most links share one. Empty when zeroed. */
+typedef struct {
+    nv_interner keys;
+    NV_ARRAY(nv_error_model *) models;
+} nv_error_models;
 
-/* The chance of being in a burst `later_bits` after being in one, or out of one. */
+/* The same spec, error rate and bursts give the same pointer, which is valid until the cache is freed. */
+const nv_error_model *nv_error_model_of(nv_error_models *cache, const nv_link_spec *spec,
+                                        const nv_link_condition *condition);
+void nv_error_models_free(nv_error_models *cache);
+
+/* The chance of being in a burst after `later_bits` more, given whether the link is `in_burst` now. */
 double nv_burst_chance(const nv_burst *burst, bool in_burst, double later_bits);
 
 #endif

@@ -1,111 +1,114 @@
+/* Draws failed codewords, and the FEC counters of the rest. */
 #include "network/errors/error_process.h"
 
 #include <math.h>
 
-static double draw_survivors(nv_noise *noise, double failure)
+static double draw_good_codewords(nv_error_process *errors, double failure)
 {
     if (failure <= 0)
         return INFINITY;
-    return failure >= 1 ? 0 : floor(nv_random_exponential(&noise->random, -1 / log1p(-failure)));
+    return failure >= 1 ? 0 : floor(nv_random_exponential(&errors->random, -1 / log1p(-failure)));
 }
 
-static void draw_next_failure(nv_noise *noise)
+static void draw_next_failure(nv_error_process *errors)
 {
-    const nv_odds *odds = noise->odds;
-    noise->sent_bits = 0;
-    if (!odds->in_runs) {
-        noise->clean_bits = draw_survivors(noise, odds->failure) * odds->codeword_bits;
+    const nv_error_model *model = errors->model;
+    errors->sent_bits = 0;
+    if (!model->explicit_bursts) {
+        errors->clean_bits = draw_good_codewords(errors, model->failure) * model->codeword_bits;
         return;
     }
-    for (double passed_bits = 0;; noise->in_burst = !noise->in_burst) {
-        double mean_bits = noise->in_burst ? odds->burst.length_bits : odds->burst.gap_bits;
-        double stay_bits = nv_random_exponential(&noise->random, mean_bits);
-        double survivors = draw_survivors(noise, noise->in_burst ? odds->burst_failure : odds->failure);
-        if (survivors * odds->codeword_bits < stay_bits) {
-            noise->clean_bits = (floor(passed_bits / odds->codeword_bits) + survivors) * odds->codeword_bits;
+    for (double passed_bits = 0;; errors->in_burst = !errors->in_burst) {
+        double mean_bits = errors->in_burst ? model->burst.length_bits : model->burst.gap_bits;
+        double stay_bits = nv_random_exponential(&errors->random, mean_bits);
+        double decoded =
+            draw_good_codewords(errors, errors->in_burst ? model->burst_failure : model->failure);
+        if (decoded * model->codeword_bits < stay_bits) {
+            errors->clean_bits = (floor(passed_bits / model->codeword_bits) + decoded) * model->codeword_bits;
             return;
         }
         passed_bits += stay_bits;
     }
 }
 
-static void let_pass(nv_noise *noise, double pause_bits)
+static void advance_burst_state(nv_error_process *errors, double pause_bits)
 {
-    const nv_odds *odds = noise->odds;
-    noise->in_burst = odds->in_runs && nv_random_uniform(&noise->random) <
-                                           nv_burst_chance(&odds->burst, noise->in_burst, pause_bits);
+    const nv_error_model *model = errors->model;
+    errors->in_burst =
+        model->explicit_bursts &&
+        nv_random_uniform(&errors->random) < nv_burst_chance(&model->burst, errors->in_burst, pause_bits);
 }
 
-nv_noise nv_noise_start(const nv_odds *odds, uint64_t seed, uint64_t element)
+nv_error_process nv_errors_start(const nv_error_model *model, uint64_t seed, uint64_t element)
 {
-    nv_noise noise = {.odds = odds,
-                      .random = nv_random_stream(seed, "errors", element),
-                      .counting = nv_random_stream(seed, "corrections", element)};
-    let_pass(&noise, INFINITY);
-    draw_next_failure(&noise);
-    return noise;
+    nv_error_process errors = {.model = model,
+                               .random = nv_random_stream(seed, "errors", element),
+                               .counting = nv_random_stream(seed, "corrections", element)};
+    advance_burst_state(&errors, INFINITY);
+    draw_next_failure(&errors);
+    return errors;
 }
 
-void nv_noise_change(nv_noise *noise, const nv_odds *odds, nv_link_counters *counters)
+void nv_errors_change(nv_error_process *errors, const nv_error_model *model, nv_link_counters *counters)
 {
-    nv_noise_count(noise, counters);
-    noise->odds = odds;
-    let_pass(noise, INFINITY);
-    draw_next_failure(noise);
+    nv_errors_count(errors, counters);
+    errors->model = model;
+    advance_burst_state(errors, INFINITY);
+    draw_next_failure(errors);
 }
 
-void nv_noise_fail(nv_noise *noise, double pause_bits)
+void nv_errors_fail(nv_error_process *errors, double pause_bits)
 {
-    noise->survivors += noise->clean_bits / noise->odds->codeword_bits;
-    noise->failures++;
-    let_pass(noise, pause_bits);
-    draw_next_failure(noise);
+    errors->decoded += errors->clean_bits / errors->model->codeword_bits;
+    errors->failures++;
+    advance_burst_state(errors, pause_bits);
+    draw_next_failure(errors);
 }
 
-void nv_noise_fail_many(nv_noise *noise, double failures)
+void nv_errors_fail_many(nv_error_process *errors, double failures)
 {
-    double failure = noise->odds->failure;
+    double failure = errors->model->failure;
     double mean = failures * (1 - failure) / failure; /* negative binomial */
-    noise->survivors += fmax(0, round(mean + sqrt(mean / failure) * nv_random_normal(&noise->counting)));
-    noise->failures += failures;
+    errors->decoded += fmax(0, round(mean + sqrt(mean / failure) * nv_random_normal(&errors->counting)));
+    errors->failures += failures;
 }
 
-uint64_t nv_noise_discard(nv_noise *noise, uint64_t packets, double packet_bits)
+uint64_t nv_errors_discard(nv_error_process *errors, uint64_t packets, double packet_bits)
 {
-    const nv_odds *odds = noise->odds;
-    double per_packet = packet_bits / odds->codeword_bits;
-    double codewords = floor((double)packets * per_packet + nv_random_uniform(&noise->counting));
-    double failures = (double)nv_random_binomial(&noise->counting, (uint64_t)codewords, odds->failure);
-    noise->survivors += codewords - failures;
-    noise->failures += failures;
+    const nv_error_model *model = errors->model;
+    double per_packet = packet_bits / model->codeword_bits;
+    double codewords = floor((double)packets * per_packet + nv_random_uniform(&errors->counting));
+    double failures = (double)nv_random_binomial(&errors->counting, (uint64_t)codewords, model->failure);
+    errors->decoded += codewords - failures;
+    errors->failures += failures;
     if (per_packet <= 1)
         return (uint64_t)fmin(failures, (double)packets);
-    return nv_random_binomial(&noise->counting, packets, -expm1(per_packet * log1p(-odds->failure)));
+    return nv_random_binomial(&errors->counting, packets, -expm1(per_packet * log1p(-model->failure)));
 }
 
-void nv_noise_count(nv_noise *noise, nv_link_counters *counters)
+void nv_errors_count(nv_error_process *errors, nv_link_counters *counters)
 {
-    const nv_odds *odds = noise->odds;
-    double whole = floor(noise->sent_bits / odds->codeword_bits);
-    noise->sent_bits -= whole * odds->codeword_bits;
-    noise->clean_bits -= whole * odds->codeword_bits;
-    uint64_t survivors = (uint64_t)(noise->survivors + whole);
-    uint64_t failures = (uint64_t)noise->failures;
-    noise->survivors = noise->failures = 0;
-    if (odds->spec->fec.n == 0)
+    const nv_error_model *model = errors->model;
+    double whole = floor(errors->sent_bits / model->codeword_bits);
+    errors->sent_bits -= whole * model->codeword_bits;
+    errors->clean_bits -= whole * model->codeword_bits;
+    uint64_t decoded = (uint64_t)(errors->decoded + whole);
+    uint64_t failures = (uint64_t)errors->failures;
+    errors->decoded = errors->failures = 0;
+    if (model->spec->fec.n == 0)
         return;
 
-    counters->fec_codewords += survivors + failures;
+    counters->fec_codewords += decoded + failures;
     counters->fec_uncorrectable += failures;
     /* A multinomial draw, rarest bin first, so that the small shares keep their precision. */
     double share_left = 1;
-    for (int bin = NV_FEC_BINS - 1; bin > 0 && survivors > 0 && share_left > 0; bin--) {
-        double chance = fmin(odds->corrected[bin] / share_left, 1);
-        uint64_t drawn = nv_random_binomial(&noise->counting, survivors, chance);
+    for (int bin = NV_FEC_BINS - 1; bin > 0 && decoded > 0 && share_left > 0; bin--) {
+        double chance = fmin(model->corrected[bin] / share_left, 1);
+        uint64_t drawn = nv_random_binomial(&errors->counting, decoded, chance);
         counters->fec_histogram[bin] += drawn;
         counters->fec_corrected += drawn;
-        survivors -= drawn;
-        share_left -= odds->corrected[bin];
+        decoded -= drawn;
+        share_left -= model->corrected[bin];
     }
-    counters->fec_histogram[0] += survivors;
+    counters->fec_histogram[0] += decoded;
 }

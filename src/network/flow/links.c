@@ -1,43 +1,45 @@
+/* Works out each link's rate for flows, and turns what they carried into counters. */
 #include "network/flow/links.h"
 
 #include <math.h>
 #include <string.h>
 
-/* Expected trips to the retry limit on one wire, beyond which a mean no longer describes the run. */
-static const double give_up_limit = 0.1;
+/* Expected trips to the retry limit on one link, beyond which a mean no longer describes the run. */
+static const double GIVE_UP_LIMIT = 0.1;
 /* SimGrid needs a rate above zero, even for a link that nothing is sent on. */
-static const double least_gbs = 1e-12;
+static const double LEAST_GBS = 1e-12;
 
-void nv_wires_init(nv_wires *wires, const nv_topology *topology, const nv_link_condition *conditions,
-                   nv_flow_model *model)
+void nv_flow_links_init(nv_flow_links *links, const nv_topology *topology,
+                        const nv_link_condition *conditions, nv_flow_model *model)
 {
-    *wires = (nv_wires){
+    *links = (nv_flow_links){
         .topology = topology, .model = model, .bundling = nv_bundle_links(topology, conditions, true)};
-    uint32_t count = wires->bundling.bundles.count;
-    wires->conditions = NV_NEW(nv_link_condition, count);
-    wires->wire_of = NV_NEW(uint32_t, 2 * (size_t)count);
-    memset(wires->wire_of, 0xff, 2 * (size_t)count * sizeof(uint32_t));
+    uint32_t count = links->bundling.bundles.count;
+    links->conditions = NV_NEW(nv_link_condition, count);
+    links->index_of = NV_NEW(uint32_t, 2 * (size_t)count);
+    memset(links->index_of, 0xff, 2 * (size_t)count * sizeof(uint32_t));
     for (uint32_t bundle = 0; bundle < count; bundle++)
-        wires->conditions[bundle] = conditions[wires->bundling.bundles.items[bundle].link];
+        links->conditions[bundle] = conditions[links->bundling.bundles.items[bundle].link];
 }
 
-void nv_wires_free(nv_wires *wires)
+void nv_flow_links_free(nv_flow_links *links)
 {
-    nv_bundling_free(&wires->bundling);
-    free(wires->conditions);
-    free(wires->wire_of);
-    free(wires->wires.items);
+    nv_bundling_free(&links->bundling);
+    nv_error_models_free(&links->error_models);
+    free(links->conditions);
+    free(links->index_of);
+    free(links->all.items);
 }
 
-static const nv_link *link_of(const nv_wires *wires, const nv_wire *wire)
+static const nv_link *first_member(const nv_flow_links *links, const nv_flow_link *link)
 {
-    return &wires->topology->links[nv_wire_link(wires, wire)];
+    return &links->topology->links[nv_flow_link_member(links, link)];
 }
 
-static double line_gbs(const nv_wires *wires, const nv_wire *wire)
+static double line_gbs(const nv_flow_links *links, const nv_flow_link *link)
 {
-    return nv_direction_gbs(link_of(wires, wire)->spec, NV_MAX(wires->conditions[wire->bundle].lanes, 1),
-                            wire->direction);
+    return nv_direction_gbs(first_member(links, link)->spec, NV_MAX(links->conditions[link->bundle].lanes, 1),
+                            link->direction);
 }
 
 /* The share of the line that a buffer of packets fills when it must last a round trip. */
@@ -47,13 +49,13 @@ static double window_share(uint64_t buffer_bytes, double packet_bytes, double ra
     return fmin(1, packets * packet_bytes / (packet_bytes + rate_gbs * (double)round_trip_ps / 1000));
 }
 
-static void rate_engine(const nv_wires *wires, nv_wire *wire, nv_engine engine)
+static void rate_engine(const nv_flow_links *links, nv_flow_link *link, nv_engine engine)
 {
-    const nv_link *link = link_of(wires, wire);
-    const nv_link_spec *spec = link->spec;
-    const nv_device *far = &wires->topology->devices[link->ends[1 - wire->direction]];
-    nv_wire_engine *own = &wire->engines[engine];
-    double rate_gbs = line_gbs(wires, wire);
+    const nv_link *member = first_member(links, link);
+    const nv_link_spec *spec = member->spec;
+    const nv_device *far = &links->topology->devices[member->ends[1 - link->direction]];
+    nv_engine_flows *own = &link->engines[engine];
+    double rate_gbs = line_gbs(links, link);
     double payload_bytes = (double)nv_packet_bytes(spec, engine);
     double packet_bytes = nv_frame(spec, engine, nv_packet_bytes(spec, engine)).wire_bytes;
     int64_t credit_trip_ps = 2 * spec->delay_ps + (nv_device_forwards(far->kind) ? far->spec->latency_ps : 0);
@@ -61,56 +63,52 @@ static void rate_engine(const nv_wires *wires, nv_wire *wire, nv_engine engine)
     if (spec->arq)
         own->window_share = fmin(
             own->window_share, window_share(spec->replay_bytes, packet_bytes, rate_gbs, 2 * spec->delay_ps));
-    own->errors = nv_arq_expect(&wire->odds, engine, rate_gbs);
+    own->errors = nv_arq_expect(link->error_model, engine, rate_gbs);
     double slowdown = 1 / own->window_share + 1 / own->errors.goodput_share - 1;
-    double bundle_gbs = rate_gbs * wires->bundling.bundles.items[wire->bundle].width;
-    bool up = nv_link_carries(wires->conditions[wire->bundle].service);
-    own->payload_gbs = up ? fmax(bundle_gbs / slowdown * payload_bytes / packet_bytes, least_gbs) : 0;
+    double bundle_gbs = rate_gbs * links->bundling.bundles.items[link->bundle].width;
+    bool up = nv_link_carries(links->conditions[link->bundle].service);
+    own->payload_gbs = up ? fmax(bundle_gbs / slowdown * payload_bytes / packet_bytes, LEAST_GBS) : 0;
 }
 
-static const nv_wire *find_wire(const nv_wires *wires, uint32_t bundle, uint32_t direction)
+static const nv_flow_link *find_link(const nv_flow_links *links, uint32_t bundle, uint32_t direction)
 {
-    uint32_t index = wires->wire_of[2 * bundle + direction];
-    return index == NV_NONE ? NULL : &wires->wires.items[index];
+    uint32_t index = links->index_of[2 * bundle + direction];
+    return index == NV_NONE ? NULL : &links->all.items[index];
 }
 
 /* SimGrid charges every flow on a link alike, so the link's rate is that of its usual packets, and flows of
  * other packets are scaled to match. */
-static void rate_wire(nv_wires *wires, nv_wire *wire)
+static void rate_link(nv_flow_links *links, nv_flow_link *link)
 {
-    const nv_link_spec *spec = link_of(wires, wire)->spec;
-    const nv_link_condition *condition = &wires->conditions[wire->bundle];
-    /* Odds take a while to work out, and most wires are like the one before. */
-    if (wire > wires->wires.items && nv_odds_apply(&wire[-1].odds, spec, condition))
-        wire->odds = wire[-1].odds;
-    else
-        wire->odds = nv_odds_of(spec, condition);
+    const nv_link_spec *spec = first_member(links, link)->spec;
+    const nv_link_condition *condition = &links->conditions[link->bundle];
+    link->error_model = nv_error_model_of(&links->error_models, spec, condition);
     for (nv_engine engine = 0; engine < NV_ENGINE_COUNT; engine++)
-        rate_engine(wires, wire, engine);
-    if (spec->half_duplex && wire->direction == 1) {
-        wire->model_link = find_wire(wires, wire->bundle, 0)->model_link;
-        wire->model_gbs = find_wire(wires, wire->bundle, 0)->model_gbs;
+        rate_engine(links, link, engine);
+    if (spec->half_duplex && link->direction == 1) {
+        link->model_link = find_link(links, link->bundle, 0)->model_link;
+        link->model_gbs = find_link(links, link->bundle, 0)->model_gbs;
         return;
     }
     nv_engine usual = spec->kind == NV_LINK_NVLINK ? NV_ENGINE_SM : NV_ENGINE_COPY;
-    wire->model_gbs = fmax(wire->engines[usual].payload_gbs, least_gbs);
-    if (wire->model_link == NV_NONE)
-        wire->model_link = nv_flow_model_add_link(wires->model, wire->model_gbs);
+    link->model_gbs = fmax(link->engines[usual].payload_gbs, LEAST_GBS);
+    if (link->model_link == NV_NONE)
+        link->model_link = nv_flow_model_add_link(links->model, link->model_gbs);
     else
-        nv_flow_model_set_rate(wires->model, wire->model_link, wire->model_gbs);
+        nv_flow_model_set_rate(links->model, link->model_link, link->model_gbs);
 }
 
-uint32_t nv_wires_open(nv_wires *wires, uint32_t bundle, uint32_t direction)
+uint32_t nv_flow_links_open(nv_flow_links *links, uint32_t bundle, uint32_t direction)
 {
-    bool shared = wires->topology->links[wires->bundling.bundles.items[bundle].link].spec->half_duplex;
+    bool shared = links->topology->links[links->bundling.bundles.items[bundle].link].spec->half_duplex;
     for (uint32_t opened = shared ? 0 : direction; opened <= direction; opened++) {
-        if (find_wire(wires, bundle, opened))
+        if (find_link(links, bundle, opened))
             continue;
-        wires->wire_of[2 * bundle + opened] = wires->wires.count;
-        NV_PUSH(wires->wires, (nv_wire){.bundle = bundle, .direction = opened, .model_link = NV_NONE});
-        rate_wire(wires, &wires->wires.items[wires->wires.count - 1]);
+        links->index_of[2 * bundle + opened] = links->all.count;
+        NV_PUSH(links->all, (nv_flow_link){.bundle = bundle, .direction = opened, .model_link = NV_NONE});
+        rate_link(links, &links->all.items[links->all.count - 1]);
     }
-    return wires->wire_of[2 * bundle + direction];
+    return links->index_of[2 * bundle + direction];
 }
 
 static uint64_t whole(double count)
@@ -118,28 +116,28 @@ static uint64_t whole(double count)
     return (uint64_t)fmin(count + 0.5, 0x1p63);
 }
 
-static void count_codewords(const nv_wire *wire, double sent_bytes, nv_link_counters *counters)
+static void count_codewords(const nv_flow_link *link, double sent_bytes, nv_link_counters *counters)
 {
-    double codewords = 8 * sent_bytes / wire->odds.codeword_bits;
-    double survivors = codewords * (1 - wire->odds.failure);
+    double codewords = 8 * sent_bytes / link->error_model->codeword_bits;
+    double survivors = codewords * (1 - link->error_model->failure);
     counters->fec_codewords += whole(codewords);
     counters->fec_uncorrectable += whole(codewords - survivors);
     for (size_t bin = 0; bin < NV_FEC_BINS; bin++) {
-        uint64_t count = whole(survivors * wire->odds.corrected[bin]);
+        uint64_t count = whole(survivors * link->error_model->corrected[bin]);
         counters->fec_histogram[bin] += count;
         counters->fec_corrected += bin > 0 ? count : 0;
     }
 }
 
-/* The counters of the whole bundle. */
-static nv_link_counters count_wire(const nv_wires *wires, const nv_wire *wire)
+/* The counters of the whole bundle, with times summed over its members. */
+static nv_link_counters count_link(const nv_flow_links *links, const nv_flow_link *link)
 {
-    const nv_link_spec *spec = link_of(wires, wire)->spec;
-    nv_link_counters counters = wire->settled;
-    for (const nv_wire_engine *own = wire->engines; own < wire->engines + NV_ENGINE_COUNT; own++) {
+    const nv_link_spec *spec = first_member(links, link)->spec;
+    nv_link_counters counters = link->past_counters;
+    for (const nv_engine_flows *own = link->engines; own < link->engines + NV_ENGINE_COUNT; own++) {
         if (own->load.packets == 0)
             continue;
-        double busy_ps = own->load.wire_bytes * 1000 / line_gbs(wires, wire);
+        double busy_ps = own->load.wire_bytes * 1000 / line_gbs(links, link);
         uint64_t failures = whole(own->load.packets * own->errors.failures_per_packet);
         counters.packets += whole(own->load.packets / own->errors.goodput_share);
         counters.payload_bytes += whole(own->load.payload_bytes);
@@ -150,40 +148,41 @@ static nv_link_counters count_wire(const nv_wires *wires, const nv_wire *wire)
         counters.replays += failures;
         *(spec->plr && spec->fec.n > 0 ? &counters.plr_retries : &counters.crc_errors) += failures;
         if (spec->fec.n > 0)
-            count_codewords(wire, own->load.wire_bytes / own->errors.goodput_share, &counters);
+            count_codewords(link, own->load.wire_bytes / own->errors.goodput_share, &counters);
     }
     return counters;
 }
 
-void nv_wires_change(nv_wires *wires, uint32_t link, const nv_link_condition *condition)
+void nv_flow_links_change(nv_flow_links *links, uint32_t member, const nv_link_condition *condition)
 {
-    uint32_t bundle = wires->bundling.of_link[link].bundle;
-    const uint32_t *pair = &wires->wire_of[2 * bundle];
+    uint32_t bundle = links->bundling.of_link[member].bundle;
+    const uint32_t *pair = &links->index_of[2 * bundle];
     for (uint32_t direction = 0; direction < 2; direction++) {
         if (pair[direction] == NV_NONE)
             continue;
-        nv_wire *wire = &wires->wires.items[pair[direction]];
-        wire->settled = count_wire(wires, wire);
-        memset(wire->engines, 0, sizeof wire->engines);
+        nv_flow_link *link = &links->all.items[pair[direction]];
+        link->past_counters = count_link(links, link);
+        memset(link->engines, 0, sizeof link->engines);
     }
-    wires->conditions[bundle] = *condition;
+    links->conditions[bundle] = *condition;
     for (uint32_t direction = 0; direction < 2; direction++) {
         if (pair[direction] != NV_NONE)
-            rate_wire(wires, &wires->wires.items[pair[direction]]);
+            rate_link(links, &links->all.items[pair[direction]]);
     }
 }
 
-bool nv_wires_admit(const nv_wires *wires, uint32_t wire, nv_engine engine, double size_bytes,
-                    nv_error *error)
+bool nv_flow_links_admit(const nv_flow_links *links, uint32_t link, nv_engine engine, double size_bytes,
+                         nv_error *error)
 {
-    const nv_wire *taken = &wires->wires.items[wire];
-    const nv_wire_engine *own = &taken->engines[engine];
-    double packets = own->load.packets + ceil(size_bytes / (double)nv_packet_bytes(taken->odds.spec, engine));
-    bool bursts = taken->odds.burst.ber > 0;
-    if (!bursts && packets * own->errors.give_ups_per_packet < give_up_limit)
+    const nv_flow_link *taken = &links->all.items[link];
+    const nv_engine_flows *own = &taken->engines[engine];
+    double packets =
+        own->load.packets + ceil(size_bytes / (double)nv_packet_bytes(taken->error_model->spec, engine));
+    bool bursts = taken->error_model->burst.ber > 0;
+    if (!bursts && packets * own->errors.give_ups_per_packet < GIVE_UP_LIMIT)
         return true;
     nv_text name = {0};
-    nv_link_name(wires->topology, nv_wire_link(wires, taken), &name);
+    nv_link_name(links->topology, nv_flow_link_member(links, taken), &name);
     nv_fail(error, NV_BAD_INPUT,
             "%s: --fidelity flow models only the mean cost of errors, not %s; use --fidelity train",
             nv_text_get(&name), bursts ? "bursts" : "the link recovery that this error rate would set off");
@@ -191,21 +190,22 @@ bool nv_wires_admit(const nv_wires *wires, uint32_t wire, nv_engine engine, doub
     return false;
 }
 
-void nv_wires_carry(nv_wires *wires, uint32_t wire, nv_engine engine, uint64_t size_bytes, double share)
+void nv_flow_links_carry(nv_flow_links *links, uint32_t link, nv_engine engine, uint64_t size_bytes,
+                         double share)
 {
-    nv_wire *taken = &wires->wires.items[wire];
-    nv_framing framing = nv_frame(taken->odds.spec, engine, size_bytes);
-    nv_wire_load *load = &taken->engines[engine].load;
+    nv_flow_link *taken = &links->all.items[link];
+    nv_framing framing = nv_frame(taken->error_model->spec, engine, size_bytes);
+    nv_flow_load *load = &taken->engines[engine].load;
     load->packets += share * (double)framing.packets;
     load->payload_bytes += share * (double)framing.payload_bytes;
     load->wire_bytes += share * framing.wire_bytes;
 }
 
-void nv_wires_mark(nv_wires *wires)
+void nv_flow_links_mark(nv_flow_links *links)
 {
-    for (uint32_t i = 0; i < wires->wires.count; i++) {
+    for (uint32_t i = 0; i < links->all.count; i++) {
         for (nv_engine engine = 0; engine < NV_ENGINE_COUNT; engine++)
-            wires->wires.items[i].engines[engine].marked_load = wires->wires.items[i].engines[engine].load;
+            links->all.items[i].engines[engine].marked_load = links->all.items[i].engines[engine].load;
     }
 }
 
@@ -216,11 +216,11 @@ static void repeat(double *count, double *marked, uint64_t repeats)
     *marked += added;
 }
 
-void nv_wires_repeat(nv_wires *wires, uint64_t repeats)
+void nv_flow_links_repeat(nv_flow_links *links, uint64_t repeats)
 {
-    for (uint32_t i = 0; i < wires->wires.count; i++) {
+    for (uint32_t i = 0; i < links->all.count; i++) {
         for (nv_engine engine = 0; engine < NV_ENGINE_COUNT; engine++) {
-            nv_wire_engine *own = &wires->wires.items[i].engines[engine];
+            nv_engine_flows *own = &links->all.items[i].engines[engine];
             repeat(&own->load.packets, &own->marked_load.packets, repeats);
             repeat(&own->load.payload_bytes, &own->marked_load.payload_bytes, repeats);
             repeat(&own->load.wire_bytes, &own->marked_load.wire_bytes, repeats);
@@ -228,15 +228,11 @@ void nv_wires_repeat(nv_wires *wires, uint64_t repeats)
     }
 }
 
-void nv_wires_read(const nv_wires *wires, uint32_t link, uint32_t direction, nv_link_counters *counters)
+void nv_flow_links_read(const nv_flow_links *links, uint32_t member, uint32_t direction,
+                        nv_link_counters *counters)
 {
-    nv_membership member = wires->bundling.of_link[link];
-    const nv_wire *wire = find_wire(wires, member.bundle, direction != member.reversed);
-    *counters = wire ? count_wire(wires, wire) : (nv_link_counters){0};
-    uint64_t width = wires->bundling.bundles.items[member.bundle].width;
-    uint64_t counts[sizeof *counters / sizeof(uint64_t)];
-    memcpy(counts, counters, sizeof counts);
-    for (size_t i = 0; wire && i < NV_COUNT(counts); i++)
-        counts[i] = counts[i] / width + (member.member < counts[i] % width);
-    memcpy(counters, counts, sizeof counts);
+    nv_membership place = links->bundling.of_link[member];
+    const nv_flow_link *link = find_link(links, place.bundle, direction != place.reversed);
+    nv_link_counters sum = link ? count_link(links, link) : (nv_link_counters){0};
+    *counters = nv_link_counters_share(&sum, place.member, links->bundling.bundles.items[place.bundle].width);
 }

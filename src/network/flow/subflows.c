@@ -1,3 +1,4 @@
+/* Measures the bandwidth of each branch of a route, and lists the paths through it with their shares. */
 #include "network/flow/subflows.h"
 
 #include "base/random.h"
@@ -7,106 +8,106 @@
 
 /* Symmetric switches are merged already, so only many faults in a large fabric come near this. */
 enum {
-    STRAND_LIMIT = 256
+    SUBFLOW_LIMIT = 256
 };
 
 typedef struct {
-    nv_strands *strands;
+    nv_subflows *subflows;
     nv_engine engine;
     nv_random random;
-    nv_indices line; /* the wires taken so far */
-} unraveller;
+    nv_indices line; /* the links taken so far */
+} splitter;
 
-static uint32_t wire_of_hop(nv_strands *strands, nv_hop hop)
+static uint32_t link_of_hop(nv_subflows *subflows, nv_hop hop)
 {
-    nv_channel channel = strands->routes->channels.items[hop.channel];
-    return nv_wires_open(strands->all_wires, channel.bundle, channel.direction);
+    nv_channel channel = subflows->routes->channels.items[hop.channel];
+    return nv_flow_links_open(subflows->links, channel.bundle, channel.direction);
 }
 
-static const nv_hop *hops_of(const nv_strands *strands, uint32_t step)
+static const nv_hop *hops_of(const nv_subflows *subflows, uint32_t step)
 {
-    return &strands->routes->hops.items[strands->routes->steps.items[step].first_hop];
+    return &subflows->routes->hops.items[subflows->routes->steps.items[step].first_hop];
 }
 
 /* The first step that all ways on from both pass. A step's number is above those that follow it. */
-static uint32_t meet(const nv_strands *strands, uint32_t first, uint32_t second)
+static uint32_t common_step(const nv_subflows *subflows, uint32_t first, uint32_t second)
 {
     while (first != second && first != NV_NONE && second != NV_NONE) {
         if (first > second)
-            first = strands->forks.items[first].meeting;
+            first = subflows->branches.items[first].merge_step;
         else
-            second = strands->forks.items[second].meeting;
+            second = subflows->branches.items[second].merge_step;
     }
     return first == second ? first : NV_NONE;
 }
 
-/* Links beyond `meeting` are common to all of a step's hops, so they have no say in how it splits. */
-static double hop_width_gbs(nv_strands *strands, nv_hop hop, uint32_t meeting)
+/* Links beyond `merge_step` are common to all of a step's hops, so they have no say in how it splits. */
+static double hop_width_gbs(nv_subflows *subflows, nv_hop hop, uint32_t merge_step)
 {
-    if (hop.next_step != NV_NONE && strands->forks.items[hop.next_step].blocked)
+    if (hop.next_step != NV_NONE && subflows->branches.items[hop.next_step].blocked)
         return 0;
-    uint32_t wire = wire_of_hop(strands, hop);
-    double width_gbs = strands->all_wires->wires.items[wire].engines[NV_ENGINE_COPY].payload_gbs;
-    for (uint32_t step = hop.next_step; step != meeting; step = strands->forks.items[step].meeting)
-        width_gbs = fmin(width_gbs, strands->forks.items[step].width_gbs);
+    uint32_t link = link_of_hop(subflows, hop);
+    double width_gbs = subflows->links->all.items[link].engines[NV_ENGINE_COPY].payload_gbs;
+    for (uint32_t step = hop.next_step; step != merge_step; step = subflows->branches.items[step].merge_step)
+        width_gbs = fmin(width_gbs, subflows->branches.items[step].width_gbs);
     return width_gbs;
 }
 
 /* The recursion is as deep as the route is long. */
-static void survey(nv_strands *strands, uint32_t step) // NOLINT(misc-no-recursion)
+static void survey(nv_subflows *subflows, uint32_t step) // NOLINT(misc-no-recursion)
 {
-    if (step == NV_NONE || strands->forks.items[step].known)
+    if (step == NV_NONE || subflows->branches.items[step].known)
         return;
-    const nv_hop *hops = hops_of(strands, step);
-    uint32_t hop_count = strands->routes->steps.items[step].hop_count;
-    nv_fork fork = {.known = true, .meeting = hops[0].next_step, .silent_wire = NV_NONE};
+    const nv_hop *hops = hops_of(subflows, step);
+    uint32_t hop_count = subflows->routes->steps.items[step].hop_count;
+    nv_branch branch = {.known = true, .merge_step = hops[0].next_step, .silent_link = NV_NONE};
     for (const nv_hop *hop = hops; hop < hops + hop_count; hop++) {
-        survey(strands, hop->next_step);
-        fork.meeting = meet(strands, fork.meeting, hop->next_step);
-        uint32_t wire = wire_of_hop(strands, *hop);
-        if (!nv_link_carries(
-                strands->all_wires->conditions[strands->all_wires->wires.items[wire].bundle].service))
-            fork.silent_wire = wire;
-        else if (fork.silent_wire == NV_NONE && hop->next_step != NV_NONE)
-            fork.silent_wire = strands->forks.items[hop->next_step].silent_wire;
+        survey(subflows, hop->next_step);
+        branch.merge_step = common_step(subflows, branch.merge_step, hop->next_step);
+        uint32_t link = link_of_hop(subflows, *hop);
+        if (!nv_link_carries(subflows->links->conditions[subflows->links->all.items[link].bundle].service))
+            branch.silent_link = link;
+        else if (branch.silent_link == NV_NONE && hop->next_step != NV_NONE)
+            branch.silent_link = subflows->branches.items[hop->next_step].silent_link;
     }
     for (const nv_hop *hop = hops; hop < hops + hop_count; hop++)
-        fork.width_gbs += hop_width_gbs(strands, *hop, fork.meeting);
-    fork.blocked = fork.width_gbs == 0;
-    strands->forks.items[step] = fork;
+        branch.width_gbs += hop_width_gbs(subflows, *hop, branch.merge_step);
+    branch.blocked = branch.width_gbs == 0;
+    subflows->branches.items[step] = branch;
 }
 
-static void add_strand(unraveller *work, double share)
+static void add_subflow(splitter *work, double share)
 {
-    nv_strands *strands = work->strands;
-    const nv_wire *wires = strands->all_wires->wires.items;
+    nv_subflows *subflows = work->subflows;
+    const nv_flow_link *links = subflows->links->all.items;
     assert(work->line.count > 0);
-    nv_strand strand = {strands->wires.count, work->line.count, work->line.items[0], share, INFINITY};
+    nv_subflow subflow = {subflows->route_links.count, work->line.count, work->line.items[0], share,
+                          INFINITY};
     for (uint32_t i = 0; i < work->line.count; i++) {
-        uint32_t wire = work->line.items[i];
-        NV_PUSH(strands->wires, wire);
-        strand.model_gbs = fmin(strand.model_gbs, wires[wire].model_gbs);
-        if (wires[wire].engines[work->engine].payload_gbs <
-            wires[strand.narrowest].engines[work->engine].payload_gbs)
-            strand.narrowest = wire;
+        uint32_t link = work->line.items[i];
+        NV_PUSH(subflows->route_links, link);
+        subflow.model_gbs = fmin(subflow.model_gbs, links[link].model_gbs);
+        if (links[link].engines[work->engine].payload_gbs <
+            links[subflow.narrowest].engines[work->engine].payload_gbs)
+            subflow.narrowest = link;
     }
-    NV_PUSH(strands->strands, strand);
+    NV_PUSH(subflows->all, subflow);
 }
 
-/* With fewer strands to spend than there are hops, hops are sampled at even steps through their widths. */
-static void follow(unraveller *work, uint32_t step, double share,
+/* With fewer subflows to spend than there are hops, hops are sampled at even steps through their widths. */
+static void follow(splitter *work, uint32_t step, double share,
                    uint32_t budget) // NOLINT(misc-no-recursion)
 {
-    nv_strands *strands = work->strands;
+    nv_subflows *subflows = work->subflows;
     if (step == NV_NONE) {
-        add_strand(work, share);
+        add_subflow(work, share);
         return;
     }
-    nv_fork fork = strands->forks.items[step];
-    uint32_t hop_count = strands->routes->steps.items[step].hop_count;
+    nv_branch branch = subflows->branches.items[step];
+    uint32_t hop_count = subflows->routes->steps.items[step].hop_count;
     double passed = budget < hop_count ? nv_random_uniform(&work->random) : 0;
-    for (const nv_hop *hop = hops_of(strands, step); hop < hops_of(strands, step) + hop_count; hop++) {
-        double part = hop_width_gbs(strands, *hop, fork.meeting) / fork.width_gbs;
+    for (const nv_hop *hop = hops_of(subflows, step); hop < hops_of(subflows, step) + hop_count; hop++) {
+        double part = hop_width_gbs(subflows, *hop, branch.merge_step) / branch.width_gbs;
         if (budget < hop_count) {
             double before = floor(passed);
             passed += part * budget;
@@ -114,30 +115,31 @@ static void follow(unraveller *work, uint32_t step, double share,
         }
         if (part == 0)
             continue;
-        NV_PUSH(work->line, wire_of_hop(strands, *hop));
+        NV_PUSH(work->line, link_of_hop(subflows, *hop));
         follow(work, hop->next_step, share * part, NV_MAX(budget / hop_count, 1));
         work->line.count--;
     }
 }
 
-nv_braid nv_strands_unravel(nv_strands *strands, uint32_t step, nv_engine engine, uint64_t flow)
+nv_multipath nv_subflows_split(nv_subflows *subflows, uint32_t step, nv_engine engine, uint64_t flow_hash)
 {
-    while (strands->forks.count < strands->routes->steps.count)
-        NV_PUSH(strands->forks, (nv_fork){0});
-    survey(strands, step);
-    nv_braid braid = {.first = strands->strands.count, .silent_wire = strands->forks.items[step].silent_wire};
-    unraveller work = {.strands = strands, .engine = engine, .random = {flow}};
-    if (!strands->forks.items[step].blocked)
-        follow(&work, step, 1, STRAND_LIMIT);
+    while (subflows->branches.count < subflows->routes->steps.count)
+        NV_PUSH(subflows->branches, (nv_branch){0});
+    survey(subflows, step);
+    nv_multipath multipath = {.first = subflows->all.count,
+                              .silent_link = subflows->branches.items[step].silent_link};
+    splitter work = {.subflows = subflows, .engine = engine, .random = {flow_hash}};
+    if (!subflows->branches.items[step].blocked)
+        follow(&work, step, 1, SUBFLOW_LIMIT);
     free(work.line.items);
-    braid.count = strands->strands.count - braid.first;
-    return braid;
+    multipath.count = subflows->all.count - multipath.first;
+    return multipath;
 }
 
-void nv_strands_clear(nv_strands *strands)
+void nv_subflows_clear(nv_subflows *subflows)
 {
-    free(strands->strands.items);
-    free(strands->wires.items);
-    free(strands->forks.items);
-    *strands = (nv_strands){.all_wires = strands->all_wires, .routes = strands->routes};
+    free(subflows->all.items);
+    free(subflows->route_links.items);
+    free(subflows->branches.items);
+    *subflows = (nv_subflows){.links = subflows->links, .routes = subflows->routes};
 }

@@ -1,5 +1,5 @@
-/* A SimGrid flow follows one line of links, so a route that forks is unravelled into strands. Each takes a
- * share of a message in proportion to its width, as packets sprayed over the links with credit would. */
+/* A SimGrid flow follows one line of links, so a route that branches is split into subflows. Each takes a
+ * share of a message in proportion to its bandwidth, as packets sprayed over the links with credit would. */
 #ifndef NV_NETWORK_FLOW_SUBFLOWS_H
 #define NV_NETWORK_FLOW_SUBFLOWS_H
 
@@ -7,38 +7,40 @@
 #include "network/routes.h"
 
 typedef struct {
-    uint32_t first_wire, wire_count; /* in nv_strands.wires */
-    uint32_t narrowest;              /* the wire that limits it when it runs alone */
+    uint32_t first_link, link_count; /* in nv_subflows.route_links */
+    uint32_t narrowest;              /* the link that limits it when it runs alone */
     double share;
     double model_gbs; /* its rate in the model when it runs alone */
-} nv_strand;
+} nv_subflow;
 
-/* The strands of one route. */
+/* The subflows of one route. */
 typedef struct {
     uint32_t first, count;
-    uint32_t silent_wire; /* on the route and holding packets, or NV_NONE */
-} nv_braid;
+    uint32_t silent_link; /* on the route and holding packets, or NV_NONE */
+} nv_multipath;
 
-/* Where the ways out of a step meet again, and their width until then. */
+/* What lies beyond one step of a route. */
 typedef struct {
-    bool known, blocked; /* blocked: every way on from here has a silent link */
-    uint32_t meeting;
-    uint32_t silent_wire;
-    double width_gbs;
-} nv_fork;
+    bool known;
+    bool blocked;         /* every way on has a link that carries nothing */
+    uint32_t merge_step;  /* where its hops come together again, or NV_NONE at the destination */
+    uint32_t silent_link; /* any link ahead that carries nothing, or NV_NONE */
+    double width_gbs;     /* of all its hops, as far as `merge_step` */
+} nv_branch;
 
 typedef struct {
-    nv_wires *all_wires;
+    nv_flow_links *links;
     const nv_routes *routes;
-    NV_ARRAY(nv_strand) strands;
-    nv_indices wires;
-    NV_ARRAY(nv_fork) forks; /* by step */
-} nv_strands;
+    NV_ARRAY(nv_subflow) all;
+    nv_indices route_links;
+    NV_ARRAY(nv_branch) branches; /* by step */
+} nv_subflows;
 
-/* `flow` picks among the ways when there are too many to take all. The arrays may move. */
-nv_braid nv_strands_unravel(nv_strands *strands, uint32_t step, nv_engine engine, uint64_t flow);
+/* Splits the route that starts at `step`; a blocked one has no subflows. `flow_hash` picks among the paths
+ * when there are too many to take all. The arrays may move. */
+nv_multipath nv_subflows_split(nv_subflows *subflows, uint32_t step, nv_engine engine, uint64_t flow_hash);
 
-/* Drops every braid, for when a link has changed. It also releases all memory. */
-void nv_strands_clear(nv_strands *strands);
+/* Drops all subflows and releases their memory. Call when a link has changed. */
+void nv_subflows_clear(nv_subflows *subflows);
 
 #endif

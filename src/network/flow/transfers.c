@@ -1,55 +1,47 @@
+/* Starts a flow for each subflow of a connection's oldest message, and completes the message when they end.
+ */
 #include "network/flow/transfers.h"
-
-#include "base/random.h"
 
 void nv_transfers_init(nv_transfers *transfers, const nv_network_config *config)
 {
-    *transfers = (nv_transfers){.paths = config->paths,
-                                .seed = config->seed,
-                                .model = nv_flow_model_create(),
-                                .epoch = 1,
-                                .spare_message = NV_NONE};
-    nv_wires_init(&transfers->wires, nv_paths_topology(config->paths), config->conditions, transfers->model);
-    transfers->routes = nv_routes_create(config->paths, &transfers->wires.bundling);
-    transfers->strands = (nv_strands){.all_wires = &transfers->wires, .routes = &transfers->routes};
+    *transfers = (nv_transfers){.paths = config->paths, .model = nv_flow_model_create(), .epoch = 1};
+    nv_flow_links_init(&transfers->links, nv_paths_topology(config->paths), config->conditions,
+                       transfers->model);
+    transfers->routes = nv_routes_create(config->paths, &transfers->links.bundling, config->seed);
+    transfers->subflows = (nv_subflows){.links = &transfers->links, .routes = &transfers->routes};
 }
 
 void nv_transfers_free(nv_transfers *transfers)
 {
-    nv_strands_clear(&transfers->strands);
+    nv_subflows_clear(&transfers->subflows);
     nv_routes_free(&transfers->routes);
-    nv_wires_free(&transfers->wires);
+    nv_flow_links_free(&transfers->links);
     nv_flow_model_free(transfers->model);
     free(transfers->connections.items);
-    free(transfers->messages.items);
-    free(transfers->flows.items);
-    free(transfers->spare_flows.items);
+    NV_POOL_FREE(transfers->messages);
+    NV_POOL_FREE(transfers->flows);
     free(transfers->ready.items);
-    free(transfers->held.items);
-    free(transfers->links.items);
-    free(transfers->notices.heap.items);
+    free(transfers->blocked.items);
+    free(transfers->model_links.items);
+    free(transfers->notices.items);
 }
 
-/* As the packet scheduler hashes it, so that ECMP gives both the same routes. */
-static uint64_t flow_hash(const nv_transfers *transfers, uint32_t index)
-{
-    return nv_hash_more(nv_hash_more(transfers->seed, index), transfers->connections.items[index].request.to);
-}
-
-static bool route(nv_transfers *transfers, uint32_t index, nv_error *error)
+static bool find_route(nv_transfers *transfers, uint32_t index, nv_error *error)
 {
     nv_flow_connection *connection = &transfers->connections.items[index];
-    const nv_topology *topology = transfers->wires.topology;
-    nv_path path;
-    if (!nv_paths_find(transfers->paths, &connection->request, &path, error))
+    const nv_topology *topology = transfers->links.topology;
+    nv_route route;
+    if (!nv_routes_find(&transfers->routes, &connection->request, index, &route, error))
         return false;
-    connection->latency_ps = path.latency_ps;
-    if (path.from >= topology->device_count) { /* a switch's latency was paid on the way in */
+    connection->step = route.step;
+    connection->flow_hash = route.flow_hash;
+    connection->latency_ps = route.path.latency_ps;
+    if (route.path.from >= topology->device_count) { /* a switch group paid its latency on the way in */
         uint32_t count = 0;
         connection->latency_ps -=
-            topology->devices[*nv_place_devices(transfers->paths, path.from, &count)].spec->latency_ps;
+            topology->devices[*nv_place_devices(transfers->paths, route.path.from, &count)].spec->latency_ps;
     }
-    return nv_routes_find(&transfers->routes, &path, flow_hash(transfers, index), &connection->step, error);
+    return true;
 }
 
 bool nv_transfers_connect(nv_transfers *transfers, const nv_path_request *request, nv_engine engine,
@@ -58,7 +50,7 @@ bool nv_transfers_connect(nv_transfers *transfers, const nv_path_request *reques
     *connection = transfers->connections.count;
     NV_PUSH(transfers->connections,
             (nv_flow_connection){.request = *request, .engine = engine, .first_message = NV_NONE});
-    if (route(transfers, *connection, error))
+    if (find_route(transfers, *connection, error))
         return true;
     transfers->connections.count--;
     return false;
@@ -66,14 +58,7 @@ bool nv_transfers_connect(nv_transfers *transfers, const nv_path_request *reques
 
 void nv_transfers_send(nv_transfers *transfers, uint32_t connection, const nv_message *message)
 {
-    uint32_t added = transfers->spare_message;
-    if (added == NV_NONE) {
-        added = transfers->messages.count;
-        NV_PUSH(transfers->messages, (nv_queued_message){0});
-    } else {
-        transfers->spare_message = transfers->messages.items[added].next;
-    }
-    transfers->messages.items[added] = (nv_queued_message){*message, NV_NONE};
+    uint32_t added = NV_POOL_ADD(transfers->messages, (nv_queued_message){*message, NV_NONE});
     transfers->sent_bytes += (double)message->size_bytes;
 
     nv_flow_connection *sender = &transfers->connections.items[connection];
@@ -87,27 +72,21 @@ void nv_transfers_send(nv_transfers *transfers, uint32_t connection, const nv_me
     sender->last_message = added;
 }
 
-static uint32_t new_flow(nv_transfers *transfers)
-{
-    if (transfers->spare_flows.count > 0)
-        return transfers->spare_flows.items[--transfers->spare_flows.count];
-    NV_PUSH(transfers->flows, (nv_flow){.pace_link = NV_NONE});
-    return transfers->flows.count - 1;
-}
-
-/* The model's bytes for one of payload, such that a strand that runs alone takes its true time. */
-static double model_scale(const nv_transfers *transfers, const nv_strand *strand, nv_engine engine,
+/* The bytes to give SimGrid for each byte of payload, so that a subflow that runs alone takes its true time.
+ */
+static double model_scale(const nv_transfers *transfers, const nv_subflow *subflow, nv_engine engine,
                           uint64_t size_bytes)
 {
-    const nv_wire *narrowest = &transfers->wires.wires.items[strand->narrowest];
-    const nv_link_spec *spec = narrowest->odds.spec;
+    const nv_flow_link *narrowest = &transfers->links.all.items[subflow->narrowest];
+    const nv_link_spec *spec = narrowest->error_model->spec;
     uint64_t packet_bytes = nv_packet_bytes(spec, engine);
     double full_packets =
         nv_frame(spec, engine, size_bytes).wire_bytes / nv_frame(spec, engine, packet_bytes).wire_bytes;
-    return full_packets * (double)packet_bytes / (double)size_bytes * strand->model_gbs /
+    return full_packets * (double)packet_bytes / (double)size_bytes * subflow->model_gbs /
            narrowest->engines[engine].payload_gbs;
 }
 
+/* Returns the flow's private link, which holds it to `rate_gbs`. */
 static uint32_t pace(nv_transfers *transfers, nv_flow *flow, double rate_gbs)
 {
     if (flow->pace_link == NV_NONE)
@@ -117,29 +96,29 @@ static uint32_t pace(nv_transfers *transfers, nv_flow *flow, double rate_gbs)
     return flow->pace_link;
 }
 
-static bool start_strand(nv_transfers *transfers, uint32_t index, uint32_t strand_index, int64_t now_ps,
-                         nv_error *error)
+static bool start_subflow(nv_transfers *transfers, uint32_t index, uint32_t subflow_index, int64_t now_ps,
+                          nv_error *error)
 {
     nv_flow_connection *connection = &transfers->connections.items[index];
     const nv_message *message = &transfers->messages.items[connection->first_message].message;
-    const nv_strand *strand = &transfers->strands.strands.items[strand_index];
-    double share = connection->unsent_share * strand->share;
+    const nv_subflow *subflow = &transfers->subflows.all.items[subflow_index];
+    double share = connection->unsent_share * subflow->share;
     double payload_bytes = share * (double)message->size_bytes;
-    transfers->links.count = 0;
-    for (uint32_t i = 0; i < strand->wire_count; i++) {
-        uint32_t wire = transfers->strands.wires.items[strand->first_wire + i];
-        if (!nv_wires_admit(&transfers->wires, wire, connection->engine, payload_bytes, error))
+    transfers->model_links.count = 0;
+    for (uint32_t i = 0; i < subflow->link_count; i++) {
+        uint32_t link = transfers->subflows.route_links.items[subflow->first_link + i];
+        if (!nv_flow_links_admit(&transfers->links, link, connection->engine, payload_bytes, error))
             return false;
-        NV_PUSH(transfers->links, transfers->wires.wires.items[wire].model_link);
+        NV_PUSH(transfers->model_links, transfers->links.all.items[link].model_link);
     }
-    uint32_t id = new_flow(transfers);
+    uint32_t id = NV_POOL_TAKE(transfers->flows, (nv_flow){.pace_link = NV_NONE});
     nv_flow *flow = &transfers->flows.items[id];
-    *flow = (nv_flow){index, strand_index, flow->pace_link, share, now_ps};
-    double scale = model_scale(transfers, strand, connection->engine, message->size_bytes);
-    double pace_gbs = message->rate_gbs * strand->share * scale;
-    if (pace_gbs > 0 && pace_gbs < strand->model_gbs)
-        NV_PUSH(transfers->links, pace(transfers, flow, pace_gbs));
-    nv_flow_model_start(transfers->model, id, transfers->links.items, transfers->links.count,
+    *flow = (nv_flow){index, subflow_index, flow->pace_link, share, now_ps};
+    double scale = model_scale(transfers, subflow, connection->engine, message->size_bytes);
+    double pace_gbs = message->rate_gbs * subflow->share * scale;
+    if (pace_gbs > 0 && pace_gbs < subflow->model_gbs)
+        NV_PUSH(transfers->model_links, pace(transfers, flow, pace_gbs));
+    nv_flow_model_start(transfers->model, id, transfers->model_links.items, transfers->model_links.count,
                         payload_bytes * scale);
     connection->flow_count++;
     return true;
@@ -149,21 +128,20 @@ static bool start_strand(nv_transfers *transfers, uint32_t index, uint32_t stran
 static void complete_message(nv_transfers *transfers, uint32_t index, int64_t now_ps)
 {
     nv_flow_connection *connection = &transfers->connections.items[index];
-    if (connection->braid.silent_wire != NV_NONE) {
-        NV_PUSH(transfers->held, index);
+    if (connection->multipath.silent_link != NV_NONE) {
+        NV_PUSH(transfers->blocked, index);
         return;
     }
     uint32_t done = connection->first_message;
     nv_queued_message *queued = &transfers->messages.items[done];
     if (queued->message.tell_sent)
-        nv_notices_add(&transfers->notices, now_ps, NV_NOTICE_SENT, queued->message.tag);
+        NV_HEAP_PUSH(transfers->notices, now_ps, (nv_due_notice){NV_NOTICE_SENT, queued->message.tag});
     connection->last_delivery_ps = NV_MAX(connection->last_delivery_ps, now_ps + connection->latency_ps);
-    nv_notices_add(&transfers->notices, connection->last_delivery_ps, NV_NOTICE_DELIVERED,
-                   queued->message.tag);
+    NV_HEAP_PUSH(transfers->notices, connection->last_delivery_ps,
+                 (nv_due_notice){NV_NOTICE_DELIVERED, queued->message.tag});
     connection->first_message = queued->next;
     connection->unsent_share = 1;
-    queued->next = transfers->spare_message;
-    transfers->spare_message = done;
+    NV_POOL_RELEASE(transfers->messages, done);
     if (connection->first_message != NV_NONE)
         NV_PUSH(transfers->ready, index);
 }
@@ -173,17 +151,17 @@ bool nv_transfers_launch(nv_transfers *transfers, int64_t now_ps, nv_error *erro
     for (uint32_t i = 0; i < transfers->ready.count; i++) {
         uint32_t index = transfers->ready.items[i];
         nv_flow_connection *connection = &transfers->connections.items[index];
-        if (connection->braid_epoch != transfers->epoch) {
-            connection->braid = nv_strands_unravel(&transfers->strands, connection->step, connection->engine,
-                                                   flow_hash(transfers, index));
-            connection->braid_epoch = transfers->epoch;
+        if (connection->multipath_epoch != transfers->epoch) {
+            connection->multipath = nv_subflows_split(&transfers->subflows, connection->step,
+                                                      connection->engine, connection->flow_hash);
+            connection->multipath_epoch = transfers->epoch;
         }
-        if (connection->unsent_share == 0 || connection->braid.count == 0) {
+        if (connection->unsent_share == 0 || connection->multipath.count == 0) {
             complete_message(transfers, index, now_ps);
             continue;
         }
-        for (uint32_t strand = 0; strand < connection->braid.count; strand++) {
-            if (!start_strand(transfers, index, connection->braid.first + strand, now_ps, error))
+        for (uint32_t subflow = 0; subflow < connection->multipath.count; subflow++) {
+            if (!start_subflow(transfers, index, connection->multipath.first + subflow, now_ps, error))
                 return false;
         }
         connection->unsent_share = 0;
@@ -192,21 +170,21 @@ bool nv_transfers_launch(nv_transfers *transfers, int64_t now_ps, nv_error *erro
     return true;
 }
 
-/* Books what a flow has carried, and returns whether it was its connection's last. */
+/* Counts what a flow has carried, and returns whether it was its connection's last. */
 static bool retire(nv_transfers *transfers, uint32_t id, double left_share)
 {
     nv_flow *flow = &transfers->flows.items[id];
     nv_flow_connection *connection = &transfers->connections.items[flow->connection];
-    const nv_strand *strand = &transfers->strands.strands.items[flow->strand];
+    const nv_subflow *subflow = &transfers->subflows.all.items[flow->subflow];
     uint64_t size_bytes = transfers->messages.items[connection->first_message].message.size_bytes;
     double carried_share = flow->share * (1 - left_share);
-    for (uint32_t i = 0; i < strand->wire_count; i++)
-        nv_wires_carry(&transfers->wires, transfers->strands.wires.items[strand->first_wire + i],
-                       connection->engine, size_bytes, carried_share);
+    for (uint32_t i = 0; i < subflow->link_count; i++)
+        nv_flow_links_carry(&transfers->links, transfers->subflows.route_links.items[subflow->first_link + i],
+                            connection->engine, size_bytes, carried_share);
     transfers->carried_bytes += carried_share * (double)size_bytes;
     connection->unsent_share += flow->share * left_share;
     flow->connection = NV_NONE;
-    NV_PUSH(transfers->spare_flows, id);
+    NV_POOL_RELEASE(transfers->flows, id);
     return --connection->flow_count == 0;
 }
 
@@ -214,7 +192,7 @@ void nv_transfers_finish(nv_transfers *transfers, uint32_t flow, int64_t now_ps)
 {
     uint32_t connection = transfers->flows.items[flow].connection;
     double lasted_ps = (double)(now_ps - transfers->flows.items[flow].start_ps);
-    transfers->typical_flow_ps += (lasted_ps - transfers->typical_flow_ps) / nv_transfers_moving(transfers);
+    transfers->typical_flow_ps += (lasted_ps - transfers->typical_flow_ps) / NV_POOL_IN_USE(transfers->flows);
     if (retire(transfers, flow, 0))
         complete_message(transfers, connection, now_ps);
 }
@@ -228,27 +206,27 @@ void nv_transfers_suspend(nv_transfers *transfers)
     }
 }
 
-static void forget_braids(nv_transfers *transfers)
+static void forget_subflows(nv_transfers *transfers)
 {
-    nv_strands_clear(&transfers->strands);
+    nv_subflows_clear(&transfers->subflows);
     transfers->epoch++;
-    for (uint32_t i = 0; i < transfers->held.count; i++)
-        NV_PUSH(transfers->ready, transfers->held.items[i]);
-    transfers->held.count = 0;
+    for (uint32_t i = 0; i < transfers->blocked.count; i++)
+        NV_PUSH(transfers->ready, transfers->blocked.items[i]);
+    transfers->blocked.count = 0;
 }
 
 void nv_transfers_set_link(nv_transfers *transfers, uint32_t link, const nv_link_condition *condition)
 {
-    nv_wires_change(&transfers->wires, link, condition);
-    forget_braids(transfers);
+    nv_flow_links_change(&transfers->links, link, condition);
+    forget_subflows(transfers);
 }
 
 bool nv_transfers_reroute(nv_transfers *transfers, nv_error *error)
 {
     nv_routes_forget(&transfers->routes);
-    forget_braids(transfers);
+    forget_subflows(transfers);
     for (uint32_t index = 0; index < transfers->connections.count; index++) {
-        if (!route(transfers, index, error))
+        if (!find_route(transfers, index, error))
             return false;
     }
     return true;

@@ -2,20 +2,27 @@
 #ifndef NV_NETWORK_FLOW_TRANSFERS_H
 #define NV_NETWORK_FLOW_TRANSFERS_H
 
-#include "network/flow/notices.h"
+#include "base/heap.h"
+#include "base/pool.h"
 #include "network/flow/subflows.h"
 
 typedef struct {
     nv_message message;
-    uint32_t next; /* on its connection, or among the spare ones */
+    uint32_t next; /* on its connection */
 } nv_queued_message;
+
+typedef struct {
+    nv_notice notice;
+    uint64_t tag;
+} nv_due_notice;
 
 typedef struct {
     nv_path_request request;
     nv_engine engine;
-    uint32_t step;
-    nv_braid braid;
-    uint32_t braid_epoch; /* the braid is valid if this is the transfers' epoch */
+    uint32_t step; /* the first of its route */
+    uint64_t flow_hash;
+    nv_multipath multipath;
+    uint32_t multipath_epoch; /* the multipath is valid if this is the transfers' epoch */
     uint32_t first_message, last_message;
     uint32_t flow_count;
     double unsent_share; /* of the first message: what no flow has carried or is carrying */
@@ -23,8 +30,8 @@ typedef struct {
 } nv_flow_connection;
 
 typedef struct {
-    uint32_t connection; /* NV_NONE if this entry is spare */
-    uint32_t strand;
+    uint32_t connection; /* NV_NONE once it is released */
+    uint32_t subflow;
     uint32_t pace_link; /* a link of its own, that holds it to its sender's rate; NV_NONE until needed */
     double share;       /* of the message */
     int64_t start_ps;
@@ -32,21 +39,18 @@ typedef struct {
 
 typedef struct {
     nv_paths *paths;
-    uint64_t seed;
     nv_flow_model *model;
-    nv_wires wires;
+    nv_flow_links links;
     nv_routes routes;
-    nv_strands strands;
-    uint32_t epoch;
+    nv_subflows subflows;
+    uint32_t epoch; /* goes up whenever a link or the routes change */
     NV_ARRAY(nv_flow_connection) connections;
-    NV_ARRAY(nv_queued_message) messages;
-    uint32_t spare_message;
-    NV_ARRAY(nv_flow) flows;
-    nv_indices spare_flows;
-    nv_indices ready; /* connections with a message and no flow */
-    nv_indices held;  /* those that wait for a silent link */
-    nv_indices links; /* scratch */
-    nv_notices notices;
+    NV_POOL(nv_queued_message) messages;
+    NV_POOL(nv_flow) flows;         /* those in use are in the model */
+    nv_indices ready;               /* connections with a message and no flow */
+    nv_indices blocked;             /* connections that wait for a silent link */
+    nv_indices model_links;         /* scratch */
+    NV_HEAP(nv_due_notice) notices; /* by time */
     double sent_bytes, carried_bytes;
     double typical_flow_ps; /* a running mean of how long flows have lasted */
 } nv_transfers;
@@ -59,16 +63,13 @@ bool nv_transfers_connect(nv_transfers *transfers, const nv_path_request *reques
                           uint32_t *connection, nv_error *error);
 void nv_transfers_send(nv_transfers *transfers, uint32_t connection, const nv_message *message);
 
-/* Starts flows for the ready connections. */
+/* Starts flows for the ready connections. It fails if nv_flow_links_admit refuses one. */
 bool nv_transfers_launch(nv_transfers *transfers, int64_t now_ps, nv_error *error);
+
+/* SimGrid has finished this flow. If it was its message's last, the notices are queued. */
 void nv_transfers_finish(nv_transfers *transfers, uint32_t flow, int64_t now_ps);
 
-static inline uint32_t nv_transfers_moving(const nv_transfers *transfers)
-{
-    return transfers->flows.count - transfers->spare_flows.count;
-}
-
-/* Takes every flow out of the model, keeping its progress. The two after it need that first. */
+/* Removes every flow from SimGrid, keeping its progress. Call before set_link or reroute. */
 void nv_transfers_suspend(nv_transfers *transfers);
 void nv_transfers_set_link(nv_transfers *transfers, uint32_t link, const nv_link_condition *condition);
 bool nv_transfers_reroute(nv_transfers *transfers, nv_error *error);

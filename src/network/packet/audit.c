@@ -1,3 +1,4 @@
+/* Checks that every message and credit is accounted for, and says what a stalled run waits for. */
 #include "network/packet/audit.h"
 
 #include "network/packet/link.h"
@@ -22,11 +23,11 @@ static void name_channel(const nv_fabric *fabric, uint32_t channel, nv_text *tex
 bool nv_audit_balance(nv_network *network, nv_error *error)
 {
     nv_fabric *fabric = (nv_fabric *)network;
-    if (fabric->open_messages > 0)
-        return nv_fail(error, NV_SYSTEM_ERROR, "internal fault: %" PRIu64 " messages were never delivered",
-                       fabric->open_messages);
+    if (NV_POOL_IN_USE(fabric->messages) > 0)
+        return nv_fail(error, NV_SYSTEM_ERROR, "internal fault: %u messages were never delivered",
+                       NV_POOL_IN_USE(fabric->messages));
     for (uint32_t channel = 0; channel < fabric->ports.count; channel++) {
-        nv_port_settle(fabric, channel);
+        nv_port_close_fast_path(fabric, channel);
         int64_t missing_bytes = nv_credits_held(fabric, channel);
         if (missing_bytes == 0)
             continue;
@@ -42,8 +43,8 @@ bool nv_audit_balance(nv_network *network, nv_error *error)
 
 static void describe_port(const nv_fabric *fabric, uint32_t channel, nv_text *text)
 {
-    const nv_port *port = &fabric->ports.items[channel];
-    nv_text_add(text, "%" PRId64 " bytes wait for ", port->waiting_bytes);
+    const nv_output_port *port = &fabric->ports.items[channel];
+    nv_text_add(text, "%" PRId64 " bytes wait for ", port->queue_bytes);
     name_channel(fabric, channel, text);
     nv_text_add(text, ", which %s\n", nv_link_carries(port->service) ? "has no credit" : "is not up");
 }
@@ -55,8 +56,8 @@ void nv_audit_describe_stall(nv_network *network, nv_text *text)
     /* Links that are not up come first: they are the cause, and those with no credit the effect. */
     for (int up = 0; up < 2; up++)
         for (uint32_t channel = 0; channel < fabric->ports.count; channel++) {
-            const nv_port *port = &fabric->ports.items[channel];
-            if (port->first_waiting != NV_NONE && nv_link_carries(port->service) == up &&
+            const nv_output_port *port = &fabric->ports.items[channel];
+            if (port->queue_head != NV_NONE && nv_link_carries(port->service) == up &&
                 stalled++ < PORTS_DESCRIBED)
                 describe_port(fabric, channel, text);
         }

@@ -1,3 +1,4 @@
+/* Routes connections, and follows each message from its offer to its delivery. */
 #include "network/packet/connection.h"
 
 #include "network/packet/grain.h"
@@ -6,127 +7,119 @@
 
 #include <assert.h>
 
-static void survey_route(const nv_fabric *fabric, nv_stream *stream)
+/* Sizes packets and trains for the links along the route. */
+static void survey_route(const nv_fabric *fabric, nv_packet_connection *connection)
 {
-    stream->packet_bytes = 1;
-    stream->train_limit_bytes = NV_MAX_TRAIN_BYTES;
-    for (uint32_t step = stream->step; step != NV_NONE;) {
+    connection->packet_bytes = 1;
+    connection->train_limit_bytes = NV_MAX_TRAIN_BYTES;
+    for (uint32_t step = connection->step; step != NV_NONE;) {
         nv_hop hop = fabric->routes.hops.items[fabric->routes.steps.items[step].first_hop];
         const nv_link_spec *spec = fabric->ports.items[hop.channel].spec;
-        stream->packet_bytes = (uint32_t)NV_MAX(stream->packet_bytes, nv_packet_bytes(spec, stream->engine));
+        connection->packet_bytes =
+            (uint32_t)NV_MAX(connection->packet_bytes, nv_packet_bytes(spec, connection->engine));
         if (spec->ecn.enabled)
-            stream->train_limit_bytes =
-                (uint32_t)NV_MIN(stream->train_limit_bytes, spec->ecn.min_bytes / NV_TRAINS_TO_MARK);
+            connection->train_limit_bytes =
+                (uint32_t)NV_MIN(connection->train_limit_bytes, spec->ecn.min_bytes / NV_TRAINS_TO_MARK);
         step = hop.next_step;
     }
-    nv_hop first = fabric->routes.hops.items[fabric->routes.steps.items[stream->step].first_hop];
+    nv_hop first = fabric->routes.hops.items[fabric->routes.steps.items[connection->step].first_hop];
     nv_framing framing =
-        nv_frame(fabric->ports.items[first.channel].spec, stream->engine, stream->packet_bytes);
-    stream->wire_share = framing.wire_bytes / stream->packet_bytes;
+        nv_frame(fabric->ports.items[first.channel].spec, connection->engine, connection->packet_bytes);
+    connection->wire_bytes_per_byte = framing.wire_bytes / connection->packet_bytes;
 }
 
-bool nv_stream_route(nv_fabric *fabric, uint32_t index, nv_error *error)
+bool nv_connection_route(nv_fabric *fabric, uint32_t index, nv_error *error)
 {
-    nv_stream *stream = &fabric->streams.items[index];
-    nv_path path;
-    uint64_t flow = nv_hash_more(nv_hash_more(fabric->seed, index), stream->request.to);
-    if (!nv_paths_find(fabric->paths, &stream->request, &path, error) ||
-        !nv_routes_find(&fabric->routes, &path, flow, &stream->step, error))
+    nv_packet_connection *connection = &fabric->connections.items[index];
+    nv_route route;
+    if (!nv_routes_find(&fabric->routes, &connection->request, index, &route, error))
         return false;
-    if (NV_MAX(NV_MAX(fabric->routes.channels.count, fabric->routes.exits.count), index) >= NV_INDEX_LIMIT)
+    if (NV_MAX(NV_MAX(fabric->routes.channels.count, fabric->routes.arbiters.ends.count), index) >=
+        NV_INDEX_LIMIT)
         return nv_fail(error, NV_BAD_INPUT,
                        "the traffic needs more than %d connections or channels; use fewer GPUs",
                        NV_INDEX_LIMIT);
-    nv_link_open_new_ports(fabric, stream->engine);
-    while (fabric->sources.count < fabric->routes.exits.count) {
-        NV_PUSH(fabric->exits, (nv_exit){0});
+    nv_link_open_new_ports(fabric, connection->engine);
+    while (fabric->sources.count < fabric->routes.arbiters.ends.count) {
+        NV_PUSH(fabric->arbiters, (nv_arbiter){0});
         NV_PUSH(fabric->sources, (nv_source){.turn_ps = NV_NEVER, .first_ready = NV_NONE});
     }
 
-    uint32_t count = 0;
-    stream->entry_ps =
-        fabric->topology->devices[nv_place_devices(fabric->paths, path.from, &count)[0]].spec->latency_ps;
-    if (path.from >= fabric->topology->device_count)
-        stream->entry_ps = 0; /* a switch's latency was paid on the way in */
-    stream->hops = path.hops;
-    stream->path_gbs = path.rate_gbs;
-    stream->path_ps = path.latency_ps;
-    survey_route(fabric, stream);
+    /* A switch group that sends paid its latency on the way in. */
+    bool from_device = route.path.from < fabric->topology->device_count;
+    connection->source_latency_ps =
+        from_device ? fabric->topology->devices[route.path.from].spec->latency_ps : 0;
+    connection->step = route.step;
+    connection->hops = route.path.hops;
+    connection->path_gbs = route.path.rate_gbs;
+    connection->path_ps = route.path.latency_ps;
+    survey_route(fabric, connection);
     return true;
 }
 
-void nv_stream_add_message(nv_fabric *fabric, uint32_t index, const nv_message *message)
+void nv_connection_add_message(nv_fabric *fabric, uint32_t index, const nv_message *message)
 {
     assert(message->size_bytes > 0 && message->size_bytes <= INT64_MAX);
-    nv_transit transit = {.undelivered_bytes = message->size_bytes,
-                          .unsent_bytes = message->size_bytes,
-                          .staying_bytes = message->size_bytes,
-                          .pace_ps_per_byte = message->rate_gbs > 0 ? 1000 / message->rate_gbs : 0,
-                          .offered_ps = fabric->now_ps,
-                          .tag = message->tag,
-                          .stream = index,
-                          .next = NV_NONE,
-                          .tell_sent = message->tell_sent};
-    uint32_t added = fabric->spare_message;
-    if (added == NV_NONE) {
-        added = fabric->messages.count;
-        NV_PUSH(fabric->messages, transit);
-    } else {
-        fabric->spare_message = fabric->messages.items[added].next;
-        fabric->messages.items[added] = transit;
-    }
-    fabric->open_messages++;
-
-    nv_stream *stream = &fabric->streams.items[index];
-    if (stream->first == NV_NONE)
-        stream->first = added;
+    nv_message_state progress = {.undelivered_bytes = message->size_bytes,
+                                 .unsent_bytes = message->size_bytes,
+                                 .at_source_bytes = message->size_bytes,
+                                 .pace_ps_per_byte = message->rate_gbs > 0 ? 1000 / message->rate_gbs : 0,
+                                 .offered_ps = fabric->now_ps,
+                                 .tag = message->tag,
+                                 .connection = index,
+                                 .next = NV_NONE,
+                                 .tell_sent = message->tell_sent};
+    uint32_t added = NV_POOL_ADD(fabric->messages, progress);
+    nv_packet_connection *connection = &fabric->connections.items[index];
+    if (connection->first == NV_NONE)
+        connection->first = added;
     else
-        fabric->messages.items[stream->last].next = added;
-    stream->last = added;
-    if (stream->sending == NV_NONE) {
-        stream->sending = added;
+        fabric->messages.items[connection->last].next = added;
+    connection->last = added;
+    if (connection->sending == NV_NONE) {
+        connection->sending = added;
         nv_source_offer(fabric, index);
     }
 }
 
-void nv_stream_resend(nv_fabric *fabric, uint32_t message, uint32_t size_bytes)
+void nv_connection_resend(nv_fabric *fabric, uint32_t message, uint32_t size_bytes)
 {
-    nv_transit *messages = fabric->messages.items;
-    nv_stream *stream = &fabric->streams.items[messages[message].stream];
+    nv_message_state *messages = fabric->messages.items;
+    nv_packet_connection *connection = &fabric->connections.items[messages[message].connection];
     messages[message].unsent_bytes += size_bytes;
-    messages[message].staying_bytes += size_bytes;
-    stream->sending = stream->first;
-    while (messages[stream->sending].unsent_bytes == 0)
-        stream->sending = messages[stream->sending].next;
-    if (stream->state == NV_STREAM_IDLE)
-        nv_source_offer(fabric, messages[message].stream);
+    messages[message].at_source_bytes += size_bytes;
+    connection->sending = connection->first;
+    while (messages[connection->sending].unsent_bytes == 0)
+        connection->sending = messages[connection->sending].next;
+    if (connection->state == NV_CONNECTION_IDLE)
+        nv_source_offer(fabric, messages[message].connection);
 }
 
-void nv_stream_complete(nv_fabric *fabric, uint32_t message)
+void nv_connection_complete(nv_fabric *fabric, uint32_t message)
 {
-    const nv_transit *transit = &fabric->messages.items[message];
-    assert(transit->undelivered_bytes == 0 && transit->unsent_bytes == 0); /* no byte arrives twice */
+    const nv_message_state *progress = &fabric->messages.items[message];
+    assert(progress->undelivered_bytes == 0 && progress->unsent_bytes == 0); /* no byte arrives twice */
     /* The sender's own latency delays all its packets alike, so it is added once, here. */
-    int64_t at_ps = transit->delivered_ps + fabric->streams.items[transit->stream].entry_ps;
-    /* Bytes taken back from a failing link can arrive another way before that link would have sent them. */
-    at_ps = NV_MAX(at_ps, transit->sent_ps + NV_WHEEL_SLOT_PS);
-    nv_schedule(fabric, at_ps, NV_EVENT_DELIVERED, transit->stream)->message = message;
+    int64_t at_ps =
+        progress->delivered_ps + fabric->connections.items[progress->connection].source_latency_ps;
+    /* Keep DELIVERED after SENT: bytes lost with a link may arrive another way before it would have sent
+     * them. */
+    at_ps = NV_MAX(at_ps, progress->sent_ps + NV_WHEEL_SLOT_PS);
+    nv_schedule(fabric, at_ps, NV_EVENT_DELIVERED, progress->connection)->message = message;
 }
 
-void nv_stream_announce(nv_fabric *fabric, uint32_t message)
+void nv_connection_announce(nv_fabric *fabric, uint32_t message)
 {
-    uint32_t index = fabric->messages.items[message].stream;
+    uint32_t index = fabric->messages.items[message].connection;
     fabric->messages.items[message].arrived = true;
     for (;;) { /* the listener may move the arrays */
-        nv_stream *stream = &fabric->streams.items[index];
-        uint32_t first = stream->first;
+        nv_packet_connection *connection = &fabric->connections.items[index];
+        uint32_t first = connection->first;
         if (first == NV_NONE || !fabric->messages.items[first].arrived)
             return;
-        nv_transit *transit = &fabric->messages.items[first];
-        stream->first = transit->next;
-        transit->next = fabric->spare_message;
-        fabric->spare_message = first;
-        fabric->open_messages--;
-        nv_fabric_notify(fabric, NV_NOTICE_DELIVERED, transit->tag);
+        nv_message_state *progress = &fabric->messages.items[first];
+        connection->first = progress->next;
+        NV_POOL_RELEASE(fabric->messages, first);
+        nv_fabric_notify(fabric, NV_NOTICE_DELIVERED, progress->tag);
     }
 }

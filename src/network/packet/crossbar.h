@@ -2,26 +2,27 @@
 #ifndef NV_NETWORK_PACKET_CROSSBAR_H
 #define NV_NETWORK_PACKET_CROSSBAR_H
 
-#include "network/packet/port/transmitter.h"
+#include "network/packet/port/output_queue.h"
 
-/* Whether a packet may take the link whose turn it is: not if that is booked well beyond the one before it.
- */
-static inline bool nv_exit_accepts(const nv_exit *exit, const nv_gate *gate, int64_t head_ps,
-                                   int64_t start_ps)
+/* Whether the link whose turn it is may have a packet that would start on it at `start_ps`. It may not if it
+ * is booked more than two packets beyond both this packet's arrival and the link chosen last. */
+static inline bool nv_arbiter_accepts(const nv_arbiter *arbiter, const nv_fast_path *fast, int64_t head_ps,
+                                      int64_t start_ps)
 {
-    return start_ps <= NV_MAX(head_ps, exit->level_ps) + 2 * (int64_t)gate->send_ps;
+    return start_ps <= NV_MAX(head_ps, arbiter->last_start_ps) + 2 * (int64_t)fast->serialize_ps;
 }
 
-static inline void nv_exit_advance(nv_exit *exit, uint32_t hop_count, int64_t start_ps)
+static inline void nv_arbiter_advance(nv_arbiter *arbiter, uint32_t hop_count, int64_t start_ps)
 {
-    exit->cursor = exit->cursor + 1 == hop_count ? 0 : exit->cursor + 1;
-    exit->level_ps = start_ps;
+    arbiter->cursor = arbiter->cursor + 1 == hop_count ? 0 : arbiter->cursor + 1;
+    arbiter->last_start_ps = start_ps;
 }
 
-/* Any packet or train, coming in at `inlet_gbs`. Links take turns, but one with no credit or with more booked
- * than the others is passed over. With no credit anywhere, it takes the link that will have some first. */
-void nv_crossbar_place(nv_fabric *fabric, const nv_packet *packet, double inlet_gbs);
+/* Routes any packet or train, which comes in at `input_gbs`. Links take turns, but one that is overbooked,
+ * out of credit or out of service is passed over for the best of the others. */
+void nv_crossbar_place(nv_fabric *fabric, const nv_packet *packet, double input_gbs);
 
+/* nv_crossbar_forward for a packet that the fast path of the next link in turn cannot take. */
 void nv_crossbar_forward_slowly(nv_fabric *fabric, const nv_packet *packet);
 
 /* For NV_EVENT_PACKET. */
@@ -29,23 +30,23 @@ static inline __attribute__((always_inline)) void nv_crossbar_forward(nv_fabric 
                                                                       const nv_packet *packet)
 {
     const nv_route_step *step = &fabric->routes.steps.items[packet->step];
-    nv_exit *exit = &fabric->exits.items[step->exit];
-    nv_hop hop = fabric->routes.hops.items[step->first_hop + exit->cursor];
-    const nv_gate *gate = &fabric->gates.items[hop.channel];
-    int64_t start_ps = nv_gate_start_ps(fabric, gate, packet->at_ps);
-    if (__builtin_expect(!nv_gate_admits(gate, packet->shape) ||
-                             !nv_exit_accepts(exit, gate, packet->at_ps, start_ps),
+    nv_arbiter *arbiter = &fabric->arbiters.items[step->arbiter];
+    nv_hop hop = fabric->routes.hops.items[step->first_hop + arbiter->cursor];
+    const nv_fast_path *fast = &fabric->fast_paths.items[hop.channel];
+    int64_t start_ps = nv_channel_start_ps(fabric, hop.channel, packet->at_ps);
+    if (__builtin_expect(!nv_fast_path_admits(fast, packet->size_code) ||
+                             !nv_arbiter_accepts(arbiter, fast, packet->at_ps, start_ps),
                          0)) {
         nv_crossbar_forward_slowly(fabric, packet);
         return;
     }
-    nv_exit_advance(exit, step->hop_count, start_ps);
-    int64_t left_ps =
-        nv_gate_send(fabric, hop, packet->message, start_ps, packet->at_ps + (int64_t)packet->lag_ps);
+    nv_arbiter_advance(arbiter, step->hop_count, start_ps);
+    int64_t left_ps = nv_fast_path_send(fabric, hop, packet->message, start_ps,
+                                        packet->at_ps + (int64_t)packet->tail_lag_ps);
     nv_credits_return_packet(fabric, packet, left_ps);
 }
 
-/* For NV_EVENT_WATCHED. If the link failed meanwhile, the packet is still in its sender's replay buffer. */
-void nv_crossbar_receive_watched(nv_fabric *fabric, const nv_packet *packet);
+/* For NV_EVENT_AT_RISK. If the link failed meanwhile, the packet is still in its sender's replay buffer. */
+void nv_crossbar_receive_at_risk(nv_fabric *fabric, const nv_packet *packet);
 
 #endif

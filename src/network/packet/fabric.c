@@ -1,28 +1,30 @@
+/* Creates the packet scheduler, and maps the operations of nv_network onto its parts. */
 #include "network/packet/fabric.h"
 
 #include "network/packet/audit.h"
 #include "network/packet/link.h"
-#include "network/packet/port/transmitter.h"
+#include "network/packet/port/output_queue.h"
 #include "network/packet/scheduler.h"
 #include "network/packet/skip.h"
 #include "network/packet/source.h"
 
-static bool connect_stream(nv_network *network, const nv_path_request *request, nv_engine engine,
-                           uint32_t *connection, nv_error *error)
+static bool open_connection(nv_network *network, const nv_path_request *request, nv_engine engine,
+                            uint32_t *connection, nv_error *error)
 {
     nv_fabric *fabric = (nv_fabric *)network;
-    *connection = fabric->streams.count;
-    NV_PUSH(fabric->streams,
-            (nv_stream){.engine = engine, .first = NV_NONE, .sending = NV_NONE, .request = *request});
-    if (nv_stream_route(fabric, *connection, error))
+    *connection = fabric->connections.count;
+    NV_PUSH(
+        fabric->connections,
+        (nv_packet_connection){.engine = engine, .first = NV_NONE, .sending = NV_NONE, .request = *request});
+    if (nv_connection_route(fabric, *connection, error))
         return true;
-    fabric->streams.count--;
+    fabric->connections.count--;
     return false;
 }
 
 static void send_message(nv_network *network, uint32_t connection, const nv_message *message)
 {
-    nv_stream_add_message((nv_fabric *)network, connection, message);
+    nv_connection_add_message((nv_fabric *)network, connection, message);
 }
 
 static void set_timer(nv_network *network, int64_t delay_ps, uint64_t tag)
@@ -54,13 +56,13 @@ static bool reroute(nv_network *network, int64_t now_ps, nv_error *error)
     nv_fabric *fabric = (nv_fabric *)network;
     note_change(fabric, now_ps);
     nv_routes_forget(&fabric->routes);
-    for (uint32_t stream = 0; stream < fabric->streams.count; stream++)
-        if (!nv_stream_route(fabric, stream, error))
+    for (uint32_t connection = 0; connection < fabric->connections.count; connection++)
+        if (!nv_connection_route(fabric, connection, error))
             return false;
     nv_source_requeue_all(fabric);
     for (uint32_t channel = 0; channel < fabric->ports.count; channel++)
         if (fabric->ports.items[channel].service == NV_LINK_ISOLATED)
-            nv_port_flush(fabric, channel);
+            nv_output_queue_flush(fabric, channel);
     return true;
 }
 
@@ -73,21 +75,19 @@ static void destroy(nv_network *network)
 {
     nv_fabric *fabric = (nv_fabric *)network;
     for (uint32_t channel = 0; channel < fabric->ports.count; channel++) {
-        free(fabric->ports.items[channel].credits.refunds);
+        free(fabric->ports.items[channel].credits.returns);
         nv_arq_free(&fabric->ports.items[channel].arq);
     }
     for (uint32_t i = 0; i < fabric->sources.count; i++)
-        free(fabric->sources.items[i].credits.refunds);
-    for (uint32_t i = 0; i < fabric->odds.count; i++)
-        free(fabric->odds.items[i]);
-    free(fabric->odds.items);
-    free(fabric->gates.items);
+        free(fabric->sources.items[i].credits.returns);
+    nv_error_models_free(&fabric->error_models);
+    free(fabric->fast_paths.items);
     free(fabric->ports.items);
-    free(fabric->exits.items);
+    free(fabric->arbiters.items);
     free(fabric->sources.items);
-    free(fabric->streams.items);
-    free(fabric->messages.items);
-    free(fabric->waiters.items);
+    free(fabric->connections.items);
+    NV_POOL_FREE(fabric->messages);
+    NV_POOL_FREE(fabric->queued_packets);
     free(fabric->conditions);
     nv_wheel_free(&fabric->wheel);
     nv_routes_free(&fabric->routes);
@@ -96,7 +96,7 @@ static void destroy(nv_network *network)
 }
 
 static const nv_network_ops OPS = {
-    .connect = connect_stream,
+    .connect = open_connection,
     .send = send_message,
     .set_timer = set_timer,
     .stop = stop,
@@ -120,12 +120,11 @@ nv_network *nv_fabric_create(const nv_network_config *config)
     fabric->conditions =
         nv_copy(config->conditions, fabric->topology->link_count, sizeof *config->conditions);
     fabric->seed = config->seed;
-    fabric->marking = nv_random_stream(config->seed, "ecn", 0);
+    fabric->ecn_random = nv_random_stream(config->seed, "ecn", 0);
     fabric->trains = config->fidelity != NV_FIDELITY_PACKET;
     fabric->load = config->load;
-    fabric->spare_message = fabric->spare_waiter = NV_NONE;
-    nv_link_watch_noisy(fabric);
+    nv_link_flag_unreliable(fabric);
     fabric->bundling = nv_bundle_links(fabric->topology, fabric->conditions, fabric->trains);
-    fabric->routes = nv_routes_create(config->paths, &fabric->bundling);
+    fabric->routes = nv_routes_create(config->paths, &fabric->bundling, config->seed);
     return &fabric->network;
 }

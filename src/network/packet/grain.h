@@ -1,4 +1,4 @@
-/* How fine a run can afford to be. Budgets are counted in events, so the choice is the same on any computer.
+/* How long trains are. Budgets are counted in events, so the choice is the same on any computer.
  *
  * A run of trains is a scale model of the run of packets. Every train holds its narrowest link equally long,
  * and buffers and their round trips are stretched alike until they hold many trains, so that arbitration and
@@ -9,7 +9,8 @@
 
 #include "network/packet/state.h"
 
-/* Trains through a switch that marks congestion stay well under its threshold, lest they trip it alone. */
+/* Trains through a switch that marks congestion stay well under its threshold, so that one alone is never
+ * marked. */
 enum {
     NV_TRAINS_TO_MARK = 32
 };
@@ -18,9 +19,10 @@ enum {
 void nv_grain_choose(nv_fabric *fabric);
 
 /* Sizes a port's window for the grain. */
-void nv_grain_stretch(const nv_fabric *fabric, nv_port *port);
+void nv_grain_stretch(const nv_fabric *fabric, nv_output_port *port);
 
-/* The bytes of one train of this stream at this rate, in whole packets. */
-uint64_t nv_grain_train_bytes(const nv_fabric *fabric, const nv_stream *stream, double rate_gbs);
+/* The bytes of one train of this connection at this rate, in whole packets. */
+uint64_t nv_grain_train_bytes(const nv_fabric *fabric, const nv_packet_connection *connection,
+                              double rate_gbs);
 
 #endif

@@ -4,17 +4,19 @@
 
 #include "network/packet/state.h"
 
-/* Sets `may_change` on the links noisy enough that this load could take them to their retry limit. */
-void nv_link_watch_noisy(nv_fabric *fabric);
+/* Sets `may_change` on the links whose errors could take them to their retry limit under this load. */
+void nv_link_flag_unreliable(nv_fabric *fabric);
 
-/* Gives a port to each channel that the routes have added for a stream of this engine. */
+/* Gives a port to each channel that the routes have added for a connection of this engine. */
 void nv_link_open_new_ports(nv_fabric *fabric, nv_engine engine);
 
+/* nv_network_ops.set_link. The service or error rate may differ only if the link was created `may_change`. */
 void nv_link_change(nv_fabric *fabric, uint32_t link, const nv_link_condition *condition);
 
-/* For NV_EVENT_GIVE_UP: silences the link and pauses the run, unless the link has failed since. */
-void nv_link_give_up(nv_fabric *fabric, uint32_t channel, uint32_t epoch);
+/* For NV_EVENT_RETRY_LIMIT: silences the link and pauses the run, unless the link has failed since. */
+void nv_link_reach_retry_limit(nv_fabric *fabric, uint32_t channel, uint32_t epoch);
 
+/* A link in a bundle gets its share of the counts, and the times of the whole. */
 nv_link_counters nv_link_read_counters(nv_fabric *fabric, uint32_t link, uint32_t direction);
 
 /* The first link of the channel's bundle. */

@@ -1,4 +1,4 @@
-/* On a large machine an event's way leads through several tables, none of them in the cache. Asking for a
+/* On a large machine handling an event reads several tables, none of them in the cache. Asking for a
  * whole batch's entries, table by table, lets the misses overlap. It changes no result. */
 #ifndef NV_NETWORK_PACKET_PREFETCH_H
 #define NV_NETWORK_PACKET_PREFETCH_H

@@ -1,3 +1,5 @@
+/* Takes events off the wheel and hands each to its part, until an actor is due or something pauses the run.
+ */
 #include "network/packet/scheduler.h"
 
 #include "network/packet/crossbar.h"
@@ -23,8 +25,8 @@ int64_t nv_fabric_beyond_clock(nv_fabric *fabric)
 
 static void slow_down(nv_fabric *fabric, uint32_t index, uint32_t marking_channel)
 {
-    nv_stream *stream = &fabric->streams.items[index];
-    nv_dcqcn_cut(&stream->control, &fabric->ports.items[marking_channel].spec->ecn, stream->path_gbs,
+    nv_packet_connection *connection = &fabric->connections.items[index];
+    nv_dcqcn_cut(&connection->dcqcn, &fabric->ports.items[marking_channel].spec->ecn, connection->path_gbs,
                  fabric->now_ps);
 }
 
@@ -34,33 +36,33 @@ static void handle(nv_fabric *fabric, const nv_event *event)
     fabric->now_ps = event->at_ps;
     switch (nv_event_kind_of(event)) {
     case NV_EVENT_TURN:
-        if (fabric->sources.items[index].turn_ps == event->at_ps) /* or an earlier one took its place */
+        if (fabric->sources.items[index].turn_ps == event->at_ps) /* otherwise an earlier turn replaced it */
             nv_source_take_turn(fabric, index);
         break;
-    case NV_EVENT_STREAM_DUE:
-        nv_source_resume_stream(fabric, index);
+    case NV_EVENT_PACING:
+        nv_source_resume(fabric, index);
         break;
     case NV_EVENT_CREDITS:
         if (fabric->ports.items[index].wake_ps == event->at_ps)
-            nv_port_drain(fabric, index);
+            nv_output_queue_resume(fabric, index);
         break;
-    case NV_EVENT_GIVE_UP:
-        nv_link_give_up(fabric, index, event->step);
+    case NV_EVENT_RETRY_LIMIT:
+        nv_link_reach_retry_limit(fabric, index, event->epoch);
         break;
     case NV_EVENT_CONGESTION:
-        slow_down(fabric, index, event->step);
+        slow_down(fabric, index, event->marking_channel);
         break;
     case NV_EVENT_SENT:
         nv_fabric_notify(fabric, NV_NOTICE_SENT, event->tag);
         break;
     case NV_EVENT_DELIVERED:
-        nv_stream_announce(fabric, event->message);
+        nv_connection_announce(fabric, event->message);
         break;
     case NV_EVENT_TIMER:
         nv_fabric_notify(fabric, NV_NOTICE_TIMER, event->tag);
         break;
     default:
-        nv_crossbar_receive_watched(fabric, event);
+        nv_crossbar_receive_at_risk(fabric, event);
     }
 }
 

@@ -1,4 +1,4 @@
-/* The event loop. */
+/* The event loop. Its order is fixed by the wheel, so a run is repeatable. */
 #ifndef NV_NETWORK_PACKET_SCHEDULER_H
 #define NV_NETWORK_PACKET_SCHEDULER_H
 

@@ -1,4 +1,4 @@
-/* Skipping periodic traffic: nv_network_ops.mark and skip. What is pending stays as it is, since a period
+/* Skipping a steady state: nv_network_ops.mark and skip. What is pending stays as it is, since a period
  * later it would be the same; only the outer clock and the counters move. */
 #ifndef NV_NETWORK_PACKET_SKIP_H
 #define NV_NETWORK_PACKET_SKIP_H

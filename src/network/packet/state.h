@@ -1,11 +1,13 @@
-/* The packet scheduler's state, shared by its parts and by nothing outside fabric/.
+/* The packet scheduler's state, shared by its parts and by nothing outside network/packet/.
  *
- * Output queues are first in, first out, so a packet's departure is known the moment it joins one. The
- * scheduler books it then, along with the credit that it will give back, and needs just one event a hop.
- * A packet really waits in a list only while the credits it needs are held by packets that are not booked. */
+ * Output queues are first in, first out, so a packet's departure time is known the moment that it joins one.
+ * The scheduler books the departure then, along with the credit return that it causes, and so needs one event
+ * a hop. A packet is stored in a queue only if that time is unknown: its link is down, or the credits that it
+ * needs are held by packets that are not booked either. */
 #ifndef NV_NETWORK_PACKET_STATE_H
 #define NV_NETWORK_PACKET_STATE_H
 
+#include "base/pool.h"
 #include "network/errors/arq.h"
 #include "network/packet/fabric.h"
 #include "network/packet/flow_control/dcqcn.h"
@@ -13,36 +15,35 @@
 #include "network/packet/wheel.h"
 #include "network/routes.h"
 
-/* The part of a channel's port that every packet touches. The port grants it a number of like packets that
- * are sure of credit and free of errors, and does its own books only when the grant runs out. */
+/* The part of an output port that every packet touches, kept small and apart for the cache's sake. The port
+ * reserves credits for a run of equal packets that will meet no error. Those are sent from here alone, and
+ * the port's credits and counters catch up when the fast path is closed. */
 typedef struct {
-    int64_t free_ps; /* when all that is booked has been sent; kept in the gate named by `wire` */
-    uint32_t wire;   /* the first gate of those that share this one's wire */
-    uint32_t shape;
-    uint32_t granted;
-    uint32_t credit_bytes;
-    uint32_t send_ps;
-    uint32_t arrive_ps;
-    /* The far end gives credits back in batches. */
+    int64_t free_ps;           /* when all that is booked has been sent; valid in `physical_channel` only */
+    uint32_t physical_channel; /* the first of the channels that share this one's lanes */
+    uint32_t size_code;        /* of the packets reserved for */
+    uint32_t reserved;         /* how many more may go */
+    uint32_t credit_bytes, serialize_ps, latency_ps; /* of each */
+    /* The batch of credits that the far end is gathering: when its last packet leaves, and what more fits. */
     int64_t batch_ps;
     int64_t batch_room_bytes;
-} nv_gate;
+} nv_fast_path;
 
-/* The arbiter of the steps that choose among the same channels. */
+/* Round robin among the channels of a route step. */
 typedef struct {
-    uint32_t cursor;  /* the hop to try next */
-    int64_t level_ps; /* when the last packet that it placed starts */
-} nv_exit;
+    uint32_t cursor;       /* the hop to try next */
+    int64_t last_start_ps; /* when the packet that it placed last starts */
+} nv_arbiter;
 
-/* What a packet or train of one shape costs on one port. */
+/* What a packet or train of one size costs on one port. */
 typedef struct {
-    uint32_t shape;
+    uint32_t size_code; /* 0 if the rest is stale */
     uint32_t credit_bytes;
     nv_framing framing;
-    int64_t wire_ps;   /* of the bundle's time */
-    int64_t occupy_ps; /* the same, or more where a window holds a train back */
-    int64_t span_ps;   /* from its first bit to its last */
-} nv_cost;
+    int64_t serialize_ps; /* at the line rate of the whole bundle */
+    int64_t occupy_ps;    /* how long it holds the bundle: longer, if a small buffer slows a train */
+    int64_t span_ps;      /* from its first bit to its last */
+} nv_send_cost;
 
 typedef struct {
     uint64_t packets, payload_bytes;
@@ -50,90 +51,93 @@ typedef struct {
     int64_t busy_ps, stall_ps;
 } nv_packet_totals;
 
-/* The sending end of one channel. What a batch of credits touches comes first, to share a cache line. */
+/* The sending end of one channel. What a credit return touches comes first, to share a cache line. */
 typedef struct {
     nv_window credits;
-    int64_t refund_delay_ps;   /* `credit_delay_ps`, stretched for trains as the window is */
-    uint32_t batch_bytes;      /* the room that the gate's batch started with */
-    uint32_t full_batch_bytes; /* what that is while no packet waits */
-    uint32_t prompt_refunds;   /* still to come unbatched, since the sender last ran short */
-    uint32_t first_waiting, last_waiting;
+    int64_t return_delay_ps;    /* `credit_delay_ps`, stretched for trains as the window is */
+    uint32_t batch_bytes;       /* the room that the current batch of credits started with */
+    uint32_t full_batch_bytes;  /* the room that a batch gets while credits are plentiful */
+    uint32_t unbatched_returns; /* still to come one by one, because the port lately ran short */
 
-    int64_t window_bytes, waiting_bytes;
-    int64_t waiting_ps; /* since when the first of them has waited for credit */
-    int64_t wake_ps;    /* of the next NV_EVENT_CREDITS, or NV_NEVER */
-    uint32_t granted;   /* to the gate, in all */
+    /* The output queue: a list in nv_fabric.queued_packets. */
+    uint32_t queue_head, queue_tail;
+    int64_t queue_bytes;
+    int64_t blocked_since_ps; /* of its head */
+    int64_t wake_ps;          /* of the next NV_EVENT_CREDITS, or NV_NEVER */
+
+    int64_t window_bytes; /* the far end's buffer, stretched for trains */
+    uint32_t reserved;    /* packets that the fast path was opened for; 0 while it is closed */
     nv_link_service service;
-    bool watched;   /* the link can fail while packets are on it */
-    bool halted;    /* it has given up, and the moment to say so is coming */
-    bool marks;     /* with ECN */
-    uint32_t epoch; /* counts the times that the link lost what was on it */
-    uint32_t width;
+    bool may_fail;       /* with packets on it, which are therefore checked when they arrive */
+    bool at_retry_limit; /* it sends no more, and NV_EVENT_RETRY_LIMIT is on its way */
+    bool marks_ecn;
+    uint32_t epoch; /* the times that the link has lost what was on it, modulo NV_EPOCHS */
+    uint32_t width; /* links in the bundle */
     const nv_link_spec *spec;
     double rate_gbs;         /* of one link */
-    int64_t arrive_ps;       /* across the link and the device at its end */
+    int64_t latency_ps;      /* across the link and the device at its end */
     int64_t credit_delay_ps; /* from a packet leaving that device to its credits being back */
 
-    nv_cost cost;
-    nv_packet_totals tally;
+    nv_send_cost cost; /* of the size that was asked for last */
+    nv_packet_totals totals;
     nv_arq arq;
-    nv_packet_totals marked_tally;
-    uint64_t marked_troubles;
-    nv_link_counters counters; /* but for the tally */
-} nv_port;
+    nv_packet_totals marked_totals; /* at the last nv_skip_mark */
+    uint64_t marked_random_events;  /* at the last nv_skip_mark */
+    nv_link_counters counters;      /* without what `totals` holds */
+} nv_output_port;
 
 typedef struct {
     nv_packet packet;
-    uint32_t size_bytes; /* when it began to wait */
+    uint32_t size_bytes; /* when it joined the queue; a train may leave in parts */
     uint32_t next;
-} nv_waiter;
+} nv_queued_packet;
 
-/* A message on its way. */
+/* A message, from when it is offered until the listener is told of its delivery. */
 typedef struct {
     uint64_t undelivered_bytes;
-    int64_t delivered_ps;
+    int64_t delivered_ps; /* the latest arrival that is booked */
     uint64_t unsent_bytes;
-    uint64_t staying_bytes; /* unsent, or waiting for their first link */
+    uint64_t at_source_bytes; /* unsent, or queued for their first link */
     int64_t offered_ps, sent_ps;
     double pace_ps_per_byte;
     uint64_t tag;
-    uint32_t stream;
-    uint32_t next; /* of its stream, or of the spare ones */
+    uint32_t connection;
+    uint32_t next; /* on its connection */
     bool tell_sent;
     bool arrived;
-} nv_transit;
+} nv_message_state;
 
 typedef enum {
-    NV_STREAM_IDLE,
-    NV_STREAM_READY,
-    NV_STREAM_PACED
-} nv_stream_state;
+    NV_CONNECTION_IDLE,  /* it has nothing to send */
+    NV_CONNECTION_READY, /* in its source's queue */
+    NV_CONNECTION_PACED  /* waiting for its NV_EVENT_PACING */
+} nv_injection_state;
 
-/* A connection. */
 typedef struct {
-    nv_stream_state state;
+    nv_injection_state state;
     nv_engine engine;
-    uint32_t step;
-    uint32_t packet_bytes;         /* the largest on its route; other links carry it as a burst of theirs */
-    uint32_t first, sending, last; /* messages: undelivered, the first with bytes to send, the newest */
-    uint32_t next_ready;
+    uint32_t step;         /* the first of its route */
+    uint32_t packet_bytes; /* the largest on its route; other links carry it as a burst of theirs */
+    uint32_t first, sending,
+        last;            /* messages: the oldest undelivered, the oldest with bytes to send, the newest */
+    uint32_t next_ready; /* in its source's queue */
     uint32_t hops;
     uint32_t train_limit_bytes;
-    double due_ps;     /* when its pace has produced all that it has sent */
-    double wire_share; /* bytes on its first link per byte of data */
+    double due_ps;              /* when its pace lets it send more */
+    double wire_bytes_per_byte; /* of data, on its first link */
     double path_gbs;
-    int64_t entry_ps, path_ps;
-    nv_dcqcn control;
+    int64_t source_latency_ps, path_ps;
+    nv_dcqcn dcqcn;
     nv_path_request request;
-} nv_stream;
+} nv_packet_connection;
 
-/* The streams that start by the same channels, and take turns on them. Like any other input of the device it
- * has their rate, and a buffer as large as theirs. */
+/* The injection port of the connections that start by the same channels. Like any other input of its device,
+ * it has those channels' rate and a buffer as large as theirs. */
 typedef struct {
-    int64_t turn_ps; /* of its next NV_EVENT_TURN, or NV_NEVER */
-    uint32_t first_ready, last_ready;
-    int64_t free_ps; /* when its last turn is over */
-    double rate_gbs; /* 0 until it is measured */
+    int64_t turn_ps;                  /* of its next NV_EVENT_TURN, or NV_NEVER */
+    uint32_t first_ready, last_ready; /* its queue of connections */
+    int64_t free_ps;                  /* when its last turn is over */
+    double rate_gbs;                  /* 0 until its first turn */
     int64_t window_bytes;
     nv_window credits;
 } nv_source;
@@ -145,25 +149,24 @@ typedef struct {
     nv_link_condition *conditions;
     nv_bundling bundling;
     nv_routes routes;
-    NV_ARRAY(nv_odds *) odds;
+    nv_error_models error_models;
     uint64_t seed;
-    nv_random marking;
+    nv_random ecn_random;
 
     bool trains;
     nv_load load;
     double train_ps; /* how long a train holds its narrowest link; 0 until the first is sent */
 
-    NV_ARRAY(nv_gate) gates; /* by channel */
-    NV_ARRAY(nv_port) ports;
-    NV_ARRAY(nv_exit) exits;
-    NV_ARRAY(nv_source) sources; /* by exit */
-    NV_ARRAY(nv_stream) streams;
-    NV_ARRAY(nv_transit) messages;
-    NV_ARRAY(nv_waiter) waiters;
-    uint32_t spare_message, spare_waiter;
-    uint64_t open_messages;
+    NV_ARRAY(nv_fast_path) fast_paths; /* by channel */
+    NV_ARRAY(nv_output_port) ports;    /* by channel */
+    NV_ARRAY(nv_arbiter) arbiters;
+    NV_ARRAY(nv_source) sources; /* by arbiter */
+    NV_ARRAY(nv_packet_connection) connections;
+    NV_POOL(nv_message_state) messages;
+    NV_POOL(nv_queued_packet) queued_packets;
 
-    /* The scheduler's own clock leaves out the time that was skipped. */
+    /* All times in the scheduler leave out `skipped_ps`, except `paused_ps`, which is on the caller's clock.
+     */
     int64_t now_ps, until_ps, skipped_ps, paused_ps;
     int64_t marked_ps, changed_ps; /* the last mark, and the last change to a link */
     bool pausing;
@@ -175,8 +178,10 @@ typedef struct {
 /* Ends the run with NV_PAUSE_FAILED. The first failure is kept. */
 void nv_fabric_fail(nv_fabric *fabric, const nv_error *error);
 
-/* `at_ps`, or if that is beyond the clock, the present: the run then fails. */
+/* Fails the run for lasting too long, and returns the present. */
 int64_t nv_fabric_beyond_clock(nv_fabric *fabric);
+
+/* `at_ps` if the wheel can hold it; otherwise the run fails. */
 static inline int64_t nv_fabric_time(nv_fabric *fabric, int64_t at_ps)
 {
     return at_ps < NV_WHEEL_LIMIT_PS / 2 ? at_ps : nv_fabric_beyond_clock(fabric);
@@ -188,6 +193,7 @@ static inline void nv_fabric_notify(nv_fabric *fabric, nv_notice notice, uint64_
                                     fabric->now_ps + fabric->skipped_ps);
 }
 
+/* The caller may fill in the rest of the event that it returns. */
 static inline nv_event *nv_schedule(nv_fabric *fabric, int64_t at_ps, nv_event_kind kind, uint32_t index)
 {
     at_ps = nv_fabric_time(fabric, at_ps);

@@ -1,3 +1,4 @@
+/* Keeps the wheel's slots as lists of chunks, and cascades its coarse levels into the fine ones. */
 #include "network/packet/wheel.h"
 
 #include <assert.h>
@@ -19,10 +20,10 @@ void nv_wheel_free(nv_wheel *wheel)
     free(wheel->blocks.items);
 }
 
-static void give_chunk(nv_wheel *wheel, nv_chunk *chunk)
+static void free_chunk(nv_wheel *wheel, nv_chunk *chunk)
 {
-    chunk->next = wheel->spare;
-    wheel->spare = chunk;
+    chunk->next = wheel->free_chunks;
+    wheel->free_chunks = chunk;
 }
 
 /* A large machine has tens of megabytes of events in flight, more than the TLB covers in small pages. */
@@ -39,15 +40,15 @@ static void add_block(nv_wheel *wheel)
 #endif
     NV_PUSH(wheel->blocks, block);
     for (size_t i = size_bytes / NV_CHUNK_BYTES; i-- > 0;)
-        give_chunk(wheel, &block[i]);
+        free_chunk(wheel, &block[i]);
 }
 
 static nv_chunk *take_chunk(nv_wheel *wheel)
 {
-    if (!wheel->spare)
+    if (!wheel->free_chunks)
         add_block(wheel);
-    nv_chunk *chunk = wheel->spare;
-    wheel->spare = chunk->next;
+    nv_chunk *chunk = wheel->free_chunks;
+    wheel->free_chunks = chunk->next;
     chunk->next = NULL;
     return chunk;
 }
@@ -67,7 +68,7 @@ nv_event *nv_wheel_add_slowly(nv_wheel *wheel, int64_t at_ps)
 
     size_t index = (size_t)(slot >> shift) & SLOT_MASK;
     nv_event **end = &level->end[index];
-    if ((uintptr_t)*end % NV_CHUNK_BYTES == 0) {
+    if (nv_chunk_is_full(*end)) {
         nv_chunk *chunk = take_chunk(wheel);
         if (*end) {
             ((nv_chunk *)(void *)*end - 1)->next = chunk;
@@ -123,7 +124,7 @@ static void cascade(nv_wheel *wheel)
             for (const nv_event *event = chunk->events; event != chunk_end(chunk, end); event++)
                 *nv_wheel_add(wheel, event->at_ps) = *event;
             nv_chunk *next = chunk->next;
-            give_chunk(wheel, chunk);
+            free_chunk(wheel, chunk);
             chunk = next;
         }
     }
@@ -143,7 +144,7 @@ bool nv_wheel_advance(nv_wheel *wheel, int64_t until_ps)
     if (wheel->reading) {
         nv_chunk *done = wheel->reading;
         wheel->reading = done->next;
-        give_chunk(wheel, done);
+        free_chunk(wheel, done);
     }
     while (!wheel->reading) {
         int64_t slot = NV_MIN(next_filled(&wheel->levels[0], wheel->slot), wheel->cascade_slot);

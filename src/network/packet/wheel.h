@@ -40,13 +40,20 @@ typedef struct {
     nv_event *next, *end; /* the events being handed out */
     nv_chunk *reading;
     nv_event *reading_end;
-    nv_chunk *spare;
+    nv_chunk *free_chunks;
     NV_ARRAY(void *) blocks;
     nv_wheel_level levels[NV_WHEEL_LEVELS];
 } nv_wheel;
 
+/* Given the end of a slot's events. An empty slot, whose end is NULL, has no room either. */
+static inline bool nv_chunk_is_full(const nv_event *end)
+{
+    return (uintptr_t)end % NV_CHUNK_BYTES == 0;
+}
+
 void nv_wheel_free(nv_wheel *wheel);
 
+/* nv_wheel_add for an event that needs a new chunk, is in the past, or is beyond level 0. */
 nv_event *nv_wheel_add_slowly(nv_wheel *wheel, int64_t at_ps);
 
 /* Room for an event at `at_ps`, for the caller to fill in. One in the past comes out next. */
@@ -54,8 +61,8 @@ static inline nv_event *nv_wheel_add(nv_wheel *wheel, int64_t at_ps)
 {
     int64_t slot = at_ps >> NV_WHEEL_BITS;
     nv_event **end = &wheel->levels[0].end[slot & (NV_WHEEL_SLOTS - 1)];
-    if (__builtin_expect(
-            (uint64_t)(slot - wheel->slot) >= NV_WHEEL_SLOTS || (uintptr_t)*end % NV_CHUNK_BYTES == 0, 0))
+    bool in_level_0 = (uint64_t)(slot - wheel->slot) < NV_WHEEL_SLOTS;
+    if (__builtin_expect(!in_level_0 || nv_chunk_is_full(*end), 0))
         return nv_wheel_add_slowly(wheel, at_ps);
     return (*end)++;
 }

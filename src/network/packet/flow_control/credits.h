@@ -5,32 +5,39 @@
 
 #include "network/packet/state.h"
 
-void nv_credits_size_batches(const nv_fabric *fabric, nv_port *port);
-void nv_credits_post_batch(nv_fabric *fabric, uint32_t channel);
-void nv_credits_post_alone(nv_fabric *fabric, uint32_t channel, uint32_t size_bytes, int64_t left_ps);
-
-/* A packet that came by `channel` leaves the device at its end at `left_ps`, as promptly as those before it.
+/* To spare work, credits return in batches while a link has more than it needs. This sizes a port's batches.
  */
+void nv_credits_size_batches(const nv_fabric *fabric, nv_output_port *port);
+
+/* Sends back the batch that the channel's far end has gathered, and wakes the packets that wait for it. */
+void nv_credits_flush_batch(nv_fabric *fabric, uint32_t channel);
+
+/* As nv_credits_return, but outside the batch. */
+void nv_credits_return_unbatched(nv_fabric *fabric, uint32_t channel, uint32_t size_bytes, int64_t left_ps);
+
+/* Adds to the batch the credits of a packet that came by `channel` and leaves the far end's buffer at
+ * `left_ps`. */
 static inline void nv_credits_return(nv_fabric *fabric, uint32_t channel, uint32_t size_bytes,
                                      int64_t left_ps)
 {
-    nv_gate *gate = &fabric->gates.items[channel];
-    gate->batch_ps = NV_MAX(gate->batch_ps, left_ps);
-    gate->batch_room_bytes -= size_bytes;
-    if (__builtin_expect(gate->batch_room_bytes < 0, 0))
-        nv_credits_post_batch(fabric, channel);
+    nv_fast_path *fast = &fabric->fast_paths.items[channel];
+    fast->batch_ps = NV_MAX(fast->batch_ps, left_ps);
+    fast->batch_room_bytes -= size_bytes;
+    if (__builtin_expect(fast->batch_room_bytes < 0, 0))
+        nv_credits_flush_batch(fabric, channel);
 }
 
-/* The same for one that may have queued, and then must not hold up the credits of a whole batch. */
+/* Returns the credits of an NV_EVENT_PACKET. If it stays long in the buffer, they go alone, since a batch
+ * returns only when its last packet has left. */
 static inline void nv_credits_return_packet(nv_fabric *fabric, const nv_packet *packet, int64_t left_ps)
 {
     if (__builtin_expect(left_ps - packet->at_ps < 100 * NV_NS, 1))
-        nv_credits_return(fabric, packet->subject, packet->credit_bytes, left_ps);
+        nv_credits_return(fabric, nv_packet_channel(packet), packet->credit_bytes, left_ps);
     else
-        nv_credits_post_alone(fabric, packet->subject, packet->credit_bytes, left_ps);
+        nv_credits_return_unbatched(fabric, nv_packet_channel(packet), packet->credit_bytes, left_ps);
 }
 
-/* Whether a packet of the port's current cost has enough credits by `by_ps`. The gate must hold no grant. */
+/* Whether a packet of the port's current cost has enough credits by `by_ps`. The fast path must be closed. */
 bool nv_credits_suffice(nv_fabric *fabric, uint32_t channel, int64_t by_ps);
 
 /* The credits that packets hold: 0 on an idle channel. */

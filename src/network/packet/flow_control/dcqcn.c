@@ -1,3 +1,4 @@
+/* A switch's chance of marking, and a sender's rate cuts and recovery. */
 #include "network/packet/flow_control/dcqcn.h"
 
 #include <math.h>
@@ -19,30 +20,30 @@ double nv_ecn_mark_chance(const nv_ecn_spec *spec, double queue_bytes, uint64_t 
     return 1 - pow(1 - depth * spec->max_probability, (double)packets);
 }
 
-double nv_dcqcn_rate_gbs(nv_dcqcn *control, int64_t now_ps)
+double nv_dcqcn_rate_gbs(nv_dcqcn *dcqcn, int64_t now_ps)
 {
-    while (control->rate_gbs > 0 && now_ps - control->changed_ps >= control->spec->interval_ps) {
-        control->changed_ps += control->spec->interval_ps;
-        control->alpha *= 1 - GAIN;
-        if (++control->rises > FAST_RISES)
-            control->target_gbs += RISE_SHARE * control->line_gbs;
-        control->rate_gbs = (control->rate_gbs + control->target_gbs) / 2;
-        if (control->rate_gbs >= control->line_gbs)
-            control->rate_gbs = 0;
+    while (dcqcn->rate_gbs > 0 && now_ps - dcqcn->changed_ps >= dcqcn->spec->interval_ps) {
+        dcqcn->changed_ps += dcqcn->spec->interval_ps;
+        dcqcn->alpha *= 1 - GAIN;
+        if (++dcqcn->rises > FAST_RISES)
+            dcqcn->target_gbs += RISE_SHARE * dcqcn->line_gbs;
+        dcqcn->rate_gbs = (dcqcn->rate_gbs + dcqcn->target_gbs) / 2;
+        if (dcqcn->rate_gbs >= dcqcn->line_gbs)
+            dcqcn->rate_gbs = 0;
     }
-    return control->rate_gbs;
+    return dcqcn->rate_gbs;
 }
 
-void nv_dcqcn_cut(nv_dcqcn *control, const nv_ecn_spec *spec, double line_gbs, int64_t now_ps)
+void nv_dcqcn_cut(nv_dcqcn *dcqcn, const nv_ecn_spec *spec, double line_gbs, int64_t now_ps)
 {
-    if (!control->spec)
-        *control = (nv_dcqcn){.spec = spec, .line_gbs = line_gbs, .alpha = 1};
-    else if (now_ps - control->cut_ps < spec->interval_ps)
+    if (!dcqcn->spec)
+        *dcqcn = (nv_dcqcn){.spec = spec, .line_gbs = line_gbs, .alpha = 1};
+    else if (now_ps - dcqcn->cut_ps < spec->interval_ps)
         return;
-    double rate_gbs = nv_dcqcn_rate_gbs(control, now_ps);
-    control->target_gbs = rate_gbs > 0 ? rate_gbs : line_gbs;
-    control->rate_gbs = fmax(control->target_gbs * (1 - control->alpha / 2), FLOOR_SHARE * line_gbs);
-    control->alpha += GAIN * (1 - control->alpha);
-    control->changed_ps = control->cut_ps = now_ps;
-    control->rises = 0;
+    double rate_gbs = nv_dcqcn_rate_gbs(dcqcn, now_ps);
+    dcqcn->target_gbs = rate_gbs > 0 ? rate_gbs : line_gbs;
+    dcqcn->rate_gbs = fmax(dcqcn->target_gbs * (1 - dcqcn->alpha / 2), FLOOR_SHARE * line_gbs);
+    dcqcn->alpha += GAIN * (1 - dcqcn->alpha);
+    dcqcn->changed_ps = dcqcn->cut_ps = now_ps;
+    dcqcn->rises = 0;
 }

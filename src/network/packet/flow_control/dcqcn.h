@@ -18,9 +18,10 @@ typedef struct {
 /* The chance that a switch marks any of `packets` that queued behind this many bytes. */
 double nv_ecn_mark_chance(const nv_ecn_spec *spec, double queue_bytes, uint64_t packets);
 
-void nv_dcqcn_cut(nv_dcqcn *control, const nv_ecn_spec *spec, double line_gbs, int64_t now_ps);
+/* A congestion notice has come. The rate is cut at most once in each of the spec's intervals. */
+void nv_dcqcn_cut(nv_dcqcn *dcqcn, const nv_ecn_spec *spec, double line_gbs, int64_t now_ps);
 
 /* The rate allowed now, or 0 for no limit. */
-double nv_dcqcn_rate_gbs(nv_dcqcn *control, int64_t now_ps);
+double nv_dcqcn_rate_gbs(nv_dcqcn *dcqcn, int64_t now_ps);
 
 #endif

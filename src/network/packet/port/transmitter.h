@@ -1,65 +1,35 @@
-/* Sending on a channel. */
+/* The half of an output port that does not depend on how packets queue for it: it checks credits, serialises
+ * a packet, applies link errors and schedules the arrival. output_queue.h puts the default queue in front of
+ * it. Another switch model would call these functions too; if it never opens the fast path, every packet for
+ * its ports comes through nv_crossbar_place, and the event loop needs no test for it. */
 #ifndef NV_NETWORK_PACKET_PORT_TRANSMITTER_H
 #define NV_NETWORK_PACKET_PORT_TRANSMITTER_H
 
-#include "network/packet/flow_control/credits.h"
-#include "network/packet/connection.h"
+#include "network/packet/port/fast_path.h"
 
-/* When a packet that is ready at `head_ps` could start on the gate's wire. */
-static inline int64_t nv_gate_start_ps(const nv_fabric *fabric, const nv_gate *gate, int64_t head_ps)
+static inline bool nv_port_is_open(const nv_output_port *port)
 {
-    return NV_MAX(head_ps, fabric->gates.items[gate->wire].free_ps);
+    return nv_link_carries(port->service) && !port->at_retry_limit;
 }
 
-/* Whether the gate can send a packet of this shape by itself. */
-static inline bool nv_gate_admits(const nv_gate *gate, uint32_t shape)
-{
-    return gate->shape == shape && gate->granted > 0;
-}
+/* Whether a packet of this size has credits for when the link is next free. It closes the fast path. */
+bool nv_port_has_credit(nv_fabric *fabric, uint32_t channel, uint32_t size_code);
 
-/* Sends an admitted packet whose tail is ready at `tail_ps`. Returns when it has been sent. */
-static inline __attribute__((always_inline)) int64_t
-nv_gate_send(nv_fabric *fabric, nv_hop hop, uint32_t message, int64_t start_ps, int64_t tail_ps)
-{
-    nv_gate *gate = &fabric->gates.items[hop.channel];
-    int64_t end_ps = start_ps + gate->send_ps;
-    tail_ps = NV_MAX(tail_ps, end_ps);
-    fabric->gates.items[gate->wire].free_ps = end_ps;
-    gate->granted--;
-    if (hop.next_step == NV_NONE) {
-        /* An endpoint takes in whatever comes, so this hop needs no event. */
-        nv_credits_return(fabric, hop.channel, gate->credit_bytes, end_ps + gate->arrive_ps);
-        nv_stream_deliver(fabric, message, nv_shape_bytes(gate->shape), tail_ps + gate->arrive_ps);
-        return end_ps;
-    }
-    nv_packet *packet = nv_wheel_add(&fabric->wheel, start_ps + gate->arrive_ps);
-    packet->at_ps = start_ps + gate->arrive_ps;
-    packet->subject = nv_subject(NV_EVENT_PACKET, hop.channel);
-    packet->step = hop.next_step;
-    packet->message = message;
-    packet->shape = gate->shape;
-    packet->credit_bytes = gate->credit_bytes;
-    packet->lag_ps = (float)(tail_ps - start_ps);
-    return end_ps;
-}
+/* Books a packet or train, whose `step` is the one after this hop, behind all that was booked before, and
+ * returns the credits that it held. False if the port is not open or has no credit; the front of a train may
+ * still have gone, and `packet` is then what is left. */
+bool nv_port_try_send(nv_fabric *fabric, uint32_t channel, nv_packet *packet);
 
-/* Takes back the gate's grant, and books the packets that it sent. */
-void nv_port_settle(nv_fabric *fabric, uint32_t channel);
+/* Reserves credits for as many packets like the one just sent as are sure to meet no error, failure or mark.
+ */
+void nv_port_open_fast_path(nv_fabric *fabric, uint32_t channel);
 
-/* Whether a packet of this shape would wait for nothing but those booked before it. */
-bool nv_port_is_ready(nv_fabric *fabric, uint32_t channel, uint32_t shape);
+/* Ends the reservation, and counts the packets that used it. Call before reading the port's credits or
+ * totals. */
+void nv_port_close_fast_path(nv_fabric *fabric, uint32_t channel);
 
-/* Sends any packet or train, or keeps it until it can be sent. */
-void nv_port_send(nv_fabric *fabric, nv_hop hop, const nv_packet *packet);
-
-/* Sends as many of the waiting packets as can go. */
-void nv_port_drain(nv_fabric *fabric, uint32_t channel);
-
-/* Gives the waiting packets back to their streams. */
-void nv_port_flush(nv_fabric *fabric, uint32_t channel);
-
-/* Gives one packet back to its stream, as the doing of `channel`. */
-void nv_port_reject(nv_fabric *fabric, uint32_t channel, const nv_packet *packet);
+/* Has the packet's connection send it again, and counts it as rerouted on `channel`. */
+void nv_port_return_to_source(nv_fabric *fabric, uint32_t channel, const nv_packet *packet);
 
 /* Takes the first `size_bytes` off a train, with their share of its credits. */
 nv_packet nv_train_cut(nv_packet *train, uint32_t size_bytes);

@@ -273,6 +273,38 @@ START_TEST(packets_caught_by_an_isolation_are_resent)
 }
 END_TEST
 
+/* Each GPU has one link to each of two switches. Link 1, from a switch to the receiver, drains at 100 us.
+ * That switch has no other way on, so the sender must avoid it, and the rest goes at one link's rate. */
+START_TEST(a_draining_link_takes_no_new_packets_and_loses_none)
+{
+    rig *bench = rig_star(2, 1);
+    uint32_t second_switch = rig_add(bench, NV_DEVICE_NVSWITCH);
+    rig_join(bench, 0, second_switch, 1);
+    rig_join(bench, 1, second_switch, 1);
+    bench->conditions[1].may_change = true;
+    rig_send(bench, 0, 1, 32 * MIB);
+    rig_start(bench, FIDELITY, 1);
+    ck_assert_int_eq(rig_run_until(bench, 100 * NV_US).reason, NV_PAUSE_HORIZON);
+    rig_set_service(bench, 1, NV_LINK_DRAINING, 100 * NV_US);
+    assert_near(rig_finish(bench), nv_transfer_ps(32 * MIB - 1e5 * GOODPUT_GBS, GOODPUT_GBS), 0.005);
+    assert_near(rig_counters(bench, 1, 1).payload_bytes, 1e5 * GOODPUT_GBS, 0.01);
+    ck_assert_uint_eq(rig_total(bench).rerouted_packets, 0);
+    rig_free(bench);
+}
+END_TEST
+
+/* Packets on routes made before the drain still name the link, so the arbiter itself must pass it over. */
+START_TEST(the_arbiter_passes_over_a_draining_link)
+{
+    rig *bench = rig_star(2, 4);
+    bench->conditions[4].service = NV_LINK_DRAINING;
+    rig_send(bench, 0, 1, 8 * MIB);
+    assert_near(gbs(8 * MIB, rig_run(bench, FIDELITY, 1) - 850 * NV_NS), 3 * GOODPUT_GBS, 0.01);
+    ck_assert_uint_eq(rig_counters(bench, 4, 1).packets, 0);
+    rig_free(bench);
+}
+END_TEST
+
 START_TEST(a_run_longer_than_the_clock_is_refused)
 {
     rig *bench = rig_star(2, 1);
@@ -303,5 +335,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_route_that_could_deadlock_is_refused);
     tcase_add_loop_test(tests, nothing_crosses_a_link_that_is_not_up, 0, 2);
     tcase_add_loop_test(tests, packets_caught_by_an_isolation_are_resent, 0, 2);
+    tcase_add_loop_test(tests, a_draining_link_takes_no_new_packets_and_loses_none, 0, 2);
+    tcase_add_loop_test(tests, the_arbiter_passes_over_a_draining_link, 0, 2);
     tcase_add_loop_test(tests, a_run_longer_than_the_clock_is_refused, 0, 2);
 }
