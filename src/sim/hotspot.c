@@ -1,4 +1,6 @@
+/* Finds a row's busiest GPU and its busiest group of links. */
 #include "sim/row.h"
+#include "topology/search.h"
 
 #include <math.h>
 #include <string.h>
@@ -9,30 +11,6 @@ typedef struct {
     const nv_link_usage **usages; /* by 2 * link + direction; NULL if unused */
     bool *grouped;                /* by 4 * link + 2 * direction + inward */
 } survey;
-
-uint32_t *nv_device_levels(const nv_topology *topology)
-{
-    uint32_t *levels = NV_NEW(uint32_t, topology->device_count);
-    uint32_t *queue = NV_NEW(uint32_t, topology->device_count);
-    uint32_t queued = 0;
-    for (uint32_t i = 0; i < topology->device_count; i++) {
-        levels[i] = topology->devices[i].kind == NV_DEVICE_GPU ? 0 : NV_NONE;
-        if (levels[i] == 0)
-            queue[queued++] = i;
-    }
-    for (uint32_t next = 0; next < queued; next++) {
-        const nv_device *device = &topology->devices[queue[next]];
-        for (uint32_t i = 0; i < device->link_count; i++) {
-            uint32_t peer = nv_link_peer(&topology->links[device->links[i]], queue[next]);
-            if (levels[peer] == NV_NONE) {
-                levels[peer] = levels[queue[next]] + 1;
-                queue[queued++] = peer;
-            }
-        }
-    }
-    free(queue);
-    return levels;
-}
 
 static uint32_t direction_at(const nv_link *link, uint32_t device, bool inward)
 {
@@ -168,7 +146,7 @@ nv_hotspot nv_hotspot_find(const nv_topology *topology, const nv_row *row)
 {
     survey survey = {
         .topology = topology,
-        .levels = nv_device_levels(topology),
+        .levels = nv_hops_from_gpus(topology),
         .usages = NV_NEW(const nv_link_usage *, 2 * (size_t)topology->link_count),
         .grouped = NV_NEW(bool, 4 * (size_t)topology->link_count),
     };

@@ -35,9 +35,6 @@ typedef struct {
     uint32_t lost_links; /* that were out of the routes at some time, anywhere in the machine */
 } nv_hotspot;
 
-/* By device, the links between it and the nearest GPU, or NV_NONE. The caller frees it. */
-uint32_t *nv_device_levels(const nv_topology *topology);
-
 /* The line rate of one direction, with every lane alive. */
 double nv_direction_gbs(const nv_link *link, uint32_t direction);
 

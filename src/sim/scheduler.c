@@ -11,7 +11,7 @@ enum {
 };
 
 typedef struct {
-    nv_world *world;
+    nv_actors *actors;
     const nv_sim_options *options;
     const nv_batch *batch;
     uint32_t index;
@@ -37,12 +37,12 @@ static void add_devices(nv_text *text, const nv_topology *topology, const nv_ind
 }
 
 /* Adds "; dead: nvswitch2; down: gpu0/link3 (no signal)". Returns whether any link is down. */
-static bool add_casualties(nv_text *text, const nv_world *world)
+static bool add_casualties(nv_text *text, const nv_actors *actors)
 {
-    const nv_topology *topology = world->topology;
+    const nv_topology *topology = actors->topology;
     nv_indices dead = {0};
     for (uint32_t device = 0; device < topology->device_count; device++)
-        if (world->device_faults[device] > 0)
+        if (actors->device_faults[device] > 0)
             NV_PUSH(dead, device);
     nv_text_add(text, "%s", dead.count > 0 ? "; dead: " : "");
     add_devices(text, topology, &dead);
@@ -51,9 +51,9 @@ static bool add_casualties(nv_text *text, const nv_world *world)
     uint32_t down = 0;
     for (uint32_t link = 0; link < topology->link_count; link++) {
         const uint32_t *ends = topology->links[link].ends;
-        const nv_link_actor *actor = &world->links[link];
-        if (world->conditions[link].service == NV_LINK_UP || world->device_faults[ends[0]] > 0 ||
-            world->device_faults[ends[1]] > 0 || down++ >= NAMES_SHOWN)
+        const nv_link_actor *actor = nv_link_actor_of(actors, link);
+        if (nv_link_carries(actors->conditions[link].service) || actors->device_faults[ends[0]] > 0 ||
+            actors->device_faults[ends[1]] > 0 || down++ >= NAMES_SHOWN)
             continue;
         nv_text_add(text, down == 1 ? "; down: " : ", ");
         nv_link_name(topology, link, text);
@@ -64,22 +64,22 @@ static bool add_casualties(nv_text *text, const nv_world *world)
     return dead.count + down > 0;
 }
 
-static nv_shown show_moment(const nv_world *world)
+static nv_shown show_moment(const nv_actors *actors)
 {
     nv_shown moment = {"before the start"};
-    if (nv_world_now_ps(world) > 0)
-        snprintf(moment.text, sizeof moment.text, "at %.30s", nv_show_time(nv_world_now_ps(world)).text);
+    if (nv_actors_now_ps(actors) > 0)
+        snprintf(moment.text, sizeof moment.text, "at %.30s", nv_show_time(nv_actors_now_ps(actors)).text);
     return moment;
 }
 
 /* Rewords a failure to find a path. */
-static bool fail_cut(const nv_world *world, nv_error *error)
+static bool fail_cut(const nv_actors *actors, nv_error *error)
 {
     if (error->status != NV_JOB_FAILED)
         return false;
     nv_text casualties = {0};
-    add_casualties(&casualties, world);
-    nv_fail(error, NV_JOB_FAILED, "%s: %s%s", show_moment(world).text, error->message,
+    add_casualties(&casualties, actors);
+    nv_fail(error, NV_JOB_FAILED, "%s: %s%s", show_moment(actors).text, error->message,
             nv_text_get(&casualties));
     nv_text_free(&casualties);
     return false;
@@ -88,14 +88,14 @@ static bool fail_cut(const nv_world *world, nv_error *error)
 /* With every link up, a stall is a fault of the simulator's and not of the machine's. */
 static bool fail_stalled(const scheduler *self, nv_error *error)
 {
-    const nv_world *world = self->world;
+    const nv_actors *actors = self->actors;
     nv_text text = {0};
-    bool damaged = add_casualties(&text, world);
-    if (damaged && !world->recovery->isolation)
+    bool damaged = add_casualties(&text, actors);
+    if (damaged && !actors->recovery.on[NV_LAYER_ISOLATION])
         nv_text_add(&text, "; with recovery.isolation off, nothing routes around that");
     nv_text_add(&text, "\n");
     nv_traffic_describe_stall(self->traffic, &text);
-    world->network->ops->describe_stall(world->network, &text);
+    actors->network->ops->describe_stall(actors->network, &text);
     while (text.chars[text.length - 1] == '\n' && text.length > 1)
         text.chars[--text.length] = '\0';
     nv_fail(error, damaged ? NV_JOB_FAILED : NV_SYSTEM_ERROR, "%sthe job stalled for good%s",
@@ -115,21 +115,21 @@ static bool is_counted_out(const scheduler *self, uint32_t gpu)
 /* Fails if a GPU that the job needs is lost. Traffic that could not be `built` is taken to need them all. */
 static bool check_losses(scheduler *self, bool built, nv_error *error)
 {
-    const nv_world *world = self->world;
+    const nv_actors *actors = self->actors;
     nv_indices missed = {0};
-    for (; self->losses_checked < world->manager.lost_gpus.count; self->losses_checked++) {
-        uint32_t gpu = world->manager.lost_gpus.items[self->losses_checked];
+    for (; self->losses_checked < actors->manager.lost_gpus.count; self->losses_checked++) {
+        uint32_t gpu = actors->manager.lost_gpus.items[self->losses_checked];
         if (built ? nv_traffic_uses_device(self->traffic, gpu) : !is_counted_out(self, gpu))
             NV_PUSH(missed, gpu);
     }
     if (missed.count == 0)
         return true;
     nv_text text = {0};
-    add_devices(&text, world->topology, &missed);
-    nv_text_add(&text, " %s lost %s", missed.count == 1 ? "was" : "were", show_moment(world).text);
+    add_devices(&text, actors->topology, &missed);
+    nv_text_add(&text, " %s lost %s", missed.count == 1 ? "was" : "were", show_moment(actors).text);
     if (!built)
         nv_text_add(&text, " (%s)", error->message);
-    if (world->recovery->loss_policy == NV_LOSS_POLICY_FAIL)
+    if (!actors->recovery.on[NV_LAYER_REBUILD])
         snprintf(self->row->failure.advice, sizeof self->row->failure.advice,
                  "--set recovery.loss_policy=rebuild goes on with the survivors");
     nv_fail(error, NV_JOB_FAILED, "%s", text.chars);
@@ -142,36 +142,36 @@ static bool check_losses(scheduler *self, bool built, nv_error *error)
 
 static bool start_attempt(scheduler *self, nv_error *error)
 {
-    nv_world *world = self->world;
-    self->start_ps = nv_world_now_ps(world);
-    self->routes_at_start = self->routes_loaded = world->manager.route_changes;
+    nv_actors *actors = self->actors;
+    self->start_ps = nv_actors_now_ps(actors);
+    self->routes_at_start = self->routes_loaded = actors->manager.route_changes;
     self->losses_checked = 0;
-    self->traffic = nv_traffic_create(world->paths, self->options->check, self->options->slice_limit);
+    self->traffic = nv_traffic_create(actors->paths, self->options->check, self->options->slice_limit);
     if (!self->batch->build(self->batch->self, self->index, &self->row->lost_gpus, self->traffic, error))
-        return error->status == NV_JOB_FAILED && check_losses(self, false, error) && fail_cut(world, error);
+        return error->status == NV_JOB_FAILED && check_losses(self, false, error) && fail_cut(actors, error);
     if (!check_losses(self, true, error))
         return false;
 
-    nv_network_config config = {.paths = world->paths, .conditions = world->conditions};
+    nv_network_config config = {.paths = actors->paths, .conditions = actors->conditions};
     config.load = nv_traffic_load(self->traffic);
     bool automatic = self->options->fidelity == NV_FIDELITY_AUTO;
     config.fidelity = self->row->fidelity =
         automatic ? nv_choose_fidelity(config.load) : self->options->fidelity;
     config.seed = self->options->seed + (uint64_t)self->start_ps; /* a rebuilt job meets fresh errors */
-    world->network = nv_network_create(&config);
-    nv_traffic_start(self->traffic, world->network);
+    actors->network = nv_network_create(&config);
+    nv_traffic_start(self->traffic, actors->network);
     return true;
 }
 
 static void end_attempt(scheduler *self)
 {
-    nv_world *world = self->world;
-    if (world->network) {
-        nv_tally_network(&self->tally, world);
-        world->network->ops->destroy(world->network);
+    nv_actors *actors = self->actors;
+    if (actors->network) {
+        nv_tally_network(&self->tally, actors);
+        actors->network->ops->destroy(actors->network);
     }
-    world->network = NULL;
-    world->changed_links.count = 0;
+    actors->network = NULL;
+    actors->changed_links.count = 0;
     nv_traffic_free(self->traffic);
     self->traffic = NULL;
     nv_map_free(&self->bytes_at_escalation);
@@ -180,26 +180,26 @@ static void end_attempt(scheduler *self)
 /* Passes on to the network what the actors have decided. */
 static bool follow_actors(scheduler *self, nv_error *error)
 {
-    nv_world *world = self->world;
-    nv_network *network = world->network;
-    int64_t now_ps = nv_world_now_ps(world) - self->start_ps;
+    nv_actors *actors = self->actors;
+    nv_network *network = actors->network;
+    int64_t now_ps = nv_actors_now_ps(actors) - self->start_ps;
     if (!check_losses(self, true, error))
         return false;
-    for (uint32_t i = 0; i < world->changed_links.count; i++) {
-        uint32_t link = world->changed_links.items[i];
-        network->ops->set_link(network, link, &world->conditions[link], now_ps);
+    for (uint32_t i = 0; i < actors->changed_links.count; i++) {
+        uint32_t link = actors->changed_links.items[i];
+        network->ops->set_link(network, link, &actors->conditions[link], now_ps);
     }
-    world->changed_links.count = 0;
-    if (self->routes_loaded == world->manager.route_changes)
+    actors->changed_links.count = 0;
+    if (self->routes_loaded == actors->manager.route_changes)
         return true;
-    self->routes_loaded = world->manager.route_changes;
-    return network->ops->reroute(network, now_ps, error) || fail_cut(world, error);
+    self->routes_loaded = actors->manager.route_changes;
+    return network->ops->reroute(network, now_ps, error) || fail_cut(actors, error);
 }
 
 /* Bytes are counted once they have got through, so a change in the count is progress. */
 static void escalate(scheduler *self, uint32_t link)
 {
-    nv_network *network = self->world->network;
+    nv_network *network = self->actors->network;
     uint32_t bytes = 0;
     for (uint32_t direction = 0; direction < 2; direction++) {
         nv_link_counters counters = {0};
@@ -208,38 +208,38 @@ static void escalate(scheduler *self, uint32_t link)
     }
     bool made_progress = nv_map_get(&self->bytes_at_escalation, link) != bytes;
     nv_map_put(&self->bytes_at_escalation, link, bytes);
-    nv_world_post(self->world, 0, NV_LINK_ESCALATE, link, made_progress);
-    nv_agenda_advance(self->world->agenda, nv_world_now_ps(self->world));
+    nv_actors_post(self->actors, 0, NV_LINK_ESCALATE, link, made_progress);
+    nv_agenda_advance(self->actors->agenda, nv_actors_now_ps(self->actors));
 }
 
 /* The health monitor's readings alone cannot move anything. */
-static bool can_actors_help(const nv_world *world)
+static bool can_actors_help(const nv_actors *actors)
 {
-    return nv_agenda_pending(world->agenda) > (world->monitor.reading_due ? 1 : 0);
+    return nv_agenda_pending(actors->agenda) > (actors->monitor.reading_due ? 1 : 0);
 }
 
 static bool run_to_next_moment(scheduler *self, nv_error *error)
 {
-    nv_world *world = self->world;
-    int64_t until_ps = nv_agenda_next_ps(world->agenda) - self->start_ps;
-    nv_pause pause = world->network->ops->run(world->network, until_ps, error);
-    int64_t at_ps = NV_MAX(self->start_ps + pause.at_ps, nv_world_now_ps(world));
+    nv_actors *actors = self->actors;
+    int64_t until_ps = nv_agenda_next_ps(actors->agenda) - self->start_ps;
+    nv_pause pause = actors->network->ops->run(actors->network, until_ps, error);
+    int64_t at_ps = NV_MAX(self->start_ps + pause.at_ps, nv_actors_now_ps(actors));
     if (at_ps >= NV_NEVER)
         return nv_fail(error, NV_JOB_FAILED, "the job had not finished when the clock ran out, after %s",
                        nv_show_time(NV_NEVER).text);
-    nv_agenda_advance(world->agenda, at_ps);
+    nv_agenda_advance(actors->agenda, at_ps);
     if (pause.reason == NV_PAUSE_FAILED)
-        return fail_cut(world, error);
+        return fail_cut(actors, error);
     if (pause.reason == NV_PAUSE_RETRY_LIMIT)
         escalate(self, pause.link);
 
     bool over = nv_traffic_finished(self->traffic) || nv_traffic_failure(self->traffic);
-    bool news = world->changed_links.count > 0 || self->routes_loaded != world->manager.route_changes;
+    bool news = actors->changed_links.count > 0 || self->routes_loaded != actors->manager.route_changes;
     if (pause.reason != NV_PAUSE_IDLE || over || news)
         return true;
-    if (!can_actors_help(world))
+    if (!can_actors_help(actors))
         return fail_stalled(self, error);
-    nv_agenda_advance(world->agenda, nv_agenda_next_ps(world->agenda));
+    nv_agenda_advance(actors->agenda, nv_agenda_next_ps(actors->agenda));
     return true;
 }
 
@@ -252,9 +252,9 @@ static bool run_attempt(scheduler *self, nv_error *error)
             return false;
     if (nv_traffic_failure(self->traffic)) {
         *error = *nv_traffic_failure(self->traffic);
-        return fail_cut(self->world, error);
+        return fail_cut(self->actors, error);
     }
-    if (self->world->network->ops->audit(self->world->network, error))
+    if (self->actors->network->ops->audit(self->actors->network, error))
         return true;
     error->status = NV_SYSTEM_ERROR;
     return nv_fail_in(error, "internal fault: the fabric's books do not balance");
@@ -265,20 +265,20 @@ static bool run_attempt(scheduler *self, nv_error *error)
 /* Adds to the row's lost GPUs, and returns how many are new. */
 static uint32_t count_out_gpus(scheduler *self)
 {
-    const nv_world *world = self->world;
+    const nv_actors *actors = self->actors;
     nv_indices *lost_gpus = &self->row->lost_gpus;
-    bool *lost = NV_NEW(bool, world->topology->device_count);
+    bool *lost = NV_NEW(bool, actors->topology->device_count);
     for (uint32_t i = 0; i < lost_gpus->count; i++)
         lost[lost_gpus->items[i]] = true;
-    for (uint32_t i = 0; i < world->manager.lost_gpus.count; i++)
-        lost[world->manager.lost_gpus.items[i]] = true;
-    nv_mark_cut_off_gpus(world->paths, lost);
+    for (uint32_t i = 0; i < actors->manager.lost_gpus.count; i++)
+        lost[actors->manager.lost_gpus.items[i]] = true;
+    nv_mark_cut_off_gpus(actors->paths, lost);
 
     uint32_t before = lost_gpus->count;
     lost_gpus->count = 0;
-    for (uint32_t i = 0; i < world->topology->gpu_count; i++)
-        if (lost[world->topology->gpus[i]])
-            NV_PUSH(*lost_gpus, world->topology->gpus[i]);
+    for (uint32_t i = 0; i < actors->topology->gpu_count; i++)
+        if (lost[actors->topology->gpus[i]])
+            NV_PUSH(*lost_gpus, actors->topology->gpus[i]);
     free(lost);
     return lost_gpus->count - before;
 }
@@ -286,28 +286,28 @@ static uint32_t count_out_gpus(scheduler *self)
 /* Returns false if the policy forbids another attempt, or nothing has changed that could help one. */
 static bool prepare_rebuild(scheduler *self)
 {
-    nv_world *world = self->world;
-    if (world->recovery->loss_policy != NV_LOSS_POLICY_REBUILD)
+    nv_actors *actors = self->actors;
+    if (!actors->recovery.on[NV_LAYER_REBUILD])
         return false;
-    if (count_out_gpus(self) == 0 && world->manager.route_changes == self->routes_at_start)
+    if (count_out_gpus(self) == 0 && actors->manager.route_changes == self->routes_at_start)
         return false;
     /* What was lost before the start was known when the job was launched. */
-    int64_t failed_ps = nv_world_now_ps(world);
-    int64_t cost_ps = failed_ps > 0 ? world->recovery->rebuild_ps : 0;
+    int64_t failed_ps = nv_actors_now_ps(actors);
+    int64_t cost_ps = failed_ps > 0 ? nv_recovery_time_ps(&actors->recovery, NV_LAYER_REBUILD) : 0;
     if (cost_ps >= NV_NEVER - failed_ps)
         return false;
     end_attempt(self);
-    nv_agenda_advance(world->agenda, failed_ps + cost_ps);
+    nv_agenda_advance(actors->agenda, failed_ps + cost_ps);
     count_out_gpus(self);
 
     nv_text names = {0};
-    add_devices(&names, world->topology, &self->row->lost_gpus);
-    nv_log_entry *entry = nv_world_log(world, NV_TOPIC_JOB, "rebuilt");
+    add_devices(&names, actors->topology, &self->row->lost_gpus);
+    nv_log_entry *entry = nv_actors_log(actors, NV_TOPIC_JOB, "rebuilt");
     nv_log_name(entry, "job");
-    nv_log_absorbed(entry, NV_LAYER_REBUILD, nv_world_now_ps(world) - self->start_ps);
+    nv_log_absorbed(entry, NV_LAYER_REBUILD, nv_actors_now_ps(actors) - self->start_ps);
     nv_log_detail(entry, names.length > 0 ? "without %s" : "on new routes%s", nv_text_get(&names));
     nv_text_free(&names);
-    self->tally.rebuild_ps += nv_world_now_ps(world) - self->start_ps;
+    self->tally.rebuild_ps += nv_actors_now_ps(actors) - self->start_ps;
     self->tally.rebuilds++;
     return true;
 }
@@ -326,22 +326,22 @@ static bool run_job(scheduler *self, nv_error *error)
     return true;
 }
 
-bool nv_schedule(nv_world *world, const nv_sim_options *options, const nv_batch *batch, uint32_t index,
+bool nv_schedule(nv_actors *actors, const nv_sim_options *options, const nv_batch *batch, uint32_t index,
                  nv_row *row, nv_fault_reach *reach, nv_error *error)
 {
-    scheduler self = {.world = world, .options = options, .batch = batch, .index = index, .row = row};
+    scheduler self = {.actors = actors, .options = options, .batch = batch, .index = index, .row = row};
     self.tally = (nv_tally){.row = row, .all_links = options->all_links};
     row->fidelity = options->fidelity;
-    nv_world_start(world);
+    nv_actors_start(actors);
     bool finished = run_job(&self, error);
     row->failed = !finished && error->status == NV_JOB_FAILED;
     if (row->failed) {
         snprintf(row->failure.cause, sizeof row->failure.cause, "%s", error->message);
-        nv_log_name(nv_world_log(world, NV_TOPIC_JOB, "failed"), "job");
+        nv_log_name(nv_actors_log(actors, NV_TOPIC_JOB, "failed"), "job");
     }
     nv_tally_traffic(&self.tally, self.traffic, self.start_ps);
     end_attempt(&self);
-    nv_agenda_dismiss(world->agenda);
-    nv_tally_finish(&self.tally, world, reach);
+    nv_agenda_dismiss(actors->agenda);
+    nv_tally_finish(&self.tally, actors, reach);
     return finished || row->failed;
 }

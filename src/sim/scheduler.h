@@ -6,9 +6,9 @@
 #include "sim/simulate.h"
 #include "sim/tally.h"
 
-/* Runs simulation `index` in the calling actor, on a world that has been brought up and is used up by it.
+/* Runs simulation `index` in the calling actor, on actors that have been brought up and are used up by it.
  * A job that cannot finish is a failed row; false means bad input or an internal fault. */
-bool nv_schedule(nv_world *world, const nv_sim_options *options, const nv_batch *batch, uint32_t index,
+bool nv_schedule(nv_actors *actors, const nv_sim_options *options, const nv_batch *batch, uint32_t index,
                  nv_row *row, nv_fault_reach *reach, nv_error *error);
 
 #endif

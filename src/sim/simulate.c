@@ -19,7 +19,7 @@ typedef struct {
 
     /* In the workers. */
     nv_worker *caller;
-    nv_world *world;
+    nv_actors *actors;
 } simulation;
 
 static nv_fault_reach create_reach(const simulation *self)
@@ -48,7 +48,7 @@ static void schedule_row(void *self)
 {
     row_task *task = self;
     const simulation *whole = task->whole;
-    task->done = nv_schedule(whole->world, whole->options, whole->batch, task->index, &task->row,
+    task->done = nv_schedule(whole->actors, whole->options, whole->batch, task->index, &task->row,
                              &task->reach, task->error);
 }
 
@@ -69,9 +69,9 @@ static bool simulate_row(void *self, uint32_t index, nv_worker *worker, nv_text 
 
 /* ---- In the process that brings the links up ---- */
 
-static void bring_up(void *world)
+static void bring_up(void *actors)
 {
-    nv_world_bring_up(world);
+    nv_actors_bring_up(actors);
 }
 
 static bool pass_row_on(void *self, uint32_t index, const nv_text *output, nv_error *error)
@@ -90,15 +90,15 @@ static bool run_engine(void *self, uint32_t index, nv_worker *worker, nv_text *o
     if (!nv_engine_start(error))
         return false;
     whole->caller = worker;
-    whole->world = nv_world_create(whole->topology, &whole->faults, whole->options->seed);
-    nv_engine_run(bring_up, whole->world);
+    whole->actors = nv_actors_create(whole->topology, &whole->faults, whole->options->seed);
+    nv_engine_run(bring_up, whole->actors);
 
     nv_tasks rows = {
         .count = whole->batch->count, .jobs = whole->options->jobs, .in_order = true, .self = self};
     rows.work = simulate_row;
     rows.take_output = pass_row_on;
     bool done = nv_workers_run(&rows, error);
-    nv_world_free(whole->world);
+    nv_actors_free(whole->actors);
     return done;
 }
 

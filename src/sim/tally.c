@@ -23,11 +23,11 @@ static bool was_used(const nv_link_counters *counters)
     return counters->packets + counters->wire_bytes + counters->fec_codewords + counters->acks_lost > 0;
 }
 
-void nv_tally_network(nv_tally *tally, const nv_world *world)
+void nv_tally_network(nv_tally *tally, const nv_actors *actors)
 {
-    nv_network *network = world->network;
+    nv_network *network = actors->network;
     tally->row->scheduler_events += network->events;
-    for (uint32_t link = 0; link < world->topology->link_count; link++) {
+    for (uint32_t link = 0; link < actors->topology->link_count; link++) {
         for (uint32_t direction = 0; direction < 2; direction++) {
             nv_link_counters counters = {0};
             network->ops->read_counters(network, link, direction, &counters);
@@ -60,13 +60,13 @@ void nv_tally_traffic(nv_tally *tally, const nv_traffic *traffic, int64_t start_
         nv_strings_add_once(&row->warnings, warnings->items[i]);
 }
 
-static void add_link_records(nv_tally *tally, const nv_world *world)
+static void add_link_records(nv_tally *tally, const nv_actors *actors)
 {
-    for (uint32_t link = 0; link < world->topology->link_count; link++) {
-        const nv_link_actor *actor = &world->links[link];
+    for (uint32_t link = 0; link < actors->topology->link_count; link++) {
+        const nv_link_actor *actor = nv_link_actor_of(actors, link);
         if (actor->times_down + actor->attempt == 1 && actor->state != NV_LINK_STATE_DOWN)
             continue; /* it trained once, and stayed up */
-        nv_link_service service = world->conditions[link].service;
+        nv_link_service service = actors->conditions[link].service;
         int64_t span_ps = tally->row->time_ps - actor->service_since_ps;
         nv_link_usage *usages = usages_of(tally, link);
         for (uint32_t direction = 0; direction < 2; direction++) {
@@ -116,24 +116,24 @@ static void sum_links(nv_row *row, const nv_topology *topology)
     }
 }
 
-void nv_tally_finish(nv_tally *tally, nv_world *world, nv_fault_reach *reach)
+void nv_tally_finish(nv_tally *tally, nv_actors *actors, nv_fault_reach *reach)
 {
     nv_row *row = tally->row;
-    row->time_ps = nv_world_now_ps(world);
-    row->actor_wakeups = nv_agenda_wakeups(world->agenda);
+    row->time_ps = nv_actors_now_ps(actors);
+    row->actor_wakeups = nv_agenda_wakeups(actors->agenda);
     for (uint32_t i = 0; i < row->links.count; i++)
         reach->links_used[row->links.items[i].link] = true;
-    add_link_records(tally, world);
-    nv_tally_verdicts(tally, world, reach);
+    add_link_records(tally, actors);
+    nv_tally_verdicts(tally, actors, reach);
     nv_map_free(&tally->usages);
 
-    sum_links(row, world->topology);
-    row->log.items = world->journal.entries.items;
-    row->log.count = row->log.capacity = world->journal.entries.count;
-    row->log_dropped = world->journal.dropped;
-    world->journal = (nv_journal){0};
+    sum_links(row, actors->topology);
+    row->log.items = actors->log.entries.items;
+    row->log.count = row->log.capacity = actors->log.entries.count;
+    row->log_dropped = actors->log.dropped;
+    actors->log = (nv_event_log){0};
 
-    row->hotspot = nv_hotspot_find(world->topology, row);
+    row->hotspot = nv_hotspot_find(actors->topology, row);
     if (!tally->all_links)
         row->links.count = NV_MIN(row->links.count, (uint32_t)BUSIEST_KEPT);
 }

@@ -3,7 +3,7 @@
 #define NV_SIM_TALLY_H
 
 #include "base/map.h"
-#include "sim/actors/world.h"
+#include "sim/actors/actors.h"
 
 /* Each says more than the one before. */
 typedef enum {
@@ -26,14 +26,14 @@ typedef struct {
     nv_map usages;      /* from a link to its two neighbouring entries in row->links */
 } nv_tally;
 
-/* Adds the counters of the world's network, before it is destroyed. */
-void nv_tally_network(nv_tally *tally, const nv_world *world);
+/* Adds the counters of the actors' network, before it is destroyed. */
+void nv_tally_network(nv_tally *tally, const nv_actors *actors);
 /* Takes the outcomes of traffic that began at `start_ps`. */
 void nv_tally_traffic(nv_tally *tally, const nv_traffic *traffic, int64_t start_ps);
-/* Completes the row at the world's present time, and takes its journal. */
-void nv_tally_finish(nv_tally *tally, nv_world *world, nv_fault_reach *reach);
+/* Completes the row at the actors' present time, and takes its log. */
+void nv_tally_finish(nv_tally *tally, nv_actors *actors, nv_fault_reach *reach);
 
 /* Part of the last: logs what FEC and retries absorbed, and the highest layer that each fault reached. */
-void nv_tally_verdicts(const nv_tally *tally, nv_world *world, nv_fault_reach *reach);
+void nv_tally_verdicts(const nv_tally *tally, nv_actors *actors, nv_fault_reach *reach);
 
 #endif

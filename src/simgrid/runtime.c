@@ -1,3 +1,4 @@
+/* Starts SimGrid with a platform of one host, and wraps its actors and semaphores. */
 #include "simgrid/runtime.h"
 
 #include "base/memory.h"
@@ -31,7 +32,7 @@ static const char *const settings[] = {
     "--cfg=surf/precision:1e-15",
     "--cfg=cpu/optim:Full",        /* counts sleeps down, so that a late clock's rounding cannot lose one */
     "--cfg=contexts/guard-size:0", /* a guard page per actor would use up the kernel's memory maps */
-    "--cfg=network/model:CM02",    /* these three take TCP out of the flow model */
+    "--cfg=network/model:CM02",    /* no TCP in the flow model: no slow start, window or ACKs */
     "--cfg=network/TCP-gamma:0",
     "--cfg=network/crosstraffic:0",
     NULL,
@@ -129,22 +130,22 @@ void nv_engine_collect(void)
     sg_actor_sleep_for(2 * PRECISION_S);
 }
 
-nv_gate *nv_gate_create(void)
+nv_semaphore *nv_semaphore_create(void)
 {
-    return (nv_gate *)sg_sem_init(0);
+    return (nv_semaphore *)sg_sem_init(0);
 }
 
-void nv_gate_free(nv_gate *gate)
+void nv_semaphore_free(nv_semaphore *semaphore)
 {
-    sg_sem_destroy((sg_sem_t)gate);
+    sg_sem_destroy((sg_sem_t)semaphore);
 }
 
-void nv_gate_wait(nv_gate *gate)
+void nv_semaphore_acquire(nv_semaphore *semaphore)
 {
-    sg_sem_acquire((sg_sem_t)gate);
+    sg_sem_acquire((sg_sem_t)semaphore);
 }
 
-void nv_gate_open(nv_gate *gate)
+void nv_semaphore_release(nv_semaphore *semaphore)
 {
-    sg_sem_release((sg_sem_t)gate);
+    sg_sem_release((sg_sem_t)semaphore);
 }

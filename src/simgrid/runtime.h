@@ -9,15 +9,15 @@
 
 typedef void (*nv_actor_body)(void *self);
 
-/* Something that an actor can wait at. Each opening lets one wait through. */
-typedef struct nv_gate nv_gate;
+/* A counting semaphore, which starts at 0. */
+typedef struct nv_semaphore nv_semaphore;
 
 bool nv_engine_start(nv_error *error);
 
 /* Runs `body` as the scheduler actor, and returns when every actor has ended. */
 void nv_engine_run(nv_actor_body body, void *self);
 
-/* The rest is for actors. */
+/* Only actors may call the functions below. */
 void nv_engine_spawn(const char *name, uint32_t stack_kib, nv_actor_body body, void *self);
 double nv_engine_clock_s(void);
 /* Does nothing if the clock is there already. */
@@ -25,9 +25,9 @@ void nv_engine_sleep_until(double clock_s);
 /* Frees the stacks of the actors that have ended, which SimGrid does only when its clock moves. */
 void nv_engine_collect(void);
 
-nv_gate *nv_gate_create(void);
-void nv_gate_free(nv_gate *gate);
-void nv_gate_wait(nv_gate *gate);
-void nv_gate_open(nv_gate *gate);
+nv_semaphore *nv_semaphore_create(void);
+void nv_semaphore_free(nv_semaphore *semaphore);
+void nv_semaphore_acquire(nv_semaphore *semaphore);
+void nv_semaphore_release(nv_semaphore *semaphore);
 
 #endif

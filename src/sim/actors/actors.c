@@ -1,4 +1,7 @@
-#include "sim/actors/world.h"
+/* Creates the actors' state, brings the links up by class, and addresses signals. */
+#include "sim/actors/actors.h"
+
+#include "base/map.h"
 
 enum {
     PART_STACK_KIB = 32,
@@ -6,100 +9,163 @@ enum {
     BATCH_LINKS = 16, /* trained at once: few enough for their actors' stacks to stay in the cache */
 };
 
-static uint32_t create_links(nv_world *world, uint64_t seed)
+static size_t parts_bytes(uint32_t lane_count)
 {
-    const nv_topology *topology = world->topology;
-    world->links = NV_NEW(nv_link_actor, topology->link_count);
-    uint32_t lane_count = 0;
-    for (uint32_t i = 0; i < topology->link_count; i++) {
-        const nv_link_spec *spec = topology->links[i].spec;
-        world->links[i] = (nv_link_actor){
-            .random = nv_random_stream(seed, "link actor", i),
-            .first_lane = lane_count,
-            .lane_count = spec->lanes + nv_recovery_spare_lanes(world->recovery, spec->spare_lanes),
-            .first_strike = NV_NONE,
-        };
-        lane_count += world->links[i].lane_count;
+    return sizeof(nv_link_parts) + lane_count * sizeof(nv_lane_actor);
+}
+
+/* Makes `parts` those of `link`, and starts the link's own random streams. */
+static nv_link_parts *assign_parts(nv_actors *actors, uint32_t link, nv_link_parts *parts)
+{
+    parts->link.random = nv_random_stream(actors->seed, "link actor", link);
+    for (uint32_t lane = 0; lane < parts->lane_count; lane++)
+        parts->lanes[lane].random = nv_random_stream(actors->seed, "lane actor", (uint64_t)link << 32 | lane);
+    parts->trained_link = link;
+    NV_PUSH(actors->allocated, parts);
+    return actors->parts[link] = parts;
+}
+
+/* The parts of a link that has yet to be powered on. */
+static nv_link_parts *create_parts(nv_actors *actors, uint32_t link)
+{
+    const nv_link_spec *spec = actors->topology->links[link].spec;
+    uint32_t lane_count = nv_recovery_lanes(&actors->recovery, spec);
+    nv_link_parts *parts = nv_alloc(1, parts_bytes(lane_count));
+    parts->lane_count = lane_count;
+    for (uint32_t lane = 0; lane < lane_count; lane++)
+        parts->lanes[lane] = (nv_lane_actor){.ber = spec->ber, .burst = NV_NONE};
+    return assign_parts(actors, link, parts);
+}
+
+static void add_fault_sites(nv_actors *actors, uint32_t index)
+{
+    const nv_fault *fault = &actors->faults->items[index];
+    for (uint32_t i = 0; i < fault->sites.count; i++) {
+        nv_fault_site site = fault->sites.items[i];
+        nv_link_parts *parts = actors->parts[site.link];
+        nv_link_actor *actor = &(parts ? parts : create_parts(actors, site.link))->link;
+        NV_PUSH(actor->sites, (nv_site_state){.fault = index, .lane = site.lane});
+        actor->dynamic |= nv_fault_is_dynamic(fault);
     }
-    return lane_count;
 }
 
-static void create_lanes(nv_world *world, uint32_t lane_count, uint64_t seed)
+/* Gives parts to the links that no fault names. A class is a spec, and which ends have ports. */
+static void sort_into_classes(nv_actors *actors)
 {
-    world->lanes = NV_NEW(nv_lane_actor, lane_count);
-    for (uint32_t link = 0; link < world->topology->link_count; link++)
-        for (uint32_t lane = 0; lane < world->links[link].lane_count; lane++)
-            world->lanes[world->links[link].first_lane + lane] = (nv_lane_actor){
-                .random = nv_random_stream(seed, "lane actor", (uint64_t)link << 32 | lane),
-                .ber = world->topology->links[link].spec->ber,
-                .link = link,
-                .burst = NV_NONE,
-            };
-}
-
-static void chain_strikes(nv_world *world)
-{
-    for (uint32_t i = 0; i < world->faults->count; i++) {
-        const nv_fault *fault = &world->faults->items[i];
-        for (uint32_t site = 0; site < fault->sites.count; site++) {
-            nv_link_actor *link = &world->links[fault->sites.items[site].link];
-            NV_PUSH(
-                world->strikes,
-                (nv_strike){.fault = i, .lane = fault->sites.items[site].lane, .next = link->first_strike});
-            link->first_strike = world->strikes.count - 1;
-            link->dynamic |= nv_fault_is_dynamic(fault);
+    nv_map first_of_class = {0};
+    for (uint32_t link = 0; link < actors->topology->link_count; link++) {
+        const nv_link_spec *spec = actors->topology->links[link].spec;
+        if (actors->parts[link])
+            continue;
+        uint64_t class = 4 * (uint64_t)(uintptr_t)spec + (nv_link_has_port(actors, link, 0) ? 2 : 0) +
+                         nv_link_has_port(actors, link, 1);
+        uint32_t first = nv_map_get(&first_of_class, class);
+        if (first != NV_NONE) {
+            actors->parts[link] = actors->parts[first];
+        } else if (nv_monitor_watches(actors, spec->ber)) {
+            create_parts(actors, link);
+        } else {
+            create_parts(actors, link)->shared = true;
+            nv_map_put(&first_of_class, class, link);
         }
     }
+    nv_map_free(&first_of_class);
 }
 
-nv_world *nv_world_create(const nv_topology *topology, const nv_faults *faults, uint64_t seed)
+nv_actors *nv_actors_create(const nv_topology *topology, const nv_faults *faults, uint64_t seed)
 {
-    nv_world *world = NV_NEW(nv_world, 1);
-    *world = (nv_world){
+    static const nv_role roles[NV_ROLE_COUNT] = {
+        [NV_ROLE_LANE] = {"lane", PART_STACK_KIB, nv_lane_handle},
+        [NV_ROLE_LINK] = {"link", PART_STACK_KIB, nv_link_handle},
+        [NV_ROLE_PORT] = {"port", PART_STACK_KIB, nv_port_handle},
+        [NV_ROLE_MANAGER] = {"fabric manager", SERVICE_STACK_KIB, nv_manager_handle},
+        [NV_ROLE_MONITOR] = {"health monitor", SERVICE_STACK_KIB, nv_monitor_handle},
+        [NV_ROLE_INJECTOR] = {"fault injector", SERVICE_STACK_KIB, nv_injector_handle},
+    };
+    nv_actors *actors = NV_NEW(nv_actors, 1);
+    *actors = (nv_actors){
         .topology = topology,
-        .recovery = &topology->recovery,
+        .recovery = nv_recovery_of(&topology->recovery),
         .faults = faults,
+        .seed = seed,
+        .agenda = nv_agenda_create(roles, actors),
         .paths = nv_paths_create(topology),
-        .ports = NV_NEW(uint8_t, 2 * (size_t)topology->link_count),
+        .parts = NV_NEW(nv_link_parts *, topology->link_count),
         .manager.routing = NV_NEW(uint8_t, topology->link_count),
         .fault_states = NV_NEW(nv_fault_state, faults->count),
         .device_faults = NV_NEW(uint32_t, topology->device_count),
         .conditions = NV_NEW(nv_link_condition, topology->link_count),
     };
-    uint32_t lane_count = create_links(world, seed);
-    create_lanes(world, lane_count, seed);
-    chain_strikes(world);
-
-    const nv_role roles[NV_ROLE_COUNT] = {
-        [NV_ROLE_LANE] = {"lane", lane_count, PART_STACK_KIB, nv_lane_handle},
-        [NV_ROLE_LINK] = {"link", topology->link_count, PART_STACK_KIB, nv_link_handle},
-        [NV_ROLE_PORT] = {"port", 2 * topology->link_count, PART_STACK_KIB, nv_port_handle},
-        [NV_ROLE_MANAGER] = {"fabric manager", 1, SERVICE_STACK_KIB, nv_manager_handle},
-        [NV_ROLE_MONITOR] = {"health monitor", 1, SERVICE_STACK_KIB, nv_monitor_handle},
-        [NV_ROLE_INJECTOR] = {"fault injector", 1, SERVICE_STACK_KIB, nv_injector_handle},
-    };
-    world->agenda = nv_agenda_create(roles, NV_ROLE_COUNT, world);
-    return world;
+    for (uint32_t i = 0; i < faults->count; i++)
+        add_fault_sites(actors, i);
+    sort_into_classes(actors);
+    return actors;
 }
 
-void nv_world_free(nv_world *world)
+void nv_actors_free(nv_actors *actors)
 {
-    nv_agenda_free(world->agenda);
-    nv_paths_free(world->paths);
-    free(world->journal.entries.items);
-    free(world->lanes);
-    free(world->links);
-    free(world->ports);
-    free(world->manager.routing);
-    free(world->manager.pending.items);
-    free(world->manager.lost_gpus.items);
-    free(world->monitor.watches.items);
-    free(world->fault_states);
-    free(world->strikes.items);
-    free(world->device_faults);
-    free(world->conditions);
-    free(world->changed_links.items);
-    free(world);
+    nv_agenda_free(actors->agenda);
+    nv_paths_free(actors->paths);
+    for (uint32_t i = 0; i < actors->allocated.count; i++) {
+        free(actors->allocated.items[i]->link.sites.items);
+        free(actors->allocated.items[i]);
+    }
+    free((void *)actors->allocated.items);
+    free((void *)actors->parts);
+    free(actors->log.entries.items);
+    free(actors->manager.routing);
+    free(actors->manager.pending.items);
+    free(actors->manager.lost_gpus.items);
+    free(actors->monitor.watches.items);
+    free(actors->fault_states);
+    free(actors->device_faults);
+    free(actors->conditions);
+    free(actors->changed_links.items);
+    free(actors);
+}
+
+static void settle(nv_actors *actors)
+{
+    while (nv_agenda_pending(actors->agenda) > 0)
+        nv_agenda_advance(actors->agenda, nv_agenda_next_ps(actors->agenda));
+}
+
+void nv_actors_bring_up(nv_actors *actors)
+{
+    nv_actors_post(actors, 0, NV_INJECTOR_PREPARE, 0, 0);
+    for (uint32_t link = 0; link < actors->topology->link_count; link++) {
+        if (link % BATCH_LINKS == 0)
+            settle(actors);
+        if (actors->parts[link]->trained_link == link)
+            nv_actors_post(actors, 0, NV_LINK_POWER_ON, link, 0);
+    }
+    settle(actors);
+    nv_agenda_dismiss(actors->agenda);
+    for (uint32_t link = 0; link < actors->topology->link_count; link++)
+        actors->conditions[link] = actors->conditions[actors->parts[link]->trained_link];
+}
+
+void nv_actors_start(nv_actors *actors)
+{
+    nv_agenda_restart(actors->agenda);
+    actors->timed = true;
+    if (actors->faults->count > 0)
+        nv_actors_post(actors, 0, NV_INJECTOR_START, 0, 0);
+    if (actors->monitor.watches.count > 0)
+        nv_actors_post(actors, 0, NV_MONITOR_START, 0, 0);
+    nv_agenda_advance(actors->agenda, 0);
+}
+
+/* Gives a link a copy of its class's parts, as they would be had it trained itself: each lane in use has
+ * drawn its time to lock once. */
+static void leave_class(nv_actors *actors, uint32_t link)
+{
+    const nv_link_parts *class = actors->parts[link];
+    nv_link_parts *own = assign_parts(actors, link, nv_copy(class, 1, parts_bytes(class->lane_count)));
+    own->shared = false;
+    for (uint32_t lane = 0; lane < own->lane_count; lane++)
+        if (nv_link_uses_lane(&own->link, lane))
+            nv_random_uniform(&own->lanes[lane].random);
 }
 
 static nv_role_kind role_of(nv_signal_kind what)
@@ -114,58 +180,30 @@ static nv_role_kind role_of(nv_signal_kind what)
     return role;
 }
 
-void nv_world_post(nv_world *world, int64_t delay_ps, nv_signal_kind what, uint32_t element, uint32_t about)
+void nv_actors_post_part(nv_actors *actors, int64_t delay_ps, nv_signal_kind what, uint32_t link,
+                         uint32_t part, uint32_t about)
 {
-    nv_signal signal = {element, about, (uint16_t)role_of(what), (uint16_t)what};
-    nv_agenda_post(world->agenda, world->timed ? delay_ps : NV_MIN(delay_ps, NV_NS), signal);
+    nv_signal signal = {link, about, (uint16_t)part, (uint8_t)role_of(what), (uint8_t)what};
+    if (actors->timed && signal.role <= NV_ROLE_PORT && actors->parts[link]->shared)
+        leave_class(actors, link);
+    nv_agenda_post(actors->agenda, actors->timed ? delay_ps : NV_MIN(delay_ps, NV_NS), signal);
 }
 
-static void settle(nv_world *world)
+void nv_actors_tell_ports(nv_actors *actors, uint32_t link, nv_signal_kind what)
 {
-    while (nv_agenda_pending(world->agenda) > 0)
-        nv_agenda_advance(world->agenda, nv_agenda_next_ps(world->agenda));
+    for (uint32_t end = 0; end < 2; end++)
+        if (nv_link_has_port(actors, link, end))
+            nv_actors_post_part(actors, 0, what, link, end, 0);
 }
 
-void nv_world_bring_up(nv_world *world)
+nv_log_entry *nv_actors_log(nv_actors *actors, nv_topic topic, const char *what)
 {
-    nv_world_post(world, 0, NV_INJECTOR_PREPARE, 0, 0);
-    settle(world);
-    for (uint32_t link = 0; link < world->topology->link_count; link++) {
-        nv_world_post(world, 0, NV_LINK_POWER_ON, link, 0);
-        if ((link + 1) % BATCH_LINKS == 0)
-            settle(world);
-    }
-    settle(world);
-    nv_agenda_dismiss(world->agenda);
+    return nv_event_log_add(&actors->log, topic, actors->timed ? nv_actors_now_ps(actors) : -1, what);
 }
 
-void nv_world_start(nv_world *world)
+nv_log_entry *nv_actors_log_link(nv_actors *actors, uint32_t link, const char *what)
 {
-    nv_agenda_restart(world->agenda);
-    world->timed = true;
-    if (world->faults->count > 0)
-        nv_world_post(world, 0, NV_INJECTOR_START, 0, 0);
-    if (world->monitor.watches.count > 0)
-        nv_world_post(world, 0, NV_MONITOR_START, 0, 0);
-    nv_agenda_advance(world->agenda, 0);
-}
-
-nv_log_entry *nv_world_log(nv_world *world, nv_topic topic, const char *what)
-{
-    return nv_journal_add(&world->journal, topic, world->timed ? nv_world_now_ps(world) : -1, what);
-}
-
-nv_log_entry *nv_world_log_link(nv_world *world, uint32_t link, const char *what)
-{
-    nv_log_entry *entry = nv_world_log(world, NV_TOPIC_LINK, what);
-    nv_log_name_link(entry, world->topology, link);
+    nv_log_entry *entry = nv_actors_log(actors, NV_TOPIC_LINK, what);
+    nv_log_name_link(entry, actors->topology, link);
     return entry;
-}
-
-nv_strike *nv_active_strike(const nv_world *world, uint32_t first)
-{
-    uint32_t at = first;
-    while (at != NV_NONE && !world->fault_states[world->strikes.items[at].fault].active)
-        at = world->strikes.items[at].next;
-    return at == NV_NONE ? NULL : &world->strikes.items[at];
 }

@@ -1,38 +1,44 @@
-/* A machine as its actors see it: the state of every lane, link and port, and the signals between them.
- * Any actor may read any state, but only the owner writes it. Each actor_*.c file is one owner. */
-#ifndef NV_SIM_ACTORS_WORLD_H
-#define NV_SIM_ACTORS_WORLD_H
+/* A machine's actors: the state of its lanes, links, ports and services, and the signals between them. Any
+ * actor may read any state, but only the owner writes it: lane.c, link.c, port.c, manager.c, monitor.c and
+ * injector.c each hold one kind of owner.
+ *
+ * Links are brought up by class. Healthy links that are built alike share one nv_link_parts, which actors
+ * train once. A link has parts of its own from the start if a fault names it or the monitor watches it, and
+ * otherwise from the first signal that it gets in the timed part. */
+#ifndef NV_SIM_ACTORS_ACTORS_H
+#define NV_SIM_ACTORS_ACTORS_H
 
 #include "base/random.h"
 #include "sim/actors/agenda.h"
-#include "sim/actors/journal.h"
+#include "sim/actors/event_log.h"
 #include "sim/faults/fault.h"
 
 typedef enum {
     NV_ROLE_LANE,
     NV_ROLE_LINK,
-    NV_ROLE_PORT, /* numbered 2 * link + end; only switches have them */
+    NV_ROLE_PORT, /* only switches have them */
     NV_ROLE_MANAGER,
     NV_ROLE_MONITOR,
     NV_ROLE_INJECTOR,
     NV_ROLE_COUNT,
 } nv_role_kind;
 
-/* Signals, by the role that takes them. A comment gives the meaning of `about`. */
+/* Signals, by the role that takes them. For a lane, link or port, the element is the link. */
 typedef enum {
     NV_LANE_ASSESS,      /* a fault on it began, changed or ended */
-    NV_LANE_RECALIBRATE, /* these three: the link's attempt */
-    NV_LANE_RETRAIN,
-    NV_LANE_LOCK,
+    NV_LANE_RECALIBRATE, /* about: the link's attempt */
+    NV_LANE_RETRAIN, /* about: the link's attempt */
+    NV_LANE_LOCK, /* about: the link's attempt */
 
     NV_LINK_POWER_ON,
     NV_LINK_ASSESS, /* a lane, a port or a fault changed */
     NV_LINK_REPAIRED,
-    NV_LINK_FLAP_OUT, /* these two: the strike */
-    NV_LINK_FLAP_BACK,
-    NV_LINK_ESCALATE, /* whether the link has carried anything new since it last escalated */
+    NV_LINK_FLAP_OUT, /* about: an index into the link's sites */
+    NV_LINK_FLAP_BACK, /* about: an index into the link's sites */
+    NV_LINK_ESCALATE, /* it reached its retry limit; about: whether it made progress since the last time */
+    NV_LINK_DRAIN,
     NV_LINK_ISOLATE,
-    NV_LINK_RETIRE, /* as the last, for a link that the health monitor gave up */
+    NV_LINK_RETIRE, /* isolation of a link that the health monitor gave up */
     NV_LINK_READMIT,
 
     NV_PORT_ASSESS,
@@ -41,20 +47,21 @@ typedef enum {
     NV_PORT_DRAIN,
     NV_PORT_ISOLATE,
 
-    NV_MANAGER_SILENCE, /* these three: the link */
-    NV_MANAGER_WORN,
-    NV_MANAGER_READY,
-    NV_MANAGER_APPLY,
+    NV_MANAGER_SILENCE, /* about: a link that fell silent one detection time ago */
+    NV_MANAGER_WORN, /* about: a link that the health monitor gave up */
+    NV_MANAGER_DRAINING, /* about: a link that is up, and takes no new packets */
+    NV_MANAGER_READY, /* about: an isolated link that has retrained */
+    NV_MANAGER_APPLY, /* a drain has ended */
 
-    NV_MONITOR_WATCH, /* the link */
+    NV_MONITOR_WATCH, /* about: the link */
     NV_MONITOR_START,
     NV_MONITOR_READ,
 
     NV_INJECTOR_PREPARE,
     NV_INJECTOR_START,
-    NV_INJECTOR_BEGIN, /* these three: the fault */
-    NV_INJECTOR_WORSEN,
-    NV_INJECTOR_END,
+    NV_INJECTOR_BEGIN, /* about: the fault */
+    NV_INJECTOR_WORSEN, /* about: the fault */
+    NV_INJECTOR_END, /* about: the fault */
 } nv_signal_kind;
 
 typedef enum {
@@ -67,11 +74,9 @@ typedef enum {
 typedef struct {
     nv_random random;
     double ber;
-    uint32_t link;
     uint32_t attempt; /* of the link, for which it last trained */
-    uint32_t burst;   /* the worst such fault on it, or NV_NONE */
-    uint8_t state;    /* an nv_lane_state */
-    bool in_use;      /* the link's to write */
+    uint32_t burst;   /* the worst burst fault on it, or NV_NONE */
+    nv_lane_state state;
 } nv_lane_actor;
 
 typedef enum {
@@ -82,17 +87,25 @@ typedef enum {
     NV_LINK_STATE_REDUCED,
 } nv_link_state;
 
+/* One fault on a link or one of its lanes, as the link keeps it. */
+typedef struct {
+    uint32_t fault;
+    uint32_t lane; /* NV_NONE for all */
+    uint32_t flaps;
+    bool flapped_out;
+} nv_site_state;
+
 typedef struct {
     nv_link_state state;
     nv_random random;
-    uint32_t first_lane, lane_count; /* spares included */
-    uint32_t first_strike;
-    uint32_t width;
+    NV_ARRAY(nv_site_state) sites;
+    uint64_t lanes_in_use; /* a bit for each lane */
+    uint32_t width; /* how many those are */
     uint32_t attempt;       /* counts its trainings and recalibrations */
     uint32_t futile;        /* recoveries since it last made progress */
     const char *down_cause; /* while it is down */
     const char *held_cause; /* why it stays down until a repair, or NULL */
-    bool isolated;
+    bool draining, isolated;
     bool lanes_moved; /* this attempt works around a dead lane */
     bool dynamic;     /* faults or errors may change it during the timed part */
     bool watched;     /* the health monitor has been told of it */
@@ -112,12 +125,15 @@ typedef enum {
     NV_PORT_DEAD,
 } nv_port_state;
 
-/* One fault on one link or lane. A link's strikes are chained. */
+/* The state of the actors that make up one link. */
 typedef struct {
-    uint32_t fault, lane, next;
-    uint32_t flaps; /* these two are the link's to write */
-    bool flapped_out;
-} nv_strike;
+    bool shared; /* by a class of links, so it must not change once trained */
+    uint32_t trained_link; /* the link whose actors bring it up */
+    uint32_t lane_count; /* spares included */
+    nv_link_actor link;
+    nv_port_state ports[2]; /* by end */
+    nv_lane_actor lanes[];
+} nv_link_parts;
 
 typedef struct {
     bool active, begun;
@@ -153,61 +169,76 @@ typedef struct {
 
 typedef struct {
     const nv_topology *topology;
-    const nv_recovery_spec *recovery;
+    nv_recovery recovery;
     const nv_faults *faults;
+    uint64_t seed;
     nv_agenda *agenda;
     nv_paths *paths;
     nv_network *network; /* NULL while no traffic runs */
     bool timed;          /* false while the links are first brought up */
-    nv_journal journal;
+    nv_event_log log;
 
-    nv_lane_actor *lanes;
-    nv_link_actor *links;
-    uint8_t *ports; /* each an nv_port_state */
+    nv_link_parts **parts; /* by link */
+    NV_ARRAY(nv_link_parts *) allocated; /* each of those once */
     nv_manager_actor manager;
     nv_monitor_actor monitor;
 
     /* The fault injector's. */
     nv_fault_state *fault_states;
-    NV_ARRAY(nv_strike) strikes;
     uint32_t *device_faults; /* how many keep each device down */
 
     /* What the link actors have made of their links, and those of them that the scheduler has yet to read. */
     nv_link_condition *conditions;
     nv_indices changed_links;
-} nv_world;
+} nv_actors;
 
-/* SimGrid must have started. The topology and the faults outlive the world. */
-nv_world *nv_world_create(const nv_topology *topology, const nv_faults *faults, uint64_t seed);
-void nv_world_free(nv_world *world);
+/* SimGrid must have started. The topology and the faults outlive the actors. */
+nv_actors *nv_actors_create(const nv_topology *topology, const nv_faults *faults, uint64_t seed);
+void nv_actors_free(nv_actors *actors);
 
-/* These two run in the scheduler actor. The first trains every link and settles the faults that were there
- * before the start. The second begins the timed part, at time 0. */
-void nv_world_bring_up(nv_world *world);
-void nv_world_start(nv_world *world);
+/* In the scheduler actor: trains the links, and settles the faults that were there before the start. */
+void nv_actors_bring_up(nv_actors *actors);
+/* In the scheduler actor, after bring-up: begins the timed part, at time 0. */
+void nv_actors_start(nv_actors *actors);
 
-/* Before the timed part, any wait lasts a nanosecond: its length could not be observed, and SimGrid's clock
- * is most precise near 0. */
-void nv_world_post(nv_world *world, int64_t delay_ps, nv_signal_kind what, uint32_t element, uint32_t about);
+/* Signals a lane or a port of `link`; `part` is the lane's number or the port's end. Before the timed part,
+ * any wait lasts a nanosecond: its length could not be observed, and SimGrid's clock is most precise near 0. */
+void nv_actors_post_part(nv_actors *actors, int64_t delay_ps, nv_signal_kind what, uint32_t link,
+                         uint32_t part, uint32_t about);
 
-static inline int64_t nv_world_now_ps(const nv_world *world)
+/* Signals a link, or with an `element` of 0 the manager, the monitor or the injector. */
+static inline void nv_actors_post(nv_actors *actors, int64_t delay_ps, nv_signal_kind what, uint32_t element,
+                                  uint32_t about)
 {
-    return nv_agenda_now_ps(world->agenda);
+    nv_actors_post_part(actors, delay_ps, what, element, 0, about);
 }
 
-/* These add to the journal at the present time, and may return NULL. */
-nv_log_entry *nv_world_log(nv_world *world, nv_topic topic, const char *what);
-nv_log_entry *nv_world_log_link(nv_world *world, uint32_t link, const char *what);
+/* Signals, at once, the ports at those ends of `link` that have one. */
+void nv_actors_tell_ports(nv_actors *actors, uint32_t link, nv_signal_kind what);
 
-/* Declares `strike` and visits those on a link whose fault is active. */
-#define NV_EACH_ACTIVE_STRIKE(strike, world, link)                                                           \
-    for (nv_strike * (strike) = nv_active_strike(world, (world)->links[link].first_strike); (strike);        \
-         (strike) = nv_active_strike(world, (strike)->next))
-nv_strike *nv_active_strike(const nv_world *world, uint32_t first);
-
-static inline bool nv_link_has_port(const nv_world *world, uint32_t link, uint32_t end)
+static inline int64_t nv_actors_now_ps(const nv_actors *actors)
 {
-    return nv_device_is_switch(world->topology->devices[world->topology->links[link].ends[end]].kind);
+    return nv_agenda_now_ps(actors->agenda);
+}
+
+/* Add an entry to the event log at the present time. NULL if its topic is full. */
+nv_log_entry *nv_actors_log(nv_actors *actors, nv_topic topic, const char *what);
+nv_log_entry *nv_actors_log_link(nv_actors *actors, uint32_t link, const char *what);
+
+/* A link's state, for those who do not own it. */
+static inline const nv_link_actor *nv_link_actor_of(const nv_actors *actors, uint32_t link)
+{
+    return &actors->parts[link]->link;
+}
+
+static inline bool nv_link_uses_lane(const nv_link_actor *link, uint32_t lane)
+{
+    return (link->lanes_in_use >> lane & 1) != 0;
+}
+
+static inline bool nv_link_has_port(const nv_actors *actors, uint32_t link, uint32_t end)
+{
+    return nv_device_is_switch(actors->topology->devices[actors->topology->links[link].ends[end]].kind);
 }
 
 static inline bool nv_link_is_up(const nv_link_actor *link)
@@ -221,9 +252,13 @@ static inline double nv_burst_mean_ber(nv_burst burst)
 }
 
 /* Whether every lane in use has locked for the link's present attempt. */
-bool nv_link_lanes_locked(const nv_world *world, uint32_t link);
+bool nv_link_lanes_locked(const nv_actors *actors, uint32_t link);
 
-/* The actors, as nv_role.handle. `self` is the world. */
+/* Whether the health monitor reads a link with this mean error rate. One far below its threshold could not
+ * reach it, and is spared the readings. */
+bool nv_monitor_watches(const nv_actors *actors, double mean_ber);
+
+/* Each role's nv_role.handle. `self` is the nv_actors. */
 bool nv_lane_handle(void *self, const nv_signal *signal);
 bool nv_link_handle(void *self, const nv_signal *signal);
 bool nv_port_handle(void *self, const nv_signal *signal);

@@ -1,6 +1,8 @@
+/* A heap of signals, and the hand-over between the scheduler and the actors that they wake. */
 #include "sim/actors/agenda.h"
 
-#include "base/memory.h"
+#include "base/heap.h"
+#include "base/map.h"
 #include "simgrid/runtime.h"
 
 #include <assert.h>
@@ -10,105 +12,60 @@ enum {
     COLLECT_ACTORS = 128, /* that may end before their stacks are freed */
 };
 
-typedef struct {
-    int64_t at_ps;
-    uint64_t order;
-    nv_signal signal;
-} entry;
-
 /* Where a live actor waits. */
 typedef struct {
     nv_agenda *agenda;
-    nv_gate *gate;
-    uint16_t *seat_of_element; /* NULL while free */
-} seat;
-
-typedef struct {
-    nv_role role;
-    uint16_t *seats; /* by element; 0 if it has no live actor */
-} cast;
+    nv_semaphore *turn;
+    uint64_t address; /* of the actor */
+    bool taken;
+} actor_slot;
 
 struct nv_agenda {
+    const nv_role *roles;
     void *self;
-    cast *casts;
-    uint32_t cast_count;
 
-    NV_ARRAY(entry) heap;
-    uint64_t posted;
+    NV_HEAP(nv_signal) signals; /* by time */
     int64_t now_ps;
     double origin_s; /* SimGrid's clock at time 0 */
 
-    seat seats[MAX_ACTORS + 1];
-    nv_indices free_seats;
-    nv_gate *scheduler_gate;
+    actor_slot slots[MAX_ACTORS];
+    nv_indices free_slots;
+    nv_map last_slots; /* by address: the slot that the actor has, or had last */
+    nv_semaphore *scheduler_turn;
     bool dismissing;
     uint32_t ended_actors;
     uint64_t wakeups;
 };
 
-nv_agenda *nv_agenda_create(const nv_role *roles, uint32_t role_count, void *self)
+nv_agenda *nv_agenda_create(const nv_role *roles, void *self)
 {
     nv_agenda *agenda = NV_NEW(nv_agenda, 1);
+    agenda->roles = roles;
     agenda->self = self;
-    agenda->casts = NV_NEW(cast, role_count);
-    agenda->cast_count = role_count;
-    for (uint32_t i = 0; i < role_count; i++)
-        agenda->casts[i] = (cast){roles[i], NV_NEW(uint16_t, roles[i].count)};
-    for (uint32_t i = MAX_ACTORS; i > 0; i--)
-        NV_PUSH(agenda->free_seats, i);
-    agenda->scheduler_gate = nv_gate_create();
+    for (uint32_t i = MAX_ACTORS; i-- > 0;)
+        NV_PUSH(agenda->free_slots, i);
+    agenda->scheduler_turn = nv_semaphore_create();
     agenda->origin_s = nv_engine_clock_s();
     return agenda;
 }
 
 void nv_agenda_free(nv_agenda *agenda)
 {
-    for (uint32_t i = 0; i < agenda->cast_count; i++)
-        free(agenda->casts[i].seats);
-    for (uint32_t i = 1; i <= MAX_ACTORS; i++)
-        if (agenda->seats[i].gate)
-            nv_gate_free(agenda->seats[i].gate);
-    nv_gate_free(agenda->scheduler_gate);
-    free(agenda->casts);
-    free(agenda->heap.items);
-    free(agenda->free_seats.items);
+    for (uint32_t i = 0; i < MAX_ACTORS; i++)
+        if (agenda->slots[i].turn)
+            nv_semaphore_free(agenda->slots[i].turn);
+    nv_semaphore_free(agenda->scheduler_turn);
+    nv_map_free(&agenda->last_slots);
+    free(agenda->signals.items);
+    free(agenda->free_slots.items);
     free(agenda);
-}
-
-static bool earlier(const entry *a, const entry *b)
-{
-    return a->at_ps != b->at_ps ? a->at_ps < b->at_ps : a->order < b->order;
 }
 
 void nv_agenda_post(nv_agenda *agenda, int64_t delay_ps, nv_signal signal)
 {
-    assert(delay_ps >= 0 && signal.element < agenda->casts[signal.role].role.count);
-    if (delay_ps >= NV_NEVER - agenda->now_ps)
-        return;
-    entry added = {agenda->now_ps + delay_ps, agenda->posted++, signal};
-    NV_PUSH(agenda->heap, added);
-    entry *heap = agenda->heap.items;
-    uint32_t at = agenda->heap.count - 1;
-    for (; at > 0 && earlier(&added, &heap[(at - 1) / 2]); at = (at - 1) / 2)
-        heap[at] = heap[(at - 1) / 2];
-    heap[at] = added;
-}
-
-static nv_signal take_first(nv_agenda *agenda)
-{
-    entry *heap = agenda->heap.items;
-    nv_signal first = heap[0].signal;
-    uint32_t count = --agenda->heap.count;
-    uint32_t at = 0;
-    for (uint32_t child = 1; child < count; at = child, child = 2 * at + 1) {
-        if (child + 1 < count && earlier(&heap[child + 1], &heap[child]))
-            child++;
-        if (!earlier(&heap[child], &heap[count]))
-            break;
-        heap[at] = heap[child];
-    }
-    heap[at] = heap[count];
-    return first;
+    assert(delay_ps >= 0);
+    if (delay_ps < NV_NEVER - agenda->now_ps)
+        NV_HEAP_PUSH(agenda->signals, agenda->now_ps + delay_ps, signal);
 }
 
 int64_t nv_agenda_now_ps(const nv_agenda *agenda)
@@ -118,12 +75,12 @@ int64_t nv_agenda_now_ps(const nv_agenda *agenda)
 
 int64_t nv_agenda_next_ps(const nv_agenda *agenda)
 {
-    return agenda->heap.count > 0 ? agenda->heap.items[0].at_ps : NV_NEVER;
+    return NV_MIN(NV_HEAP_LEAST_KEY(agenda->signals), NV_NEVER);
 }
 
 uint32_t nv_agenda_pending(const nv_agenda *agenda)
 {
-    return agenda->heap.count;
+    return agenda->signals.count;
 }
 
 uint64_t nv_agenda_wakeups(const nv_agenda *agenda)
@@ -131,52 +88,53 @@ uint64_t nv_agenda_wakeups(const nv_agenda *agenda)
     return agenda->wakeups;
 }
 
-static uint16_t *first_addressee(const nv_agenda *agenda)
+/* The actor that the first signal is for. */
+static uint64_t first_address(const nv_agenda *agenda)
 {
-    const nv_signal *signal = &agenda->heap.items[0].signal;
-    return &agenda->casts[signal->role].seats[signal->element];
+    const nv_signal *signal = &agenda->signals.items[0].value;
+    return (uint64_t)signal->role << 48 | (uint64_t)signal->part << 32 | signal->element;
 }
 
-/* Takes the first signal, and any that follow it at once for the same element. */
-static bool handle_signals(nv_agenda *agenda, const seat *own)
+/* Takes the first signal, and any that follow it at once for the same actor. */
+static bool handle_signals(nv_agenda *agenda, const actor_slot *own)
 {
     bool expects_more = false;
     do {
-        nv_signal signal = take_first(agenda);
-        expects_more = agenda->casts[signal.role].role.handle(agenda->self, &signal);
-    } while (nv_agenda_next_ps(agenda) == agenda->now_ps && first_addressee(agenda) == own->seat_of_element);
+        nv_signal signal = NV_HEAP_POP(agenda->signals);
+        expects_more = agenda->roles[signal.role].handle(agenda->self, &signal);
+    } while (nv_agenda_next_ps(agenda) == agenda->now_ps && first_address(agenda) == own->address);
     return expects_more;
 }
 
-static void be_actor(void *self)
+static void run_actor(void *self)
 {
-    seat *own = self;
+    actor_slot *own = self;
     nv_agenda *agenda = own->agenda;
-    while (!agenda->dismissing && handle_signals(agenda, own) && agenda->free_seats.count > 0) {
-        nv_gate_open(agenda->scheduler_gate);
-        nv_gate_wait(own->gate);
+    while (!agenda->dismissing && handle_signals(agenda, own) && agenda->free_slots.count > 0) {
+        nv_semaphore_release(agenda->scheduler_turn);
+        nv_semaphore_acquire(own->turn);
     }
-    uint32_t number = *own->seat_of_element;
-    NV_PUSH(agenda->free_seats, number);
-    *own->seat_of_element = 0;
-    own->seat_of_element = NULL;
+    NV_PUSH(agenda->free_slots, (uint32_t)(own - agenda->slots));
+    own->taken = false;
     agenda->ended_actors++;
-    nv_gate_open(agenda->scheduler_gate);
+    nv_semaphore_release(agenda->scheduler_turn);
 }
 
 static void wake_first_addressee(nv_agenda *agenda)
 {
-    uint16_t *number = first_addressee(agenda);
-    if (*number != 0) {
-        nv_gate_open(agenda->seats[*number].gate);
+    uint64_t address = first_address(agenda);
+    uint32_t index = nv_map_get(&agenda->last_slots, address);
+    if (index != NV_NONE && agenda->slots[index].taken && agenda->slots[index].address == address) {
+        nv_semaphore_release(agenda->slots[index].turn);
     } else {
-        *number = (uint16_t)agenda->free_seats.items[--agenda->free_seats.count];
-        seat *taken = &agenda->seats[*number];
-        *taken = (seat){agenda, taken->gate ? taken->gate : nv_gate_create(), number};
-        const nv_role *role = &agenda->casts[agenda->heap.items[0].signal.role].role;
-        nv_engine_spawn(role->name, role->stack_kib, be_actor, taken);
+        index = agenda->free_slots.items[--agenda->free_slots.count];
+        nv_map_put(&agenda->last_slots, address, index);
+        actor_slot *slot = &agenda->slots[index];
+        *slot = (actor_slot){agenda, slot->turn ? slot->turn : nv_semaphore_create(), address, true};
+        const nv_role *role = &agenda->roles[agenda->signals.items[0].value.role];
+        nv_engine_spawn(role->name, role->stack_kib, run_actor, slot);
     }
-    nv_gate_wait(agenda->scheduler_gate);
+    nv_semaphore_acquire(agenda->scheduler_turn);
     agenda->wakeups++;
     if (agenda->ended_actors >= COLLECT_ACTORS) {
         agenda->ended_actors = 0;
@@ -194,7 +152,7 @@ static void move_to(nv_agenda *agenda, int64_t time_ps)
 void nv_agenda_advance(nv_agenda *agenda, int64_t until_ps)
 {
     assert(until_ps >= agenda->now_ps);
-    while (agenda->heap.count > 0 && nv_agenda_next_ps(agenda) <= until_ps) {
+    while (agenda->signals.count > 0 && nv_agenda_next_ps(agenda) <= until_ps) {
         move_to(agenda, nv_agenda_next_ps(agenda));
         wake_first_addressee(agenda);
     }
@@ -203,7 +161,7 @@ void nv_agenda_advance(nv_agenda *agenda, int64_t until_ps)
 
 void nv_agenda_restart(nv_agenda *agenda)
 {
-    assert(agenda->heap.count == 0);
+    assert(agenda->signals.count == 0);
     agenda->now_ps = 0;
     agenda->origin_s = nv_engine_clock_s();
 }
@@ -211,10 +169,10 @@ void nv_agenda_restart(nv_agenda *agenda)
 void nv_agenda_dismiss(nv_agenda *agenda)
 {
     agenda->dismissing = true;
-    for (uint32_t i = 1; i <= MAX_ACTORS; i++) {
-        if (agenda->seats[i].seat_of_element) {
-            nv_gate_open(agenda->seats[i].gate);
-            nv_gate_wait(agenda->scheduler_gate);
+    for (uint32_t i = 0; i < MAX_ACTORS; i++) {
+        if (agenda->slots[i].taken) {
+            nv_semaphore_release(agenda->slots[i].turn);
+            nv_semaphore_acquire(agenda->scheduler_turn);
         }
     }
     agenda->dismissing = false;

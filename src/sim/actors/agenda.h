@@ -1,6 +1,6 @@
 /* The picosecond agenda through which all actors sleep and signal each other.
  *
- * Each element of the machine has a SimGrid actor. An actor with nothing to wait for ends, and the next
+ * A signal starts the SimGrid actor that it is for. An actor with nothing to wait for ends, and the next
  * signal starts it again from its element's state, so a large machine never has many alive. Actors run one
  * at a time, in order of time and then of posting, whatever SimGrid's version. */
 #ifndef NV_SIM_ACTORS_AGENDA_H
@@ -11,17 +11,18 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* The role, the element and the part together name the actor that a signal is for. */
 typedef struct {
-    uint32_t element; /* numbered within its role */
-    uint32_t about;   /* depends on `what` */
-    uint16_t role;
-    uint16_t what;
+    uint32_t element;
+    uint32_t about; /* depends on `what` */
+    uint16_t part;  /* of the element, such as a lane of a link */
+    uint8_t role;
+    uint8_t what;
 } nv_signal;
 
 /* One kind of actor. */
 typedef struct {
     const char *name;
-    uint32_t count;
     uint32_t stack_kib;
     /* Runs in the element's actor. Returns whether it expects another signal, and so is worth keeping. */
     bool (*handle)(void *self, const nv_signal *signal);
@@ -29,10 +30,11 @@ typedef struct {
 
 typedef struct nv_agenda nv_agenda;
 
-/* The roles are copied. Time starts at 0. */
-nv_agenda *nv_agenda_create(const nv_role *roles, uint32_t role_count, void *self);
+/* The roles outlive the agenda, and their handlers are given `self`. Time starts at 0. */
+nv_agenda *nv_agenda_create(const nv_role *roles, void *self);
 void nv_agenda_free(nv_agenda *agenda);
 
+/* A signal that would come after the end of the clock is dropped. */
 void nv_agenda_post(nv_agenda *agenda, int64_t delay_ps, nv_signal signal);
 int64_t nv_agenda_now_ps(const nv_agenda *agenda);
 /* NV_NEVER if no signal is pending. */
@@ -40,7 +42,7 @@ int64_t nv_agenda_next_ps(const nv_agenda *agenda);
 uint32_t nv_agenda_pending(const nv_agenda *agenda);
 uint64_t nv_agenda_wakeups(const nv_agenda *agenda);
 
-/* The rest is for the scheduler actor. */
+/* Only the scheduler actor may call the functions below. */
 
 /* Moves time, and SimGrid's clock with it, to `until_ps`. Returns once no actor can run at that instant. */
 void nv_agenda_advance(nv_agenda *agenda, int64_t until_ps);

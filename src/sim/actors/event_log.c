@@ -1,21 +1,19 @@
-#include "sim/actors/journal.h"
+/* Adds entries to the event log, and fills their fixed-size fields. */
+#include "sim/actors/event_log.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
-static const char *const layer_names[] = {"",           "fec",   "plr",     "arq",       "recalibration",
-                                          "retraining", "lanes", "monitor", "isolation", "rebuild"};
-
-nv_log_entry *nv_journal_add(nv_journal *journal, nv_topic topic, int64_t at_ps, const char *what)
+nv_log_entry *nv_event_log_add(nv_event_log *log, nv_topic topic, int64_t at_ps, const char *what)
 {
-    if (journal->counts[topic] == NV_JOURNAL_ROOM) {
-        journal->dropped++;
+    if (log->counts[topic] == NV_LOG_TOPIC_ENTRIES) {
+        log->dropped++;
         return NULL;
     }
-    journal->counts[topic]++;
-    NV_PUSH(journal->entries, (nv_log_entry){.at_ps = at_ps});
-    nv_log_entry *entry = &journal->entries.items[journal->entries.count - 1];
+    log->counts[topic]++;
+    NV_PUSH(log->entries, (nv_log_entry){.at_ps = at_ps});
+    nv_log_entry *entry = &log->entries.items[log->entries.count - 1];
     snprintf(entry->what, sizeof entry->what, "%s", what);
     return entry;
 }
@@ -66,6 +64,6 @@ void nv_log_absorbed(nv_log_entry *entry, nv_recovery_layer layer, int64_t cost_
 {
     if (!entry)
         return;
-    snprintf(entry->layer, sizeof entry->layer, "%s", layer_names[layer]);
+    snprintf(entry->layer, sizeof entry->layer, "%s", nv_layer_names[layer]);
     entry->cost_ps = cost_ps;
 }

@@ -1,42 +1,36 @@
 /* The fabric manager drains links that stay silent or that the health monitor gives up, routes around them,
  * and takes them back once they have retrained. Links that join a drain under way share its end, so that a
  * dead switch costs one change of routes. */
-#include "sim/actors/world.h"
+#include "sim/actors/actors.h"
 
-static void tell_ports(nv_world *world, uint32_t link, nv_signal_kind what)
+static void plan_change(nv_actors *actors, uint32_t link)
 {
-    for (uint32_t end = 0; end < 2; end++)
-        if (nv_link_has_port(world, link, end))
-            nv_world_post(world, 0, what, 2 * link + end, 0);
+    if (actors->manager.pending.count == 0)
+        nv_actors_post(actors, actors->recovery.spec->drain_ps, NV_MANAGER_APPLY, 0, 0);
+    NV_PUSH(actors->manager.pending, link);
 }
 
-static void plan_change(nv_world *world, uint32_t link)
+static void drain(nv_actors *actors, uint32_t link, nv_routing_state state)
 {
-    if (world->manager.pending.count == 0)
-        nv_world_post(world, world->recovery->drain_ps, NV_MANAGER_APPLY, 0, 0);
-    NV_PUSH(world->manager.pending, link);
+    actors->manager.routing[link] = (uint8_t)state;
+    nv_actors_tell_ports(actors, link, NV_PORT_DRAIN);
+    nv_actors_post(actors, 0, NV_LINK_DRAIN, link, 0);
+    plan_change(actors, link);
 }
 
-static void drain(nv_world *world, uint32_t link, nv_routing_state state)
+static void check_silence(nv_actors *actors, uint32_t link)
 {
-    world->manager.routing[link] = (uint8_t)state;
-    tell_ports(world, link, NV_PORT_DRAIN);
-    plan_change(world, link);
-}
-
-static void check_silence(nv_world *world, uint32_t link)
-{
-    int64_t silent_ps = nv_world_now_ps(world) - world->links[link].service_since_ps;
-    bool overdue = !world->timed || silent_ps >= world->recovery->detect_ps;
-    if (overdue && world->conditions[link].service == NV_LINK_SILENT &&
-        world->manager.routing[link] == NV_ROUTED)
-        drain(world, link, NV_ROUTED_DRAINING);
+    int64_t silent_ps = nv_actors_now_ps(actors) - nv_link_actor_of(actors, link)->service_since_ps;
+    bool overdue = !actors->timed || silent_ps >= actors->recovery.spec->detect_ps;
+    if (overdue && actors->conditions[link].service == NV_LINK_SILENT &&
+        actors->manager.routing[link] == NV_ROUTED)
+        drain(actors, link, NV_ROUTED_DRAINING);
 }
 
 /* Two devices that each keep more than half of their links to a set of switches still share one. */
-static bool can_spare(const nv_world *world, uint32_t link, uint32_t device_index)
+static bool can_spare_at(const nv_actors *actors, uint32_t link, uint32_t device_index)
 {
-    const nv_topology *topology = world->topology;
+    const nv_topology *topology = actors->topology;
     const nv_device *device = &topology->devices[device_index];
     nv_device_kind peer_kind = topology->devices[nv_link_peer(&topology->links[link], device_index)].kind;
     uint32_t alike = 0;
@@ -47,67 +41,82 @@ static bool can_spare(const nv_world *world, uint32_t link, uint32_t device_inde
             topology->devices[nv_link_peer(&topology->links[other], device_index)].kind != peer_kind)
             continue;
         alike++;
-        left += other != link && world->manager.routing[other] == NV_ROUTED;
+        left += other != link && actors->manager.routing[other] == NV_ROUTED;
     }
     return 2 * left > alike;
 }
 
-static void retire(nv_world *world, uint32_t link)
+static bool can_spare(const nv_actors *actors, uint32_t link)
 {
-    const uint32_t *ends = world->topology->links[link].ends;
-    if (world->manager.routing[link] != NV_ROUTED)
-        return;
-    if (world->recovery->isolation && can_spare(world, link, ends[0]) && can_spare(world, link, ends[1]))
-        drain(world, link, NV_ROUTED_RETIRING);
-    else
-        nv_log_detail(nv_world_log_link(world, link, "kept"), "%s",
-                      world->recovery->isolation ? "too few links would be left" : "isolation is off");
+    const uint32_t *ends = actors->topology->links[link].ends;
+    return can_spare_at(actors, link, ends[0]) && can_spare_at(actors, link, ends[1]);
 }
 
-static void note_if_lost(nv_world *world, uint32_t device)
+/* Routes new packets around a link that still carries its old ones. A link that cannot be spared stays in the
+ * routes as a last resort until its drain ends, since the job may finish by then. */
+static void divert(nv_actors *actors, uint32_t link)
 {
-    nv_indices *lost = &world->manager.lost_gpus;
-    if (world->topology->devices[device].kind != NV_DEVICE_GPU || world->device_faults[device] == 0)
+    if (!nv_paths_usable(actors->paths, link) || !can_spare(actors, link))
+        return;
+    nv_paths_set_usable(actors->paths, link, false);
+    actors->manager.route_changes++;
+}
+
+static void retire(nv_actors *actors, uint32_t link)
+{
+    if (actors->manager.routing[link] != NV_ROUTED)
+        return;
+    if (actors->recovery.on[NV_LAYER_ISOLATION] && can_spare(actors, link))
+        drain(actors, link, NV_ROUTED_RETIRING);
+    else
+        nv_log_detail(nv_actors_log_link(actors, link, "kept"), "%s",
+                      actors->recovery.on[NV_LAYER_ISOLATION] ? "too few links would be left" : "isolation is off");
+}
+
+static void note_if_lost(nv_actors *actors, uint32_t device)
+{
+    nv_indices *lost = &actors->manager.lost_gpus;
+    if (actors->topology->devices[device].kind != NV_DEVICE_GPU || actors->device_faults[device] == 0)
         return;
     for (uint32_t i = 0; i < lost->count; i++)
         if (lost->items[i] == device)
             return;
     NV_PUSH(*lost, device);
-    nv_log_name(nv_world_log(world, NV_TOPIC_JOB, "lost"), "%s", world->topology->devices[device].name);
+    nv_log_name(nv_actors_log(actors, NV_TOPIC_JOB, "lost"), "%s", actors->topology->devices[device].name);
 }
 
-static void isolate(nv_world *world, uint32_t link)
+static void isolate(nv_actors *actors, uint32_t link)
 {
-    bool retiring = world->manager.routing[link] == NV_ROUTED_RETIRING;
-    world->manager.routing[link] = NV_ROUTED_OUT;
-    nv_paths_set_usable(world->paths, link, false);
-    tell_ports(world, link, NV_PORT_ISOLATE);
-    nv_world_post(world, 0, retiring ? NV_LINK_RETIRE : NV_LINK_ISOLATE, link, 0);
+    bool retiring = actors->manager.routing[link] == NV_ROUTED_RETIRING;
+    actors->manager.routing[link] = NV_ROUTED_OUT;
+    nv_paths_set_usable(actors->paths, link, false);
+    nv_actors_tell_ports(actors, link, NV_PORT_ISOLATE);
+    nv_actors_post(actors, 0, retiring ? NV_LINK_RETIRE : NV_LINK_ISOLATE, link, 0);
     for (uint32_t end = 0; end < 2; end++)
-        note_if_lost(world, world->topology->links[link].ends[end]);
+        note_if_lost(actors, actors->topology->links[link].ends[end]);
 }
 
-static void readmit(nv_world *world, uint32_t link)
+static void readmit(nv_actors *actors, uint32_t link)
 {
-    world->manager.routing[link] = NV_ROUTED;
-    nv_paths_set_usable(world->paths, link, true);
-    nv_world_post(world, 0, NV_LINK_READMIT, link, 0);
+    actors->manager.routing[link] = NV_ROUTED;
+    nv_paths_set_usable(actors->paths, link, true);
+    nv_actors_post(actors, 0, NV_LINK_READMIT, link, 0);
 }
 
-static void apply_changes(nv_world *world)
+static void apply_changes(nv_actors *actors)
 {
-    nv_manager_actor *manager = &world->manager;
+    nv_manager_actor *manager = &actors->manager;
     uint32_t taken_out = 0;
     uint32_t taken_back = 0;
     for (uint32_t i = 0; i < manager->pending.count; i++) {
         uint32_t link = manager->pending.items[i];
         nv_routing_state state = manager->routing[link];
         if (state == NV_ROUTED_DRAINING || state == NV_ROUTED_RETIRING) {
-            isolate(world, link);
+            isolate(actors, link);
             taken_out++;
-        } else if (state == NV_ROUTED_OUT && world->links[link].isolated &&
-                   nv_link_is_up(&world->links[link])) {
-            readmit(world, link);
+        } else if (state == NV_ROUTED_OUT && nv_link_actor_of(actors, link)->isolated &&
+                   nv_link_is_up(nv_link_actor_of(actors, link))) {
+            readmit(actors, link);
             taken_back++;
         }
     }
@@ -115,8 +124,8 @@ static void apply_changes(nv_world *world)
     if (taken_out + taken_back == 0)
         return;
     manager->route_changes++;
-    if (world->timed) {
-        nv_log_entry *entry = nv_world_log(world, NV_TOPIC_FAULT, "rerouted");
+    if (actors->timed) {
+        nv_log_entry *entry = nv_actors_log(actors, NV_TOPIC_FAULT, "rerouted");
         nv_log_name(entry, "fabric manager");
         nv_log_detail(entry, "links taken out: %u, taken back: %u", taken_out, taken_back);
     }
@@ -124,19 +133,22 @@ static void apply_changes(nv_world *world)
 
 bool nv_manager_handle(void *self, const nv_signal *signal)
 {
-    nv_world *world = self;
+    nv_actors *actors = self;
     switch (signal->what) {
     case NV_MANAGER_SILENCE:
-        check_silence(world, signal->about);
+        check_silence(actors, signal->about);
         break;
     case NV_MANAGER_WORN:
-        retire(world, signal->about);
+        retire(actors, signal->about);
+        break;
+    case NV_MANAGER_DRAINING:
+        divert(actors, signal->about);
         break;
     case NV_MANAGER_READY:
-        plan_change(world, signal->about);
+        plan_change(actors, signal->about);
         break;
     default:
-        apply_changes(world);
+        apply_changes(actors);
     }
     return true;
 }

@@ -1,7 +1,7 @@
 /* The health monitor estimates raw bit error rates from the links' counters, as a real one would, and
  * reports the links that pass its threshold. */
 #include "sim/actors/error_rate.h"
-#include "sim/actors/world.h"
+#include "sim/actors/actors.h"
 
 #include <math.h>
 
@@ -10,35 +10,40 @@ enum {
     READINGS_PER_DOUBLING = 32, /* it slows down while nothing is found, so long runs stay quick */
 };
 
-static nv_watch read_link(const nv_world *world, uint32_t link)
+bool nv_monitor_watches(const nv_actors *actors, double mean_ber)
+{
+    return actors->recovery.spec->monitor && mean_ber >= actors->recovery.spec->monitor_ber / 2;
+}
+
+static nv_watch read_link(const nv_actors *actors, uint32_t link)
 {
     nv_watch reading = {.link = link};
-    nv_fec fec = world->topology->links[link].spec->fec;
-    for (uint32_t direction = 0; world->network && direction < 2; direction++) {
+    nv_fec fec = actors->topology->links[link].spec->fec;
+    for (uint32_t direction = 0; actors->network && direction < 2; direction++) {
         nv_link_counters counters = {0};
-        world->network->ops->read_counters(world->network, link, direction, &counters);
+        actors->network->ops->read_counters(actors->network, link, direction, &counters);
         reading.bits += nv_counted_bits(&counters, fec);
         reading.errors += nv_counted_bit_errors(&counters, fec);
     }
     return reading;
 }
 
-static void raise_alarm(nv_world *world, uint32_t link, double ber)
+static void raise_alarm(nv_actors *actors, uint32_t link, double ber)
 {
-    nv_log_detail(nv_world_log_link(world, link, "alarm"), "the health monitor reads a BER of %.1e", ber);
-    if (world->recovery->monitor_drain)
-        nv_world_post(world, 0, NV_MANAGER_WORN, 0, link);
+    nv_log_detail(nv_actors_log_link(actors, link, "alarm"), "the health monitor reads a BER of %.1e", ber);
+    if (actors->recovery.on[NV_LAYER_MONITOR])
+        nv_actors_post(actors, 0, NV_MANAGER_WORN, 0, link);
 }
 
 /* Returns whether to go on watching. */
-static bool judge(nv_world *world, nv_watch *watch)
+static bool judge(nv_actors *actors, nv_watch *watch)
 {
-    nv_watch now = read_link(world, watch->link);
+    nv_watch now = read_link(actors, watch->link);
     double bits = now.bits - watch->bits;
     double errors = now.errors - watch->errors;
-    double limit = bits * world->recovery->monitor_ber;
+    double limit = bits * actors->recovery.spec->monitor_ber;
     if (bits > 0 && errors >= EVIDENCE_ERRORS && errors >= limit) {
-        raise_alarm(world, watch->link, errors / bits);
+        raise_alarm(actors, watch->link, errors / bits);
         return false;
     }
     /* Counters start again when a job is rebuilt. */
@@ -47,37 +52,37 @@ static bool judge(nv_world *world, nv_watch *watch)
     return true;
 }
 
-static void read_all(nv_world *world)
+static void read_all(nv_actors *actors)
 {
-    nv_monitor_actor *monitor = &world->monitor;
+    nv_monitor_actor *monitor = &actors->monitor;
     monitor->quiet_readings++;
     monitor->reading_due = false;
-    if (!world->network || world->network->events == monitor->events_read)
+    if (!actors->network || actors->network->events == monitor->events_read)
         return;
-    monitor->events_read = world->network->events;
+    monitor->events_read = actors->network->events;
     uint32_t kept = 0;
     for (uint32_t i = 0; i < monitor->watches.count; i++)
-        if (judge(world, &monitor->watches.items[i]))
+        if (judge(actors, &monitor->watches.items[i]))
             monitor->watches.items[kept++] = monitor->watches.items[i];
     monitor->watches.count = kept;
 }
 
 bool nv_monitor_handle(void *self, const nv_signal *signal)
 {
-    nv_world *world = self;
-    nv_monitor_actor *monitor = &world->monitor;
+    nv_actors *actors = self;
+    nv_monitor_actor *monitor = &actors->monitor;
     if (signal->what == NV_MONITOR_WATCH) {
-        NV_PUSH(monitor->watches, read_link(world, signal->about));
+        NV_PUSH(monitor->watches, read_link(actors, signal->about));
         monitor->quiet_readings = 0;
     } else if (signal->what == NV_MONITOR_READ) {
-        read_all(world);
+        read_all(actors);
     }
     int doublings = (int)(monitor->quiet_readings / READINGS_PER_DOUBLING);
-    int64_t interval_ps = nv_round_ps(ldexp((double)world->recovery->monitor_interval_ps, doublings));
-    if (world->timed && monitor->watches.count > 0 && !monitor->reading_due &&
-        interval_ps < NV_NEVER - nv_world_now_ps(world)) {
+    int64_t interval_ps = nv_round_ps(ldexp((double)actors->recovery.spec->monitor_interval_ps, doublings));
+    if (actors->timed && monitor->watches.count > 0 && !monitor->reading_due &&
+        interval_ps < NV_NEVER - nv_actors_now_ps(actors)) {
         monitor->reading_due = true;
-        nv_world_post(world, interval_ps, NV_MONITOR_READ, 0, 0);
+        nv_actors_post(actors, interval_ps, NV_MONITOR_READ, 0, 0);
     }
     return true;
 }

@@ -1,41 +1,41 @@
 /* A switch's port exchanges credits once its link's lanes have locked, and then forwards until the fabric
  * manager drains and isolates it, or its switch dies. */
-#include "sim/actors/world.h"
+#include "sim/actors/actors.h"
 
-static void enter(nv_world *world, uint32_t port, nv_port_state state)
+static void enter(nv_actors *actors, const nv_signal *to, nv_port_state state)
 {
     static const char *const names[] = {"isolated", "starting", "forwarding", "draining", "dead"};
-    world->ports[port] = (uint8_t)state;
-    if (!world->timed)
+    actors->parts[to->element]->ports[to->part] = state;
+    if (!actors->timed)
         return;
-    const nv_link *link = &world->topology->links[port / 2];
-    nv_log_entry *entry = nv_world_log(world, NV_TOPIC_PART, names[state]);
-    nv_log_name(entry, "%s/port%u", world->topology->devices[link->ends[port % 2]].name,
-                link->ports[port % 2]);
+    const nv_link *link = &actors->topology->links[to->element];
+    nv_log_name(nv_actors_log(actors, NV_TOPIC_PART, names[state]), "%s/port%u",
+                actors->topology->devices[link->ends[to->part]].name, link->ports[to->part]);
 }
 
 bool nv_port_handle(void *self, const nv_signal *signal)
 {
-    nv_world *world = self;
-    uint32_t port = signal->element;
-    const nv_link *link = &world->topology->links[port / 2];
-    nv_port_state state = world->ports[port];
-    bool switch_down = world->device_faults[link->ends[port % 2]] > 0;
+    nv_actors *actors = self;
+    uint32_t link = signal->element;
+    uint32_t end = signal->part;
+    const nv_link *wire = &actors->topology->links[link];
+    nv_port_state state = actors->parts[link]->ports[end];
+    bool switch_down = actors->device_faults[wire->ends[end]] > 0;
 
     if (signal->what == NV_PORT_ASSESS && switch_down != (state == NV_PORT_DEAD)) {
-        enter(world, port, switch_down ? NV_PORT_DEAD : NV_PORT_ISOLATED);
-        if (world->timed)
-            nv_world_post(world, 0, NV_LINK_ASSESS, port / 2, 0);
+        enter(actors, signal, switch_down ? NV_PORT_DEAD : NV_PORT_ISOLATED);
+        if (actors->timed)
+            nv_actors_post(actors, 0, NV_LINK_ASSESS, link, 0);
     } else if (signal->what == NV_PORT_START && state == NV_PORT_ISOLATED) {
-        enter(world, port, NV_PORT_STARTING);
-        nv_world_post(world, 2 * link->spec->delay_ps, NV_PORT_CREDITED, port, 0);
+        enter(actors, signal, NV_PORT_STARTING);
+        nv_actors_post_part(actors, 2 * wire->spec->delay_ps, NV_PORT_CREDITED, link, end, 0);
     } else if (signal->what == NV_PORT_CREDITED && state == NV_PORT_STARTING) {
-        enter(world, port, NV_PORT_FORWARDING);
-        nv_world_post(world, 0, NV_LINK_ASSESS, port / 2, 0);
+        enter(actors, signal, NV_PORT_FORWARDING);
+        nv_actors_post(actors, 0, NV_LINK_ASSESS, link, 0);
     } else if (signal->what == NV_PORT_DRAIN && state == NV_PORT_FORWARDING) {
-        enter(world, port, NV_PORT_DRAINING);
+        enter(actors, signal, NV_PORT_DRAINING);
     } else if (signal->what == NV_PORT_ISOLATE && state != NV_PORT_DEAD && state != NV_PORT_ISOLATED) {
-        enter(world, port, NV_PORT_ISOLATED);
+        enter(actors, signal, NV_PORT_ISOLATED);
     }
-    return world->ports[port] == NV_PORT_STARTING;
+    return actors->parts[link]->ports[end] == NV_PORT_STARTING;
 }

@@ -1,3 +1,4 @@
+/* Parses and checks the text of a fault. */
 #include "sim/faults/fault.h"
 
 #include "base/text/suggest.h"
@@ -105,7 +106,7 @@ static bool split_fields(char *text, nv_fault_kind *kind, const char **values, n
     return true;
 }
 
-/* These two leave the result alone if the field was not given. */
+/* read_time and read_number leave the result alone if the field was not given. */
 
 static bool read_time(const char **values, field name, int64_t *time_ps, nv_error *error)
 {
@@ -225,7 +226,7 @@ bool nv_faults_read(const nv_strings *specs, const nv_topology *topology, nv_fau
     for (uint32_t i = 0; i < specs->count; i++) {
         NV_PUSH(*faults, (nv_fault){0});
         nv_fault *fault = &faults->items[i];
-        if (!nv_fault_parse(specs->items[i], fault, error) || !nv_fault_aim(fault, topology, error))
+        if (!nv_fault_parse(specs->items[i], fault, error) || !nv_fault_find_sites(fault, topology, error))
             return nv_fail_in(error, "fault '%.200s'", specs->items[i]);
         site_count += fault->sites.count;
         if (site_count > NV_MAX_FAULT_SITES)

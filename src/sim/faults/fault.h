@@ -1,4 +1,5 @@
-/* Faults as users write them, KIND[,on=TARGET][,at=TIME][,for=TIME][,rate=X]..., and what they strike. */
+/* Faults as users write them, KIND[,on=TARGET][,at=TIME][,for=TIME][,rate=X]..., and their sites: the
+ * links and lanes that they act on. */
 #ifndef NV_SIM_FAULTS_FAULT_H
 #define NV_SIM_FAULTS_FAULT_H
 
@@ -7,7 +8,7 @@
 
 enum {
     NV_MAX_FAULTS = 10000,
-    NV_MAX_FAULT_SITES = 4000000, /* links struck, summed over the faults */
+    NV_MAX_FAULT_SITES = 4000000, /* summed over the faults */
 };
 
 typedef enum {
@@ -20,7 +21,7 @@ typedef enum {
     NV_FAULT_GPU_DOWN,
 } nv_fault_kind;
 
-/* Both are NULL-terminated, and the first is in its enum's order. */
+/* NULL-terminated. The kinds are in nv_fault_kind's order. */
 extern const char *const nv_fault_kind_names[];
 extern const char *const nv_fault_field_names[];
 
@@ -32,7 +33,7 @@ typedef struct {
 typedef struct {
     char *spec; /* as written */
     nv_fault_kind kind;
-    char *target; /* NULL for the kind's default, until the fault is aimed */
+    char *target; /* NULL for the kind's default, until its sites are found */
     bool timed;   /* otherwise it was there before the start */
     int64_t at_ps;
     int64_t for_ps; /* NV_NEVER if it stays */
@@ -44,7 +45,7 @@ typedef struct {
     int64_t outage_ps;            /* link_flap */
 
     nv_indices devices;            /* switch_down and gpu_down */
-    NV_ARRAY(nv_fault_site) sites; /* for those two, the devices' links */
+    NV_ARRAY(nv_fault_site) sites; /* for a dead device, its links */
 } nv_fault;
 
 typedef NV_ARRAY(nv_fault) nv_faults;
@@ -54,10 +55,10 @@ typedef NV_ARRAY(nv_fault) nv_faults;
 /* Reads the fields, which needs no machine. The caller adds the place to a failure. */
 bool nv_fault_parse(const char *spec, nv_fault *fault, nv_error *error);
 /* Finds what the target names. The caller adds the place to a failure. */
-bool nv_fault_aim(nv_fault *fault, const nv_topology *topology, nv_error *error);
+bool nv_fault_find_sites(nv_fault *fault, const nv_topology *topology, nv_error *error);
 void nv_fault_free(nv_fault *fault);
 
-/* Both steps for each spec. */
+/* Parses each spec, and finds its sites. */
 bool nv_faults_read(const nv_strings *specs, const nv_topology *topology, nv_faults *faults, nv_error *error);
 void nv_faults_free(nv_faults *faults);
 

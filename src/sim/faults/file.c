@@ -1,3 +1,4 @@
+/* Reads a JSON file of faults into the text form that --fault takes. */
 #include "sim/faults/fault.h"
 
 #include "base/json/json.h"

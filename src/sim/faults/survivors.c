@@ -1,3 +1,4 @@
+/* Finds the largest set of GPUs that still reach each other, within NVLink domains and then between them. */
 #include "sim/faults/survivors.h"
 
 #include "base/map.h"

@@ -1,4 +1,4 @@
-/* From what a target names to the lanes, links and devices that a kind of fault strikes. */
+/* From what a target names to the lanes, links and devices that a kind of fault acts on. */
 #include "sim/faults/fault.h"
 
 #include "topology/target.h"
@@ -27,23 +27,23 @@ static char *default_target(nv_fault_kind kind, const nv_topology *topology)
     return nv_format("%s/%s0", gpu->name, first == NV_LINK_NVLINK ? "link" : nv_link_kind_name(first));
 }
 
-/* A memory link stands for a bandwidth limit rather than a wire, so it is struck only when named. */
-static void strike_links_of(nv_fault *fault, const nv_topology *topology, const nv_indices *devices)
+/* A memory link stands for a bandwidth limit rather than a wire, so it is a site only when named. */
+static void add_links_of(nv_fault *fault, const nv_topology *topology, const nv_indices *devices)
 {
-    bool *struck = NV_NEW(bool, topology->link_count);
+    bool *is_site = NV_NEW(bool, topology->link_count);
     for (uint32_t i = 0; i < devices->count; i++) {
         const nv_device *device = &topology->devices[devices->items[i]];
         for (uint32_t port = 0; port < device->link_count; port++)
-            struck[device->links[port]] =
+            is_site[device->links[port]] =
                 fault->devices.count > 0 || topology->links[device->links[port]].spec->kind != NV_LINK_MEMORY;
     }
     for (uint32_t link = 0; link < topology->link_count; link++)
-        if (struck[link])
+        if (is_site[link])
             NV_PUSH(fault->sites, (nv_fault_site){link, fault->kind == NV_FAULT_LANE_DOWN ? 0 : NV_NONE});
-    free(struck);
+    free(is_site);
 }
 
-static bool strike_devices(nv_fault *fault, const nv_topology *topology, const nv_target *target,
+static bool find_device_sites(nv_fault *fault, const nv_topology *topology, const nv_target *target,
                            nv_error *error)
 {
     const char *kind = nv_fault_kind_names[fault->kind];
@@ -60,11 +60,11 @@ static bool strike_devices(nv_fault *fault, const nv_topology *topology, const n
         return nv_fail(error, NV_BAD_INPUT,
                        "'%.100s' is not a %s; name one, or use link_down to cut all of a device's links",
                        fault->target, gpus ? "GPU" : "switch");
-    strike_links_of(fault, topology, &fault->devices);
+    add_links_of(fault, topology, &fault->devices);
     return true;
 }
 
-static bool strike_links(nv_fault *fault, const nv_topology *topology, const nv_target *target,
+static bool find_link_sites(nv_fault *fault, const nv_topology *topology, const nv_target *target,
                          nv_error *error)
 {
     bool lanes_named = target->level == NV_TARGET_LANES;
@@ -72,14 +72,14 @@ static bool strike_links(nv_fault *fault, const nv_topology *topology, const nv_
         return nv_fail(error, NV_BAD_INPUT, "%s strikes a whole link; leave the lane out, or use lane_down",
                        nv_fault_kind_names[fault->kind]);
     if (target->level == NV_TARGET_DEVICES)
-        strike_links_of(fault, topology, &target->devices);
+        add_links_of(fault, topology, &target->devices);
     uint32_t lane = lanes_named ? target->lane : fault->kind == NV_FAULT_LANE_DOWN ? 0 : NV_NONE;
     for (uint32_t i = 0; i < target->links.count; i++)
         NV_PUSH(fault->sites, (nv_fault_site){target->links.items[i], lane});
     return true;
 }
 
-bool nv_fault_aim(nv_fault *fault, const nv_topology *topology, nv_error *error)
+bool nv_fault_find_sites(nv_fault *fault, const nv_topology *topology, nv_error *error)
 {
     if (!fault->target)
         fault->target = default_target(fault->kind, topology);
@@ -87,7 +87,7 @@ bool nv_fault_aim(nv_fault *fault, const nv_topology *topology, nv_error *error)
     if (!nv_target_find(topology, fault->target, &target, error))
         return false;
     bool whole = fault->kind == NV_FAULT_SWITCH_DOWN || fault->kind == NV_FAULT_GPU_DOWN;
-    bool aimed = (whole ? strike_devices : strike_links)(fault, topology, &target, error);
+    bool found = (whole ? find_device_sites : find_link_sites)(fault, topology, &target, error);
     nv_target_free(&target);
-    return aimed;
+    return found;
 }

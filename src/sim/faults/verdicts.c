@@ -12,11 +12,11 @@ typedef struct {
     nv_recovery_layer layer;
     int64_t replay_ps, silent_ps; /* the most of any one direction */
     bool still_silent;
-} ordeal;
+} recovery_record;
 
-static void add_link(ordeal *sum, const nv_tally *tally, const nv_world *world, uint32_t link)
+static void add_link(recovery_record *sum, const nv_tally *tally, const nv_actors *actors, uint32_t link)
 {
-    sum->layer = NV_MAX(sum->layer, world->links[link].layer);
+    sum->layer = NV_MAX(sum->layer, nv_link_actor_of(actors, link)->layer);
     uint32_t first = nv_map_get(&tally->usages, link);
     for (uint32_t direction = 0; first != NV_NONE && direction < 2; direction++) {
         const nv_link_usage *usage = &tally->row->links.items[first + direction];
@@ -28,11 +28,11 @@ static void add_link(ordeal *sum, const nv_tally *tally, const nv_world *world, 
         sum->layer = NV_MAX(sum->layer, layer);
         sum->replay_ps = NV_MAX(sum->replay_ps, (int64_t)counters->replay_ps);
         sum->silent_ps = NV_MAX(sum->silent_ps, usage->silent_ps);
-        sum->still_silent |= world->conditions[link].service == NV_LINK_SILENT;
+        sum->still_silent |= actors->conditions[link].service == NV_LINK_SILENT;
     }
 }
 
-static void log_retries(const nv_tally *tally, nv_world *world)
+static void log_retries(const nv_tally *tally, nv_actors *actors)
 {
     const nv_row *row = tally->row;
     const nv_link_usage *worst[LINKS_LOGGED + 1] = {0};
@@ -49,26 +49,26 @@ static void log_retries(const nv_tally *tally, nv_world *world)
     }
     for (uint32_t rank = 0; rank < LINKS_LOGGED && worst[rank]; rank++) {
         const nv_link_counters *counters = &worst[rank]->counters;
-        uint32_t sender = world->topology->links[worst[rank]->link].ends[worst[rank]->direction];
-        nv_log_entry *entry = nv_world_log(world, NV_TOPIC_SUMMARY, "resent");
-        nv_log_name_link(entry, world->topology, worst[rank]->link);
+        uint32_t sender = actors->topology->links[worst[rank]->link].ends[worst[rank]->direction];
+        nv_log_entry *entry = nv_actors_log(actors, NV_TOPIC_SUMMARY, "resent");
+        nv_log_name_link(entry, actors->topology, worst[rank]->link);
         nv_log_absorbed(entry, counters->replays > counters->plr_retries ? NV_LAYER_ARQ : NV_LAYER_PLR,
                         NV_MIN((int64_t)counters->replay_ps, row->time_ps));
         uint64_t retries = NV_MAX(counters->replays, counters->plr_retries);
         nv_log_detail(entry, "%" PRIu64 " %s by %s", retries, retries == 1 ? "retry" : "retries",
-                      world->topology->devices[sender].name);
+                      actors->topology->devices[sender].name);
     }
 }
 
 /* A healthy link's few corrections are no event. */
-static void log_corrections(const nv_tally *tally, nv_world *world)
+static void log_corrections(const nv_tally *tally, nv_actors *actors)
 {
     nv_link_counters total = {0};
     for (uint32_t i = 0; i < tally->row->links.count; i++)
         nv_link_counters_add(&total, &tally->row->links.items[i].counters);
-    if (total.fec_corrected == 0 || (world->journal.entries.count == 0 && total.fec_uncorrectable == 0))
+    if (total.fec_corrected == 0 || (actors->log.entries.count == 0 && total.fec_uncorrectable == 0))
         return;
-    nv_log_entry *entry = nv_world_log(world, NV_TOPIC_SUMMARY, "corrected");
+    nv_log_entry *entry = nv_actors_log(actors, NV_TOPIC_SUMMARY, "corrected");
     nv_log_name(entry, "all links");
     nv_log_absorbed(entry, NV_LAYER_FEC, 0);
     nv_log_detail(entry, "%" PRIu64 " of %" PRIu64 " codewords; %" PRIu64 " uncorrectable",
@@ -108,7 +108,7 @@ static bool was_missed(const nv_topology *topology, const uint32_t *kinds, uint3
     return bit != 0;
 }
 
-static bool strikes_lost_gpu(const nv_row *row, const nv_topology *topology, const nv_fault *fault)
+static bool touches_lost_gpu(const nv_row *row, const nv_topology *topology, const nv_fault *fault)
 {
     for (uint32_t i = 0; i < row->lost_gpus.count; i++) {
         for (uint32_t site = 0; site < fault->sites.count; site++) {
@@ -120,50 +120,50 @@ static bool strikes_lost_gpu(const nv_row *row, const nv_topology *topology, con
     return false;
 }
 
-static void log_verdict(const nv_tally *tally, nv_world *world, const nv_fault *fault, bool felt)
+static void log_verdict(const nv_tally *tally, nv_actors *actors, const nv_fault *fault, bool felt)
 {
-    ordeal sum = {0};
+    recovery_record sum = {0};
     for (uint32_t i = 0; i < fault->sites.count; i++)
-        add_link(&sum, tally, world, fault->sites.items[i].link);
+        add_link(&sum, tally, actors, fault->sites.items[i].link);
     bool noise = fault->kind == NV_FAULT_BER || fault->kind == NV_FAULT_BURST;
     if (!noise && sum.layer < NV_LAYER_RECALIBRATION)
         sum.layer = NV_LAYER_NONE;
     int64_t cost_ps = sum.replay_ps + sum.silent_ps;
-    if (sum.layer == NV_LAYER_ISOLATION && strikes_lost_gpu(tally->row, world->topology, fault)) {
+    if (sum.layer == NV_LAYER_ISOLATION && touches_lost_gpu(tally->row, actors->topology, fault)) {
         sum.layer = NV_LAYER_REBUILD;
         cost_ps = tally->rebuild_ps;
     }
     bool fatal = tally->row->failed && (sum.still_silent || sum.layer >= NV_LAYER_ISOLATION);
     bool absorbed = felt && !fatal && sum.layer != NV_LAYER_NONE;
     const char *what = absorbed ? "absorbed" : fatal ? "not_absorbed" : "no_effect";
-    nv_log_entry *entry = nv_world_log(world, NV_TOPIC_SUMMARY, what);
+    nv_log_entry *entry = nv_actors_log(actors, NV_TOPIC_SUMMARY, what);
     nv_log_name(entry, "%s", fault->target);
     nv_log_detail(entry, "%s", fault->spec);
     if (absorbed)
         nv_log_absorbed(entry, sum.layer, NV_MIN(cost_ps, tally->row->time_ps));
 }
 
-void nv_tally_verdicts(const nv_tally *tally, nv_world *world, nv_fault_reach *reach)
+void nv_tally_verdicts(const nv_tally *tally, nv_actors *actors, nv_fault_reach *reach)
 {
-    log_corrections(tally, world);
-    log_retries(tally, world);
-    if (world->faults->count == 0)
+    log_corrections(tally, actors);
+    log_retries(tally, actors);
+    if (actors->faults->count == 0)
         return;
-    const nv_topology *topology = world->topology;
+    const nv_topology *topology = actors->topology;
     uint32_t anywhere = 0;
     uint32_t *kinds = find_kinds_used(topology, reach->links_used, &anywhere);
-    for (uint32_t i = 0; i < world->faults->count; i++) {
-        const nv_fault *fault = &world->faults->items[i];
-        if (!world->fault_states[i].begun)
+    for (uint32_t i = 0; i < actors->faults->count; i++) {
+        const nv_fault *fault = &actors->faults->items[i];
+        if (!actors->fault_states[i].begun)
             continue;
-        bool felt = tally->row->failed || strikes_lost_gpu(tally->row, topology, fault);
+        bool felt = tally->row->failed || touches_lost_gpu(tally->row, topology, fault);
         for (uint32_t site = 0; !felt && site < fault->sites.count; site++) {
             uint32_t link = fault->sites.items[site].link;
             felt = reach->links_used[link] ||
-                   (world->links[link].times_down > 0 && was_missed(topology, kinds, anywhere, link));
+                   (nv_link_actor_of(actors, link)->times_down > 0 && was_missed(topology, kinds, anywhere, link));
         }
         reach->fault_effects[i] = felt ? NV_FAULT_FELT : NV_FAULT_IDLE;
-        log_verdict(tally, world, fault, felt);
+        log_verdict(tally, actors, fault, felt);
     }
     free(kinds);
 }

@@ -1,15 +1,14 @@
+/* Runs the histories of a study: as asked, at other checkpoint intervals, and without each layer. */
 #include "study/availability/availability.h"
 
 #include "base/units.h"
-#include "study/availability/faults.h"
+#include "study/availability/history.h"
 
 #include <math.h>
 
 const char *const nv_hazard_names[] = {
     "gpu",        "host", "software", "nic",  "network_link", "network_switch", "nvswitch",
     "controller", "link", "lane",     "flap", "burst",        "bit_error",      "job"};
-const char *const nv_defence_names[] = {"fec",       "arq",      "recalibration", "retraining", "lanes",
-                                        "isolation", "failover", "prediction",    "rebuild",    "rollback"};
 const char *const nv_loss_names[] = {"checkpoints", "lost_work",       "restarts",   "pauses",
                                      "maintenance", "degraded_fabric", "fewer_gpus", "waiting"};
 
@@ -80,7 +79,7 @@ bool nv_availability_check(const nv_topology *topology, const nv_availability_pl
     nv_inventory inventory;
     nv_inventory_take(topology, &inventory);
     nv_scenario scenario =
-        nv_scenario_make(&inventory, plan, nv_machine_defences(topology, plan->predictive));
+        nv_scenario_make(&inventory, plan, nv_scenario_layers(topology, plan->predictive));
     nv_inventory_free(&inventory);
     return check_scenario(&scenario, error);
 }
@@ -92,8 +91,8 @@ static bool prepare_scenario(nv_scenario *scenario, nv_damage *damage, nv_error 
         scenario->mtbf_s = scenario->plan->job_mtbf_s;
         return true;
     }
-    if (nv_ladder_has(&scenario->ladder, NV_DEFENCE_ARQ) &&
-        !nv_damage_error_slowdown(damage, !nv_ladder_has(&scenario->ladder, NV_DEFENCE_FEC),
+    if (scenario->recovery.on[NV_LAYER_ARQ] &&
+        !nv_damage_error_slowdown(damage, !scenario->recovery.on[NV_LAYER_FEC],
                                   &scenario->error_slowdown, error))
         return false;
     if (scenario->total_rate == 0)
@@ -122,17 +121,17 @@ static double best_interval_s(const nv_scenario *scenario)
     return fmax(round(nv_best_interval_s(scenario->mtbf_s, plan->checkpoint_cost_s)), MIN_INTERVAL_S);
 }
 
-static void add_to_tally(nv_availability_tally *tally, const nv_history *history, uint32_t runs)
+static void add_to_means(nv_availability_means *means, const nv_history *history, uint32_t runs)
 {
     const nv_job_clock *clock = &history->clocks[0];
-    nv_sample_add(&tally->goodput, nv_job_clock_goodput(clock));
-    tally->rollbacks += history->rollbacks / runs;
+    nv_sample_add(&means->goodput, nv_job_clock_goodput(clock));
+    means->rollbacks += history->rollbacks / runs;
     for (int loss = 0; loss < NV_LOSS_COUNT; loss++)
-        tally->lost_s[loss] += clock->lost_s[loss] / runs;
+        means->lost_s[loss] += clock->lost_s[loss] / runs;
     for (int hazard = 0; hazard < NV_HAZARD_COUNT; hazard++) {
-        tally->lost_by_hazard_s[hazard] += clock->lost_by_hazard_s[hazard] / runs;
-        for (int layer = 0; layer <= NV_DEFENCE_COUNT; layer++)
-            tally->faults[hazard][layer] += history->faults[hazard][layer] / runs;
+        means->lost_by_hazard_s[hazard] += clock->lost_by_hazard_s[hazard] / runs;
+        for (int layer = 0; layer < NV_LAYER_COUNT; layer++)
+            means->faults[hazard][layer] += history->faults[hazard][layer] / runs;
     }
 }
 
@@ -156,7 +155,7 @@ static bool run_study(const nv_scenario *scenario, nv_damage *damage, nv_availab
         nv_history history = {run, plan->days * NV_DAY_S, clocks, .clock_count = NV_COUNT(clocks)};
         if (!nv_history_run(scenario, damage, &history, error))
             return false;
-        add_to_tally(&result->tally, &history, plan->runs);
+        add_to_means(&result->means, &history, plan->runs);
         goodputs[run] = nv_job_clock_goodput(&clocks[0]);
         for (int i = 0; i < NV_INTERVAL_POINTS; i++)
             nv_sample_add(&result->intervals[i].goodput, nv_job_clock_goodput(&clocks[1 + i]));
@@ -199,21 +198,22 @@ static bool run_layers(const nv_scenario *study, nv_damage *damage, const double
                        nv_availability *result, nv_error *error)
 {
     const nv_availability_plan *plan = study->plan;
-    for (nv_defence defence = 0; plan->job_mtbf_s == 0 && defence < NV_DEFENCE_COUNT; defence++) {
-        nv_layer_result *layer = &result->layers[defence];
-        layer->enabled = nv_ladder_has(&study->ladder, defence);
+    for (nv_recovery_layer off = 0; plan->job_mtbf_s == 0 && off < NV_LAYER_COUNT; off++) {
+        nv_layer_result *layer = &result->layers[off];
+        layer->enabled = study->recovery.on[off];
         if (!layer->enabled)
             continue;
-        nv_scenario scenario =
-            nv_scenario_make(study->inventory, plan, study->ladder.defences & ~NV_DEFENCE_BIT(defence));
+        nv_recovery without = study->recovery;
+        without.on[off] = false;
+        nv_scenario scenario = nv_scenario_make(study->inventory, plan, without);
         layer->simulated = run_without_layer(&scenario, damage, goodputs, result, layer, error);
         if (!layer->simulated && error->status != NV_BAD_INPUT)
             return false;
         if (!layer->simulated)
             NV_PUSH(result->warnings, nv_format("goodput without %s is left out: %s",
-                                                nv_defence_names[defence], error->message));
+                                                nv_layer_names[off], error->message));
         if (plan->progress)
-            plan->progress(plan->progress_self, 0.5 + 0.5 * (defence + 1) / NV_DEFENCE_COUNT);
+            plan->progress(plan->progress_self, 0.5 + 0.5 * (off + 1) / NV_LAYER_COUNT);
     }
     return true;
 }
@@ -237,7 +237,7 @@ bool nv_availability_simulate(const nv_topology *topology, const nv_availability
     nv_damage *damage = nv_damage_create(&inventory, plan->seed);
     nv_availability_plan settled = *plan;
     nv_scenario study =
-        nv_scenario_make(&inventory, &settled, nv_machine_defences(topology, plan->predictive));
+        nv_scenario_make(&inventory, &settled, nv_scenario_layers(topology, plan->predictive));
     bool ok = check_scenario(&study, error) && prepare_scenario(&study, damage, error);
 
     result->runs = settled.runs = plan->runs > 0 ? plan->runs : choose_runs(&study);

@@ -7,7 +7,7 @@
 
 #define NV_DAY_S 86400.0
 
-/* What can go wrong. */
+/* The kinds of fault, each with a rate of its own. */
 typedef enum {
     NV_HAZARD_GPU,
     NV_HAZARD_HOST,
@@ -26,23 +26,6 @@ typedef enum {
     NV_HAZARD_COUNT,
 } nv_hazard;
 
-/* The recovery layers, lowest first, and then what becomes of a fault that none absorbs. */
-typedef enum {
-    NV_DEFENCE_FEC,
-    NV_DEFENCE_ARQ,
-    NV_DEFENCE_RECALIBRATION,
-    NV_DEFENCE_RETRAINING,
-    NV_DEFENCE_LANES,
-    NV_DEFENCE_ISOLATION,
-    NV_DEFENCE_FAILOVER,
-    NV_DEFENCE_PREDICTION,
-    NV_DEFENCE_REBUILD,
-    NV_DEFENCE_COUNT,
-    NV_ROLLBACK = NV_DEFENCE_COUNT,
-} nv_defence;
-
-#define NV_DEFENCE_BIT(defence) (1U << (defence))
-
 /* Where the time that is not productive goes. */
 typedef enum {
     NV_LOSS_CHECKPOINTS,
@@ -56,9 +39,8 @@ typedef enum {
     NV_LOSS_COUNT,
 } nv_loss;
 
-/* Each in its enum's order. The second ends with "rollback". */
+/* Each in its enum's order. */
 extern const char *const nv_hazard_names[];
-extern const char *const nv_defence_names[];
 extern const char *const nv_loss_names[];
 
 typedef struct {
@@ -82,9 +64,9 @@ typedef struct {
     nv_sample goodput;
     double rollbacks;
     double lost_s[NV_LOSS_COUNT];
-    double faults[NV_HAZARD_COUNT][NV_DEFENCE_COUNT + 1]; /* by what became of them */
+    double faults[NV_HAZARD_COUNT][NV_LAYER_COUNT]; /* by what became of them */
     double lost_by_hazard_s[NV_HAZARD_COUNT];             /* in lost work, restarts, pauses and waiting */
-} nv_availability_tally;
+} nv_availability_means;
 
 enum {
     NV_INTERVAL_POINTS = 11
@@ -105,11 +87,11 @@ typedef struct {
 
 typedef struct {
     uint32_t runs;
-    nv_availability_tally tally;
+    nv_availability_means means;
     double mtbf_s; /* between rollbacks in the long run; INFINITY if there are none */
     double interval_s, best_interval_s, daly_interval_s;
     nv_interval_point intervals[NV_INTERVAL_POINTS];
-    nv_layer_result layers[NV_DEFENCE_COUNT];
+    nv_layer_result layers[NV_LAYER_COUNT];
     uint32_t fabric_simulations;
     nv_strings warnings;
 } nv_availability;

@@ -1,3 +1,4 @@
+/* Advances a job through work, checkpoints, pauses and restarts, and books the time that it loses. */
 #include "study/availability/clock.h"
 
 #include <math.h>
@@ -95,24 +96,24 @@ void nv_job_clock_advance(nv_job_clock *clock, double until_s)
     clock->now_s = until_s;
 }
 
-void nv_job_clock_strike(nv_job_clock *clock, const nv_blow *blow)
+void nv_job_clock_apply(nv_job_clock *clock, const nv_impact *impact)
 {
     bool running = clock->phase != NV_PHASE_RESTART;
-    if (blow->kind == NV_BLOW_ROLLBACK) {
-        lose(clock, NV_LOSS_LOST_WORK, blow->hazard, clock->unsaved_s);
+    if (impact->kind == NV_IMPACT_ROLLBACK) {
+        lose(clock, NV_LOSS_LOST_WORK, impact->hazard, clock->unsaved_s);
         clock->unsaved_s = clock->pause_left_s = 0;
         clock->planned = false;
-        clock->stopped_by = blow->hazard;
+        clock->stopped_by = impact->hazard;
         enter(clock, NV_PHASE_RESTART);
-    } else if (blow->kind == NV_BLOW_PLANNED_STOP && running) {
+    } else if (impact->kind == NV_IMPACT_PLANNED_STOP && running) {
         clock->planned = true;
-        clock->stopped_by = blow->hazard;
+        clock->stopped_by = impact->hazard;
         if (clock->phase == NV_PHASE_WORK)
             enter(clock, NV_PHASE_CHECKPOINT);
-    } else if (blow->kind == NV_BLOW_PAUSE && running && blow->pause_s > clock->pause_left_s) {
-        clock->pause_left_s = blow->pause_s;
-        clock->paused_by = blow->hazard;
+    } else if (impact->kind == NV_IMPACT_PAUSE && running && impact->pause_s > clock->pause_left_s) {
+        clock->pause_left_s = impact->pause_s;
+        clock->paused_by = impact->hazard;
     }
-    clock->capacity = blow->capacity;
-    clock->speed = blow->speed;
+    clock->capacity = impact->capacity;
+    clock->speed = impact->speed;
 }

@@ -6,20 +6,20 @@
 #include "study/availability/availability.h"
 
 typedef enum {
-    NV_BLOW_NONE, /* only the job's capacity or speed changes */
-    NV_BLOW_PAUSE,
-    NV_BLOW_PLANNED_STOP, /* a checkpoint, then a restart */
-    NV_BLOW_ROLLBACK,
-} nv_blow_kind;
+    NV_IMPACT_NONE, /* only the job's capacity or speed changes */
+    NV_IMPACT_PAUSE,
+    NV_IMPACT_PLANNED_STOP, /* a checkpoint, then a restart */
+    NV_IMPACT_ROLLBACK,
+} nv_impact_kind;
 
 /* What a fault or a repair does to the job. */
 typedef struct {
-    nv_blow_kind kind;
+    nv_impact_kind kind;
     nv_hazard hazard;
     double pause_s;
     double capacity; /* from now on: the share of the GPUs at work; 0 while waiting for repairs */
     double speed;    /* from now on: of a step, against that on a healthy fabric */
-} nv_blow;
+} nv_impact;
 
 typedef enum {
     NV_PHASE_WORK,
@@ -43,9 +43,11 @@ typedef struct {
     double lost_by_hazard_s[NV_HAZARD_COUNT];
 } nv_job_clock;
 
+/* At time 0, at work on a healthy machine. */
 nv_job_clock nv_job_clock_start(const nv_availability_plan *plan, double interval_s);
 void nv_job_clock_advance(nv_job_clock *clock, double until_s);
-void nv_job_clock_strike(nv_job_clock *clock, const nv_blow *blow);
+/* At the time that the clock has been advanced to. */
+void nv_job_clock_apply(nv_job_clock *clock, const nv_impact *impact);
 
 /* Work since the last checkpoint counts, as it would if the job ended now. */
 static inline double nv_job_clock_goodput(const nv_job_clock *clock)

@@ -1,7 +1,7 @@
+/* Keeps the lost lanes of each region, and a cache of the simulated time of each state. */
 #include "study/availability/damage.h"
 
-#include "base/map.h"
-#include "base/random.h"
+#include "base/intern.h"
 #include "study/availability/probe.h"
 
 #include <math.h>
@@ -14,10 +14,24 @@ enum {
 typedef struct {
     nv_indices links; /* that have lost lanes */
     int dead_switches;
-    uint64_t shape; /* alike for regions that are built alike */
+    uint32_t shape; /* equal for regions that are built alike */
     double slowdown;
     bool stale;
 } region_state;
+
+/* The key of a simulation in the cache. It is compared as bytes, so it has no padding. */
+typedef struct {
+    uint32_t shape;
+    uint32_t dead_switches;
+    uint32_t most_lost[MAX_LEVELS]; /* lanes, by one device of each level */
+    uint32_t flags;
+} probe_key;
+
+enum {
+    KEY_DAMAGED = 1,
+    KEY_BIT_ERRORS = 2,
+    KEY_WITHOUT_FEC = 4,
+};
 
 struct nv_damage {
     const nv_inventory *inventory;
@@ -26,11 +40,39 @@ struct nv_damage {
     uint32_t *lost_lanes;   /* by link */
     uint32_t *lost_uplanes; /* by device: lanes lost on links that do not lead down */
     region_state *regions;
-    nv_indices troubled; /* regions that are damaged or stale */
+    nv_indices damaged; /* regions that are damaged or stale */
 
-    nv_map times_by_state;
-    NV_ARRAY(double) times_ps;
+    nv_interner states;
+    NV_ARRAY(double) times_ps; /* by the number of a state */
 };
+
+/* Regions have one shape if they have as many links of each kind and rate. */
+static void find_shapes(nv_damage *damage)
+{
+    const nv_inventory *inventory = damage->inventory;
+    nv_interner link_classes = {0}, shapes = {0};
+    nv_indices *counts = NV_NEW(nv_indices, inventory->domain_count + 1); /* by region, then class */
+    for (uint32_t link = 0; link < inventory->topology->link_count; link++) {
+        uint32_t region = nv_inventory_link_region(inventory, link);
+        if (region == NV_NONE)
+            continue;
+        const nv_link_spec *spec = inventory->topology->links[link].spec;
+        double key[] = {spec->kind, nv_link_gbs(spec, spec->lanes)};
+        uint32_t class = nv_intern(&link_classes, key, sizeof key);
+        while (counts[region].count <= class)
+            NV_PUSH(counts[region], 0);
+        counts[region].items[class]++;
+    }
+    for (uint32_t region = 0; region <= inventory->domain_count; region++) {
+        if (counts[region].count > 0)
+            damage->regions[region].shape =
+                nv_intern(&shapes, counts[region].items, counts[region].count * sizeof(uint32_t));
+        free(counts[region].items);
+    }
+    free(counts);
+    nv_interner_free(&link_classes);
+    nv_interner_free(&shapes);
+}
 
 nv_damage *nv_damage_create(const nv_inventory *inventory, uint64_t seed)
 {
@@ -43,13 +85,7 @@ nv_damage *nv_damage_create(const nv_inventory *inventory, uint64_t seed)
                           .lost_lanes = NV_NEW(uint32_t, topology->link_count),
                           .lost_uplanes = NV_NEW(uint32_t, topology->device_count),
                           .regions = NV_NEW(region_state, inventory->domain_count + 1)};
-    for (uint32_t link = 0; link < topology->link_count; link++) {
-        uint32_t region = nv_inventory_link_region(inventory, link);
-        const nv_link_spec *spec = topology->links[link].spec;
-        if (region != NV_NONE)
-            damage->regions[region].shape +=
-                nv_hash_more(spec->kind, (uint64_t)(1e6 * nv_link_gbs(spec, spec->lanes)));
-    }
+    find_shapes(damage);
     return damage;
 }
 
@@ -62,8 +98,8 @@ void nv_damage_free(nv_damage *damage)
     free(damage->halvings);
     free(damage->lost_lanes);
     free(damage->lost_uplanes);
-    free(damage->troubled.items);
-    nv_map_free(&damage->times_by_state);
+    free(damage->damaged.items);
+    nv_interner_free(&damage->states);
     free(damage->times_ps.items);
     free(damage);
 }
@@ -90,7 +126,7 @@ static void update_link(nv_damage *damage, uint32_t link)
     uint32_t index = nv_inventory_link_region(inventory, link);
     region_state *region = &damage->regions[index];
     if (!region->stale && region->links.count == 0)
-        NV_PUSH(damage->troubled, index);
+        NV_PUSH(damage->damaged, index);
     region->stale = true;
     if (before == 0 && lost > 0)
         NV_PUSH(region->links, link);
@@ -121,8 +157,8 @@ void nv_damage_switch(nv_damage *damage, uint32_t device, int change)
 
 void nv_damage_reset(nv_damage *damage)
 {
-    for (uint32_t i = 0; i < damage->troubled.count; i++) {
-        region_state *region = &damage->regions[damage->troubled.items[i]];
+    for (uint32_t i = 0; i < damage->damaged.count; i++) {
+        region_state *region = &damage->regions[damage->damaged.items[i]];
         while (region->links.count > 0) {
             uint32_t link = region->links.items[region->links.count - 1];
             damage->downs[link] = damage->halvings[link] = 0;
@@ -131,7 +167,7 @@ void nv_damage_reset(nv_damage *damage)
         region->dead_switches = 0;
         region->stale = false;
     }
-    damage->troubled.count = 0;
+    damage->damaged.count = 0;
 }
 
 uint32_t nv_damage_live_lanes(const nv_damage *damage, uint32_t link)
@@ -151,12 +187,13 @@ bool nv_damage_cuts_off(const nv_damage *damage, uint32_t device)
     return true;
 }
 
-static bool cached_time(nv_damage *damage, uint64_t state, const nv_probe *probe, double *time_ps,
-                        nv_error *error)
+static bool cached_time(nv_damage *damage, probe_key key, const nv_probe *probe, double *time_ps, nv_error *error)
 {
-    uint32_t index = nv_map_get(&damage->times_by_state, state);
-    if (index != NV_NONE) {
-        *time_ps = damage->times_ps.items[index];
+    key.flags = (probe->lost_lanes ? KEY_DAMAGED : 0) | (probe->bit_errors ? KEY_BIT_ERRORS : 0) |
+                (probe->without_fec ? KEY_WITHOUT_FEC : 0);
+    uint32_t state = nv_intern_find(&damage->states, &key, sizeof key);
+    if (state != NV_NONE) {
+        *time_ps = damage->times_ps.items[state];
         return true;
     }
     if (damage->times_ps.count == MAX_SIMULATIONS)
@@ -166,7 +203,7 @@ static bool cached_time(nv_damage *damage, uint64_t state, const nv_probe *probe
                        MAX_SIMULATIONS);
     if (!nv_probe_time(damage->inventory, probe, time_ps, error))
         return false;
-    nv_map_put(&damage->times_by_state, state, damage->times_ps.count);
+    nv_intern(&damage->states, &key, sizeof key);
     NV_PUSH(damage->times_ps, *time_ps);
     return true;
 }
@@ -185,11 +222,13 @@ static uint32_t leaf_under(const nv_inventory *inventory, uint32_t device)
     return device;
 }
 
-/* Also finds the worst-hit device of the lowest level that has any damage. */
-static uint64_t summarise(const nv_damage *damage, const region_state *region, uint32_t *focus)
+/* A region's state. `focus` gets the worst-hit device of the lowest level that has any damage. */
+static probe_key summarise(const nv_damage *damage, const region_state *region, uint32_t *focus)
 {
     const nv_inventory *inventory = damage->inventory;
-    uint32_t most_lost[MAX_LEVELS] = {0}, devices[MAX_LEVELS] = {0};
+    probe_key key = {.shape = region->shape, .dead_switches = (uint32_t)region->dead_switches};
+    uint32_t *most_lost = key.most_lost;
+    uint32_t devices[MAX_LEVELS] = {0};
     for (uint32_t i = 0; i < 2 * region->links.count; i++) {
         uint32_t device = inventory->topology->links[region->links.items[i / 2]].ends[i % 2];
         uint32_t level = NV_MIN(inventory->levels[device], MAX_LEVELS - 1);
@@ -198,19 +237,16 @@ static uint64_t summarise(const nv_damage *damage, const region_state *region, u
             devices[level] = device;
         }
     }
-    uint64_t state = nv_hash_more(region->shape, (uint64_t)region->dead_switches);
-    for (uint32_t level = MAX_LEVELS; level-- > 0;) {
-        state = nv_hash_more(state, most_lost[level]);
+    for (uint32_t level = MAX_LEVELS; level-- > 0;)
         *focus = most_lost[level] > 0 ? devices[level] : *focus;
-    }
-    return state;
+    return key;
 }
 
 static bool judge_region(nv_damage *damage, uint32_t index, nv_error *error)
 {
     region_state *region = &damage->regions[index];
     uint32_t focus = 0;
-    uint64_t state = summarise(damage, region, &focus);
+    probe_key state = summarise(damage, region, &focus);
     bool is_network = index == damage->inventory->domain_count;
     nv_probe probe = {.region = index,
                       .leaf = is_network ? leaf_under(damage->inventory, focus) : NV_NONE,
@@ -218,7 +254,7 @@ static bool judge_region(nv_damage *damage, uint32_t index, nv_error *error)
 
     /* Leaves need not be alike, so each state of the network has its own reference. */
     double healthy_ps = 0, damaged_ps = 0;
-    if (!cached_time(damage, is_network ? ~state : region->shape, &probe, &healthy_ps, error))
+    if (!cached_time(damage, is_network ? state : (probe_key){.shape = region->shape}, &probe, &healthy_ps, error))
         return false;
     probe.lost_lanes = damage->lost_lanes;
     if (!cached_time(damage, state, &probe, &damaged_ps, error))
@@ -231,8 +267,8 @@ bool nv_damage_slowdowns(nv_damage *damage, double slowdowns[NV_TIER_COUNT], nv_
 {
     for (int tier = 0; tier < NV_TIER_COUNT; tier++)
         slowdowns[tier] = 1;
-    for (uint32_t i = damage->troubled.count; i-- > 0;) {
-        uint32_t index = damage->troubled.items[i];
+    for (uint32_t i = damage->damaged.count; i-- > 0;) {
+        uint32_t index = damage->damaged.items[i];
         region_state *region = &damage->regions[index];
         if (region->stale && region->links.count > 0 && !judge_region(damage, index, error))
             return false;
@@ -242,7 +278,7 @@ bool nv_damage_slowdowns(nv_damage *damage, double slowdowns[NV_TIER_COUNT], nv_
         if (region->links.count > 0)
             *worst = fmax(*worst, region->slowdown);
         else
-            damage->troubled.items[i] = damage->troubled.items[--damage->troubled.count];
+            damage->damaged.items[i] = damage->damaged.items[--damage->damaged.count];
     }
     return true;
 }
@@ -275,11 +311,12 @@ bool nv_damage_error_slowdown(nv_damage *damage, bool without_fec, double *slowd
     if (worst_rate < 1)
         return true;
 
+    probe_key worst_domain = {.shape = NV_NONE};
     double clean_ps = 0, noisy_ps = 0;
-    if (!cached_time(damage, nv_hash_more(without_fec, 0), &probe, &clean_ps, error))
+    if (!cached_time(damage, worst_domain, &probe, &clean_ps, error))
         return false;
     probe.bit_errors = true;
-    if (!cached_time(damage, nv_hash_more(without_fec, 1), &probe, &noisy_ps, error))
+    if (!cached_time(damage, worst_domain, &probe, &noisy_ps, error))
         return false;
     *slowdown = fmax(noisy_ps / clean_ps, 1);
     return true;

@@ -5,7 +5,7 @@
 #ifndef NV_STUDY_AVAILABILITY_DAMAGE_H
 #define NV_STUDY_AVAILABILITY_DAMAGE_H
 
-#include "study/availability/machine.h"
+#include "study/availability/inventory.h"
 
 typedef struct nv_damage nv_damage;
 
@@ -29,12 +29,13 @@ bool nv_damage_cuts_off(const nv_damage *damage, uint32_t device);
  * if a region is cut. */
 bool nv_damage_slowdowns(nv_damage *damage, double slowdowns[NV_TIER_COUNT], nv_error *error);
 
-/* The same for NVLink's steady bit errors, in the domain that has the most. */
+/* The slowdown by NVLink's steady bit errors, in the domain that has the most. */
 bool nv_damage_error_slowdown(nv_damage *damage, bool without_fec, double *slowdown, nv_error *error);
 
 /* The errors a second that reach the CRC check in one link's two directions. */
 double nv_link_error_rate(const nv_link_spec *spec, bool without_fec);
 
+/* How many states have been simulated. */
 uint32_t nv_damage_simulations(const nv_damage *damage);
 
 #endif

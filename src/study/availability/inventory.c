@@ -1,43 +1,50 @@
-#include "study/availability/machine.h"
+/* Sorts a machine's devices and links into NVLink domains and the network. */
+#include "study/availability/inventory.h"
 
 #include "base/map.h"
+#include "topology/search.h"
 
-/* Spreads from the devices in `queue` over links of one tier, giving each switch its region and level. */
-static void climb(nv_inventory *inventory, nv_tier tier, nv_indices *queue, nv_indices *switches)
+typedef struct {
+    nv_inventory *inventory;
+    nv_tier tier;
+    nv_indices *switches;
+} switch_finder;
+
+static bool take_switch(void *context, const nv_topology *topology, uint32_t from, uint32_t link, uint32_t to)
 {
-    const nv_topology *topology = inventory->topology;
-    for (uint32_t next = 0; next < queue->count; next++) {
-        uint32_t device = queue->items[next];
-        for (uint32_t i = 0; i < topology->devices[device].link_count; i++) {
-            const nv_link *link = &topology->links[topology->devices[device].links[i]];
-            uint32_t peer = nv_link_peer(link, device);
-            if (nv_link_tier(link->spec->kind) != tier || inventory->regions[peer] != NV_NONE ||
-                !nv_device_forwards(topology->devices[peer].kind))
-                continue;
-            inventory->regions[peer] = inventory->regions[device];
-            inventory->levels[peer] = inventory->levels[device] + 1;
-            NV_PUSH(*queue, peer);
-            NV_PUSH(*switches, peer);
-        }
-    }
-    free(queue->items);
+    switch_finder *finder = context;
+    nv_inventory *inventory = finder->inventory;
+    if (nv_link_tier(topology->links[link].spec->kind) != finder->tier || inventory->regions[to] != NV_NONE ||
+        !nv_device_forwards(topology->devices[to].kind))
+        return false;
+    inventory->regions[to] = inventory->regions[from];
+    inventory->levels[to] = inventory->levels[from] + 1;
+    NV_PUSH(*finder->switches, to);
+    return true;
+}
+
+/* Runs `search` over the links of one tier, giving each switch its region and level, and frees it. */
+static void find_switches(nv_inventory *inventory, nv_tier tier, nv_search *search, nv_indices *switches)
+{
+    nv_search_links(search, inventory->topology, take_switch, &(switch_finder){inventory, tier, switches});
+    nv_search_free(search);
 }
 
 static void find_domains(nv_inventory *inventory, const nv_paths *paths)
 {
     const nv_topology *topology = inventory->topology;
     nv_map regions_by_domain = {0};
-    nv_indices queue = {0};
+    nv_search search = nv_search_create(topology->device_count);
     for (uint32_t i = 0; i < topology->gpu_count; i++) {
         uint32_t gpu = topology->gpus[i], domain = nv_nvlink_domain(paths, gpu);
         if (nv_map_get(&regions_by_domain, domain) == NV_NONE)
             nv_map_put(&regions_by_domain, domain, inventory->domain_count++);
         inventory->regions[gpu] = nv_map_get(&regions_by_domain, domain);
         inventory->node_gpus[nv_inventory_node(inventory, gpu)]++;
-        NV_PUSH(queue, gpu);
+        nv_search_reach(&search, gpu, 0);
     }
     nv_map_free(&regions_by_domain);
-    climb(inventory, NV_TIER_NVLINK, &queue, &inventory->nvswitches);
+    find_switches(inventory, NV_TIER_NVLINK, &search, &inventory->nvswitches);
 
     bool *controlled = NV_NEW(bool, inventory->domain_count);
     for (uint32_t i = 0; i < inventory->nvswitches.count; i++) {
@@ -61,7 +68,7 @@ static bool is_cabled(const nv_topology *topology, uint32_t nic)
 static void find_network(nv_inventory *inventory, nv_paths *paths)
 {
     const nv_topology *topology = inventory->topology;
-    nv_indices queue = {0};
+    nv_search search = nv_search_create(topology->device_count);
     for (uint32_t i = 0; i < topology->gpu_count; i++) {
         uint32_t nic = inventory->domain_count > 1 ? nv_nearest_nic(paths, topology->gpus[i]) : NV_NONE;
         inventory->gpu_nics[i] = nic != NV_NONE && is_cabled(topology, nic) ? nic : NV_NONE;
@@ -69,9 +76,9 @@ static void find_network(nv_inventory *inventory, nv_paths *paths)
             continue;
         inventory->regions[nic] = inventory->domain_count;
         NV_PUSH(inventory->nics, nic);
-        NV_PUSH(queue, nic);
+        nv_search_reach(&search, nic, 0);
     }
-    climb(inventory, NV_TIER_NETWORK, &queue, &inventory->network_switches);
+    find_switches(inventory, NV_TIER_NETWORK, &search, &inventory->network_switches);
 }
 
 uint32_t nv_inventory_link_region(const nv_inventory *inventory, uint32_t link)

@@ -1,6 +1,6 @@
 /* The parts of a machine that a job depends on, sorted for drawing faults. */
-#ifndef NV_STUDY_AVAILABILITY_MACHINE_H
-#define NV_STUDY_AVAILABILITY_MACHINE_H
+#ifndef NV_STUDY_AVAILABILITY_INVENTORY_H
+#define NV_STUDY_AVAILABILITY_INVENTORY_H
 
 #include "topology/paths/path.h"
 

@@ -1,3 +1,4 @@
+/* Counts the spares and the empty places, and the share of the GPUs that they leave at work. */
 #include "study/availability/nodes.h"
 
 nv_node_pool nv_node_pool_create(const nv_inventory *inventory, const nv_availability_plan *plan)

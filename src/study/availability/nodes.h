@@ -3,7 +3,7 @@
 #define NV_STUDY_AVAILABILITY_NODES_H
 
 #include "study/availability/availability.h"
-#include "study/availability/machine.h"
+#include "study/availability/inventory.h"
 
 /* A place is a node's position in the machine, which a spare or a repaired node can fill. */
 typedef struct {

@@ -1,6 +1,8 @@
+/* Cuts the part around some damage out of a machine, and simulates traffic on it. */
 #include "study/availability/probe.h"
 
 #include "sim/simulate.h"
+#include "topology/search.h"
 #include "workload/graph.h"
 
 #include <math.h>
@@ -33,33 +35,26 @@ static uint32_t leaf_of(const nv_inventory *inventory, uint32_t gpu_number)
     return NV_NONE;
 }
 
-/* Keeps the switches on the shortest paths from `leaf` to the switches that are kept already. */
-static void keep_paths_from(const nv_inventory *inventory, uint32_t leaf, bool *kept)
+static bool leads_to_net_switch(void *context, const nv_topology *topology, uint32_t from, uint32_t link, uint32_t to)
 {
-    const nv_topology *topology = inventory->topology;
-    uint32_t *distances = NV_NEW(uint32_t, topology->device_count); /* from 1; 0 if not reached */
-    nv_indices queue = {0};
-    distances[leaf] = 1;
-    NV_PUSH(queue, leaf);
-    for (uint32_t next = 0; next < queue.count; next++) {
-        const nv_device *device = &topology->devices[queue.items[next]];
-        for (uint32_t i = 0; i < device->link_count; i++) {
-            uint32_t peer = nv_link_peer(&topology->links[device->links[i]], queue.items[next]);
-            if (topology->devices[peer].kind == NV_DEVICE_NET_SWITCH && distances[peer] == 0) {
-                distances[peer] = distances[queue.items[next]] + 1;
-                NV_PUSH(queue, peer);
-            }
-        }
-    }
-    for (uint32_t next = queue.count; next-- > 1;) {
-        uint32_t index = queue.items[next];
+    (void)context, (void)from, (void)link;
+    return topology->devices[to].kind == NV_DEVICE_NET_SWITCH;
+}
+
+/* Keeps the switches on the shortest paths from `leaf` to the switches that are kept already. */
+static void keep_paths_from(const nv_topology *topology, uint32_t leaf, bool *kept)
+{
+    nv_search search = nv_search_create(topology->device_count);
+    nv_search_reach(&search, leaf, 0);
+    nv_search_links(&search, topology, leads_to_net_switch, NULL);
+    for (uint32_t next = search.count; next-- > 1;) {
+        uint32_t index = search.order[next];
         for (uint32_t i = 0; kept[index] && i < topology->devices[index].link_count; i++) {
             uint32_t peer = nv_link_peer(&topology->links[topology->devices[index].links[i]], index);
-            kept[peer] |= distances[peer] + 1 == distances[index];
+            kept[peer] |= search.hops[peer] == search.hops[index] - 1;
         }
     }
-    free(queue.items);
-    free(distances);
+    nv_search_free(&search);
 }
 
 static void choose_network(const nv_inventory *inventory, uint32_t leaf, bool *kept, nv_indices *ranks)
@@ -79,7 +74,7 @@ static void choose_network(const nv_inventory *inventory, uint32_t leaf, bool *k
             kept_nodes[nv_inventory_node(inventory, gpu)] = true;
         }
     }
-    keep_paths_from(inventory, leaf, kept);
+    keep_paths_from(topology, leaf, kept);
     for (uint32_t i = 0; i < topology->device_count; i++) {
         nv_device_kind kind = topology->devices[i].kind;
         if (kind == NV_DEVICE_PCIE_SWITCH || kind == NV_DEVICE_CPU || kind == NV_DEVICE_MEMORY)

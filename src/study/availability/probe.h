@@ -4,7 +4,7 @@
 #ifndef NV_STUDY_AVAILABILITY_PROBE_H
 #define NV_STUDY_AVAILABILITY_PROBE_H
 
-#include "study/availability/machine.h"
+#include "study/availability/inventory.h"
 
 typedef struct {
     uint32_t region;

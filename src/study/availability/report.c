@@ -25,25 +25,25 @@ static void add_goodput(cJSON *object, const nv_sample *goodput)
     add_figure(object, "goodput_ci95", nv_sample_ci95(goodput), 6);
 }
 
-static void add_faults(cJSON *document, const nv_availability_tally *tally)
+static void add_faults(cJSON *document, const nv_availability_means *means)
 {
     cJSON *rows = cJSON_AddArrayToObject(document, "faults");
     for (int hazard = 0; hazard < NV_HAZARD_COUNT; hazard++) {
-        const double *counts = tally->faults[hazard];
+        const double *counts = means->faults[hazard];
         double total = 0;
-        for (int layer = 0; layer <= NV_DEFENCE_COUNT; layer++)
+        for (int layer = 0; layer < NV_LAYER_COUNT; layer++)
             total += counts[layer];
         if (total == 0)
             continue;
         cJSON *row = nv_add_row(rows);
         cJSON_AddStringToObject(row, "kind", nv_hazard_names[hazard]);
         add_figure(row, "count", total, 4);
-        add_figure(row, "rollbacks", counts[NV_ROLLBACK], 4);
-        add_figure(row, "lost_h", tally->lost_by_hazard_s[hazard] / HOUR_S, 6);
+        add_figure(row, "rollbacks", counts[NV_LAYER_ROLLBACK], 4);
+        add_figure(row, "lost_h", means->lost_by_hazard_s[hazard] / HOUR_S, 6);
         cJSON *absorbed = cJSON_AddObjectToObject(row, "absorbed");
-        for (int layer = 0; layer < NV_DEFENCE_COUNT; layer++)
+        for (int layer = 0; layer < NV_LAYER_ROLLBACK; layer++)
             if (counts[layer] > 0)
-                add_figure(absorbed, nv_defence_names[layer], counts[layer], 4);
+                add_figure(absorbed, nv_layer_names[layer], counts[layer], 4);
     }
 }
 
@@ -51,13 +51,13 @@ static void add_layers(cJSON *document, const nv_availability *study)
 {
     cJSON *goodputs = cJSON_AddObjectToObject(document, "goodput_without");
     cJSON *rows = cJSON_AddArrayToObject(document, "without_layer");
-    for (int defence = 0; defence < NV_DEFENCE_COUNT; defence++) {
-        const nv_layer_result *layer = &study->layers[defence];
+    for (int index = 0; index < NV_LAYER_COUNT; index++) {
+        const nv_layer_result *layer = &study->layers[index];
         if (!layer->simulated)
             continue;
-        add_figure(goodputs, nv_defence_names[defence], layer->goodput.mean, 6);
+        add_figure(goodputs, nv_layer_names[index], layer->goodput.mean, 6);
         cJSON *row = nv_add_row(rows);
-        cJSON_AddStringToObject(row, "layer", nv_defence_names[defence]);
+        cJSON_AddStringToObject(row, "layer", nv_layer_names[index]);
         add_goodput(row, &layer->goodput);
         add_figure(row, "worth", layer->gain.mean, 6);
         add_figure(row, "worth_ci95", nv_sample_ci95(&layer->gain), 6);
@@ -68,15 +68,15 @@ static void add_layers(cJSON *document, const nv_availability *study)
 void nv_availability_add_json(cJSON *document, const nv_topology *topology, const nv_availability_plan *plan,
                               const nv_availability *study, double mfu)
 {
-    const nv_availability_tally *tally = &study->tally;
+    const nv_availability_means *means = &study->means;
     cJSON_AddStringToObject(document, "machine", topology->name);
     cJSON_AddNumberToObject(document, "gpus", topology->gpu_count);
     cJSON_AddNumberToObject(document, "days", plan->days);
     cJSON_AddNumberToObject(document, "runs", study->runs);
-    add_goodput(document, &tally->goodput);
+    add_goodput(document, &means->goodput);
     add_figure(document, "mfu", mfu, 6);
-    add_figure(document, "effective_mfu", mfu * tally->goodput.mean, 6);
-    add_figure(document, "rollbacks", tally->rollbacks, 4);
+    add_figure(document, "effective_mfu", mfu * means->goodput.mean, 6);
+    add_figure(document, "rollbacks", means->rollbacks, 4);
     add_figure(document, "job_mtbf_s", study->mtbf_s, 1);
     add_figure(document, "checkpoint_cost_s", plan->checkpoint_cost_s, 3);
     add_figure(document, "checkpoint_interval_s", study->interval_s, 3);
@@ -90,8 +90,8 @@ void nv_availability_add_json(cJSON *document, const nv_topology *topology, cons
 
     cJSON *lost = cJSON_AddObjectToObject(document, "lost_h");
     for (int loss = 0; loss < NV_LOSS_COUNT; loss++)
-        add_figure(lost, nv_loss_names[loss], tally->lost_s[loss] / HOUR_S, 6);
-    add_faults(document, tally);
+        add_figure(lost, nv_loss_names[loss], means->lost_s[loss] / HOUR_S, 6);
+    add_faults(document, means);
     add_layers(document, study);
     cJSON *intervals = cJSON_AddArrayToObject(document, "intervals");
     for (int i = 0; i < NV_INTERVAL_POINTS; i++) {

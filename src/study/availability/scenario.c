@@ -1,8 +1,23 @@
+/* Works out which layers are on, and the rate of each kind of fault over a whole machine. */
 #include "study/availability/scenario.h"
 
 #include "study/availability/damage.h"
 
 #include <math.h>
+
+nv_recovery nv_scenario_layers(const nv_topology *topology, bool predictive)
+{
+    nv_recovery recovery = nv_recovery_of(&topology->recovery);
+    recovery.on[NV_LAYER_FAILOVER] = topology->reliability.controller_failover;
+    recovery.on[NV_LAYER_PREDICTION] = predictive || recovery.on[NV_LAYER_MONITOR];
+    recovery.on[NV_LAYER_MONITOR] = false;
+    for (uint32_t link = 0; link < topology->link_count; link++) {
+        const nv_link_spec *spec = topology->links[link].spec;
+        recovery.on[NV_LAYER_FEC] |= spec->kind == NV_LINK_NVLINK && spec->fec.n > 0;
+        recovery.on[NV_LAYER_ARQ] |= spec->kind == NV_LINK_NVLINK && spec->arq;
+    }
+    return recovery;
+}
 
 static double rate_of(double components, double mtbf_s)
 {
@@ -10,16 +25,16 @@ static double rate_of(double components, double mtbf_s)
 }
 
 /* Steady bit errors on links whose ARQ is off, which go straight to link recovery. */
-static double unretried_error_rate(const nv_inventory *inventory, const nv_ladder *ladder)
+static double unretried_error_rate(const nv_inventory *inventory, const nv_recovery *recovery)
 {
     const nv_link_spec *last = NULL;
     double total = 0, each = 0;
     for (uint32_t i = 0; i < inventory->nvlinks.count; i++) {
         const nv_link_spec *spec = inventory->topology->links[inventory->nvlinks.items[i]].spec;
         if (spec != last)
-            each = spec->arq && nv_ladder_has(ladder, NV_DEFENCE_ARQ)
+            each = spec->arq && recovery->on[NV_LAYER_ARQ]
                        ? 0
-                       : nv_link_error_rate(spec, !nv_ladder_has(ladder, NV_DEFENCE_FEC));
+                       : nv_link_error_rate(spec, !recovery->on[NV_LAYER_FEC]);
         last = spec;
         total += each;
     }
@@ -46,20 +61,20 @@ static void set_component_rates(nv_scenario *scenario)
     rates[NV_HAZARD_FLAP] = rate_of(links, spec->flap_mtbf_s);
     rates[NV_HAZARD_BURST] = rate_of(links, spec->burst_mtbf_s);
 
-    double error_rate = unretried_error_rate(inventory, &scenario->ladder);
-    nv_verdict verdict = nv_climb_signal_loss(&scenario->ladder, 0);
-    if (verdict.layer == NV_DEFENCE_RECALIBRATION)
-        scenario->error_speed = exp(-error_rate * verdict.pause_s);
+    double error_rate = unretried_error_rate(inventory, &scenario->recovery);
+    nv_recovery_outcome outcome = nv_recover_signal_loss(&scenario->recovery, 0);
+    if (outcome.layer == NV_LAYER_RECALIBRATION)
+        scenario->error_speed = exp(-error_rate * outcome.pause_s);
     else
         rates[NV_HAZARD_BIT_ERROR] = error_rate;
 }
 
 nv_scenario nv_scenario_make(const nv_inventory *inventory, const nv_availability_plan *plan,
-                             unsigned defences)
+                             nv_recovery recovery)
 {
     nv_scenario scenario = {.inventory = inventory,
                             .plan = plan,
-                            .ladder = {&inventory->topology->recovery, defences},
+                            .recovery = recovery,
                             .error_slowdown = 1,
                             .error_speed = 1,
                             .mtbf_s = INFINITY};

@@ -2,13 +2,13 @@
 #ifndef NV_STUDY_AVAILABILITY_SCENARIO_H
 #define NV_STUDY_AVAILABILITY_SCENARIO_H
 
-#include "study/availability/ladder.h"
-#include "study/availability/machine.h"
+#include "study/availability/availability.h"
+#include "study/availability/inventory.h"
 
 typedef struct {
     const nv_inventory *inventory;
     const nv_availability_plan *plan;
-    nv_ladder ladder;
+    nv_recovery recovery;
     double rates[NV_HAZARD_COUNT]; /* faults a second, over the whole machine */
     double total_rate;
     double error_slowdown; /* of NVLink traffic, by the replays of steady bit errors */
@@ -16,8 +16,12 @@ typedef struct {
     double mtbf_s;         /* between rollbacks, for judging whether a repaired node is worth a stop */
 } nv_scenario;
 
+/* The layers that a machine's parameters switch on. Here FEC and ARQ are NVLink's, and prediction stands for
+ * the health monitor. */
+nv_recovery nv_scenario_layers(const nv_topology *topology, bool predictive);
+
 /* The caller fills in `error_slowdown` and `mtbf_s`, which start as 1 and INFINITY. */
 nv_scenario nv_scenario_make(const nv_inventory *inventory, const nv_availability_plan *plan,
-                             unsigned defences);
+                             nv_recovery recovery);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "base/map.h"
 #include "study/run/report/explain.h"
+#include "topology/search.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -186,7 +187,7 @@ static void find_edges(layout *layout)
 nv_diagram nv_diagram_lay_out(const nv_topology *topology)
 {
     nv_diagram diagram = {.topology = topology, .edge_of_link = NV_NEW(uint32_t, topology->link_count)};
-    layout layout = {&diagram, nv_device_levels(topology), NV_NEW(uint32_t, topology->device_count),
+    layout layout = {&diagram, nv_hops_from_gpus(topology), NV_NEW(uint32_t, topology->device_count),
                      NV_NEW(uint32_t, topology->device_count), NV_NEW(double, topology->device_count)};
     find_bands(&layout);
     for (uint32_t level = 0; level <= MAX_LEVEL; level++)

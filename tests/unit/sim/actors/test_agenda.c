@@ -26,7 +26,8 @@ static bool play(void *self, uint32_t index, nv_worker *worker, nv_text *output,
     if (!nv_engine_start(error))
         return false;
     stage->seen = output;
-    stage->agenda = nv_agenda_create(&(nv_role){"element", CROWD, 64, stage->handle}, 1, stage);
+    nv_role role = {"element", 64, stage->handle};
+    stage->agenda = nv_agenda_create(&role, stage);
     nv_engine_run(stage->scheduler, stage);
     return true;
 }

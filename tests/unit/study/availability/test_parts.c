@@ -1,23 +1,22 @@
-#include "base/clock.h"
+/* A job's clock, and the simulated slowdown of a damaged fabric. */
 #include "study/availability/clock.h"
 #include "study/availability/damage.h"
-#include "study/availability/ladder.h"
 #include "support/graphs.h"
 
 static const nv_availability_plan plan = {.checkpoint_cost_s = 10, .restart_cost_s = 50};
 
-static void strike_at(nv_job_clock *clock, double at_s, nv_blow blow)
+static void apply_at(nv_job_clock *clock, double at_s, nv_impact impact)
 {
     nv_job_clock_advance(clock, at_s);
-    nv_job_clock_strike(clock, &blow);
+    nv_job_clock_apply(clock, &impact);
 }
 
 START_TEST(a_rollback_loses_the_work_since_the_last_whole_checkpoint)
 {
     nv_job_clock clock = nv_job_clock_start(&plan, 100);
-    nv_blow rollback = {NV_BLOW_ROLLBACK, NV_HAZARD_GPU, .capacity = 1, .speed = 1};
-    strike_at(&clock, 325, rollback); /* halfway through the third checkpoint */
-    strike_at(&clock, 345, rollback); /* during the restart, which begins again */
+    nv_impact rollback = {NV_IMPACT_ROLLBACK, NV_HAZARD_GPU, .capacity = 1, .speed = 1};
+    apply_at(&clock, 325, rollback); /* halfway through the third checkpoint */
+    apply_at(&clock, 345, rollback); /* during the restart, which begins again */
     nv_job_clock_advance(&clock, 425);
     assert_near(clock.lost_s[NV_LOSS_LOST_WORK], 100, 1e-12);
     assert_near(clock.lost_s[NV_LOSS_CHECKPOINTS], 25, 1e-12);
@@ -30,9 +29,9 @@ END_TEST
 START_TEST(pauses_planned_stops_and_slow_running_lose_no_work)
 {
     nv_job_clock clock = nv_job_clock_start(&plan, 1000);
-    strike_at(&clock, 100, (nv_blow){NV_BLOW_PAUSE, NV_HAZARD_LINK, 5, .capacity = 1, .speed = 0.8});
-    strike_at(&clock, 205, (nv_blow){NV_BLOW_PLANNED_STOP, NV_HAZARD_GPU, .capacity = 0, .speed = 1});
-    strike_at(&clock, 300, (nv_blow){.capacity = 0.5, .speed = 1});
+    apply_at(&clock, 100, (nv_impact){NV_IMPACT_PAUSE, NV_HAZARD_LINK, 5, .capacity = 1, .speed = 0.8});
+    apply_at(&clock, 205, (nv_impact){NV_IMPACT_PLANNED_STOP, NV_HAZARD_GPU, .capacity = 0, .speed = 1});
+    apply_at(&clock, 300, (nv_impact){.capacity = 0.5, .speed = 1});
     nv_job_clock_advance(&clock, 450);
     assert_near(clock.lost_s[NV_LOSS_PAUSES], 5, 1e-12);
     assert_near(clock.lost_s[NV_LOSS_DEGRADED], 20, 1e-12);
@@ -48,40 +47,6 @@ START_TEST(best_interval_agrees_with_daly)
     static const double costs_s[] = {10, 60, 300}, daly_s[] = {465, 1116, 2389};
     assert_near(nv_daly_interval_s(11124, costs_s[_i]), daly_s[_i], 0.001);
     assert_near(nv_best_interval_s(11124, costs_s[_i]), daly_s[_i], 0.002);
-}
-END_TEST
-
-static void assert_verdict(nv_verdict verdict, nv_defence layer, double pause_s, double outage_s)
-{
-    ck_assert_str_eq(nv_defence_names[verdict.layer], nv_defence_names[layer]);
-    ck_assert_double_eq_tol(verdict.pause_s, pause_s, 1e-9);
-    ck_assert_double_eq_tol(fmin(verdict.outage_s, 1e6), fmin(outage_s, 1e6), 1e-9);
-}
-
-START_TEST(a_fault_climbs_until_a_layer_absorbs_it)
-{
-    nv_recovery_spec recovery = {.recalibration_ps = NV_MS,
-                                 .retrain_ps = 10 * NV_SECOND,
-                                 .recovery_limit = 3,
-                                 .detect_ps = 100 * NV_MS,
-                                 .drain_ps = 2 * NV_MS};
-    nv_link_spec link = {.lanes = 2, .arq = true, .ack_timeout_ps = NV_US, .retry_limit = 16};
-    nv_ladder ladder = {&recovery, ~0U};
-    assert_verdict(nv_climb_noise(&ladder, &link, 15e-6), NV_DEFENCE_ARQ, 16e-6, 0);
-    assert_verdict(nv_climb_noise(&ladder, &link, 17e-6), NV_DEFENCE_RECALIBRATION, 1.017e-3, 0);
-    assert_verdict(nv_climb_signal_loss(&ladder, 0.5), NV_DEFENCE_RETRAINING, 0.102, 10.5);
-    assert_verdict(nv_climb_dead_part(&ladder, true), NV_DEFENCE_PREDICTION, 0.002, INFINITY);
-    assert_verdict(nv_climb_dead_lane(&ladder, &link, true), NV_DEFENCE_LANES, 0.001, 0);
-    assert_verdict(nv_climb_dead_lane(&ladder, &link, false), NV_DEFENCE_ISOLATION, 0.102, INFINITY);
-
-    ladder.defences &= ~NV_DEFENCE_BIT(NV_DEFENCE_ARQ);
-    assert_verdict(nv_climb_noise(&ladder, &link, 0), NV_DEFENCE_RECALIBRATION, 0.001, 0);
-    ladder.defences &= ~NV_DEFENCE_BIT(NV_DEFENCE_RECALIBRATION);
-    assert_verdict(nv_climb_noise(&ladder, &link, 0), NV_DEFENCE_RETRAINING, 0.102, 10);
-    ladder.defences &= ~NV_DEFENCE_BIT(NV_DEFENCE_RETRAINING);
-    assert_verdict(nv_climb_noise(&ladder, &link, 0), NV_DEFENCE_ISOLATION, 0.102, INFINITY);
-    ladder.defences &= ~NV_DEFENCE_BIT(NV_DEFENCE_ISOLATION);
-    assert_verdict(nv_climb_noise(&ladder, &link, 0), NV_ROLLBACK, 0, INFINITY);
 }
 END_TEST
 
@@ -150,7 +115,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_rollback_loses_the_work_since_the_last_whole_checkpoint);
     tcase_add_test(tests, pauses_planned_stops_and_slow_running_lose_no_work);
     tcase_add_loop_test(tests, best_interval_agrees_with_daly, 0, 3);
-    tcase_add_test(tests, a_fault_climbs_until_a_layer_absorbs_it);
     tcase_add_test(tests, damaged_domains_are_simulated_once_for_each_state);
     tcase_add_test(tests, a_leaf_with_half_its_uplinks_takes_twice_as_long);
 }
