@@ -49,9 +49,9 @@ const nv_param_table nv_recovery_params = {params, NV_COUNT(params)};
 
 /* ---- The layers ---- */
 
-const char *const nv_layer_names[] = {
-    "",        "fec",       "plr",      "arq",        "recalibration", "retraining", "lanes",
-    "monitor", "isolation", "failover", "prediction", "rebuild",       "rollback"};
+const char *const nv_layer_names[] = {"",           "fec",     "plr",     "arq",       "recalibration",
+                                      "retraining", "lanes",   "monitor", "isolation", "failover",
+                                      "prediction", "rebuild", "rollback"};
 
 /* Where a fault goes when a layer is off, or cannot absorb it. */
 static const nv_recovery_layer fallbacks[NV_LAYER_COUNT] = {

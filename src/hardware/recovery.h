@@ -30,7 +30,7 @@ typedef struct {
     int64_t recalibration_ps;
     bool retraining; /* a link that cannot recalibrate, or was isolated, trains from the start */
     int64_t retrain_ps;
-    double lock_jitter;      /* a lane takes up to this share longer than the recalibration or retraining time */
+    double lock_jitter; /* a lane takes up to this share longer than the recalibration or retraining time */
     uint32_t recovery_limit; /* recoveries without progress that leave a link down */
     uint32_t flap_limit;     /* flaps after which a link is held down until the flapping ends */
 

@@ -1,6 +1,5 @@
 #include "sim/tally.h"
 
-
 enum {
     BUSIEST_KEPT = 8
 };

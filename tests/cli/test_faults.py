@@ -201,6 +201,25 @@ class Monitor(FaultTest):
         self.assertEqual(self.layer(row), "monitor")
         self.assertLess(row["time_us"], self.copy(size="1G")["time_us"] * 18 / 17)
 
+    def test_a_draining_link_takes_no_new_packets(self):
+        """The alarm comes at 10 us, and the drain outlasts the copy. The link sends for those 10 us at 25 GB/s,
+        and then at most what it had been given, for which 5 us is ample."""
+        for fidelity in ("packet", "train", "flow"):
+            row = self.copy(f"ber,on={LINK},rate=1e-4", extra=["--fidelity", fidelity, "--links"],
+                            settings=["recovery.monitor_drain=on", "recovery.monitor_interval=10us"])
+            self.assertEqual(self.event(row, "draining")["at_us"], 10)
+            self.assertNotIn("isolated", self.states(row))
+            sent = next(link["wire_bytes"] for link in row["links"] if link["link"] == LINK and link["from"] == "gpu0")
+            self.assertLess(sent, 15e-6 * 25e9)
+
+    def test_a_link_that_recovers_while_it_drains_takes_no_new_packets(self):
+        """It is silent from 20 us, drains from 40 us and is back at 55 us, long before the copy ends."""
+        row = self.copy(f"link_flap,on={LINK},at=20us,for=30us", extra=["--links"],
+                        settings=QUICK + ["recovery.drain_time=1ms"])
+        self.assertEqual(self.states(row), ["link_flap", "down", "recovering", "active"])
+        sent = next(link["wire_bytes"] for link in row["links"] if link["link"] == LINK and link["from"] == "gpu0")
+        self.assertLess(sent, 25e-6 * 25e9)
+
     def test_packets_that_overtake_their_own_drained_link_are_still_accounted_for(self):
         for seed in range(20):
             row = self.row("dgx_h100", "all_reduce", "256K", "--fidelity", "train", "--seed", seed,
@@ -335,9 +354,13 @@ class Repeatability(FaultTest):
         self.assertEqual(self.rows("1M"), rows[1:2])
         self.assertNotEqual(self.rows("4M", "--seed", "2")[0]["time_us"], rows[0]["time_us"])
 
-    def test_every_lane_link_and_port_is_woken(self):
-        row = self.copy(size="8")
-        self.assertGreaterEqual(row["counters"]["actor_wakeups"], 144 * (2 + 1 + 1))
+    def test_only_links_that_faults_name_add_to_the_bring_up(self):
+        def wakeups(*faults, machine=H100, settings=()):
+            return self.copy(*faults, size="8", machine=machine, settings=settings)["counters"]["actor_wakeups"]
+        self.assertEqual(wakeups(machine="cluster_h100_ib", settings=["nodes=2"]),
+                         wakeups(machine="cluster_h100_ib", settings=["nodes=16"]))
+        # Each of the 18 has two lanes, a link and a port to wake.
+        self.assertGreaterEqual(wakeups("ber,on=gpu0/link*,rate=0") - wakeups(), 18 * (2 + 1 + 1))
 
 
 class Examples(FaultTest):

@@ -27,15 +27,15 @@ typedef enum {
 typedef enum {
     NV_LANE_ASSESS,      /* a fault on it began, changed or ended */
     NV_LANE_RECALIBRATE, /* about: the link's attempt */
-    NV_LANE_RETRAIN, /* about: the link's attempt */
-    NV_LANE_LOCK, /* about: the link's attempt */
+    NV_LANE_RETRAIN,     /* about: the link's attempt */
+    NV_LANE_LOCK,        /* about: the link's attempt */
 
     NV_LINK_POWER_ON,
     NV_LINK_ASSESS, /* a lane, a port or a fault changed */
     NV_LINK_REPAIRED,
-    NV_LINK_FLAP_OUT, /* about: an index into the link's sites */
+    NV_LINK_FLAP_OUT,  /* about: an index into the link's sites */
     NV_LINK_FLAP_BACK, /* about: an index into the link's sites */
-    NV_LINK_ESCALATE, /* it reached its retry limit; about: whether it made progress since the last time */
+    NV_LINK_ESCALATE,  /* it reached its retry limit; about: whether it made progress since the last time */
     NV_LINK_DRAIN,
     NV_LINK_ISOLATE,
     NV_LINK_RETIRE, /* isolation of a link that the health monitor gave up */
@@ -47,11 +47,11 @@ typedef enum {
     NV_PORT_DRAIN,
     NV_PORT_ISOLATE,
 
-    NV_MANAGER_SILENCE, /* about: a link that fell silent one detection time ago */
-    NV_MANAGER_WORN, /* about: a link that the health monitor gave up */
+    NV_MANAGER_SILENCE,  /* about: a link that fell silent one detection time ago */
+    NV_MANAGER_WORN,     /* about: a link that the health monitor gave up */
     NV_MANAGER_DRAINING, /* about: a link that is up, and takes no new packets */
-    NV_MANAGER_READY, /* about: an isolated link that has retrained */
-    NV_MANAGER_APPLY, /* a drain has ended */
+    NV_MANAGER_READY,    /* about: an isolated link that has retrained */
+    NV_MANAGER_APPLY,    /* a drain has ended */
 
     NV_MONITOR_WATCH, /* about: the link */
     NV_MONITOR_START,
@@ -59,9 +59,9 @@ typedef enum {
 
     NV_INJECTOR_PREPARE,
     NV_INJECTOR_START,
-    NV_INJECTOR_BEGIN, /* about: the fault */
+    NV_INJECTOR_BEGIN,  /* about: the fault */
     NV_INJECTOR_WORSEN, /* about: the fault */
-    NV_INJECTOR_END, /* about: the fault */
+    NV_INJECTOR_END,    /* about: the fault */
 } nv_signal_kind;
 
 typedef enum {
@@ -99,8 +99,8 @@ typedef struct {
     nv_link_state state;
     nv_random random;
     NV_ARRAY(nv_site_state) sites;
-    uint64_t lanes_in_use; /* a bit for each lane */
-    uint32_t width; /* how many those are */
+    uint64_t lanes_in_use;  /* a bit for each lane */
+    uint32_t width;         /* how many those are */
     uint32_t attempt;       /* counts its trainings and recalibrations */
     uint32_t futile;        /* recoveries since it last made progress */
     const char *down_cause; /* while it is down */
@@ -127,9 +127,9 @@ typedef enum {
 
 /* The state of the actors that make up one link. */
 typedef struct {
-    bool shared; /* by a class of links, so it must not change once trained */
+    bool shared;           /* by a class of links, so it must not change once trained */
     uint32_t trained_link; /* the link whose actors bring it up */
-    uint32_t lane_count; /* spares included */
+    uint32_t lane_count;   /* spares included */
     nv_link_actor link;
     nv_port_state ports[2]; /* by end */
     nv_lane_actor lanes[];
@@ -178,7 +178,7 @@ typedef struct {
     bool timed;          /* false while the links are first brought up */
     nv_event_log log;
 
-    nv_link_parts **parts; /* by link */
+    nv_link_parts **parts;               /* by link */
     NV_ARRAY(nv_link_parts *) allocated; /* each of those once */
     nv_manager_actor manager;
     nv_monitor_actor monitor;
@@ -202,7 +202,8 @@ void nv_actors_bring_up(nv_actors *actors);
 void nv_actors_start(nv_actors *actors);
 
 /* Signals a lane or a port of `link`; `part` is the lane's number or the port's end. Before the timed part,
- * any wait lasts a nanosecond: its length could not be observed, and SimGrid's clock is most precise near 0. */
+ * any wait lasts a nanosecond: its length could not be observed, and SimGrid's clock is most precise near 0.
+ */
 void nv_actors_post_part(nv_actors *actors, int64_t delay_ps, nv_signal_kind what, uint32_t link,
                          uint32_t part, uint32_t about);
 

@@ -24,7 +24,8 @@ static bool read_faults(const nv_actors *actors, uint32_t link, uint32_t number,
         dead |= kind == NV_FAULT_LANE_DOWN;
         if (kind == NV_FAULT_BER)
             ber = NV_MAX(ber, actors->fault_states[site->fault].rate);
-        if (kind == NV_FAULT_BURST && mean_burst_ber(actors, site->fault) > mean_burst_ber(actors, lane->burst))
+        if (kind == NV_FAULT_BURST &&
+            mean_burst_ber(actors, site->fault) > mean_burst_ber(actors, lane->burst))
             lane->burst = site->fault;
     }
     lane->ber = ber >= 0 ? ber : actors->topology->links[link].spec->ber;

@@ -40,7 +40,8 @@ static const char *obstacle(const nv_actors *actors, uint32_t link)
     for (uint32_t end = 0; end < 2; end++) {
         if (actors->parts[link]->ports[end] == NV_PORT_DEAD)
             return "its switch is dead";
-        if (!nv_link_has_port(actors, link, end) && actors->device_faults[actors->topology->links[link].ends[end]])
+        if (!nv_link_has_port(actors, link, end) &&
+            actors->device_faults[actors->topology->links[link].ends[end]])
             return "its GPU is dead";
     }
     for (uint32_t i = actor->sites.count; i-- > 0;) {
@@ -163,7 +164,8 @@ static void assess(nv_actors *actors, uint32_t link)
         go_down(actors, link, cause);
     else if (actor->state == NV_LINK_STATE_DOWN)
         recover(actors, link, "the fault has passed");
-    else if ((actor->lanes_in_use & dead_lanes(actors->parts[link])) != 0 || actor->width != possible_width(actors, link))
+    else if ((actor->lanes_in_use & dead_lanes(actors->parts[link])) != 0 ||
+             actor->width != possible_width(actors, link))
         recover(actors, link, "its lanes changed");
     else if (!nv_link_is_up(actor) && nv_link_lanes_locked(actors, link) && start_ports(actors, link))
         come_up(actors, link);

@@ -70,7 +70,8 @@ static void retire(nv_actors *actors, uint32_t link)
         drain(actors, link, NV_ROUTED_RETIRING);
     else
         nv_log_detail(nv_actors_log_link(actors, link, "kept"), "%s",
-                      actors->recovery.on[NV_LAYER_ISOLATION] ? "too few links would be left" : "isolation is off");
+                      actors->recovery.on[NV_LAYER_ISOLATION] ? "too few links would be left"
+                                                              : "isolation is off");
 }
 
 static void note_if_lost(nv_actors *actors, uint32_t device)

@@ -1,7 +1,7 @@
 /* The health monitor estimates raw bit error rates from the links' counters, as a real one would, and
  * reports the links that pass its threshold. */
-#include "sim/actors/error_rate.h"
 #include "sim/actors/actors.h"
+#include "sim/actors/error_rate.h"
 
 #include <math.h>
 

@@ -44,7 +44,7 @@ static void add_links_of(nv_fault *fault, const nv_topology *topology, const nv_
 }
 
 static bool find_device_sites(nv_fault *fault, const nv_topology *topology, const nv_target *target,
-                           nv_error *error)
+                              nv_error *error)
 {
     const char *kind = nv_fault_kind_names[fault->kind];
     bool gpus = fault->kind == NV_FAULT_GPU_DOWN;
@@ -65,7 +65,7 @@ static bool find_device_sites(nv_fault *fault, const nv_topology *topology, cons
 }
 
 static bool find_link_sites(nv_fault *fault, const nv_topology *topology, const nv_target *target,
-                         nv_error *error)
+                            nv_error *error)
 {
     bool lanes_named = target->level == NV_TARGET_LANES;
     if (lanes_named && (fault->kind == NV_FAULT_LINK_DOWN || fault->kind == NV_FAULT_LINK_FLAP))

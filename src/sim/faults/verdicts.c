@@ -159,8 +159,8 @@ void nv_tally_verdicts(const nv_tally *tally, nv_actors *actors, nv_fault_reach 
         bool felt = tally->row->failed || touches_lost_gpu(tally->row, topology, fault);
         for (uint32_t site = 0; !felt && site < fault->sites.count; site++) {
             uint32_t link = fault->sites.items[site].link;
-            felt = reach->links_used[link] ||
-                   (nv_link_actor_of(actors, link)->times_down > 0 && was_missed(topology, kinds, anywhere, link));
+            felt = reach->links_used[link] || (nv_link_actor_of(actors, link)->times_down > 0 &&
+                                               was_missed(topology, kinds, anywhere, link));
         }
         reach->fault_effects[i] = felt ? NV_FAULT_FELT : NV_FAULT_IDLE;
         log_verdict(tally, actors, fault, felt);

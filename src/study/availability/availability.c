@@ -78,8 +78,7 @@ bool nv_availability_check(const nv_topology *topology, const nv_availability_pl
 {
     nv_inventory inventory;
     nv_inventory_take(topology, &inventory);
-    nv_scenario scenario =
-        nv_scenario_make(&inventory, plan, nv_scenario_layers(topology, plan->predictive));
+    nv_scenario scenario = nv_scenario_make(&inventory, plan, nv_scenario_layers(topology, plan->predictive));
     nv_inventory_free(&inventory);
     return check_scenario(&scenario, error);
 }
@@ -92,8 +91,8 @@ static bool prepare_scenario(nv_scenario *scenario, nv_damage *damage, nv_error 
         return true;
     }
     if (scenario->recovery.on[NV_LAYER_ARQ] &&
-        !nv_damage_error_slowdown(damage, !scenario->recovery.on[NV_LAYER_FEC],
-                                  &scenario->error_slowdown, error))
+        !nv_damage_error_slowdown(damage, !scenario->recovery.on[NV_LAYER_FEC], &scenario->error_slowdown,
+                                  error))
         return false;
     if (scenario->total_rate == 0)
         return true;
@@ -210,8 +209,8 @@ static bool run_layers(const nv_scenario *study, nv_damage *damage, const double
         if (!layer->simulated && error->status != NV_BAD_INPUT)
             return false;
         if (!layer->simulated)
-            NV_PUSH(result->warnings, nv_format("goodput without %s is left out: %s",
-                                                nv_layer_names[off], error->message));
+            NV_PUSH(result->warnings,
+                    nv_format("goodput without %s is left out: %s", nv_layer_names[off], error->message));
         if (plan->progress)
             plan->progress(plan->progress_self, 0.5 + 0.5 * (off + 1) / NV_LAYER_COUNT);
     }

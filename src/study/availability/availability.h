@@ -65,7 +65,7 @@ typedef struct {
     double rollbacks;
     double lost_s[NV_LOSS_COUNT];
     double faults[NV_HAZARD_COUNT][NV_LAYER_COUNT]; /* by what became of them */
-    double lost_by_hazard_s[NV_HAZARD_COUNT];             /* in lost work, restarts, pauses and waiting */
+    double lost_by_hazard_s[NV_HAZARD_COUNT];       /* in lost work, restarts, pauses and waiting */
 } nv_availability_means;
 
 enum {

@@ -187,7 +187,8 @@ bool nv_damage_cuts_off(const nv_damage *damage, uint32_t device)
     return true;
 }
 
-static bool cached_time(nv_damage *damage, probe_key key, const nv_probe *probe, double *time_ps, nv_error *error)
+static bool cached_time(nv_damage *damage, probe_key key, const nv_probe *probe, double *time_ps,
+                        nv_error *error)
 {
     key.flags = (probe->lost_lanes ? KEY_DAMAGED : 0) | (probe->bit_errors ? KEY_BIT_ERRORS : 0) |
                 (probe->without_fec ? KEY_WITHOUT_FEC : 0);
@@ -254,7 +255,8 @@ static bool judge_region(nv_damage *damage, uint32_t index, nv_error *error)
 
     /* Leaves need not be alike, so each state of the network has its own reference. */
     double healthy_ps = 0, damaged_ps = 0;
-    if (!cached_time(damage, is_network ? state : (probe_key){.shape = region->shape}, &probe, &healthy_ps, error))
+    if (!cached_time(damage, is_network ? state : (probe_key){.shape = region->shape}, &probe, &healthy_ps,
+                     error))
         return false;
     probe.lost_lanes = damage->lost_lanes;
     if (!cached_time(damage, state, &probe, &damaged_ps, error))

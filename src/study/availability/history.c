@@ -23,9 +23,9 @@ typedef struct {
 /* The random numbers of one fault. All are drawn whether or not they are needed. */
 typedef struct {
     nv_hazard hazard;
-    double choice; /* of the component, from 0 to 1 */
-    double length; /* exponential, with a mean of 1 */
-    double warning;   /* from 0 to 1; below the warning share, the fault is predicted */
+    double choice;  /* of the component, from 0 to 1 */
+    double length;  /* exponential, with a mean of 1 */
+    double warning; /* from 0 to 1; below the warning share, the fault is predicted */
 } fault_draw;
 
 typedef struct {
@@ -72,16 +72,15 @@ static void lose_node(history_state *state, uint32_t device, double repair_s)
 }
 
 /* What becomes of a job that has just lost nodes. Rebuilding needs a whole replica among the survivors. */
-static nv_recovery_outcome recover_lost_nodes(const history_state *state, double capacity_before, uint32_t nodes,
-                                   bool predicted)
+static nv_recovery_outcome recover_lost_nodes(const history_state *state, double capacity_before,
+                                              uint32_t nodes, bool predicted)
 {
     const nv_scenario *scenario = state->scenario;
     const nv_topology *topology = state->inventory->topology;
     uint32_t unit_gpus =
         NV_MAX(scenario->plan->replica_gpus, topology->gpu_count / NV_MAX(topology->node_count, 1));
     bool survives = capacity_before * topology->gpu_count > (double)nodes * unit_gpus + 0.5;
-    if (scenario->recovery.on[NV_LAYER_REBUILD] && survives &&
-        nv_node_pool_capacity(&state->pool) > 0)
+    if (scenario->recovery.on[NV_LAYER_REBUILD] && survives && nv_node_pool_capacity(&state->pool) > 0)
         return nv_recover_at(&scenario->recovery, NV_LAYER_REBUILD);
     if (predicted)
         return (nv_recovery_outcome){NV_LAYER_PREDICTION, .planned_stop = true};
@@ -113,7 +112,8 @@ static void find_cut_off(const history_state *state, const uint32_t *links, uint
 
 /* Takes a part out of service as the outcome says. If that cuts off a GPU or NIC, its node is lost instead.
  */
-static nv_recovery_outcome take_out(history_state *state, part_kind kind, uint32_t index, nv_recovery_outcome outcome)
+static nv_recovery_outcome take_out(history_state *state, part_kind kind, uint32_t index,
+                                    nv_recovery_outcome outcome)
 {
     if (outcome.outage_s == 0 && !outcome.half_width)
         return outcome;
@@ -170,7 +170,8 @@ static bool fault_link(history_state *state, const fault_draw *draw, nv_recovery
     else if (draw->hazard == NV_HAZARD_BIT_ERROR)
         *outcome = nv_recover_signal_loss(recovery, 0);
     else if (draw->hazard == NV_HAZARD_LANE && (!predicted || recovery->on[NV_LAYER_LANES]))
-        *outcome = lanes == wire->spec->lanes ? nv_recover_dead_lane(recovery, wire->spec) : nv_recover_dead_part(recovery, false);
+        *outcome = lanes == wire->spec->lanes ? nv_recover_dead_lane(recovery, wire->spec)
+                                              : nv_recover_dead_part(recovery, false);
     *outcome = take_out(state, PART_LINK, link, *outcome);
     return true;
 }
@@ -196,8 +197,8 @@ static bool fault_node(history_state *state, const fault_draw *draw, nv_recovery
         return false;
     if (draw->hazard != NV_HAZARD_SOFTWARE)
         *outcome = recover_failed_node(state, device,
-                             draw->hazard == NV_HAZARD_GPU &&
-                                 is_predicted(state, draw, state->reliability->gpu_warning_share));
+                                       draw->hazard == NV_HAZARD_GPU &&
+                                           is_predicted(state, draw, state->reliability->gpu_warning_share));
     return true;
 }
 

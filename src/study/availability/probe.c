@@ -35,7 +35,8 @@ static uint32_t leaf_of(const nv_inventory *inventory, uint32_t gpu_number)
     return NV_NONE;
 }
 
-static bool leads_to_net_switch(void *context, const nv_topology *topology, uint32_t from, uint32_t link, uint32_t to)
+static bool leads_to_net_switch(void *context, const nv_topology *topology, uint32_t from, uint32_t link,
+                                uint32_t to)
 {
     (void)context, (void)from, (void)link;
     return topology->devices[to].kind == NV_DEVICE_NET_SWITCH;

@@ -11,7 +11,8 @@
 
 #define LINK "gpu0/link3"
 
-static void assert_outcome(nv_recovery_outcome outcome, nv_recovery_layer layer, double pause_s, double outage_s)
+static void assert_outcome(nv_recovery_outcome outcome, nv_recovery_layer layer, double pause_s,
+                           double outage_s)
 {
     ck_assert_str_eq(nv_layer_names[outcome.layer], nv_layer_names[layer]);
     ck_assert_double_eq_tol(outcome.pause_s, pause_s, 1e-9);
@@ -20,9 +21,15 @@ static void assert_outcome(nv_recovery_outcome outcome, nv_recovery_layer layer,
 
 START_TEST(a_fault_falls_back_until_a_layer_absorbs_it)
 {
-    nv_recovery_spec spec = {.lane_policy = NV_LANE_POLICY_HALF, .recalibration = true, .retraining = true,
-                             .isolation = true, .recalibration_ps = NV_MS, .retrain_ps = 10 * NV_SECOND,
-                             .recovery_limit = 3, .detect_ps = 100 * NV_MS, .drain_ps = 2 * NV_MS};
+    nv_recovery_spec spec = {.lane_policy = NV_LANE_POLICY_HALF,
+                             .recalibration = true,
+                             .retraining = true,
+                             .isolation = true,
+                             .recalibration_ps = NV_MS,
+                             .retrain_ps = 10 * NV_SECOND,
+                             .recovery_limit = 3,
+                             .detect_ps = 100 * NV_MS,
+                             .drain_ps = 2 * NV_MS};
     nv_link_spec link = {.lanes = 2, .arq = true, .ack_timeout_ps = NV_US, .retry_limit = 16};
     nv_recovery recovery = nv_recovery_of(&spec);
     recovery.on[NV_LAYER_ARQ] = recovery.on[NV_LAYER_PREDICTION] = true;
@@ -76,7 +83,8 @@ static bool expect_no_complaint(void *self, uint32_t index, const nv_text *outpu
 static void check_in_engine(void (*run)(nv_text *complaints))
 {
     nv_error error = {0};
-    nv_tasks tasks = {.count = 1, .self = &(scene){run, NULL}, .work = start_engine, .take_output = expect_no_complaint};
+    nv_tasks tasks = {
+        .count = 1, .self = &(scene){run, NULL}, .work = start_engine, .take_output = expect_no_complaint};
     ck_assert_msg(nv_workers_run(&tasks, &error), "%s", error.message);
 }
 
@@ -122,7 +130,10 @@ static observed observe(const nv_topology *topology, const char *fault, bool esc
     observed seen = {.parts = actors->allocated.count, .others_kept = true};
     seen.outcome.layer = last_layer(&actors->log);
     seen.outcome.pause_s = (double)actor->silent_ps / NV_SECOND;
-    seen.outcome.outage_s = !up ? INFINITY : actor->isolated_ps > 0 ? (double)(actor->silent_ps + actor->isolated_ps) / NV_SECOND : 0;
+    seen.outcome.outage_s = !up ? INFINITY
+                            : actor->isolated_ps > 0
+                                ? (double)(actor->silent_ps + actor->isolated_ps) / NV_SECOND
+                                : 0;
     seen.outcome.half_width = up && actor->width < topology->links[link].spec->lanes;
     for (uint32_t other = 0; other < topology->link_count; other++)
         seen.others_kept &= other == link || (nv_link_actor_of(actors, other)->attempt == 1 &&
@@ -153,14 +164,16 @@ static void compare_faults(const nv_topology *topology, nv_text *complaints)
     for (size_t i = 0; i < NV_COUNT(cases); i++) {
         nv_recovery_outcome stated = cases[i].stated;
         nv_recovery_outcome seen = observe(topology, cases[i].fault, !cases[i].fault).outcome;
-        /* The outcomes leave out the exchange of credits (under 1 us), the drain that takes a link back (5 us),
-         * and the outage of a link that retrains for a dead lane. */
-        bool outage_agrees = seen.outage_s == stated.outage_s || fabs(seen.outage_s - stated.outage_s) < 6e-6 ||
+        /* The outcomes leave out the exchange of credits (under 1 us), the drain that takes a link back (5
+         * us), and the outage of a link that retrains for a dead lane. */
+        bool outage_agrees = seen.outage_s == stated.outage_s ||
+                             fabs(seen.outage_s - stated.outage_s) < 6e-6 ||
                              (stated.layer == NV_LAYER_LANES && isfinite(seen.outage_s));
         if (seen.layer != stated.layer || fabs(seen.pause_s - stated.pause_s) > 1e-6 || !outage_agrees ||
             seen.half_width != stated.half_width)
-            nv_text_add(complaints, "case %zu: the actors give %s %g %g, not %s %g %g\n", i, nv_layer_names[seen.layer],
-                        seen.pause_s, seen.outage_s, nv_layer_names[stated.layer], stated.pause_s, stated.outage_s);
+            nv_text_add(complaints, "case %zu: the actors give %s %g %g, not %s %g %g\n", i,
+                        nv_layer_names[seen.layer], seen.pause_s, seen.outage_s, nv_layer_names[stated.layer],
+                        stated.pause_s, stated.outage_s);
     }
 }
 
@@ -202,7 +215,8 @@ static void leave_a_class(nv_text *complaints)
     if (healthy.parts > topology->link_count / 10 || left.parts != healthy.parts + 1)
         nv_text_add(complaints, "%u parts, and then %u\n", healthy.parts, left.parts);
     if (left.outcome.pause_s != own.outcome.pause_s || left.outcome.pause_s <= 1e-3)
-        nv_text_add(complaints, "it recalibrated in %g s, not %g s\n", left.outcome.pause_s, own.outcome.pause_s);
+        nv_text_add(complaints, "it recalibrated in %g s, not %g s\n", left.outcome.pause_s,
+                    own.outcome.pause_s);
     nv_topology_free(topology);
 }
 
