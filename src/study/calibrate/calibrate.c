@@ -1,5 +1,6 @@
-/* Times are nearly linear in delays, in overheads and in the inverses of rates, between the points where the
- * bottleneck changes. So the fit measures each knob's slope, solves the linear problem, and repeats. */
+/* Runs a calibration. Times are nearly linear in delays, in overheads and in the inverses of rates, between
+ * the points where the bottleneck changes. So the fit measures each knob's slope, solves the linear problem,
+ * and repeats. */
 #include "study/calibrate/calibrate.h"
 
 #include "study/calibrate/sparse_fit.h"
@@ -19,7 +20,7 @@ enum {
     MAX_REFINEMENTS = 4,
 };
 
-/* A place in the search. */
+/* One candidate of the search: the knobs' values and the errors that they give. */
 typedef struct {
     double values[NV_FIT_MAX_UNKNOWNS];
     double errors[NV_FIT_MAX_ROWS];

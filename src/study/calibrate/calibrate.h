@@ -39,8 +39,9 @@ bool nv_knob_is_rate(const nv_knob *knob);
 double nv_knob_round(const nv_knob *knob, double value);
 nv_shown nv_knob_show(const nv_knob *knob, double value);
 
-/* The report, whose "parameters" are those that changed; then the same for a terminal. */
+/* The report, whose "parameters" are those that changed. */
 cJSON *nv_calibration_json(const nv_calibration *calibration);
+/* Adds that report as text for a terminal. */
 void nv_calibration_table(const cJSON *report, nv_text *text);
 
 /* A topology file with the user's settings and the fitted ones. `original` is what it extends. */

@@ -10,7 +10,7 @@
 #include <string.h>
 
 #define US ((double)NV_US)
-/* A parameter with no bounds below stays within this factor of its original value. */
+/* A parameter that the table gives no bounds stays within this factor of its original value. */
 #define USUAL_RANGE 4.0
 
 typedef enum {
@@ -27,8 +27,8 @@ typedef enum {
     ON_LINK,
 } knob_use;
 
-/* Published figures, such as lane rates, are fitted only on request. Of two that fit alike, the earlier is
- * changed. */
+/* Published figures, such as lane rates, are fitted only on request. Of two that fit alike, the one listed
+ * first is changed. */
 static const struct {
     const char *path;
     knob_use use;

@@ -1,3 +1,4 @@
+/* Solves the bounded least-squares problem by coordinate descent, and searches for the unknowns to move. */
 #include "study/calibrate/sparse_fit.h"
 
 #include <math.h>

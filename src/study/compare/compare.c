@@ -1,3 +1,4 @@
+/* Simulates every measured point, and sums up the errors by range of size. */
 #include "study/compare/compare.h"
 
 #include "base/units.h"

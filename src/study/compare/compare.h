@@ -60,8 +60,9 @@ extern const nv_size_band nv_size_bands[NV_BAND_COUNT];
 
 nv_error_summary nv_comparison_summary(const nv_comparison *comparison, const nv_size_band *band);
 
-/* The report, whose "results" are the rows; then the same for a terminal, and as a page. */
+/* The report, whose "results" are the rows. */
 cJSON *nv_comparison_json(const nv_comparison *comparison);
+/* Add that report as text for a terminal, or as an HTML page. */
 void nv_comparison_table(const nv_comparison *comparison, const cJSON *report, nv_text *text);
 void nv_comparison_page(const nv_comparison *comparison, const cJSON *report, nv_text *html);
 

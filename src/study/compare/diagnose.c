@@ -5,9 +5,8 @@
 #include <math.h>
 
 #define MIB (UINT64_C(1) << 20)
-/* Below the first, launch and step delays hide a lost link. Above the second, a row only costs more. */
-#define MIN_PROBE_BYTES (4 * MIB)
-#define AMPLE_PROBE_BYTES (1024 * MIB)
+#define MIN_PROBE_BYTES (4 * MIB)      /* below it, launch and step delays hide a lost link */
+#define AMPLE_PROBE_BYTES (1024 * MIB) /* a larger row tells no more, and takes longer to simulate */
 /* Independent runs on one kind of machine differ by about 1%, and the simulator is built to match to 4%. */
 #define MIN_SLOWDOWN 0.02
 #define MODEL_ERROR 0.04
@@ -356,7 +355,8 @@ static void investigate(detective *self)
     if (start.bias > -MIN_SLOWDOWN)
         return;
     self->comparison->diagnosis.may_be_healthy = start.bias > -2 * MODEL_ERROR;
-    /* It must halve the error, and leave no more than the model's own or, of a great gap, a tenth. */
+    /* A cause must halve the error, and leave at most the model's own error or a tenth of the gap, whichever
+     * is larger. */
     self->max_misfit = fmin(start.misfit / 2, fmax(MODEL_ERROR, start.misfit / 10));
     const nv_measured_curve *curve =
         &measured->curves.items[measured->points.items[self->probes.items[0]].curve];

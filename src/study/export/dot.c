@@ -1,3 +1,4 @@
+/* Writes a machine as a Graphviz graph. */
 #include "study/export/export.h"
 
 #include "base/units.h"

@@ -1,6 +1,7 @@
-/* A small machine gets a route for each pair of GPUs. A large one leaves SimGrid to route by the fewest
- * links. So that it keeps to the best tier, the only routers are then NVSwitches and network switches, and
- * the way through a host, to a NIC's switch or to another GPU, is one route of several links. */
+/* Writes a machine as a SimGrid platform. A small machine gets a route for each pair of GPUs. A large one
+ * leaves SimGrid to route by the fewest links. So that it keeps to the best tier, the only routers are then
+ * NVSwitches and network switches, and the way through a host, to a NIC's switch or to another GPU, is one
+ * route of several links. */
 #include "study/export/export.h"
 
 #include "base/map.h"

@@ -1,3 +1,4 @@
+/* Builds the documents of `nvsim info`: a machine's figures, its parameters, and the shipped machines. */
 #include "study/info/machine.h"
 
 #include "base/clock.h"

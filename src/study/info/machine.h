@@ -8,7 +8,7 @@
 
 /* An "nvsim-info" document. NULL if some pair of GPUs has no path. */
 cJSON *nv_machine_json(const nv_topology *topology, nv_error *error);
-/* The same for people, from that document. */
+/* Adds an "nvsim-info" document as text for a terminal. */
 void nv_machine_text(nv_text *out, const cJSON *machine);
 
 /* An "nvsim-parameters" document, whose rows are under "parameters". */

@@ -1,3 +1,4 @@
+/* Writes the documents of `nvsim info` as text for a terminal. */
 #include "study/info/machine.h"
 
 #include "base/units.h"

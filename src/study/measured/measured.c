@@ -1,3 +1,4 @@
+/* Turns the tables of nccl-tests logs into curves, placing each log's ranks on the machine's GPUs. */
 #include "study/measured/measured.h"
 
 #include "base/text/suggest.h"

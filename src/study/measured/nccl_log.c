@@ -1,7 +1,7 @@
+/* Reads an nccl-tests log line by line, gathering rows into tables with what is said around them. */
 #include "study/measured/nccl_log.h"
 
-#include "base/map.h"
-#include "base/random.h"
+#include "base/intern.h"
 #include "base/text/file.h"
 #include "study/measured/nccl_log_row.h"
 
@@ -21,7 +21,7 @@ typedef struct {
 
     /* The table being gathered: first what is said ahead of it, then its rows. */
     nv_nccl_table table;
-    nv_map hosts;
+    nv_interner hosts;
     nv_indices visible_devices;
     bool algo_forced, proto_forced;
 
@@ -38,7 +38,7 @@ static void close_table(reader *in)
     if (in->table.row_count > 0)
         NV_PUSH(in->log->tables, in->table);
     in->table = (nv_nccl_table){0};
-    nv_map_free(&in->hosts);
+    nv_interner_free(&in->hosts);
     in->visible_devices.count = 0;
     in->algo_forced = in->proto_forced = false;
 }
@@ -153,12 +153,9 @@ static const char *word_after(const nv_line_words *words, const char *word)
 
 static uint32_t host_number(reader *in, const char *name)
 {
-    uint64_t key = 0;
-    for (; *name; name++)
-        key = nv_hash_more(key, (unsigned char)*name);
-    if (nv_map_get(&in->hosts, key) == NV_NONE)
-        nv_map_put(&in->hosts, key, in->table.host_count++);
-    return nv_map_get(&in->hosts, key);
+    uint32_t host = nv_intern(&in->hosts, name, strlen(name));
+    in->table.host_count = in->hosts.ends.count;
+    return host;
 }
 
 /* "#  Rank  0 Group  0 Pid 1424 on node00 device  0 [0000:41:00] NVIDIA H100 80GB HBM3" */
@@ -234,7 +231,7 @@ static bool read_heading(reader *in)
         begin_table(in);
         in->table.listed_ranks = in->table.stated_ranks = in->table.host_count = 0;
         in->table.gpu_name[0] = '\0';
-        nv_map_free(&in->hosts);
+        nv_interner_free(&in->hosts);
         in->table.gpus_per_thread = (uint32_t)NV_MIN(gpus, NV_LOG_MAX_RANKS);
     } else if (has_words(in, "GPUs,", "not")) { /* nvsim's own table, in place of a long device list */
         in->table.stated_ranks = in->table.gpus_per_thread;

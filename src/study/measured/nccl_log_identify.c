@@ -45,7 +45,7 @@ static bool bus_factor_fits(const evidence *seen, double factor)
     return factor >= seen->min_bus_factor && factor <= seen->max_bus_factor;
 }
 
-/* Those that print such columns. */
+/* The collectives whose tables have the columns that were seen. */
 static collective_set possible_collectives(const evidence *seen)
 {
     const nv_nccl_row *row = seen->largest;

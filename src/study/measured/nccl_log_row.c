@@ -1,3 +1,4 @@
+/* Finds a row of nccl-tests among the other output mixed into its line, and reads its columns. */
 #include "study/measured/nccl_log_row.h"
 
 #include "base/units.h"

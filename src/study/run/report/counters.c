@@ -1,3 +1,4 @@
+/* Reports each link end's error counters, as JSON and as a table. */
 #include "study/run/report/counters.h"
 
 #include "base/map.h"

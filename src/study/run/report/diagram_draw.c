@@ -1,3 +1,4 @@
+/* Draws a machine's diagram as SVG, colouring each edge by its load. */
 #include "study/run/report/diagram.h"
 
 #include "report/chart/svg.h"
@@ -49,7 +50,7 @@ static double cell_x(const nv_diagram *diagram, uint32_t cell)
     return LEFT + diagram->cells.items[cell].across * (RIGHT - LEFT);
 }
 
-/* Of an edge within a band. Those of the GPUs and NVSwitches rise, and the others hang. */
+/* The arc of an edge within a band goes up for GPUs and NVSwitches, and down for other devices. */
 static double arc_rise(const nv_diagram *diagram, const nv_diagram_edge *edge)
 {
     const nv_cell *cell = &diagram->cells.items[edge->cells[0]];

@@ -1,3 +1,4 @@
+/* Lays out a machine's diagram: sorts devices into bands and cells, and links into edges. */
 #include "study/run/report/diagram.h"
 
 #include "base/map.h"

@@ -1,3 +1,4 @@
+/* Reports a row's event log, as JSON and as a table. */
 #include "study/run/report/event_log.h"
 
 #include <inttypes.h>

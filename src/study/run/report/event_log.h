@@ -9,7 +9,7 @@
  * null for what happened before the start. If the log was full, a last event "dropped" says so. */
 cJSON *nv_event_log_json(const nv_row *row);
 
-/* Adds the same as a table, in lines that start with '#'. */
+/* Adds the log as a table, in lines that start with '#'. */
 void nv_event_log_text(const nv_row *row, nv_text *text);
 
 /* nv_write_table behind a '#' on every line, which readers of nccl-tests' table skip. */

@@ -1,3 +1,4 @@
+/* Reports a row's explanation and its busiest links, as JSON and as text. */
 #include "study/run/report/explain.h"
 
 #include "base/units.h"

@@ -1,12 +1,12 @@
+/* Draws a row's event log as a timeline, with a table of what absorbed each fault. */
 #include "study/run/report/fault_view.h"
 
-#include "base/map.h"
-#include "base/random.h"
 #include "report/chart/chart.h"
 #include "report/fields.h"
 #include "report/page/page.h"
 #include "study/run/report/states.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 /* A page holds many rows, so each keeps fewer than a timeline could. */
@@ -16,26 +16,22 @@ enum {
 
 typedef struct {
     const char *name;
-    uint64_t history; /* a hash of its entries */
-    uint32_t alike;   /* the later tracks that it stands for */
+    nv_text history; /* the times and names of its entries */
+    uint32_t alike;  /* the later tracks that it stands for */
     bool drawn;
 } track;
 
 typedef struct {
     NV_ARRAY(track) all;
-    nv_map by_key;
+    nv_interner names; /* numbered as `all` */
 } tracks;
 
 static track *track_of(tracks *tracks, const nv_log_entry *entry)
 {
-    if (nv_map_get(&tracks->by_key, nv_log_key(entry)) == NV_NONE) {
-        nv_map_put(&tracks->by_key, nv_log_key(entry), tracks->all.count);
-        /* A fault keeps a line of its own. */
-        NV_PUSH(tracks->all,
-                (track){.name = nv_log_track(entry),
-                        .history = nv_log_track(entry) == entry->element ? 0 : nv_log_key(entry)});
-    }
-    return &tracks->all.items[nv_map_get(&tracks->by_key, nv_log_key(entry))];
+    uint32_t number = nv_log_track_number(&tracks->names, entry);
+    if (number == tracks->all.count)
+        NV_PUSH(tracks->all, (track){.name = nv_log_track(entry)});
+    return &tracks->all.items[number];
 }
 
 static tracks find_tracks(const nv_row *row)
@@ -46,20 +42,24 @@ static tracks find_tracks(const nv_row *row)
         if (nv_log_is_summary(entry))
             continue;
         track *track = track_of(&tracks, entry);
-        track->history = nv_hash_more(track->history, (uint64_t)entry->at_ps);
-        for (const char *letter = entry->what; *letter; letter++)
-            track->history = nv_hash_more(track->history, (unsigned char)*letter);
+        if (track->history.length == 0 && track->name != entry->element) /* a fault shares no line */
+            nv_text_add(&track->history, "%s\n", track->name);
+        nv_text_add(&track->history, "%" PRId64 " %s\n", entry->at_ps, entry->what);
     }
-    nv_map firsts = {0};
+    nv_interner histories = {0};
+    nv_indices firsts = {0}; /* by history: the track that is drawn for it */
     for (uint32_t i = 0; i < tracks.all.count; i++) {
-        uint32_t first = nv_map_get(&firsts, tracks.all.items[i].history);
-        tracks.all.items[i].drawn = first == NV_NONE;
-        if (first == NV_NONE)
-            nv_map_put(&firsts, tracks.all.items[i].history, i);
+        track *track = &tracks.all.items[i];
+        uint32_t history = nv_intern(&histories, track->history.chars, track->history.length);
+        nv_text_free(&track->history);
+        track->drawn = history == firsts.count;
+        if (track->drawn)
+            NV_PUSH(firsts, i);
         else
-            tracks.all.items[first].alike++;
+            tracks.all.items[firsts.items[history]].alike++;
     }
-    nv_map_free(&firsts);
+    free(firsts.items);
+    nv_interner_free(&histories);
     return tracks;
 }
 
@@ -98,7 +98,7 @@ static void draw_log(nv_text *html, const nv_row *row)
     free(spans.items);
     free(stretches);
     free(tracks.all.items);
-    nv_map_free(&tracks.by_key);
+    nv_interner_free(&tracks.names);
 }
 
 static void list_summaries(nv_text *html, const nv_row *row)

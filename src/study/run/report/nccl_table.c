@@ -1,3 +1,4 @@
+/* Prints a run's header, rows and footer in the columns of nccl-tests. */
 #include "study/run/report/nccl_table.h"
 
 #include "base/units.h"

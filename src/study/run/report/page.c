@@ -1,3 +1,4 @@
+/* Collects the details of each row of a run, and lays out its HTML page. */
 #include "study/run/report/page.h"
 
 #include "report/chart/svg.h"

@@ -1,3 +1,4 @@
+/* Builds the "nvsim-result" document of a run. */
 #include "study/run/report/result.h"
 
 #include "report/table.h"

@@ -6,6 +6,7 @@
 
 #define NV_RUN_RESULT_FORMAT "nvsim-result"
 
+/* One entry of "results". */
 cJSON *nv_run_row_json(const nv_topology *topology, const nv_run_row *row);
 
 /* Takes `rows` as its "results". With NULL, it makes them from the rows that have finished. */

@@ -1,7 +1,6 @@
+/* Works out from a row's event log how long each state lasted, and on which track it is drawn. */
 #include "study/run/report/states.h"
 
-#include "base/map.h"
-#include "base/random.h"
 #include "base/units.h"
 #include "sim/faults/fault.h"
 
@@ -32,31 +31,31 @@ const char *nv_log_track(const nv_log_entry *entry)
     return is_fault && entry->detail[0] ? entry->detail : entry->element;
 }
 
-uint64_t nv_log_key(const nv_log_entry *entry)
+uint32_t nv_log_track_number(nv_interner *tracks, const nv_log_entry *entry)
 {
-    uint64_t key = 0;
-    for (const char *letter = nv_log_track(entry); *letter; letter++)
-        key = nv_hash_more(key, (unsigned char)*letter);
-    return key;
+    return nv_intern(tracks, nv_log_track(entry), strlen(nv_log_track(entry)));
 }
 
 nv_stretch *nv_log_stretches(const nv_row *row)
 {
     nv_stretch *stretches = NV_NEW(nv_stretch, row->log.count);
-    nv_map next_states = {0};
+    nv_interner tracks = {0};
+    nv_map next_states = {0}; /* by track: the entry that next changes its state */
     for (uint32_t i = row->log.count; i-- > 0;) {
         const nv_log_entry *entry = &row->log.items[i];
         int64_t at_ps = NV_MAX(0, NV_MIN(entry->at_ps, row->time_ps));
         stretches[i] = (nv_stretch){at_ps, at_ps};
         bool lasts = is_among(entry->what, lasting_states) || is_among(entry->what, nv_fault_kind_names);
+        uint32_t track = nv_log_track_number(&tracks, entry);
         if (lasts) {
-            uint32_t next = nv_map_get(&next_states, nv_log_key(entry));
+            uint32_t next = nv_map_get(&next_states, track);
             stretches[i].end_ps = next == NV_NONE ? row->time_ps : stretches[next].start_ps;
         }
         if (lasts || is_among(entry->what, healthy_states))
-            nv_map_put(&next_states, nv_log_key(entry), i);
+            nv_map_put(&next_states, track, i);
     }
     nv_map_free(&next_states);
+    nv_interner_free(&tracks);
     return stretches;
 }
 

@@ -1,13 +1,13 @@
+/* Writes the events of a Chrome trace, within a fixed budget for each row. */
 #include "study/run/report/trace.h"
 
-#include "base/map.h"
-#include "base/random.h"
 #include "report/escape.h"
 #include "report/fields.h"
 #include "study/run/report/explain.h"
 #include "study/run/report/states.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 /* Shared evenly among the rows. Together they keep a file near 20 MB, which Perfetto opens in seconds. */
 enum {
@@ -29,7 +29,8 @@ struct nv_trace {
     uint32_t row_count;
     uint32_t cut_rows;
     int64_t origin_ns; /* where the next row starts */
-    nv_map tracks, named_processes;
+    nv_interner tracks;
+    nv_map named_processes;
     nv_text events; /* each preceded by a comma */
 };
 
@@ -60,7 +61,7 @@ void nv_trace_free(nv_trace *trace)
 {
     if (!trace)
         return;
-    nv_map_free(&trace->tracks);
+    nv_interner_free(&trace->tracks);
     nv_map_free(&trace->named_processes);
     nv_text_free(&trace->events);
     free(trace);
@@ -76,16 +77,17 @@ static void add_name(nv_trace *trace, const char *what, track track, const char 
 }
 
 /* A track is named when it is first used. */
-static track find_track(nv_trace *trace, uint32_t process, uint64_t key, const char *name)
+static track find_track(nv_trace *trace, uint32_t process, const char *name)
 {
     static const char *const names[] = {[ROWS] = "collectives", [ACTORS] = "actors", [LINKS] = "links"};
-    key = nv_hash_more(process, key);
-    track track = {process, nv_map_get(&trace->tracks, key)};
-    if (track.thread != NV_NONE)
+    uint32_t known = trace->tracks.ends.count;
+    char *key = nv_format("%u %s", process, name);
+    uint32_t number = nv_intern(&trace->tracks, key, strlen(key));
+    free(key);
+    /* Perfetto takes a thread whose number is a process's for that process's main thread. */
+    track track = {process, FIRST_DEVICE + trace->topology->device_count + number};
+    if (number < known)
         return track;
-    /* Perfetto takes a thread whose number is a process's for that process's own. */
-    track.thread = FIRST_DEVICE + trace->topology->device_count + trace->tracks.count;
-    nv_map_put(&trace->tracks, key, track.thread);
     if (nv_map_get(&trace->named_processes, process) == NV_NONE) {
         nv_map_put(&trace->named_processes, process, 0);
         add_name(trace, "process_name", track,
@@ -125,7 +127,7 @@ static void add_ranks(nv_trace *trace, const nv_row *row, uint32_t count)
     for (uint32_t i = 0; i < count; i++) {
         const nv_slice *slice = &row->slices.items[i];
         char *name = nv_format("lane %u", slice->lane);
-        add_event(trace, find_track(trace, FIRST_DEVICE + slice->device, slice->lane, name), slice->label,
+        add_event(trace, find_track(trace, FIRST_DEVICE + slice->device, name), slice->label,
                   (nv_stretch){slice->start_ps, slice->end_ps}, NULL);
         free(name);
     }
@@ -138,8 +140,7 @@ static void add_links(nv_trace *trace, const nv_row *row, uint32_t count)
     for (cJSON *link = links->child; link; link = link->next, usage++) {
         char *name = nv_format("%s to %s", nv_string(link, "link"), nv_string(link, "to"));
         char *load = nv_format("%.0f%% busy", 100 * nv_link_utilisation(row, usage));
-        add_event(trace, find_track(trace, LINKS, 2 * (uint64_t)usage->link + usage->direction, name), load,
-                  (nv_stretch){0, row->time_ps}, link);
+        add_event(trace, find_track(trace, LINKS, name), load, (nv_stretch){0, row->time_ps}, link);
         free(name);
         free(load);
     }
@@ -156,8 +157,7 @@ static void add_actors(nv_trace *trace, const nv_row *row, uint32_t count)
         cJSON *args = cJSON_CreateObject();
         if (note.length > 0)
             cJSON_AddStringToObject(args, "note", note.chars);
-        add_event(trace, find_track(trace, ACTORS, nv_log_key(entry), nv_log_track(entry)), entry->what,
-                  stretches[i], args);
+        add_event(trace, find_track(trace, ACTORS, nv_log_track(entry)), entry->what, stretches[i], args);
         cJSON_Delete(args);
         nv_text_free(&note);
     }
@@ -166,7 +166,7 @@ static void add_actors(nv_trace *trace, const nv_row *row, uint32_t count)
 
 static void mark_cut(nv_trace *trace, int64_t at_ps, const char *what)
 {
-    add_event(trace, find_track(trace, ROWS, 1, "cuts"), what, (nv_stretch){at_ps, at_ps}, NULL);
+    add_event(trace, find_track(trace, ROWS, "cuts"), what, (nv_stretch){at_ps, at_ps}, NULL);
 }
 
 void nv_trace_add(nv_trace *trace, const char *title, const nv_row *row)
@@ -174,7 +174,7 @@ void nv_trace_add(nv_trace *trace, const char *title, const nv_row *row)
     uint32_t slices = NV_MIN(row->slices.count, room(MAX_SLICES, trace->row_count));
     uint32_t links = NV_MIN(row->links.count, room(MAX_LINKS, trace->row_count));
     uint32_t entries = NV_MIN(row->log.count, room(MAX_LOG_ENTRIES, trace->row_count));
-    add_event(trace, find_track(trace, ROWS, 0, "rows"), title, (nv_stretch){0, row->time_ps}, NULL);
+    add_event(trace, find_track(trace, ROWS, "rows"), title, (nv_stretch){0, row->time_ps}, NULL);
     add_ranks(trace, row, slices);
     add_links(trace, row, links);
     add_actors(trace, row, entries);
@@ -188,7 +188,7 @@ void nv_trace_add(nv_trace *trace, const char *title, const nv_row *row)
         mark_cut(trace, entries > 0 ? NV_MAX(row->log.items[entries - 1].at_ps, 0) : 0,
                  "cut: later changes of state are left out");
     trace->cut_rows += trace->events.length > uncut_length;
-    /* A tenth of its length parts each row from the next. */
+    /* Rows are separated by a gap of a tenth of the row's length. */
     trace->origin_ns += row->time_ps / NV_NS + row->time_ps / NV_NS / 10 + 1;
 }
 
