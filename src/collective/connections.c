@@ -1,51 +1,47 @@
+/* Finds the route that a sender asks for, and keeps a stack of idle connections on each. */
 #include "collective/connections.h"
 
-#include "base/random.h"
-
-static uint64_t route_key(const nv_path_request *request, nv_engine engine)
+static uint32_t find_route(nv_connections *connections, const nv_path_request *request, nv_engine engine,
+                           nv_error *error)
 {
-    uint64_t key = nv_hash((uint64_t)request->from << 32 | request->to);
-    key = nv_hash_more(key, (uint64_t)request->from_nic << 32 | request->to_nic);
-    return nv_hash_more(key, (uint64_t)engine << 2 | (uint64_t)request->pxn << 1 | request->host_only);
+    uint32_t key[] = {request->from, request->to, request->from_nic, request->to_nic,
+                      (uint32_t)engine << 2 | (uint32_t)request->pxn << 1 | request->host_only};
+    uint32_t known = nv_intern_find(&connections->route_keys, key, sizeof key);
+    nv_path path;
+    if (known != NV_NONE || !nv_paths_find(connections->paths, request, &path, error))
+        return known;
+    NV_PUSH(connections->routes, (nv_pooled_route){path.tier, NV_NONE, path.latency_ps});
+    return nv_intern(&connections->route_keys, key, sizeof key);
 }
 
-uint32_t nv_connections_borrow(nv_connections *connections, const nv_path_request *request, nv_engine engine,
-                               nv_error *error)
+uint32_t nv_connections_acquire(nv_connections *connections, const nv_path_request *request, nv_engine engine,
+                                nv_error *error)
 {
-    uint64_t key = route_key(request, engine);
-    uint32_t index = nv_map_get(&connections->route_keys, key);
-    if (index == NV_NONE) {
-        nv_path path;
-        if (!nv_paths_find(connections->paths, request, &path, error))
-            return NV_NONE;
-        index = connections->routes.count;
-        nv_map_put(&connections->route_keys, key, index);
-        NV_PUSH(connections->routes, (nv_route){NV_NONE, path.tier, path.latency_ps});
-    }
-
-    nv_route *route = &connections->routes.items[index];
-    uint32_t loan = route->first_free;
-    if (loan != NV_NONE) {
-        route->first_free = connections->loans.items[loan].next_free;
-        return loan;
-    }
-    nv_loan made = {.route = index, .next_free = NV_NONE};
-    if (!connections->network->ops->connect(connections->network, request, engine, &made.connection, error))
+    nv_pooled_connection made = {.route = find_route(connections, request, engine, error)};
+    if (made.route == NV_NONE)
         return NV_NONE;
-    NV_PUSH(connections->loans, made);
-    return connections->loans.count - 1;
+    nv_pooled_route *route = &connections->routes.items[made.route];
+    uint32_t idle = route->first_idle;
+    if (idle != NV_NONE) {
+        route->first_idle = connections->pooled.items[idle].next_idle;
+        return idle;
+    }
+    if (!connections->network->ops->connect(connections->network, request, engine, &made.handle, error))
+        return NV_NONE;
+    NV_PUSH(connections->pooled, made);
+    return connections->pooled.count - 1;
 }
 
-void nv_connections_give_back(nv_connections *connections, uint32_t loan)
+void nv_connections_release(nv_connections *connections, uint32_t connection)
 {
-    nv_route *route = &connections->routes.items[connections->loans.items[loan].route];
-    connections->loans.items[loan].next_free = route->first_free;
-    route->first_free = loan;
+    nv_pooled_route *route = nv_connections_route(connections, connection);
+    connections->pooled.items[connection].next_idle = route->first_idle;
+    route->first_idle = connection;
 }
 
 void nv_connections_free(nv_connections *connections)
 {
-    nv_map_free(&connections->route_keys);
+    nv_interner_free(&connections->route_keys);
     free(connections->routes.items);
-    free(connections->loans.items);
+    free(connections->pooled.items);
 }

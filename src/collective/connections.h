@@ -1,41 +1,43 @@
-/* The network's connections, lent to one operation at a time. Two senders never share one, since its messages
- * go in order, but a job that repeats its collectives keeps using the same few. */
+/* A pool of the network's connections. Two senders never hold one at the same time, since its messages go in
+ * order, but a job that repeats its collectives keeps using the same few. */
 #ifndef NV_COLLECTIVE_CONNECTIONS_H
 #define NV_COLLECTIVE_CONNECTIONS_H
 
-#include "base/map.h"
+#include "base/intern.h"
 #include "network/network.h"
 
 typedef struct {
-    uint32_t connection; /* the network's */
+    uint32_t handle; /* the network's number for it */
     uint32_t route;
-    uint32_t next_free;
-} nv_loan;
+    uint32_t next_idle; /* on its route */
+} nv_pooled_connection;
 
 /* What the connections made for one path and engine share. */
 typedef struct {
-    uint32_t first_free; /* a loan */
     nv_tier tier;
+    uint32_t first_idle;
     int64_t latency_ps;
-} nv_route;
+} nv_pooled_route;
 
+/* Set the first two fields and zero the rest. */
 typedef struct {
     nv_paths *paths;
     nv_network *network;
-    nv_map route_keys;
-    NV_ARRAY(nv_route) routes;
-    NV_ARRAY(nv_loan) loans;
+    nv_interner route_keys;
+    NV_ARRAY(nv_pooled_route) routes;
+    NV_ARRAY(nv_pooled_connection) pooled;
 } nv_connections;
 
-/* A loan, or NV_NONE if the network cannot connect the places. */
-uint32_t nv_connections_borrow(nv_connections *connections, const nv_path_request *request, nv_engine engine,
-                               nv_error *error);
-void nv_connections_give_back(nv_connections *connections, uint32_t loan);
+/* An index into `pooled`: the connection on this route that was released last, or else a new one. NV_NONE if
+ * the network cannot connect the places. */
+uint32_t nv_connections_acquire(nv_connections *connections, const nv_path_request *request, nv_engine engine,
+                                nv_error *error);
+void nv_connections_release(nv_connections *connections, uint32_t connection);
 void nv_connections_free(nv_connections *connections);
 
-static inline const nv_route *nv_loan_route(const nv_connections *connections, uint32_t loan)
+static inline nv_pooled_route *nv_connections_route(const nv_connections *connections, uint32_t connection)
 {
-    return &connections->routes.items[connections->loans.items[loan].route];
+    return &connections->routes.items[connections->pooled.items[connection].route];
 }
 
 #endif

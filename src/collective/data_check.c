@@ -1,4 +1,4 @@
-#include "collective/ledger.h"
+#include "collective/data_check.h"
 
 static uint64_t rank_key(uint32_t rank)
 {
@@ -11,59 +11,60 @@ static uint64_t range_key(uint64_t begin, uint64_t end)
     return nv_hash(end) - nv_hash(begin);
 }
 
-static uint64_t span_of(const nv_step *step, nv_blocks blocks)
+static uint64_t span_of(const nv_step *step, nv_shards shards)
 {
-    return blocks.key * range_key(step->begin, step->end);
+    return shards.key * range_key(step->begin, step->end);
 }
 
-nv_cargo nv_ledger_open(const nv_step *step, uint32_t rank)
+nv_checksum nv_checksum_open(const nv_step *step, uint32_t rank)
 {
-    nv_cargo cargo = {.span = span_of(step, step->blocks)};
+    nv_checksum checksum = {.span = span_of(step, step->shards)};
     if (step->actions & NV_STEP_OWN) {
-        cargo.ranks = rank_key(rank);
-        cargo.value = cargo.ranks * cargo.span;
+        checksum.ranks = rank_key(rank);
+        checksum.value = checksum.ranks * checksum.span;
     }
-    return cargo;
+    return checksum;
 }
 
-/* While a step joins its inputs, its cargo's span is what has yet to come. */
-void nv_ledger_read(nv_ledger *ledger, const nv_step *step, nv_cargo *cargo, const nv_cargo *input)
+/* While a step joins its inputs, its checksum's span is what has yet to come. */
+void nv_checker_read(nv_checker *checker, const nv_step *step, nv_checksum *checksum,
+                     const nv_checksum *input)
 {
-    cargo->value += input->value;
+    checksum->value += input->value;
     if (step->actions & NV_STEP_JOIN) {
-        cargo->span -= input->span;
-        cargo->ranks = input->ranks;
+        checksum->span -= input->span;
+        checksum->ranks = input->ranks;
     } else {
-        ledger->misplaced += input->span != cargo->span;
-        cargo->ranks += input->ranks;
+        checker->misplaced += input->span != checksum->span;
+        checksum->ranks += input->ranks;
     }
 }
 
-void nv_ledger_close(nv_ledger *ledger, const nv_step *step, uint32_t rank, nv_cargo *cargo)
+void nv_checker_close(nv_checker *checker, const nv_step *step, uint32_t rank, nv_checksum *checksum)
 {
     if (step->actions & NV_STEP_JOIN) {
-        ledger->misplaced += cargo->span != 0;
-        cargo->span = span_of(step, step->blocks);
+        checker->misplaced += checksum->span != 0;
+        checksum->span = span_of(step, step->shards);
     }
     if (step->actions & NV_STEP_SPLIT)
-        ledger->misplaced += cargo->value != cargo->ranks * cargo->span;
+        checker->misplaced += checksum->value != checksum->ranks * checksum->span;
     if (step->actions & NV_STEP_STORE)
-        ledger->outputs[rank] += cargo->value;
+        checker->outputs[rank] += checksum->value;
 }
 
-nv_cargo nv_ledger_split(const nv_step *step, const nv_cargo *cargo, nv_blocks share)
+nv_checksum nv_checksum_split(const nv_step *step, const nv_checksum *checksum, nv_shards owned)
 {
-    uint64_t span = span_of(step, share);
-    return (nv_cargo){span, cargo->ranks, cargo->ranks * span};
+    uint64_t span = span_of(step, owned);
+    return (nv_checksum){span, checksum->ranks, checksum->ranks * span};
 }
 
-/* Every position of a block, over the loops that ran. */
-static uint64_t block_key(const nv_plan *plan, uint64_t block_bytes, uint64_t skipped_loops)
+/* Every position of a shard, over the loops that ran. */
+static uint64_t shard_key(const nv_plan *plan, uint64_t shard_bytes, uint64_t skipped_loops)
 {
-    if (block_bytes == 0)
+    if (shard_bytes == 0)
         return 0;
-    return (block_bytes / plan->loop_bytes - skipped_loops) * range_key(0, plan->loop_bytes) +
-           range_key(0, block_bytes % plan->loop_bytes);
+    return (shard_bytes / plan->loop_bytes - skipped_loops) * range_key(0, plan->loop_bytes) +
+           range_key(0, shard_bytes % plan->loop_bytes);
 }
 
 static uint64_t expected_exchange(const nv_plan *plan, uint32_t rank, uint64_t skipped_loops)
@@ -73,52 +74,52 @@ static uint64_t expected_exchange(const nv_plan *plan, uint32_t rank, uint64_t s
     uint64_t sum = 0;
     for (uint32_t behind = 1; behind <= senders; behind++) {
         uint32_t from = (rank + rank_count - behind) % rank_count;
-        sum += rank_key(from) * block_key(plan, nv_plan_pair_bytes(plan, from, rank), skipped_loops);
+        sum += rank_key(from) * shard_key(plan, nv_plan_pair_bytes(plan, from, rank), skipped_loops);
     }
-    return sum * nv_block(rank).key;
+    return sum * nv_shard(rank).key;
 }
 
 /* Sums over all ranks. */
 typedef struct {
     uint64_t ranks;
-    uint64_t own_blocks; /* each rank times its own block */
+    uint64_t own_shards; /* each rank times its own shard */
 } totals;
 
-/* What the collective's definition says that a rank should hold at one position of the blocks. */
-static uint64_t expected_blocks(const nv_program *program, uint32_t rank, totals all)
+/* What the collective's definition says that a rank should hold at one position of the shards. */
+static uint64_t expected_shards(const nv_program *program, uint32_t rank, totals all)
 {
     const nv_collective *collective = &program->plan->collective;
     switch (collective->kind) {
     case NV_ALL_GATHER:
-        return all.own_blocks;
+        return all.own_shards;
     case NV_REDUCE_SCATTER:
-        return all.ranks * nv_block(rank).key;
+        return all.ranks * nv_shard(rank).key;
     case NV_BROADCAST:
-        return rank_key(collective->root) * program->all_blocks.key;
+        return rank_key(collective->root) * program->all_shards.key;
     case NV_REDUCE:
-        return rank == collective->root ? all.ranks * program->all_blocks.key : 0;
+        return rank == collective->root ? all.ranks * program->all_shards.key : 0;
     case NV_P2P:
-        return rank == 1 ? rank_key(0) * program->all_blocks.key : 0;
+        return rank == 1 ? rank_key(0) * program->all_shards.key : 0;
     default:
-        return all.ranks * program->all_blocks.key;
+        return all.ranks * program->all_shards.key;
     }
 }
 
-uint64_t nv_ledger_count_wrong(const nv_ledger *ledger, const nv_program *program, uint64_t skipped_loops)
+uint64_t nv_checker_count_wrong(const nv_checker *checker, const nv_program *program, uint64_t skipped_loops)
 {
     const nv_plan *plan = program->plan;
     totals all = {0};
     for (uint32_t rank = 0; rank < plan->collective.rank_count; rank++) {
         all.ranks += rank_key(rank);
-        all.own_blocks += rank_key(rank) * nv_block(rank).key;
+        all.own_shards += rank_key(rank) * nv_shard(rank).key;
     }
     bool exchange = plan->collective.kind == NV_ALLTOALL || plan->collective.kind == NV_SENDRECV;
-    uint64_t positions = block_key(plan, plan->block_bytes, skipped_loops);
-    uint64_t wrong = ledger->misplaced;
+    uint64_t positions = shard_key(plan, plan->shard_bytes, skipped_loops);
+    uint64_t wrong = checker->misplaced;
     for (uint32_t rank = 0; rank < plan->collective.rank_count; rank++) {
         uint64_t expected = exchange ? expected_exchange(plan, rank, skipped_loops)
-                                     : expected_blocks(program, rank, all) * positions;
-        wrong += ledger->outputs[rank] != expected;
+                                     : expected_shards(program, rank, all) * positions;
+        wrong += checker->outputs[rank] != expected;
     }
     return wrong;
 }

@@ -1,8 +1,11 @@
+/* The thread blocks of a running collective, as state machines that the network's notices drive. */
 #include "collective/execution.h"
 
-#include "collective/ledger.h"
+#include "base/pool.h"
+#include "collective/data_check.h"
 #include "collective/steady_state.h"
 
+#include <assert.h>
 #include <inttypes.h>
 
 enum {
@@ -11,33 +14,34 @@ enum {
     STEP_WINDOW_PERIODS = 16,
 };
 
-/* A tag is an operation, one of these, and a 32-bit index. */
+/* Below the caller's bits, a tag is one of these and a 32-bit index. */
 typedef enum {
-    TAG_LAUNCH,
-    TAG_WORKER, /* its own work is done */
-    TAG_PARCEL, /* it has been sent or delivered, or its step delay has passed */
+    TAG_LAUNCH,  /* of a rank, or of all */
+    TAG_BLOCK,   /* its own work is done */
+    TAG_MESSAGE, /* it has been sent or delivered, or its step delay has passed */
 } tag_kind;
 
 /* A message, from its sending until its receiver has used it. */
 typedef struct {
-    nv_cargo cargo;
+    nv_checksum checksum;
     int64_t latency_ps; /* the delays on the chain of steps that led to it */
     uint32_t pipe;
-    uint32_t next;        /* in its pipe, or among the free ones */
+    uint32_t next;        /* in its pipe */
     uint32_t undelivered; /* its data, and its requests if it has any */
-} parcel;
+} message_state;
 
 typedef struct {
-    uint32_t first, last; /* parcels, oldest first */
+    uint32_t first, last; /* messages, oldest first */
     uint16_t in_use;      /* slots */
-    uint16_t usable;      /* parcels that the receiver may take */
+    uint16_t usable;      /* messages that the receiver may take */
 } pipe_state;
 
 typedef struct {
     nv_step step;
-    nv_cargo cargo;
+    nv_checksum checksum;
     uint64_t loop;
     uint32_t index;
+    uint32_t next_of_rank;
     uint32_t awaited; /* the pipe that its step waits for, or NV_NONE */
     uint32_t ready;   /* the step's pipes that are known to be ready, inputs first */
     uint32_t unsent;  /* its messages that have not left yet */
@@ -46,62 +50,62 @@ typedef struct {
     int64_t start_ps;
     int64_t latency_ps;
     int64_t work_ps; /* the least time of its steps so far, pauses apart */
-} worker_state;
+} block_state;
+
+typedef struct {
+    uint32_t first_block;
+    uint32_t unfinished; /* its thread blocks, and its launch */
+    bool joined;
+} rank_state;
 
 struct nv_execution {
     nv_execution_config config;
     nv_network *network;
     nv_program program;
-    worker_state *workers;
+    block_state *blocks;
     pipe_state *pipes;
-    NV_ARRAY(parcel) parcels;
-    uint32_t free_parcel;
-    uint32_t unfinished; /* workers */
+    rank_state *ranks; /* by rank, and then one for all the switches */
+    NV_POOL(message_state) messages;
+    uint32_t unfinished; /* entries of `ranks` */
+    uint32_t left;       /* the rank that the current notice has finished, or NV_NONE */
     uint64_t loop_count;
     int64_t now_ps;
-    int64_t latency_ps; /* of the worker that last took a step */
+    int64_t latency_ps; /* of the thread block that last took a step */
 
-    nv_ledger ledger;
-    nv_rhythm rhythm;
+    nv_checker checker;
+    nv_steady_state steady;
     bool skips_steps;
     uint64_t skipped; /* loops, or steps */
     int64_t marked_latency_ps, skipped_latency_ps;
-    int64_t work_ps, marked_work_ps, skipped_work_ps; /* of the busiest worker */
+    int64_t work_ps, marked_work_ps, skipped_work_ps; /* of the busiest thread block */
 };
 
 static uint64_t make_tag(const nv_execution *execution, tag_kind kind, uint32_t index)
 {
-    return (uint64_t)execution->config.operation << NV_TAG_OPERATION_SHIFT | (uint64_t)kind << 32 | index;
+    return execution->config.tag | (uint64_t)kind << 32 | index;
 }
 
 static const uint32_t *inputs_of(const nv_execution *execution, uint32_t id)
 {
-    const nv_thread_block *worker = &execution->program.workers.items[id];
-    return &execution->program.ends[worker->first_end + execution->workers[id].step.first_input];
+    const nv_thread_block *block = &execution->program.blocks.items[id];
+    return &execution->program.ends[block->first_end + execution->blocks[id].step.first_input];
 }
 
 static const uint32_t *outputs_of(const nv_execution *execution, uint32_t id)
 {
-    const nv_thread_block *worker = &execution->program.workers.items[id];
+    const nv_thread_block *block = &execution->program.blocks.items[id];
     return &execution->program
-                .ends[worker->first_end + worker->input_count + execution->workers[id].step.first_output];
+                .ends[block->first_end + block->input_count + execution->blocks[id].step.first_output];
 }
 
-static uint32_t enqueue_parcel(nv_execution *execution, const parcel *made)
+static uint32_t enqueue_message(nv_execution *execution, const message_state *made)
 {
-    uint32_t id = execution->free_parcel;
-    if (id == NV_NONE) {
-        id = execution->parcels.count;
-        NV_PUSH(execution->parcels, *made);
-    } else {
-        execution->free_parcel = execution->parcels.items[id].next;
-        execution->parcels.items[id] = *made;
-    }
+    uint32_t id = NV_POOL_ADD(execution->messages, *made);
     pipe_state *pipe = &execution->pipes[made->pipe];
     if (pipe->first == NV_NONE)
         pipe->first = id;
     else
-        execution->parcels.items[pipe->last].next = id;
+        execution->messages.items[pipe->last].next = id;
     pipe->last = id;
     pipe->in_use++;
     return id;
@@ -110,31 +114,31 @@ static uint32_t enqueue_parcel(nv_execution *execution, const parcel *made)
 static void send_output(nv_execution *execution, uint32_t pipe_id)
 {
     const nv_pipe *pipe = &execution->program.pipes.items[pipe_id];
-    const worker_state *sender = &execution->workers[pipe->from];
+    const block_state *sender = &execution->blocks[pipe->from];
     const nv_step *step = &sender->step;
-    parcel made = {sender->cargo, sender->latency_ps + pipe->step_ps, pipe_id, NV_NONE,
-                   pipe->request_divisor ? 2 : 1};
-    nv_blocks blocks = step->blocks;
+    message_state made = {sender->checksum, sender->latency_ps + pipe->step_ps, pipe_id, NV_NONE,
+                          pipe->request_divisor ? 2 : 1};
+    nv_shards shards = step->shards;
     if (step->actions & NV_STEP_SPLIT) {
-        blocks = execution->program.workers.items[pipe->to].share;
-        made.cargo = nv_ledger_split(step, &sender->cargo, blocks);
+        shards = execution->program.blocks.items[pipe->to].owned;
+        made.checksum = nv_checksum_split(step, &sender->checksum, shards);
     }
 
     nv_proto proto = execution->config.plan->collective.proto;
-    const nv_loan *loans = execution->config.connections->loans.items;
+    const nv_pooled_connection *pooled = execution->config.connections->pooled.items;
     nv_message message = {
-        .size_bytes = nv_proto_wire_bytes(proto, blocks.count * (step->end - step->begin)),
+        .size_bytes = nv_proto_wire_bytes(proto, shards.count * (step->end - step->begin)),
         .rate_gbs = pipe->staged
                         ? 0
-                        : execution->program.workers.items[pipe->from].rate_gbs / nv_proto_data_share(proto),
-        .tag = make_tag(execution, TAG_PARCEL, enqueue_parcel(execution, &made)),
+                        : execution->program.blocks.items[pipe->from].rate_gbs / nv_proto_data_share(proto),
+        .tag = make_tag(execution, TAG_MESSAGE, enqueue_message(execution, &made)),
         .tell_sent = !pipe->staged,
     };
-    execution->network->ops->send(execution->network, loans[pipe->loan].connection, &message);
+    execution->network->ops->send(execution->network, pooled[pipe->connection].handle, &message);
     if (pipe->request_divisor) {
         message.size_bytes = nv_divide_up(message.size_bytes, pipe->request_divisor);
         message.tell_sent = false;
-        execution->network->ops->send(execution->network, loans[pipe->request_loan].connection, &message);
+        execution->network->ops->send(execution->network, pooled[pipe->request_connection].handle, &message);
     }
 }
 
@@ -143,7 +147,7 @@ static uint32_t send_outputs(nv_execution *execution, uint32_t id, bool staged)
 {
     const uint32_t *outputs = outputs_of(execution, id);
     uint32_t count = 0;
-    for (uint32_t i = 0; i < execution->workers[id].step.output_count; i++) {
+    for (uint32_t i = 0; i < execution->blocks[id].step.output_count; i++) {
         if (execution->program.pipes.items[outputs[i]].staged == staged) {
             send_output(execution, outputs[i]);
             count++;
@@ -152,10 +156,10 @@ static uint32_t send_outputs(nv_execution *execution, uint32_t id, bool staged)
     return count;
 }
 
-/* Notes the first pipe that holds the worker's step up, if any does. */
+/* Notes the first pipe that holds the thread block's step up, if any does. */
 static bool step_is_ready(nv_execution *execution, uint32_t id)
 {
-    worker_state *state = &execution->workers[id];
+    block_state *state = &execution->blocks[id];
     uint32_t input_count = state->step.input_count;
     for (; state->ready < input_count; state->ready++) {
         state->awaited = inputs_of(execution, id)[state->ready];
@@ -173,26 +177,25 @@ static bool step_is_ready(nv_execution *execution, uint32_t id)
 
 static void read_inputs(nv_execution *execution, uint32_t id)
 {
-    worker_state *state = &execution->workers[id];
-    uint32_t rank = execution->program.workers.items[id].rank;
+    block_state *state = &execution->blocks[id];
+    uint32_t rank = execution->program.blocks.items[id].rank;
     const uint32_t *inputs = inputs_of(execution, id);
-    state->cargo = nv_ledger_open(&state->step, rank);
+    state->checksum = nv_checksum_open(&state->step, rank);
     for (uint32_t i = 0; i < state->step.input_count; i++) {
         pipe_state *pipe = &execution->pipes[inputs[i]];
         uint32_t taken = pipe->first;
-        parcel *input = &execution->parcels.items[taken];
-        nv_ledger_read(&execution->ledger, &state->step, &state->cargo, &input->cargo);
+        message_state *input = &execution->messages.items[taken];
+        nv_checker_read(&execution->checker, &state->step, &state->checksum, &input->checksum);
         pipe->first = input->next;
         pipe->usable--;
-        input->next = execution->free_parcel;
-        execution->free_parcel = taken;
+        NV_POOL_RELEASE(execution->messages, taken);
     }
-    nv_ledger_close(&execution->ledger, &state->step, rank, &state->cargo);
+    nv_checker_close(&execution->checker, &state->step, rank, &state->checksum);
 }
 
 static void begin_step(nv_execution *execution, uint32_t id)
 {
-    worker_state *state = &execution->workers[id];
+    block_state *state = &execution->blocks[id];
     read_inputs(execution, id);
     state->start_ps = execution->now_ps;
     state->unsent += send_outputs(execution, id, false);
@@ -202,33 +205,50 @@ static void begin_step(nv_execution *execution, uint32_t id)
     else
         state->work_ps += state->step.busy_ps;
     execution->work_ps = NV_MAX(execution->work_ps, state->work_ps);
-    /* Even a step that takes no time ends in an event of its own, so that no worker runs inside another. */
+    /* Even a step that takes no time ends in an event of its own, so that no thread block runs inside
+     * another. */
     state->working = state->step.busy_ps > 0 || !state->draining;
     if (state->working)
         execution->network->ops->set_timer(execution->network, state->step.busy_ps,
-                                           make_tag(execution, TAG_WORKER, id));
+                                           make_tag(execution, TAG_BLOCK, id));
 }
 
 static void pass_step(nv_execution *execution, uint32_t id)
 {
-    worker_state *state = &execution->workers[id];
-    bool loop_ended = ++state->index == execution->program.workers.items[id].step_count;
+    block_state *state = &execution->blocks[id];
+    bool loop_ended = ++state->index == execution->program.blocks.items[id].step_count;
     if (loop_ended) {
         state->index = 0;
         state->loop++;
     }
     if (loop_ended || execution->skips_steps)
-        nv_rhythm_advance(&execution->rhythm, id);
+        nv_steady_state_advance(&execution->steady, id);
 }
 
-/* Takes up the worker's next step that has something to do, and begins it if it can. */
+/* A thread block's entry in `ranks`. */
+static uint32_t owner_of(const nv_execution *execution, uint32_t id)
+{
+    return NV_MIN(execution->program.blocks.items[id].rank, execution->config.plan->collective.rank_count);
+}
+
+/* One of a rank's thread blocks has finished, or its launch has. */
+static void count_finished(nv_execution *execution, uint32_t rank)
+{
+    if (--execution->ranks[rank].unfinished > 0)
+        return;
+    execution->unfinished--;
+    if (rank < execution->config.plan->collective.rank_count)
+        execution->left = rank;
+}
+
+/* Takes up the thread block's next step that has something to do, and begins it if it can. */
 static void take_up_step(nv_execution *execution, uint32_t id)
 {
-    worker_state *state = &execution->workers[id];
-    const nv_thread_block *worker = &execution->program.workers.items[id];
+    block_state *state = &execution->blocks[id];
+    const nv_thread_block *block = &execution->program.blocks.items[id];
     for (; state->loop < execution->loop_count; pass_step(execution, id)) {
         state->step = (nv_step){0};
-        if (execution->config.plan->algorithm->step(&execution->program, worker, state->loop, state->index,
+        if (execution->config.plan->algorithm->step(&execution->program, block, state->loop, state->index,
                                                     &state->step)) {
             state->ready = 0;
             if (step_is_ready(execution, id))
@@ -236,31 +256,49 @@ static void take_up_step(nv_execution *execution, uint32_t id)
             return;
         }
     }
-    execution->unfinished--;
+    if (state->unsent == 0)
+        count_finished(execution, owner_of(execution, id));
+}
+
+static void launch_rank(nv_execution *execution, uint32_t rank)
+{
+    for (uint32_t id = execution->ranks[rank].first_block; id != NV_NONE;
+         id = execution->blocks[id].next_of_rank)
+        take_up_step(execution, id);
+    count_finished(execution, rank);
+}
+
+static void launch_all(nv_execution *execution)
+{
+    for (uint32_t id = 0; id < execution->program.blocks.count; id++)
+        take_up_step(execution, id);
+    for (uint32_t rank = 0; rank <= execution->config.plan->collective.rank_count; rank++)
+        count_finished(execution, rank);
 }
 
 static void wake(nv_execution *execution, uint32_t id, uint32_t pipe, int64_t latency_ps)
 {
-    if (execution->workers[id].awaited != pipe || !step_is_ready(execution, id))
+    if (execution->blocks[id].awaited != pipe || !step_is_ready(execution, id))
         return;
-    execution->workers[id].latency_ps = latency_ps;
+    execution->blocks[id].latency_ps = latency_ps;
     begin_step(execution, id);
 }
 
 static void end_step(nv_execution *execution, uint32_t id)
 {
-    const worker_state *state = &execution->workers[id];
-    const nv_thread_block *worker = &execution->program.workers.items[id];
-    if (worker->stages)
+    const block_state *state = &execution->blocks[id];
+    const nv_thread_block *block = &execution->program.blocks.items[id];
+    if (block->stages)
         send_outputs(execution, id, true);
     const uint32_t *inputs = inputs_of(execution, id);
     for (uint32_t i = 0; i < state->step.input_count; i++) {
         execution->pipes[inputs[i]].in_use--;
         wake(execution, execution->program.pipes.items[inputs[i]].from, inputs[i], state->latency_ps);
     }
-    if (nv_timeline_has_room(execution->config.timeline) && worker->rank != NV_NONE) {
-        nv_slice slice = {.operation = execution->config.operation,
-                          .device = worker->place,
+    if (nv_timeline_has_room(execution->config.timeline) && block->rank != NV_NONE) {
+        nv_slice slice = {.job = execution->config.job,
+                          .operation = execution->config.operation,
+                          .device = block->place,
                           .start_ps = state->start_ps,
                           .end_ps = execution->now_ps};
         nv_timeline_add(execution->config.timeline, slice, &state->step);
@@ -272,7 +310,7 @@ static void end_step(nv_execution *execution, uint32_t id)
 
 static void pause_or_end_step(nv_execution *execution, uint32_t id)
 {
-    worker_state *state = &execution->workers[id];
+    block_state *state = &execution->blocks[id];
     int64_t pause_ps = state->step.pause_ps;
     if (pause_ps == 0) {
         end_step(execution, id);
@@ -281,29 +319,31 @@ static void pause_or_end_step(nv_execution *execution, uint32_t id)
     state->step.pause_ps = 0;
     state->latency_ps += pause_ps;
     state->working = true;
-    execution->network->ops->set_timer(execution->network, pause_ps, make_tag(execution, TAG_WORKER, id));
+    execution->network->ops->set_timer(execution->network, pause_ps, make_tag(execution, TAG_BLOCK, id));
 }
 
 static void notice_work_done(nv_execution *execution, uint32_t id)
 {
-    execution->workers[id].working = false;
-    if (!execution->workers[id].draining)
+    execution->blocks[id].working = false;
+    if (!execution->blocks[id].draining)
         pause_or_end_step(execution, id);
 }
 
 static void notice_sent(nv_execution *execution, uint32_t id)
 {
-    worker_state *state = &execution->workers[id];
-    if (--state->unsent > 0 || !state->draining)
+    block_state *state = &execution->blocks[id];
+    if (--state->unsent == 0 && state->loop == execution->loop_count)
+        count_finished(execution, owner_of(execution, id)); /* its last steps were posted */
+    if (state->unsent > 0 || !state->draining)
         return;
     state->draining = false;
     if (!state->working)
         pause_or_end_step(execution, id);
 }
 
-static void notice_parcel(nv_execution *execution, nv_notice notice, uint32_t id)
+static void notice_message(nv_execution *execution, nv_notice notice, uint32_t id)
 {
-    parcel *noticed = &execution->parcels.items[id];
+    message_state *noticed = &execution->messages.items[id];
     const nv_pipe *pipe = &execution->program.pipes.items[noticed->pipe];
     if (notice == NV_NOTICE_SENT) {
         notice_sent(execution, pipe->from);
@@ -311,36 +351,37 @@ static void notice_parcel(nv_execution *execution, nv_notice notice, uint32_t id
         return;
     } else if (notice == NV_NOTICE_DELIVERED && pipe->step_ps > 0) {
         execution->network->ops->set_timer(execution->network, pipe->step_ps,
-                                           make_tag(execution, TAG_PARCEL, id));
+                                           make_tag(execution, TAG_MESSAGE, id));
     } else {
         execution->pipes[noticed->pipe].usable++;
         wake(execution, pipe->to, noticed->pipe, noticed->latency_ps);
     }
 }
 
-/* Positions count from the start of a loop, so the parcels on their way stay right when loops are skipped. */
-static void end_window(nv_execution *execution)
+/* Positions count from the start of a loop, so the messages on their way stay right when loops are skipped.
+ */
+static void end_window(nv_execution *execution, bool alone)
 {
     const nv_plan *plan = execution->config.plan;
     uint64_t first = 0;
-    uint64_t limit = (plan->block_bytes - plan->ragged_bytes) / plan->loop_bytes;
+    uint64_t limit = (plan->shard_bytes - plan->ragged_bytes) / plan->loop_bytes;
     if (execution->skips_steps) {
-        uint64_t step_count = execution->program.workers.items[0].step_count;
-        uint64_t loop_begin = execution->rhythm.goal / step_count * step_count;
+        uint64_t step_count = execution->program.blocks.items[0].step_count;
+        uint64_t loop_begin = execution->steady.goal / step_count * step_count;
         first = loop_begin + execution->program.step_period;
         limit = loop_begin + step_count - execution->program.step_period;
     }
-    if (*execution->config.running_count > 1)
+    if (!alone)
         limit = 0;
 
-    uint64_t window = execution->rhythm.window;
+    uint64_t window = execution->steady.window;
     uint64_t repeats =
-        nv_rhythm_end_window(&execution->rhythm, execution->network, execution->now_ps, first, limit);
-    for (uint32_t i = 0; i < execution->program.workers.count && repeats > 0; i++) {
+        nv_steady_state_end_window(&execution->steady, execution->network, execution->now_ps, first, limit);
+    for (uint32_t i = 0; i < execution->program.blocks.count && repeats > 0; i++) {
         if (execution->skips_steps)
-            execution->workers[i].index += (uint32_t)(repeats * window);
+            execution->blocks[i].index += (uint32_t)(repeats * window);
         else
-            execution->workers[i].loop += repeats * window;
+            execution->blocks[i].loop += repeats * window;
     }
     execution->skipped += repeats * window;
     execution->skipped_latency_ps +=
@@ -350,39 +391,60 @@ static void end_window(nv_execution *execution)
     execution->marked_work_ps = execution->work_ps;
 }
 
-bool nv_execution_notify(nv_execution *execution, nv_notice notice, uint64_t tag, int64_t now_ps)
+uint32_t nv_execution_notify(nv_execution *execution, nv_notice notice, uint64_t tag, int64_t now_ps,
+                             bool alone)
 {
     execution->now_ps = now_ps;
-    tag_kind kind = (tag_kind)(tag >> 32 & ((1U << (NV_TAG_OPERATION_SHIFT - 32)) - 1));
-    if (kind == TAG_PARCEL) {
-        notice_parcel(execution, notice, (uint32_t)tag);
-    } else if (kind == TAG_WORKER) {
-        notice_work_done(execution, (uint32_t)tag);
-    } else {
-        for (uint32_t id = 0; id < execution->program.workers.count; id++)
-            take_up_step(execution, id);
-    }
-    if (execution->unfinished == 0)
-        return true;
-    if (execution->rhythm.behind == 0)
-        end_window(execution);
-    return false;
+    execution->left = NV_NONE;
+    tag_kind kind = (tag_kind)((tag - execution->config.tag) >> 32);
+    uint32_t index = (uint32_t)tag;
+    if (kind == TAG_MESSAGE)
+        notice_message(execution, notice, index);
+    else if (kind == TAG_BLOCK)
+        notice_work_done(execution, index);
+    else if (index == NV_NONE)
+        launch_all(execution);
+    else
+        launch_rank(execution, index);
+    if (execution->steady.behind == 0 && execution->unfinished > 0)
+        end_window(execution, alone);
+    return execution->left;
 }
 
-/* A window is at least as long as a buffer, since a full buffer can set a rhythm of its own length. */
-static void watch_rhythm(nv_execution *execution)
+bool nv_execution_finished(const nv_execution *execution)
+{
+    return execution->unfinished == 0;
+}
+
+void nv_execution_join(nv_execution *execution, uint32_t rank)
+{
+    uint32_t switches = execution->config.plan->collective.rank_count;
+    if (rank != NV_NONE) {
+        assert(rank < switches && !execution->ranks[rank].joined);
+        execution->ranks[rank].joined = true;
+        /* A switch only answers the ranks, so it is ready from the first. */
+        if (!execution->ranks[switches].joined)
+            launch_rank(execution, switches);
+        execution->ranks[switches].joined = true;
+    }
+    execution->network->ops->set_timer(execution->network, execution->config.plan->setup_ps,
+                                       make_tag(execution, TAG_LAUNCH, rank));
+}
+
+/* A window is at least as long as a buffer, since a full buffer can set a period of its own length. */
+static void watch_for_steady_state(nv_execution *execution)
 {
     const nv_program *program = &execution->program;
     const nv_plan *plan = program->plan;
-    uint64_t loop_steps = program->step_period ? program->workers.items[0].step_count : plan->slices;
+    uint64_t loop_steps = program->step_period ? program->blocks.items[0].step_count : plan->slices;
     execution->skips_steps = program->step_period && execution->config.check != NV_CHECK_ON &&
-                             loop_steps * program->workers.count > LONG_LOOP_STEPS;
-    nv_rhythm_init(&execution->rhythm, program->workers.count,
-                   execution->skips_steps ? (uint64_t)STEP_WINDOW_PERIODS * program->step_period
-                                          : nv_divide_up(plan->slots, loop_steps));
+                             loop_steps * program->blocks.count > LONG_LOOP_STEPS;
+    nv_steady_state_init(&execution->steady, program->blocks.count,
+                         execution->skips_steps ? (uint64_t)STEP_WINDOW_PERIODS * program->step_period
+                                                : nv_divide_up(plan->slots, loop_steps));
 }
 
-nv_execution *nv_execution_start(const nv_execution_config *config, nv_error *error)
+nv_execution *nv_execution_create(const nv_execution_config *config, nv_error *error)
 {
     nv_execution *execution = NV_NEW(nv_execution, 1);
     execution->config = *config;
@@ -392,19 +454,23 @@ nv_execution *nv_execution_start(const nv_execution_config *config, nv_error *er
         return NULL;
     }
     const nv_program *program = &execution->program;
-    execution->workers = NV_NEW(worker_state, program->workers.count);
-    for (uint32_t i = 0; i < program->workers.count; i++)
-        execution->workers[i].awaited = NV_NONE;
+    execution->blocks = NV_NEW(block_state, program->blocks.count);
+    execution->unfinished = config->plan->collective.rank_count + 1;
+    execution->ranks = NV_NEW(rank_state, execution->unfinished);
+    for (uint32_t rank = 0; rank < execution->unfinished; rank++)
+        execution->ranks[rank] = (rank_state){.first_block = NV_NONE, .unfinished = 1};
+    for (uint32_t id = program->blocks.count; id-- > 0;) {
+        rank_state *owner = &execution->ranks[owner_of(execution, id)];
+        execution->blocks[id] = (block_state){.next_of_rank = owner->first_block, .awaited = NV_NONE};
+        owner->first_block = id;
+        owner->unfinished++;
+    }
     execution->pipes = NV_NEW(pipe_state, program->pipes.count);
     for (uint32_t i = 0; i < program->pipes.count; i++)
         execution->pipes[i].first = NV_NONE;
-    execution->free_parcel = NV_NONE;
-    execution->unfinished = program->workers.count;
     execution->loop_count = nv_plan_loops(config->plan);
-    execution->ledger.outputs = NV_NEW(uint64_t, config->plan->collective.rank_count);
-    watch_rhythm(execution);
-    execution->network->ops->set_timer(execution->network, config->plan->setup_ps,
-                                       make_tag(execution, TAG_LAUNCH, 0));
+    execution->checker.outputs = NV_NEW(uint64_t, config->plan->collective.rank_count);
+    watch_for_steady_state(execution);
     return execution;
 }
 
@@ -413,11 +479,12 @@ void nv_execution_free(nv_execution *execution)
     if (!execution)
         return;
     nv_program_free(&execution->program);
-    nv_rhythm_free(&execution->rhythm);
-    free(execution->workers);
+    nv_steady_state_free(&execution->steady);
+    free(execution->blocks);
     free(execution->pipes);
-    free(execution->parcels.items);
-    free(execution->ledger.outputs);
+    free(execution->ranks);
+    NV_POOL_FREE(execution->messages);
+    free(execution->checker.outputs);
     free(execution);
 }
 
@@ -429,28 +496,29 @@ void nv_execution_report(const nv_execution *execution, nv_outcome *outcome)
                execution->config.plan->setup_ps + execution->latency_ps + execution->skipped_latency_ps);
     outcome->work_ps = execution->work_ps + execution->skipped_work_ps;
     bool checked = execution->config.check != NV_CHECK_OFF && !(execution->skips_steps && execution->skipped);
-    outcome->wrong =
-        checked ? (int64_t)nv_ledger_count_wrong(&execution->ledger, &execution->program, execution->skipped)
-                : -1;
+    outcome->wrong = checked ? (int64_t)nv_checker_count_wrong(&execution->checker, &execution->program,
+                                                               execution->skipped)
+                             : -1;
 }
 
-static void add_worker_name(const nv_execution *execution, uint32_t id, nv_text *text)
+static void add_block_name(const nv_execution *execution, uint32_t id, nv_text *text)
 {
     const nv_paths *paths = execution->config.connections->paths;
-    const nv_thread_block *worker = &execution->program.workers.items[id];
+    const nv_thread_block *block = &execution->program.blocks.items[id];
     uint32_t count = 0;
     const char *name =
-        nv_paths_topology(paths)->devices[nv_place_devices(paths, worker->place, &count)[0]].name;
-    if (worker->rank == NV_NONE)
+        nv_paths_topology(paths)->devices[nv_place_devices(paths, block->place, &count)[0]].name;
+    if (block->rank == NV_NONE)
         nv_text_add(text, "the switch group of %s", name);
     else
-        nv_text_add(text, "rank %u (%s)", worker->rank, name);
+        nv_text_add(text, "rank %u (%s)", block->rank, name);
 }
 
-/* The other end of what an unfinished worker waits for, or NV_NONE if it waits only for time to pass. */
+/* The other end of what an unfinished thread block waits for, or NV_NONE if it waits only for time to pass.
+ */
 static uint32_t find_wait(const nv_execution *execution, uint32_t id, const char **what)
 {
-    const worker_state *state = &execution->workers[id];
+    const block_state *state = &execution->blocks[id];
     const nv_pipe *pipes = execution->program.pipes.items;
     if (state->awaited == NV_NONE) {
         *what = "its data to leave for";
@@ -467,17 +535,26 @@ static uint32_t find_wait(const nv_execution *execution, uint32_t id, const char
 
 uint32_t nv_execution_describe_stall(const nv_execution *execution, uint32_t line_limit, nv_text *text)
 {
+    const nv_collective *collective = &execution->config.plan->collective;
+    const char *name = nv_collective_names[collective->kind];
+    bool one_by_one = execution->ranks[collective->rank_count].joined;
     uint32_t lines = 0;
-    for (uint32_t id = 0; id < execution->program.workers.count && lines < line_limit; id++) {
-        const worker_state *state = &execution->workers[id];
+    for (uint32_t rank = 0; one_by_one && rank < collective->rank_count && lines < line_limit; rank++) {
+        if (!execution->ranks[rank].joined) {
+            nv_text_add(text, "%s: rank %u has not joined\n", name, rank);
+            lines++;
+        }
+    }
+    for (uint32_t id = 0; id < execution->program.blocks.count && lines < line_limit; id++) {
+        const block_state *state = &execution->blocks[id];
         const char *what = NULL;
         uint32_t other = find_wait(execution, id, &what);
         if (other == NV_NONE)
             continue;
-        nv_text_add(text, "%s: ", nv_collective_names[execution->config.plan->collective.kind]);
-        add_worker_name(execution, id, text);
+        nv_text_add(text, "%s: ", name);
+        add_block_name(execution, id, text);
         nv_text_add(text, " waits for %s ", what);
-        add_worker_name(execution, other, text);
+        add_block_name(execution, other, text);
         nv_text_add(text, ", at step %u of loop %" PRIu64 "\n", state->index, state->loop);
         lines++;
     }

@@ -27,12 +27,12 @@ static void apply_protocol(nv_plan *plan)
     plan->channel_gbs = protocol->channel_gbs;
     plan->setup_ps += protocol->setup_ps;
     plan->step_ps = protocol->step_ps;
-    plan->channels = nv_tuning_channels(plan, plan->communicator->channels);
+    plan->channels = nv_tuner_channels(plan, plan->communicator->channels);
     plan->sending_gbs = plan->channels * plan->channel_gbs;
     plan->loop_bytes = plan->channels * nv_proto_step_bytes(plan->collective.proto);
     if (nv_collective_is_split(plan->collective.kind)) {
-        plan->block_count = plan->collective.rank_count;
-        plan->block_bytes /= plan->block_count;
+        plan->shard_count = plan->collective.rank_count;
+        plan->shard_bytes /= plan->shard_count;
     }
 }
 
@@ -47,15 +47,15 @@ bool nv_plan_make(nv_plan *plan, const nv_collective *collective, const nv_commu
         .communicator = communicator,
         .nccl = nccl,
         .setup_ps = nccl->launch_ps,
-        .block_count = 1,
-        .block_bytes = size_bytes,
+        .shard_count = 1,
+        .shard_bytes = size_bytes,
         .slices = 1,
         .slots = NV_BUFFER_STEPS,
     };
     plan->collective.size_bytes = size_bytes;
     if (!nv_collective_has_algorithms(collective->kind))
         plan->collective.algo = NV_ALGO_DIRECT;
-    else if (nv_tuning_choose(plan, error))
+    else if (nv_tuner_choose(plan, error))
         apply_protocol(plan);
     else
         return false;

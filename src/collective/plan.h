@@ -25,12 +25,12 @@ typedef struct {
     int64_t setup_ps;   /* before the first step, the launch included */
     int64_t step_ps;    /* from a step's arrival until it may be used */
 
-    /* The data is `block_count` blocks of `block_bytes`. Each loop takes the next `loop_bytes` of every block
+    /* The data is `shard_count` shards of `shard_bytes`. Each loop takes the next `loop_bytes` of every shard
      * through the whole algorithm; the last loop may be shorter. */
-    uint32_t block_count;
-    uint64_t block_bytes;
+    uint32_t shard_count;
+    uint64_t shard_bytes;
     uint64_t loop_bytes;
-    uint64_t ragged_bytes; /* uneven alltoall: how much shorter the shortest block that is not empty is */
+    uint64_t ragged_bytes; /* uneven alltoall: how much shorter the shortest shard that is not empty is */
     uint32_t slices;       /* the messages into which a chunk is cut */
     uint32_t slots;        /* the messages that a sender may be ahead of its receiver */
 
@@ -62,12 +62,12 @@ static inline uint64_t nv_divide_up(uint64_t value, uint64_t divisor)
 
 static inline uint64_t nv_plan_loops(const nv_plan *plan)
 {
-    return nv_divide_up(plan->block_bytes, plan->loop_bytes);
+    return nv_divide_up(plan->shard_bytes, plan->loop_bytes);
 }
 
 static inline bool nv_plan_is_last_loop(const nv_plan *plan, uint64_t loop)
 {
-    return (loop + 1) * plan->loop_bytes >= plan->block_bytes;
+    return (loop + 1) * plan->loop_bytes >= plan->shard_bytes;
 }
 
 /* Of the bytes that a protocol sends, the share that is data. */

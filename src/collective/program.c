@@ -4,33 +4,34 @@ enum {
     GRAIN_BYTES = 16 /* NCCL cuts data only at such boundaries */
 };
 
-uint32_t nv_program_add_worker(nv_program *program, const nv_thread_block *worker)
+uint32_t nv_program_add_block(nv_program *program, const nv_thread_block *block)
 {
-    NV_PUSH(program->workers, *worker);
-    return program->workers.count - 1;
+    NV_PUSH(program->blocks, *block);
+    return program->blocks.count - 1;
 }
 
-nv_thread_block nv_program_gpu_worker(const nv_program *program, uint32_t rank, double begin_share,
-                                      double end_share)
+nv_thread_block nv_program_gpu_block(const nv_program *program, uint32_t rank, double begin_share,
+                                     double end_share)
 {
     const nv_plan *plan = program->plan;
     return (nv_thread_block){
         .place = plan->collective.devices[rank],
         .rank = rank,
         .step_count = plan->slices,
-        .blocks = program->all_blocks,
+        .shards = program->all_shards,
         .begin_share = begin_share,
         .end_share = end_share,
         .rate_gbs = (end_share - begin_share) * plan->channels * plan->channel_gbs,
     };
 }
 
-static uint32_t borrow(nv_program *program, const nv_path_request *path, nv_engine engine)
+static uint32_t acquire(nv_program *program, const nv_path_request *path, nv_engine engine)
 {
-    uint32_t loan =
-        program->failed ? NV_NONE : nv_connections_borrow(program->connections, path, engine, program->error);
-    program->failed = loan == NV_NONE;
-    return loan;
+    uint32_t connection = program->failed
+                              ? NV_NONE
+                              : nv_connections_acquire(program->connections, path, engine, program->error);
+    program->failed = connection == NV_NONE;
+    return connection;
 }
 
 void nv_program_add_pipe(nv_program *program, uint32_t from, uint32_t to, const nv_pipe_spec *spec)
@@ -38,33 +39,33 @@ void nv_program_add_pipe(nv_program *program, uint32_t from, uint32_t to, const 
     nv_pipe pipe = {
         .from = from,
         .to = to,
-        .loan = borrow(program, &spec->path, spec->engine),
-        .request_loan = NV_NONE,
+        .connection = acquire(program, &spec->path, spec->engine),
+        .request_connection = NV_NONE,
         .request_divisor = (uint16_t)spec->request_divisor,
         .staged = spec->kind == NV_PIPE_STAGED,
         .step_ps = spec->step_ps,
     };
     if (program->failed)
         return;
-    program->tier = NV_MAX(program->tier, nv_loan_route(program->connections, pipe.loan)->tier);
+    program->tier = NV_MAX(program->tier, nv_connections_route(program->connections, pipe.connection)->tier);
     if (spec->request_divisor) {
         nv_path_request back = nv_path_between(spec->path.to, spec->path.from);
-        pipe.request_loan = borrow(program, &back, NV_ENGINE_REQUEST);
+        pipe.request_connection = acquire(program, &back, NV_ENGINE_REQUEST);
         /* Requests are sent alongside their data, so the wait for the first one is added here. */
         if (!program->failed)
-            pipe.step_ps += nv_loan_route(program->connections, pipe.request_loan)->latency_ps;
+            pipe.step_ps += nv_connections_route(program->connections, pipe.request_connection)->latency_ps;
     }
     NV_PUSH(program->pipes, pipe);
-    program->workers.items[from].output_count++;
-    program->workers.items[from].stages |= pipe.staged;
-    program->workers.items[to].input_count++;
+    program->blocks.items[from].output_count++;
+    program->blocks.items[from].stages |= pipe.staged;
+    program->blocks.items[to].input_count++;
 }
 
 void nv_program_join(nv_program *program, uint32_t from, uint32_t to, nv_path_request path)
 {
     const nv_plan *plan = program->plan;
-    const nv_thread_block *sender = &program->workers.items[from];
-    const nv_thread_block *receiver = &program->workers.items[to];
+    const nv_thread_block *sender = &program->blocks.items[from];
+    const nv_thread_block *receiver = &program->blocks.items[to];
     const nv_paths *paths = program->connections->paths;
     bool simple = plan->collective.proto == NV_PROTO_SIMPLE;
 
@@ -85,15 +86,15 @@ void nv_program_join(nv_program *program, uint32_t from, uint32_t to, nv_path_re
 
 static void list_ends(nv_program *program)
 {
-    uint32_t *next_input = NV_NEW(uint32_t, program->workers.count);
-    uint32_t *next_output = NV_NEW(uint32_t, program->workers.count);
+    uint32_t *next_input = NV_NEW(uint32_t, program->blocks.count);
+    uint32_t *next_output = NV_NEW(uint32_t, program->blocks.count);
     uint32_t count = 0;
-    for (uint32_t i = 0; i < program->workers.count; i++) {
-        nv_thread_block *worker = &program->workers.items[i];
-        worker->first_end = count;
+    for (uint32_t i = 0; i < program->blocks.count; i++) {
+        nv_thread_block *block = &program->blocks.items[i];
+        block->first_end = count;
         next_input[i] = count;
-        next_output[i] = count + worker->input_count;
-        count += worker->input_count + worker->output_count;
+        next_output[i] = count + block->input_count;
+        count += block->input_count + block->output_count;
     }
     program->ends = NV_NEW(uint32_t, count);
     for (uint32_t i = 0; i < program->pipes.count; i++) {
@@ -107,9 +108,9 @@ static void list_ends(nv_program *program)
 bool nv_program_build(nv_program *program, const nv_plan *plan, nv_connections *connections, nv_error *error)
 {
     *program = (nv_program){.plan = plan, .connections = connections, .error = error};
-    for (uint32_t block = 0; block < plan->block_count; block++)
-        program->all_blocks = nv_blocks_with(program->all_blocks, nv_block(block));
-    if (plan->block_bytes > 0)
+    for (uint32_t shard = 0; shard < plan->shard_count; shard++)
+        program->all_shards = nv_shards_with(program->all_shards, nv_shard(shard));
+    if (plan->shard_bytes > 0)
         plan->algorithm->wire(program);
     list_ends(program);
     return !program->failed;
@@ -120,11 +121,11 @@ void nv_program_free(nv_program *program)
     /* Last first, so that the next program like this one gets each connection for the same pipe. */
     for (uint32_t i = program->pipes.count; i-- > 0;) {
         const nv_pipe *pipe = &program->pipes.items[i];
-        nv_connections_give_back(program->connections, pipe->loan);
-        if (pipe->request_loan != NV_NONE)
-            nv_connections_give_back(program->connections, pipe->request_loan);
+        nv_connections_release(program->connections, pipe->connection);
+        if (pipe->request_connection != NV_NONE)
+            nv_connections_release(program->connections, pipe->request_connection);
     }
-    free(program->workers.items);
+    free(program->blocks.items);
     free(program->pipes.items);
     free(program->ends);
 }
@@ -137,11 +138,11 @@ static uint64_t cut_at(uint64_t length_bytes, double share)
     return NV_MIN((uint64_t)grains * GRAIN_BYTES, length_bytes);
 }
 
-void nv_step_take_share(nv_step *step, const nv_plan *plan, const nv_thread_block *worker, uint64_t loop)
+void nv_step_take_share(nv_step *step, const nv_plan *plan, const nv_thread_block *block, uint64_t loop)
 {
-    uint64_t length_bytes = NV_MIN(plan->loop_bytes, plan->block_bytes - loop * plan->loop_bytes);
-    step->begin = cut_at(length_bytes, worker->begin_share);
-    step->end = cut_at(length_bytes, worker->end_share);
+    uint64_t length_bytes = NV_MIN(plan->loop_bytes, plan->shard_bytes - loop * plan->loop_bytes);
+    step->begin = cut_at(length_bytes, block->begin_share);
+    step->end = cut_at(length_bytes, block->end_share);
 }
 
 void nv_step_take_part(nv_step *step, uint32_t part, uint32_t count)
@@ -155,22 +156,22 @@ void nv_step_take_part(nv_step *step, uint32_t part, uint32_t count)
     step->end = NV_MIN(end, begin + grains * (part + 1) / count * GRAIN_BYTES);
 }
 
-void nv_step_pay_copy(nv_step *step, const nv_thread_block *worker)
+void nv_step_pay_copy(nv_step *step, const nv_thread_block *block)
 {
-    if (step->output_count == 0 || worker->stages)
-        step->busy_ps = nv_transfer_ps((double)nv_step_bytes(step), worker->rate_gbs);
+    if (step->output_count == 0 || block->stages)
+        step->busy_ps = nv_transfer_ps((double)nv_step_bytes(step), block->rate_gbs);
 }
 
-bool nv_relay_step(const nv_program *program, const nv_thread_block *worker, uint64_t loop, uint32_t index,
+bool nv_relay_step(const nv_program *program, const nv_thread_block *block, uint64_t loop, uint32_t index,
                    nv_step *step)
 {
-    step->input_count = worker->input_count;
-    step->output_count = worker->output_count;
-    step->actions = worker->actions;
-    step->blocks = worker->blocks;
-    nv_step_take_share(step, program->plan, worker, loop);
-    nv_step_take_part(step, index, worker->step_count);
-    if (worker->rate_gbs > 0)
-        nv_step_pay_copy(step, worker);
+    step->input_count = block->input_count;
+    step->output_count = block->output_count;
+    step->actions = block->actions;
+    step->shards = block->shards;
+    nv_step_take_share(step, program->plan, block, loop);
+    nv_step_take_part(step, index, block->step_count);
+    if (block->rate_gbs > 0)
+        nv_step_pay_copy(step, block);
     return step->begin < step->end;
 }

@@ -1,6 +1,6 @@
-/* A collective as it runs: workers joined by pipes. A worker is the channels of one GPU that follow the same
- * ring or tree, or a switch group's engine. It takes steps one after another, and its algorithm says what
- * each is when it comes up. */
+/* A collective as it runs: thread blocks joined by pipes. A thread block is the channels of one GPU that
+ * follow the same ring or tree, or a switch group's engine. It takes steps one after another, and its
+ * algorithm says what each is when it comes up. */
 #ifndef NV_COLLECTIVE_PROGRAM_H
 #define NV_COLLECTIVE_PROGRAM_H
 
@@ -8,36 +8,36 @@
 #include "collective/connections.h"
 #include "collective/plan.h"
 
-/* Some of the plan's blocks. */
+/* Some of the plan's shards. */
 typedef struct {
     uint64_t key; /* the sum of their own keys, by which the data check tells sets apart */
     uint32_t count;
-} nv_blocks;
+} nv_shards;
 
-static inline nv_blocks nv_block(uint32_t block)
+static inline nv_shards nv_shard(uint32_t shard)
 {
-    return (nv_blocks){nv_hash(2 * (uint64_t)block + 1) | 1, 1};
+    return (nv_shards){nv_hash(2 * (uint64_t)shard + 1) | 1, 1};
 }
 
-static inline nv_blocks nv_blocks_with(nv_blocks some, nv_blocks more)
+static inline nv_shards nv_shards_with(nv_shards some, nv_shards more)
 {
-    return (nv_blocks){some.key + more.key, some.count + more.count};
+    return (nv_shards){some.key + more.key, some.count + more.count};
 }
 
 /* What a step does with its data. Its inputs are added up unless it joins them. */
 enum {
     NV_STEP_OWN = 1,   /* adds the rank's own input */
     NV_STEP_STORE = 2, /* writes the rank's output */
-    NV_STEP_JOIN = 4,  /* each input brings different blocks */
-    NV_STEP_SPLIT = 8, /* each output takes only its receiver's `share` of the blocks */
+    NV_STEP_JOIN = 4,  /* each input brings different shards */
+    NV_STEP_SPLIT = 8, /* each output takes only its receiver's `owned` of the shards */
 };
 
 typedef struct {
-    uint32_t first_input, input_count; /* among the worker's pipes, in the order they were added */
+    uint32_t first_input, input_count; /* among the thread block's pipes, in the order they were added */
     uint32_t first_output, output_count;
     uint32_t actions;
-    nv_blocks blocks;
-    uint64_t begin, end; /* the bytes of each block, counted from the start of the loop */
+    nv_shards shards;
+    uint64_t begin, end; /* the bytes of each shard, counted from the start of the loop */
     int64_t busy_ps;     /* it lasts at least this long */
     int64_t pause_ps;    /* and then this much longer, once its stores have left */
     bool posted; /* its stores go on behind later steps, until one that is not posted waits for them */
@@ -49,8 +49,8 @@ typedef struct {
     uint32_t role;       /* for the algorithm's own use */
     uint32_t step_count; /* in each loop */
     uint32_t actions;    /* if all its steps are alike */
-    nv_blocks blocks;    /* likewise */
-    nv_blocks share;
+    nv_shards shards;    /* likewise */
+    nv_shards owned;
     double begin_share, end_share; /* the part of each loop that its ring or tree carries */
     double rate_gbs;               /* the data that it sends to each output, or copies; 0 for no limit */
     double operand_gbs;            /* what a switch adds in a second; 0 for no limit */
@@ -61,8 +61,8 @@ typedef struct {
 } nv_thread_block;
 
 typedef enum {
-    NV_PIPE_STORES, /* the worker's own stores carry the data, so it is busy until they have left */
-    NV_PIPE_STAGED, /* the worker fills a buffer, from which other hardware takes the data */
+    NV_PIPE_STORES, /* the thread block's own stores carry the data, so it is busy until they have left */
+    NV_PIPE_STAGED, /* the thread block fills a buffer, from which other hardware takes the data */
 } nv_pipe_kind;
 
 typedef struct {
@@ -74,8 +74,8 @@ typedef struct {
 } nv_pipe_spec;
 
 typedef struct {
-    uint32_t from, to; /* workers */
-    uint32_t loan, request_loan;
+    uint32_t from, to; /* thread blocks */
+    uint32_t connection, request_connection;
     uint16_t request_divisor;
     bool staged;
     int64_t step_ps;
@@ -84,13 +84,13 @@ typedef struct {
 typedef struct {
     const nv_plan *plan;
     nv_connections *connections;
-    NV_ARRAY(nv_thread_block) workers;
+    NV_ARRAY(nv_thread_block) blocks;
     NV_ARRAY(nv_pipe) pipes;
-    uint32_t *ends; /* pipes: from each worker's `first_end`, its inputs and then its outputs */
-    nv_blocks all_blocks;
+    uint32_t *ends; /* pipes: from each thread block's `first_end`, its inputs and then its outputs */
+    nv_shards all_shards;
     nv_tier tier; /* the worst of any pipe */
-    /* Within a loop every worker repeats itself after this many steps, the first and last so many aside. 0 if
-     * that is not so. */
+    /* Within a loop every thread block repeats itself after this many steps, the first and last so many
+     * aside. 0 if that is not so. */
     uint32_t step_period;
     nv_error *error;
     bool failed; /* a pipe could not be connected, and later ones are ignored */
@@ -99,10 +99,10 @@ typedef struct {
 struct nv_algorithm {
     /* Sets the plan's channels, cuts its data up, and estimates its load. */
     bool (*shape)(nv_plan *plan, nv_paths *paths, nv_error *error);
-    /* Adds the workers and the pipes. */
+    /* Adds the thread blocks and the pipes. */
     void (*wire)(nv_program *program);
     /* Fills in a zeroed step, or returns false if this one has no data and is passed over. */
-    bool (*step)(const nv_program *program, const nv_thread_block *worker, uint64_t loop, uint32_t index,
+    bool (*step)(const nv_program *program, const nv_thread_block *block, uint64_t loop, uint32_t index,
                  nv_step *step);
 };
 
@@ -115,29 +115,30 @@ void nv_program_free(nv_program *program);
 
 /* For algorithms. */
 
-uint32_t nv_program_add_worker(nv_program *program, const nv_thread_block *worker);
+uint32_t nv_program_add_block(nv_program *program, const nv_thread_block *block);
 void nv_program_add_pipe(nv_program *program, uint32_t from, uint32_t to, const nv_pipe_spec *spec);
 /* A pipe between two GPUs, as NCCL would make it for the plan's protocol. The path's ends are filled in. */
 void nv_program_join(nv_program *program, uint32_t from, uint32_t to, nv_path_request path);
 
-/* A worker on a rank's GPU that takes `begin_share` to `end_share` of the plan's channels and data. */
-nv_thread_block nv_program_gpu_worker(const nv_program *program, uint32_t rank, double begin_share,
-                                      double end_share);
+/* A thread block on a rank's GPU that takes `begin_share` to `end_share` of the plan's channels and data. */
+nv_thread_block nv_program_gpu_block(const nv_program *program, uint32_t rank, double begin_share,
+                                     double end_share);
 
-/* Sets the step's bytes to the worker's part of the loop. */
-void nv_step_take_share(nv_step *step, const nv_plan *plan, const nv_thread_block *worker, uint64_t loop);
+/* Sets the step's bytes to the thread block's part of the loop. */
+void nv_step_take_share(nv_step *step, const nv_plan *plan, const nv_thread_block *block, uint64_t loop);
 /* Narrows the step's bytes to one of `count` even parts. */
 void nv_step_take_part(nv_step *step, uint32_t part, uint32_t count);
-/* Makes the step last as long as the worker takes to copy its bytes, unless its stores do that already. */
-void nv_step_pay_copy(nv_step *step, const nv_thread_block *worker);
+/* Makes the step last as long as the thread block takes to copy its bytes, unless its stores do that already.
+ */
+void nv_step_pay_copy(nv_step *step, const nv_thread_block *block);
 
-/* The step of a worker that passes each slice from all its inputs to all its outputs. */
-bool nv_relay_step(const nv_program *program, const nv_thread_block *worker, uint64_t loop, uint32_t index,
+/* The step of a thread block that passes each slice from all its inputs to all its outputs. */
+bool nv_relay_step(const nv_program *program, const nv_thread_block *block, uint64_t loop, uint32_t index,
                    nv_step *step);
 
 static inline uint64_t nv_step_bytes(const nv_step *step)
 {
-    return step->blocks.count * (step->end - step->begin);
+    return step->shards.count * (step->end - step->begin);
 }
 
 #endif

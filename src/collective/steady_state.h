@@ -1,6 +1,6 @@
-/* Watches a collective's workers for a steady rhythm, and then skips whole stretches of it. A window ends
- * when the slowest worker is a set distance further on. Once two windows in a row take the same time, and
- * every worker has kept pace, the windows to come are taken to be the same. */
+/* Watches a collective's thread blocks for a steady state, and then skips whole stretches of it. A window
+ * ends when the slowest thread block is a set distance further on. Once two windows in a row take the same
+ * time, and every thread block has kept pace, the windows to come are taken to be the same. */
 #ifndef NV_COLLECTIVE_STEADY_STATE_H
 #define NV_COLLECTIVE_STEADY_STATE_H
 
@@ -8,29 +8,29 @@
 
 /* Distances count whatever the caller likes: loops, or steps. */
 typedef struct {
-    uint64_t *positions; /* by worker: how far it has come. A skip moves them all */
+    uint64_t *positions; /* by thread block: how far it has come. A skip moves them all */
     uint64_t *marks;     /* the same, when the window began */
-    uint32_t worker_count;
-    uint32_t behind; /* the workers short of `goal` */
+    uint32_t block_count;
+    uint32_t behind; /* the thread blocks short of `goal` */
     uint64_t goal;
     uint64_t window;
     int64_t mark_ps;
     int64_t last_window_ps; /* 0 if there is none to compare with */
     uint32_t misses;
-} nv_rhythm;
+} nv_steady_state;
 
-void nv_rhythm_init(nv_rhythm *rhythm, uint32_t worker_count, uint64_t window);
-void nv_rhythm_free(nv_rhythm *rhythm);
+void nv_steady_state_init(nv_steady_state *steady, uint32_t block_count, uint64_t window);
+void nv_steady_state_free(nv_steady_state *steady);
 
-static inline void nv_rhythm_advance(nv_rhythm *rhythm, uint32_t worker)
+static inline void nv_steady_state_advance(nv_steady_state *steady, uint32_t block)
 {
-    rhythm->behind -= ++rhythm->positions[worker] == rhythm->goal;
+    steady->behind -= ++steady->positions[block] == steady->goal;
 }
 
-/* Call when no worker is behind. The pattern holds from position `first` up to `limit`, and no skip leaves
- * that range: an empty one forbids skipping, and leaves the network's mark alone. Returns the windows
+/* Call when no thread block is behind. The pattern holds from position `first` up to `limit`, and no skip
+ * leaves that range: an empty one forbids skipping, and leaves the network's mark alone. Returns the windows
  * skipped. */
-uint64_t nv_rhythm_end_window(nv_rhythm *rhythm, nv_network *network, int64_t now_ps, uint64_t first,
-                              uint64_t limit);
+uint64_t nv_steady_state_end_window(nv_steady_state *steady, nv_network *network, int64_t now_ps,
+                                    uint64_t first, uint64_t limit);
 
 #endif

@@ -2,8 +2,8 @@
 #ifndef NV_COLLECTIVE_TIMELINE_H
 #define NV_COLLECTIVE_TIMELINE_H
 
+#include "collective/outcome.h"
 #include "collective/program.h"
-#include "collective/traffic.h"
 
 typedef NV_ARRAY(int64_t) nv_lane_ends;
 

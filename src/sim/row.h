@@ -2,8 +2,8 @@
 #ifndef NV_SIM_ROW_H
 #define NV_SIM_ROW_H
 
-#include "collective/traffic.h"
 #include "sim/hotspot.h"
+#include "workload/traffic.h"
 
 /* One direction of one link. */
 typedef struct {

@@ -1,107 +1,103 @@
+/* Builds operation graphs, and schedules them when every duration is known. */
 #include "workload/graph.h"
 
-#include "base/random.h"
-
 #include <assert.h>
-#include <string.h>
 
 const char *const nv_work_names[] = {"compute", "tensor",     "expert", "pipeline",
                                      "data",    "checkpoint", "other",  NULL};
 
-static size_t device_count(const nv_wave *wave)
-{
-    return (size_t)wave->group_count * wave->collective.rank_count;
-}
-
-static uint64_t hash_wave(const nv_wave *wave)
-{
-    uint64_t hash = nv_hash_more(wave->collective.kind, wave->collective.size_bytes);
-    for (size_t i = 0; i < device_count(wave); i++)
-        hash = nv_hash_more(hash, wave->collective.devices[i]);
-    return hash;
-}
-
-static bool same_wave(const nv_wave *first, const nv_wave *second)
-{
-    const nv_collective *a = &first->collective, *b = &second->collective;
-    return first->group_count == second->group_count && a->kind == b->kind &&
-           a->rank_count == b->rank_count && a->size_bytes == b->size_bytes && a->algo == b->algo &&
-           a->proto == b->proto && a->root == b->root && a->read == b->read && a->skew == b->skew &&
-           memcmp(a->devices, b->devices, device_count(first) * sizeof *a->devices) == 0;
-}
-
 uint32_t nv_job_graph_add_wave(nv_job_graph *graph, const nv_wave *wave)
 {
-    assert(!wave->collective.shares);
-    uint64_t key = hash_wave(wave);
-    for (uint32_t found; (found = nv_map_get(&graph->waves_by_hash, key)) != NV_NONE; key++)
-        if (same_wave(&graph->waves.items[found], wave))
-            return found;
-
-    nv_wave copy = *wave;
-    copy.collective.devices = nv_copy(wave->collective.devices, device_count(wave), sizeof(uint32_t));
-    nv_map_put(&graph->waves_by_hash, key, graph->waves.count);
-    NV_PUSH(graph->waves, copy);
-    return graph->waves.count - 1;
+    const nv_collective *given = &wave->collective;
+    assert(!given->shares || wave->group_count == 1);
+    size_t device_bytes = (size_t)wave->group_count * given->rank_count * sizeof *given->devices;
+    size_t share_bytes = given->shares ? sizeof *given->shares * given->rank_count * given->rank_count : 0;
+    uint64_t fields[] = {wave->group_count, given->kind,  given->rank_count, given->size_bytes,
+                         given->algo,       given->proto, given->root,       given->read};
+    nv_text key = {0};
+    nv_text_add_bytes(&key, fields, sizeof fields);
+    nv_text_add_bytes(&key, &given->skew, sizeof given->skew);
+    nv_text_add_bytes(&key, given->devices, device_bytes);
+    if (given->shares)
+        nv_text_add_bytes(&key, given->shares, share_bytes);
+    uint32_t number = nv_intern(&graph->wave_keys, key.chars, key.length);
+    nv_text_free(&key);
+    if (number == graph->waves.count) {
+        nv_wave copy = *wave;
+        copy.collective.devices = nv_copy(given->devices, device_bytes, 1);
+        copy.collective.shares = given->shares ? nv_copy(given->shares, share_bytes, 1) : NULL;
+        NV_PUSH(graph->waves, copy);
+    }
+    return number;
 }
 
-uint32_t nv_job_graph_add_task(nv_job_graph *graph, nv_task task, const uint32_t *after, uint32_t count)
+uint32_t nv_job_graph_add_operation(nv_job_graph *graph, nv_operation operation, const uint32_t *after,
+                                    uint32_t count)
 {
-    task.first_dependency = graph->dependencies.count;
+    operation.first_dependency = graph->dependencies.count;
     for (uint32_t i = 0; i < count; i++) {
         if (after[i] == NV_NONE)
             continue;
-        assert(after[i] < graph->tasks.count);
+        assert(after[i] < graph->operations.count);
         NV_PUSH(graph->dependencies, after[i]);
     }
-    task.dependency_count = graph->dependencies.count - task.first_dependency;
-    NV_PUSH(graph->tasks, task);
-    return graph->tasks.count - 1;
+    operation.dependency_count = graph->dependencies.count - operation.first_dependency;
+    NV_PUSH(graph->operations, operation);
+    return graph->operations.count - 1;
+}
+
+void nv_job_graph_add_groups(nv_job_graph *graph, const nv_wave *wave, uint32_t after)
+{
+    nv_wave group = {wave->collective, 1};
+    for (uint32_t i = 0; i < wave->group_count; i++, group.collective.devices += group.collective.rank_count)
+        nv_job_graph_add_operation(graph, (nv_operation){.wave = nv_job_graph_add_wave(graph, &group)},
+                                   &after, 1);
+}
+
+uint32_t nv_job_graph_add_barrier(nv_job_graph *graph, uint32_t count)
+{
+    nv_operation barrier = {
+        .wave = NV_NONE, .first_dependency = graph->dependencies.count, .dependency_count = count};
+    for (uint32_t i = graph->operations.count - count; i < graph->operations.count; i++)
+        NV_PUSH(graph->dependencies, i);
+    NV_PUSH(graph->operations, barrier);
+    return graph->operations.count - 1;
 }
 
 void nv_job_graph_free(nv_job_graph *graph)
 {
-    for (uint32_t i = 0; i < graph->waves.count; i++)
+    for (uint32_t i = 0; i < graph->waves.count; i++) {
         free((void *)graph->waves.items[i].collective.devices);
+        free((void *)graph->waves.items[i].collective.shares);
+    }
     free(graph->waves.items);
-    free(graph->tasks.items);
+    free(graph->operations.items);
     free(graph->dependencies.items);
-    nv_map_free(&graph->waves_by_hash);
+    nv_interner_free(&graph->wave_keys);
     *graph = (nv_job_graph){0};
 }
 
 int64_t nv_job_graph_schedule(const nv_job_graph *graph, const int64_t *durations_ps, int64_t *ends_ps)
 {
     int64_t step_ps = 0;
-    for (uint32_t i = 0; i < graph->tasks.count; i++) {
-        const nv_task *task = &graph->tasks.items[i];
+    for (uint32_t i = 0; i < graph->operations.count; i++) {
+        const nv_operation *operation = &graph->operations.items[i];
         int64_t start_ps = 0;
-        for (uint32_t k = 0; k < task->dependency_count; k++)
-            start_ps = NV_MAX(start_ps, ends_ps[graph->dependencies.items[task->first_dependency + k]]);
+        for (uint32_t k = 0; k < operation->dependency_count; k++)
+            start_ps = NV_MAX(start_ps, ends_ps[graph->dependencies.items[operation->first_dependency + k]]);
         ends_ps[i] = NV_MIN(start_ps + durations_ps[i], NV_NEVER);
-        if (!task->background)
+        if (!operation->background)
             step_ps = NV_MAX(step_ps, ends_ps[i]);
     }
     return step_ps;
 }
 
-bool nv_wave_add_to_traffic(const nv_wave *wave, nv_traffic *traffic, uint32_t start, uint32_t *end,
-                            nv_error *error)
+bool nv_traffic_add_wave(nv_traffic *traffic, const nv_wave *wave, uint32_t repeats, nv_error *error)
 {
-    uint32_t *operations = NV_NEW(uint32_t, wave->group_count);
-    nv_collective collective = wave->collective;
-    bool ok = true;
-    for (uint32_t group = 0; ok && group < wave->group_count; group++) {
-        ok = nv_traffic_add_collective(traffic, &collective, &operations[group], error);
-        if (ok && start != NV_NONE)
-            nv_traffic_add_dependency(traffic, operations[group], start);
-        collective.devices += collective.rank_count;
+    nv_job_graph graph = {0};
+    for (uint32_t i = 0, last = NV_NONE; i < repeats; i++) {
+        nv_job_graph_add_groups(&graph, wave, last);
+        last = wave->group_count == 1 ? i : nv_job_graph_add_barrier(&graph, wave->group_count);
     }
-    if (ok) {
-        *end = nv_traffic_add_delay(traffic, 0);
-        for (uint32_t group = 0; group < wave->group_count; group++)
-            nv_traffic_add_dependency(traffic, *end, operations[group]);
-    }
-    free(operations);
-    return ok;
+    return nv_traffic_add_graph(traffic, &graph, NULL, error);
 }

@@ -265,7 +265,7 @@ void nv_job_free(nv_job *job)
 {
     free(job->name);
     free(job->path);
-    nv_job_graph_free(&job->operations);
+    nv_job_graph_free(&job->graph);
     nv_strings_free(&job->operation_names);
     free(job->gpus.items);
     *job = (nv_job){0};

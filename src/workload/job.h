@@ -62,8 +62,8 @@ typedef struct {
     char *path;
 
     /* A job that lists its operations has these two, and nothing below them. */
-    nv_job_graph operations;
-    nv_strings operation_names; /* by task */
+    nv_job_graph graph;
+    nv_strings operation_names; /* by operation */
 
     nv_model model;
     nv_layout layout; /* data is 0 to fill the machine */
@@ -87,7 +87,7 @@ void nv_job_free(nv_job *job);
 
 static inline bool nv_job_lists_operations(const nv_job *job)
 {
-    return job->operations.tasks.count > 0;
+    return job->graph.operations.count > 0;
 }
 
 #endif

@@ -22,11 +22,11 @@ static const char *const collective_keys[] = {"name", "after", "collective", "ki
 typedef struct {
     const char *name;
     const nv_json *source;
-    nv_task task;
+    nv_operation operation;
     nv_indices after; /* entries */
     uint32_t visited; /* of `after`, while it is being placed */
     bool open;
-    uint32_t placed; /* its task, or NV_NONE */
+    uint32_t placed; /* its operation, or NV_NONE */
 } entry;
 
 typedef struct {
@@ -130,7 +130,8 @@ static bool read_details(const nv_json *source, nv_collective *collective, nv_er
     return true;
 }
 
-static bool read_collective(list_reader *reader, const nv_json *source, nv_task *task, nv_error *error)
+static bool read_collective(list_reader *reader, const nv_json *source, nv_operation *operation,
+                            nv_error *error)
 {
     uint32_t kind = 0, work = NV_WORK_OTHER - 1;
     if (!nv_json_choice(nv_json_get(source, "collective"), "collective", nv_collective_names, &kind, error) ||
@@ -145,10 +146,10 @@ static bool read_collective(list_reader *reader, const nv_json *source, nv_task 
                     1};
     ok = ok && read_details(source, &wave.collective, error);
     if (ok) {
-        nv_job_graph *graph = &reader->job->operations;
+        nv_job_graph *graph = &reader->job->graph;
         uint32_t known = graph->waves.count;
-        *task = (nv_task){.work = (nv_work)(work + 1), .wave = nv_job_graph_add_wave(graph, &wave)};
-        reader->ranks += task->wave == known ? devices.count : 0;
+        *operation = (nv_operation){.work = (nv_work)(work + 1), .wave = nv_job_graph_add_wave(graph, &wave)};
+        reader->ranks += operation->wave == known ? devices.count : 0;
     }
     free(devices.items);
     if (ok && reader->ranks > MAX_RANKS)
@@ -159,7 +160,7 @@ static bool read_collective(list_reader *reader, const nv_json *source, nv_task 
 
 static bool read_entry(list_reader *reader, const nv_json *source, entry *item, nv_error *error)
 {
-    *item = (entry){.source = source, .task.wave = NV_NONE, .placed = NV_NONE};
+    *item = (entry){.source = source, .operation.wave = NV_NONE, .placed = NV_NONE};
     const nv_json *name = nv_json_need(source, "name", error);
     if (!name || !nv_json_string(name, &item->name, error))
         return false;
@@ -173,9 +174,9 @@ static bool read_entry(list_reader *reader, const nv_json *source, entry *item, 
         return nv_json_fail(source, error,
                             "an operation has either \"compute\" or \"collective\"; give it one");
     if (collective)
-        return read_collective(reader, source, &item->task, error);
+        return read_collective(reader, source, &item->operation, error);
     return nv_json_check_keys(source, compute_keys, error) &&
-           nv_json_time(compute, &item->task.duration_ps, error);
+           nv_json_time(compute, &item->operation.duration_ps, error);
 }
 
 static int compare_names(const void *first, const void *second)
@@ -238,7 +239,7 @@ static bool fail_cycle(const list_reader *reader, const nv_indices *stack, uint3
     return false;
 }
 
-/* Adds an entry's task after those of all that it waits for, depth first. */
+/* Adds an entry's operation after those of all that it waits for, depth first. */
 static bool place_entry(list_reader *reader, uint32_t index, nv_error *error)
 {
     nv_indices stack = {0};
@@ -257,8 +258,8 @@ static bool place_entry(list_reader *reader, uint32_t index, nv_error *error)
         }
         for (uint32_t i = 0; i < top->after.count; i++)
             top->after.items[i] = reader->entries[top->after.items[i]].placed;
-        top->placed =
-            nv_job_graph_add_task(&reader->job->operations, top->task, top->after.items, top->after.count);
+        top->placed = nv_job_graph_add_operation(&reader->job->graph, top->operation, top->after.items,
+                                                 top->after.count);
         nv_strings_add(&reader->job->operation_names, top->name);
         stack.count--;
     }

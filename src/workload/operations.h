@@ -5,7 +5,7 @@
 #include "base/json/json.h"
 #include "workload/job.h"
 
-/* Fills job->operations and job->operation_names, each operation after those that it waits for. */
+/* Fills job->graph and job->operation_names, each operation after those that it waits for. */
 bool nv_job_read_operations(const nv_json *list, const nv_topology *topology, nv_job *job, nv_error *error);
 
 /* Adds a single value, or a list's values with commas between them. */

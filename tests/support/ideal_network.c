@@ -1,35 +1,8 @@
 #include "support/ideal_network.h"
 
-static bool is_earlier(const ideal_event *a, const ideal_event *b)
-{
-    return a->at_ps != b->at_ps ? a->at_ps < b->at_ps : a->order < b->order;
-}
-
 static void add_event(ideal_network *ideal, int64_t at_ps, nv_notice notice, uint64_t tag)
 {
-    ideal_event event = {at_ps, ideal->event_count++, tag, notice};
-    uint32_t hole = ideal->heap.count;
-    NV_PUSH(ideal->heap, event);
-    for (; hole > 0 && is_earlier(&event, &ideal->heap.items[(hole - 1) / 2]); hole = (hole - 1) / 2)
-        ideal->heap.items[hole] = ideal->heap.items[(hole - 1) / 2];
-    ideal->heap.items[hole] = event;
-}
-
-static ideal_event take_event(ideal_network *ideal)
-{
-    ideal_event *heap = ideal->heap.items;
-    ideal_event first = heap[0];
-    uint32_t last = --ideal->heap.count;
-    uint32_t hole = 0;
-    for (uint32_t child = 1; child < last; child = 2 * hole + 1) {
-        child += child + 1 < last && is_earlier(&heap[child + 1], &heap[child]);
-        if (!is_earlier(&heap[child], &heap[last]))
-            break;
-        heap[hole] = heap[child];
-        hole = child;
-    }
-    heap[hole] = heap[last];
-    return first;
+    NV_HEAP_PUSH(ideal->heap, at_ps, (ideal_event){tag, notice});
 }
 
 static bool connect(nv_network *network, const nv_path_request *path, nv_engine engine, uint32_t *connection,
@@ -83,7 +56,7 @@ static uint64_t skip(nv_network *network, uint64_t repeats)
     int64_t delay_ps = (int64_t)repeats * (ideal->now_ps - ideal->mark_ps);
     ideal->now_ps += delay_ps;
     for (uint32_t i = 0; i < ideal->heap.count; i++)
-        ideal->heap.items[i].at_ps += delay_ps;
+        ideal->heap.items[i].rank.key += delay_ps;
     for (uint32_t i = 0; i < ideal->connections.count; i++) {
         ideal_connection *connection = &ideal->connections.items[i];
         connection->free_ps += delay_ps;
@@ -109,10 +82,10 @@ void ideal_network_free(ideal_network *ideal)
 void ideal_network_run(ideal_network *ideal)
 {
     while (ideal->heap.count) {
-        ideal_event event = take_event(ideal);
-        ideal->now_ps = event.at_ps;
+        ideal->now_ps = NV_HEAP_LEAST_KEY(ideal->heap);
+        ideal_event event = NV_HEAP_POP(ideal->heap);
         ideal->network.events++;
-        ideal->network.listener.notify(ideal->network.listener.self, event.notice, event.tag, event.at_ps);
+        ideal->network.listener.notify(ideal->network.listener.self, event.notice, event.tag, ideal->now_ps);
     }
 }
 

@@ -3,6 +3,7 @@
 #ifndef NV_TESTS_IDEAL_NETWORK_H
 #define NV_TESTS_IDEAL_NETWORK_H
 
+#include "base/heap.h"
 #include "network/network.h"
 
 typedef struct {
@@ -13,8 +14,6 @@ typedef struct {
 } ideal_connection;
 
 typedef struct {
-    int64_t at_ps;
-    uint64_t order; /* settles ties */
     uint64_t tag;
     nv_notice notice;
 } ideal_event;
@@ -27,8 +26,7 @@ typedef struct {
     nv_place deaf; /* messages to it are lost; NV_NONE at first */
 
     NV_ARRAY(ideal_connection) connections;
-    NV_ARRAY(ideal_event) heap;
-    uint64_t event_count;
+    NV_HEAP(ideal_event) heap; /* by time */
     int64_t now_ps, mark_ps;
 } ideal_network;
 

@@ -39,22 +39,31 @@ void traffic_rig_run_traffic(traffic_rig *rig, nv_traffic *traffic)
     ideal_network_run(&rig->ideal);
 }
 
-nv_outcome traffic_rig_run(traffic_rig *rig, nv_collective collective)
+nv_outcome *traffic_rig_run_graph(traffic_rig *rig, nv_job_graph *graph, const nv_graph_source *source)
 {
     nv_error error = {0};
     nv_traffic *traffic = nv_traffic_create(rig->paths, rig->check, 0);
-    uint32_t operation = 0;
-    ck_assert_msg(nv_traffic_add_collective(traffic, &collective, &operation, &error), "%s", error.message);
+    ck_assert_msg(nv_traffic_add_graph(traffic, graph, source, &error), "%s", error.message);
     traffic_rig_run_traffic(rig, traffic);
 
     nv_text stall = {0};
     nv_traffic_describe_stall(traffic, &stall);
-    ck_assert_msg(nv_traffic_finished(traffic), "%s on %u ranks stalled: %s", nv_algo_names[collective.algo],
-                  collective.rank_count, nv_text_get(&stall));
+    ck_assert_msg(nv_traffic_finished(traffic), "stalled: %s", nv_text_get(&stall));
     uint32_t count = 0;
-    nv_outcome outcome = nv_traffic_outcomes(traffic, &count)[operation];
+    const nv_outcome *outcomes = nv_traffic_outcomes(traffic, &count);
+    nv_outcome *copy = nv_copy(outcomes, count, sizeof *outcomes);
     nv_text_free(&stall);
     nv_traffic_free(traffic);
+    return copy;
+}
+
+nv_outcome traffic_rig_run(traffic_rig *rig, nv_collective collective)
+{
+    nv_job_graph graph = {0};
+    nv_job_graph_add_groups(&graph, &(nv_wave){collective, 1}, NV_NONE);
+    nv_outcome *outcomes = traffic_rig_run_graph(rig, &graph, NULL);
+    nv_outcome outcome = outcomes[0];
+    free(outcomes);
     return outcome;
 }
 
@@ -62,8 +71,7 @@ void traffic_rig_refuse(traffic_rig *rig, nv_collective collective, const char *
 {
     nv_error error = {0};
     nv_traffic *traffic = nv_traffic_create(rig->paths, rig->check, 0);
-    uint32_t operation = 0;
-    ck_assert_msg(!nv_traffic_add_collective(traffic, &collective, &operation, &error),
+    ck_assert_msg(!nv_traffic_add_wave(traffic, &(nv_wave){collective, 1}, 1, &error),
                   "accepted despite '%s'", reason);
     ck_assert_int_eq(error.status, NV_BAD_INPUT);
     ck_assert_msg(strstr(error.message, reason), "'%s' is not in '%s'", reason, error.message);

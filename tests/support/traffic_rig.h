@@ -2,8 +2,8 @@
 #ifndef NV_TESTS_TRAFFIC_RIG_H
 #define NV_TESTS_TRAFFIC_RIG_H
 
-#include "collective/traffic.h"
 #include "support/ideal_network.h"
+#include "workload/graph.h"
 
 #define KIB UINT64_C(1024)
 #define MIB (1024 * KIB)
@@ -26,6 +26,9 @@ nv_collective traffic_rig_collective(const traffic_rig *rig, nv_collective_kind 
 
 /* Runs the traffic on a fresh network until nothing moves. */
 void traffic_rig_run_traffic(traffic_rig *rig, nv_traffic *traffic);
+
+/* Runs the graph, which it frees, and fails the test unless that finishes. Free the outcomes. */
+nv_outcome *traffic_rig_run_graph(traffic_rig *rig, nv_job_graph *graph, const nv_graph_source *source);
 
 /* Fails the test unless it is accepted and finishes. */
 nv_outcome traffic_rig_run(traffic_rig *rig, nv_collective collective);

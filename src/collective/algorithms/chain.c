@@ -13,7 +13,7 @@ static bool shape(nv_plan *plan, nv_paths *paths, nv_error *error)
     double hops = (plan->collective.rank_count - 1) * plan->communicator->ring_hops;
     plan->load.message_hops =
         (double)nv_plan_loops(plan) * nv_communicator_orders(plan->communicator, plan->channels) * hops;
-    plan->load.byte_hops = (double)plan->block_bytes * hops;
+    plan->load.byte_hops = (double)plan->shard_bytes * hops;
     return true;
 }
 
@@ -27,12 +27,11 @@ static void wire_chain(nv_program *program, const nv_ring *ring, double begin_sh
 
     for (uint32_t i = 0; i < collective->rank_count; i++) {
         uint32_t position = (root_position + i + !broadcast) % collective->rank_count;
-        nv_thread_block worker =
-            nv_program_gpu_worker(program, ring->ranks[position], begin_share, end_share);
-        worker.actions = broadcast ? NV_STEP_STORE : NV_STEP_OWN;
+        nv_thread_block block = nv_program_gpu_block(program, ring->ranks[position], begin_share, end_share);
+        block.actions = broadcast ? NV_STEP_STORE : NV_STEP_OWN;
         if (position == root_position)
-            worker.actions = NV_STEP_OWN | NV_STEP_STORE;
-        uint32_t added = nv_program_add_worker(program, &worker);
+            block.actions = NV_STEP_OWN | NV_STEP_STORE;
+        uint32_t added = nv_program_add_block(program, &block);
         if (i > 0)
             nv_program_join(program, added - 1, added,
                             ring->hops[(position + collective->rank_count - 1) % collective->rank_count]);

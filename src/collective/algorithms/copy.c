@@ -16,15 +16,15 @@ static bool shape(nv_plan *plan, nv_paths *paths, nv_error *error)
     plan->collective.proto = NV_PROTO_SIMPLE;
     plan->channels = 1;
     plan->loop_bytes = PIECE_BYTES;
-    plan->load = (nv_load){(double)nv_plan_loops(plan) * hops, (double)plan->block_bytes * hops};
+    plan->load = (nv_load){(double)nv_plan_loops(plan) * hops, (double)plan->shard_bytes * hops};
     return true;
 }
 
 static void wire(nv_program *program)
 {
     const nv_collective *collective = &program->plan->collective;
-    nv_thread_block source = nv_program_gpu_worker(program, 0, 0, 1);
-    nv_thread_block destination = nv_program_gpu_worker(program, 1, 0, 1);
+    nv_thread_block source = nv_program_gpu_block(program, 0, 0, 1);
+    nv_thread_block destination = nv_program_gpu_block(program, 1, 0, 1);
     source.actions = NV_STEP_OWN;
     destination.actions = NV_STEP_STORE;
     nv_pipe_spec spec = {
@@ -33,8 +33,8 @@ static void wire(nv_program *program)
         .engine = NV_ENGINE_COPY,
         .request_divisor = collective->read ? READ_DIVISOR : 0,
     };
-    uint32_t from = nv_program_add_worker(program, &source);
-    nv_program_add_pipe(program, from, nv_program_add_worker(program, &destination), &spec);
+    uint32_t from = nv_program_add_block(program, &source);
+    nv_program_add_pipe(program, from, nv_program_add_block(program, &destination), &spec);
 }
 
 const nv_algorithm nv_copy_algorithm = {shape, wire, nv_relay_step};

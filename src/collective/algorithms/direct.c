@@ -1,11 +1,11 @@
 /* Every rank sends straight to the ranks that need its data. all_reduce takes two hops: each rank sums one
- * block, and sends the sum to all. A group of one rank only copies, whatever algorithm was asked for. */
+ * shard, and sends the sum to all. A group of one rank only copies, whatever algorithm was asked for. */
 #include "collective/program.h"
 
 typedef enum {
-    DEAL,    /* sends each other rank that rank's block */
-    SUM,     /* its own block, from all who sent it; then on to all who need it */
-    COLLECT, /* the other ranks' blocks */
+    SCATTER, /* sends each other rank that rank's shard */
+    SUM,     /* its own shard, from all who sent it; then on to all who need it */
+    COLLECT, /* the other ranks' shards */
 } phase;
 
 static bool is_rooted(const nv_collective *collective)
@@ -20,15 +20,15 @@ static bool shape(nv_plan *plan, nv_paths *paths, nv_error *error)
     if (!is_rooted(collective)) {
         if (!nv_plan_check_all_pairs(plan, error))
             return false;
-        plan->block_count = collective->rank_count;
-        plan->block_bytes = nv_divide_up(collective->size_bytes, collective->rank_count);
+        plan->shard_count = collective->rank_count;
+        plan->shard_bytes = nv_divide_up(collective->size_bytes, collective->rank_count);
         pairs *= collective->rank_count * (collective->kind == NV_ALL_REDUCE ? 2.0 : 1.0);
     }
     double hops = 0;
     if (!nv_plan_pair_hops(plan, paths, &hops, error))
         return false;
     plan->load =
-        (nv_load){(double)nv_plan_loops(plan) * pairs * hops, (double)plan->block_bytes * pairs * hops};
+        (nv_load){(double)nv_plan_loops(plan) * pairs * hops, (double)plan->shard_bytes * pairs * hops};
     return true;
 }
 
@@ -37,11 +37,11 @@ static void wire_rooted(nv_program *program)
     const nv_collective *collective = &program->plan->collective;
     bool broadcast = collective->kind == NV_BROADCAST;
     for (uint32_t rank = 0; rank < collective->rank_count; rank++) {
-        nv_thread_block worker = nv_program_gpu_worker(program, rank, 0, 1);
-        worker.actions = broadcast ? NV_STEP_STORE : NV_STEP_OWN;
+        nv_thread_block block = nv_program_gpu_block(program, rank, 0, 1);
+        block.actions = broadcast ? NV_STEP_STORE : NV_STEP_OWN;
         if (rank == collective->root)
-            worker.actions = NV_STEP_OWN | NV_STEP_STORE;
-        nv_program_add_worker(program, &worker);
+            block.actions = NV_STEP_OWN | NV_STEP_STORE;
+        nv_program_add_block(program, &block);
     }
     for (uint32_t rank = 0; rank < collective->rank_count; rank++) {
         if (rank != collective->root)
@@ -54,10 +54,10 @@ static void wire_all_pairs(nv_program *program)
 {
     uint32_t rank_count = program->plan->collective.rank_count;
     for (uint32_t rank = 0; rank < rank_count; rank++) {
-        nv_thread_block worker = nv_program_gpu_worker(program, rank, 0, 1);
-        worker.step_count = COLLECT + 1;
-        worker.share = nv_block(rank);
-        nv_program_add_worker(program, &worker);
+        nv_thread_block block = nv_program_gpu_block(program, rank, 0, 1);
+        block.step_count = COLLECT + 1;
+        block.owned = nv_shard(rank);
+        nv_program_add_block(program, &block);
     }
     nv_path_request path = nv_path_between(0, 0);
     path.pxn = program->plan->nccl->use_pxn;
@@ -73,27 +73,27 @@ static void wire(nv_program *program)
         wire_rooted(program);
     else
         wire_all_pairs(program);
-    /* A worker's outputs share its channels. */
-    for (uint32_t i = 0; i < program->workers.count; i++)
-        program->workers.items[i].rate_gbs /= NV_MAX(1, program->workers.items[i].output_count);
+    /* A thread block's outputs share its channels. */
+    for (uint32_t i = 0; i < program->blocks.count; i++)
+        program->blocks.items[i].rate_gbs /= NV_MAX(1, program->blocks.items[i].output_count);
 }
 
-static bool step_at(const nv_program *program, const nv_thread_block *worker, uint64_t loop, uint32_t index,
+static bool step_at(const nv_program *program, const nv_thread_block *block, uint64_t loop, uint32_t index,
                     nv_step *step)
 {
     const nv_plan *plan = program->plan;
     if (is_rooted(&plan->collective))
-        return nv_relay_step(program, worker, loop, index, step);
+        return nv_relay_step(program, block, loop, index, step);
 
-    uint32_t senders = plan->collective.kind == NV_ALL_GATHER ? 0 : worker->input_count;
-    uint32_t receivers = plan->collective.kind == NV_REDUCE_SCATTER ? 0 : worker->output_count;
-    nv_step_take_share(step, plan, worker, loop);
-    step->blocks = (nv_blocks){worker->blocks.key - worker->share.key, worker->blocks.count - 1};
-    if (index == DEAL) {
+    uint32_t senders = plan->collective.kind == NV_ALL_GATHER ? 0 : block->input_count;
+    uint32_t receivers = plan->collective.kind == NV_REDUCE_SCATTER ? 0 : block->output_count;
+    nv_step_take_share(step, plan, block, loop);
+    step->shards = (nv_shards){block->shards.key - block->owned.key, block->shards.count - 1};
+    if (index == SCATTER) {
         step->output_count = senders;
         step->actions = NV_STEP_OWN | NV_STEP_SPLIT;
     } else if (index == SUM) {
-        step->blocks = worker->share;
+        step->shards = block->owned;
         step->input_count = senders;
         step->output_count = receivers;
         step->actions = NV_STEP_OWN | NV_STEP_STORE;
@@ -102,8 +102,8 @@ static bool step_at(const nv_program *program, const nv_thread_block *worker, ui
         step->actions = NV_STEP_JOIN | NV_STEP_STORE;
     }
     /* The rate is per peer, and so is the time. */
-    if (step->output_count == 0 || worker->stages)
-        step->busy_ps = nv_transfer_ps((double)(step->end - step->begin), worker->rate_gbs);
+    if (step->output_count == 0 || block->stages)
+        step->busy_ps = nv_transfer_ps((double)(step->end - step->begin), block->rate_gbs);
     return index == SUM || step->input_count + step->output_count > 0;
 }
 

@@ -70,22 +70,22 @@ static bool measure_parts(nv_plan *plan, nv_error *error)
     const nv_collective *collective = &plan->collective;
     if (collective->kind == NV_SENDRECV)
         return true;
-    plan->block_bytes /= collective->rank_count;
+    plan->shard_bytes /= collective->rank_count;
     if (!collective->shares && collective->skew == 0)
         return true;
     if (!weigh_pairs(plan, error))
         return false;
 
     uint64_t least_bytes = UINT64_MAX;
-    plan->block_bytes = 0;
+    plan->shard_bytes = 0;
     for (uint32_t from = 0; from < (collective->shares ? collective->rank_count : 1); from++) {
         for (uint32_t to = 0; to < collective->rank_count; to++) {
             uint64_t pair_bytes = nv_plan_pair_bytes(plan, from, to);
-            plan->block_bytes = NV_MAX(plan->block_bytes, pair_bytes);
+            plan->shard_bytes = NV_MAX(plan->shard_bytes, pair_bytes);
             least_bytes = pair_bytes ? NV_MIN(least_bytes, pair_bytes) : least_bytes;
         }
     }
-    plan->ragged_bytes = plan->block_bytes - NV_MIN(least_bytes, plan->block_bytes);
+    plan->ragged_bytes = plan->shard_bytes - NV_MIN(least_bytes, plan->shard_bytes);
     return true;
 }
 
@@ -107,8 +107,8 @@ static uint32_t peer_channels_of(const nv_plan *plan, uint32_t channels, uint64_
 
     uint64_t least_part_bytes = chunk_bytes / (one_island ? 8 : 2);
     uint64_t most_part_bytes = chunk_bytes * (one_island ? 32 : 1);
-    uint64_t count = NV_MAX(1, NV_MIN(even, nv_divide_up(plan->block_bytes, least_part_bytes)));
-    while (plan->block_bytes > count * most_part_bytes && 2 * count <= most)
+    uint64_t count = NV_MAX(1, NV_MIN(even, nv_divide_up(plan->shard_bytes, least_part_bytes)));
+    while (plan->shard_bytes > count * most_part_bytes && 2 * count <= most)
         count *= 2;
     return (uint32_t)count;
 }
@@ -118,7 +118,7 @@ static void apply_protocol(nv_plan *plan, uint64_t chunk_bytes)
     const nv_nccl_spec *nccl = plan->nccl;
     nv_proto *proto = &plan->collective.proto;
     if (*proto == NV_PROTO_AUTO)
-        *proto = plan->block_bytes <= (uint64_t)LL_LIMIT_BYTES * plan->peer_channels ? NV_PROTO_LL
+        *proto = plan->shard_bytes <= (uint64_t)LL_LIMIT_BYTES * plan->peer_channels ? NV_PROTO_LL
                                                                                      : NV_PROTO_SIMPLE;
     if (*proto == NV_PROTO_SIMPLE) {
         plan->channel_gbs = nccl->peer_channel_gbs;
@@ -138,7 +138,7 @@ static bool shape(nv_plan *plan, nv_paths *paths, nv_error *error)
 {
     const nv_collective *collective = &plan->collective;
     const nv_communicator *group = plan->communicator;
-    const char *reason = nv_tuning_refuse_proto(plan, collective->proto);
+    const char *reason = nv_tuner_refuse_proto(plan, collective->proto);
     if (reason)
         return nv_fail(error, NV_BAD_INPUT, "%s cannot use the %s protocol: %s; try --proto auto",
                        nv_collective_names[collective->kind], nv_proto_names[collective->proto], reason);
@@ -179,14 +179,14 @@ static void wire(nv_program *program)
     uint32_t rounds = round_count(&plan->collective);
     bool in_turn = sends_in_turn(program);
     for (uint32_t rank = 0; rank < rank_count; rank++) {
-        nv_thread_block worker = nv_program_gpu_worker(program, rank, 0, 1);
-        worker.role = ROLE_RECEIVE;
-        worker.step_count = rounds + 1;
-        nv_program_add_worker(program, &worker);
-        worker.role = in_turn ? ROLE_SEND_IN_TURN : ROLE_SEND;
-        worker.step_count = rounds + 2;
-        worker.rate_gbs *= (in_turn ? (double)rounds : 1) / work_count(&plan->collective);
-        nv_program_add_worker(program, &worker);
+        nv_thread_block block = nv_program_gpu_block(program, rank, 0, 1);
+        block.role = ROLE_RECEIVE;
+        block.step_count = rounds + 1;
+        nv_program_add_block(program, &block);
+        block.role = in_turn ? ROLE_SEND_IN_TURN : ROLE_SEND;
+        block.step_count = rounds + 2;
+        block.rate_gbs *= (in_turn ? (double)rounds : 1) / work_count(&plan->collective);
+        nv_program_add_block(program, &block);
     }
     nv_path_request path = nv_path_between(0, 0);
     path.pxn = plan->nccl->use_pxn;
@@ -200,37 +200,35 @@ static bool take_chunk(const nv_plan *plan, uint32_t from, uint32_t to, uint64_t
 {
     uint64_t pair_bytes = nv_plan_pair_bytes(plan, from, to);
     uint64_t done_bytes = NV_MIN(pair_bytes, loop * plan->loop_bytes);
-    step->blocks = nv_block(to);
+    step->shards = nv_shard(to);
     step->end = NV_MIN(plan->loop_bytes, pair_bytes - done_bytes);
     return step->end > 0;
 }
 
 /* Its own part first, then the last round, since the chunks of a loop really end together. */
-static bool receive_step(const nv_plan *plan, const nv_thread_block *worker, uint64_t loop, uint32_t index,
+static bool receive_step(const nv_plan *plan, const nv_thread_block *block, uint64_t loop, uint32_t index,
                          nv_step *step)
 {
     uint32_t rank_count = plan->collective.rank_count;
-    uint32_t round = index == 0 ? 0 : worker->step_count - index;
+    uint32_t round = index == 0 ? 0 : block->step_count - index;
     step->actions = round == 0 ? NV_STEP_OWN | NV_STEP_STORE : NV_STEP_STORE;
     step->input_count = round > 0;
     step->first_input = round - step->input_count;
-    if (!take_chunk(plan, (worker->rank + rank_count - round) % rank_count, worker->rank, loop, step))
+    if (!take_chunk(plan, (block->rank + rank_count - round) % rank_count, block->rank, loop, step))
         return false;
-    nv_step_pay_copy(step, worker);
+    nv_step_pay_copy(step, block);
     return true;
 }
 
-static bool send_step(const nv_plan *plan, const nv_thread_block *worker, uint64_t loop, uint32_t index,
+static bool send_step(const nv_plan *plan, const nv_thread_block *block, uint64_t loop, uint32_t index,
                       nv_step *step)
 {
-    uint32_t to = (worker->rank + index + 1) % plan->collective.rank_count;
-    *step = (nv_step){.first_output = index,
-                      .output_count = 1,
-                      .actions = NV_STEP_OWN,
-                      .posted = worker->role == ROLE_SEND};
-    if (!take_chunk(plan, worker->rank, to, loop, step))
+    uint32_t to = (block->rank + index + 1) % plan->collective.rank_count;
+    *step = (nv_step){
+        .first_output = index, .output_count = 1, .actions = NV_STEP_OWN, .posted = block->role == ROLE_SEND};
+    if (!take_chunk(plan, block->rank, to, loop, step))
         return false;
-    if (plan->communicator->islands[to] != plan->communicator->islands[worker->rank]) {
+    if (plan->communicator->islands[to] != plan->communicator->islands[block->rank]) {
         uint64_t chunks = nv_divide_up(step->end * plan->peer_channels, plan->loop_bytes);
         step->busy_ps = NV_MAX((int64_t)chunks * plan->nccl->proxy_chunk_ps,
                                nv_transfer_ps((double)step->end, plan->channels * plan->channel_gbs));
@@ -238,18 +236,18 @@ static bool send_step(const nv_plan *plan, const nv_thread_block *worker, uint64
     return true;
 }
 
-static bool step_at(const nv_program *program, const nv_thread_block *worker, uint64_t loop, uint32_t index,
+static bool step_at(const nv_program *program, const nv_thread_block *block, uint64_t loop, uint32_t index,
                     nv_step *step)
 {
     const nv_plan *plan = program->plan;
-    if (worker->role == ROLE_RECEIVE)
-        return receive_step(plan, worker, loop, index, step);
-    if (index < worker->output_count)
-        return send_step(plan, worker, loop, index, step);
+    if (block->role == ROLE_RECEIVE)
+        return receive_step(plan, block, loop, index, step);
+    if (index < block->output_count)
+        return send_step(plan, block, loop, index, step);
     /* Between loops Simple lets its stores drain, then waits for the fence. The network's slower pace hides
      * that. */
-    step->busy_ps = index > worker->output_count ? plan->nccl->peer_pause_ps : 0;
-    return plan->collective.proto == NV_PROTO_SIMPLE && !worker->stages && worker->output_count > 0 &&
+    step->busy_ps = index > block->output_count ? plan->nccl->peer_pause_ps : 0;
+    return plan->collective.proto == NV_PROTO_SIMPLE && !block->stages && block->output_count > 0 &&
            !nv_plan_is_last_loop(plan, loop);
 }
 

@@ -1,9 +1,9 @@
-/* Reduction and multicast in the NVSwitches. Each block of the data has a head: a GPU that reads the block,
+/* Reduction and multicast in the NVSwitches. Each shard of the data has a head: a GPU that reads the shard,
  * summed on its way by the switches, and writes it back to all at once. So data makes four trips:
  *
  *     every GPU -> top switch (summed) -> head -> top switch (joined) -> every GPU
  *
- * reduce_scatter makes the first two, all_gather the last two. Across islands, the heads of one block reduce
+ * reduce_scatter makes the first two, all_gather the last two. Across islands, the heads of one shard reduce
  * it over two binary trees in between. Each trip's requests or acknowledgements load the opposite direction.
  */
 #include "collective/algorithms/tree.h"
@@ -15,7 +15,8 @@ enum {
     MAX_CHUNK_BYTES = 131072,
     MIN_CHUNK_BYTES = 16384,
     DEEP_TREE_ISLANDS = 4, /* from which NCCL halves the largest chunk */
-    /* A switch passes each packet on at once, but a worker only whole messages. Slices bring the two close.
+    /* A switch passes each packet on at once, but a thread block only whole messages. Slices bring the two
+     * close.
      */
     MAX_SLICES = 8,
     MIN_SLICE_BYTES = 262144,
@@ -29,10 +30,11 @@ typedef enum {
     ROLE_FORWARD,
 } role;
 
-/* The workers of one reducer, by trip. At the top, the first two are the same one, as are the last two. */
+/* The thread blocks of one reducer, by trip. At the top, the first two are the same one, as are the last two.
+ */
 typedef struct {
-    uint32_t sum, deal, join, multicast;
-} reducer_workers;
+    uint32_t sum, scatter, join, multicast;
+} reducer_blocks;
 
 static uint32_t tree_count(const nv_plan *plan)
 {
@@ -46,7 +48,7 @@ static uint64_t chunk_bytes_of(const nv_plan *plan)
     const uint32_t *wanted = wanted_loops[plan->communicator->island_count > 1];
     uint64_t chunk_bytes = MAX_CHUNK_BYTES;
     for (size_t i = 0; i < NV_COUNT(wanted_loops[0]); i++) {
-        if (plan->block_bytes < chunk_bytes * plan->channels * wanted[i])
+        if (plan->shard_bytes < chunk_bytes * plan->channels * wanted[i])
             chunk_bytes /= 2;
     }
     return plan->communicator->island_count >= DEEP_TREE_ISLANDS ? NV_MIN(chunk_bytes, MAX_CHUNK_BYTES / 2)
@@ -65,33 +67,33 @@ static bool shape(nv_plan *plan, nv_paths *paths, nv_error *error)
     (void)paths;
     (void)error;
     const nv_communicator *group = plan->communicator;
-    plan->channels = nv_tuning_channels(plan, plan->nccl->nvls_channels);
+    plan->channels = nv_tuner_channels(plan, plan->nccl->nvls_channels);
     plan->sending_gbs = copy_gbs(plan) * (group->smallest_island + 1) / group->smallest_island;
     plan->setup_ps = plan->nccl->launch_ps;
-    plan->block_count = group->smallest_island;
-    plan->block_bytes = nv_divide_up(plan->collective.size_bytes, plan->block_count);
+    plan->shard_count = group->smallest_island;
+    plan->shard_bytes = nv_divide_up(plan->collective.size_bytes, plan->shard_count);
     plan->loop_bytes = plan->channels * chunk_bytes_of(plan);
 
-    uint64_t slices = NV_MIN(plan->loop_bytes, plan->block_bytes) * plan->block_count / MIN_SLICE_BYTES;
+    uint64_t slices = NV_MIN(plan->loop_bytes, plan->shard_bytes) * plan->shard_count / MIN_SLICE_BYTES;
     /* Between islands a whole chunk does travel at a time. */
     plan->slices = group->island_count > 1 ? 1 : (uint32_t)NV_MAX(1, NV_MIN(slices, MAX_SLICES));
     plan->slots *= plan->slices;
 
     double trips = plan->collective.kind == NV_ALL_REDUCE ? 2 : 1;
     double switch_links = group->rank_count + group->reducers.count - group->island_count;
-    double network_links = 2.0 * (group->island_count - 1) * plan->block_count * 4;
+    double network_links = 2.0 * (group->island_count - 1) * plan->shard_count * 4;
     plan->load.message_hops = (double)nv_plan_loops(plan) * plan->slices * tree_count(plan) *
                               (4 * trips * switch_links + network_links);
     plan->load.byte_hops =
-        (double)plan->block_bytes * (2 * trips * switch_links * (plan->block_count + 1) + network_links);
+        (double)plan->shard_bytes * (2 * trips * switch_links * (plan->shard_count + 1) + network_links);
     return true;
 }
 
 static void add_trip(nv_program *program, uint32_t from, uint32_t to, int64_t step_ps)
 {
-    const nv_thread_block *sender = &program->workers.items[from];
+    const nv_thread_block *sender = &program->blocks.items[from];
     nv_pipe_spec spec = {
-        .path = nv_path_between(sender->place, program->workers.items[to].place),
+        .path = nv_path_between(sender->place, program->blocks.items[to].place),
         .kind = sender->role == ROLE_SCATTER ? NV_PIPE_STAGED : NV_PIPE_STORES,
         .engine = NV_ENGINE_SM,
         .request_divisor = 1,
@@ -110,9 +112,9 @@ static bool multicasts(const nv_plan *plan)
     return plan->collective.kind != NV_REDUCE_SCATTER;
 }
 
-/* `like` gives the shares. `owned` are the blocks whose heads are below the reducer. */
-static reducer_workers add_reducer(nv_program *program, const nv_reducer *reducer, nv_thread_block like,
-                                   nv_blocks owned)
+/* `like` gives the shares. `owned` are the shards whose heads are below the reducer. */
+static reducer_blocks add_reducer(nv_program *program, const nv_reducer *reducer, nv_thread_block like,
+                                  nv_shards owned)
 {
     bool top = reducer->parent == NV_NONE;
     nv_thread_block whole = like;
@@ -121,94 +123,93 @@ static reducer_workers add_reducer(nv_program *program, const nv_reducer *reduce
     whole.role = ROLE_FORWARD;
     whole.rate_gbs = 0;
     nv_thread_block part = whole;
-    part.blocks = part.share = owned;
+    part.shards = part.owned = owned;
 
-    reducer_workers workers = {NV_NONE, NV_NONE, NV_NONE, NV_NONE};
+    reducer_blocks blocks = {NV_NONE, NV_NONE, NV_NONE, NV_NONE};
     if (reduces(program->plan)) {
         nv_thread_block sum = whole;
         sum.role = ROLE_SUM;
         sum.operand_gbs = reducer->reduce_gbs * (like.end_share - like.begin_share);
         sum.actions = top ? NV_STEP_SPLIT : 0;
-        workers.sum = workers.deal = nv_program_add_worker(program, &sum);
+        blocks.sum = blocks.scatter = nv_program_add_block(program, &sum);
         part.actions = NV_STEP_SPLIT;
         if (!top && owned.count)
-            workers.deal = nv_program_add_worker(program, &part);
+            blocks.scatter = nv_program_add_block(program, &part);
     }
     if (multicasts(program->plan)) {
         whole.actions = top ? NV_STEP_JOIN : 0;
-        workers.multicast = workers.join = nv_program_add_worker(program, &whole);
+        blocks.multicast = blocks.join = nv_program_add_block(program, &whole);
         part.actions = NV_STEP_JOIN;
         if (!top && owned.count)
-            workers.join = nv_program_add_worker(program, &part);
+            blocks.join = nv_program_add_block(program, &part);
     }
-    return workers;
+    return blocks;
 }
 
-/* The block that a rank is the head of, or NV_NONE. */
-static uint32_t headed_block(const nv_plan *plan, uint32_t rank)
+/* The shard that a rank is the head of, or NV_NONE. */
+static uint32_t headed_shard(const nv_plan *plan, uint32_t rank)
 {
-    uint32_t block = plan->communicator->local_ranks[rank];
-    return block < plan->block_count ? block : NV_NONE;
+    uint32_t shard = plan->communicator->local_ranks[rank];
+    return shard < plan->shard_count ? shard : NV_NONE;
 }
 
-static reducer_workers *wire_switches(nv_program *program, nv_thread_block like)
+static reducer_blocks *wire_switches(nv_program *program, nv_thread_block like)
 {
     const nv_plan *plan = program->plan;
     const nv_communicator *group = plan->communicator;
     const nv_reducer *reducers = group->reducers.items;
-    nv_blocks *owned = NV_NEW(nv_blocks, group->reducers.count);
+    nv_shards *owned = NV_NEW(nv_shards, group->reducers.count);
     for (uint32_t rank = 0; rank < group->rank_count; rank++) {
-        uint32_t block = headed_block(plan, rank);
-        for (uint32_t i = group->rank_reducers[rank]; i != NV_NONE && block != NV_NONE;
+        uint32_t shard = headed_shard(plan, rank);
+        for (uint32_t i = group->rank_reducers[rank]; i != NV_NONE && shard != NV_NONE;
              i = reducers[i].parent)
-            owned[i] = nv_blocks_with(owned[i], nv_block(block));
+            owned[i] = nv_shards_with(owned[i], nv_shard(shard));
     }
 
-    reducer_workers *workers = NV_NEW(reducer_workers, group->reducers.count);
+    reducer_blocks *blocks = NV_NEW(reducer_blocks, group->reducers.count);
     for (uint32_t i = group->reducers.count; i-- > 0;) {
-        workers[i] = add_reducer(program, &reducers[i], like, owned[i]);
+        blocks[i] = add_reducer(program, &reducers[i], like, owned[i]);
         if (reducers[i].parent == NV_NONE)
             continue;
-        const reducer_workers *above = &workers[reducers[i].parent];
+        const reducer_blocks *above = &blocks[reducers[i].parent];
         if (reduces(plan))
-            add_trip(program, workers[i].sum, above->sum, 0);
+            add_trip(program, blocks[i].sum, above->sum, 0);
         if (reduces(plan) && owned[i].count)
-            add_trip(program, above->deal, workers[i].deal, 0);
+            add_trip(program, above->scatter, blocks[i].scatter, 0);
         if (multicasts(plan) && owned[i].count)
-            add_trip(program, workers[i].join, above->join, 0);
+            add_trip(program, blocks[i].join, above->join, 0);
         if (multicasts(plan))
-            add_trip(program, above->multicast, workers[i].multicast, 0);
+            add_trip(program, above->multicast, blocks[i].multicast, 0);
     }
     free(owned);
-    return workers;
+    return blocks;
 }
 
-static void wire_copies(nv_program *program, nv_thread_block worker, const reducer_workers *above)
+static void wire_copies(nv_program *program, nv_thread_block block, const reducer_blocks *above)
 {
     const nv_plan *plan = program->plan;
-    worker.rate_gbs = (worker.end_share - worker.begin_share) * copy_gbs(plan);
+    block.rate_gbs = (block.end_share - block.begin_share) * copy_gbs(plan);
     if (reduces(plan)) {
-        worker.role = ROLE_SCATTER;
-        worker.actions = NV_STEP_OWN;
-        add_trip(program, nv_program_add_worker(program, &worker), above->sum, plan->nccl->nvls_step_ps);
+        block.role = ROLE_SCATTER;
+        block.actions = NV_STEP_OWN;
+        add_trip(program, nv_program_add_block(program, &block), above->sum, plan->nccl->nvls_step_ps);
     }
     if (multicasts(plan)) {
-        worker.role = ROLE_GATHER;
-        worker.actions = NV_STEP_STORE;
-        add_trip(program, above->multicast, nv_program_add_worker(program, &worker),
-                 plan->nccl->nvls_step_ps);
+        block.role = ROLE_GATHER;
+        block.actions = NV_STEP_STORE;
+        add_trip(program, above->multicast, nv_program_add_block(program, &block), plan->nccl->nvls_step_ps);
     }
 }
 
-static nv_tree_member wire_head(nv_program *program, nv_thread_block worker, const reducer_workers *above,
+static nv_tree_member wire_head(nv_program *program, nv_thread_block block, const reducer_blocks *above,
                                 bool root)
 {
     const nv_plan *plan = program->plan;
-    worker.blocks = worker.share = nv_block(headed_block(plan, worker.rank));
-    worker.actions = (reduces(plan) ? 0U : NV_STEP_OWN) | (multicasts(plan) ? 0U : NV_STEP_STORE);
-    nv_tree_member head = nv_tree_add_member(program, worker, root);
+    block.shards = block.owned = nv_shard(headed_shard(plan, block.rank));
+    block.actions = (reduces(plan) ? 0U : NV_STEP_OWN) | (multicasts(plan) ? 0U : NV_STEP_STORE);
+    nv_tree_member head = nv_tree_add_member(program, block, root);
     if (reduces(plan))
-        add_trip(program, above->deal, head.up, 0);
+        add_trip(program, above->scatter, head.up, 0);
     if (multicasts(plan))
         add_trip(program, head.down, above->join, 0);
     return head;
@@ -218,24 +219,24 @@ static void wire_half(nv_program *program, bool second, double begin_share, doub
 {
     const nv_plan *plan = program->plan;
     const nv_communicator *group = plan->communicator;
-    reducer_workers *switches =
-        wire_switches(program, nv_program_gpu_worker(program, 0, begin_share, end_share));
-    nv_tree_member *heads = NV_NEW(nv_tree_member, (size_t)group->island_count * plan->block_count);
+    reducer_blocks *switches =
+        wire_switches(program, nv_program_gpu_block(program, 0, begin_share, end_share));
+    nv_tree_member *heads = NV_NEW(nv_tree_member, (size_t)group->island_count * plan->shard_count);
     for (uint32_t rank = 0; rank < group->rank_count; rank++) {
-        nv_thread_block worker = nv_program_gpu_worker(program, rank, begin_share, end_share);
-        const reducer_workers *above = &switches[group->rank_reducers[rank]];
-        wire_copies(program, worker, above);
+        nv_thread_block block = nv_program_gpu_block(program, rank, begin_share, end_share);
+        const reducer_blocks *above = &switches[group->rank_reducers[rank]];
+        wire_copies(program, block, above);
         uint32_t island = group->islands[rank];
         bool root = nv_double_tree_parent(island, group->island_count, second) == NV_NONE;
-        if (headed_block(plan, rank) != NV_NONE)
-            heads[island * plan->block_count + headed_block(plan, rank)] =
-                wire_head(program, worker, above, root);
+        if (headed_shard(plan, rank) != NV_NONE)
+            heads[island * plan->shard_count + headed_shard(plan, rank)] =
+                wire_head(program, block, above, root);
     }
     for (uint32_t island = 0; island < group->island_count; island++) {
         uint32_t parent = nv_double_tree_parent(island, group->island_count, second);
-        for (uint32_t block = 0; block < plan->block_count && parent != NV_NONE; block++)
-            nv_tree_join(program, heads[island * plan->block_count + block],
-                         heads[parent * plan->block_count + block], nv_path_between(0, 0));
+        for (uint32_t shard = 0; shard < plan->shard_count && parent != NV_NONE; shard++)
+            nv_tree_join(program, heads[island * plan->shard_count + shard],
+                         heads[parent * plan->shard_count + shard], nv_path_between(0, 0));
     }
     free(heads);
     free(switches);
@@ -248,29 +249,28 @@ static void wire(nv_program *program)
         wire_half(program, tree == 1, tree / count, (tree + 1) / count);
 }
 
-/* A GPU copies a whole loop, one head's block after another, before it signals or after it is signalled. */
-static int64_t copy_ps(const nv_plan *plan, const nv_thread_block *worker, uint64_t loop,
-                       const nv_step *slice)
+/* A GPU copies a whole loop, one head's shard after another, before it signals or after it is signalled. */
+static int64_t copy_ps(const nv_plan *plan, const nv_thread_block *block, uint64_t loop, const nv_step *slice)
 {
-    nv_step whole = {.blocks = worker->blocks};
-    nv_step_take_share(&whole, plan, worker, loop);
-    if (worker->role == ROLE_SCATTER ? slice->begin != whole.begin : slice->end != whole.end)
+    nv_step whole = {.shards = block->shards};
+    nv_step_take_share(&whole, plan, block, loop);
+    if (block->role == ROLE_SCATTER ? slice->begin != whole.begin : slice->end != whole.end)
         return 0;
     /* NCCL fills the smallest chunk before it gives the next head any data. */
     double chunks = (double)nv_step_bytes(&whole) * tree_count(plan) / plan->channels / MIN_CHUNK_BYTES;
-    return (int64_t)fmin(plan->block_count, ceil(chunks)) * plan->nccl->nvls_head_ps +
-           nv_transfer_ps((double)nv_step_bytes(&whole), worker->rate_gbs);
+    return (int64_t)fmin(plan->shard_count, ceil(chunks)) * plan->nccl->nvls_head_ps +
+           nv_transfer_ps((double)nv_step_bytes(&whole), block->rate_gbs);
 }
 
-static bool step_at(const nv_program *program, const nv_thread_block *worker, uint64_t loop, uint32_t index,
+static bool step_at(const nv_program *program, const nv_thread_block *block, uint64_t loop, uint32_t index,
                     nv_step *step)
 {
-    if (!nv_relay_step(program, worker, loop, index, step))
+    if (!nv_relay_step(program, block, loop, index, step))
         return false;
-    if (worker->role == ROLE_SCATTER || worker->role == ROLE_GATHER)
-        step->busy_ps = copy_ps(program->plan, worker, loop, step);
-    else if (worker->operand_gbs > 0)
-        step->busy_ps = nv_transfer_ps((double)nv_step_bytes(step) * step->input_count, worker->operand_gbs);
+    if (block->role == ROLE_SCATTER || block->role == ROLE_GATHER)
+        step->busy_ps = copy_ps(program->plan, block, loop, step);
+    else if (block->operand_gbs > 0)
+        step->busy_ps = nv_transfer_ps((double)nv_step_bytes(step) * step->input_count, block->operand_gbs);
     return true;
 }
 

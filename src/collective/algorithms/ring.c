@@ -43,7 +43,7 @@ static bool shape(nv_plan *plan, nv_paths *paths, nv_error *error)
     return true;
 }
 
-/* A ring's workers are consecutive, and each one's role is its position. */
+/* A ring's thread blocks are consecutive, and each one's role is its position. */
 static void wire(nv_program *program)
 {
     const nv_plan *plan = program->plan;
@@ -52,21 +52,21 @@ static void wire(nv_program *program)
         const nv_ring *ring = &group->rings.orders.items[order];
         double begin_share = nv_communicator_share_before(group, plan->channels, order);
         double end_share = nv_communicator_share_before(group, plan->channels, order + 1);
-        uint32_t first = program->workers.count;
+        uint32_t first = program->blocks.count;
         for (uint32_t position = 0; position < group->rank_count; position++) {
-            nv_thread_block worker =
-                nv_program_gpu_worker(program, ring->ranks[position], begin_share, end_share);
-            worker.role = position;
-            worker.step_count = turn_count(&plan->collective) * plan->slices;
-            worker.share = nv_block(worker.rank);
-            nv_program_add_worker(program, &worker);
+            nv_thread_block block =
+                nv_program_gpu_block(program, ring->ranks[position], begin_share, end_share);
+            block.role = position;
+            block.step_count = turn_count(&plan->collective) * plan->slices;
+            block.owned = nv_shard(block.rank);
+            nv_program_add_block(program, &block);
         }
         for (uint32_t position = 0; position < group->rank_count; position++)
             nv_program_join(program, first + position, first + (position + 1) % group->rank_count,
                             ring->hops[position]);
     }
     /* With too little data for every chunk, the empty ones break the pattern. */
-    if (plan->collective.size_bytes >= UINT64_C(1024) * program->workers.count ||
+    if (plan->collective.size_bytes >= UINT64_C(1024) * program->blocks.count ||
         plan->collective.kind != NV_ALL_REDUCE)
         program->step_period = plan->slices;
 }
@@ -89,12 +89,12 @@ static bool copy_has_third_access(const nv_plan *plan)
 
 /* While channels are in step, the links idle as a loop's last chunk is copied to the output. Real channels
  * soon drift apart, so that some send while others copy. */
-static int64_t last_copy_ps(const nv_plan *plan, const nv_thread_block *worker, uint64_t loop, uint32_t slice,
+static int64_t last_copy_ps(const nv_plan *plan, const nv_thread_block *block, uint64_t loop, uint32_t slice,
                             const nv_step *step)
 {
     const nv_nccl_spec *nccl = plan->nccl;
     double channel_bytes =
-        (double)nv_step_bytes(step) / ((worker->end_share - worker->begin_share) * plan->channels);
+        (double)nv_step_bytes(step) / ((block->end_share - block->begin_share) * plan->channels);
     double copied_bytes = (double)loop * SIMPLE_CHUNK_STEPS * (double)nv_proto_step_bytes(NV_PROTO_SIMPLE) +
                           slice * channel_bytes;
     double drifted_bytes =
@@ -103,7 +103,7 @@ static int64_t last_copy_ps(const nv_plan *plan, const nv_thread_block *worker, 
     return nv_transfer_ps(channel_bytes - nccl->copy_overlap * drifted_bytes, rate_gbs);
 }
 
-static bool step_at(const nv_program *program, const nv_thread_block *worker, uint64_t loop, uint32_t index,
+static bool step_at(const nv_program *program, const nv_thread_block *block, uint64_t loop, uint32_t index,
                     nv_step *step)
 {
     const nv_plan *plan = program->plan;
@@ -113,13 +113,13 @@ static bool step_at(const nv_program *program, const nv_thread_block *worker, ui
 
     /* A gathered chunk starts at its owner. A reduced one starts just after, so as to end there. */
     uint32_t behind = collective->kind == NV_ALL_GATHER ? turn : turn + 1;
-    uint32_t owner = (worker->role + 2 * rank_count - behind) % rank_count;
-    nv_step_take_share(step, plan, worker, loop);
+    uint32_t owner = (block->role + 2 * rank_count - behind) % rank_count;
+    nv_step_take_share(step, plan, block, loop);
     if (collective->kind == NV_ALL_REDUCE) {
-        step->blocks = worker->blocks;
+        step->shards = block->shards;
         nv_step_take_part(step, owner, rank_count);
     } else {
-        step->blocks = (worker - worker->role)[owner].share;
+        step->shards = (block - block->role)[owner].owned;
     }
     nv_step_take_part(step, index % plan->slices, plan->slices);
 
@@ -127,9 +127,9 @@ static bool step_at(const nv_program *program, const nv_thread_block *worker, ui
     step->output_count = turn + 1 < turn_count(collective);
     step->actions = actions_at(collective, turn);
     if (step->output_count == 0 && collective->proto == NV_PROTO_SIMPLE)
-        step->busy_ps = last_copy_ps(plan, worker, loop, index % plan->slices, step);
+        step->busy_ps = last_copy_ps(plan, block, loop, index % plan->slices, step);
     else
-        nv_step_pay_copy(step, worker);
+        nv_step_pay_copy(step, block);
     /* Later, the channels have drifted, and one's fence is covered by the others' sends. */
     if (loop == 0 && step->output_count > 0 && collective->proto == NV_PROTO_SIMPLE)
         step->pause_ps = plan->nccl->ring_pause_ps;

@@ -27,18 +27,18 @@ uint32_t nv_double_tree_parent(uint32_t node, uint32_t node_count, bool second)
     return mirror ? node_count - 1 - parent : (parent + 1) % node_count;
 }
 
-nv_tree_member nv_tree_add_member(nv_program *program, nv_thread_block worker, bool root)
+nv_tree_member nv_tree_add_member(nv_program *program, nv_thread_block block, bool root)
 {
     if (root) {
-        uint32_t both = nv_program_add_worker(program, &worker);
+        uint32_t both = nv_program_add_block(program, &block);
         return (nv_tree_member){both, both};
     }
-    worker.rate_gbs *= program->plan->nccl->tree_share;
-    nv_thread_block down = worker;
-    worker.actions &= NV_STEP_OWN;
+    block.rate_gbs *= program->plan->nccl->tree_share;
+    nv_thread_block down = block;
+    block.actions &= NV_STEP_OWN;
     down.actions &= NV_STEP_STORE;
-    uint32_t up = nv_program_add_worker(program, &worker);
-    return (nv_tree_member){up, nv_program_add_worker(program, &down)};
+    uint32_t up = nv_program_add_block(program, &block);
+    return (nv_tree_member){up, nv_program_add_block(program, &down)};
 }
 
 void nv_tree_join(nv_program *program, nv_tree_member child, nv_tree_member parent, nv_path_request path)
@@ -63,7 +63,7 @@ static uint64_t ll128_chunk_bytes(const nv_plan *plan)
     const nv_communicator *group = plan->communicator;
     double per_island = (double)group->rank_count / group->island_count;
     double depth = (1 + floor(log2(group->island_count)) + 0.1 * per_island) / per_island;
-    double channel_bytes = (double)plan->block_bytes / plan->channels;
+    double channel_bytes = (double)plan->shard_bytes / plan->channels;
     uint64_t chunk_bytes = nv_proto_step_bytes(NV_PROTO_LL128);
     while (chunk_bytes > 32768 &&
            channel_bytes < (double)chunk_bytes * depth * (chunk_bytes > 131072 ? 64 : 16))
@@ -82,7 +82,7 @@ static bool shape(nv_plan *plan, nv_paths *paths, nv_error *error)
     double hops = 2.0 * (group->rank_count - 1) * group->ring_hops;
     plan->load.message_hops = (double)nv_plan_loops(plan) * nv_communicator_orders(group, plan->channels) *
                               trees_per_order(plan) * hops;
-    plan->load.byte_hops = (double)plan->block_bytes * hops;
+    plan->load.byte_hops = (double)plan->shard_bytes * hops;
     return true;
 }
 
@@ -104,11 +104,11 @@ static void wire_tree(nv_program *program, const nv_ring *ring, bool second, dou
     for (uint32_t i = 0; i < rank_count; i++) {
         const nv_path_request *hop = &ring->hops[(entry + i + rank_count - 1) % rank_count];
         bool head = i == 0 || nv_hop_crosses_network(hop);
-        nv_thread_block worker =
-            nv_program_gpu_worker(program, ring->ranks[(entry + i) % rank_count], begin_share, end_share);
-        worker.actions = NV_STEP_OWN | NV_STEP_STORE;
+        nv_thread_block block =
+            nv_program_gpu_block(program, ring->ranks[(entry + i) % rank_count], begin_share, end_share);
+        block.actions = NV_STEP_OWN | NV_STEP_STORE;
         nv_tree_member member = nv_tree_add_member(
-            program, worker, head && nv_double_tree_parent(island, island_count, second) == NV_NONE);
+            program, block, head && nv_double_tree_parent(island, island_count, second) == NV_NONE);
         if (head)
             heads[island++] = (island_head){member, hop->to_nic};
         else

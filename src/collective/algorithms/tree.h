@@ -4,7 +4,7 @@
 
 #include "collective/program.h"
 
-/* A GPU's two workers in a tree. At the root they are the same one. */
+/* A GPU's two thread blocks in a tree. At the root they are the same one. */
 typedef struct {
     uint32_t up, down;
 } nv_tree_member;
@@ -13,9 +13,10 @@ typedef struct {
  * them, so that together they load all nodes alike. */
 uint32_t nv_double_tree_parent(uint32_t node, uint32_t node_count, bool second);
 
-/* Adds workers like `worker`: the one going up keeps its NV_STEP_OWN, the one going down its NV_STEP_STORE.
+/* Adds thread blocks like `block`: the one going up keeps its NV_STEP_OWN, the one going down its
+ * NV_STEP_STORE.
  */
-nv_tree_member nv_tree_add_member(nv_program *program, nv_thread_block worker, bool root);
+nv_tree_member nv_tree_add_member(nv_program *program, nv_thread_block block, bool root);
 
 /* Joins them both ways. `path` leads up. */
 void nv_tree_join(nv_program *program, nv_tree_member child, nv_tree_member parent, nv_path_request path);

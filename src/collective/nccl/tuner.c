@@ -166,7 +166,7 @@ static const char *refuse_algo(const nv_plan *plan, nv_algo algo)
     return NULL;
 }
 
-const char *nv_tuning_refuse_proto(const nv_plan *plan, nv_proto proto)
+const char *nv_tuner_refuse_proto(const nv_plan *plan, nv_proto proto)
 {
     if (proto != NV_PROTO_LL128)
         return NULL;
@@ -181,10 +181,10 @@ static const char *refuse_pair(const nv_plan *plan, nv_algo algo, nv_proto proto
 {
     if ((algo == NV_ALGO_NVLS || algo == NV_ALGO_NVLS_TREE) && proto != NV_PROTO_SIMPLE)
         return "NVLS runs only the simple protocol";
-    return nv_tuning_refuse_proto(plan, proto);
+    return nv_tuner_refuse_proto(plan, proto);
 }
 
-bool nv_tuning_choose(nv_plan *plan, nv_error *error)
+bool nv_tuner_choose(nv_plan *plan, nv_error *error)
 {
     const nv_collective wanted = plan->collective;
     const char *name = nv_collective_names[wanted.kind];
@@ -216,7 +216,7 @@ bool nv_tuning_choose(nv_plan *plan, nv_error *error)
     return true;
 }
 
-uint32_t nv_tuning_channels(const nv_plan *plan, uint32_t most)
+uint32_t nv_tuner_channels(const nv_plan *plan, uint32_t most)
 {
     const nv_collective *collective = &plan->collective;
     uint64_t traffic_bytes = collective->size_bytes * (collective->kind == NV_ALL_REDUCE ? 2 : 1) *

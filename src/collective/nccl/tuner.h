@@ -6,12 +6,12 @@
 
 /* Replaces `auto` in the plan's algorithm and protocol, for a collective that has algorithms. If nothing that
  * was asked for can run, that is NV_BAD_INPUT with the reason. */
-bool nv_tuning_choose(nv_plan *plan, nv_error *error);
+bool nv_tuner_choose(nv_plan *plan, nv_error *error);
 
 /* Why the hardware cannot run a protocol, or NULL. */
-const char *nv_tuning_refuse_proto(const nv_plan *plan, nv_proto proto);
+const char *nv_tuner_refuse_proto(const nv_plan *plan, nv_proto proto);
 
 /* Of `most` channels, those that have enough of the plan's data to be worth starting. */
-uint32_t nv_tuning_channels(const nv_plan *plan, uint32_t most);
+uint32_t nv_tuner_channels(const nv_plan *plan, uint32_t most);
 
 #endif

@@ -240,10 +240,7 @@ static bool build(void *self, uint32_t index, const nv_indices *lost_gpus, nv_tr
     nv_wave all_reduce = {
         {NV_ALL_REDUCE, part->ranks.items, part->ranks.count, .size_bytes = ALL_REDUCE_BYTES}, 1};
     nv_wave exchange = {{NV_P2P, part->ranks.items, 2, .size_bytes = EXCHANGE_BYTES}, part->ranks.count / 2};
-    const nv_wave *wave = part->is_network ? &exchange : &all_reduce;
-    uint32_t end = NV_NONE;
-    return (!part->warms_up || nv_wave_add_to_traffic(wave, traffic, NV_NONE, &end, error)) &&
-           nv_wave_add_to_traffic(wave, traffic, end, &end, error);
+    return nv_traffic_add_wave(traffic, part->is_network ? &exchange : &all_reduce, part->warms_up ? 2 : 1, error);
 }
 
 static bool take_row(void *self, uint32_t index, nv_row *row, nv_error *error)

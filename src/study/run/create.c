@@ -3,6 +3,7 @@
 
 #include "base/text/suggest.h"
 #include "study/run/matrix.h"
+#include "workload/graph.h"
 
 #include <string.h>
 
@@ -176,9 +177,8 @@ static bool check_collectives(const nv_run *run, nv_error *error)
     nv_traffic *traffic = nv_traffic_create(paths, NV_CHECK_OFF, 0);
     bool ok = true;
     for (uint32_t index = 0; ok && index < run->planned_rows; index += run->config->sizes_bytes.count) {
-        nv_collective collective = nv_run_collective(run, index);
-        uint32_t operation = 0;
-        ok = nv_traffic_add_collective(traffic, &collective, &operation, error);
+        nv_wave wave = {nv_run_collective(run, index), 1};
+        ok = nv_traffic_add_wave(traffic, &wave, 1, error);
     }
     nv_traffic_free(traffic);
     nv_paths_free(paths);

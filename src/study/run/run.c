@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "workload/graph.h"
 
 enum {
     LINKS_KEPT = 8
@@ -30,21 +31,6 @@ static nv_indices surviving_ranks(const nv_collective *collective, const nv_indi
     return ranks;
 }
 
-static bool add_iterations(const nv_run *run, const nv_collective *collective, nv_traffic *traffic,
-                           nv_error *error)
-{
-    uint32_t previous = NV_NONE;
-    for (uint32_t i = 0; i < run->config->iterations; i++) {
-        uint32_t operation = 0;
-        if (!nv_traffic_add_collective(traffic, collective, &operation, error))
-            return false;
-        if (previous != NV_NONE)
-            nv_traffic_add_dependency(traffic, operation, previous);
-        previous = operation;
-    }
-    return true;
-}
-
 static bool add_on_ranks(const nv_run *run, const nv_collective *whole, const nv_indices *ranks,
                          nv_traffic *traffic, nv_error *error)
 {
@@ -64,7 +50,7 @@ static bool add_on_ranks(const nv_run *run, const nv_collective *whole, const nv
         for (uint32_t to = 0; shares && to < count; to++)
             shares[from * count + to] = whole->shares[rank * whole->rank_count + ranks->items[to]];
     }
-    bool ok = add_iterations(run, &part, traffic, error);
+    bool ok = nv_traffic_add_wave(traffic, &(nv_wave){part, 1}, run->config->iterations, error);
     free(devices);
     free(shares);
     return ok;

@@ -21,10 +21,10 @@ static const char *keep(nv_strings *texts, char *text)
     return text;
 }
 
-static nv_chart_span span_of(const nv_training_step *step, uint32_t task)
+static nv_chart_span span_of(const nv_training_step *step, uint32_t operation)
 {
-    int64_t end_ps = step->timing.ends_ps[task];
-    return (nv_chart_span){.start = (double)(end_ps - step->timing.durations_ps[task]) / NV_MS,
+    int64_t end_ps = step->timing.ends_ps[operation];
+    return (nv_chart_span){.start = (double)(end_ps - step->timing.durations_ps[operation]) / NV_MS,
                            .end = (double)end_ps / NV_MS};
 }
 
@@ -33,24 +33,26 @@ static void add_stage(drawing *picture, const nv_training_step *step, uint32_t s
 {
     const char *track =
         keep(&picture->texts, nv_format(gradients ? "stage %u gradients" : "stage %u", stage));
-    const nv_task *previous = NULL;
-    for (uint32_t i = 0; i < step->graph->tasks.count; i++) {
-        const nv_task *task = &step->graph->tasks.items[i];
-        if (task->stage != stage || (gradients ? task->work != NV_WORK_DATA : task->work > NV_WORK_EXPERT))
+    const nv_operation *previous = NULL;
+    for (uint32_t i = 0; i < step->graph->operations.count; i++) {
+        const nv_operation *operation = &step->graph->operations.items[i];
+        if (operation->stage != stage ||
+            (gradients ? operation->work != NV_WORK_DATA : operation->work > NV_WORK_EXPERT))
             continue;
         nv_chart_span span = span_of(step, i);
         nv_chart_span *last = previous ? &picture->spans.items[picture->spans.count - 1] : NULL;
         if (last && (gradients ? last->end >= span.start
-                               : previous->micro_batch == task->micro_batch &&
-                                     previous->backward == task->backward)) {
+                               : previous->micro_batch == operation->micro_batch &&
+                                     previous->backward == operation->backward)) {
             last->end = span.end;
             continue;
         }
         span.track = track;
-        span.name = gradients ? "gradient reduction" : task->backward ? "backward" : "forward";
-        span.note = gradients ? NULL : keep(&picture->texts, nv_format("micro-batch %u", task->micro_batch));
+        span.name = gradients ? "gradient reduction" : operation->backward ? "backward" : "forward";
+        span.note =
+            gradients ? NULL : keep(&picture->texts, nv_format("micro-batch %u", operation->micro_batch));
         NV_PUSH(picture->spans, span);
-        previous = task;
+        previous = operation;
     }
 }
 
@@ -62,12 +64,12 @@ static void draw_schedule(nv_text *html, const nv_job *job, const nv_training_st
         add_stage(&picture, step, stage, true);
     }
     for (uint32_t i = 0; i < job->operation_names.count; i++) {
-        const nv_task *task = &step->graph->tasks.items[i];
+        const nv_operation *operation = &step->graph->operations.items[i];
         nv_chart_span span = span_of(step, i);
         span.track = job->operation_names.items[i];
-        span.name = task->wave == NV_NONE
+        span.name = operation->wave == NV_NONE
                         ? "compute"
-                        : nv_collective_names[step->graph->waves.items[task->wave].collective.kind];
+                        : nv_collective_names[step->graph->waves.items[operation->wave].collective.kind];
         NV_PUSH(picture.spans, span);
     }
     nv_timeline_chart chart = {"The step", "ms", (double)step->timing.step_ps / NV_MS, picture.spans.items,

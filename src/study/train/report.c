@@ -70,10 +70,10 @@ static void add_tiers(cJSON *document, const nv_topology *topology, const nv_tra
     }
 }
 
-static void add_wave(cJSON *row, const nv_training_step *step, const nv_task *task)
+static void add_wave(cJSON *row, const nv_training_step *step, const nv_operation *operation)
 {
-    const nv_collective *collective = &step->graph->waves.items[task->wave].collective;
-    const nv_outcome *choice = &step->timing.choices[task->wave];
+    const nv_collective *collective = &step->graph->waves.items[operation->wave].collective;
+    const nv_outcome *choice = &step->timing.choices[operation->wave];
     cJSON_AddStringToObject(row, "collective", nv_collective_names[collective->kind]);
     cJSON_AddNumberToObject(row, "gpus", collective->rank_count);
     cJSON_AddNumberToObject(row, "size_bytes", (double)collective->size_bytes);
@@ -86,29 +86,29 @@ static void add_wave(cJSON *row, const nv_training_step *step, const nv_task *ta
 static void add_operations(cJSON *document, const nv_job *job, const nv_training_step *step)
 {
     cJSON *rows = cJSON_AddArrayToObject(document, "operations");
-    for (uint32_t i = 0; i < step->graph->tasks.count; i++) {
-        const nv_task *task = &step->graph->tasks.items[i];
+    for (uint32_t i = 0; i < step->graph->operations.count; i++) {
+        const nv_operation *operation = &step->graph->operations.items[i];
         cJSON *row = nv_add_row(rows);
         cJSON_AddStringToObject(row, "name", job->operation_names.items[i]);
-        cJSON_AddStringToObject(row, "kind", nv_work_names[task->work]);
+        cJSON_AddStringToObject(row, "kind", nv_work_names[operation->work]);
         add_ms(row, "start_ms", step->timing.ends_ps[i] - step->timing.durations_ps[i]);
         add_ms(row, "end_ms", step->timing.ends_ps[i]);
         add_ms(row, "time_ms", step->timing.durations_ps[i]);
-        if (task->wave != NV_NONE) {
-            add_ms(row, "alone_ms", step->timing.alone_ps[task->wave]);
-            add_wave(row, step, task);
+        if (operation->wave != NV_NONE) {
+            add_ms(row, "alone_ms", step->timing.alone_ps[operation->wave]);
+            add_wave(row, step, operation);
         }
     }
 }
 
-/* The tasks of one kind, collective, group size and message size, on whichever stage. */
+/* The operations of one kind, collective, group size and message size, on whichever stage. */
 typedef struct {
-    const nv_task *first;
+    const nv_operation *first;
     uint32_t count;
     double alone_ps, total_ps;
-} task_class;
+} operation_class;
 
-static bool same_class(const nv_job_graph *graph, const nv_task *first, const nv_task *second)
+static bool same_class(const nv_job_graph *graph, const nv_operation *first, const nv_operation *second)
 {
     const nv_collective *a = &graph->waves.items[first->wave].collective;
     const nv_collective *b = &graph->waves.items[second->wave].collective;
@@ -119,34 +119,35 @@ static bool same_class(const nv_job_graph *graph, const nv_task *first, const nv
 static void add_collectives(cJSON *document, const nv_training_step *step)
 {
     const nv_job_graph *graph = step->graph;
-    NV_ARRAY(task_class) classes = {0};
-    for (uint32_t i = 0; i < graph->tasks.count; i++) {
-        const nv_task *task = &graph->tasks.items[i];
-        if (task->wave == NV_NONE)
+    NV_ARRAY(operation_class) classes = {0};
+    for (uint32_t i = 0; i < graph->operations.count; i++) {
+        const nv_operation *operation = &graph->operations.items[i];
+        if (operation->wave == NV_NONE)
             continue;
         uint32_t k = 0;
-        while (k < classes.count && !same_class(graph, classes.items[k].first, task))
+        while (k < classes.count && !same_class(graph, classes.items[k].first, operation))
             k++;
         if (k == classes.count)
-            NV_PUSH(classes, (task_class){.first = task});
+            NV_PUSH(classes, (operation_class){.first = operation});
         classes.items[k].count++;
-        classes.items[k].alone_ps += (double)step->timing.alone_ps[task->wave];
+        classes.items[k].alone_ps += (double)step->timing.alone_ps[operation->wave];
         classes.items[k].total_ps += (double)step->timing.durations_ps[i];
     }
 
     cJSON *rows = cJSON_AddArrayToObject(document, "collectives");
     for (nv_work work = 0; work < NV_WORK_COUNT; work++)
         for (uint32_t k = 0; k < classes.count; k++) {
-            const task_class *tasks = &classes.items[k];
-            if (tasks->first->work != work)
+            const operation_class *operations = &classes.items[k];
+            if (operations->first->work != work)
                 continue;
             cJSON *row = nv_add_row(rows);
             cJSON_AddStringToObject(row, "kind", nv_work_names[work]);
-            add_wave(row, step, tasks->first);
-            cJSON_AddNumberToObject(
-                row, "count", (double)tasks->count * graph->waves.items[tasks->first->wave].group_count);
-            add_ms(row, "alone_ms", nv_round_ps(tasks->alone_ps / tasks->count));
-            add_ms(row, "time_ms", nv_round_ps(tasks->total_ps / tasks->count));
+            add_wave(row, step, operations->first);
+            cJSON_AddNumberToObject(row, "count",
+                                    (double)operations->count *
+                                        graph->waves.items[operations->first->wave].group_count);
+            add_ms(row, "alone_ms", nv_round_ps(operations->alone_ps / operations->count));
+            add_ms(row, "time_ms", nv_round_ps(operations->total_ps / operations->count));
         }
     free(classes.items);
 }
@@ -165,8 +166,8 @@ void nv_step_add_json(cJSON *document, const nv_topology *topology, const nv_job
     if (step->built)
         add_model(document, topology, job, step);
     add_tiers(document, topology, step);
-    cJSON_AddNumberToObject(document, "tasks", step->graph->tasks.count);
-    cJSON_AddNumberToObject(document, "live_tasks", step->timing.live_tasks);
+    cJSON_AddNumberToObject(document, "tasks", step->graph->operations.count);
+    cJSON_AddNumberToObject(document, "live_tasks", step->timing.live_count);
     cJSON_AddStringToObject(document, "fidelity", nv_fidelity_names[step->timing.fidelity]);
     if (step->built)
         add_collectives(document, step);

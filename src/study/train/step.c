@@ -1,3 +1,4 @@
+/* Builds and times a step, splits its time by cause, and warns of layouts that waste it. */
 #include "study/train/step.h"
 
 #include "base/units.h"
@@ -6,10 +7,10 @@
 
 #include <math.h>
 
-/* The step's time with some tasks at other durations. It frees `durations_ps`. */
+/* The step's time with some operations at other durations. It frees `durations_ps`. */
 static int64_t reschedule(const nv_job_graph *graph, int64_t *durations_ps)
 {
-    int64_t *ends_ps = NV_NEW(int64_t, graph->tasks.count);
+    int64_t *ends_ps = NV_NEW(int64_t, graph->operations.count);
     int64_t step_ps = nv_job_graph_schedule(graph, durations_ps, ends_ps);
     free(ends_ps);
     free(durations_ps);
@@ -18,14 +19,14 @@ static int64_t reschedule(const nv_job_graph *graph, int64_t *durations_ps)
 
 static int64_t *copy_durations(const nv_training_step *step)
 {
-    return nv_copy(step->timing.durations_ps, step->graph->tasks.count, sizeof(int64_t));
+    return nv_copy(step->timing.durations_ps, step->graph->operations.count, sizeof(int64_t));
 }
 
 int64_t nv_step_without_waves(const nv_training_step *step, const bool *free_waves)
 {
     int64_t *durations_ps = copy_durations(step);
-    for (uint32_t i = 0; i < step->graph->tasks.count; i++) {
-        uint32_t wave = step->graph->tasks.items[i].wave;
+    for (uint32_t i = 0; i < step->graph->operations.count; i++) {
+        uint32_t wave = step->graph->operations.items[i].wave;
         if (wave != NV_NONE && free_waves[wave])
             durations_ps[i] = 0;
     }
@@ -38,8 +39,8 @@ static void split_time(nv_training_step *step)
     int64_t before_ps = 0;
     for (nv_work work = 0; work < NV_WORK_COUNT; work++) {
         int64_t *durations_ps = copy_durations(step);
-        for (uint32_t i = 0; i < graph->tasks.count; i++)
-            if (graph->tasks.items[i].work > work)
+        for (uint32_t i = 0; i < graph->operations.count; i++)
+            if (graph->operations.items[i].work > work)
                 durations_ps[i] = 0;
         int64_t step_ps = reschedule(graph, durations_ps);
         *(work == NV_WORK_COMPUTE ? &step->compute_ps : &step->exposed_ps[work]) = step_ps - before_ps;
@@ -47,9 +48,9 @@ static void split_time(nv_training_step *step)
     }
 
     double busy_ps = 0;
-    for (uint32_t i = 0; i < graph->tasks.count; i++) {
-        busy_ps += (double)graph->tasks.items[i].duration_ps;
-        if (graph->tasks.items[i].background)
+    for (uint32_t i = 0; i < graph->operations.count; i++) {
+        busy_ps += (double)graph->operations.items[i].duration_ps;
+        if (graph->operations.items[i].background)
             step->checkpoint_ps = step->timing.durations_ps[i];
     }
     if (step->built) {
@@ -66,7 +67,7 @@ int64_t nv_step_exposed_ps(const nv_training_step *step)
 static void sum_tiers(const nv_topology *topology, nv_training_step *step)
 {
     int64_t span_ps = 1;
-    for (uint32_t i = 0; i < step->graph->tasks.count; i++)
+    for (uint32_t i = 0; i < step->graph->operations.count; i++)
         span_ps = NV_MAX(span_ps, step->timing.ends_ps[i]);
 
     for (uint32_t slot = 0; slot < 2 * topology->link_count; slot++) {
@@ -152,18 +153,18 @@ static uint32_t add_wave_in_domain(const nv_paths *paths, const nv_wave *wave, n
     return index;
 }
 
-static void describe_leaving(nv_training_step *step, nv_work work, uint32_t task,
+static void describe_leaving(nv_training_step *step, nv_work work, uint32_t operation,
                              const nv_job_graph *reference, const nv_job_timing *inside, int64_t cost_ps)
 {
     const nv_collective *collective =
-        &step->graph->waves.items[step->graph->tasks.items[task].wave].collective;
+        &step->graph->waves.items[step->graph->operations.items[operation].wave].collective;
     nv_text text = {0};
     nv_text_add(&text,
                 "%s-parallel groups of %u GPUs leave the NVLink domain, which costs %s (%.0f%% of the step): "
                 "one %s takes %s",
                 nv_work_names[work], collective->rank_count, nv_show_time(cost_ps).text,
                 100.0 * (double)cost_ps / (double)step->timing.step_ps, nv_collective_names[collective->kind],
-                nv_show_time(step->timing.durations_ps[task]).text);
+                nv_show_time(step->timing.durations_ps[operation]).text);
     if (reference->waves.count > 0)
         nv_text_add(
             &text,
@@ -183,9 +184,9 @@ static bool warn_of_leaving(const nv_paths *paths, const nv_job_options *options
     nv_job_graph reference = {0};
     uint32_t *stand_ins = NV_NEW(uint32_t, graph->waves.count), first = NV_NONE;
     bool *seen = NV_NEW(bool, graph->waves.count), *leaves = NV_NEW(bool, graph->waves.count);
-    for (uint32_t i = 0; i < graph->tasks.count; i++) {
-        uint32_t wave = graph->tasks.items[i].wave;
-        if (graph->tasks.items[i].work != work || seen[wave])
+    for (uint32_t i = 0; i < graph->operations.count; i++) {
+        uint32_t wave = graph->operations.items[i].wave;
+        if (graph->operations.items[i].work != work || seen[wave])
             continue;
         seen[wave] = true;
         leaves[wave] = leaves_domain(paths, &graph->waves.items[wave]);
@@ -201,9 +202,9 @@ static bool warn_of_leaving(const nv_paths *paths, const nv_job_options *options
     bool ok = first == NV_NONE || nv_job_time(nv_paths_topology(paths), &healthy, &reference, &inside, error);
     if (ok && first != NV_NONE) {
         int64_t *durations_ps = copy_durations(step);
-        for (uint32_t i = 0; i < graph->tasks.count; i++) {
-            uint32_t wave = graph->tasks.items[i].wave;
-            if (graph->tasks.items[i].work == work && leaves[wave])
+        for (uint32_t i = 0; i < graph->operations.count; i++) {
+            uint32_t wave = graph->operations.items[i].wave;
+            if (graph->operations.items[i].work == work && leaves[wave])
                 durations_ps[i] = stand_ins[wave] == NV_NONE
                                       ? 0
                                       : NV_MIN(durations_ps[i], inside.alone_ps[stand_ins[wave]]);
@@ -223,7 +224,7 @@ static bool build_graph(const nv_job *job, nv_paths *paths, nv_training_step *st
 {
     if (nv_job_lists_operations(job)) {
         step->layout = (nv_layout){0};
-        step->graph = &job->operations;
+        step->graph = &job->graph;
         return true;
     }
     step->graph = step->built = NV_NEW(nv_job_graph, 1);
@@ -240,14 +241,14 @@ bool nv_job_check(const nv_topology *topology, const nv_job *job, const nv_job_o
     nv_traffic *traffic = nv_traffic_create(paths, NV_CHECK_OFF, 0);
     bool ok = build_graph(job, paths, &step, error) && nv_simulate_check(topology, &options->sim, error);
     bool *seen = NV_NEW(bool, step.graph->waves.count);
-    for (uint32_t i = 0, end = 0; ok && i < step.graph->tasks.count; i++) {
-        const nv_task *task = &step.graph->tasks.items[i];
-        if (task->wave == NV_NONE || seen[task->wave])
+    for (uint32_t i = 0; ok && i < step.graph->operations.count; i++) {
+        const nv_operation *operation = &step.graph->operations.items[i];
+        if (operation->wave == NV_NONE || seen[operation->wave])
             continue;
-        seen[task->wave] = true;
-        ok = nv_wave_add_to_traffic(&step.graph->waves.items[task->wave], traffic, NV_NONE, &end, error) ||
+        seen[operation->wave] = true;
+        ok = nv_traffic_add_wave(traffic, &step.graph->waves.items[operation->wave], 1, error) ||
              nv_fail_in(error, step.built ? "%s: %s traffic" : "%s: operation '%s'", job->path,
-                        step.built ? nv_work_names[task->work] : job->operation_names.items[i]);
+                        step.built ? nv_work_names[operation->work] : job->operation_names.items[i]);
     }
     free(seen);
     nv_traffic_free(traffic);

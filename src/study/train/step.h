@@ -5,7 +5,7 @@
 #include "study/train/timing.h"
 #include "workload/training/model.h"
 
-/* All the links of one kind, from the start of the step to the end of its last task. */
+/* All the links of one kind, from the start of the step to the end of its last operation. */
 typedef struct {
     double bytes;     /* payload put on the tier: a switch's forwarding is not counted again */
     double hop_bytes; /* payload, counted on every link that it crosses */
@@ -43,7 +43,7 @@ void nv_step_free(nv_training_step *step);
 
 int64_t nv_step_exposed_ps(const nv_training_step *step);
 
-/* The step's time if the tasks of the waves marked in `free_waves` took none. */
+/* The step's time if the operations of the waves marked in `free_waves` took none. */
 int64_t nv_step_without_waves(const nv_training_step *step, const bool *free_waves);
 
 /* The memory of the smallest of the job's GPUs. */

@@ -1,3 +1,5 @@
+/* Simulates each wave alone, finds the operations that meet on a link or meet a fault, and simulates those.
+ */
 #include "study/train/timing.h"
 
 #include "sim/faults/fault.h"
@@ -29,7 +31,7 @@ typedef struct {
 
     footprint *footprints; /* by wave, when alone */
     footprint live_footprint;
-    bool *live; /* by task */
+    bool *live; /* by operation */
     bool *live_waves;
     uint32_t batches; /* finished so far */
 } job_timer;
@@ -94,9 +96,8 @@ static bool build_alone(void *self, uint32_t wave, const nv_indices *lost_gpus, 
                         nv_error *error)
 {
     const job_timer *timer = self;
-    uint32_t end = 0;
     return all_gpus_live(timer, lost_gpus, error) &&
-           nv_wave_add_to_traffic(&timer->graph->waves.items[wave], traffic, NV_NONE, &end, error);
+           nv_traffic_add_wave(traffic, &timer->graph->waves.items[wave], 1, error);
 }
 
 static bool take_alone(void *self, uint32_t wave, nv_row *row, nv_error *error)
@@ -117,18 +118,20 @@ static bool take_alone(void *self, uint32_t wave, nv_row *row, nv_error *error)
     return ok;
 }
 
-/* Every task gets an operation that ends with it. A live one has its start and its collectives before that.
- */
-static uint32_t operations_of(const job_timer *timer, uint32_t task)
+/* In the graph that is simulated, a live operation is a delay of no length, an operation for each group, and
+ * a barrier. Any other is one delay. */
+static uint32_t operations_of(const job_timer *timer, uint32_t operation)
 {
     const nv_job_graph *graph = timer->graph;
-    return timer->live[task] ? graph->waves.items[graph->tasks.items[task].wave].group_count + 2 : 1;
+    return timer->live[operation]
+               ? graph->waves.items[graph->operations.items[operation].wave].group_count + 2
+               : 1;
 }
 
 static int64_t expected_ps(const job_timer *timer, uint32_t index)
 {
-    const nv_task *task = &timer->graph->tasks.items[index];
-    return task->wave == NV_NONE ? task->duration_ps : timer->timing->alone_ps[task->wave];
+    const nv_operation *operation = &timer->graph->operations.items[index];
+    return operation->wave == NV_NONE ? operation->duration_ps : timer->timing->alone_ps[operation->wave];
 }
 
 static bool build_step(void *self, uint32_t index, const nv_indices *lost_gpus, nv_traffic *traffic,
@@ -137,20 +140,26 @@ static bool build_step(void *self, uint32_t index, const nv_indices *lost_gpus, 
     (void)index;
     const job_timer *timer = self;
     const nv_job_graph *graph = timer->graph;
-    uint32_t *ends = NV_NEW(uint32_t, graph->tasks.count);
-    bool ok = all_gpus_live(timer, lost_gpus, error);
-    for (uint32_t i = 0; ok && i < graph->tasks.count; i++) {
-        const nv_task *task = &graph->tasks.items[i];
-        uint32_t start = nv_traffic_add_delay(traffic, timer->live[i] ? 0 : expected_ps(timer, i));
-        for (uint32_t k = 0; k < task->dependency_count; k++)
-            nv_traffic_add_dependency(traffic, start,
-                                      ends[graph->dependencies.items[task->first_dependency + k]]);
-        ends[i] = start;
-        if (timer->live[i])
-            ok = nv_wave_add_to_traffic(&graph->waves.items[task->wave], traffic, start, &ends[i], error);
+    if (!all_gpus_live(timer, lost_gpus, error))
+        return false;
+    nv_job_graph simulated = {0};
+    uint32_t *ends = NV_NEW(uint32_t, graph->operations.count);
+    nv_indices after = {0};
+    for (uint32_t i = 0; i < graph->operations.count; i++) {
+        const nv_operation *operation = &graph->operations.items[i];
+        after.count = 0;
+        for (uint32_t k = 0; k < operation->dependency_count; k++)
+            NV_PUSH(after, ends[graph->dependencies.items[operation->first_dependency + k]]);
+        nv_operation delay = {.wave = NV_NONE, .duration_ps = timer->live[i] ? 0 : expected_ps(timer, i)};
+        ends[i] = nv_job_graph_add_operation(&simulated, delay, after.items, after.count);
+        if (timer->live[i]) {
+            nv_job_graph_add_groups(&simulated, &graph->waves.items[operation->wave], ends[i]);
+            ends[i] = nv_job_graph_add_barrier(&simulated, graph->waves.items[operation->wave].group_count);
+        }
     }
+    free(after.items);
     free(ends);
-    return ok;
+    return nv_traffic_add_graph(traffic, &simulated, NULL, error);
 }
 
 static bool take_step(void *self, uint32_t index, nv_row *row, nv_error *error)
@@ -159,7 +168,7 @@ static bool take_step(void *self, uint32_t index, nv_row *row, nv_error *error)
     job_timer *timer = self;
     bool ok = take_footprint(row, &timer->live_footprint, error);
     const nv_outcome *first = row->outcomes.items;
-    for (uint32_t i = 0; ok && i < timer->graph->tasks.count; i++) {
+    for (uint32_t i = 0; ok && i < timer->graph->operations.count; i++) {
         uint32_t count = operations_of(timer, i);
         timer->timing->durations_ps[i] = first[count - 1].end_ps - first->start_ps;
         first += count;
@@ -191,34 +200,35 @@ static bool simulate(job_timer *timer, nv_batch batch, const nv_strings *faults,
     return ok;
 }
 
-static void make_live(job_timer *timer, uint32_t task)
+static void make_live(job_timer *timer, uint32_t operation)
 {
-    timer->timing->live_tasks += !timer->live[task];
-    timer->live[task] = true;
-    timer->live_waves[timer->graph->tasks.items[task].wave] = true;
+    timer->timing->live_count += !timer->live[operation];
+    timer->live[operation] = true;
+    timer->live_waves[timer->graph->operations.items[operation].wave] = true;
 }
 
 typedef struct {
     int64_t start_ps;
-    uint32_t task;
-} task_start;
+    uint32_t operation;
+} operation_start;
 
 static int compare_starts(const void *first, const void *second)
 {
-    const task_start *a = first, *b = second;
+    const operation_start *a = first, *b = second;
     if (a->start_ps != b->start_ps)
         return a->start_ps < b->start_ps ? -1 : 1;
-    return (a->task > b->task) - (a->task < b->task);
+    return (a->operation > b->operation) - (a->operation < b->operation);
 }
 
-/* Takes the tasks in order of start. Each link remembers, of those that used it, the one that ends last. */
+/* Takes the operations in order of start. Each link remembers, of those that used it, the one that ends last.
+ */
 static void find_overlaps(job_timer *timer)
 {
     const nv_job_timing *timing = timer->timing;
-    NV_ARRAY(task_start) starts = {0};
-    for (uint32_t i = 0; i < timer->graph->tasks.count; i++)
-        if (timer->graph->tasks.items[i].wave != NV_NONE)
-            NV_PUSH(starts, (task_start){timing->ends_ps[i] - timing->durations_ps[i], i});
+    NV_ARRAY(operation_start) starts = {0};
+    for (uint32_t i = 0; i < timer->graph->operations.count; i++)
+        if (timer->graph->operations.items[i].wave != NV_NONE)
+            NV_PUSH(starts, (operation_start){timing->ends_ps[i] - timing->durations_ps[i], i});
     if (starts.count > 0)
         qsort(starts.items, starts.count, sizeof *starts.items, compare_starts);
 
@@ -226,18 +236,18 @@ static void find_overlaps(job_timer *timer)
     uint32_t *holders = NV_NEW(uint32_t, slots);
     int64_t *held_until_ps = NV_NEW(int64_t, slots);
     for (uint32_t i = 0; i < starts.count; i++) {
-        uint32_t task = starts.items[i].task;
-        const footprint *used = &timer->footprints[timer->graph->tasks.items[task].wave];
+        uint32_t operation = starts.items[i].operation;
+        const footprint *used = &timer->footprints[timer->graph->operations.items[operation].wave];
         for (uint32_t k = 0; k < used->count; k++) {
             uint32_t slot = used->items[k].slot;
             slot &= timer->topology->links[slot / 2].spec->half_duplex ? ~1U : ~0U;
-            if (held_until_ps[slot] > starts.items[i].start_ps && holders[slot] != task) {
-                make_live(timer, task);
+            if (held_until_ps[slot] > starts.items[i].start_ps && holders[slot] != operation) {
+                make_live(timer, operation);
                 make_live(timer, holders[slot]);
             }
-            if (timing->ends_ps[task] > held_until_ps[slot]) {
-                held_until_ps[slot] = timing->ends_ps[task];
-                holders[slot] = task;
+            if (timing->ends_ps[operation] > held_until_ps[slot]) {
+                held_until_ps[slot] = timing->ends_ps[operation];
+                holders[slot] = operation;
             }
         }
     }
@@ -246,8 +256,8 @@ static void find_overlaps(job_timer *timer)
     free(starts.items);
 }
 
-/* A wave's last task is live even if it ends before the change, so that a GPU which dies while it computes
- * is still part of the traffic. */
+/* A wave's last operation is live even if it ends before the change, so that a GPU which dies while it
+ * computes is still part of the traffic. */
 static void find_changed_links(job_timer *timer)
 {
     const nv_job_graph *graph = timer->graph;
@@ -258,8 +268,8 @@ static void find_changed_links(job_timer *timer)
             changes_ps[wave] =
                 NV_MIN(changes_ps[wave], timer->changes_ps[timer->footprints[wave].items[k].slot / 2]);
     }
-    for (uint32_t i = graph->tasks.count; i-- > 0;) {
-        uint32_t wave = graph->tasks.items[i].wave;
+    for (uint32_t i = graph->operations.count; i-- > 0;) {
+        uint32_t wave = graph->operations.items[i].wave;
         if (wave != NV_NONE && changes_ps[wave] < NV_NEVER &&
             (timer->timing->ends_ps[i] > changes_ps[wave] || !timer->live_waves[wave]))
             make_live(timer, i);
@@ -279,20 +289,20 @@ static bool schedule(job_timer *timer, nv_error *error)
 static bool settle(job_timer *timer, nv_error *error)
 {
     const nv_job_graph *graph = timer->graph;
-    for (uint32_t i = 0; i < graph->tasks.count; i++)
+    for (uint32_t i = 0; i < graph->operations.count; i++)
         timer->timing->durations_ps[i] = expected_ps(timer, i);
     for (uint32_t round = 0; schedule(timer, error); round++) {
-        uint32_t before = timer->timing->live_tasks;
+        uint32_t before = timer->timing->live_count;
         find_changed_links(timer);
         find_overlaps(timer);
-        bool grew = timer->timing->live_tasks > before;
-        for (uint32_t i = 0; i < graph->tasks.count; i++) {
-            uint32_t wave = graph->tasks.items[i].wave;
+        bool grew = timer->timing->live_count > before;
+        for (uint32_t i = 0; i < graph->operations.count; i++) {
+            uint32_t wave = graph->operations.items[i].wave;
             if (wave != NV_NONE &&
                 (timer->options->exhaustive || (grew && round >= PATIENT_ROUNDS && timer->live_waves[wave])))
                 make_live(timer, i);
         }
-        if (timer->timing->live_tasks == before)
+        if (timer->timing->live_count == before)
             return true;
         nv_batch batch = {.count = 1, .build = build_step, .take_row = take_step};
         if (!simulate(timer, batch, &timer->options->sim.faults, error))
@@ -313,9 +323,9 @@ static void sum_loads(const job_timer *timer)
 {
     const nv_job_graph *graph = timer->graph;
     uint32_t *repeats = NV_NEW(uint32_t, graph->waves.count);
-    for (uint32_t i = 0; i < graph->tasks.count; i++)
-        if (graph->tasks.items[i].wave != NV_NONE && !timer->live[i])
-            repeats[graph->tasks.items[i].wave]++;
+    for (uint32_t i = 0; i < graph->operations.count; i++)
+        if (graph->operations.items[i].wave != NV_NONE && !timer->live[i])
+            repeats[graph->operations.items[i].wave]++;
     for (uint32_t wave = 0; wave < graph->waves.count; wave++)
         add_loads(timer->timing->loads, &timer->footprints[wave], repeats[wave]);
     add_loads(timer->timing->loads, &timer->live_footprint, 1);
@@ -327,7 +337,7 @@ static void warn_of_idle_faults(const job_timer *timer)
 {
     nv_job_timing *timing = timer->timing;
     int64_t end_ps = 0;
-    for (uint32_t i = 0; i < timer->graph->tasks.count; i++)
+    for (uint32_t i = 0; i < timer->graph->operations.count; i++)
         end_ps = NV_MAX(end_ps, timing->ends_ps[i]);
     for (uint32_t i = 0; i < timer->faults.count; i++) {
         const nv_fault *fault = &timer->faults.items[i];
@@ -349,8 +359,8 @@ bool nv_job_time(const nv_topology *topology, const nv_job_options *options, con
     /* One grain for every part, so that a wave takes the same time alone and live. */
     *timing = (nv_job_timing){
         .fidelity = options->sim.fidelity == NV_FIDELITY_AUTO ? NV_FIDELITY_TRAIN : options->sim.fidelity,
-        .durations_ps = NV_NEW(int64_t, graph->tasks.count),
-        .ends_ps = NV_NEW(int64_t, graph->tasks.count),
+        .durations_ps = NV_NEW(int64_t, graph->operations.count),
+        .ends_ps = NV_NEW(int64_t, graph->operations.count),
         .alone_ps = NV_NEW(int64_t, graph->waves.count),
         .choices = NV_NEW(nv_outcome, graph->waves.count),
         .loads = NV_NEW(nv_link_load, 2 * (size_t)topology->link_count),
@@ -361,7 +371,7 @@ bool nv_job_time(const nv_topology *topology, const nv_job_options *options, con
                        .timing = timing,
                        .changes_ps = NV_NEW(int64_t, topology->link_count),
                        .footprints = NV_NEW(footprint, graph->waves.count),
-                       .live = NV_NEW(bool, graph->tasks.count),
+                       .live = NV_NEW(bool, graph->operations.count),
                        .live_waves = NV_NEW(bool, graph->waves.count)};
     nv_batch alone = {.count = graph->waves.count, .build = build_alone, .take_row = take_alone};
     bool ok = sort_faults(&timer, error) && simulate(&timer, alone, &timer.steady_faults, error) &&

@@ -1,9 +1,9 @@
 /* Times a job's graph on the simulated fabric.
  *
- * A step repeats a few waves thousands of times. Each distinct wave is simulated once, alone, and a task
- * takes that time as long as no other task uses any of the same links while it runs and no fault changes
- * them. The other tasks are live: they are simulated together, at their places in the step. That can move
- * tasks into new overlaps, so it is repeated until none is left. */
+ * A step repeats a few waves thousands of times. Each distinct wave is simulated once, alone, and an
+ * operation takes that time as long as no other operation uses any of the same links while it runs and no
+ * fault changes them. The other operations are live: they are simulated together, at their places in the
+ * step. That can move operations into new overlaps, so it is repeated until none is left. */
 #ifndef NV_STUDY_TRAIN_TIMING_H
 #define NV_STUDY_TRAIN_TIMING_H
 
@@ -12,7 +12,7 @@
 
 typedef struct {
     nv_sim_options sim;
-    bool exhaustive;                                 /* every task is live */
+    bool exhaustive;                                 /* every operation is live */
     void (*progress)(void *self, double done_share); /* or NULL */
     void *progress_self;
 } nv_job_options;
@@ -24,11 +24,11 @@ typedef struct {
 
 typedef struct {
     int64_t step_ps;
-    int64_t *durations_ps, *ends_ps; /* by task */
+    int64_t *durations_ps, *ends_ps; /* by operation */
     int64_t *alone_ps;               /* by wave */
     nv_outcome *choices;             /* by wave: the outcome of its first group, alone */
     nv_link_load *loads;             /* by 2 * link + direction */
-    uint32_t live_tasks;
+    uint32_t live_count;
     nv_fidelity fidelity;
     nv_strings warnings;
 } nv_job_timing;

@@ -21,8 +21,8 @@ typedef struct {
 typedef struct {
     block_waves attention, ffn;
     uint32_t send[2];      /* waves, forward and backward */
-    uint32_t last_send[2]; /* tasks: each direction is a stream of its own */
-    uint32_t last;         /* the task that the next compute follows */
+    uint32_t last_send[2]; /* operations: each direction is a stream of its own */
+    uint32_t last;         /* the operation that the next compute follows */
     uint32_t last_bucket;
     uint32_t passes[2];                 /* forward and backward ones built so far */
     nv_indices arrivals[2];             /* by micro-batch: the sends that bring this stage its input */
@@ -37,8 +37,8 @@ typedef struct {
     uint32_t micro_batches;
     nv_model_parts flops, parameters;
     stage_state *stages;
-    nv_task label;  /* the stage, micro-batch and direction being built */
-    uint32_t input; /* a send that the next task must wait for */
+    nv_operation label; /* the stage, micro-batch and direction being built */
+    uint32_t input;     /* a send that the next operation must wait for */
 } step_builder;
 
 static uint32_t add_wave(step_builder *builder, nv_collective collective, nv_indices *devices)
@@ -116,21 +116,21 @@ static stage_state *current_stage(const step_builder *builder)
     return &builder->stages[builder->label.stage];
 }
 
-/* A task that follows the stage's last compute and `also`. */
-static uint32_t add_task(step_builder *builder, nv_work work, uint32_t wave, int64_t duration_ps,
-                         uint32_t also)
+/* An operation that follows the stage's last compute and `also`. */
+static uint32_t add_operation(step_builder *builder, nv_work work, uint32_t wave, int64_t duration_ps,
+                              uint32_t also)
 {
-    nv_task task = builder->label;
-    task.work = work;
-    task.wave = wave;
-    task.duration_ps = duration_ps;
+    nv_operation operation = builder->label;
+    operation.work = work;
+    operation.wave = wave;
+    operation.duration_ps = duration_ps;
     uint32_t after[] = {current_stage(builder)->last, also};
-    return nv_job_graph_add_task(builder->graph, task, after, 2);
+    return nv_job_graph_add_operation(builder->graph, operation, after, 2);
 }
 
 static void add_in_line(step_builder *builder, nv_work work, uint32_t wave, int64_t duration_ps)
 {
-    current_stage(builder)->last = add_task(builder, work, wave, duration_ps, builder->input);
+    current_stage(builder)->last = add_operation(builder, work, wave, duration_ps, builder->input);
     builder->input = NV_NONE;
 }
 
@@ -168,7 +168,7 @@ static void add_bucket(step_builder *builder, int weights, nv_collective_kind ki
     uint32_t wave = group_wave(builder, axes, kind, (uint64_t)ceil(size_bytes));
     stage_state *stage = current_stage(builder);
     if (wave != NV_NONE)
-        stage->last_bucket = add_task(builder, NV_WORK_DATA, wave, 0, stage->last_bucket);
+        stage->last_bucket = add_operation(builder, NV_WORK_DATA, wave, 0, stage->last_bucket);
 }
 
 /* Sends the buckets that are full or, at the end, all that is left. */
@@ -252,7 +252,7 @@ static void add_pass(step_builder *builder)
     stage_state *stage = current_stage(builder);
     if (stage->send[backward] != NV_NONE) {
         uint32_t send =
-            add_task(builder, NV_WORK_PIPELINE, stage->send[backward], 0, stage->last_send[backward]);
+            add_operation(builder, NV_WORK_PIPELINE, stage->send[backward], 0, stage->last_send[backward]);
         stage->last_send[backward] = send;
         NV_PUSH(builder->stages[backward ? index - 1 : index + 1].arrivals[backward], send);
     }
@@ -273,7 +273,7 @@ static bool advance_stage(step_builder *builder, uint32_t index)
     if (receives && stage->arrivals[backward].count <= micro_batch)
         return false;
 
-    builder->label = (nv_task){.stage = index, .micro_batch = micro_batch, .backward = backward};
+    builder->label = (nv_operation){.stage = index, .micro_batch = micro_batch, .backward = backward};
     builder->input = receives ? stage->arrivals[backward].items[micro_batch] : NV_NONE;
     add_pass(builder);
     stage->passes[backward]++;
@@ -303,8 +303,9 @@ static bool add_checkpoint(step_builder *builder, nv_paths *paths, nv_error *err
         NV_PUSH(after, builder->stages[i].last_bucket);
     }
     nv_collective copy = {.kind = NV_P2P, .rank_count = 2, .size_bytes = (uint64_t)share_bytes};
-    nv_task task = {.work = NV_WORK_CHECKPOINT, .wave = add_wave(builder, copy, &pairs), .background = true};
-    nv_job_graph_add_task(builder->graph, task, after.items, after.count);
+    nv_operation operation = {
+        .work = NV_WORK_CHECKPOINT, .wave = add_wave(builder, copy, &pairs), .background = true};
+    nv_job_graph_add_operation(builder->graph, operation, after.items, after.count);
     free(after.items);
     return true;
 }

@@ -1,5 +1,5 @@
 /* One training step of a transformer as a graph, on the 1F1B pipeline schedule. The GPUs of a stage move in
- * lock step, so a task belongs to a whole stage and its wave holds all the stage's groups. */
+ * lock step, so an operation belongs to a whole stage and its wave holds all the stage's groups. */
 #ifndef NV_WORKLOAD_TRAINING_STEP_H
 #define NV_WORKLOAD_TRAINING_STEP_H
 

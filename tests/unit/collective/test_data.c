@@ -130,13 +130,13 @@ typedef enum {
     FLAW_COUNT,
 } flaw;
 
-static bool flawed_step(const nv_program *program, const nv_thread_block *worker, uint64_t loop,
+static bool flawed_step(const nv_program *program, const nv_thread_block *block, uint64_t loop,
                         uint32_t index, nv_step *step)
 {
-    bool has_data = nv_ring_algorithm.step(program, worker, loop, index, step);
-    flaw planted = worker->rank == 2 ? (flaw)program->plan->collective.root : SOUND;
+    bool has_data = nv_ring_algorithm.step(program, block, loop, index, step);
+    flaw planted = block->rank == 2 ? (flaw)program->plan->collective.root : SOUND;
     bool second = index == 1;
-    bool last = index + 1 == worker->step_count;
+    bool last = index + 1 == block->step_count;
     if (planted == OMITS_ITS_INPUT && second)
         step->actions = 0;
     if (planted == ADDS_ITS_INPUT_TWICE && last)
@@ -154,7 +154,7 @@ static bool flawed_step(const nv_program *program, const nv_thread_block *worker
 
 static void forward_notice(void *self, nv_notice notice, uint64_t tag, int64_t now_ps)
 {
-    nv_execution_notify(self, notice, tag, now_ps);
+    nv_execution_notify(self, notice, tag, now_ps, true);
 }
 
 START_TEST(a_planted_flaw_is_caught)
@@ -173,10 +173,9 @@ START_TEST(a_planted_flaw_is_caught)
 
     nv_connections connections = {.paths = rig.paths, .network = &rig.ideal.network};
     nv_timeline timeline = {0};
-    const uint32_t running_count = 1;
-    nv_execution_config config = {
-        .plan = &plan, .connections = &connections, .timeline = &timeline, .running_count = &running_count};
-    nv_execution *execution = nv_execution_start(&config, &error);
+    nv_execution_config config = {.plan = &plan, .connections = &connections, .timeline = &timeline};
+    nv_execution *execution = nv_execution_create(&config, &error);
+    nv_execution_join(execution, NV_NONE);
     rig.ideal.network.listener = (nv_listener){forward_notice, execution};
     ideal_network_run(&rig.ideal);
     nv_outcome outcome = {0};

@@ -133,37 +133,33 @@ START_TEST(a_long_ring_skips_steps_unless_its_data_must_be_checked)
 }
 END_TEST
 
-static uint32_t add_all_reduce(const traffic_rig *rig, nv_traffic *traffic, uint64_t size_bytes)
+/* As a job of its own. */
+static void add_all_reduce(const traffic_rig *rig, nv_traffic *traffic, uint64_t size_bytes)
 {
-    nv_collective collective =
-        traffic_rig_collective(rig, NV_ALL_REDUCE, 4, size_bytes, NV_ALGO_RING, NV_PROTO_LL);
     nv_error error = {0};
-    uint32_t operation = 0;
-    ck_assert(nv_traffic_add_collective(traffic, &collective, &operation, &error));
-    return operation;
+    nv_wave wave = {traffic_rig_collective(rig, NV_ALL_REDUCE, 4, size_bytes, NV_ALGO_RING, NV_PROTO_LL), 1};
+    ck_assert(nv_traffic_add_wave(traffic, &wave, 1, &error));
 }
 
 START_TEST(operations_follow_their_dependencies_and_reuse_connections)
 {
     traffic_rig rig = open_plain("dgx_h100");
-    nv_traffic *traffic = nv_traffic_create(rig.paths, NV_CHECK_AUTO, 0);
-    uint32_t first = add_all_reduce(&rig, traffic, 16000); /* 30 us, as above */
-    uint32_t beside = add_all_reduce(&rig, traffic, 16000);
-    uint32_t pause = nv_traffic_add_delay(traffic, 45 * NV_US);
-    uint32_t last = add_all_reduce(&rig, traffic, 16000);
-    nv_traffic_add_dependency(traffic, last, first);
-    nv_traffic_add_dependency(traffic, last, pause);
-    traffic_rig_run_traffic(&rig, traffic);
+    nv_job_graph graph = {0};
+    /* 30 us, as above. */
+    nv_wave wave = {traffic_rig_collective(&rig, NV_ALL_REDUCE, 4, 16000, NV_ALGO_RING, NV_PROTO_LL), 1};
+    nv_operation call = {.wave = nv_job_graph_add_wave(&graph, &wave)};
+    uint32_t first = nv_job_graph_add_operation(&graph, call, NULL, 0);
+    uint32_t beside = nv_job_graph_add_operation(&graph, call, NULL, 0);
+    uint32_t pause =
+        nv_job_graph_add_operation(&graph, (nv_operation){NV_NONE, .duration_ps = 45 * NV_US}, NULL, 0);
+    uint32_t last = nv_job_graph_add_operation(&graph, call, (uint32_t[]){first, pause}, 2);
 
-    uint32_t count = 0;
-    const nv_outcome *outcomes = nv_traffic_outcomes(traffic, &count);
+    nv_outcome *outcomes = traffic_rig_run_graph(&rig, &graph, NULL);
     ck_assert_int_eq(outcomes[beside].end_ps, 30 * NV_US);
     ck_assert_int_eq(outcomes[last].start_ps, 45 * NV_US);
     ck_assert_int_eq(outcomes[last].end_ps, 75 * NV_US);
     ck_assert_uint_eq(rig.ideal.connections.count, 8); /* two rings at once */
-    ck_assert(nv_traffic_uses_device(traffic, rig.topology->gpus[3]));
-    ck_assert(!nv_traffic_uses_device(traffic, rig.topology->gpus[4]));
-    nv_traffic_free(traffic);
+    free(outcomes);
     traffic_rig_close(&rig);
 }
 END_TEST
@@ -172,13 +168,14 @@ START_TEST(skipping_never_holds_up_another_operation)
 {
     traffic_rig rig = open_plain("dgx_h100");
     rig.skips = true;
-    nv_traffic *traffic = nv_traffic_create(rig.paths, NV_CHECK_AUTO, 0);
-    add_all_reduce(&rig, traffic, 64 * MIB);
-    uint32_t pause = nv_traffic_add_delay(traffic, 10 * NV_MS);
-    traffic_rig_run_traffic(&rig, traffic);
-    uint32_t count = 0;
-    ck_assert_int_eq(nv_traffic_outcomes(traffic, &count)[pause].end_ps, 10 * NV_MS);
-    nv_traffic_free(traffic);
+    nv_job_graph graph = {0};
+    nv_wave wave = {traffic_rig_collective(&rig, NV_ALL_REDUCE, 4, 64 * MIB, NV_ALGO_RING, NV_PROTO_LL), 1};
+    nv_job_graph_add_groups(&graph, &wave, NV_NONE);
+    uint32_t pause =
+        nv_job_graph_add_operation(&graph, (nv_operation){NV_NONE, .duration_ps = 10 * NV_MS}, NULL, 0);
+    nv_outcome *outcomes = traffic_rig_run_graph(&rig, &graph, NULL);
+    ck_assert_int_eq(outcomes[pause].end_ps, 10 * NV_MS);
+    free(outcomes);
     traffic_rig_close(&rig);
 }
 END_TEST
@@ -192,6 +189,8 @@ START_TEST(slices_of_one_lane_do_not_overlap)
     traffic_rig_run_traffic(&rig, traffic);
     uint32_t count = 0;
     const nv_slice *slices = nv_traffic_slices(traffic, &count);
+    ck_assert(nv_traffic_uses_device(traffic, rig.topology->gpus[3]));
+    ck_assert(!nv_traffic_uses_device(traffic, rig.topology->gpus[4]));
     ck_assert_uint_eq(count, 50); /* of 2 x 4 x 7 */
     ck_assert_str_eq(slices[0].label, "send");
     ck_assert_str_eq(slices[8].label, "recv_reduce_send");

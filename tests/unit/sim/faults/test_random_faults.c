@@ -8,6 +8,7 @@
 #include "sim/faults/fault.h"
 #include "sim/simulate.h"
 #include "support/suite.h"
+#include "workload/graph.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -164,8 +165,7 @@ static bool build(void *self, uint32_t index, const nv_indices *lost_gpus, nv_tr
         return nv_fail(error, NV_JOB_FAILED, "too many GPUs were lost");
     collective.devices = devices;
     collective.rank_count = count;
-    uint32_t operation = 0;
-    return nv_traffic_add_collective(traffic, &collective, &operation, error);
+    return nv_traffic_add_wave(traffic, &(nv_wave){collective, 1}, 1, error);
 }
 
 static bool keep_row(void *self, uint32_t index, nv_row *row, nv_error *error)

@@ -36,9 +36,9 @@ static nv_job_graph build(machine opened, const nv_job *job)
 
 static int64_t step_with_free_communication(const nv_job_graph *graph, int64_t *ends_ps)
 {
-    int64_t *durations_ps = NV_NEW(int64_t, graph->tasks.count);
-    for (uint32_t i = 0; i < graph->tasks.count; i++)
-        durations_ps[i] = graph->tasks.items[i].duration_ps;
+    int64_t *durations_ps = NV_NEW(int64_t, graph->operations.count);
+    for (uint32_t i = 0; i < graph->operations.count; i++)
+        durations_ps[i] = graph->operations.items[i].duration_ps;
     int64_t step_ps = nv_job_graph_schedule(graph, durations_ps, ends_ps);
     free(durations_ps);
     return step_ps;
@@ -53,7 +53,7 @@ START_TEST(pipeline_takes_m_plus_p_minus_one_slots)
         for (uint32_t micro_batches = 1; micro_batches <= 10; micro_batches++) {
             nv_job job = small_job(opened, (nv_layout){1, stages, 1, 1}, micro_batches);
             nv_job_graph graph = build(opened, &job);
-            int64_t *ends_ps = NV_NEW(int64_t, graph.tasks.count);
+            int64_t *ends_ps = NV_NEW(int64_t, graph.operations.count);
             ck_assert_int_eq(step_with_free_communication(&graph, ends_ps),
                              (micro_batches + stages - 1) * 3 * 2 * layer_ps);
             free(ends_ps);
@@ -72,10 +72,10 @@ START_TEST(stages_alternate_after_running_ahead)
     nv_job_graph graph = build(opened, &job);
     char orders[3][16] = {{0}};
     uint32_t computes[3] = {0};
-    for (uint32_t i = 0; i < graph.tasks.count; i++) {
-        const nv_task *task = &graph.tasks.items[i];
-        if (task->work == NV_WORK_COMPUTE) /* a pass is two layers of two blocks */
-            orders[task->stage][computes[task->stage]++ / 4] = task->backward ? 'B' : 'F';
+    for (uint32_t i = 0; i < graph.operations.count; i++) {
+        const nv_operation *operation = &graph.operations.items[i];
+        if (operation->work == NV_WORK_COMPUTE) /* a pass is two layers of two blocks */
+            orders[operation->stage][computes[operation->stage]++ / 4] = operation->backward ? 'B' : 'F';
     }
     for (int stage = 0; stage < 3; stage++)
         ck_assert_str_eq(orders[stage], expected[stage]);
@@ -94,13 +94,13 @@ START_TEST(buckets_hold_every_gradient_and_start_in_the_last_backward_pass)
     job.bucket_bytes = 5 << 20;
     job.overlap_gradients = _i;
     nv_job_graph graph = build(opened, &job);
-    int64_t *ends_ps = NV_NEW(int64_t, graph.tasks.count);
+    int64_t *ends_ps = NV_NEW(int64_t, graph.operations.count);
     int64_t step_ps = step_with_free_communication(&graph, ends_ps), first_ps = NV_NEVER;
     uint64_t total_bytes = 0, buckets = 0;
-    for (uint32_t i = 0; i < graph.tasks.count; i++) {
-        if (graph.tasks.items[i].work != NV_WORK_DATA)
+    for (uint32_t i = 0; i < graph.operations.count; i++) {
+        if (graph.operations.items[i].work != NV_WORK_DATA)
             continue;
-        total_bytes += graph.waves.items[graph.tasks.items[i].wave].collective.size_bytes;
+        total_bytes += graph.waves.items[graph.operations.items[i].wave].collective.size_bytes;
         first_ps = NV_MIN(first_ps, ends_ps[i]);
         buckets++;
     }
