@@ -1,36 +1,57 @@
-/* What a collective is, in nccl-tests' terms. */
+/* What a collective is, in nccl-tests' terms, and the table of them all. */
 #ifndef NV_COLLECTIVE_COLLECTIVE_H
 #define NV_COLLECTIVE_COLLECTIVE_H
+
+#include "collective/algorithms/table.h"
 
 #include <stdbool.h>
 #include <stdint.h>
 
+/* A row for each collective: its constant, its name, and its nv_collective_traits. The compiler then asks
+ * data_check.c for the output that defines it. p2p is a one-way copy from the first device to the second. */
+#define NV_COLLECTIVES(ROW)                                                                                  \
+    ROW(NV_ALL_REDUCE, "all_reduce", .passes = 2, .unit_bytes = 4, .reduces = true)                          \
+    ROW(NV_ALLTOALL, "alltoall", .passes = 1, .unit_bytes = 16, .split = true,                               \
+        .kernel = &nv_exchange_kernel)                                                                       \
+    ROW(NV_ALL_GATHER, "all_gather", .passes = 1, .unit_bytes = 16, .split = true)                           \
+    ROW(NV_REDUCE_SCATTER, "reduce_scatter", .passes = 1, .unit_bytes = 16, .split = true, .reduces = true)  \
+    ROW(NV_BROADCAST, "broadcast", .unit_bytes = 4, .rooted = true)                                          \
+    ROW(NV_REDUCE, "reduce", .unit_bytes = 4, .rooted = true, .reduces = true)                               \
+    ROW(NV_SENDRECV, "sendrecv", .unit_bytes = 4, .kernel = &nv_exchange_kernel)                             \
+    ROW(NV_P2P, "p2p", .unit_bytes = 1, .kernel = &nv_copy_kernel)
+
+#define NV_ROW_CONSTANT(constant, ...) constant,
+
 typedef enum {
-    NV_ALL_REDUCE,
-    NV_ALLTOALL,
-    NV_ALL_GATHER,
-    NV_REDUCE_SCATTER,
-    NV_BROADCAST,
-    NV_REDUCE,
-    NV_SENDRECV,
-    NV_P2P, /* a one-way copy from the first device to the second */
-    NV_COLLECTIVE_COUNT,
+    NV_COLLECTIVES(NV_ROW_CONSTANT) NV_COLLECTIVE_COUNT
 } nv_collective_kind;
 
 typedef enum {
     NV_ALGO_AUTO,
-    NV_ALGO_RING,
-    NV_ALGO_TREE,
-    NV_ALGO_NVLS,
-    NV_ALGO_NVLS_TREE,
-    NV_ALGO_DIRECT
+    NV_ALGORITHMS(NV_ROW_CONSTANT) NV_ALGO_COUNT
 } nv_algo;
+
 typedef enum {
     NV_PROTO_AUTO,
     NV_PROTO_LL,
     NV_PROTO_LL128,
     NV_PROTO_SIMPLE
 } nv_proto;
+
+typedef struct nv_kernel nv_kernel;
+
+typedef struct {
+    /* busbw / algbw is this many times (n - 1) / n: the passes that its data makes around a ring of n ranks.
+     * With 0, each rank's link carries the size once, and the two are equal. */
+    uint32_t passes;
+    uint32_t unit_bytes; /* its size, or each part of it, is rounded down to a multiple of this */
+    bool split;          /* its size is made of one part per rank */
+    bool rooted, reduces;
+    const nv_kernel *kernel; /* the only way that it runs, or NULL if it has a choice of algorithms */
+} nv_collective_traits;
+
+/* By nv_collective_kind. */
+extern const nv_collective_traits nv_collectives[NV_COLLECTIVE_COUNT];
 
 /* Each in its enum's order, and NULL-terminated. */
 extern const char *const nv_collective_names[];
@@ -50,11 +71,16 @@ typedef struct {
     double skew;          /* alltoall without shares: rank r receives in proportion to 1 / (r + 1)^skew */
 } nv_collective;
 
+#define NV_MAX_SKEW 16
+
 /* Whether its size is made of one part per rank. */
 bool nv_collective_is_split(nv_collective_kind kind);
 
 /* Whether `algo` means anything to it. The others are always direct, and warn of any other choice. */
 bool nv_collective_has_algorithms(nv_collective_kind kind);
+
+/* Whether switches add and multicast for it. False for NV_ALGO_AUTO. */
+bool nv_algo_is_in_switch(nv_algo algo);
 
 /* The size really moved, rounded as nccl-tests rounds. */
 uint64_t nv_collective_size(nv_collective_kind kind, uint32_t rank_count, uint64_t size_bytes);

@@ -1,3 +1,4 @@
+/* Finds a group's islands, its channels as NCCL counts them, and the switches that can reduce for it. */
 #include "collective/communicator.h"
 
 #include "base/map.h"

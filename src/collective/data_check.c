@@ -1,3 +1,4 @@
+/* Keeps the checksums of a running collective, and compares each rank's with what the collective defines. */
 #include "collective/data_check.h"
 
 static uint64_t rank_key(uint32_t rank)
@@ -85,41 +86,44 @@ typedef struct {
     uint64_t own_shards; /* each rank times its own shard */
 } totals;
 
-/* What the collective's definition says that a rank should hold at one position of the shards. */
-static uint64_t expected_shards(const nv_program *program, uint32_t rank, totals all)
+/* What the collective's definition says that a rank should hold. */
+static uint64_t expected_output(const nv_program *program, uint32_t rank, totals all, uint64_t skipped_loops)
 {
     const nv_collective *collective = &program->plan->collective;
+    uint64_t positions = shard_key(program->plan, program->plan->shard_bytes, skipped_loops);
+    uint64_t everywhere = program->all_shards.key * positions;
     switch (collective->kind) {
+    case NV_ALL_REDUCE:
+        return all.ranks * everywhere;
     case NV_ALL_GATHER:
-        return all.own_shards;
+        return all.own_shards * positions;
     case NV_REDUCE_SCATTER:
-        return all.ranks * nv_shard(rank).key;
+        return all.ranks * nv_shard(rank).key * positions;
     case NV_BROADCAST:
-        return rank_key(collective->root) * program->all_shards.key;
+        return rank_key(collective->root) * everywhere;
     case NV_REDUCE:
-        return rank == collective->root ? all.ranks * program->all_shards.key : 0;
+        return rank == collective->root ? all.ranks * everywhere : 0;
     case NV_P2P:
-        return rank == 1 ? rank_key(0) * program->all_shards.key : 0;
-    default:
-        return all.ranks * program->all_shards.key;
+        return rank == 1 ? rank_key(0) * everywhere : 0;
+    case NV_ALLTOALL:
+    case NV_SENDRECV:
+        return expected_exchange(program->plan, rank, skipped_loops);
+    case NV_COLLECTIVE_COUNT:
+        break;
     }
+    return 0;
 }
 
 uint64_t nv_checker_count_wrong(const nv_checker *checker, const nv_program *program, uint64_t skipped_loops)
 {
-    const nv_plan *plan = program->plan;
+    uint32_t rank_count = program->plan->collective.rank_count;
     totals all = {0};
-    for (uint32_t rank = 0; rank < plan->collective.rank_count; rank++) {
+    for (uint32_t rank = 0; rank < rank_count; rank++) {
         all.ranks += rank_key(rank);
         all.own_shards += rank_key(rank) * nv_shard(rank).key;
     }
-    bool exchange = plan->collective.kind == NV_ALLTOALL || plan->collective.kind == NV_SENDRECV;
-    uint64_t positions = shard_key(plan, plan->shard_bytes, skipped_loops);
     uint64_t wrong = checker->misplaced;
-    for (uint32_t rank = 0; rank < plan->collective.rank_count; rank++) {
-        uint64_t expected = exchange ? expected_exchange(plan, rank, skipped_loops)
-                                     : expected_shards(program, rank, all) * positions;
-        wrong += checker->outputs[rank] != expected;
-    }
+    for (uint32_t rank = 0; rank < rank_count; rank++)
+        wrong += checker->outputs[rank] != expected_output(program, rank, all, skipped_loops);
     return wrong;
 }

@@ -19,9 +19,10 @@ typedef struct {
 
 /* The checksum of a step that has read nothing yet. */
 nv_checksum nv_checksum_open(const nv_step *step, uint32_t rank);
+/* Adds one input to it, and counts that as misplaced unless it holds the bytes that the step expects. */
 void nv_checker_read(nv_checker *checker, const nv_step *step, nv_checksum *checksum,
                      const nv_checksum *input);
-/* After the last input. */
+/* Call after the last input. It adds what the step stores to the rank's output. */
 void nv_checker_close(nv_checker *checker, const nv_step *step, uint32_t rank, nv_checksum *checksum);
 /* What a step that splits its checksum sends to the owner of `owned`. */
 nv_checksum nv_checksum_split(const nv_step *step, const nv_checksum *checksum, nv_shards owned);

@@ -248,8 +248,8 @@ static void take_up_step(nv_execution *execution, uint32_t id)
     const nv_thread_block *block = &execution->program.blocks.items[id];
     for (; state->loop < execution->loop_count; pass_step(execution, id)) {
         state->step = (nv_step){0};
-        if (execution->config.plan->algorithm->step(&execution->program, block, state->loop, state->index,
-                                                    &state->step)) {
+        if (execution->config.plan->kernel->step(&execution->program, block, state->loop, state->index,
+                                                 &state->step)) {
             state->ready = 0;
             if (step_is_ready(execution, id))
                 begin_step(execution, id);

@@ -1,22 +1,15 @@
-#include "collective/plan.h"
+/* Makes a plan: the tuner chooses, the protocol sets the costs, and the kernel cuts the data up. */
+#include "collective/algorithms/algorithm.h"
 
-#include "collective/nccl/tuner.h"
-#include "collective/program.h"
-
-static const nv_algorithm *algorithm_of(const nv_collective *collective)
+static const nv_kernel *kernel_of(const nv_collective *collective)
 {
-    if (collective->kind == NV_P2P)
-        return &nv_copy_algorithm;
-    if (!nv_collective_has_algorithms(collective->kind))
-        return &nv_exchange_algorithm;
-    if (collective->algo == NV_ALGO_DIRECT || collective->rank_count == 1)
-        return &nv_direct_algorithm;
-    if (collective->algo == NV_ALGO_TREE)
-        return &nv_tree_algorithm;
-    if (collective->algo != NV_ALGO_RING)
-        return &nv_nvls_algorithm;
-    return collective->kind == NV_BROADCAST || collective->kind == NV_REDUCE ? &nv_chain_algorithm
-                                                                             : &nv_ring_algorithm;
+    const nv_collective_traits *traits = &nv_collectives[collective->kind];
+    /* A single rank only copies, whatever the algorithm. */
+    const nv_algorithm *algorithm =
+        collective->rank_count == 1 ? &nv_direct_algorithm : nv_algorithms[collective->algo];
+    if (traits->kernel)
+        return traits->kernel;
+    return traits->rooted && algorithm->rooted_kernel ? algorithm->rooted_kernel : algorithm->kernel;
 }
 
 /* What most algorithms start from: the protocol's costs, and one step's worth of data per channel. */
@@ -60,8 +53,8 @@ bool nv_plan_make(nv_plan *plan, const nv_collective *collective, const nv_commu
     else
         return false;
 
-    plan->algorithm = algorithm_of(&plan->collective);
-    if (!plan->algorithm->shape(plan, paths, error)) {
+    plan->kernel = kernel_of(&plan->collective);
+    if (!plan->kernel->shape(plan, paths, error)) {
         nv_plan_free(plan);
         return false;
     }

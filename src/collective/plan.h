@@ -11,13 +11,11 @@ enum {
     NV_MAX_ALL_PAIRS_RANKS = 4096, /* for algorithms that connect every rank to every other */
 };
 
-typedef struct nv_algorithm nv_algorithm;
-
 typedef struct {
     nv_collective collective;            /* with its size rounded, and nothing left to `auto` */
     const nv_communicator *communicator; /* NULL for p2p */
     const nv_nccl_spec *nccl;
-    const nv_algorithm *algorithm;
+    const nv_kernel *kernel;
 
     uint32_t channels;
     double channel_gbs; /* the data that one channel moves in a second */
@@ -40,7 +38,7 @@ typedef struct {
     nv_load load;
 } nv_plan;
 
-/* The plan borrows the collective's arrays and the communicator. What the hardware cannot run is
+/* The plan refers to the collective's arrays and the communicator. What the hardware cannot run is
  * NV_BAD_INPUT, with the reason, and leaves nothing to free. */
 bool nv_plan_make(nv_plan *plan, const nv_collective *collective, const nv_communicator *communicator,
                   nv_paths *paths, nv_error *error);

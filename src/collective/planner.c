@@ -2,6 +2,8 @@
  */
 #include "collective/planner.h"
 
+#include "collective/algorithms/algorithm.h"
+
 #include <assert.h>
 #include <inttypes.h>
 
@@ -76,7 +78,7 @@ static void warn(nv_planner *planner, const nv_collective *wanted, const nv_plan
     else if (wanted->proto != NV_PROTO_AUTO && wanted->proto != chosen->proto)
         nv_text_add(&text, "%s is a plain copy, so the %s protocol does not apply to it", name,
                     nv_proto_names[wanted->proto]);
-    else if (chosen->algo != NV_ALGO_DIRECT && plan->communicator->rings.warning)
+    else if (!nv_algorithms[chosen->algo]->all_pairs && plan->communicator->rings.warning)
         nv_text_add(&text, "%s", plan->communicator->rings.warning);
     if (text.length)
         nv_strings_add_once(&planner->warnings, text.chars);

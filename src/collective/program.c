@@ -1,3 +1,4 @@
+/* Connects a kernel's thread blocks, and the arithmetic that kernels share for cutting data into steps. */
 #include "collective/program.h"
 
 enum {
@@ -111,7 +112,7 @@ bool nv_program_build(nv_program *program, const nv_plan *plan, nv_connections *
     for (uint32_t shard = 0; shard < plan->shard_count; shard++)
         program->all_shards = nv_shards_with(program->all_shards, nv_shard(shard));
     if (plan->shard_bytes > 0)
-        plan->algorithm->wire(program);
+        plan->kernel->wire(program);
     list_ends(program);
     return !program->failed;
 }

@@ -45,12 +45,12 @@ typedef struct {
 
 typedef struct {
     nv_place place;
-    uint32_t rank;       /* NV_NONE in a switch */
-    uint32_t role;       /* for the algorithm's own use */
-    uint32_t step_count; /* in each loop */
-    uint32_t actions;    /* if all its steps are alike */
-    nv_shards shards;    /* likewise */
-    nv_shards owned;
+    uint32_t rank;                 /* NV_NONE in a switch */
+    uint32_t role;                 /* for the kernel's own use */
+    uint32_t step_count;           /* in each loop */
+    uint32_t actions;              /* if all its steps are alike */
+    nv_shards shards;              /* if all its steps are alike */
+    nv_shards owned;               /* those that end up with it, where a step splits its data */
     double begin_share, end_share; /* the part of each loop that its ring or tree carries */
     double rate_gbs;               /* the data that it sends to each output, or copies; 0 for no limit */
     double operand_gbs;            /* what a switch adds in a second; 0 for no limit */
@@ -74,8 +74,8 @@ typedef struct {
 } nv_pipe_spec;
 
 typedef struct {
-    uint32_t from, to; /* thread blocks */
-    uint32_t connection, request_connection;
+    uint32_t from, to;                       /* thread blocks */
+    uint32_t connection, request_connection; /* in the pool */
     uint16_t request_divisor;
     bool staged;
     int64_t step_ps;
@@ -96,7 +96,8 @@ typedef struct {
     bool failed; /* a pipe could not be connected, and later ones are ignored */
 } nv_program;
 
-struct nv_algorithm {
+/* The steps of an algorithm. */
+struct nv_kernel {
     /* Sets the plan's channels, cuts its data up, and estimates its load. */
     bool (*shape)(nv_plan *plan, nv_paths *paths, nv_error *error);
     /* Adds the thread blocks and the pipes. */
@@ -106,14 +107,11 @@ struct nv_algorithm {
                  nv_step *step);
 };
 
-extern const nv_algorithm nv_ring_algorithm, nv_chain_algorithm, nv_tree_algorithm, nv_nvls_algorithm,
-    nv_direct_algorithm, nv_exchange_algorithm, nv_copy_algorithm;
-
 /* Wires and connects the plan. Free the program whether or not that succeeds. */
 bool nv_program_build(nv_program *program, const nv_plan *plan, nv_connections *connections, nv_error *error);
 void nv_program_free(nv_program *program);
 
-/* For algorithms. */
+/* ---- For kernels ---- */
 
 uint32_t nv_program_add_block(nv_program *program, const nv_thread_block *block);
 void nv_program_add_pipe(nv_program *program, uint32_t from, uint32_t to, const nv_pipe_spec *spec);

@@ -1,3 +1,4 @@
+/* Compares one window of progress with the last, and asks the network to repeat it. */
 #include "collective/steady_state.h"
 
 #include <math.h>

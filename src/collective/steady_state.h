@@ -6,17 +6,17 @@
 
 #include "network/network.h"
 
-/* Distances count whatever the caller likes: loops, or steps. */
+/* Positions and windows are in one unit of the caller's choice: loops, or steps. */
 typedef struct {
     uint64_t *positions; /* by thread block: how far it has come. A skip moves them all */
-    uint64_t *marks;     /* the same, when the window began */
+    uint64_t *marks;     /* its position when the window began */
     uint32_t block_count;
     uint32_t behind; /* the thread blocks short of `goal` */
     uint64_t goal;
     uint64_t window;
     int64_t mark_ps;
     int64_t last_window_ps; /* 0 if there is none to compare with */
-    uint32_t misses;
+    uint32_t misses;        /* windows in a row that were not steady */
 } nv_steady_state;
 
 void nv_steady_state_init(nv_steady_state *steady, uint32_t block_count, uint64_t window);

@@ -1,3 +1,4 @@
+/* Labels steps, and lays them out in lanes that do not overlap. */
 #include "collective/timeline.h"
 
 #include <stdio.h>

@@ -1,3 +1,4 @@
+/* Reads and checks a job file, with the settings that override it. */
 #include "workload/job.h"
 
 #include "base/text/suggest.h"
@@ -45,7 +46,7 @@ static const nv_param fields[] = {
     COUNT("model.micro_batch", model.micro_batch, 1, 1 << 16),
     COUNT("model.experts", model.experts, 1, 1 << 16),
     COUNT("model.experts_per_token", model.experts_per_token, 1, 1 << 16),
-    NUMBER("model.expert_skew", model.expert_skew, 0, 10),
+    NUMBER("model.expert_skew", model.expert_skew, 0, NV_MAX_SKEW),
     CHOICE("model.dtype", model.dtype, nv_job_dtype_names),
     CHOICE("model.gradient_dtype", model.gradient_dtype, nv_job_dtype_names),
     COUNT("parallel.tensor", layout.tensor, 1, 1 << 16),

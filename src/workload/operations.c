@@ -1,3 +1,4 @@
+/* Reads a job file's list of operations into a graph, and names any cycle among them. */
 #include "workload/operations.h"
 
 #include "base/text/suggest.h"
@@ -116,14 +117,14 @@ static bool read_details(const nv_json *source, nv_collective *collective, nv_er
         !nv_json_choice(nv_json_get(source, "algo"), "algorithm", nv_algo_names, &algo, error) ||
         !nv_json_choice(nv_json_get(source, "proto"), "protocol", nv_proto_names, &proto, error) ||
         !nv_json_count(root, 0, collective->rank_count - 1, &collective->root, error) ||
-        !nv_json_number(skew, 0, 10, &collective->skew, error) ||
+        !nv_json_number(skew, 0, NV_MAX_SKEW, &collective->skew, error) ||
         !nv_json_flag(nv_json_get(source, "read"), &collective->read, error))
         return false;
     collective->algo = (nv_algo)algo;
     collective->proto = (nv_proto)proto;
     if (collective->size_bytes > MAX_SIZE_BYTES)
         return nv_json_fail(size, error, "it is above the limit of 1 TiB; split the operation");
-    if (root && collective->kind != NV_BROADCAST && collective->kind != NV_REDUCE)
+    if (root && !nv_collectives[collective->kind].rooted)
         return nv_json_fail(root, error, "only broadcast and reduce have a root; remove it");
     if (skew && collective->kind != NV_ALLTOALL)
         return nv_json_fail(skew, error, "only alltoall has a skew; remove it");

@@ -1,12 +1,13 @@
 /* broadcast and reduce: each ring is opened at the root into a chain, down which slices follow each other. */
-#include "collective/program.h"
+#include "collective/algorithms/algorithm.h"
+#include "collective/nccl/corrections.h"
 
 static bool shape(nv_plan *plan, nv_paths *paths, nv_error *error)
 {
     (void)paths;
     (void)error;
     uint64_t step_bytes = nv_proto_step_bytes(plan->collective.proto);
-    uint64_t slice_bytes = NV_MIN(step_bytes, plan->nccl->chain_slice_bytes);
+    uint64_t slice_bytes = nv_corrected_chain_slice_bytes(plan, step_bytes);
     plan->loop_bytes = plan->channels * slice_bytes;
     plan->slots = (uint32_t)(NV_BUFFER_STEPS * step_bytes / slice_bytes);
 
@@ -48,4 +49,4 @@ static void wire(nv_program *program)
                    nv_communicator_share_before(group, channels, order + 1));
 }
 
-const nv_algorithm nv_chain_algorithm = {shape, wire, nv_relay_step};
+const nv_kernel nv_chain_kernel = {shape, wire, nv_relay_step};

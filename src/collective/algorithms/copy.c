@@ -1,5 +1,5 @@
 /* p2p: a copy engine moves data between two memories, with no protocol. */
-#include "collective/program.h"
+#include "collective/algorithms/algorithm.h"
 
 enum {
     /* The copy is one stream. It is cut up only so that a long one can be seen to repeat. */
@@ -37,4 +37,4 @@ static void wire(nv_program *program)
     nv_program_add_pipe(program, from, nv_program_add_block(program, &destination), &spec);
 }
 
-const nv_algorithm nv_copy_algorithm = {shape, wire, nv_relay_step};
+const nv_kernel nv_copy_kernel = {shape, wire, nv_relay_step};

@@ -1,6 +1,6 @@
 /* Every rank sends straight to the ranks that need its data. all_reduce takes two hops: each rank sums one
  * shard, and sends the sum to all. A group of one rank only copies, whatever algorithm was asked for. */
-#include "collective/program.h"
+#include "collective/algorithms/algorithm.h"
 
 typedef enum {
     SCATTER, /* sends each other rank that rank's shard */
@@ -8,21 +8,16 @@ typedef enum {
     COLLECT, /* the other ranks' shards */
 } phase;
 
-static bool is_rooted(const nv_collective *collective)
-{
-    return collective->kind == NV_BROADCAST || collective->kind == NV_REDUCE;
-}
-
 static bool shape(nv_plan *plan, nv_paths *paths, nv_error *error)
 {
     const nv_collective *collective = &plan->collective;
     double pairs = collective->rank_count - 1;
-    if (!is_rooted(collective)) {
+    if (!nv_collectives[collective->kind].rooted) {
         if (!nv_plan_check_all_pairs(plan, error))
             return false;
         plan->shard_count = collective->rank_count;
         plan->shard_bytes = nv_divide_up(collective->size_bytes, collective->rank_count);
-        pairs *= collective->rank_count * (collective->kind == NV_ALL_REDUCE ? 2.0 : 1.0);
+        pairs *= collective->rank_count * (double)nv_collectives[collective->kind].passes;
     }
     double hops = 0;
     if (!nv_plan_pair_hops(plan, paths, &hops, error))
@@ -69,7 +64,7 @@ static void wire_all_pairs(nv_program *program)
 
 static void wire(nv_program *program)
 {
-    if (is_rooted(&program->plan->collective))
+    if (nv_collectives[program->plan->collective.kind].rooted)
         wire_rooted(program);
     else
         wire_all_pairs(program);
@@ -82,7 +77,7 @@ static bool step_at(const nv_program *program, const nv_thread_block *block, uin
                     nv_step *step)
 {
     const nv_plan *plan = program->plan;
-    if (is_rooted(&plan->collective))
+    if (nv_collectives[plan->collective.kind].rooted)
         return nv_relay_step(program, block, loop, index, step);
 
     uint32_t senders = plan->collective.kind == NV_ALL_GATHER ? 0 : block->input_count;
@@ -107,4 +102,15 @@ static bool step_at(const nv_program *program, const nv_thread_block *block, uin
     return index == SUM || step->input_count + step->output_count > 0;
 }
 
-const nv_algorithm nv_direct_algorithm = {shape, wire, step_at};
+/* NCCL has no direct algorithm, so it is priced as a ring that is two hops long. */
+static nv_estimate estimate(const nv_plan *plan, nv_proto proto)
+{
+    uint32_t column = proto - NV_PROTO_LL;
+    double hop_us = nv_ring_latencies.hop_us[plan->communicator->rings.tier][column];
+    return (nv_estimate){nv_ring_latencies.base_us[column] + 2 * hop_us,
+                         nv_ring_algorithm.estimate(plan, proto).algbw_gbs};
+}
+
+static const nv_kernel kernel = {shape, wire, step_at};
+const nv_algorithm nv_direct_algorithm = {
+    .estimate = estimate, .kernel = &kernel, .on_request = true, .all_pairs = true, .chunk_per_rank = true};

@@ -1,8 +1,8 @@
 /* alltoall and sendrecv, which NCCL runs as groups of sends and receives. Each rank has a sender and a
  * receiver. In every loop the sender passes one chunk to each peer, round d's going to the rank d after it.
  */
-#include "collective/nccl/tuner.h"
-#include "collective/program.h"
+#include "collective/algorithms/algorithm.h"
+#include "collective/nccl/corrections.h"
 
 #include <math.h>
 
@@ -138,10 +138,8 @@ static bool shape(nv_plan *plan, nv_paths *paths, nv_error *error)
 {
     const nv_collective *collective = &plan->collective;
     const nv_communicator *group = plan->communicator;
-    const char *reason = nv_tuner_refuse_proto(plan, collective->proto);
-    if (reason)
-        return nv_fail(error, NV_BAD_INPUT, "%s cannot use the %s protocol: %s; try --proto auto",
-                       nv_collective_names[collective->kind], nv_proto_names[collective->proto], reason);
+    if (!nv_tuner_check_proto(plan, error))
+        return false;
     double hops = group->ring_hops;
     if (collective->kind == NV_ALLTOALL &&
         !(nv_plan_check_all_pairs(plan, error) && nv_plan_pair_hops(plan, paths, &hops, error)))
@@ -246,9 +244,9 @@ static bool step_at(const nv_program *program, const nv_thread_block *block, uin
         return send_step(plan, block, loop, index, step);
     /* Between loops Simple lets its stores drain, then waits for the fence. The network's slower pace hides
      * that. */
-    step->busy_ps = index > block->output_count ? plan->nccl->peer_pause_ps : 0;
+    step->busy_ps = index > block->output_count ? nv_corrected_peer_pause_ps(plan) : 0;
     return plan->collective.proto == NV_PROTO_SIMPLE && !block->stages && block->output_count > 0 &&
            !nv_plan_is_last_loop(plan, loop);
 }
 
-const nv_algorithm nv_exchange_algorithm = {shape, wire, step_at};
+const nv_kernel nv_exchange_kernel = {shape, wire, step_at};

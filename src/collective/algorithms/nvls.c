@@ -7,7 +7,6 @@
  * it over two binary trees in between. Each trip's requests or acknowledgements load the opposite direction.
  */
 #include "collective/algorithms/tree.h"
-#include "collective/nccl/tuner.h"
 
 #include <math.h>
 
@@ -20,6 +19,7 @@ enum {
      */
     MAX_SLICES = 8,
     MIN_SLICE_BYTES = 262144,
+    MAX_PLANNED_HEADS = 32,
 };
 
 typedef enum {
@@ -79,7 +79,7 @@ static bool shape(nv_plan *plan, nv_paths *paths, nv_error *error)
     plan->slices = group->island_count > 1 ? 1 : (uint32_t)NV_MAX(1, NV_MIN(slices, MAX_SLICES));
     plan->slots *= plan->slices;
 
-    double trips = plan->collective.kind == NV_ALL_REDUCE ? 2 : 1;
+    double trips = nv_collectives[plan->collective.kind].passes;
     double switch_links = group->rank_count + group->reducers.count - group->island_count;
     double network_links = 2.0 * (group->island_count - 1) * plan->shard_count * 4;
     plan->load.message_hops = (double)nv_plan_loops(plan) * plan->slices * tree_count(plan) *
@@ -274,4 +274,55 @@ static bool step_at(const nv_program *program, const nv_thread_block *block, uin
     return true;
 }
 
-const nv_algorithm nv_nvls_algorithm = {shape, wire, step_at};
+static const char *refuse_nvls(const nv_plan *plan)
+{
+    const nv_communicator *group = plan->communicator;
+    nv_collective_kind kind = plan->collective.kind;
+    if (kind != NV_ALL_REDUCE && kind != NV_ALL_GATHER && kind != NV_REDUCE_SCATTER)
+        return "it runs only all_reduce, all_gather and reduce_scatter";
+    if (group->no_nvls || group->island_count == 1)
+        return group->no_nvls;
+    return "these GPUs span several NVLink domains, which nvls_tree can join for all_reduce";
+}
+
+static const char *refuse_nvls_tree(const nv_plan *plan)
+{
+    const nv_communicator *group = plan->communicator;
+    if (plan->collective.kind != NV_ALL_REDUCE)
+        return "it runs only all_reduce";
+    if (group->no_nvls || group->island_count > 1)
+        return group->no_nvls;
+    return "these GPUs share one NVLink domain, where nvls does the same";
+}
+
+/* ---- NCCL's estimate, for the tuner ---- */
+
+static const double NVLS_US = 25;
+static const double NVLS_TREE_HOP_US = 20.9;
+
+static nv_estimate estimate(const nv_plan *plan, nv_proto proto)
+{
+    (void)proto;
+    const nv_communicator *group = plan->communicator;
+    const nv_tuning_spec *tuning = &plan->nccl->tuning;
+    double heads = NV_MIN(group->smallest_island, MAX_PLANNED_HEADS);
+    double head_gbs = fmin(group->nvlink_gbs * tuning->link_share / (heads + 1), tuning->nvls_gbs[0]);
+    if (group->island_count > 1)
+        head_gbs = fmin(head_gbs, group->planned_gbs / heads);
+    head_gbs *= tuning->nvls_share * (heads - 1) / heads;
+    if (plan->collective.kind != NV_ALL_REDUCE)
+        return (nv_estimate){NVLS_US, head_gbs * heads * (group->rank_count - 1) / group->rank_count};
+
+    double busbw_gbs = heads * fmin(2 * head_gbs, tuning->nvls_gbs[nv_tuner_node_band(plan)]);
+    if (group->island_count > 1)
+        busbw_gbs = fmin(busbw_gbs, group->planned_gbs * (group->island_count == 2 ? 2 : 1));
+    return (nv_estimate){NVLS_US + 2 * floor(log2(group->island_count)) * NVLS_TREE_HOP_US,
+                         busbw_gbs * group->rank_count / nv_tuner_ring_steps(plan)};
+}
+
+static const char SIMPLE_ONLY[] = "NVLS runs only the simple protocol";
+static const nv_kernel kernel = {shape, wire, step_at};
+const nv_algorithm nv_nvls_algorithm = {refuse_nvls, estimate, &kernel, .simple_only = SIMPLE_ONLY,
+                                        .in_switch = true};
+const nv_algorithm nv_nvls_tree_algorithm = {refuse_nvls_tree, estimate, &kernel, .simple_only = SIMPLE_ONLY,
+                                             .in_switch = true};

@@ -1,6 +1,7 @@
 /* all_reduce, all_gather and reduce_scatter around rings. In each loop every rank starts one chunk, and
  * passes on the others as they come. */
-#include "collective/program.h"
+#include "collective/algorithms/algorithm.h"
+#include "collective/nccl/corrections.h"
 
 #include <math.h>
 
@@ -79,28 +80,14 @@ static uint32_t actions_at(const nv_collective *collective, uint32_t turn)
     return (turn <= last_reduction ? NV_STEP_OWN : 0U) | (turn >= last_reduction ? NV_STEP_STORE : 0U);
 }
 
-/* One step of each loop stays within the GPU: the last if data is pushed, the first if it is pulled. It
- * touches memory three times if it also adds the rank's own input, or also writes its output. */
-static bool copy_has_third_access(const nv_plan *plan)
-{
-    bool pulled = plan->nccl->use_reads && plan->communicator->local_tier == NV_TIER_NVLINK;
-    return plan->collective.kind == (pulled ? NV_ALL_GATHER : NV_REDUCE_SCATTER);
-}
-
-/* While channels are in step, the links idle as a loop's last chunk is copied to the output. Real channels
- * soon drift apart, so that some send while others copy. */
+/* The last chunk of a loop is only copied to the output, and meanwhile the links idle. */
 static int64_t last_copy_ps(const nv_plan *plan, const nv_thread_block *block, uint64_t loop, uint32_t slice,
                             const nv_step *step)
 {
-    const nv_nccl_spec *nccl = plan->nccl;
     double channel_bytes =
         (double)nv_step_bytes(step) / ((block->end_share - block->begin_share) * plan->channels);
-    double copied_bytes = (double)loop * SIMPLE_CHUNK_STEPS * (double)nv_proto_step_bytes(NV_PROTO_SIMPLE) +
-                          slice * channel_bytes;
-    double drifted_bytes =
-        fmax(0, fmin(channel_bytes, copied_bytes + channel_bytes - (double)nccl->drift_bytes));
-    double rate_gbs = nccl->ring_copy_gbs / (copy_has_third_access(plan) ? 1 + nccl->third_access : 1);
-    return nv_transfer_ps(channel_bytes - nccl->copy_overlap * drifted_bytes, rate_gbs);
+    double loops_bytes = (double)loop * SIMPLE_CHUNK_STEPS * (double)nv_proto_step_bytes(NV_PROTO_SIMPLE);
+    return nv_corrected_ring_copy_ps(plan, loops_bytes + slice * channel_bytes, channel_bytes);
 }
 
 static bool step_at(const nv_program *program, const nv_thread_block *block, uint64_t loop, uint32_t index,
@@ -130,10 +117,53 @@ static bool step_at(const nv_program *program, const nv_thread_block *block, uin
         step->busy_ps = last_copy_ps(plan, block, loop, index % plan->slices, step);
     else
         nv_step_pay_copy(step, block);
-    /* Later, the channels have drifted, and one's fence is covered by the others' sends. */
-    if (loop == 0 && step->output_count > 0 && collective->proto == NV_PROTO_SIMPLE)
-        step->pause_ps = plan->nccl->ring_pause_ps;
+    if (step->output_count > 0 && collective->proto == NV_PROTO_SIMPLE)
+        step->pause_ps = nv_corrected_ring_pause_ps(plan, loop);
     return step->begin < step->end;
 }
 
-const nv_algorithm nv_ring_algorithm = {shape, wire, step_at};
+/* ---- NCCL's estimate, for the tuner ---- */
+
+static double ring_latency_us(const nv_plan *plan, nv_proto proto)
+{
+    const nv_communicator *group = plan->communicator;
+    nv_collective_kind kind = plan->collective.kind;
+    uint32_t column = proto - NV_PROTO_LL;
+    if (nv_collectives[kind].rooted) {
+        double hops = group->rings.orders.count == 1 ? 1 : group->rank_count;
+        return nv_ring_latencies.base_us[column] + hops * nv_ring_latencies.hop_us[group->rings.tier][column];
+    }
+
+    double local_us = nv_ring_latencies.hop_us[group->local_tier][column];
+    if (group->island_count == 1)
+        return nv_ring_latencies.base_us[column] + nv_tuner_ring_steps(plan) * local_us;
+
+    bool simple = proto == NV_PROTO_SIMPLE;
+    local_us = fmax(local_us, (double)plan->nccl->tuning.post_ps / NV_US * (simple ? 3 : 1));
+    const nv_tuner_latencies *exposed =
+        group->island_count == group->rank_count ? &nv_tree_latencies : &nv_ring_latencies;
+    double network_steps = (double)nv_collectives[kind].passes * (group->island_count - 1);
+    double latency_us = nv_ring_latencies.base_us[column] +
+                        (nv_tuner_ring_steps(plan) - network_steps) * local_us +
+                        network_steps * exposed->hop_us[NV_TIER_NETWORK][column];
+    bool plateau = simple && kind == NV_ALL_REDUCE &&
+                   plan->collective.size_bytes >= UINT64_C(64) * group->channels * group->rank_count;
+    return plateau ? 1.4 * latency_us : latency_us;
+}
+
+static nv_estimate estimate(const nv_plan *plan, nv_proto proto)
+{
+    const nv_communicator *group = plan->communicator;
+    const nv_tuning_spec *tuning = &plan->nccl->tuning;
+    double busbw_gbs = group->planned_gbs;
+    if (proto == NV_PROTO_LL)
+        busbw_gbs = fmin(0.5 * busbw_gbs, tuning->ll_gbs[nv_tuner_node_band(plan)]);
+    else if (proto == NV_PROTO_LL128)
+        busbw_gbs = fmin(0.92 * busbw_gbs, group->planned_rings * tuning->ring_ll128_gbs);
+    return (nv_estimate){ring_latency_us(plan, proto),
+                         busbw_gbs * group->rank_count / nv_tuner_ring_steps(plan)};
+}
+
+static const nv_kernel kernel = {shape, wire, step_at};
+const nv_algorithm nv_ring_algorithm = {
+    .estimate = estimate, .kernel = &kernel, .rooted_kernel = &nv_chain_kernel, .chunk_per_rank = true};

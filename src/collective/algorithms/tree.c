@@ -2,6 +2,9 @@
  */
 #include "collective/algorithms/tree.h"
 
+#include "collective/nccl/corrections.h"
+
+#include <assert.h>
 #include <math.h>
 
 /* In order from left to right, so that the lowest set bit of a node is its height. Node 0 is the root. */
@@ -33,7 +36,7 @@ nv_tree_member nv_tree_add_member(nv_program *program, nv_thread_block block, bo
         uint32_t both = nv_program_add_block(program, &block);
         return (nv_tree_member){both, both};
     }
-    block.rate_gbs *= program->plan->nccl->tree_share;
+    block.rate_gbs *= nv_corrected_tree_share(program->plan);
     nv_thread_block down = block;
     block.actions &= NV_STEP_OWN;
     down.actions &= NV_STEP_STORE;
@@ -78,7 +81,7 @@ static bool shape(nv_plan *plan, nv_paths *paths, nv_error *error)
     const nv_communicator *group = plan->communicator;
     if (plan->collective.proto == NV_PROTO_LL128)
         plan->loop_bytes = plan->channels * ll128_chunk_bytes(plan);
-    plan->sending_gbs *= 2 * plan->nccl->tree_share;
+    plan->sending_gbs *= 2 * nv_corrected_tree_share(plan);
     double hops = 2.0 * (group->rank_count - 1) * group->ring_hops;
     plan->load.message_hops = (double)nv_plan_loops(plan) * nv_communicator_orders(group, plan->channels) *
                               trees_per_order(plan) * hops;
@@ -141,4 +144,45 @@ static void wire(nv_program *program)
     }
 }
 
-const nv_algorithm nv_tree_algorithm = {shape, wire, nv_relay_step};
+static const char *refuse(const nv_plan *plan)
+{
+    return plan->collective.kind == NV_ALL_REDUCE ? NULL : "it runs only all_reduce";
+}
+
+/* ---- NCCL's estimate, for the tuner ---- */
+
+/* NCCL expects trees to fall short at middling sizes: tenths of their rate, by doubling from 64 bytes. */
+static const uint8_t TREE_TENTHS[NV_PROTOCOLS][23] = {
+    {10, 10, 10, 10, 9, 8, 7, 7, 7, 7, 6, 5, 4, 4, 5, 6, 7, 8, 9, 10, 10, 10, 10},
+    {10, 10, 10, 10, 10, 9, 8, 8, 8, 7, 6, 6, 6, 6, 6, 6, 8, 9, 9, 9, 9, 10, 10},
+    {9, 9, 9, 9, 9, 9, 9, 8, 7, 6, 6, 5, 5, 5, 5, 6, 7, 8, 7, 7, 8, 9, 9},
+};
+
+static nv_estimate estimate(const nv_plan *plan, nv_proto proto)
+{
+    const nv_communicator *group = plan->communicator;
+    const nv_tuning_spec *tuning = &plan->nccl->tuning;
+    uint32_t band = nv_tuner_node_band(plan);
+    uint32_t column = proto - NV_PROTO_LL;
+
+    /* Between two nodes each tree crosses the network once each way, where a ring does twice. */
+    double planned_gbs = group->planned_gbs * (group->island_count == 2 ? 2 : 1);
+    double busbw_gbs = fmin(0.92 * planned_gbs, group->planned_rings * tuning->tree_gbs[band]);
+    if (proto == NV_PROTO_LL)
+        busbw_gbs = fmin(busbw_gbs / 3.8, tuning->ll_gbs[band]);
+    else if (proto == NV_PROTO_LL128)
+        busbw_gbs = fmin(busbw_gbs * (band == 0 ? 7.0 / 9 : 120.0 / 128),
+                         group->planned_rings * tuning->tree_ll128_gbs[band]);
+    size_t doublings = (size_t)log2(fmax(1, (double)plan->collective.size_bytes / 64));
+    if (doublings < NV_COUNT(TREE_TENTHS[column]))
+        busbw_gbs *= TREE_TENTHS[column][doublings] / 10.0;
+
+    assert(group->island_count > 0);
+    uint32_t local_hops = group->rank_count / group->island_count - 1;
+    double one_way_us = local_hops * nv_tree_latencies.hop_us[group->local_tier][column] +
+                        floor(log2(group->island_count)) * nv_tree_latencies.hop_us[NV_TIER_NETWORK][column];
+    return (nv_estimate){nv_tree_latencies.base_us[column] + 2 * one_way_us, busbw_gbs / 2};
+}
+
+static const nv_kernel kernel = {shape, wire, nv_relay_step};
+const nv_algorithm nv_tree_algorithm = {refuse, estimate, .kernel = &kernel};

@@ -2,7 +2,7 @@
 #ifndef NV_COLLECTIVE_ALGORITHMS_TREE_H
 #define NV_COLLECTIVE_ALGORITHMS_TREE_H
 
-#include "collective/program.h"
+#include "collective/algorithms/algorithm.h"
 
 /* A GPU's two thread blocks in a tree. At the root they are the same one. */
 typedef struct {

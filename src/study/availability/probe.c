@@ -240,7 +240,8 @@ static bool build(void *self, uint32_t index, const nv_indices *lost_gpus, nv_tr
     nv_wave all_reduce = {
         {NV_ALL_REDUCE, part->ranks.items, part->ranks.count, .size_bytes = ALL_REDUCE_BYTES}, 1};
     nv_wave exchange = {{NV_P2P, part->ranks.items, 2, .size_bytes = EXCHANGE_BYTES}, part->ranks.count / 2};
-    return nv_traffic_add_wave(traffic, part->is_network ? &exchange : &all_reduce, part->warms_up ? 2 : 1, error);
+    return nv_traffic_add_wave(traffic, part->is_network ? &exchange : &all_reduce, part->warms_up ? 2 : 1,
+                               error);
 }
 
 static bool take_row(void *self, uint32_t index, nv_row *row, nv_error *error)

@@ -1,3 +1,4 @@
+/* Lists the layouts that divide a job, and simulates them in worker processes. */
 #include "study/train/ranking.h"
 
 #include "base/workers.h"

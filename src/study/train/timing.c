@@ -9,7 +9,7 @@
 
 /* From this round on, a wave that overlaps anywhere is live everywhere, which bounds the rounds. */
 enum {
-    PATIENT_ROUNDS = 4
+    EXACT_ROUNDS = 4
 };
 
 typedef struct {
@@ -29,7 +29,7 @@ typedef struct {
     nv_strings steady_faults;
     int64_t *changes_ps; /* by link: when a fault first changes it, or NV_NEVER */
 
-    footprint *footprints; /* by wave, when alone */
+    footprint *footprints; /* by wave: the links that it uses when alone */
     footprint live_footprint;
     bool *live; /* by operation */
     bool *live_waves;
@@ -299,7 +299,7 @@ static bool settle(job_timer *timer, nv_error *error)
         for (uint32_t i = 0; i < graph->operations.count; i++) {
             uint32_t wave = graph->operations.items[i].wave;
             if (wave != NV_NONE &&
-                (timer->options->exhaustive || (grew && round >= PATIENT_ROUNDS && timer->live_waves[wave])))
+                (timer->options->exhaustive || (grew && round >= EXACT_ROUNDS && timer->live_waves[wave])))
                 make_live(timer, i);
         }
         if (timer->timing->live_count == before)

@@ -1,3 +1,4 @@
+/* Counts a transformer's parameters, arithmetic and memory, and checks a layout against it. */
 #include "workload/training/model.h"
 
 #include <inttypes.h>

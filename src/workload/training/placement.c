@@ -1,3 +1,4 @@
+/* Maps a layout's groups to GPUs, and each GPU to the storage that takes its checkpoint. */
 #include "workload/training/placement.h"
 
 typedef struct {

@@ -1,3 +1,4 @@
+/* Builds a step's graph, pass by pass in the order of the 1F1B schedule. */
 #include "workload/training/step.h"
 
 #include "workload/training/placement.h"

@@ -1,4 +1,5 @@
 /* Every algorithm leaves the right data on every rank, and the check that says so can fail. */
+#include "collective/algorithms/algorithm.h"
 #include "collective/execution.h"
 #include "support/suite.h"
 #include "support/traffic_rig.h"
@@ -133,7 +134,7 @@ typedef enum {
 static bool flawed_step(const nv_program *program, const nv_thread_block *block, uint64_t loop,
                         uint32_t index, nv_step *step)
 {
-    bool has_data = nv_ring_algorithm.step(program, block, loop, index, step);
+    bool has_data = nv_ring_algorithm.kernel->step(program, block, loop, index, step);
     flaw planted = block->rank == 2 ? (flaw)program->plan->collective.root : SOUND;
     bool second = index == 1;
     bool last = index + 1 == block->step_count;
@@ -168,8 +169,8 @@ START_TEST(a_planted_flaw_is_caught)
     nv_communicator *communicator = nv_communicator_create(rig.paths, collective.devices, 8, &error);
     nv_plan plan;
     ck_assert(nv_plan_make(&plan, &collective, communicator, rig.paths, &error));
-    const nv_algorithm flawed = {nv_ring_algorithm.shape, nv_ring_algorithm.wire, flawed_step};
-    plan.algorithm = &flawed;
+    const nv_kernel flawed = {nv_ring_algorithm.kernel->shape, nv_ring_algorithm.kernel->wire, flawed_step};
+    plan.kernel = &flawed;
 
     nv_connections connections = {.paths = rig.paths, .network = &rig.ideal.network};
     nv_timeline timeline = {0};

@@ -1,0 +1,33 @@
+/* What an algorithm tells the tuner and the planner. A new one is a file that defines an nv_algorithm, and a
+ * row of table.h. */
+#ifndef NV_COLLECTIVE_ALGORITHMS_ALGORITHM_H
+#define NV_COLLECTIVE_ALGORITHMS_ALGORITHM_H
+
+#include "collective/nccl/tuner.h"
+#include "collective/program.h"
+
+typedef struct {
+    /* Why it cannot run the plan's collective on the plan's GPUs, or NULL. Left out, it runs any. */
+    const char *(*refuse)(const nv_plan *plan);
+    /* What NCCL expects of it on two ranks or more. */
+    nv_estimate (*estimate)(const nv_plan *plan, nv_proto proto);
+    const nv_kernel *kernel;
+    const nv_kernel *rooted_kernel; /* for collectives with a root, if that is another */
+
+    const char *simple_only; /* why it runs no other protocol, or NULL */
+    bool on_request;         /* `auto` never chooses it */
+    bool in_switch;          /* switches add and multicast for it */
+    bool all_pairs;          /* it connects ranks directly, whatever the rings are */
+    bool chunk_per_rank;     /* so a channel of LL needs that many times the data to be worth starting */
+} nv_algorithm;
+
+#define NV_DECLARE_ALGORITHM(constant, name, algorithm) extern const nv_algorithm algorithm;
+NV_ALGORITHMS(NV_DECLARE_ALGORITHM)
+
+/* By nv_algo. NV_ALGO_AUTO has none. */
+extern const nv_algorithm *const nv_algorithms[NV_ALGO_COUNT];
+
+/* The kernels that are named outside their own files. */
+extern const nv_kernel nv_chain_kernel, nv_exchange_kernel, nv_copy_kernel;
+
+#endif

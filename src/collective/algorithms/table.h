@@ -1,0 +1,13 @@
+/* Every algorithm, a row each: its constant, its name for --algo, and the nv_algorithm (algorithm.h) that its
+ * file defines. Where the tuner's estimates are equal, the earlier row wins. */
+#ifndef NV_COLLECTIVE_ALGORITHMS_TABLE_H
+#define NV_COLLECTIVE_ALGORITHMS_TABLE_H
+
+#define NV_ALGORITHMS(ROW)                                                                                   \
+    ROW(NV_ALGO_RING, "ring", nv_ring_algorithm)                                                             \
+    ROW(NV_ALGO_TREE, "tree", nv_tree_algorithm)                                                             \
+    ROW(NV_ALGO_NVLS, "nvls", nv_nvls_algorithm)                                                             \
+    ROW(NV_ALGO_NVLS_TREE, "nvls_tree", nv_nvls_tree_algorithm)                                              \
+    ROW(NV_ALGO_DIRECT, "direct", nv_direct_algorithm)
+
+#endif

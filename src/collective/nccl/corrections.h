@@ -1,0 +1,52 @@
+/* The empirical corrections: terms that make simulated curves fit measured ones, and that stand for no
+ * mechanism which is simulated. Their sizes are fitted parameters of the group "nccl". */
+#ifndef NV_COLLECTIVE_NCCL_CORRECTIONS_H
+#define NV_COLLECTIVE_NCCL_CORRECTIONS_H
+
+#include "collective/plan.h"
+
+#include <math.h>
+
+/* ring_pause: a Simple ring rests after each send of its first loop. Later, its channels are taken to have
+ * drifted apart, so that one's fence is covered by the others' sends. */
+static inline int64_t nv_corrected_ring_pause_ps(const nv_plan *plan, uint64_t loop)
+{
+    return loop == 0 ? plan->nccl->ring_pause_ps : 0;
+}
+
+/* The time for which a Simple ring's links idle while a channel copies `size_bytes` inside its GPU, having
+ * copied `done_bytes` before.
+ *
+ * drift_bytes and copy_overlap: once channels have drifted apart, some send while others copy.
+ * third_access: the copy is slower if it also adds the rank's input (pushed data) or also writes its output
+ * (pulled data). */
+static inline int64_t nv_corrected_ring_copy_ps(const nv_plan *plan, double done_bytes, double size_bytes)
+{
+    const nv_nccl_spec *nccl = plan->nccl;
+    bool pulled = nccl->use_reads && plan->communicator->local_tier == NV_TIER_NVLINK;
+    bool third_access = plan->collective.kind == (pulled ? NV_ALL_GATHER : NV_REDUCE_SCATTER);
+    double drifted_bytes = fmax(0, fmin(size_bytes, done_bytes + size_bytes - (double)nccl->drift_bytes));
+    return nv_transfer_ps(size_bytes - nccl->copy_overlap * drifted_bytes,
+                          nccl->ring_copy_gbs / (third_access ? 1 + nccl->third_access : 1));
+}
+
+/* chain_slice: a chain forwards less than a step at a time. It imitates nccl-tests overlapping its
+ * iterations. */
+static inline uint64_t nv_corrected_chain_slice_bytes(const nv_plan *plan, uint64_t step_bytes)
+{
+    return NV_MIN(step_bytes, plan->nccl->chain_slice_bytes);
+}
+
+/* tree_share: the share of a channel's rate that each direction of a tree gets. */
+static inline double nv_corrected_tree_share(const nv_plan *plan)
+{
+    return plan->nccl->tree_share;
+}
+
+/* peer_pause: a Simple sender of alltoall or sendrecv rests between loops. */
+static inline int64_t nv_corrected_peer_pause_ps(const nv_plan *plan)
+{
+    return plan->nccl->peer_pause_ps;
+}
+
+#endif
