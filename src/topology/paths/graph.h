@@ -58,7 +58,7 @@ double nv_layer_out_gbs(const nv_layer *layer, nv_view view, uint32_t device);
 
 /* Loops over a device's edges, in the order of their first links. */
 #define NV_EACH_EDGE(edge, layer, device)                                                                    \
-    for (const nv_edge *edge = (layer)->edges + (layer)->first_edge[device];                                 \
+    for (const nv_edge *(edge) = (layer)->edges + (layer)->first_edge[device];                               \
          (edge) < (layer)->edges + (layer)->first_edge[(device) + 1]; (edge)++)
 
 /* Whether the device has a link in the layer. */

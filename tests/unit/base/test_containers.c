@@ -52,7 +52,9 @@ START_TEST(a_pool_reuses_the_item_released_last)
     ck_assert_uint_eq(NV_POOL_TAKE(pool, 20), 2);
     ck_assert_uint_eq(NV_POOL_ADD(pool, 21), 0);
     ck_assert_uint_eq(NV_POOL_TAKE(pool, 22), 3);
-    ck_assert_mem_eq(pool.items, ((int[]){21, 11, 12, 22}), 4 * sizeof(int));
+    const int expected[] = {21, 11, 12, 22};
+    for (uint32_t i = 0; i < pool.count; i++)
+        ck_assert_int_eq(pool.items[i], expected[i]);
     NV_POOL_FREE(pool);
 }
 END_TEST

@@ -47,18 +47,19 @@ static tracks find_tracks(const nv_row *row)
         nv_text_add(&track->history, "%" PRId64 " %s\n", entry->at_ps, entry->what);
     }
     nv_interner histories = {0};
-    nv_indices firsts = {0}; /* by history: the track that is drawn for it */
+    uint32_t *firsts = NV_NEW(uint32_t, tracks.all.count); /* by history: the track that is drawn for it */
     for (uint32_t i = 0; i < tracks.all.count; i++) {
         track *track = &tracks.all.items[i];
+        uint32_t known = histories.ends.count;
         uint32_t history = nv_intern(&histories, track->history.chars, track->history.length);
         nv_text_free(&track->history);
-        track->drawn = history == firsts.count;
+        track->drawn = history == known;
         if (track->drawn)
-            NV_PUSH(firsts, i);
+            firsts[history] = i;
         else
-            tracks.all.items[firsts.items[history]].alike++;
+            tracks.all.items[firsts[history]].alike++;
     }
-    free(firsts.items);
+    free(firsts);
     nv_interner_free(&histories);
     return tracks;
 }
