@@ -17,7 +17,7 @@ static uint32_t direction_at(const nv_link *link, uint32_t device, bool inward)
     return (link->ends[0] != device) != inward;
 }
 
-double nv_direction_gbs(const nv_link *link, uint32_t direction)
+double nv_line_gbs(const nv_link *link, uint32_t direction)
 {
     return nv_link_gbs(link->spec, link->spec->lanes) * (direction == 1 ? link->spec->reverse_share : 1);
 }
@@ -32,7 +32,7 @@ static nv_busiest_gpu measure_gpu(const survey *survey, uint32_t index, bool inw
         const nv_link *link = &survey->topology->links[device->links[i]];
         uint32_t direction = direction_at(link, index, inward);
         const nv_link_usage *usage = survey->usages[2 * device->links[i] + direction];
-        rates_gbs[link->spec->kind] += nv_direction_gbs(link, direction);
+        rates_gbs[link->spec->kind] += nv_line_gbs(link, direction);
         if (usage && usage->counters.payload_bytes > 0) {
             used[link->spec->kind] = true;
             gpu.payload_bytes += usage->counters.payload_bytes;
@@ -64,7 +64,7 @@ static void add_link(const survey *survey, uint32_t index, uint32_t direction, n
     if (link->spec->half_duplex && reverse)
         nv_link_counters_add(&counters, &reverse->counters);
 
-    double rate_gbs = nv_direction_gbs(link, direction);
+    double rate_gbs = nv_line_gbs(link, direction);
     group->links++;
     group->line_gbs += rate_gbs;
     group->hit_gbs += usage->silent_ps + usage->isolated_ps > 0 ? rate_gbs : 0;
@@ -99,9 +99,9 @@ static nv_link_group measure_group(survey *survey, uint32_t index, uint32_t firs
     return group;
 }
 
-/* A weak link makes the links at both ends of a path equally busy at their peak. The end that it is at has
- * the higher mean, or the lost link. */
-static double strain_ps(const nv_link_group *group, double time_ps)
+/* Ranks the groups. The peak alone would not do: a slow link makes both ends of a path equally busy at their
+ * peak. So this adds the mean, which is higher at the slow end, and scales it up for links that were lost. */
+static double load_score_ps(const nv_link_group *group, double time_ps)
 {
     if (group->wire_bytes == 0)
         return 0;
@@ -120,7 +120,7 @@ static void find_busiest_group(survey *survey, uint32_t index, bool inward, doub
             survey->levels[nv_link_peer(link, index)] < survey->levels[index])
             continue;
         nv_link_group group = measure_group(survey, index, i, inward);
-        if (strain_ps(&group, time_ps) > strain_ps(busiest, time_ps))
+        if (load_score_ps(&group, time_ps) > load_score_ps(busiest, time_ps))
             *busiest = group;
     }
 }

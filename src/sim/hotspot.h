@@ -1,4 +1,4 @@
-/* Where a run pressed hardest on the machine: the few sums that an explanation needs from all its links. */
+/* The bottleneck of a run: the few sums that an explanation needs from all its links. */
 #ifndef NV_SIM_HOTSPOT_H
 #define NV_SIM_HOTSPOT_H
 
@@ -36,6 +36,6 @@ typedef struct {
 } nv_hotspot;
 
 /* The line rate of one direction, with every lane alive. */
-double nv_direction_gbs(const nv_link *link, uint32_t direction);
+double nv_line_gbs(const nv_link *link, uint32_t direction);
 
 #endif

@@ -1,3 +1,4 @@
+/* Frees a row, and packs it for the way between processes. */
 #include "sim/row.h"
 
 #include <string.h>

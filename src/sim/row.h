@@ -65,13 +65,14 @@ void nv_row_free(nv_row *row);
 
 /* A row as bytes, for the way from a worker process to its caller. */
 void nv_row_pack(const nv_row *row, nv_text *bytes);
+/* Takes what nv_row_pack wrote in this program. The caller frees the row. */
 void nv_row_unpack(const char *bytes, nv_row *row);
 
 /* In nv_fidelity's order, and NULL-terminated. */
 extern const char *const nv_fidelity_names[];
 
-/* For the simulator, once a row has its time and its log, and while its `links` still hold every link that
- * was used or was out of service, in any order. */
+/* The row must have its time and its log, and in `links`, in any order, every link that was used or was out
+ * of service. */
 nv_hotspot nv_hotspot_find(const nv_topology *topology, const nv_row *row);
 
 #endif

@@ -1,16 +1,17 @@
-#include "sim/tally.h"
+/* Adds up the links' counters and records, and completes a row. */
+#include "sim/row_builder.h"
 
 enum {
     BUSIEST_KEPT = 8
 };
 
-static nv_link_usage *usages_of(nv_tally *tally, uint32_t link)
+static nv_link_usage *usages_of(nv_row_builder *builder, uint32_t link)
 {
-    nv_row *row = tally->row;
-    uint32_t first = nv_map_get(&tally->usages, link);
+    nv_row *row = builder->row;
+    uint32_t first = nv_map_get(&builder->usages, link);
     if (first == NV_NONE) {
         first = row->links.count;
-        nv_map_put(&tally->usages, link, first);
+        nv_map_put(&builder->usages, link, first);
         for (uint32_t direction = 0; direction < 2; direction++)
             NV_PUSH(row->links, (nv_link_usage){.link = link, .direction = direction});
     }
@@ -22,23 +23,23 @@ static bool was_used(const nv_link_counters *counters)
     return counters->packets + counters->wire_bytes + counters->fec_codewords + counters->acks_lost > 0;
 }
 
-void nv_tally_network(nv_tally *tally, const nv_actors *actors)
+void nv_row_add_network(nv_row_builder *builder, const nv_actors *actors)
 {
     nv_network *network = actors->network;
-    tally->row->scheduler_events += network->events;
+    builder->row->scheduler_events += network->events;
     for (uint32_t link = 0; link < actors->topology->link_count; link++) {
         for (uint32_t direction = 0; direction < 2; direction++) {
             nv_link_counters counters = {0};
             network->ops->read_counters(network, link, direction, &counters);
             if (was_used(&counters))
-                nv_link_counters_add(&usages_of(tally, link)[direction].counters, &counters);
+                nv_link_counters_add(&usages_of(builder, link)[direction].counters, &counters);
         }
     }
 }
 
-void nv_tally_traffic(nv_tally *tally, const nv_traffic *traffic, int64_t start_ps)
+void nv_row_add_traffic(nv_row_builder *builder, const nv_traffic *traffic, int64_t start_ps)
 {
-    nv_row *row = tally->row;
+    nv_row *row = builder->row;
     uint32_t count = 0;
     const nv_outcome *outcomes = nv_traffic_outcomes(traffic, &count);
     for (uint32_t i = 0; i < count; i++) {
@@ -59,15 +60,15 @@ void nv_tally_traffic(nv_tally *tally, const nv_traffic *traffic, int64_t start_
         nv_strings_add_once(&row->warnings, warnings->items[i]);
 }
 
-static void add_link_records(nv_tally *tally, const nv_actors *actors)
+static void add_link_records(nv_row_builder *builder, const nv_actors *actors)
 {
     for (uint32_t link = 0; link < actors->topology->link_count; link++) {
         const nv_link_actor *actor = nv_link_actor_of(actors, link);
         if (actor->times_down + actor->attempt == 1 && actor->state != NV_LINK_STATE_DOWN)
             continue; /* it trained once, and stayed up */
         nv_link_service service = actors->conditions[link].service;
-        int64_t span_ps = tally->row->time_ps - actor->service_since_ps;
-        nv_link_usage *usages = usages_of(tally, link);
+        int64_t span_ps = builder->row->time_ps - actor->service_since_ps;
+        nv_link_usage *usages = usages_of(builder, link);
         for (uint32_t direction = 0; direction < 2; direction++) {
             usages[direction].recoveries = actor->recoveries;
             usages[direction].failed_recoveries = actor->failed_recoveries;
@@ -115,16 +116,16 @@ static void sum_links(nv_row *row, const nv_topology *topology)
     }
 }
 
-void nv_tally_finish(nv_tally *tally, nv_actors *actors, nv_fault_reach *reach)
+void nv_row_finish(nv_row_builder *builder, nv_actors *actors, nv_coverage *coverage)
 {
-    nv_row *row = tally->row;
+    nv_row *row = builder->row;
     row->time_ps = nv_actors_now_ps(actors);
     row->actor_wakeups = nv_agenda_wakeups(actors->agenda);
     for (uint32_t i = 0; i < row->links.count; i++)
-        reach->links_used[row->links.items[i].link] = true;
-    add_link_records(tally, actors);
-    nv_tally_verdicts(tally, actors, reach);
-    nv_map_free(&tally->usages);
+        coverage->links_used[row->links.items[i].link] = true;
+    add_link_records(builder, actors);
+    nv_row_add_verdicts(builder, actors, coverage);
+    nv_map_free(&builder->usages);
 
     sum_links(row, actors->topology);
     row->log.items = actors->log.entries.items;
@@ -133,6 +134,6 @@ void nv_tally_finish(nv_tally *tally, nv_actors *actors, nv_fault_reach *reach)
     actors->log = (nv_event_log){0};
 
     row->hotspot = nv_hotspot_find(actors->topology, row);
-    if (!tally->all_links)
+    if (!builder->all_links)
         row->links.count = NV_MIN(row->links.count, (uint32_t)BUSIEST_KEPT);
 }

@@ -1,3 +1,4 @@
+/* Runs one job: each attempt at it, the rebuilds between attempts, and the cause if it fails. */
 #include "sim/scheduler.h"
 
 #include "base/map.h"
@@ -16,7 +17,7 @@ typedef struct {
     const nv_batch *batch;
     uint32_t index;
     nv_row *row;
-    nv_tally tally;
+    nv_row_builder builder;
 
     /* One attempt at the job. A rebuild begins another. */
     nv_traffic *traffic;
@@ -37,7 +38,7 @@ static void add_devices(nv_text *text, const nv_topology *topology, const nv_ind
 }
 
 /* Adds "; dead: nvswitch2; down: gpu0/link3 (no signal)". Returns whether any link is down. */
-static bool add_casualties(nv_text *text, const nv_actors *actors)
+static bool add_damage(nv_text *text, const nv_actors *actors)
 {
     const nv_topology *topology = actors->topology;
     nv_indices dead = {0};
@@ -72,16 +73,15 @@ static nv_shown show_moment(const nv_actors *actors)
     return moment;
 }
 
-/* Rewords a failure to find a path. */
+/* Adds the time and the damage to a failure to find a path. Always returns false. */
 static bool fail_cut(const nv_actors *actors, nv_error *error)
 {
     if (error->status != NV_JOB_FAILED)
         return false;
-    nv_text casualties = {0};
-    add_casualties(&casualties, actors);
-    nv_fail(error, NV_JOB_FAILED, "%s: %s%s", show_moment(actors).text, error->message,
-            nv_text_get(&casualties));
-    nv_text_free(&casualties);
+    nv_text damage = {0};
+    add_damage(&damage, actors);
+    nv_fail(error, NV_JOB_FAILED, "%s: %s%s", show_moment(actors).text, error->message, nv_text_get(&damage));
+    nv_text_free(&damage);
     return false;
 }
 
@@ -90,7 +90,7 @@ static bool fail_stalled(const scheduler *self, nv_error *error)
 {
     const nv_actors *actors = self->actors;
     nv_text text = {0};
-    bool damaged = add_casualties(&text, actors);
+    bool damaged = add_damage(&text, actors);
     if (damaged && !actors->recovery.on[NV_LAYER_ISOLATION])
         nv_text_add(&text, "; with recovery.isolation off, nothing routes around that");
     nv_text_add(&text, "\n");
@@ -104,7 +104,7 @@ static bool fail_stalled(const scheduler *self, nv_error *error)
     return false;
 }
 
-static bool is_counted_out(const scheduler *self, uint32_t gpu)
+static bool is_excluded(const scheduler *self, uint32_t gpu)
 {
     for (uint32_t i = 0; i < self->row->lost_gpus.count; i++)
         if (self->row->lost_gpus.items[i] == gpu)
@@ -119,7 +119,7 @@ static bool check_losses(scheduler *self, bool built, nv_error *error)
     nv_indices missed = {0};
     for (; self->losses_checked < actors->manager.lost_gpus.count; self->losses_checked++) {
         uint32_t gpu = actors->manager.lost_gpus.items[self->losses_checked];
-        if (built ? nv_traffic_uses_device(self->traffic, gpu) : !is_counted_out(self, gpu))
+        if (built ? nv_traffic_uses_device(self->traffic, gpu) : !is_excluded(self, gpu))
             NV_PUSH(missed, gpu);
     }
     if (missed.count == 0)
@@ -167,7 +167,7 @@ static void end_attempt(scheduler *self)
 {
     nv_actors *actors = self->actors;
     if (actors->network) {
-        nv_tally_network(&self->tally, actors);
+        nv_row_add_network(&self->builder, actors);
         actors->network->ops->destroy(actors->network);
     }
     actors->network = NULL;
@@ -234,8 +234,8 @@ static bool run_to_next_moment(scheduler *self, nv_error *error)
         escalate(self, pause.link);
 
     bool over = nv_traffic_finished(self->traffic) || nv_traffic_failure(self->traffic);
-    bool news = actors->changed_links.count > 0 || self->routes_loaded != actors->manager.route_changes;
-    if (pause.reason != NV_PAUSE_IDLE || over || news)
+    bool changed = actors->changed_links.count > 0 || self->routes_loaded != actors->manager.route_changes;
+    if (pause.reason != NV_PAUSE_IDLE || over || changed)
         return true;
     if (!can_actors_help(actors))
         return fail_stalled(self, error);
@@ -263,7 +263,7 @@ static bool run_attempt(scheduler *self, nv_error *error)
 /* ---- Rebuilding on the survivors ---- */
 
 /* Adds to the row's lost GPUs, and returns how many are new. */
-static uint32_t count_out_gpus(scheduler *self)
+static uint32_t exclude_lost_gpus(scheduler *self)
 {
     const nv_actors *actors = self->actors;
     nv_indices *lost_gpus = &self->row->lost_gpus;
@@ -289,7 +289,7 @@ static bool prepare_rebuild(scheduler *self)
     nv_actors *actors = self->actors;
     if (!actors->recovery.on[NV_LAYER_REBUILD])
         return false;
-    if (count_out_gpus(self) == 0 && actors->manager.route_changes == self->routes_at_start)
+    if (exclude_lost_gpus(self) == 0 && actors->manager.route_changes == self->routes_at_start)
         return false;
     /* What was lost before the start was known when the job was launched. */
     int64_t failed_ps = nv_actors_now_ps(actors);
@@ -298,7 +298,7 @@ static bool prepare_rebuild(scheduler *self)
         return false;
     end_attempt(self);
     nv_agenda_advance(actors->agenda, failed_ps + cost_ps);
-    count_out_gpus(self);
+    exclude_lost_gpus(self);
 
     nv_text names = {0};
     add_devices(&names, actors->topology, &self->row->lost_gpus);
@@ -307,8 +307,8 @@ static bool prepare_rebuild(scheduler *self)
     nv_log_absorbed(entry, NV_LAYER_REBUILD, nv_actors_now_ps(actors) - self->start_ps);
     nv_log_detail(entry, names.length > 0 ? "without %s" : "on new routes%s", nv_text_get(&names));
     nv_text_free(&names);
-    self->tally.rebuild_ps += nv_actors_now_ps(actors) - self->start_ps;
-    self->tally.rebuilds++;
+    self->builder.rebuild_ps += nv_actors_now_ps(actors) - self->start_ps;
+    self->builder.rebuilds++;
     return true;
 }
 
@@ -316,7 +316,7 @@ static bool run_job(scheduler *self, nv_error *error)
 {
     while (!run_attempt(self, error)) {
         /* What the whole machine could run, the survivors may not. That is no fault of the input. */
-        if (error->status == NV_BAD_INPUT && self->tally.rebuilds > 0) {
+        if (error->status == NV_BAD_INPUT && self->builder.rebuilds > 0) {
             error->status = NV_JOB_FAILED;
             return nv_fail_in(error, "the job cannot be rebuilt on the survivors");
         }
@@ -327,10 +327,10 @@ static bool run_job(scheduler *self, nv_error *error)
 }
 
 bool nv_schedule(nv_actors *actors, const nv_sim_options *options, const nv_batch *batch, uint32_t index,
-                 nv_row *row, nv_fault_reach *reach, nv_error *error)
+                 nv_row *row, nv_coverage *coverage, nv_error *error)
 {
     scheduler self = {.actors = actors, .options = options, .batch = batch, .index = index, .row = row};
-    self.tally = (nv_tally){.row = row, .all_links = options->all_links};
+    self.builder = (nv_row_builder){.row = row, .all_links = options->all_links};
     row->fidelity = options->fidelity;
     nv_actors_start(actors);
     bool finished = run_job(&self, error);
@@ -339,9 +339,9 @@ bool nv_schedule(nv_actors *actors, const nv_sim_options *options, const nv_batc
         snprintf(row->failure.cause, sizeof row->failure.cause, "%s", error->message);
         nv_log_name(nv_actors_log(actors, NV_TOPIC_JOB, "failed"), "job");
     }
-    nv_tally_traffic(&self.tally, self.traffic, self.start_ps);
+    nv_row_add_traffic(&self.builder, self.traffic, self.start_ps);
     end_attempt(&self);
     nv_agenda_dismiss(actors->agenda);
-    nv_tally_finish(&self.tally, actors, reach);
+    nv_row_finish(&self.builder, actors, coverage);
     return finished || row->failed;
 }

@@ -15,22 +15,22 @@ typedef struct {
 
     /* In the caller. */
     uint32_t rows_taken;
-    nv_fault_reach reach; /* of all rows so far */
+    nv_coverage coverage; /* of all rows so far */
 
     /* In the workers. */
     nv_worker *caller;
     nv_actors *actors;
 } simulation;
 
-static nv_fault_reach create_reach(const simulation *self)
+static nv_coverage create_coverage(const simulation *self)
 {
-    return (nv_fault_reach){NV_NEW(uint8_t, self->faults.count), NV_NEW(bool, self->topology->link_count)};
+    return (nv_coverage){NV_NEW(uint8_t, self->faults.count), NV_NEW(bool, self->topology->link_count)};
 }
 
-static void free_reach(nv_fault_reach *reach)
+static void free_coverage(nv_coverage *coverage)
 {
-    free(reach->fault_effects);
-    free(reach->links_used);
+    free(coverage->fault_effects);
+    free(coverage->links_used);
 }
 
 /* ---- In a row's process ---- */
@@ -39,7 +39,7 @@ typedef struct {
     const simulation *whole;
     uint32_t index;
     nv_row row;
-    nv_fault_reach reach;
+    nv_coverage coverage;
     nv_error *error;
     bool done;
 } row_task;
@@ -49,21 +49,21 @@ static void schedule_row(void *self)
     row_task *task = self;
     const simulation *whole = task->whole;
     task->done = nv_schedule(whole->actors, whole->options, whole->batch, task->index, &task->row,
-                             &task->reach, task->error);
+                             &task->coverage, task->error);
 }
 
 static bool simulate_row(void *self, uint32_t index, nv_worker *worker, nv_text *output, nv_error *error)
 {
     (void)worker;
     const simulation *whole = self;
-    row_task task = {.whole = whole, .index = index, .reach = create_reach(whole), .error = error};
+    row_task task = {.whole = whole, .index = index, .coverage = create_coverage(whole), .error = error};
     nv_fail(error, NV_SYSTEM_ERROR, "internal fault: SimGrid ended its run before the scheduler did");
     nv_engine_run(schedule_row, &task);
-    nv_text_add_bytes(output, task.reach.fault_effects, whole->faults.count);
-    nv_text_add_bytes(output, task.reach.links_used, whole->topology->link_count);
+    nv_text_add_bytes(output, task.coverage.fault_effects, whole->faults.count);
+    nv_text_add_bytes(output, task.coverage.links_used, whole->topology->link_count);
     nv_row_pack(&task.row, output);
     nv_row_free(&task.row);
-    free_reach(&task.reach);
+    free_coverage(&task.coverage);
     return task.done;
 }
 
@@ -107,7 +107,7 @@ static bool run_engine(void *self, uint32_t index, nv_worker *worker, nv_text *o
 static void warn_of_idle_faults(const simulation *self, nv_strings *warnings)
 {
     for (uint32_t i = 0; i < self->faults.count; i++) {
-        nv_fault_effect effect = self->reach.fault_effects[i];
+        nv_fault_effect effect = self->coverage.fault_effects[i];
         if (effect == NV_FAULT_FELT)
             continue;
         NV_PUSH(*warnings, nv_format("fault '%s' %s", self->faults.items[i].spec,
@@ -120,7 +120,7 @@ static void warn_of_idle_faults(const simulation *self, nv_strings *warnings)
 static void warn_of_unmodelled_ecn(const simulation *self, nv_strings *warnings)
 {
     for (uint32_t i = 0; i < self->topology->link_count && self->options->fidelity == NV_FIDELITY_FLOW; i++)
-        if (self->reach.links_used[i] && self->topology->links[i].spec->ecn.enabled)
+        if (self->coverage.links_used[i] && self->topology->links[i].spec->ecn.enabled)
             nv_strings_add_once(
                 warnings, "--fidelity flow shares links fairly at once, in place of ECN's rate control");
 }
@@ -132,9 +132,9 @@ static bool take_row(void *self, uint32_t task, const nv_text *message, nv_error
     const nv_batch *batch = whole->batch;
     const uint8_t *bytes = (const uint8_t *)message->chars;
     for (uint32_t i = 0; i < whole->faults.count; i++, bytes++)
-        whole->reach.fault_effects[i] = NV_MAX(whole->reach.fault_effects[i], *bytes);
+        whole->coverage.fault_effects[i] = NV_MAX(whole->coverage.fault_effects[i], *bytes);
     for (uint32_t i = 0; i < whole->topology->link_count; i++, bytes++)
-        whole->reach.links_used[i] |= *bytes != 0;
+        whole->coverage.links_used[i] |= *bytes != 0;
     nv_row row;
     nv_row_unpack((const char *)bytes, &row);
 
@@ -143,7 +143,7 @@ static bool take_row(void *self, uint32_t task, const nv_text *message, nv_error
         warn_of_idle_faults(whole, &row.warnings);
         warn_of_unmodelled_ecn(whole, &row.warnings);
         if (batch->warn_of_idle_settings)
-            nv_topology_idle_settings(whole->topology, whole->reach.links_used, &row.warnings);
+            nv_topology_idle_settings(whole->topology, whole->coverage.links_used, &row.warnings);
     }
     if (!batch->take_row(batch->self, index, &row, error))
         return false;
@@ -185,13 +185,13 @@ bool nv_simulate(const nv_topology *topology, const nv_sim_options *options, con
     simulation self = {.topology = topology, .options = options, .batch = batch};
     bool done = read_and_check(topology, options, &self.faults, error);
     if (done && batch->count > 0) {
-        self.reach = create_reach(&self);
+        self.coverage = create_coverage(&self);
         if (batch->progress)
             batch->progress(batch->self, 0);
         nv_tasks engine = {
             .count = 1, .jobs = 1, .self = &self, .work = run_engine, .take_message = take_row};
         done = nv_workers_run(&engine, error);
-        free_reach(&self.reach);
+        free_coverage(&self.coverage);
     }
     nv_faults_free(&self.faults);
     return done;

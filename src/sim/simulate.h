@@ -35,6 +35,7 @@ typedef struct {
 /* Checks the faults and the options against the machine, without simulating. */
 bool nv_simulate_check(const nv_topology *topology, const nv_sim_options *options, nv_error *error);
 
+/* Runs the batch. False means bad input, an internal fault, or that `take_row` refused a row. */
 bool nv_simulate(const nv_topology *topology, const nv_sim_options *options, const nv_batch *batch,
                  nv_error *error);
 

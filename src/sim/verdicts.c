@@ -1,5 +1,5 @@
 /* The end of the event log. FEC and retries act too often for an entry each, so they are summed up. */
-#include "sim/tally.h"
+#include "sim/row_builder.h"
 
 #include <inttypes.h>
 
@@ -14,12 +14,13 @@ typedef struct {
     bool still_silent;
 } recovery_record;
 
-static void add_link(recovery_record *sum, const nv_tally *tally, const nv_actors *actors, uint32_t link)
+static void add_link(recovery_record *sum, const nv_row_builder *builder, const nv_actors *actors,
+                     uint32_t link)
 {
     sum->layer = NV_MAX(sum->layer, nv_link_actor_of(actors, link)->layer);
-    uint32_t first = nv_map_get(&tally->usages, link);
+    uint32_t first = nv_map_get(&builder->usages, link);
     for (uint32_t direction = 0; first != NV_NONE && direction < 2; direction++) {
-        const nv_link_usage *usage = &tally->row->links.items[first + direction];
+        const nv_link_usage *usage = &builder->row->links.items[first + direction];
         const nv_link_counters *counters = &usage->counters;
         nv_recovery_layer layer = counters->fec_corrected > 0 ? NV_LAYER_FEC : NV_LAYER_NONE;
         layer = counters->plr_retries > 0 ? NV_LAYER_PLR : layer;
@@ -32,9 +33,9 @@ static void add_link(recovery_record *sum, const nv_tally *tally, const nv_actor
     }
 }
 
-static void log_retries(const nv_tally *tally, nv_actors *actors)
+static void log_retries(const nv_row_builder *builder, nv_actors *actors)
 {
-    const nv_row *row = tally->row;
+    const nv_row *row = builder->row;
     const nv_link_usage *worst[LINKS_LOGGED + 1] = {0};
     for (uint32_t i = 0; i < row->links.count; i++) {
         const nv_link_usage *usage = &row->links.items[i];
@@ -61,11 +62,11 @@ static void log_retries(const nv_tally *tally, nv_actors *actors)
 }
 
 /* A healthy link's few corrections are no event. */
-static void log_corrections(const nv_tally *tally, nv_actors *actors)
+static void log_corrections(const nv_row_builder *builder, nv_actors *actors)
 {
     nv_link_counters total = {0};
-    for (uint32_t i = 0; i < tally->row->links.count; i++)
-        nv_link_counters_add(&total, &tally->row->links.items[i].counters);
+    for (uint32_t i = 0; i < builder->row->links.count; i++)
+        nv_link_counters_add(&total, &builder->row->links.items[i].counters);
     if (total.fec_corrected == 0 || (actors->log.entries.count == 0 && total.fec_uncorrectable == 0))
         return;
     nv_log_entry *entry = nv_actors_log(actors, NV_TOPIC_SUMMARY, "corrected");
@@ -120,50 +121,50 @@ static bool touches_lost_gpu(const nv_row *row, const nv_topology *topology, con
     return false;
 }
 
-static void log_verdict(const nv_tally *tally, nv_actors *actors, const nv_fault *fault, bool felt)
+static void log_verdict(const nv_row_builder *builder, nv_actors *actors, const nv_fault *fault, bool felt)
 {
     recovery_record sum = {0};
     for (uint32_t i = 0; i < fault->sites.count; i++)
-        add_link(&sum, tally, actors, fault->sites.items[i].link);
+        add_link(&sum, builder, actors, fault->sites.items[i].link);
     bool noise = fault->kind == NV_FAULT_BER || fault->kind == NV_FAULT_BURST;
     if (!noise && sum.layer < NV_LAYER_RECALIBRATION)
         sum.layer = NV_LAYER_NONE;
     int64_t cost_ps = sum.replay_ps + sum.silent_ps;
-    if (sum.layer == NV_LAYER_ISOLATION && touches_lost_gpu(tally->row, actors->topology, fault)) {
+    if (sum.layer == NV_LAYER_ISOLATION && touches_lost_gpu(builder->row, actors->topology, fault)) {
         sum.layer = NV_LAYER_REBUILD;
-        cost_ps = tally->rebuild_ps;
+        cost_ps = builder->rebuild_ps;
     }
-    bool fatal = tally->row->failed && (sum.still_silent || sum.layer >= NV_LAYER_ISOLATION);
+    bool fatal = builder->row->failed && (sum.still_silent || sum.layer >= NV_LAYER_ISOLATION);
     bool absorbed = felt && !fatal && sum.layer != NV_LAYER_NONE;
     const char *what = absorbed ? "absorbed" : fatal ? "not_absorbed" : "no_effect";
     nv_log_entry *entry = nv_actors_log(actors, NV_TOPIC_SUMMARY, what);
     nv_log_name(entry, "%s", fault->target);
     nv_log_detail(entry, "%s", fault->spec);
     if (absorbed)
-        nv_log_absorbed(entry, sum.layer, NV_MIN(cost_ps, tally->row->time_ps));
+        nv_log_absorbed(entry, sum.layer, NV_MIN(cost_ps, builder->row->time_ps));
 }
 
-void nv_tally_verdicts(const nv_tally *tally, nv_actors *actors, nv_fault_reach *reach)
+void nv_row_add_verdicts(const nv_row_builder *builder, nv_actors *actors, nv_coverage *coverage)
 {
-    log_corrections(tally, actors);
-    log_retries(tally, actors);
+    log_corrections(builder, actors);
+    log_retries(builder, actors);
     if (actors->faults->count == 0)
         return;
     const nv_topology *topology = actors->topology;
     uint32_t anywhere = 0;
-    uint32_t *kinds = find_kinds_used(topology, reach->links_used, &anywhere);
+    uint32_t *kinds = find_kinds_used(topology, coverage->links_used, &anywhere);
     for (uint32_t i = 0; i < actors->faults->count; i++) {
         const nv_fault *fault = &actors->faults->items[i];
         if (!actors->fault_states[i].begun)
             continue;
-        bool felt = tally->row->failed || touches_lost_gpu(tally->row, topology, fault);
+        bool felt = builder->row->failed || touches_lost_gpu(builder->row, topology, fault);
         for (uint32_t site = 0; !felt && site < fault->sites.count; site++) {
             uint32_t link = fault->sites.items[site].link;
-            felt = reach->links_used[link] || (nv_link_actor_of(actors, link)->times_down > 0 &&
-                                               was_missed(topology, kinds, anywhere, link));
+            felt = coverage->links_used[link] || (nv_link_actor_of(actors, link)->times_down > 0 &&
+                                                  was_missed(topology, kinds, anywhere, link));
         }
-        reach->fault_effects[i] = felt ? NV_FAULT_FELT : NV_FAULT_IDLE;
-        log_verdict(tally, actors, fault, felt);
+        coverage->fault_effects[i] = felt ? NV_FAULT_FELT : NV_FAULT_IDLE;
+        log_verdict(builder, actors, fault, felt);
     }
     free(kinds);
 }

@@ -99,12 +99,12 @@ typedef struct {
     nv_link_state state;
     nv_random random;
     NV_ARRAY(nv_site_state) sites;
-    uint64_t lanes_in_use;  /* a bit for each lane */
-    uint32_t width;         /* how many those are */
-    uint32_t attempt;       /* counts its trainings and recalibrations */
-    uint32_t futile;        /* recoveries since it last made progress */
-    const char *down_cause; /* while it is down */
-    const char *held_cause; /* why it stays down until a repair, or NULL */
+    uint64_t lanes_in_use;      /* a bit for each lane */
+    uint32_t width;             /* how many those are */
+    uint32_t attempt;           /* counts its trainings and recalibrations */
+    uint32_t futile_recoveries; /* since it last made progress */
+    const char *down_cause;     /* while it is down */
+    const char *held_cause;     /* why it stays down until a repair, or NULL */
     bool draining, isolated;
     bool lanes_moved; /* this attempt works around a dead lane */
     bool dynamic;     /* faults or errors may change it during the timed part */

@@ -6,6 +6,7 @@
 #include "hardware/fec.h"
 #include "network/counters.h"
 
+/* The bits that the counters cover. */
 static inline double nv_counted_bits(const nv_link_counters *counters, nv_fec fec)
 {
     if (fec.n == 0)

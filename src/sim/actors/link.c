@@ -178,15 +178,15 @@ static void escalate(nv_actors *actors, uint32_t link, bool made_progress)
         return;
     actor->dynamic = true;
     if (made_progress) {
-        actor->futile = 0;
-    } else if (actor->futile > 0) {
+        actor->futile_recoveries = 0;
+    } else if (actor->futile_recoveries > 0) {
         /* The last recovery was counted when the link came up, but it did not help. */
         actor->recoveries--;
         actor->failed_recoveries++;
     }
     if (nv_recovery_first_on(&actors->recovery, NV_LAYER_RECALIBRATION) > NV_LAYER_RETRAINING)
         actor->held_cause = "too many errors, and recovery is off";
-    else if (actor->futile++ >= actors->recovery.spec->recovery_limit)
+    else if (actor->futile_recoveries++ >= actors->recovery.spec->recovery_limit)
         actor->held_cause = "too many errors: its recoveries made no progress";
     else
         recover(actors, link, actors->topology->links[link].spec->arq ? "retry limit reached" : "CRC error");
@@ -224,7 +224,7 @@ static void be_isolated(nv_actors *actors, uint32_t link, bool retired)
 static void be_repaired(nv_link_actor *actor)
 {
     actor->held_cause = NULL;
-    actor->futile = 0;
+    actor->futile_recoveries = 0;
     actor->watched = false;
 }
 

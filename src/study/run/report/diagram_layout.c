@@ -180,7 +180,7 @@ static void find_edges(layout *layout)
         }
         diagram->edge_of_link[i] = nv_map_get(&edges, key);
         diagram->edges.items[diagram->edge_of_link[i]].link_count++;
-        diagram->edges.items[diagram->edge_of_link[i]].line_gbs += nv_direction_gbs(link, 0);
+        diagram->edges.items[diagram->edge_of_link[i]].line_gbs += nv_line_gbs(link, 0);
     }
     nv_map_free(&edges);
 }

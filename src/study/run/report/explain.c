@@ -40,7 +40,7 @@ static cJSON *link_json(const nv_topology *topology, const nv_row *row, const nv
     nv_report_add_rounded(json, "wire_gbs",
                           row->time_ps > 0 ? (double)counters->wire_bytes * 1000 / (double)row->time_ps : 0,
                           4);
-    nv_report_add_rounded(json, "line_gbs", nv_direction_gbs(link, usage->direction), 4);
+    nv_report_add_rounded(json, "line_gbs", nv_line_gbs(link, usage->direction), 4);
     nv_report_add_rounded(json, "utilisation", nv_link_utilisation(row, usage), JSON_DECIMALS);
     cJSON_AddNumberToObject(json, "stall_us", microseconds((double)counters->stall_ps));
     cJSON_AddNumberToObject(json, "replay_us", microseconds((double)counters->replay_ps));

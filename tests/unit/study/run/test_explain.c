@@ -42,7 +42,7 @@ static nv_link_usage *use(uint32_t port, double payload_bytes)
     usage.counters.payload_bytes = (uint64_t)payload_bytes;
     usage.counters.wire_bytes = (uint64_t)(payload_bytes * 9 / 8);
     usage.counters.busy_ps =
-        (uint64_t)nv_transfer_ps(payload_bytes * 9 / 8, nv_direction_gbs(link, usage.direction));
+        (uint64_t)nv_transfer_ps(payload_bytes * 9 / 8, nv_line_gbs(link, usage.direction));
     NV_PUSH(row.sim.links, usage);
     return &row.sim.links.items[row.sim.links.count - 1];
 }
