@@ -7,19 +7,11 @@
 #include "network/packet/prefetch.h"
 #include "network/packet/source.h"
 
-void nv_fabric_fail(nv_fabric *fabric, const nv_error *error)
-{
-    if (fabric->failure.status == NV_OK)
-        fabric->failure = *error;
-    fabric->pausing = true;
-}
-
 int64_t nv_fabric_beyond_clock(nv_fabric *fabric)
 {
-    nv_error error;
-    nv_fail(&error, NV_BAD_INPUT,
+    nv_fail(&fabric->failure, NV_BAD_INPUT,
             "the run would last over 3 days of simulated time; check the rates and sizes");
-    nv_fabric_fail(fabric, &error);
+    fabric->pausing = true;
     return fabric->now_ps;
 }
 

@@ -175,9 +175,6 @@ typedef struct {
     nv_wheel wheel;
 } nv_fabric;
 
-/* Ends the run with NV_PAUSE_FAILED. The first failure is kept. */
-void nv_fabric_fail(nv_fabric *fabric, const nv_error *error);
-
 /* Fails the run for lasting too long, and returns the present. */
 int64_t nv_fabric_beyond_clock(nv_fabric *fabric);
 

@@ -49,7 +49,7 @@ static void compute_cost(const nv_fabric *fabric, nv_output_port *port, uint32_t
         limit_by_buffers(port, cost);
 }
 
-static void count_sent(nv_output_port *port, uint32_t times)
+static inline void count_sent(nv_output_port *port, uint32_t times)
 {
     const nv_send_cost *cost = &port->cost;
     port->credits.balance_bytes -= (int64_t)times * cost->credit_bytes;
