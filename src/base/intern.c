@@ -37,8 +37,12 @@ uint32_t nv_intern(nv_interner *interner, const void *key, size_t size_bytes)
     uint32_t number = probe(interner, key, size_bytes, &hash);
     if (number != NV_NONE)
         return number;
-    for (size_t i = 0; i < size_bytes; i++)
-        NV_PUSH(interner->bytes, ((const char *)key)[i]);
+    uint32_t start = interner->bytes.count;
+    interner->bytes.count += (uint32_t)size_bytes;
+    interner->bytes.items =
+        nv_reserve(interner->bytes.items, interner->bytes.count, &interner->bytes.capacity, 1);
+    if (size_bytes > 0)
+        memcpy(interner->bytes.items + start, key, size_bytes);
     nv_map_put(&interner->by_hash, hash, interner->ends.count);
     NV_PUSH(interner->ends, interner->bytes.count);
     return interner->ends.count - 1;
