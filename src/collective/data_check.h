@@ -9,12 +9,12 @@
 typedef struct {
     uint64_t span;  /* the positions, summed */
     uint64_t ranks; /* the contributors, summed; it holds only if they are the same at every position */
-    uint64_t value;
+    uint64_t value; /* contributor times position, summed */
 } nv_checksum;
 
 typedef struct {
-    uint64_t *outputs; /* by rank: the sum of the values stored */
-    uint64_t misplaced;
+    uint64_t *outputs;  /* by rank: the sum of the values stored */
+    uint64_t misplaced; /* steps whose inputs held other bytes than they expected */
 } nv_checker;
 
 /* The checksum of a step that has read nothing yet. */
@@ -24,7 +24,7 @@ void nv_checker_read(nv_checker *checker, const nv_step *step, nv_checksum *chec
                      const nv_checksum *input);
 /* Call after the last input. It adds what the step stores to the rank's output. */
 void nv_checker_close(nv_checker *checker, const nv_step *step, uint32_t rank, nv_checksum *checksum);
-/* What a step that splits its checksum sends to the owner of `owned`. */
+/* The part of a step's checksum that goes to a receiver which takes only the shards `owned`. */
 nv_checksum nv_checksum_split(const nv_step *step, const nv_checksum *checksum, nv_shards owned);
 
 /* The steps that put data in the wrong place, plus the ranks whose output is wrong. `skipped_loops` of the

@@ -1,12 +1,7 @@
 /* The thread blocks of a running collective, as state machines that the network's notices drive. */
-#include "collective/execution.h"
-
-#include "base/pool.h"
-#include "collective/data_check.h"
-#include "collective/steady_state.h"
+#include "collective/execution_state.h"
 
 #include <assert.h>
-#include <inttypes.h>
 
 enum {
     /* A ring with more steps than this in a loop skips steps, not loops, and so goes unchecked. */
@@ -21,65 +16,6 @@ typedef enum {
     TAG_MESSAGE, /* it has been sent or delivered, or its step delay has passed */
 } tag_kind;
 
-/* A message, from its sending until its receiver has used it. */
-typedef struct {
-    nv_checksum checksum;
-    int64_t latency_ps; /* the delays on the chain of steps that led to it */
-    uint32_t pipe;
-    uint32_t next;        /* in its pipe */
-    uint32_t undelivered; /* its data, and its requests if it has any */
-} message_state;
-
-typedef struct {
-    uint32_t first, last; /* messages, oldest first */
-    uint16_t in_use;      /* slots */
-    uint16_t usable;      /* messages that the receiver may take */
-} pipe_state;
-
-typedef struct {
-    nv_step step;
-    nv_checksum checksum;
-    uint64_t loop;
-    uint32_t index;
-    uint32_t next_of_rank;
-    uint32_t awaited; /* the pipe that its step waits for, or NV_NONE */
-    uint32_t ready;   /* the step's pipes that are known to be ready, inputs first */
-    uint32_t unsent;  /* its messages that have not left yet */
-    bool draining;    /* its step waits for them */
-    bool working;     /* its step waits for its own work */
-    int64_t start_ps;
-    int64_t latency_ps;
-    int64_t work_ps; /* the least time of its steps so far, pauses apart */
-} block_state;
-
-typedef struct {
-    uint32_t first_block;
-    uint32_t unfinished; /* its thread blocks, and its launch */
-    bool joined;
-} rank_state;
-
-struct nv_execution {
-    nv_execution_config config;
-    nv_network *network;
-    nv_program program;
-    block_state *blocks;
-    pipe_state *pipes;
-    rank_state *ranks; /* by rank, and then one for all the switches */
-    NV_POOL(message_state) messages;
-    uint32_t unfinished; /* entries of `ranks` */
-    uint32_t left;       /* the rank that the current notice has finished, or NV_NONE */
-    uint64_t loop_count;
-    int64_t now_ps;
-    int64_t latency_ps; /* of the thread block that last took a step */
-
-    nv_checker checker;
-    nv_steady_state steady;
-    bool skips_steps;
-    uint64_t skipped; /* loops, or steps */
-    int64_t marked_latency_ps, skipped_latency_ps;
-    int64_t work_ps, marked_work_ps, skipped_work_ps; /* of the busiest thread block */
-};
-
 static uint64_t make_tag(const nv_execution *execution, tag_kind kind, uint32_t index)
 {
     return execution->config.tag | (uint64_t)kind << 32 | index;
@@ -91,17 +27,10 @@ static const uint32_t *inputs_of(const nv_execution *execution, uint32_t id)
     return &execution->program.ends[block->first_end + execution->blocks[id].step.first_input];
 }
 
-static const uint32_t *outputs_of(const nv_execution *execution, uint32_t id)
-{
-    const nv_thread_block *block = &execution->program.blocks.items[id];
-    return &execution->program
-                .ends[block->first_end + block->input_count + execution->blocks[id].step.first_output];
-}
-
-static uint32_t enqueue_message(nv_execution *execution, const message_state *made)
+static uint32_t enqueue_message(nv_execution *execution, const nv_message_state *made)
 {
     uint32_t id = NV_POOL_ADD(execution->messages, *made);
-    pipe_state *pipe = &execution->pipes[made->pipe];
+    nv_pipe_state *pipe = &execution->pipes[made->pipe];
     if (pipe->first == NV_NONE)
         pipe->first = id;
     else
@@ -114,10 +43,10 @@ static uint32_t enqueue_message(nv_execution *execution, const message_state *ma
 static void send_output(nv_execution *execution, uint32_t pipe_id)
 {
     const nv_pipe *pipe = &execution->program.pipes.items[pipe_id];
-    const block_state *sender = &execution->blocks[pipe->from];
+    const nv_block_state *sender = &execution->blocks[pipe->from];
     const nv_step *step = &sender->step;
-    message_state made = {sender->checksum, sender->latency_ps + pipe->step_ps, pipe_id, NV_NONE,
-                          pipe->request_divisor ? 2 : 1};
+    nv_message_state made = {sender->checksum, sender->latency_ps + pipe->step_ps, pipe_id, NV_NONE,
+                             pipe->request_divisor ? 2 : 1};
     nv_shards shards = step->shards;
     if (step->actions & NV_STEP_SPLIT) {
         shards = execution->program.blocks.items[pipe->to].owned;
@@ -142,10 +71,10 @@ static void send_output(nv_execution *execution, uint32_t pipe_id)
     }
 }
 
-/* Returns how many. */
+/* Sends to the step's staged outputs, or to its others, and returns how many those are. */
 static uint32_t send_outputs(nv_execution *execution, uint32_t id, bool staged)
 {
-    const uint32_t *outputs = outputs_of(execution, id);
+    const uint32_t *outputs = nv_step_outputs(execution, id);
     uint32_t count = 0;
     for (uint32_t i = 0; i < execution->blocks[id].step.output_count; i++) {
         if (execution->program.pipes.items[outputs[i]].staged == staged) {
@@ -159,7 +88,7 @@ static uint32_t send_outputs(nv_execution *execution, uint32_t id, bool staged)
 /* Notes the first pipe that holds the thread block's step up, if any does. */
 static bool step_is_ready(nv_execution *execution, uint32_t id)
 {
-    block_state *state = &execution->blocks[id];
+    nv_block_state *state = &execution->blocks[id];
     uint32_t input_count = state->step.input_count;
     for (; state->ready < input_count; state->ready++) {
         state->awaited = inputs_of(execution, id)[state->ready];
@@ -167,7 +96,7 @@ static bool step_is_ready(nv_execution *execution, uint32_t id)
             return false;
     }
     for (; state->ready < input_count + state->step.output_count; state->ready++) {
-        state->awaited = outputs_of(execution, id)[state->ready - input_count];
+        state->awaited = nv_step_outputs(execution, id)[state->ready - input_count];
         if (execution->pipes[state->awaited].in_use == execution->config.plan->slots)
             return false;
     }
@@ -177,14 +106,14 @@ static bool step_is_ready(nv_execution *execution, uint32_t id)
 
 static void read_inputs(nv_execution *execution, uint32_t id)
 {
-    block_state *state = &execution->blocks[id];
+    nv_block_state *state = &execution->blocks[id];
     uint32_t rank = execution->program.blocks.items[id].rank;
     const uint32_t *inputs = inputs_of(execution, id);
     state->checksum = nv_checksum_open(&state->step, rank);
     for (uint32_t i = 0; i < state->step.input_count; i++) {
-        pipe_state *pipe = &execution->pipes[inputs[i]];
+        nv_pipe_state *pipe = &execution->pipes[inputs[i]];
         uint32_t taken = pipe->first;
-        message_state *input = &execution->messages.items[taken];
+        nv_message_state *input = &execution->messages.items[taken];
         nv_checker_read(&execution->checker, &state->step, &state->checksum, &input->checksum);
         pipe->first = input->next;
         pipe->usable--;
@@ -195,11 +124,11 @@ static void read_inputs(nv_execution *execution, uint32_t id)
 
 static void begin_step(nv_execution *execution, uint32_t id)
 {
-    block_state *state = &execution->blocks[id];
+    nv_block_state *state = &execution->blocks[id];
     read_inputs(execution, id);
     state->start_ps = execution->now_ps;
     state->unsent += send_outputs(execution, id, false);
-    state->draining = state->unsent > 0 && !state->step.posted;
+    state->flushing = state->unsent > 0 && !state->step.posted;
     if (state->step.actions == 0 && state->step.input_count == 0)
         state->latency_ps += state->step.busy_ps;
     else
@@ -207,7 +136,7 @@ static void begin_step(nv_execution *execution, uint32_t id)
     execution->work_ps = NV_MAX(execution->work_ps, state->work_ps);
     /* Even a step that takes no time ends in an event of its own, so that no thread block runs inside
      * another. */
-    state->working = state->step.busy_ps > 0 || !state->draining;
+    state->working = state->step.busy_ps > 0 || !state->flushing;
     if (state->working)
         execution->network->ops->set_timer(execution->network, state->step.busy_ps,
                                            make_tag(execution, TAG_BLOCK, id));
@@ -215,7 +144,7 @@ static void begin_step(nv_execution *execution, uint32_t id)
 
 static void pass_step(nv_execution *execution, uint32_t id)
 {
-    block_state *state = &execution->blocks[id];
+    nv_block_state *state = &execution->blocks[id];
     bool loop_ended = ++state->index == execution->program.blocks.items[id].step_count;
     if (loop_ended) {
         state->index = 0;
@@ -241,10 +170,10 @@ static void count_finished(nv_execution *execution, uint32_t rank)
         execution->left = rank;
 }
 
-/* Takes up the thread block's next step that has something to do, and begins it if it can. */
-static void take_up_step(nv_execution *execution, uint32_t id)
+/* Finds the thread block's next step that has something to do, and begins it if it can. */
+static void start_next_step(nv_execution *execution, uint32_t id)
 {
-    block_state *state = &execution->blocks[id];
+    nv_block_state *state = &execution->blocks[id];
     const nv_thread_block *block = &execution->program.blocks.items[id];
     for (; state->loop < execution->loop_count; pass_step(execution, id)) {
         state->step = (nv_step){0};
@@ -264,14 +193,14 @@ static void launch_rank(nv_execution *execution, uint32_t rank)
 {
     for (uint32_t id = execution->ranks[rank].first_block; id != NV_NONE;
          id = execution->blocks[id].next_of_rank)
-        take_up_step(execution, id);
+        start_next_step(execution, id);
     count_finished(execution, rank);
 }
 
 static void launch_all(nv_execution *execution)
 {
     for (uint32_t id = 0; id < execution->program.blocks.count; id++)
-        take_up_step(execution, id);
+        start_next_step(execution, id);
     for (uint32_t rank = 0; rank <= execution->config.plan->collective.rank_count; rank++)
         count_finished(execution, rank);
 }
@@ -286,7 +215,7 @@ static void wake(nv_execution *execution, uint32_t id, uint32_t pipe, int64_t la
 
 static void end_step(nv_execution *execution, uint32_t id)
 {
-    const block_state *state = &execution->blocks[id];
+    const nv_block_state *state = &execution->blocks[id];
     const nv_thread_block *block = &execution->program.blocks.items[id];
     if (block->stages)
         send_outputs(execution, id, true);
@@ -305,12 +234,12 @@ static void end_step(nv_execution *execution, uint32_t id)
     }
     execution->latency_ps = state->latency_ps;
     pass_step(execution, id);
-    take_up_step(execution, id);
+    start_next_step(execution, id);
 }
 
 static void pause_or_end_step(nv_execution *execution, uint32_t id)
 {
-    block_state *state = &execution->blocks[id];
+    nv_block_state *state = &execution->blocks[id];
     int64_t pause_ps = state->step.pause_ps;
     if (pause_ps == 0) {
         end_step(execution, id);
@@ -325,25 +254,25 @@ static void pause_or_end_step(nv_execution *execution, uint32_t id)
 static void notice_work_done(nv_execution *execution, uint32_t id)
 {
     execution->blocks[id].working = false;
-    if (!execution->blocks[id].draining)
+    if (!execution->blocks[id].flushing)
         pause_or_end_step(execution, id);
 }
 
 static void notice_sent(nv_execution *execution, uint32_t id)
 {
-    block_state *state = &execution->blocks[id];
+    nv_block_state *state = &execution->blocks[id];
     if (--state->unsent == 0 && state->loop == execution->loop_count)
         count_finished(execution, owner_of(execution, id)); /* its last steps were posted */
-    if (state->unsent > 0 || !state->draining)
+    if (state->unsent > 0 || !state->flushing)
         return;
-    state->draining = false;
+    state->flushing = false;
     if (!state->working)
         pause_or_end_step(execution, id);
 }
 
 static void notice_message(nv_execution *execution, nv_notice notice, uint32_t id)
 {
-    message_state *noticed = &execution->messages.items[id];
+    nv_message_state *noticed = &execution->messages.items[id];
     const nv_pipe *pipe = &execution->program.pipes.items[noticed->pipe];
     if (notice == NV_NOTICE_SENT) {
         notice_sent(execution, pipe->from);
@@ -358,8 +287,8 @@ static void notice_message(nv_execution *execution, nv_notice notice, uint32_t i
     }
 }
 
-/* Positions count from the start of a loop, so the messages on their way stay right when loops are skipped.
- */
+/* Skips ahead if the pace is steady. A step counts its bytes from the start of its loop, so the checksums of
+ * messages on their way stay right when loops are skipped. */
 static void end_window(nv_execution *execution, bool alone)
 {
     const nv_plan *plan = execution->config.plan;
@@ -454,18 +383,18 @@ nv_execution *nv_execution_create(const nv_execution_config *config, nv_error *e
         return NULL;
     }
     const nv_program *program = &execution->program;
-    execution->blocks = NV_NEW(block_state, program->blocks.count);
+    execution->blocks = NV_NEW(nv_block_state, program->blocks.count);
     execution->unfinished = config->plan->collective.rank_count + 1;
-    execution->ranks = NV_NEW(rank_state, execution->unfinished);
+    execution->ranks = NV_NEW(nv_rank_state, execution->unfinished);
     for (uint32_t rank = 0; rank < execution->unfinished; rank++)
-        execution->ranks[rank] = (rank_state){.first_block = NV_NONE, .unfinished = 1};
+        execution->ranks[rank] = (nv_rank_state){.first_block = NV_NONE, .unfinished = 1};
     for (uint32_t id = program->blocks.count; id-- > 0;) {
-        rank_state *owner = &execution->ranks[owner_of(execution, id)];
-        execution->blocks[id] = (block_state){.next_of_rank = owner->first_block, .awaited = NV_NONE};
+        nv_rank_state *owner = &execution->ranks[owner_of(execution, id)];
+        execution->blocks[id] = (nv_block_state){.next_of_rank = owner->first_block, .awaited = NV_NONE};
         owner->first_block = id;
         owner->unfinished++;
     }
-    execution->pipes = NV_NEW(pipe_state, program->pipes.count);
+    execution->pipes = NV_NEW(nv_pipe_state, program->pipes.count);
     for (uint32_t i = 0; i < program->pipes.count; i++)
         execution->pipes[i].first = NV_NONE;
     execution->loop_count = nv_plan_loops(config->plan);
@@ -499,64 +428,4 @@ void nv_execution_report(const nv_execution *execution, nv_outcome *outcome)
     outcome->wrong = checked ? (int64_t)nv_checker_count_wrong(&execution->checker, &execution->program,
                                                                execution->skipped)
                              : -1;
-}
-
-static void add_block_name(const nv_execution *execution, uint32_t id, nv_text *text)
-{
-    const nv_paths *paths = execution->config.connections->paths;
-    const nv_thread_block *block = &execution->program.blocks.items[id];
-    uint32_t count = 0;
-    const char *name =
-        nv_paths_topology(paths)->devices[nv_place_devices(paths, block->place, &count)[0]].name;
-    if (block->rank == NV_NONE)
-        nv_text_add(text, "the switch group of %s", name);
-    else
-        nv_text_add(text, "rank %u (%s)", block->rank, name);
-}
-
-/* The other end of what an unfinished thread block waits for, or NV_NONE if it waits only for time to pass.
- */
-static uint32_t find_wait(const nv_execution *execution, uint32_t id, const char **what)
-{
-    const block_state *state = &execution->blocks[id];
-    const nv_pipe *pipes = execution->program.pipes.items;
-    if (state->awaited == NV_NONE) {
-        *what = "its data to leave for";
-        return state->draining && state->step.output_count ? pipes[outputs_of(execution, id)[0]].to : NV_NONE;
-    }
-    if (pipes[state->awaited].from == id) {
-        *what = "buffer space at";
-        return pipes[state->awaited].to;
-    }
-    *what =
-        execution->pipes[state->awaited].first == NV_NONE ? "data not yet sent by" : "data on its way from";
-    return pipes[state->awaited].from;
-}
-
-uint32_t nv_execution_describe_stall(const nv_execution *execution, uint32_t line_limit, nv_text *text)
-{
-    const nv_collective *collective = &execution->config.plan->collective;
-    const char *name = nv_collective_names[collective->kind];
-    bool one_by_one = execution->ranks[collective->rank_count].joined;
-    uint32_t lines = 0;
-    for (uint32_t rank = 0; one_by_one && rank < collective->rank_count && lines < line_limit; rank++) {
-        if (!execution->ranks[rank].joined) {
-            nv_text_add(text, "%s: rank %u has not joined\n", name, rank);
-            lines++;
-        }
-    }
-    for (uint32_t id = 0; id < execution->program.blocks.count && lines < line_limit; id++) {
-        const block_state *state = &execution->blocks[id];
-        const char *what = NULL;
-        uint32_t other = find_wait(execution, id, &what);
-        if (other == NV_NONE)
-            continue;
-        nv_text_add(text, "%s: ", name);
-        add_block_name(execution, id, text);
-        nv_text_add(text, " waits for %s ", what);
-        add_block_name(execution, other, text);
-        nv_text_add(text, ", at step %u of loop %" PRIu64 "\n", state->index, state->loop);
-        lines++;
-    }
-    return lines;
 }

@@ -1,6 +1,6 @@
 /* A collective as it runs: thread blocks joined by pipes. A thread block is the channels of one GPU that
  * follow the same ring or tree, or a switch group's engine. It takes steps one after another, and its
- * algorithm says what each is when it comes up. */
+ * kernel says what each is when it comes up. */
 #ifndef NV_COLLECTIVE_PROGRAM_H
 #define NV_COLLECTIVE_PROGRAM_H
 
@@ -29,7 +29,7 @@ enum {
     NV_STEP_OWN = 1,   /* adds the rank's own input */
     NV_STEP_STORE = 2, /* writes the rank's output */
     NV_STEP_JOIN = 4,  /* each input brings different shards */
-    NV_STEP_SPLIT = 8, /* each output takes only its receiver's `owned` of the shards */
+    NV_STEP_SPLIT = 8, /* each output takes only the shards that its receiver has as `owned` */
 };
 
 typedef struct {
@@ -40,7 +40,7 @@ typedef struct {
     uint64_t begin, end; /* the bytes of each shard, counted from the start of the loop */
     int64_t busy_ps;     /* it lasts at least this long */
     int64_t pause_ps;    /* and then this much longer, once its stores have left */
-    bool posted; /* its stores go on behind later steps, until one that is not posted waits for them */
+    bool posted;         /* it does not wait for its stores to leave; the next step that is not posted does */
 } nv_step;
 
 typedef struct {
@@ -89,8 +89,8 @@ typedef struct {
     uint32_t *ends; /* pipes: from each thread block's `first_end`, its inputs and then its outputs */
     nv_shards all_shards;
     nv_tier tier; /* the worst of any pipe */
-    /* Within a loop every thread block repeats itself after this many steps, the first and last so many
-     * aside. 0 if that is not so. */
+    /* Within a loop every thread block repeats itself after this many steps, apart from its first period and
+     * its last. 0 if it does not. */
     uint32_t step_period;
     nv_error *error;
     bool failed; /* a pipe could not be connected, and later ones are ignored */
@@ -126,8 +126,7 @@ nv_thread_block nv_program_gpu_block(const nv_program *program, uint32_t rank, d
 void nv_step_take_share(nv_step *step, const nv_plan *plan, const nv_thread_block *block, uint64_t loop);
 /* Narrows the step's bytes to one of `count` even parts. */
 void nv_step_take_part(nv_step *step, uint32_t part, uint32_t count);
-/* Makes the step last as long as the thread block takes to copy its bytes, unless its stores do that already.
- */
+/* Charges the step for copying its bytes, unless its stores take that time already. */
 void nv_step_pay_copy(nv_step *step, const nv_thread_block *block);
 
 /* The step of a thread block that passes each slice from all its inputs to all its outputs. */

@@ -7,9 +7,9 @@
 
 #include <string.h>
 
-const char *const nv_job_dtype_names[] = {"fp8", "fp16", "bf16", "fp32", NULL};
-const char *const nv_job_axis_names[] = {"tensor", "expert", "data", "pipeline", NULL};
-const char *const nv_checkpoint_target_names[] = {"nvme", "storage", "none", NULL};
+static const char *const dtype_names[] = {"fp8", "fp16", "bf16", "fp32", NULL};
+static const char *const axis_names[] = {"tensor", "expert", "data", "pipeline", NULL};
+static const char *const checkpoint_target_names[] = {"nvme", "storage", "none", NULL};
 
 #define AT(field) offsetof(nv_job, field)
 #define COUNT(name, field, min, max)                                                                         \
@@ -47,8 +47,8 @@ static const nv_param fields[] = {
     COUNT("model.experts", model.experts, 1, 1 << 16),
     COUNT("model.experts_per_token", model.experts_per_token, 1, 1 << 16),
     NUMBER("model.expert_skew", model.expert_skew, 0, NV_MAX_SKEW),
-    CHOICE("model.dtype", model.dtype, nv_job_dtype_names),
-    CHOICE("model.gradient_dtype", model.gradient_dtype, nv_job_dtype_names),
+    CHOICE("model.dtype", model.dtype, dtype_names),
+    CHOICE("model.gradient_dtype", model.gradient_dtype, dtype_names),
     COUNT("parallel.tensor", layout.tensor, 1, 1 << 16),
     COUNT("parallel.pipeline", layout.pipeline, 1, 1024),
     COUNT("parallel.data", layout.data, 0, 1 << 20),
@@ -62,7 +62,7 @@ static const nv_param fields[] = {
     NUMBER("compute.sustained_tflops", sustained_tflops, 1e-3, 1e9),
     NUMBER("compute.peak_tflops", peak_tflops, 1e-3, 1e9),
     FLAG("compute.recompute", recompute),
-    CHOICE("checkpoint.to", checkpoint.target, nv_checkpoint_target_names),
+    CHOICE("checkpoint.to", checkpoint.target, checkpoint_target_names),
     BYTES("checkpoint.size", checkpoint.size_bytes, 1, 0x1p53),
     FLAG("checkpoint.overlap", checkpoint.overlap),
 };
@@ -97,7 +97,7 @@ static bool read_order(const char *text, nv_job *job, nv_error *error)
     bool named[NV_AXIS_COUNT] = {false}, ok = true;
     uint32_t count = 0, axis = 0;
     for (char *word = strtok_r(words, ", ", &rest); ok && word; word = strtok_r(NULL, ", ", &rest)) {
-        ok = nv_parse_choice(word, "axis", nv_job_axis_names, &axis, error) &&
+        ok = nv_parse_choice(word, "axis", axis_names, &axis, error) &&
              (!named[axis] || nv_fail(error, NV_BAD_INPUT, "'%s' appears twice; name each axis once", word));
         if (ok) {
             named[axis] = true;

@@ -5,15 +5,12 @@
 #include "topology/topology.h"
 #include "workload/graph.h"
 
-/* Each data type is named by nv_job_dtype_names, which is NULL-terminated. */
 typedef enum {
     NV_DTYPE_FP8,
     NV_DTYPE_FP16,
     NV_DTYPE_BF16,
     NV_DTYPE_FP32
 } nv_dtype;
-
-extern const char *const nv_job_dtype_names[];
 
 typedef struct {
     uint32_t layers, hidden, ffn_hidden, sequence;
@@ -36,8 +33,6 @@ typedef enum {
     NV_AXIS_COUNT,
 } nv_job_axis;
 
-extern const char *const nv_job_axis_names[];
-
 typedef struct {
     uint32_t tensor, pipeline, data, expert;
 } nv_layout;
@@ -47,8 +42,6 @@ typedef enum {
     NV_CHECKPOINT_STORAGE, /* a server across the network */
     NV_CHECKPOINT_NONE,
 } nv_checkpoint_target;
-
-extern const char *const nv_checkpoint_target_names[];
 
 typedef struct {
     nv_checkpoint_target target;

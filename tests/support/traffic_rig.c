@@ -12,6 +12,21 @@ traffic_rig traffic_rig_open(const char *machine)
         .topology = topology, .paths = nv_paths_create(topology), .ideal = ideal_network_make(100, NV_US)};
 }
 
+traffic_rig traffic_rig_open_plain(const char *machine)
+{
+    traffic_rig rig = traffic_rig_open(machine);
+    nv_nccl_spec *nccl = &rig.topology->nccl;
+    nccl->channels = 1;
+    nccl->launch_ps = 5 * NV_US;
+    nccl->ring_pause_ps = 0;
+    nccl->ring_copy_gbs = 50;
+    nccl->third_access = 0;
+    nccl->copy_overlap = 0;
+    nccl->ll = (nv_protocol_spec){0, 2 * NV_US, 4};
+    nccl->simple = (nv_protocol_spec){3 * NV_US, 7 * NV_US, 50};
+    return rig;
+}
+
 void traffic_rig_close(traffic_rig *rig)
 {
     ideal_network_free(&rig->ideal);

@@ -18,6 +18,8 @@ typedef struct {
 } traffic_rig;
 
 traffic_rig traffic_rig_open(const char *machine);
+/* With round figures for NCCL in place of the fitted ones. */
+traffic_rig traffic_rig_open_plain(const char *machine);
 void traffic_rig_close(traffic_rig *rig);
 
 /* On the machine's first GPUs. */

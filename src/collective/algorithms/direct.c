@@ -96,7 +96,7 @@ static bool step_at(const nv_program *program, const nv_thread_block *block, uin
         step->input_count = receivers;
         step->actions = NV_STEP_JOIN | NV_STEP_STORE;
     }
-    /* The rate is per peer, and so is the time. */
+    /* The rate is for each peer, so the time is that of one shard. */
     if (step->output_count == 0 || block->stages)
         step->busy_ps = nv_transfer_ps((double)(step->end - step->begin), block->rate_gbs);
     return index == SUM || step->input_count + step->output_count > 0;

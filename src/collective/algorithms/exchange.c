@@ -203,7 +203,8 @@ static bool take_chunk(const nv_plan *plan, uint32_t from, uint32_t to, uint64_t
     return step->end > 0;
 }
 
-/* Its own part first, then the last round, since the chunks of a loop really end together. */
+/* A rank copies its own part, and then takes the rounds from last to first. Real chunks of a loop arrive
+ * together, so none is used before the last has come. */
 static bool receive_step(const nv_plan *plan, const nv_thread_block *block, uint64_t loop, uint32_t index,
                          nv_step *step)
 {

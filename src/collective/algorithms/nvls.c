@@ -14,9 +14,8 @@ enum {
     MAX_CHUNK_BYTES = 131072,
     MIN_CHUNK_BYTES = 16384,
     DEEP_TREE_ISLANDS = 4, /* from which NCCL halves the largest chunk */
-    /* A switch passes each packet on at once, but a thread block only whole messages. Slices bring the two
-     * close.
-     */
+    /* A real switch forwards each packet at once, where a simulated one waits for a whole message. Cutting a
+     * chunk into slices keeps that wait short. */
     MAX_SLICES = 8,
     MIN_SLICE_BYTES = 262144,
     MAX_PLANNED_HEADS = 32,
@@ -30,8 +29,8 @@ typedef enum {
     ROLE_FORWARD,
 } role;
 
-/* The thread blocks of one reducer, by trip. At the top, the first two are the same one, as are the last two.
- */
+/* A reducer's thread block for each of the four trips. At the top, `scatter` is `sum` and `join` is
+ * `multicast`. */
 typedef struct {
     uint32_t sum, scatter, join, multicast;
 } reducer_blocks;
@@ -75,7 +74,7 @@ static bool shape(nv_plan *plan, nv_paths *paths, nv_error *error)
     plan->loop_bytes = plan->channels * chunk_bytes_of(plan);
 
     uint64_t slices = NV_MIN(plan->loop_bytes, plan->shard_bytes) * plan->shard_count / MIN_SLICE_BYTES;
-    /* Between islands a whole chunk does travel at a time. */
+    /* Between islands NCCL itself sends whole chunks, so they are not sliced. */
     plan->slices = group->island_count > 1 ? 1 : (uint32_t)NV_MAX(1, NV_MIN(slices, MAX_SLICES));
     plan->slots *= plan->slices;
 
@@ -112,7 +111,8 @@ static bool multicasts(const nv_plan *plan)
     return plan->collective.kind != NV_REDUCE_SCATTER;
 }
 
-/* `like` gives the shares. `owned` are the shards whose heads are below the reducer. */
+/* Its thread blocks carry the same part of each loop as `like`. `owned` are the shards whose heads are below
+ * the reducer. */
 static reducer_blocks add_reducer(nv_program *program, const nv_reducer *reducer, nv_thread_block like,
                                   nv_shards owned)
 {

@@ -13,9 +13,7 @@ typedef struct {
  * them, so that together they load all nodes alike. */
 uint32_t nv_double_tree_parent(uint32_t node, uint32_t node_count, bool second);
 
-/* Adds thread blocks like `block`: the one going up keeps its NV_STEP_OWN, the one going down its
- * NV_STEP_STORE.
- */
+/* Adds copies of `block`: the one going up keeps its NV_STEP_OWN, the one going down its NV_STEP_STORE. */
 nv_tree_member nv_tree_add_member(nv_program *program, nv_thread_block block, bool root);
 
 /* Joins them both ways. `path` leads up. */

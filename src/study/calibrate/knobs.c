@@ -85,7 +85,7 @@ static bool touches(const char *path, knob_use use, nv_collective_kind collectiv
     case ON_TREE:
         return point->algo == NV_ALGO_TREE || point->algo == NV_ALGO_NVLS_TREE;
     case ON_NVLS:
-        return point->algo == NV_ALGO_NVLS || point->algo == NV_ALGO_NVLS_TREE;
+        return nv_algo_is_in_switch(point->algo);
     case ON_PEERS:
         return peers || (!copies && point->algo == NV_ALGO_DIRECT);
     case ON_NETWORK:

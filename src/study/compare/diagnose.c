@@ -348,7 +348,7 @@ static void investigate(detective *self)
     for (uint32_t i = 0; i < self->probes.count; i++) {
         healthy[i] = self->comparison->simulated[self->probes.items[i]];
         self->link_kinds |= healthy[i].link_kinds;
-        self->used_nvls |= healthy[i].algo == NV_ALGO_NVLS || healthy[i].algo == NV_ALGO_NVLS_TREE;
+        self->used_nvls |= nv_algo_is_in_switch(healthy[i].algo);
     }
     fit start = fit_of(self, healthy);
     self->comparison->diagnosis.slowdown_pct = 100 * (exp(-start.bias) - 1);

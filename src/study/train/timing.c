@@ -5,7 +5,6 @@
 #include "sim/faults/fault.h"
 
 #include <math.h>
-#include <string.h>
 
 /* From this round on, a wave that overlaps anywhere is live everywhere, which bounds the rounds. */
 enum {

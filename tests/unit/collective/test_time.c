@@ -4,26 +4,10 @@
 
 #include <string.h>
 
-/* Round figures in place of the fitted ones. */
-static traffic_rig open_plain(const char *machine)
-{
-    traffic_rig rig = traffic_rig_open(machine);
-    nv_nccl_spec *nccl = &rig.topology->nccl;
-    nccl->channels = 1;
-    nccl->launch_ps = 5 * NV_US;
-    nccl->ring_pause_ps = 0;
-    nccl->ring_copy_gbs = 50;
-    nccl->third_access = 0;
-    nccl->copy_overlap = 0;
-    nccl->ll = (nv_protocol_spec){0, 2 * NV_US, 4};
-    nccl->simple = (nv_protocol_spec){3 * NV_US, 7 * NV_US, 50};
-    return rig;
-}
-
 START_TEST(a_small_ring_pays_each_step_in_turn)
 {
     /* Chunks of 4000 bytes take 1 us at 4 GB/s. 6 are sent, cross and are noticed; the last is copied. */
-    traffic_rig rig = open_plain("dgx_h100");
+    traffic_rig rig = traffic_rig_open_plain("dgx_h100");
     nv_outcome outcome = traffic_rig_run(
         &rig, traffic_rig_collective(&rig, NV_ALL_REDUCE, 4, 16000, NV_ALGO_RING, NV_PROTO_LL));
     ck_assert_int_eq(outcome.end_ps, (5 + 6 * (1 + 1 + 2) + 1) * NV_US);
@@ -37,7 +21,7 @@ START_TEST(two_slices_hide_the_fence_of_a_large_ring)
 {
     /* Slices of 1 MB take 20 us, more than the 8 to cross and be noticed. So 6 are sent and 2 copied without
      * a gap. */
-    traffic_rig rig = open_plain("dgx_h100");
+    traffic_rig rig = traffic_rig_open_plain("dgx_h100");
     nv_outcome outcome = traffic_rig_run(
         &rig, traffic_rig_collective(&rig, NV_ALL_GATHER, 4, 8000000, NV_ALGO_RING, NV_PROTO_SIMPLE));
     ck_assert_int_eq(outcome.end_ps, (5 + 3 + 8 * 20) * NV_US);
@@ -47,7 +31,7 @@ END_TEST
 
 START_TEST(a_ring_pauses_after_each_slice_of_its_first_loop)
 {
-    traffic_rig rig = open_plain("dgx_h100");
+    traffic_rig rig = traffic_rig_open_plain("dgx_h100");
     rig.topology->nccl.ring_pause_ps = 2 * NV_US;
     nv_outcome outcome = traffic_rig_run(
         &rig, traffic_rig_collective(&rig, NV_ALL_GATHER, 4, 8000000, NV_ALGO_RING, NV_PROTO_SIMPLE));
@@ -58,7 +42,7 @@ END_TEST
 
 START_TEST(a_last_step_that_also_adds_is_slower)
 {
-    traffic_rig rig = open_plain("dgx_h100");
+    traffic_rig rig = traffic_rig_open_plain("dgx_h100");
     rig.topology->nccl.third_access = 0.5;
     nv_outcome outcome = traffic_rig_run(
         &rig, traffic_rig_collective(&rig, NV_REDUCE_SCATTER, 4, 8000000, NV_ALGO_RING, NV_PROTO_SIMPLE));
@@ -70,7 +54,7 @@ END_TEST
 START_TEST(a_sender_runs_only_eight_steps_ahead)
 {
     /* With a step delay of 1 ms, 32 steps go as 4 bursts, each waiting for the last to be taken. */
-    traffic_rig rig = open_plain("dgx_h100");
+    traffic_rig rig = traffic_rig_open_plain("dgx_h100");
     rig.topology->nccl.ll = (nv_protocol_spec){0, NV_MS, 1000};
     nv_outcome outcome =
         traffic_rig_run(&rig, traffic_rig_collective(&rig, NV_BROADCAST, 2, MIB, NV_ALGO_RING, NV_PROTO_LL));
@@ -81,7 +65,7 @@ END_TEST
 
 START_TEST(nothing_to_move_takes_only_the_launch)
 {
-    traffic_rig rig = open_plain("dgx_h100");
+    traffic_rig rig = traffic_rig_open_plain("dgx_h100");
     ck_assert_int_eq(
         traffic_rig_run(&rig, traffic_rig_collective(&rig, NV_ALL_GATHER, 8, 64, NV_ALGO_AUTO, NV_PROTO_AUTO))
             .end_ps,
@@ -143,7 +127,7 @@ static void add_all_reduce(const traffic_rig *rig, nv_traffic *traffic, uint64_t
 
 START_TEST(operations_follow_their_dependencies_and_reuse_connections)
 {
-    traffic_rig rig = open_plain("dgx_h100");
+    traffic_rig rig = traffic_rig_open_plain("dgx_h100");
     nv_job_graph graph = {0};
     /* 30 us, as above. */
     nv_wave wave = {traffic_rig_collective(&rig, NV_ALL_REDUCE, 4, 16000, NV_ALGO_RING, NV_PROTO_LL), 1};
@@ -166,7 +150,7 @@ END_TEST
 
 START_TEST(skipping_never_holds_up_another_operation)
 {
-    traffic_rig rig = open_plain("dgx_h100");
+    traffic_rig rig = traffic_rig_open_plain("dgx_h100");
     rig.skips = true;
     nv_job_graph graph = {0};
     nv_wave wave = {traffic_rig_collective(&rig, NV_ALL_REDUCE, 4, 64 * MIB, NV_ALGO_RING, NV_PROTO_LL), 1};
@@ -182,7 +166,7 @@ END_TEST
 
 START_TEST(slices_of_one_lane_do_not_overlap)
 {
-    traffic_rig rig = open_plain("dgx_h100");
+    traffic_rig rig = traffic_rig_open_plain("dgx_h100");
     nv_traffic *traffic = nv_traffic_create(rig.paths, NV_CHECK_AUTO, 50);
     add_all_reduce(&rig, traffic, 16000);
     add_all_reduce(&rig, traffic, 16000);
@@ -206,7 +190,7 @@ END_TEST
 
 START_TEST(a_stall_names_who_waits_for_what)
 {
-    traffic_rig rig = open_plain("dgx_h100");
+    traffic_rig rig = traffic_rig_open_plain("dgx_h100");
     nv_traffic *traffic = nv_traffic_create(rig.paths, NV_CHECK_AUTO, 0);
     add_all_reduce(&rig, traffic, 16000);
     rig.ideal.deaf = rig.topology->gpus[2];

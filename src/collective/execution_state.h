@@ -1,0 +1,77 @@
+/* The inside of an nv_execution, for execution.c, which runs it, and stall.c, which describes it. */
+#ifndef NV_COLLECTIVE_EXECUTION_STATE_H
+#define NV_COLLECTIVE_EXECUTION_STATE_H
+
+#include "base/pool.h"
+#include "collective/data_check.h"
+#include "collective/execution.h"
+#include "collective/steady_state.h"
+
+/* A message, from its sending until its receiver has used it. */
+typedef struct {
+    nv_checksum checksum;
+    int64_t latency_ps; /* the delays on the chain of steps that led to it */
+    uint32_t pipe;
+    uint32_t next;        /* in its pipe */
+    uint32_t undelivered; /* its data, and its requests if it has any */
+} nv_message_state;
+
+typedef struct {
+    uint32_t first, last; /* messages, oldest first */
+    uint16_t in_use;      /* slots */
+    uint16_t usable;      /* messages that the receiver may take */
+} nv_pipe_state;
+
+typedef struct {
+    nv_step step;
+    nv_checksum checksum;
+    uint64_t loop;
+    uint32_t index;        /* of its step in the loop */
+    uint32_t next_of_rank; /* the next thread block of the same rank */
+    uint32_t awaited;      /* the pipe that its step waits for, or NV_NONE */
+    uint32_t ready;        /* the step's pipes that are known to be ready, inputs first */
+    uint32_t unsent;       /* its messages that have not left yet */
+    bool flushing;         /* its step waits for those messages to leave */
+    bool working;          /* its step waits for its own work */
+    int64_t start_ps;
+    int64_t latency_ps;
+    int64_t work_ps; /* the least time of its steps so far, pauses apart */
+} nv_block_state;
+
+typedef struct {
+    uint32_t first_block;
+    uint32_t unfinished; /* its thread blocks, and its launch */
+    bool joined;
+} nv_rank_state;
+
+struct nv_execution {
+    nv_execution_config config;
+    nv_network *network;
+    nv_program program;
+    nv_block_state *blocks;
+    nv_pipe_state *pipes;
+    nv_rank_state *ranks; /* by rank, and then one for all the switches */
+    NV_POOL(nv_message_state) messages;
+    uint32_t unfinished; /* entries of `ranks` */
+    uint32_t left;       /* the rank that the current notice has finished, or NV_NONE */
+    uint64_t loop_count;
+    int64_t now_ps;
+    int64_t latency_ps; /* of the thread block that last took a step */
+
+    nv_checker checker;
+    nv_steady_state steady;
+    bool skips_steps;
+    uint64_t skipped; /* loops, or steps */
+    int64_t marked_latency_ps, skipped_latency_ps;
+    int64_t work_ps, marked_work_ps, skipped_work_ps; /* of the busiest thread block */
+};
+
+/* The pipes to which thread block `id` sends in its current step. */
+static inline const uint32_t *nv_step_outputs(const nv_execution *execution, uint32_t id)
+{
+    const nv_thread_block *block = &execution->program.blocks.items[id];
+    return &execution->program
+                .ends[block->first_end + block->input_count + execution->blocks[id].step.first_output];
+}
+
+#endif
