@@ -27,7 +27,7 @@ static const uint32_t *inputs_of(const nv_execution *execution, uint32_t id)
     return &execution->program.ends[block->first_end + execution->blocks[id].step.first_input];
 }
 
-static uint32_t enqueue_message(nv_execution *execution, const nv_message_state *made)
+static uint32_t enqueue_message(nv_execution *execution, const nv_pipe_message *made)
 {
     uint32_t id = NV_POOL_ADD(execution->messages, *made);
     nv_pipe_state *pipe = &execution->pipes[made->pipe];
@@ -45,8 +45,8 @@ static void send_output(nv_execution *execution, uint32_t pipe_id)
     const nv_pipe *pipe = &execution->program.pipes.items[pipe_id];
     const nv_block_state *sender = &execution->blocks[pipe->from];
     const nv_step *step = &sender->step;
-    nv_message_state made = {sender->checksum, sender->latency_ps + pipe->step_ps, pipe_id, NV_NONE,
-                             pipe->request_divisor ? 2 : 1};
+    nv_pipe_message made = {sender->checksum, sender->latency_ps + pipe->step_ps, pipe_id, NV_NONE,
+                            pipe->request_divisor ? 2 : 1};
     nv_shards shards = step->shards;
     if (step->actions & NV_STEP_SPLIT) {
         shards = execution->program.blocks.items[pipe->to].owned;
@@ -113,7 +113,7 @@ static void read_inputs(nv_execution *execution, uint32_t id)
     for (uint32_t i = 0; i < state->step.input_count; i++) {
         nv_pipe_state *pipe = &execution->pipes[inputs[i]];
         uint32_t taken = pipe->first;
-        nv_message_state *input = &execution->messages.items[taken];
+        nv_pipe_message *input = &execution->messages.items[taken];
         nv_checker_read(&execution->checker, &state->step, &state->checksum, &input->checksum);
         pipe->first = input->next;
         pipe->usable--;
@@ -272,7 +272,7 @@ static void notice_sent(nv_execution *execution, uint32_t id)
 
 static void notice_message(nv_execution *execution, nv_notice notice, uint32_t id)
 {
-    nv_message_state *noticed = &execution->messages.items[id];
+    nv_pipe_message *noticed = &execution->messages.items[id];
     const nv_pipe *pipe = &execution->program.pipes.items[noticed->pipe];
     if (notice == NV_NOTICE_SENT) {
         notice_sent(execution, pipe->from);

@@ -14,7 +14,7 @@ typedef struct {
     uint32_t pipe;
     uint32_t next;        /* in its pipe */
     uint32_t undelivered; /* its data, and its requests if it has any */
-} nv_message_state;
+} nv_pipe_message;
 
 typedef struct {
     uint32_t first, last; /* messages, oldest first */
@@ -51,7 +51,7 @@ struct nv_execution {
     nv_block_state *blocks;
     nv_pipe_state *pipes;
     nv_rank_state *ranks; /* by rank, and then one for all the switches */
-    NV_POOL(nv_message_state) messages;
+    NV_POOL(nv_pipe_message) messages;
     uint32_t unfinished; /* entries of `ranks` */
     uint32_t left;       /* the rank that the current notice has finished, or NV_NONE */
     uint64_t loop_count;
