@@ -4,7 +4,7 @@ set(command_order run info check sweep report compare calibrate import export tr
 file(GLOB cli_sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.c)
 file(GLOB found_commands RELATIVE ${CMAKE_CURRENT_LIST_DIR} ${CMAKE_CURRENT_LIST_DIR}/cmd_*.c)
 list(TRANSFORM found_commands REPLACE "^cmd_(.*)\\.c$" "\\1")
-list(APPEND command_order ${found_commands})
+set(found_commands ${command_order})
 list(REMOVE_DUPLICATES command_order)
 
 set(command_declarations "")

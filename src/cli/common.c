@@ -1,7 +1,7 @@
 #include "cli/common.h"
 
 #include "report/output.h"
-#include "report/result.h"
+#include "study/saved.h"
 #include "report/table.h"
 #include "sim/faults/fault.h"
 

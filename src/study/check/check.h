@@ -2,7 +2,7 @@
 #ifndef NV_STUDY_CHECK_CHECK_H
 #define NV_STUDY_CHECK_CHECK_H
 
-#include "report/result.h"
+#include "study/saved.h"
 #include "study/study.h"
 
 typedef enum {

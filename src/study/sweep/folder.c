@@ -3,7 +3,7 @@
 #include "base/workers.h"
 #include "report/fields.h"
 #include "report/output.h"
-#include "report/result.h"
+#include "study/saved.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -3,7 +3,7 @@
 
 #include "base/random.h"
 #include "base/text/file.h"
-#include "report/result.h"
+#include "study/saved.h"
 #include "report/table.h"
 #include "study/train/inputs.h"
 #include "topology/parameters.h"

@@ -2,7 +2,7 @@
 #include "study/sweep/sweep.h"
 
 #include "base/units.h"
-#include "report/result.h"
+#include "study/saved.h"
 
 #include <ctype.h>
 #include <math.h>

@@ -1,6 +1,6 @@
 #include "cli/common.h"
 #include "cli/log_options.h"
-#include "report/result.h"
+#include "study/saved.h"
 #include "report/table.h"
 #include "study/calibrate/calibrate.h"
 

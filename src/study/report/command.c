@@ -2,7 +2,7 @@
 #include "report/chart/plot.h"
 #include "report/fields.h"
 #include "report/page/result_page.h"
-#include "report/result.h"
+#include "study/saved.h"
 
 #include <float.h>
 #include <string.h>

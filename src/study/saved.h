@@ -1,7 +1,7 @@
 /* Saved results, and the paths in them. A result names its input files relative to itself, so that the two
  * can move together, as in a repository. */
-#ifndef NV_REPORT_RESULT_H
-#define NV_REPORT_RESULT_H
+#ifndef NV_STUDY_SAVED_H
+#define NV_STUDY_SAVED_H
 
 #include "base/option/config.h"
 

@@ -1,4 +1,4 @@
-#include "report/result.h"
+#include "study/saved.h"
 
 #include "base/text/file.h"
 #include "report/table.h"
