@@ -1,3 +1,4 @@
+/* Packs a result into one block in a worker, and reads that block in the host. */
 #include "api/result.h"
 
 #include "report/fields.h"
@@ -6,8 +7,8 @@
 #include <math.h>
 #include <string.h>
 
-static_assert((int)NVSIM_BAD_INPUT == NV_BAD_INPUT && (int)NVSIM_JOB_FAILED == NV_JOB_FAILED &&
-                  (int)NVSIM_SYSTEM_ERROR == NV_SYSTEM_ERROR,
+static_assert((int)NVSIM_OUT_OF_TOLERANCE == NV_OUT_OF_TOLERANCE && (int)NVSIM_BAD_INPUT == NV_BAD_INPUT &&
+                  (int)NVSIM_JOB_FAILED == NV_JOB_FAILED && (int)NVSIM_SYSTEM_ERROR == NV_SYSTEM_ERROR,
               "the public statuses are the internal ones");
 
 typedef struct {
@@ -18,7 +19,7 @@ typedef struct {
 struct nvsim_result {
     nv_error error;
     size_t field_count, warning_count, row_count;
-    cell json;
+    cell json, output;
     cell cells[]; /* the fields' names, the warnings, then each row; the texts follow them */
 };
 
@@ -48,7 +49,7 @@ static cell keep_value(packer *self, const cJSON *value)
 }
 
 void nv_result_pack(const nv_error *outcome, const cJSON *document, const cJSON *rows,
-                    const nv_strings *warnings, nv_text *block)
+                    const nv_strings *warnings, const char *output, nv_text *block)
 {
     nvsim_result head = {.error = *outcome, .warning_count = warnings->count};
     nv_strings fields = {0};
@@ -67,11 +68,15 @@ void nv_result_pack(const nv_error *outcome, const cJSON *document, const cJSON 
         for (uint32_t i = 0; i < fields.count; i++)
             NV_PUSH(self.cells, keep_value(&self, nv_member(row, fields.items[i])));
     nv_text json = {0};
-    nv_write_json(&json, document);
-    head.json = keep_text(&self, json.chars);
+    if (document) {
+        nv_write_json(&json, document);
+        head.json = keep_text(&self, json.chars);
+    }
+    head.output = keep_text(&self, output);
 
     nv_text_add_bytes(block, &head, offsetof(nvsim_result, cells));
-    nv_text_add_bytes(block, self.cells.items, cell_count * sizeof(cell));
+    if (cell_count > 0)
+        nv_text_add_bytes(block, self.cells.items, cell_count * sizeof(cell));
     nv_text_add_bytes(block, self.texts.chars, self.texts.length);
     nv_text_free(&json);
     nv_text_free(&self.texts);
@@ -151,4 +156,9 @@ const char *nvsim_text(const nvsim_result *result, size_t row, const char *field
 const char *nvsim_json(const nvsim_result *result)
 {
     return result ? text_of(result, &result->json) : NULL;
+}
+
+const char *nvsim_output(const nvsim_result *result)
+{
+    return result ? text_of(result, &result->output) : NULL;
 }

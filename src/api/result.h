@@ -7,9 +7,9 @@
 #include <cjson/cJSON.h>
 #include <nvsim/nvsim.h>
 
-/* Adds the bytes of a result to `block`. `rows` is a list of flat objects. */
+/* Adds the bytes of a result to `block`. `rows` is a list of flat objects; `document` may be NULL. */
 void nv_result_pack(const nv_error *outcome, const cJSON *document, const cJSON *rows,
-                    const nv_strings *warnings, nv_text *block);
+                    const nv_strings *warnings, const char *output, nv_text *block);
 
 /* A result with no rows, or NULL if memory ran out. It is safe to call in the host. */
 nvsim_result *nv_result_of_error(const nv_error *error);

@@ -1,4 +1,7 @@
+/* Builds a setup in the host's process, where it only takes note of names and values. */
 #include "api/setup.h"
+
+#include "study/study.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -6,11 +9,6 @@
 const char *nvsim_version(void)
 {
     return NVSIM_VERSION;
-}
-
-bool nv_option_adds_up(const char *name)
-{
-    return strcmp(name, "set") == 0 || strcmp(name, "fault") == 0 || strcmp(name, "faults") == 0;
 }
 
 static void free_entry(nv_setup_entry *entry)
@@ -23,7 +21,7 @@ static void free_entry(nv_setup_entry *entry)
 static void drop_replaced(nvsim_setup *setup, const nv_setup_entry *later)
 {
     bool is_option = later->kind == NV_ENTRY_OPTION;
-    if (is_option && nv_option_adds_up(later->name))
+    if (is_option && nv_key_adds_up(later->name))
         return;
     for (size_t i = 0; i < setup->count; i++) {
         nv_setup_entry *entry = &setup->entries[i];
@@ -57,9 +55,14 @@ static void add(nvsim_setup *setup, const char *function, nv_entry_kind kind, co
     setup->entries[setup->count++] = entry;
 }
 
+nvsim_setup *nvsim_setup_empty(void)
+{
+    return calloc(1, sizeof(nvsim_setup));
+}
+
 nvsim_setup *nvsim_setup_create(const char *topology)
 {
-    nvsim_setup *setup = calloc(1, sizeof *setup);
+    nvsim_setup *setup = nvsim_setup_empty();
     add(setup, __func__, NV_ENTRY_OPTION, "topology", topology, 0);
     return setup;
 }

@@ -24,7 +24,4 @@ struct nvsim_setup {
     nv_error error; /* of the first call that could not be noted */
 };
 
-/* Whether the values of this option collect in a list. */
-bool nv_option_adds_up(const char *name);
-
 #endif

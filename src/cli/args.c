@@ -1,32 +1,39 @@
-#include "cli/command.h"
+/* Turns the words of a command line into a configuration, by the command's option table. */
+#include "cli/args.h"
 
 #include "base/text/suggest.h"
 
+#include <stdio.h>
 #include <string.h>
 
 typedef struct {
     const nv_command *command;
-    nv_options options;
+    nv_accepted_options options;
     char *const *words;
     int words_left;
     cJSON *values;
 } parser;
 
-nv_options nv_command_options(const nv_command *command)
+nv_operand_form nv_operands_of(const nv_command *command)
 {
-    nv_options options = {0};
-    for (size_t i = 0; i < NV_MAX_OPTION_GROUPS && command->groups[i]; i++)
-        for (const nv_option *option = command->groups[i]->options; option->name; option++)
-            NV_PUSH(options, option);
-    return options;
+    nv_operand_form form = {""};
+    NV_EACH_OPTION (option, command->groups) {
+        size_t used = strlen(form.text);
+        if (option->operand)
+            snprintf(form.text + used, sizeof form.text - used, option->missing ? "%s%s%s" : "%s[%s%s]",
+                     used > 0 ? " " : "", option->value, option->repeats ? "..." : "");
+    }
+    return form;
 }
 
-char *nv_option_key(const nv_option *option)
+bool nv_takes_topology(const nv_command *command)
 {
-    char *key = nv_strdup(option->name);
-    for (char *dash; (dash = strchr(key, '-'));)
-        *dash = '_';
-    return key;
+    return nv_option_find(command->groups, "topology") != NULL;
+}
+
+bool nv_is_shown(nv_option_table table, const nv_option *option)
+{
+    return option->help && nv_option_find(table, option->key) == option;
 }
 
 static const char *next_word(parser *state)
@@ -38,9 +45,9 @@ static const char *next_word(parser *state)
 static bool unknown_option(const parser *state, const char *typed, nv_error *error)
 {
     nv_strings names = {0};
-    for (uint32_t i = 0; i < state->options.count; i++)
-        if (state->options.items[i]->help)
-            nv_strings_add(&names, state->options.items[i]->name);
+    NV_EACH_OPTION (option, state->options.groups)
+        if (option->help)
+            nv_strings_add(&names, nv_flag_name(option->key).text);
     NV_PUSH(names, NULL);
     const char *name = typed + strspn(typed, "-");
     const char *nearest = strlen(name) > 1 ? nv_nearest(name, (const char *const *)names.items) : NULL;
@@ -55,12 +62,7 @@ static bool unknown_option(const parser *state, const char *typed, nv_error *err
 
 static void store(parser *state, const nv_option *option, cJSON *value)
 {
-    char *key = nv_option_key(option);
-    if (option->repeats)
-        nv_config_append(state->values, key, value);
-    else
-        nv_config_put(state->values, key, value);
-    free(key);
+    (option->repeats ? nv_config_append : nv_config_put)(state->values, option->key, value);
 }
 
 /* `attached` is the value that came in the same word as the option, or NULL. */
@@ -81,7 +83,8 @@ static bool take_option(parser *state, const nv_option *option, const char *type
         value = next_word(state);
     if (!value || !*value)
         return nv_fail(error, NV_BAD_INPUT, "%s needs a value: %s %s", typed, typed, option->value);
-    if (option->choices) {
+    /* A choice is stored in its own spelling, so that a sweep is the same study however it is typed. */
+    if (option->type == &nv_choice_option && !option->hint) {
         uint32_t choice = 0;
         if (!nv_parse_choice(value, "value", option->choices, &choice, error))
             return nv_fail_in(error, "%s", typed);
@@ -91,25 +94,17 @@ static bool take_option(parser *state, const nv_option *option, const char *type
     return true;
 }
 
-/* Underscores count as dashes, so that a key of a saved result can be typed as it stands. */
 static const nv_option *find_long(const parser *state, const char *name)
 {
-    for (uint32_t i = 0; i < state->options.count; i++) {
-        const char *known = state->options.items[i]->name;
-        size_t same = 0;
-        while (name[same] && (name[same] == known[same] || (name[same] == '_' && known[same] == '-')))
-            same++;
-        if (!name[same] && !known[same])
-            return state->options.items[i];
-    }
-    return NULL;
+    const nv_option *option = nv_option_find(state->options.groups, name);
+    return option && (option->help || option->refusal) ? option : NULL;
 }
 
 static const nv_option *find_letter(const parser *state, char letter)
 {
-    for (uint32_t i = 0; i < state->options.count; i++)
-        if (state->options.items[i]->letter == letter)
-            return state->options.items[i];
+    NV_EACH_OPTION (option, state->options.groups)
+        if (option->letter == letter)
+            return option;
     return NULL;
 }
 
@@ -134,69 +129,45 @@ static bool take_word(parser *state, const char *word, nv_error *error)
     return ok;
 }
 
-static bool check_operands(const nv_command *command, const nv_strings *operands, nv_error *error)
+static bool take_operands(parser *state, const nv_strings *operands, nv_error *error)
 {
-    if (operands->count < command->min_operands)
-        return nv_fail(error, NV_BAD_INPUT, "'nvsim %s' needs %s%s; see 'nvsim %s --help'", command->name,
-                       command->operands,
-                       operands->count == 0 && strstr(command->operands, "TOPOLOGY")
-                           ? ", where TOPOLOGY is a file or a machine that 'nvsim info' lists"
-                           : "",
-                       command->name);
-    if (operands->count > command->max_operands)
-        return nv_fail(error, NV_BAD_INPUT, "unexpected argument '%s'; the form is 'nvsim %s %s [OPTION]...'",
-                       operands->items[command->max_operands], command->name, command->operands);
-    return true;
-}
-
-static void record_operands(const nv_command *command, const nv_strings *operands, cJSON *values)
-{
-    const char *form = command->operands;
-    for (uint32_t i = 0; i < operands->count && *form; i++) {
-        form += strspn(form, " [");
-        if (strncmp(form, "TOPOLOGY", strlen("TOPOLOGY")) == 0)
-            nv_config_put(values, "topology", cJSON_CreateString(operands->items[i]));
-        else if (strncmp(form, "JOB", strlen("JOB")) == 0)
-            nv_config_put(values, "job", cJSON_CreateString(operands->items[i]));
-        form += strcspn(form, " ");
+    const nv_command *command = state->command;
+    uint32_t taken = 0;
+    NV_EACH_OPTION (option, command->groups) {
+        if (!option->operand)
+            continue;
+        if (option->missing && taken == operands->count)
+            return nv_fail(error, NV_BAD_INPUT, "'nvsim %s' needs %s%s; see 'nvsim %s --help'", command->name,
+                           nv_operands_of(command).text,
+                           taken == 0 && nv_takes_topology(command)
+                               ? ", where TOPOLOGY is a file or a machine that 'nvsim info' lists"
+                               : "",
+                           command->name);
+        uint32_t most = !option->repeats ? 1 : option->max > 0 ? (uint32_t)option->max : UINT32_MAX;
+        for (uint32_t i = 0; i < most && taken < operands->count; i++)
+            store(state, option, cJSON_CreateString(operands->items[taken++]));
     }
+    return taken == operands->count ||
+           nv_fail(error, NV_BAD_INPUT, "unexpected argument '%s'; the form is 'nvsim %s %s [OPTION]...'",
+                   operands->items[taken], command->name, nv_operands_of(command).text);
 }
 
-bool nv_args_parse(const nv_command *command, int count, char *const *words, nv_args *args, nv_error *error)
+bool nv_args_parse(const nv_command *command, int count, char *const *words, cJSON *values, nv_error *error)
 {
-    parser state = {.command = command, .words = words, .words_left = count, .values = cJSON_CreateObject()};
-    *args = (nv_args){.options.values = state.values};
-    state.options = nv_command_options(command);
-
+    parser state = {command, nv_command_options(command), words, count, values};
+    nv_strings operands = {0};
     bool ok = true;
     bool options_ended = false;
     while (ok && state.words_left > 0) {
         const char *word = next_word(&state);
         if (options_ended || word[0] != '-' || !word[1])
-            nv_strings_add(&args->operands, word);
+            nv_strings_add(&operands, word);
         else if (strcmp(word, "--") == 0)
             options_ended = true;
         else
             ok = take_word(&state, word, error);
     }
-    free(state.options.items);
-    record_operands(command, &args->operands, state.values);
-    return ok && check_operands(command, &args->operands, error);
-}
-
-void nv_args_free(nv_args *args)
-{
-    nv_strings_free(&args->operands);
-    cJSON_Delete((cJSON *)args->options.values);
-    *args = (nv_args){0};
-}
-
-const char *nv_args_text(const nv_args *args, const char *key)
-{
-    return cJSON_GetStringValue(nv_config_find(&args->options, key));
-}
-
-bool nv_args_has(const nv_args *args, const char *key)
-{
-    return nv_config_find(&args->options, key) != NULL;
+    ok = ok && take_operands(&state, &operands, error);
+    nv_strings_free(&operands);
+    return ok;
 }

@@ -1,3 +1,4 @@
+/* Writes --help from the table of commands and their options. */
 #include "cli/help.h"
 
 #include <string.h>
@@ -30,7 +31,10 @@ const char *const nv_help_statuses[NV_SYSTEM_ERROR + 1] = {
 void nv_help_meaning(nv_text *text, const nv_option *option)
 {
     nv_text_add(text, "%s", option->help);
-    for (const char *const *choice = option->choices; choice && *choice; choice++) {
+    bool is_choice = option->type == &nv_choice_option;
+    if (option->by_default && !is_choice && !option->render)
+        nv_text_add(text, " (default %s)", option->by_default);
+    for (const char *const *choice = option->choices; is_choice && *choice; choice++) {
         const char *before = choice == option->choices ? ": " : choice[1] ? ", " : " or ";
         bool is_default = option->by_default && strcmp(*choice, option->by_default) == 0;
         nv_text_add(text, "%s%s%s", before, *choice, is_default ? " (default)" : "");
@@ -71,9 +75,9 @@ static void add_option(nv_text *text, const nv_option *option)
 {
     nv_text term = {0};
     if (option->letter)
-        nv_text_add(&term, "-%c, --%s", option->letter, option->name);
+        nv_text_add(&term, "-%c, --%s", option->letter, nv_flag_name(option->key).text);
     else
-        nv_text_add(&term, "    --%s", option->name);
+        nv_text_add(&term, "    --%s", nv_flag_name(option->key).text);
     if (option->value)
         nv_text_add(&term, " %s", option->value);
 
@@ -93,15 +97,19 @@ static void add_examples(nv_text *text, const nv_example *examples)
 
 void nv_help_command(nv_text *text, const nv_command *command)
 {
-    nv_text_add(text, "Usage: nvsim %s %s [OPTION]...\n\n", command->name, command->operands);
+    nv_text_add(text, "Usage: nvsim %s %s [OPTION]...\n\n", command->name, nv_operands_of(command).text);
     add_wrapped(text, command->description, 0);
-    if (strstr(command->operands, "TOPOLOGY"))
+    if (nv_takes_topology(command))
         nv_text_add(text, "\n%s\n", nv_help_topology);
-    for (size_t i = 0; i < NV_MAX_OPTION_GROUPS && command->groups[i]; i++) {
-        nv_text_add(text, "\n%s:\n", command->groups[i]->title);
-        for (const nv_option *option = command->groups[i]->options; option->name; option++)
-            if (option->help)
-                add_option(text, option);
+    nv_accepted_options accepted = nv_command_options(command);
+    const nv_option_group *titled = NULL;
+    NV_EACH_OPTION (option, accepted.groups) {
+        if (!nv_is_shown(accepted.groups, option))
+            continue;
+        if (titled != *option_group)
+            nv_text_add(text, "\n%s:\n", (*option_group)->title);
+        titled = *option_group;
+        add_option(text, option);
     }
     add_examples(text, command->examples);
 }

@@ -1,4 +1,4 @@
-#include "base/text/suggest.h"
+/* The program: finds the command, runs it on the terminal, and turns its outcome into the exit status. */
 #include "cli/help.h"
 #include "cli/terminal.h"
 
@@ -14,21 +14,11 @@ static bool asks_for_help(const char *word)
 
 static const nv_command *find_command(const char *name, nv_error *error)
 {
-    NV_ARRAY(const char *) names = {0};
-    const nv_command *found = NULL;
-    for (const nv_command *const *command = nv_commands; *command; command++) {
-        NV_PUSH(names, (*command)->name);
-        if (strcmp((*command)->name, name) == 0)
-            found = *command;
-    }
-    NV_PUSH(names, NULL);
+    const nv_command *found = nv_command_find(name, error);
     if (!found && name[0] == '-')
         nv_fail(error, NV_BAD_INPUT, "'%s' comes before any command; see 'nvsim --help'", name);
     else if (!found && strpbrk(name, "/._"))
         nv_fail(error, NV_BAD_INPUT, "unknown command '%s'; did you mean 'nvsim run %s'?", name, name);
-    else if (!found)
-        nv_fail_unknown(error, "command", name, names.items);
-    free(names.items);
     return found;
 }
 
@@ -62,9 +52,21 @@ static bool run_command(const nv_command *command, int count, char *const *words
         if (strcmp(words[i], "--version") == 0)
             return print_version(error);
     }
-    nv_args args;
-    bool ok = nv_args_parse(command, count, words, &args, error) && command->run(&args, error);
-    nv_args_free(&args);
+    cJSON *values = cJSON_CreateObject();
+    const nv_config config = {.values = values};
+    nv_terminal terminal = {0};
+    const nv_console console = nv_terminal_console(&terminal);
+    nv_study *study = nv_args_parse(command, count, words, values, error)
+                          ? nv_study_create(command, &config, &console, error)
+                          : NULL;
+    bool ok = study && nv_study_execute(study, error);
+    nv_terminal_clear(&terminal);
+    if (ok && study->outcome.status != NV_OK) {
+        *error = study->outcome;
+        ok = false;
+    }
+    nv_study_free(study);
+    cJSON_Delete(values);
     return ok;
 }
 

@@ -1,4 +1,5 @@
-#include "cli/command.h"
+/* Writes the shells' completion from the table of commands and their options. */
+#include "cli/args.h"
 #include "cli/manual.h"
 #include "hardware/shipped.h"
 
@@ -16,27 +17,17 @@ static value_kind kind_of_value(const nv_option *option)
 {
     if (!option->value)
         return TAKES_NOTHING;
-    if (option->choices || option->offers)
+    if (option->choices)
         return TAKES_WORD;
-    if (strcmp(option->value, "FILE") == 0 || strstr(option->value, ".json"))
+    if (option->is_input || option->render)
         return TAKES_FILE;
     return strcmp(option->value, "DIR") == 0 ? TAKES_FOLDER : TAKES_TEXT;
-}
-
-static bool takes_topology(const nv_command *command)
-{
-    return strstr(command->operands, "TOPOLOGY") != NULL;
 }
 
 static void add_words(nv_text *out, const char *const *words)
 {
     for (const char *const *word = words; *word; word++)
         nv_text_add(out, "%s%s", word == words ? "" : " ", *word);
-}
-
-static void add_values(nv_text *out, const nv_option *option)
-{
-    add_words(out, option->choices ? option->choices : option->offers);
 }
 
 static void add_machines(nv_text *out)
@@ -64,11 +55,10 @@ static void add_brief(nv_text *out, const char *help, const char *special)
 static void add_each_option(nv_text *out, const nv_command *command,
                             void (*add)(nv_text *, const nv_command *, const nv_option *))
 {
-    nv_options options = nv_command_options(command);
-    for (uint32_t i = 0; i < options.count; i++)
-        if (options.items[i]->help)
-            add(out, command, options.items[i]);
-    free(options.items);
+    nv_accepted_options accepted = nv_command_options(command);
+    NV_EACH_OPTION (option, accepted.groups)
+        if (nv_is_shown(accepted.groups, option))
+            add(out, command, option);
 }
 
 /* ---- bash ---- */
@@ -79,7 +69,7 @@ static void add_bash_value(nv_text *out, const nv_option *option)
         [TAKES_NOTHING] = "", [TAKES_TEXT] = ":text", [TAKES_FILE] = ":file", [TAKES_FOLDER] = ":folder"};
     nv_text_add(out, "']='");
     if (kind_of_value(option) == TAKES_WORD)
-        add_values(out, option);
+        add_words(out, option->choices);
     else
         nv_text_add(out, "%s", marks[kind_of_value(option)]);
     nv_text_add(out, "'\n");
@@ -87,7 +77,7 @@ static void add_bash_value(nv_text *out, const nv_option *option)
 
 static void add_bash_option(nv_text *out, const nv_command *command, const nv_option *option)
 {
-    nv_text_add(out, "    ['%s --%s", command->name, option->name);
+    nv_text_add(out, "    ['%s --%s", command->name, nv_flag_name(option->key).text);
     add_bash_value(out, option);
     if (option->letter) {
         nv_text_add(out, "    ['%s -%c", command->name, option->letter);
@@ -101,7 +91,7 @@ void nv_write_bash_tables(nv_text *out)
     add_machines(out);
     nv_text_add(out, "'\n_nvsim_operands=(\n");
     for (const nv_command *const *command = nv_commands; *command; command++)
-        nv_text_add(out, "    [%s]='%s'\n", (*command)->name, (*command)->operands);
+        nv_text_add(out, "    [%s]='%s'\n", (*command)->name, nv_operands_of(*command).text);
     nv_text_add(out, ")\n_nvsim_options=(\n");
     for (const nv_command *const *command = nv_commands; *command; command++)
         add_each_option(out, *command, add_bash_option);
@@ -121,14 +111,14 @@ static void add_zsh_option(nv_text *out, const nv_command *command, const nv_opt
     const char *joint = option->value ? "=" : "";
     nv_text_add(out, " \\\n        %s", option->repeats ? "'*'" : "");
     if (option->letter)
-        nv_text_add(out, "{-%c,--%s%s}\"[", option->letter, option->name, joint);
+        nv_text_add(out, "{-%c,--%s%s}\"[", option->letter, nv_flag_name(option->key).text, joint);
     else
-        nv_text_add(out, "--%s%s\"[", option->name, joint);
+        nv_text_add(out, "--%s%s\"[", nv_flag_name(option->key).text, joint);
     add_brief(out, option->help, ZSH_SPECIAL);
     nv_text_add(out, "]");
     if (kind == TAKES_WORD) {
         nv_text_add(out, ":%s:(", option->value);
-        add_values(out, option);
+        add_words(out, option->choices);
         nv_text_add(out, ")");
     } else if (kind != TAKES_NOTHING) {
         nv_text_add(out, ":%s:%s", option->value, actions[kind]);
@@ -150,7 +140,7 @@ void nv_write_zsh_completion(nv_text *out)
                      "shift words\n((CURRENT--))\ncase $words[1] in\n");
     for (const nv_command *const *command = nv_commands; *command; command++) {
         nv_text_add(out, "%s)\n    _arguments --help%s '*:file:_files'", (*command)->name,
-                    takes_topology(*command) ? " '1:topology:_nvsim_topology'" : "");
+                    nv_takes_topology(*command) ? " '1:topology:_nvsim_topology'" : "");
         add_each_option(out, *command, add_zsh_option);
         nv_text_add(out, "\n    ;;\n");
     }
@@ -168,13 +158,13 @@ static void add_fish_option(nv_text *out, const nv_command *command, const nv_op
                                             [TAKES_WORD] = " -x",
                                             [TAKES_FILE] = " -r -F",
                                             [TAKES_FOLDER] = " -x -a '(__fish_complete_directories)'"};
-    nv_text_add(out, "complete -c nvsim -n '__nvsim_is %s' -l %s%s", command->name, option->name,
-                arguments[kind_of_value(option)]);
+    nv_text_add(out, "complete -c nvsim -n '__nvsim_is %s' -l %s%s", command->name,
+                nv_flag_name(option->key).text, arguments[kind_of_value(option)]);
     if (option->letter)
         nv_text_add(out, " -s %c", option->letter);
     if (kind_of_value(option) == TAKES_WORD) {
         nv_text_add(out, " -a '");
-        add_values(out, option);
+        add_words(out, option->choices);
         nv_text_add(out, "'");
     }
     nv_text_add(out, " -d \"");
@@ -191,7 +181,7 @@ void nv_write_fish_completion(nv_text *out)
         nv_text_add(out, "\ncomplete -c nvsim -n __nvsim_is -f -a %s -d \"", (*command)->name);
         add_brief(out, (*command)->summary, FISH_SPECIAL);
         nv_text_add(out, "\"\n");
-        if (takes_topology(*command)) {
+        if (nv_takes_topology(*command)) {
             nv_text_add(out, "complete -c nvsim -n '__nvsim_is %s' -a '", (*command)->name);
             add_machines(out);
             nv_text_add(out, "'\n");

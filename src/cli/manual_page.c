@@ -1,3 +1,4 @@
+/* Writes the man page from the table of commands and their options. */
 #include "cli/help.h"
 #include "cli/manual.h"
 
@@ -32,7 +33,7 @@ static void add_option(nv_text *out, const nv_option *option)
     nv_text_add(out, ".TP\n");
     if (option->letter)
         nv_text_add(out, "\\fB\\-%c\\fR, ", option->letter);
-    add_line(out, "\\fB\\-\\-", option->name, option->value ? "\\fR \\c" : "\\fR");
+    add_line(out, "\\fB\\-\\-", nv_flag_name(option->key).text, option->value ? "\\fR \\c" : "\\fR");
     if (option->value)
         add_line(out, "\\fI", option->value, "\\fR");
     nv_text meaning = {0};
@@ -49,28 +50,33 @@ static void add_examples(nv_text *out, const nv_example *examples)
     }
 }
 
-/* The first command that has this group of options. */
+/* The first command that has this group among its own. */
 static const nv_command *first_with(const nv_option_group *group)
 {
     for (const nv_command *const *command = nv_commands; *command; command++)
-        for (size_t i = 0; i < NV_MAX_OPTION_GROUPS; i++)
-            if ((*command)->groups[i] == group)
+        for (nv_option_table own = (*command)->groups; *own; own++)
+            if (*own == group)
                 return *command;
     return NULL;
 }
 
-/* A group that commands share is explained once, and after that only listed. */
-static void add_group(nv_text *out, const nv_command *command, const nv_option_group *group)
+/* A group that commands share is explained once, and elsewhere only listed. */
+static void add_group(nv_text *out, const nv_command *command, nv_option_table table,
+                      const nv_option_group *group)
 {
     const nv_command *first = first_with(group);
-    add_line(out, ".SS \"", group->title, "\"");
-    for (const nv_option *option = group->options; option->name; option++) {
-        if (option->help && first == command)
+    uint32_t shown = 0;
+    for (const nv_option *option = group->rows; option->key; option++) {
+        if (!nv_is_shown(table, option))
+            continue;
+        if (shown++ == 0)
+            add_line(out, ".SS \"", group->title, "\"");
+        if (first == command)
             add_option(out, option);
-        else if (option->help)
-            add_line(out, "\\fB\\-\\-", option->name, "\\fR,");
+        else
+            add_line(out, "\\fB\\-\\-", nv_flag_name(option->key).text, "\\fR,");
     }
-    if (first && first != command)
+    if (shown > 0 && first && first != command)
         add_line(out, "as for \\fBnvsim ", first->name, "\\fR.");
 }
 
@@ -80,10 +86,11 @@ static void add_command(nv_text *out, const nv_command *command)
     for (const char *letter = command->name; *letter; letter++)
         nv_text_add(out, "%c", toupper((unsigned char)*letter));
     add_line(out, "\n\\fBnvsim ", command->name, "\\fR");
-    add_line(out, "\\fI", command->operands, "\\fR [\\fIOPTION\\fR]...");
+    add_line(out, "\\fI", nv_operands_of(command).text, "\\fR [\\fIOPTION\\fR]...");
     add_line(out, ".PP\n", command->description, "");
-    for (size_t i = 0; i < NV_MAX_OPTION_GROUPS && command->groups[i]; i++)
-        add_group(out, command, command->groups[i]);
+    nv_accepted_options accepted = nv_command_options(command);
+    for (nv_option_table group = accepted.groups; *group; group++)
+        add_group(out, command, accepted.groups, *group);
     nv_text_add(out, ".SS Examples\n");
     add_examples(out, command->examples);
 }

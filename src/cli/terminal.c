@@ -1,10 +1,10 @@
+/* A study's console on stdout and stderr, with a progress bar. */
 #include "cli/terminal.h"
 
 #include "report/escape.h"
 #include "report/output.h"
 
 #include <errno.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -46,35 +46,6 @@ static void say(const char *prefix, const char *message)
     nv_text_free(&lines);
 }
 
-static void say_formatted(const char *prefix, const char *format, va_list arguments)
-{
-    char message[2048];
-    vsnprintf(message, sizeof message, format, arguments);
-    say(prefix, message);
-}
-
-void nv_note(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    say_formatted("nvsim: ", format, arguments);
-    va_end(arguments);
-}
-
-void nv_warn(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    say_formatted("nvsim: warning: ", format, arguments);
-    va_end(arguments);
-}
-
-void nv_warn_all(const nv_strings *warnings)
-{
-    for (uint32_t i = 0; i < warnings->count; i++)
-        nv_warn("%s", warnings->items[i]);
-}
-
 void nv_print_error(const nv_error *error)
 {
     if (error->message[0])
@@ -88,11 +59,14 @@ static double now_s(void)
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
-nv_progress nv_progress_start(const char *label)
+static void begin_stage(void *self, const char *label)
 {
-    const char *terminal = getenv("TERM");
-    bool enabled = isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0);
-    return (nv_progress){.label = label, .enabled = enabled, .started_s = now_s()};
+    nv_terminal *bar = self;
+    const char *name = getenv("TERM");
+    nv_terminal_clear(bar);
+    bar->enabled = isatty(STDERR_FILENO) && !(name && strcmp(name, "dumb") == 0);
+    bar->started_s = now_s();
+    snprintf(bar->label, sizeof bar->label, "%s", label);
 }
 
 static void add_time_left(nv_text *line, double left_s)
@@ -113,9 +87,9 @@ static int terminal_width(void)
     return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
 }
 
-void nv_progress_update(void *progress, double done_share)
+static void draw_progress(void *self, double done_share)
 {
-    nv_progress *bar = progress;
+    nv_terminal *bar = self;
     double elapsed_s = now_s() - bar->started_s;
     if (!bar->enabled || elapsed_s < QUIET_START_S || (bar->visible && elapsed_s - bar->drawn_s < REDRAW_S))
         return;
@@ -133,9 +107,29 @@ void nv_progress_update(void *progress, double done_share)
     bar->drawn_s = elapsed_s;
 }
 
-void nv_progress_clear(nv_progress *progress)
+void nv_terminal_clear(nv_terminal *terminal)
 {
-    if (progress->visible)
+    if (terminal->visible)
         fputs(CLEAR_LINE, stderr);
-    progress->visible = false;
+    terminal->visible = false;
+}
+
+static bool print(void *self, const nv_text *text, nv_error *error)
+{
+    nv_terminal_clear(self);
+    return nv_print(text, error);
+}
+
+static void remark(void *self, nv_remark_kind kind, const char *message)
+{
+    static const char *const prefixes[] = {[NV_REMARK_NOTE] = "nvsim: ",
+                                           [NV_REMARK_WARNING] = "nvsim: warning: ",
+                                           [NV_REMARK_ERROR] = "nvsim: error: "};
+    nv_terminal_clear(self);
+    say(prefixes[kind], message);
+}
+
+nv_console nv_terminal_console(nv_terminal *terminal)
+{
+    return (nv_console){terminal, NV_FORMAT_TABLE, print, remark, begin_stage, draw_progress};
 }

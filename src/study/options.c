@@ -1,50 +1,55 @@
-/* The options that every command that simulates shares. */
-#include "study/run/run.h"
-
+/* The options that commands share: the machine, and how it is simulated. */
 #include "sim/faults/fault.h"
+#include "study/study.h"
 
-bool nv_sim_options_read(const nv_config *config, nv_sim_options *options, nv_error *error)
+const nv_option_group nv_topology_operand = {
+    .rows =
+        (const nv_option[]){
+            NV_TOPOLOGY_ROW(.value = "TOPOLOGY",
+                            .missing = "no \"topology\" is given; name a file or a shipped machine"),
+            {0},
+        },
+};
+
+const nv_option_group nv_machine_options = {
+    .title = "Machine",
+    .rows =
+        (const nv_option[]){
+            {"set", NV_FIELD(texts, nv_study, settings), .saved = NV_SAVED_ALWAYS, .repeats = true,
+             .value = "PATH=VALUE",
+             .help = "override a parameter, such as nodes=4, nvlink.generation=5 or nvlink.ber=1e-6 "
+                     "('nvsim info TOPOLOGY --parameters' lists them)"},
+            {0},
+        },
+};
+
+static bool read_fault_files(void *self, const nv_config *config, nv_error *error)
 {
-    *options = (nv_sim_options){.seed = 1};
-    uint32_t fidelity = options->fidelity;
-    nv_strings files = {0};
-    bool ok = nv_config_choice(config, "fidelity", nv_fidelity_names, &fidelity, error) &&
-              nv_config_whole(config, "seed", &options->seed, error) &&
-              nv_config_count(config, "jobs", 0, NV_MAX_JOBS, &options->jobs, error) &&
-              nv_config_all(config, "fault", &options->faults, error) &&
-              nv_config_all(config, "faults", &files, error);
-    options->fidelity = (nv_fidelity)fidelity;
-    for (uint32_t i = 0; ok && i < files.count; i++)
-        ok = nv_fault_file_read(files.items[i], &options->faults, error);
-    nv_strings_free(&files);
-    return ok;
+    (void)config;
+    nv_study *study = self;
+    for (uint32_t i = 0; i < study->fault_files.count; i++)
+        if (!nv_fault_file_read(study->fault_files.items[i], &study->sim.faults, error))
+            return false;
+    return true;
 }
 
-void nv_sim_options_write(const nv_sim_options *options, cJSON *config)
-{
-    cJSON_AddStringToObject(config, "fidelity", nv_fidelity_names[options->fidelity]);
-    nv_config_add_strings(config, "fault", &options->faults);
-    cJSON_AddNumberToObject(config, "seed", (double)options->seed);
-}
-
-bool nv_config_source(const nv_config *config, const char **source, nv_error *error)
-{
-    *source = NULL;
-    if (!nv_config_text(config, "topology", source, error))
-        return false;
-    if (*source)
-        return true;
-    nv_fail(error, NV_BAD_INPUT, "no \"topology\" is given; name a file or a shipped machine");
-    return config->origin ? nv_json_fail_in(config->origin, error) : false;
-}
-
-nv_topology *nv_config_topology(const nv_config *config, nv_error *error)
-{
-    const char *source = NULL;
-    nv_strings settings = {0};
-    nv_topology *topology = NULL;
-    if (nv_config_source(config, &source, error) && nv_config_all(config, "set", &settings, error))
-        topology = nv_topology_load(source, &settings, error);
-    nv_strings_free(&settings);
-    return topology;
-}
+const nv_option_group nv_simulation_options = {
+    "Simulation",
+    (const nv_option[]){
+        {"fidelity", NV_FIELD(choice, nv_study, sim.fidelity), .choices = nv_fidelity_names,
+         .by_default = "auto", .saved = NV_SAVED_ALWAYS, .value = "GRAIN",
+         .help = "the unit of simulation, where finer is slower and auto takes the finest that is quick"},
+        {"fault", NV_FIELD(texts, nv_study, sim.faults), .choices = nv_fault_kind_names,
+         .saved = NV_SAVED_ALWAYS, .repeats = true, .value = "SPEC",
+         .help =
+             "inject KIND[,on=TARGET][,at=TIME][,for=TIME][,rate=X]. KIND is ber (also takes to=, over=), "
+             "burst (length=, gap=), link_flap (outage=), lane_down, link_down, switch_down or gpu_down. "
+             "TARGET is such as gpu0, gpu0/link3, gpu0/link3/lane1 or nvswitch2, with * as a wildcard"},
+        {"faults", NV_FIELD(texts, nv_study, fault_files), .saved = NV_SAVED_NEVER, .repeats = true,
+         .is_input = true, .value = "FILE", .help = "inject a JSON list of faults"},
+        NV_SEED_ROW,
+        NV_JOBS_ROW,
+        {0},
+    },
+    .finish = read_fault_files,
+};

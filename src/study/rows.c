@@ -1,29 +1,9 @@
-#include "study/study.h"
+/* Flattens a document into rows, and matches the rows of two documents. */
+#include "study/rows.h"
 
-#include "base/random.h"
-#include "base/units.h"
 #include "report/fields.h"
 
 #include <string.h>
-
-const nv_study_kind *const nv_study_kinds[] = {&nv_run_study, &nv_train_study, &nv_availability_study, NULL};
-const char *const nv_study_names[] = {"run", "train", "availability", NULL};
-
-const nv_study_kind *nv_study_kind_of(const char *format)
-{
-    for (const nv_study_kind *const *kind = nv_study_kinds; *kind; kind++)
-        if (strcmp((*kind)->format, format) == 0)
-            return *kind;
-    return NULL;
-}
-
-bool nv_is_listed(const char *const *names, const char *name)
-{
-    for (; *names; names++)
-        if (strcmp(*names, name) == 0)
-            return true;
-    return false;
-}
 
 /* A result that is its own row also holds these, which are about the document. */
 static cJSON *flatten_findings(const cJSON *result)
@@ -38,66 +18,48 @@ static cJSON *flatten_findings(const cJSON *result)
     return row;
 }
 
-cJSON *nv_study_rows(const nv_study_kind *kind, const cJSON *result)
+cJSON *nv_result_rows(const cJSON *document, const char *key)
 {
     cJSON *rows = cJSON_CreateArray();
-    if (result && !kind->rows) {
-        cJSON_AddItemToArray(rows, flatten_findings(result));
+    if (document && !key) {
+        cJSON_AddItemToArray(rows, flatten_findings(document));
         return rows;
     }
-    const cJSON *list = nv_member(result, kind->rows);
+    const cJSON *list = nv_member(document, key);
     for (const cJSON *row = cJSON_IsArray(list) ? list->child : NULL; row; row = row->next)
         cJSON_AddItemToArray(rows, cJSON_IsObject(row) ? nv_report_flatten(row) : cJSON_CreateObject());
     return rows;
 }
 
-bool nv_study_row_failed(const cJSON *row)
+bool nv_row_has_failed(const cJSON *row)
 {
     const char *status = cJSON_GetStringValue(nv_member(row, "status"));
     return status && strcmp(status, "failed") == 0;
 }
 
-const char *nv_study_failure(const cJSON *rows)
+const char *nv_rows_failure(const cJSON *rows)
 {
     for (const cJSON *row = rows->child; row; row = row->next) {
         const char *cause = cJSON_GetStringValue(nv_member(row, "error"));
-        if (nv_study_row_failed(row))
+        if (nv_row_has_failed(row))
             return cause ? cause : "the job could not finish";
     }
     return NULL;
 }
 
-uint64_t nv_study_row_id(const nv_study_kind *kind, const cJSON *row, nv_map *seen)
+uint32_t nv_row_identity(const nv_command *command, const cJSON *row, nv_interner *points, nv_map *seen)
 {
-    uint64_t hash = 0;
-    for (const char *const *field = kind->key_fields; field && *field; field++)
-        hash = nv_digest_json(hash, nv_member(row, *field));
-    uint32_t last = nv_map_get(seen, hash);
-    uint32_t occurrence = last == NV_NONE ? 0 : last + 1;
-    nv_map_put(seen, hash, occurrence);
-    return nv_hash_more(hash, occurrence);
-}
-
-uint64_t nv_digest_text(uint64_t hash, const char *text)
-{
-    for (; *text; text++)
-        hash = nv_hash_more(hash, (unsigned char)*text);
-    return nv_hash_more(hash, 0);
-}
-
-uint64_t nv_digest_json(uint64_t hash, const cJSON *value)
-{
-    if (cJSON_IsString(value))
-        return nv_digest_text(hash, value->valuestring);
-    if (cJSON_IsNumber(value))
-        return nv_digest_text(hash, nv_show_number(value->valuedouble).text);
-
-    uint64_t content = (uint64_t)cJSON_IsTrue(value);
-    for (const cJSON *item = value ? value->child : NULL; item; item = item->next) {
-        if (cJSON_IsObject(value))
-            content += nv_digest_json(nv_digest_text(0, item->string), item);
-        else
-            content = nv_digest_json(content, item);
+    nv_text name = {0};
+    for (const char *const *field = command->key_fields; field && *field; field++) {
+        nv_write_scalar(&name, nv_member(row, *field));
+        nv_text_add_bytes(&name, "", 1);
     }
-    return nv_hash_more(hash, content);
+    uint32_t first = nv_intern(points, nv_text_get(&name), name.length);
+    uint32_t last = nv_map_get(seen, first);
+    uint32_t occurrence = last == NV_NONE ? 0 : last + 1;
+    nv_map_put(seen, first, occurrence);
+    nv_text_add(&name, "%u", occurrence);
+    uint32_t identity = nv_intern(points, name.chars, name.length);
+    nv_text_free(&name);
+    return identity;
 }

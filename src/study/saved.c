@@ -1,19 +1,12 @@
+/* Reads and writes saved results, and turns the paths in them from one folder to another. */
 #include "study/saved.h"
 
 #include "base/text/file.h"
 #include "report/table.h"
+#include "study/study.h"
 
 #include <string.h>
 #include <sys/stat.h>
-
-bool nv_is_path_key(const char *key)
-{
-    static const char *const keys[] = {"topology", "job", "matrix", "faults"};
-    for (size_t i = 0; i < NV_COUNT(keys); i++)
-        if (strcmp(keys[i], key) == 0)
-            return true;
-    return false;
-}
 
 static bool is_regular_file(const char *path)
 {
@@ -175,7 +168,7 @@ bool nv_saved_result_read(const char *path, nv_saved_result *result, nv_error *e
         !nv_json_expect(config, NV_JSON_OBJECT, error))
         return false;
 
-    result->document = nv_json_to_cjson(result->source);
+    result->document = cJSON_Duplicate(&result->source->node, true);
     cJSON *values = cJSON_GetObjectItemCaseSensitive(result->document, "config");
     nv_resolve_paths(values, path);
     result->config = (nv_config){.values = values, .origin = config};

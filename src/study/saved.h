@@ -7,7 +7,7 @@
 
 typedef struct {
     nv_json *source;  /* as read, for messages */
-    cJSON *document;  /* with the paths in its "config" usable from the current folder */
+    cJSON *document;  /* a copy, with the paths in its "config" usable from the current folder */
     nv_config config; /* that member */
     const char *format;
 } nv_saved_result;
@@ -19,16 +19,13 @@ void nv_saved_result_free(nv_saved_result *result);
 /* Writes `document` as it should stand in the file `path`; with NULL, its paths stay as they are. */
 void nv_write_result(nv_text *out, const cJSON *document, const char *path);
 
-/* Whether a configuration's value for `key` names a file. */
-bool nv_is_path_key(const char *key);
-
 /* `path` as written in `file`, made usable from the current folder, for the caller to free. If nothing of
  * that name is beside the file, it stays as written: a shipped machine, or a path in redirected output. */
 char *nv_resolve_path(const char *file, const char *path);
-/* The same for every path in a configuration. */
+/* Applies nv_resolve_path to every path in a configuration. */
 void nv_resolve_paths(cJSON *config, const char *file);
 
-/* The reverse: `path`, usable from the current folder, as `file` should write it. */
+/* `path`, usable from the current folder, as `file` should write it. */
 char *nv_path_seen_from(const char *file, const char *path);
 
 #endif

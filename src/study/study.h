@@ -1,56 +1,207 @@
-/* A kind of study: what `sweep` and `check` need to know of run, train and availability. */
+/* Commands, and a study: one use of a command, from its options to its whole result. The command line, the
+ * library, `sweep` and `check` all go through here, so they get the same result. */
 #ifndef NV_STUDY_STUDY_H
 #define NV_STUDY_STUDY_H
 
-#include "base/map.h"
-#include "base/option/config.h"
+#include "base/option/option.h"
+#include "sim/simulate.h"
+#include "workload/job.h"
 
-/* Fields are named as in the flattened row (nv_report_flatten). Lists are NULL-terminated. */
+enum {
+    NV_MAX_OPTION_GROUPS = 32,
+    NV_MAX_EXAMPLES = 8,
+    NV_MAX_JOBS = 4096,
+};
+
+typedef enum {
+    NV_FORMAT_TABLE,
+    NV_FORMAT_JSON,
+    NV_FORMAT_CSV,
+} nv_report_format;
+
+typedef enum {
+    NV_REMARK_NOTE,
+    NV_REMARK_WARNING,
+    NV_REMARK_ERROR,
+} nv_remark_kind;
+
+/* Where a study speaks: a terminal, or the library's buffer. Only `print` is required. */
 typedef struct {
-    const char *name;   /* the command: "train" */
-    const char *format; /* of its result: "nvsim-train" */
-    /* All that a configuration may hold. "topology", "job", "matrix" and "faults" are paths, which the
-     * callers keep usable from the current folder. "jobs" limits the worker processes. */
-    const char *const *keys;
-    const char *rows;                 /* the result's list of rows, or NULL if the result is its one row */
+    void *self;
+    nv_report_format format; /* of the report, unless the options choose one */
+    bool (*print)(void *self, const nv_text *text, nv_error *error); /* standard output */
+    void (*remark)(void *self, nv_remark_kind kind, const char *message);
+    void (*begin_stage)(void *self, const char *label);
+    void (*progress)(void *self, double done_share); /* of the current stage */
+} nv_console;
+
+typedef struct nv_command nv_command;
+
+/* The first member of every command's own struct, to which the command's functions cast it. */
+typedef struct {
+    const nv_command *command;
+    const nv_config *config;
+    const nv_console *console; /* NULL under another command: it then prints and writes nothing */
+    bool only_validates;       /* it will be prepared and not run */
+
+    /* The options that commands share. */
+    char *source, *job_path; /* of the topology and of the job, or NULL */
+    nv_strings settings, fault_files;
+    nv_sim_options sim;
+    nv_report_format format;
+
+    /* Set by nv_study_load. */
+    nv_topology *topology;
+    nv_job job;
+
+    /* The result. */
+    cJSON *document;
+    const char *rows;      /* the document's list of rows, or NULL if it is its one row */
+    const cJSON *csv_rows; /* what CSV holds, if not those rows */
+    nv_strings warnings;
+    nv_strings closing_notes; /* said once everything is written */
+    nv_error outcome;         /* NV_OK; or a failed job or check, which is a result all the same */
+    bool reported;            /* the report needs no printing any more */
+} nv_study;
+
+typedef struct {
+    const char *command; /* "nvsim run dgx_h100" */
+    const char *purpose;
+} nv_example;
+
+struct nv_command {
+    const char *name;
+    const char *summary;     /* a phrase, for the list of commands */
+    const char *description; /* sentences, which help wraps */
+    nv_example examples[NV_MAX_EXAMPLES];
+    const nv_option_group *groups[NV_MAX_OPTION_GROUPS]; /* in the order of help and of a saved "config" */
+    bool passes_options_on; /* it also takes the options of every command in nv_repeatable_commands */
+    size_t study_bytes;     /* of its struct */
+
+    /* Loads the inputs, and finds whatever can be found wrong without simulating; or NULL. */
+    bool (*prepare)(nv_study *study, nv_error *error);
+    /* Makes the result; or NULL if there is only a file to render. After a failure, no output is written. */
+    bool (*run)(nv_study *study, nv_error *error);
+    void (*write_table)(nv_study *study, nv_text *table); /* the report for people; NULL if it has none */
+    void (*release)(nv_study *study);                     /* whatever its options do not own; or NULL */
+
+    const char *rows; /* nv_study.rows starts as this */
+    /* For repeatable commands. Fields are named as in the flattened row, and their lists end with NULL. */
+    const char *format;               /* of its document: "nvsim-train" */
     const char *const *key_fields;    /* tell its rows apart; a curve is the rows that share the first */
     const char *const *metric_fields; /* compared by check, and averaged over seeds by sweep */
+};
 
-    /* Finds whatever can be found wrong without simulating. */
-    bool (*validate)(const nv_config *config, nv_error *error);
-    /* The document that the command prints as JSON, whose "config" repeats the study when given back. A job
-     * that cannot finish is NULL with NV_JOB_FAILED, or a row whose "status" is "failed". */
-    cJSON *(*run)(const nv_config *config, nv_strings *warnings, nv_error *error);
-} nv_study_kind;
+/* ---- The table of commands (commands.c). Lists end with NULL. ---- */
 
-/* In one order, and NULL-terminated. */
-extern const nv_study_kind *const nv_study_kinds[];
-extern const char *const nv_study_names[];
+extern const nv_command *const nv_commands[];
+/* Those whose saved "config" repeats them, so that they work under sweep and check; and their names. */
+extern const nv_command *const nv_repeatable_commands[];
+extern const char *const nv_repeatable_names[];
 
-/* NULL if no kind has results of that format. */
-const nv_study_kind *nv_study_kind_of(const char *format);
+/* Fails with the nearest name if there is no such command. */
+const nv_command *nv_command_find(const char *name, nv_error *error);
 
-/* Whether `name` is in a NULL-terminated list, such as a kind's keys. */
-bool nv_is_listed(const char *const *names, const char *name);
+/* Every group that a command accepts: its own, then those that it passes on. Of rows with one key, the first
+ * counts. */
+typedef struct {
+    const nv_option_group *groups[NV_MAX_OPTION_GROUPS];
+} nv_accepted_options;
+nv_accepted_options nv_command_options(const nv_command *command);
 
-/* A new list of a result's rows, flattened. `result` may be NULL. */
-cJSON *nv_study_rows(const nv_study_kind *kind, const cJSON *result);
+/* The row of a key that a study file or a saved "config" may hold for this command, or NULL. */
+const nv_option *nv_config_option(const nv_command *command, const char *key);
+/* Fails at a member of `object` that is neither such a key nor among `also`, which may be NULL. */
+bool nv_check_config_keys(const nv_command *command, const nv_json *object, const char *const *also,
+                          nv_error *error);
+/* Whether such a key, of any repeatable command, names an input file. */
+bool nv_is_path_key(const char *key);
+/* Whether the values of this key add up, in any command. It never allocates. */
+bool nv_key_adds_up(const char *key);
 
-bool nv_study_row_failed(const cJSON *row);
+/* ---- Using a command (study.c) ---- */
 
-/* Why the job of one of these rows could not finish, or NULL if all did. */
-const char *nv_study_failure(const cJSON *rows);
+/* Reads the options, or returns NULL. `config` and `console` outlive the study. */
+nv_study *nv_study_create(const nv_command *command, const nv_config *config, const nv_console *console,
+                          nv_error *error);
+/* Prepares, checks the outputs, runs, and writes them. On true, study->outcome is the status. */
+bool nv_study_execute(nv_study *study, nv_error *error);
+void nv_study_free(nv_study *study);
 
-/* Equal for rows of different results that stand for the same point. Rows of one result can have the same key
- * fields, as sizes that round alike do, so `seen` counts them; it starts empty for each result. */
-uint64_t nv_study_row_id(const nv_study_kind *kind, const cJSON *row, nv_map *seen);
+/* Finds whatever can be found wrong with a repeatable command's options without simulating. */
+bool nv_command_validate(const nv_command *command, const nv_config *config, nv_error *error);
+/* A repeatable command's document, for the caller to free. A job that cannot finish is a row whose "status"
+ * is "failed", or NULL with NV_JOB_FAILED. */
+cJSON *nv_command_repeat(const nv_command *command, const nv_config *config, nv_strings *warnings,
+                         nv_error *error);
 
-/* Folds text, or a JSON value whatever the order of its keys, into a running hash. */
-uint64_t nv_digest_text(uint64_t hash, const char *text);
-uint64_t nv_digest_json(uint64_t hash, const cJSON *value);
+/* ---- For the commands themselves ---- */
 
-extern const nv_study_kind nv_run_study;
-extern const nv_study_kind nv_train_study;
-extern const nv_study_kind nv_availability_study;
+/* Loads study->topology, and study->job if one is named, sharing --set out between them. */
+bool nv_study_load(nv_study *study, nv_error *error);
+/* A new "config" for the study's document. */
+cJSON *nv_study_config(const nv_study *study);
+
+/* Adds those warnings that are new to the result, and shows them at once. */
+void nv_study_warn(nv_study *study, const char *format, ...) NV_PRINTF(2);
+void nv_study_warn_all(nv_study *study, const nv_strings *warnings);
+void nv_study_note(const nv_study *study, const char *format, ...) NV_PRINTF(2);
+
+typedef struct {
+    void (*update)(void *self, double done_share);
+    void *self;
+} nv_progress_hook;
+/* Starts a stage of the work, and returns where to report its progress. `update` is never NULL. */
+nv_progress_hook nv_study_stage(const nv_study *study, const char *label);
+
+/* ---- Outputs (output.c) ---- */
+
+/* The file that an option names, or NULL if it is absent or is standard output. */
+const char *nv_study_path(const nv_study *study, const char *key);
+/* Fails if an output cannot be written, or would replace an input or another output. */
+bool nv_study_check_outputs(const nv_study *study, nv_error *error);
+/* Renders and writes each output that was asked for, in the order of the rows. */
+bool nv_study_write_outputs(nv_study *study, nv_error *error);
+/* Refuses --plot unless the report is a table. It fits nv_option.applies. */
+bool nv_needs_table(const void *study, const nv_config *config, const char *key, nv_error *error);
+
+/* ---- The options that commands share (options.c, output.c) ---- */
+
+extern const nv_option_group nv_topology_operand;   /* TOPOLOGY */
+extern const nv_option_group nv_machine_options;    /* --set */
+extern const nv_option_group nv_simulation_options; /* --fidelity, --fault, --faults, --seed, -j */
+extern const nv_option_group nv_report_options;     /* --format, --output */
+extern const char *const nv_report_format_names[];
+
+/* Single rows, for a command's own groups. Each takes further members of the row. */
+#define NV_TOPOLOGY_ROW(...)                                                                                 \
+    {                                                                                                        \
+        "topology", NV_FIELD(text, nv_study, source), .operand = true, .is_input = true, __VA_ARGS__         \
+    }
+#define NV_JOB_ROW(...)                                                                                      \
+    {                                                                                                        \
+        "job", NV_FIELD(text, nv_study, job_path), .value = "JOB.json", .is_input = true, __VA_ARGS__        \
+    }
+#define NV_SEED_ROW                                                                                          \
+    {                                                                                                        \
+        "seed", NV_FIELD(whole, nv_study, sim.seed), .by_default = "1", .saved = NV_SAVED_ALWAYS,            \
+                                                     .value = "N",                                           \
+                                                     .help = "the same input and seed give the same result"  \
+    }
+#define NV_JOBS_ROW                                                                                          \
+    {                                                                                                        \
+        "jobs", 'j', NV_FIELD(count, nv_study, sim.jobs), .max = NV_MAX_JOBS, .saved = NV_SAVED_NEVER,       \
+                                                          .value = "N",                                      \
+                                                          .help = "worker processes (default: one per core)" \
+    }
+#define NV_FORMAT_ROW(phrase)                                                                                \
+    {                                                                                                        \
+        "format", NV_FIELD(choice, nv_study, format),                                                        \
+            .choices = nv_report_format_names, .by_default = "table", .value = "FORMAT", .help = phrase      \
+    }
+#define NV_FILE_ROW(key, ...)                                                                                \
+    {                                                                                                        \
+        key, .type = &nv_output_option, .value = "FILE", __VA_ARGS__                                         \
+    }
 
 #endif

@@ -6,7 +6,7 @@
 #include "study/check/check.h"
 #include "study/measured/nccl_log.h"
 #include "study/run/matrix.h"
-#include "study/run/run.h"
+#include "study/run/options.h"
 #include "study/sweep/shard.h"
 #include "study/sweep/sweep.h"
 #include "topology/import/dump.h"
@@ -108,7 +108,7 @@ static cJSON *options_from(char *lines)
         if (!value)
             continue;
         read_quantities(value);
-        if (strcmp(key, "set") != 0 && strcmp(key, "fault") != 0 && strcmp(key, "vary") != 0)
+        if (!nv_key_adds_up(key))
             nv_config_put(options, key, cJSON_CreateString(value));
         else
             nv_config_append(options, key, cJSON_CreateString(value));
@@ -116,13 +116,19 @@ static cJSON *options_from(char *lines)
     return options;
 }
 
-static void read_sweep(const char *study_path, const cJSON *options)
+static void read_sweep(char *study_path, const cJSON *options)
 {
     nv_error error = {0};
     nv_sweep sweep;
-    if (accepted(nv_sweep_plan(study_path, &(nv_config){.values = options}, &sweep, &error), &error))
+    nv_sweep_request request = {.path = study_path, .kind = NV_NONE};
+    cJSON *of_points = cJSON_Duplicate(options, true);
+    cJSON_DeleteItemFromObjectCaseSensitive(of_points, "vary");
+    accepted(nv_config_all(&(nv_config){.values = options}, "vary", &request.vary, &error), &error);
+    if (accepted(nv_sweep_plan(&request, &(nv_config){.values = of_points}, &sweep, &error), &error))
         cJSON_Delete(nv_sweep_point_config(&sweep, sweep.point_count - 1));
     nv_sweep_free(&sweep);
+    nv_strings_free(&request.vary);
+    cJSON_Delete(of_points);
 }
 
 /* Units, --set, --fault, and the lists of --gpus, --sizes and --vary. */
@@ -133,13 +139,14 @@ static void feed_options(const uint8_t *bytes, size_t count)
     cJSON *options = options_from(text);
     read_sweep(NULL, options);
     nv_config_put(options, "topology", cJSON_CreateString("gh200_quad"));
-    nv_run_config run;
-    if (accepted(nv_run_config_read(&(nv_config){.values = options}, &run, &error), &error)) {
-        read_faults(&run.sim.faults);
-        if (run.settings.count > 0)
-            check_and_free(nv_topology_load(run.topology, &run.settings, &error), &error);
+    const nv_config config = {.values = options};
+    nv_study *run = nv_study_create(&nv_run_command, &config, NULL, &error);
+    if (accepted(run, &error) && run) {
+        read_faults(&run->sim.faults);
+        if (run->settings.count > 0)
+            check_and_free(nv_topology_load(run->source, &run->settings, &error), &error);
     }
-    nv_run_config_free(&run);
+    nv_study_free(run);
     cJSON_Delete(options);
     free(text);
 }

@@ -138,24 +138,6 @@ bool nv_json_time(const nv_json *value, int64_t *time_ps, nv_error *error)
            (is_scalar(value, error) && located(nv_parse_time(value->text, time_ps, error), value, error));
 }
 
-bool nv_json_long_time(const nv_json *value, double *time_s, nv_error *error)
-{
-    return !value ||
-           (is_scalar(value, error) && located(nv_parse_long_time(value->text, time_s, error), value, error));
-}
-
-bool nv_json_gbs(const nv_json *value, double *rate_gbs, nv_error *error)
-{
-    return !value ||
-           (is_scalar(value, error) && located(nv_parse_gbs(value->text, rate_gbs, error), value, error));
-}
-
-bool nv_json_percent(const nv_json *value, double *share, nv_error *error)
-{
-    return !value ||
-           (is_scalar(value, error) && located(nv_parse_percent(value->text, share, error), value, error));
-}
-
 bool nv_json_choice(const nv_json *value, const char *what, const char *const *names, uint32_t *index,
                     nv_error *error)
 {

@@ -1,10 +1,9 @@
-/* Documents: parsing, walking and writing. The typed getters are in json_get.c. */
+/* Documents: parsing, walking and writing. The typed getters are in get.c. */
 #include "base/json/json.h"
 
 #include "base/json/scan.h"
 #include "base/text/file.h"
 
-#include <cJSON.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -34,7 +33,8 @@ static const char *keep(builder *build, const char *string, size_t length)
     return kept;
 }
 
-static void copy_value(builder *build, const cJSON *from, nv_json *value)
+/* Moves a parsed value into the document, where siblings are adjacent and each node has its place. */
+static void place_value(builder *build, const cJSON *from, nv_json *value)
 {
     const char *written = build->source + build->mark->offset;
     value->line = build->mark++->line;
@@ -58,12 +58,19 @@ static void copy_value(builder *build, const cJSON *from, nv_json *value)
         value->count = (uint32_t)cJSON_GetArraySize(from);
         nv_json *item = build->unused;
         value->items = item;
+        value->node.child = from->child ? &item->node : NULL;
         build->unused += value->count;
         for (const cJSON *child = from->child; child; child = child->next, item++) {
             item->parent = value;
-            copy_value(build, child, item);
+            item->node.next = child->next ? &item[1].node : NULL;
+            place_value(build, child, item);
         }
     }
+    value->node.type = from->type;
+    value->node.string = (char *)value->key;
+    value->node.valuestring = cJSON_IsString(from) ? (char *)value->text : NULL;
+    value->node.valuedouble = from->valuedouble;
+    value->node.valueint = from->valueint;
 }
 
 static int compare_members(const void *a, const void *b, void *members)
@@ -114,7 +121,7 @@ static nv_json *build_document(const char *text, const char *name, const nv_json
     made->name = nv_strdup(name);
     made->values = NV_NEW(nv_json, marks->count);
     made->strings.chars = NV_NEW(char, strlen(text) + 1);
-    copy_value(&(builder){made, text, marks->items, made->values}, tree, &made->root);
+    place_value(&(builder){made, text, marks->items, made->values}, tree, &made->root);
     cJSON_Delete(tree);
     if (check_duplicates(&made->root, error))
         return &made->root;
@@ -155,22 +162,10 @@ void nv_json_free(nv_json *root)
     free(owner);
 }
 
-const nv_json *nv_json_first(const nv_json *container)
-{
-    return container && container->count > 0 ? container->items : NULL;
-}
-
-const nv_json *nv_json_next(const nv_json *item)
-{
-    return item + 1 < item->parent->items + item->parent->count ? item + 1 : NULL;
-}
-
 const nv_json *nv_json_get(const nv_json *object, const char *key)
 {
-    for (uint32_t i = 0; object && object->type == NV_JSON_OBJECT && i < object->count; i++)
-        if (strcmp(object->items[i].key, key) == 0)
-            return &object->items[i];
-    return NULL;
+    bool is_object = object && object->type == NV_JSON_OBJECT;
+    return is_object ? (const nv_json *)cJSON_GetObjectItemCaseSensitive(&object->node, key) : NULL;
 }
 
 const char *nv_json_file(const nv_json *value)

@@ -1,9 +1,11 @@
-/* Strict JSON reading: the one wrapper around cJSON's parser. Every value knows its file, line and path,
- * and every failure is NV_BAD_INPUT in the form "FILE:LINE: PATH: cause; mend". */
+/* Strict JSON reading. There is one tree, cJSON's: a value that was read is a cJSON node that also knows its
+ * file, line and path. Every failure is NV_BAD_INPUT in the form "FILE:LINE: PATH: cause; mend". */
 #ifndef NV_BASE_JSON_JSON_H
 #define NV_BASE_JSON_JSON_H
 
 #include "base/text/text.h"
+
+#include <cjson/cJSON.h>
 
 enum {
     NV_MAX_JSON_DEPTH = 64,
@@ -21,6 +23,7 @@ typedef enum {
 
 typedef struct nv_json nv_json;
 struct nv_json {
+    cJSON node; /* for whatever takes a const cJSON *; cJSON_Duplicate makes a copy that can change */
     nv_json_type type;
     uint32_t line;
     uint32_t count;       /* of items */
@@ -40,12 +43,18 @@ void nv_json_free(nv_json *root);
 /* Declares `item` and visits each element or member. `container` may be NULL. */
 #define NV_JSON_EACH(item, container)                                                                        \
     for (const nv_json *(item) = nv_json_first(container); (item); (item) = nv_json_next(item))
-const nv_json *nv_json_first(const nv_json *container);
-const nv_json *nv_json_next(const nv_json *item);
+static inline const nv_json *nv_json_first(const nv_json *container)
+{
+    return container ? (const nv_json *)container->node.child : NULL;
+}
+static inline const nv_json *nv_json_next(const nv_json *item)
+{
+    return (const nv_json *)item->node.next;
+}
 
 /* NULL if `object` is NULL, is not an object or has no such key. */
 const nv_json *nv_json_get(const nv_json *object, const char *key);
-/* The same, but a missing key is a failure. */
+/* As nv_json_get, but a missing key is a failure. */
 const nv_json *nv_json_need(const nv_json *object, const char *key, nv_error *error);
 
 /* The path or name that the value was read from. */
@@ -59,7 +68,7 @@ bool nv_json_fail_in(const nv_json *value, nv_error *error);
 /* `object` must be an object whose keys are all in `known`, which ends with NULL. "$schema" and "comment"
  * are allowed everywhere. */
 bool nv_json_check_keys(const nv_json *object, const char *const *known, nv_error *error);
-/* Whether a member is one of those two, which carry no data. */
+/* Whether a member is "$schema" or "comment", which carry no data. */
 bool nv_json_is_remark(const nv_json *member);
 
 /* "format" and "version" may be left out. If present they must be `format`, and at most `version`. */
@@ -78,9 +87,6 @@ bool nv_json_count(const nv_json *value, uint32_t min, uint32_t max, uint32_t *c
 bool nv_json_count64(const nv_json *value, uint64_t min, uint64_t max, uint64_t *count, nv_error *error);
 bool nv_json_size(const nv_json *value, uint64_t *size_bytes, nv_error *error);
 bool nv_json_time(const nv_json *value, int64_t *time_ps, nv_error *error);
-bool nv_json_long_time(const nv_json *value, double *time_s, nv_error *error);
-bool nv_json_gbs(const nv_json *value, double *rate_gbs, nv_error *error);
-bool nv_json_percent(const nv_json *value, double *share, nv_error *error);
 /* `names` ends with NULL; `what` is as in nv_parse_choice. */
 bool nv_json_choice(const nv_json *value, const char *what, const char *const *names, uint32_t *index,
                     nv_error *error);

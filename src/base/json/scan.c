@@ -1,3 +1,4 @@
+/* Checks JSON's syntax strictly, names the usual mistakes, and marks where each value begins. */
 #include "base/json/scan.h"
 
 #include "base/json/json.h"

@@ -1,93 +1,32 @@
-#include "study/availability/study.h"
-
-#include "base/units.h"
+/* `nvsim availability`: its options, the job that may give some of them, and its result. */
+#include "report/table.h"
 #include "study/availability/report.h"
 #include "study/study.h"
 #include "study/train/step.h"
 
 #include <string.h>
-#include <strings.h>
 
 #define MAX_TIME_S 1e12
+#define FIELD(kind, member) NV_FIELD(kind, availability_study, member)
 
-const char *const nv_shortage_names[] = {"shrink", "wait", NULL};
-
-/* The options that have an effect only with faults by component, and only without a job. */
-static const char *const component_keys[] = {"spares",       "shortage",      "predictive",
-                                             "nvlink_share", "network_share", NULL};
-static const char *const jobless_keys[] = {"mfu", "nvlink_share", "network_share", NULL};
+enum {
+    SHORTAGE_SHRINK,
+    SHORTAGE_WAIT
+};
 
 typedef struct {
-    nv_job_inputs inputs;
+    nv_study study;
     nv_availability_plan plan;
+    uint32_t shortage;
     double mfu;
-    uint32_t workers;
     bool job_gives_checkpoint_cost;
+    nv_strings warnings; /* for the page, which leaves out the topology's */
 } availability_study;
 
-static bool read_time(const nv_config *config, const char *key, double min_s, double *time_s, nv_error *error)
+static bool check_job(availability_study *self, nv_error *error)
 {
-    if (!nv_config_find(config, key))
-        return true;
-    return nv_config_seconds(config, key, time_s, error) &&
-           ((*time_s >= min_s && *time_s <= MAX_TIME_S) ||
-            nv_config_fail(config, key, error, "%s is out of range; give from %g s to %g s",
-                           nv_show_long_time(*time_s).text, min_s, MAX_TIME_S));
-}
-
-static bool read_share(const nv_config *config, const char *key, double *share, nv_error *error)
-{
-    return nv_config_percent(config, key, share, error) &&
-           (*share <= 1 || nv_config_fail(config, key, error,
-                                          "%g%% is more than the whole; give at most 100%%", 100 * *share));
-}
-
-static bool refuse_any(const nv_config *config, const char *const *keys, const char *reason, nv_error *error)
-{
-    for (; *keys; keys++)
-        if (nv_config_find(config, *keys))
-            return nv_config_fail(config, *keys, error, "%s; leave one of them out", reason);
-    return true;
-}
-
-static bool read_options(const nv_config *config, availability_study *study, nv_error *error)
-{
-    nv_availability_plan *plan = &study->plan;
-    double *shares = plan->comm_shares;
-    const char *interval = cJSON_GetStringValue(nv_config_find(config, "checkpoint_interval"));
-    uint32_t shortage = 0;
-    bool ok = nv_config_number(config, "days", 1e-3, 1e5, &plan->days, error) &&
-              nv_config_count(config, "runs", 2, 100000, &plan->runs, error) &&
-              nv_config_count(config, "jobs", 0, UINT32_MAX, &study->workers, error) &&
-              nv_config_whole(config, "seed", &plan->seed, error) &&
-              read_time(config, "job_mtbf", 1e-3, &plan->job_mtbf_s, error) &&
-              read_time(config, "checkpoint_cost", 0, &plan->checkpoint_cost_s, error) &&
-              read_time(config, "restart_cost", 0, &plan->restart_cost_s, error) &&
-              ((interval && strcasecmp(interval, "auto") == 0) ||
-               read_time(config, "checkpoint_interval", 1e-3, &plan->interval_s, error)) &&
-              nv_config_count(config, "spares", 0, 1000000, &plan->spares, error) &&
-              nv_config_choice(config, "shortage", nv_shortage_names, &shortage, error) &&
-              nv_config_flag(config, "predictive", &plan->predictive, error) &&
-              read_share(config, "mfu", &study->mfu, error) &&
-              read_share(config, "nvlink_share", &shares[NV_TIER_NVLINK], error) &&
-              read_share(config, "network_share", &shares[NV_TIER_NETWORK], error);
-    plan->wait = shortage == 1;
-    if (ok && shares[NV_TIER_NVLINK] + shares[NV_TIER_NETWORK] > 1 + 1e-9)
-        return nv_fail(error, NV_BAD_INPUT,
-                       "--nvlink-share %g%% + --network-share %g%% is more than the whole step; lower one",
-                       100 * shares[NV_TIER_NVLINK], 100 * shares[NV_TIER_NETWORK]);
-    return ok &&
-           (plan->job_mtbf_s == 0 ||
-            refuse_any(config, component_keys,
-                       "it has no effect with --job-mtbf, where every fault is a plain rollback", error)) &&
-           (!nv_config_find(config, "job") ||
-            refuse_any(config, jobless_keys, "--job gives this figure", error));
-}
-
-static bool check_job(const nv_config *config, availability_study *study, nv_error *error)
-{
-    const nv_topology *topology = study->inputs.topology;
-    const nv_job *job = &study->inputs.job;
+    const nv_topology *topology = self->study.topology;
+    const nv_job *job = &self->study.job;
     nv_layout layout = job->layout;
     if (nv_job_lists_operations(job))
         return nv_fail(error, NV_BAD_INPUT,
@@ -101,162 +40,206 @@ static bool check_job(const nv_config *config, availability_study *study, nv_err
                        "use --set job.parallel.data=auto, or a smaller machine",
                        job->path, layout.tensor, layout.pipeline, layout.data, nv_layout_gpus(layout),
                        topology->gpu_count);
-    study->plan.replica_gpus = layout.tensor * layout.pipeline * layout.expert;
-    study->job_gives_checkpoint_cost =
-        job->checkpoint.target != NV_CHECKPOINT_NONE && !nv_config_find(config, "checkpoint_cost");
+    self->plan.replica_gpus = layout.tensor * layout.pipeline * layout.expert;
+    self->job_gives_checkpoint_cost = job->checkpoint.target != NV_CHECKPOINT_NONE &&
+                                      !nv_config_find(self->study.config, "checkpoint_cost");
     return true;
 }
 
-/* Free study->inputs whatever the outcome. */
-static bool prepare(const nv_config *config, availability_study *study, nv_error *error)
-{
-    *study =
-        (availability_study){.plan = {.days = 30,
-                                      .seed = 1,
-                                      .checkpoint_cost_s = 60,
-                                      .restart_cost_s = 600,
-                                      .replica_gpus = 1,
-                                      .comm_shares = {[NV_TIER_NVLINK] = 0.15, [NV_TIER_NETWORK] = 0.05}},
-                             .mfu = 0.4};
-    return read_options(config, study, error) && nv_job_inputs_load(config, &study->inputs, error) &&
-           (!study->inputs.job_path || check_job(config, study, error));
-}
-
 /* A tier's share is what the step would save if the collectives that it limits took no time. */
-static bool measure_job(availability_study *study, nv_strings *warnings, nv_error *error)
+static bool measure_job(availability_study *self, nv_strings *warnings, nv_error *error)
 {
-    const nv_job *job = &study->inputs.job;
-    nv_job_options options = {.sim = {.seed = study->plan.seed, .jobs = study->workers}};
+    const nv_job *job = &self->study.job;
+    nv_job_options options = {.sim = {.seed = self->plan.seed, .jobs = self->study.sim.jobs}};
     nv_training_step step;
-    bool ok = nv_step_simulate(study->inputs.topology, job, job->layout, &options, &step, error);
+    bool ok = nv_step_simulate(self->study.topology, job, job->layout, &options, &step, error);
     for (nv_tier tier = 0; ok && tier < NV_TIER_COUNT; tier++) {
         bool *on_tier = NV_NEW(bool, step.graph->waves.count);
         for (uint32_t wave = 0; wave < step.graph->waves.count; wave++)
             on_tier[wave] = step.timing.choices[wave].tier == tier;
-        study->plan.comm_shares[tier] =
+        self->plan.comm_shares[tier] =
             1 - (double)nv_step_without_waves(&step, on_tier) / (double)NV_MAX(step.timing.step_ps, 1);
         free(on_tier);
     }
-    study->mfu = step.mfu;
-    if (study->job_gives_checkpoint_cost)
-        study->plan.checkpoint_cost_s = (double)step.checkpoint_ps / NV_SECOND;
+    self->mfu = step.mfu;
+    if (self->job_gives_checkpoint_cost)
+        self->plan.checkpoint_cost_s = (double)step.checkpoint_ps / NV_SECOND;
     for (uint32_t i = 0; i < step.warnings.count; i++)
         nv_strings_add(warnings, step.warnings.items[i]);
     nv_step_free(&step);
     return ok;
 }
 
-static void warn_of_idle_settings(const availability_study *study, nv_strings *warnings)
+static void warn_of_idle_settings(const availability_study *self, nv_strings *warnings)
 {
-    const nv_strings *settings = &study->inputs.settings;
-    for (uint32_t i = 0; study->plan.job_mtbf_s > 0 && i < settings->count; i++) {
+    const nv_strings *settings = &self->study.settings;
+    for (uint32_t i = 0; self->plan.job_mtbf_s > 0 && i < settings->count; i++) {
         const char *setting = settings->items[i];
         if (strstr(setting, "reliability.") == setting || strstr(setting, "recovery.") == setting)
             NV_PUSH(*warnings, nv_format("--set %s has no effect with --job-mtbf", setting));
     }
 }
 
-static void add_time(cJSON *config, const char *key, double time_s)
+static bool prepare(nv_study *study, nv_error *error)
 {
-    char *text = nv_format("%s s", nv_show_number(time_s).text);
-    cJSON_AddStringToObject(config, key, text);
-    free(text);
+    availability_study *self = (availability_study *)study;
+    nv_availability_plan *plan = &self->plan;
+    const double *shares = plan->comm_shares;
+    plan->seed = study->sim.seed;
+    plan->wait = self->shortage == SHORTAGE_WAIT;
+    plan->replica_gpus = 1;
+    if (shares[NV_TIER_NVLINK] + shares[NV_TIER_NETWORK] > 1 + 1e-9)
+        return nv_fail(error, NV_BAD_INPUT,
+                       "--nvlink-share %g%% + --network-share %g%% is more than the whole step; lower one",
+                       100 * shares[NV_TIER_NVLINK], 100 * shares[NV_TIER_NETWORK]);
+    /* A real run checks the plan later, once the job's figures are in it. */
+    return nv_study_load(study, error) && (!study->job_path || check_job(self, error)) &&
+           (!study->only_validates || nv_availability_check(study->topology, plan, error));
 }
 
-static void add_share(cJSON *config, const char *key, double share)
+static bool simulate(nv_study *study, nv_error *error)
 {
-    if (share < 1)
-        cJSON_AddNumberToObject(config, key, share);
-    else
-        cJSON_AddStringToObject(config, key, "100%");
-}
-
-static void write_config(const availability_study *study, cJSON *config)
-{
-    const nv_availability_plan *plan = &study->plan;
-    cJSON_AddNumberToObject(config, "days", plan->days);
-    if (plan->runs > 0)
-        cJSON_AddNumberToObject(config, "runs", plan->runs);
-    cJSON_AddNumberToObject(config, "seed", (double)plan->seed);
-    if (!study->job_gives_checkpoint_cost)
-        add_time(config, "checkpoint_cost", plan->checkpoint_cost_s);
-    add_time(config, "restart_cost", plan->restart_cost_s);
-    if (plan->interval_s > 0)
-        add_time(config, "checkpoint_interval", plan->interval_s);
-    else
-        cJSON_AddStringToObject(config, "checkpoint_interval", "auto");
-    if (!study->inputs.job_path)
-        add_share(config, "mfu", study->mfu);
-    if (plan->job_mtbf_s > 0) {
-        add_time(config, "job_mtbf", plan->job_mtbf_s);
-        return;
-    }
-    cJSON_AddNumberToObject(config, "spares", plan->spares);
-    cJSON_AddStringToObject(config, "shortage", nv_shortage_names[plan->wait]);
-    cJSON_AddBoolToObject(config, "predictive", plan->predictive);
-    if (!study->inputs.job_path) {
-        add_share(config, "nvlink_share", plan->comm_shares[NV_TIER_NVLINK]);
-        add_share(config, "network_share", plan->comm_shares[NV_TIER_NETWORK]);
-    }
-}
-
-static cJSON *simulate(availability_study *study, const nv_study_extras *extras, nv_error *error)
-{
-    const nv_topology *topology = study->inputs.topology;
-    nv_strings warnings = {0};
+    availability_study *self = (availability_study *)study;
+    nv_progress_hook progress = nv_study_stage(study, "simulating");
+    self->plan.progress = progress.update;
+    self->plan.progress_self = progress.self;
+    warn_of_idle_settings(self, &self->warnings);
     nv_availability outcome = {0};
-    cJSON *result = NULL, *config = NULL;
-    study->plan.progress = extras->progress;
-    study->plan.progress_self = extras->self;
-    warn_of_idle_settings(study, &warnings);
-    if ((!study->inputs.job_path || measure_job(study, &warnings, error)) &&
-        nv_availability_simulate(topology, &study->plan, &outcome, error)) {
+    bool ok = (!study->job_path || measure_job(self, &self->warnings, error)) &&
+              nv_availability_simulate(study->topology, &self->plan, &outcome, error);
+    if (ok) {
         for (uint32_t i = 0; i < outcome.warnings.count; i++)
-            nv_strings_add(&warnings, outcome.warnings.items[i]);
-        result = nv_job_inputs_result(&study->inputs, nv_availability_study.format, &config);
-        write_config(study, config);
-        nv_availability_add_json(result, topology, &study->plan, &outcome, study->mfu);
-        if (extras->html)
-            nv_availability_write_page(extras->html, result, &warnings);
-        nv_study_warn_all(extras, &topology->warnings);
-        nv_study_warn_all(extras, &warnings);
+            nv_strings_add(&self->warnings, outcome.warnings.items[i]);
+        nv_study_warn_all(study, &study->topology->warnings);
+        nv_study_warn_all(study, &self->warnings);
+        cJSON *config = nv_study_config(study);
+        if (self->job_gives_checkpoint_cost)
+            cJSON_DeleteItemFromObjectCaseSensitive(config, "checkpoint_cost");
+        study->document = nv_report_create(study->command->format);
+        cJSON_AddItemToObject(study->document, "config", config);
+        nv_availability_add_json(study->document, study->topology, &self->plan, &outcome, self->mfu);
     }
-    nv_strings_free(&warnings);
     nv_strings_free(&outcome.warnings);
-    return result;
-}
-
-cJSON *nv_availability_run(const nv_config *config, const nv_study_extras *extras, nv_error *error)
-{
-    availability_study study;
-    cJSON *result = prepare(config, &study, error) ? simulate(&study, extras, error) : NULL;
-    nv_job_inputs_free(&study.inputs);
-    return result;
-}
-
-static bool validate(const nv_config *config, nv_error *error)
-{
-    availability_study study;
-    bool ok =
-        prepare(config, &study, error) && nv_availability_check(study.inputs.topology, &study.plan, error);
-    nv_job_inputs_free(&study.inputs);
     return ok;
 }
 
-static cJSON *run(const nv_config *config, nv_strings *warnings, nv_error *error)
+static void write_table(nv_study *study, nv_text *table)
 {
-    return nv_availability_run(config, &(nv_study_extras){.warnings = warnings}, error);
+    nv_availability_write_table(table, study->document);
 }
 
-const nv_study_kind nv_availability_study = {
+static void render_page(void *study, nv_text *html)
+{
+    const availability_study *self = study;
+    nv_availability_write_page(html, self->study.document, &self->warnings);
+}
+
+static void release(nv_study *study)
+{
+    nv_strings_free(&((availability_study *)study)->warnings);
+}
+
+static bool needs_components(const void *study, const nv_config *config, const char *key, nv_error *error)
+{
+    return ((const availability_study *)study)->plan.job_mtbf_s == 0 ||
+           nv_config_fail(config, key, error,
+                          "it has no effect with --job-mtbf, where every fault is a plain rollback; leave "
+                          "one of them out");
+}
+
+static bool needs_no_job(const void *study, const nv_config *config, const char *key, nv_error *error)
+{
+    return !((const nv_study *)study)->job_path ||
+           nv_config_fail(config, key, error, "--job gives this figure; leave one of them out");
+}
+
+static bool needs_components_and_no_job(const void *study, const nv_config *config, const char *key,
+                                        nv_error *error)
+{
+    return needs_components(study, config, key, error) && needs_no_job(study, config, key, error);
+}
+
+static const nv_option_group job_options = {
+    .title = "Job",
+    .rows =
+        (const nv_option[]){
+            NV_JOB_ROW(.help = "simulate this job's step for the MFU, the shares and the checkpoint cost"),
+            /* Only sweep, check and the library give it. */
+            {"jobs", FIELD(count, study.sim.jobs), .max = UINT32_MAX, .saved = NV_SAVED_NEVER},
+            {0},
+        },
+};
+
+static const nv_option_group availability_options = {
+    .title = "Availability",
+    .rows =
+        (const nv_option[]){
+            {"days", FIELD(number, plan.days), .min = 1e-3, .max = 1e5, .by_default = "30",
+             .saved = NV_SAVED_ALWAYS, .value = "N", .help = "how long the job runs"},
+            {"runs", FIELD(count, plan.runs), .min = 2, .max = 100000, .value = "N",
+             .help = "independent histories to average (default: 20, or more if faults are rare)"},
+            NV_SEED_ROW,
+            {"checkpoint_cost", FIELD(seconds, plan.checkpoint_cost_s), .max = MAX_TIME_S,
+             .by_default = "60s", .saved = NV_SAVED_ALWAYS, .value = "TIME",
+             .help = "the time to write a checkpoint, unless the job gives it"},
+            {"restart_cost", FIELD(seconds, plan.restart_cost_s), .max = MAX_TIME_S, .by_default = "10min",
+             .saved = NV_SAVED_ALWAYS, .value = "TIME", .help = "the time from a fault to working again"},
+            {"checkpoint_interval", FIELD(seconds, plan.interval_s), .min = 1e-3, .max = MAX_TIME_S,
+             .by_default = "auto", .saved = NV_SAVED_ALWAYS, .value = "TIME|auto",
+             .help = "work between checkpoints, where auto is the best"},
+            {"mfu", FIELD(share, mfu), .max = 1, .by_default = "40%", .saved = NV_SAVED_ALWAYS,
+             .applies = needs_no_job, .value = "SHARE",
+             .help = "the model FLOPs utilisation of the undisturbed job"},
+            {"job_mtbf", FIELD(seconds, plan.job_mtbf_s), .min = 1e-3, .max = MAX_TIME_S, .value = "TIME",
+             .help = "one mean time between rollbacks, such as 3h, instead of rates by component"},
+            {"spares", FIELD(count, plan.spares), .max = 1000000, .by_default = "0", .saved = NV_SAVED_ALWAYS,
+             .applies = needs_components, .value = "N", .help = "nodes that stand by to replace failed ones"},
+            {"shortage", FIELD(choice, shortage), .choices = (const char *const[]){"shrink", "wait", NULL},
+             .by_default = "shrink", .saved = NV_SAVED_ALWAYS, .applies = needs_components, .value = "POLICY",
+             .help = "when out of spares, whether to run on fewer GPUs or to wait for repairs"},
+            {"predictive", FIELD(flag, plan.predictive), .saved = NV_SAVED_ALWAYS,
+             .applies = needs_components,
+             .help = "take parts out of service when their errors foretell a failure"},
+            {"nvlink_share", FIELD(share, plan.comm_shares[NV_TIER_NVLINK]), .max = 1, .by_default = "15%",
+             .saved = NV_SAVED_ALWAYS, .applies = needs_components_and_no_job, .value = "SHARE",
+             .help = "the part of a step that waits for NVLink"},
+            {"network_share", FIELD(share, plan.comm_shares[NV_TIER_NETWORK]), .max = 1, .by_default = "5%",
+             .saved = NV_SAVED_ALWAYS, .applies = needs_components_and_no_job, .value = "SHARE",
+             .help = "the part of a step that waits for the network"},
+            {0},
+        },
+};
+
+static const nv_option_group page_options = {
+    "Reports",
+    (const nv_option[]){NV_FILE_ROW("html", .render = render_page, .help = "write a self-contained report"),
+                        {0}},
+    .unsaved = true,
+};
+
+const nv_command nv_availability_command = {
     .name = "availability",
+    .summary = "simulate weeks of faults, recovery and checkpoints",
+    .description =
+        "Simulates a long job, and reports its goodput: the share of the time that did useful work. "
+        "Faults strike at the rates reliability.*, and climb the layers that recovery.* describes; "
+        "--set changes both. One that no layer absorbs rolls the job back to its last checkpoint.",
+    .examples =
+        {
+            {"nvsim availability cluster_h100_ib --set nodes=2048 --days 54",
+             "16,384 GPUs at the default rates"},
+            {"nvsim availability dgx_h100 --job-mtbf 3h --checkpoint-cost 60s --restart-cost 10min",
+             "the best checkpoint interval for a known MTBF"},
+            {"nvsim availability gb200_nvl72 --days 365 --spares 1 --predictive",
+             "a spare tray and early warnings"},
+        },
+    .groups = {&nv_topology_operand, &job_options, &nv_machine_options, &availability_options,
+               &nv_report_options, &page_options},
+    .study_bytes = sizeof(availability_study),
+    .prepare = prepare,
+    .run = simulate,
+    .write_table = write_table,
+    .release = release,
     .format = "nvsim-availability",
-    .keys =
-        (const char *const[]){"topology", "job", "set", "days", "runs", "seed", "job_mtbf", "checkpoint_cost",
-                              "restart_cost", "checkpoint_interval", "spares", "shortage", "predictive",
-                              "mfu", "nvlink_share", "network_share", "jobs", NULL},
-    .key_fields = (const char *const[]){NULL},
     .metric_fields = (const char *const[]){"goodput", "effective_mfu", "rollbacks", NULL},
-    .validate = validate,
-    .run = run,
 };

@@ -144,7 +144,7 @@ static void set_bounds(nv_knob *knob)
 static bool add_knob(nv_calibration *calibration, const char *path, uint64_t points, nv_error *error)
 {
     nv_parameter parameter;
-    if (!nv_topology_parameter(calibration->measured->topology, path, &parameter, error))
+    if (!nv_topology_parameter(calibration->measured->study.topology, path, &parameter, error))
         return false;
     nv_knob knob = {
         .param = parameter.param, .original = parameter.number, .fitted = parameter.number, .points = points};

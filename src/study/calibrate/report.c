@@ -134,7 +134,7 @@ static void add_description(const nv_calibration *calibration, cJSON *file)
 {
     const nv_measured *measured = calibration->measured;
     nv_text text = {0};
-    nv_text_add(&text, "%s, fitted to ", measured->topology->name);
+    nv_text_add(&text, "%s, fitted to ", measured->study.topology->name);
     for (uint32_t i = 0; i < measured->logs.count; i++) {
         const char *slash = strrchr(measured->logs.items[i], '/');
         nv_text_add(&text, "%s%s", i > 0 ? ", " : "", slash ? slash + 1 : measured->logs.items[i]);
@@ -156,14 +156,14 @@ void nv_calibration_topology(const nv_calibration *calibration, const char *orig
     cJSON *file = cJSON_CreateObject();
     cJSON_AddStringToObject(file, "format", "nvsim-topology");
     cJSON_AddNumberToObject(file, "version", 1);
-    char *name = nv_format("%s_calibrated", measured->topology->name);
+    char *name = nv_format("%s_calibrated", measured->study.topology->name);
     cJSON_AddStringToObject(file, "name", name);
     free(name);
     add_description(calibration, file);
     cJSON_AddStringToObject(file, "extends", original);
     cJSON *settings = cJSON_AddObjectToObject(file, "set");
-    for (uint32_t i = 0; i < measured->options.settings.count; i++) {
-        const char *setting = measured->options.settings.items[i], *equals = strchrnul(setting, '=');
+    for (uint32_t i = 0; i < measured->study.settings.count; i++) {
+        const char *setting = measured->study.settings.items[i], *equals = strchrnul(setting, '=');
         char *path = nv_format("%.*s", (int)(equals - setting), setting);
         set(settings, path, equals + (*equals == '='));
         free(path);

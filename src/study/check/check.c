@@ -1,8 +1,10 @@
+/* Opens a baseline, reruns it, and judges each of its points. */
 #include "study/check/check.h"
 
 #include "base/units.h"
 #include "report/fields.h"
 #include "report/output.h"
+#include "study/rows.h"
 
 #include <math.h>
 #include <string.h>
@@ -19,14 +21,28 @@ static bool add_options(nv_saved_result *saved, const nv_config *options, nv_err
     nv_strings settings = {0};
     bool ok = nv_config_all(&saved->config, "set", &settings, error) &&
               nv_config_all(options, "set", &settings, error);
-    nv_config_add_strings(config, "set", &settings);
+    nv_config_put(config, "set", nv_strings_json(&settings));
     nv_strings_free(&settings);
     return ok;
 }
 
-static bool name_baseline_in(const char *path, nv_error *error)
+/* An error in one of the baseline's own keys has its file and line already; any other gets the file here. */
+static bool validate(const nv_baseline *baseline, nv_error *error)
 {
-    return strncmp(error->message, path, strlen(path)) != 0 && nv_fail_in(error, "%s", path);
+    nv_study *study = nv_study_create(baseline->kind, &baseline->saved.config, NULL, error);
+    if (!study)
+        return false;
+    nv_study_free(study);
+    return nv_command_validate(baseline->kind, &baseline->saved.config, error) ||
+           nv_fail_in(error, "%s", baseline->path);
+}
+
+static const nv_command *command_of_format(const char *format)
+{
+    for (const nv_command *const *command = nv_repeatable_commands; *command; command++)
+        if (strcmp((*command)->format, format) == 0)
+            return *command;
+    return NULL;
 }
 
 bool nv_baseline_open(const char *path, const nv_config *options, nv_baseline *baseline, nv_error *error)
@@ -35,7 +51,7 @@ bool nv_baseline_open(const char *path, const nv_config *options, nv_baseline *b
     nv_saved_result *saved = &baseline->saved;
     if (!nv_saved_result_read(path, saved, error))
         return false;
-    const nv_study_kind *kind = baseline->kind = nv_study_kind_of(saved->format);
+    const nv_command *kind = baseline->kind = command_of_format(saved->format);
     if (!kind)
         return nv_json_fail(nv_json_get(saved->source, "format"), error,
                             "'%s' cannot be checked; give a JSON result of run, train or availability",
@@ -45,9 +61,8 @@ bool nv_baseline_open(const char *path, const nv_config *options, nv_baseline *b
         if (!rows || !nv_json_expect(rows, NV_JSON_ARRAY, error))
             return false;
     }
-    return nv_json_check_keys(saved->config.origin, kind->keys, error) &&
-           add_options(saved, options, error) &&
-           (kind->validate(&saved->config, error) || name_baseline_in(path, error));
+    return nv_check_config_keys(kind, saved->config.origin, NULL, error) &&
+           add_options(saved, options, error) && validate(baseline, error);
 }
 
 static void add_key_field(nv_text *name, const char *field, const cJSON *value)
@@ -62,7 +77,7 @@ static void add_key_field(nv_text *name, const char *field, const cJSON *value)
         nv_text_add(name, " %s", strcmp(field, "gpus") == 0 ? "GPUs" : field);
 }
 
-static nv_checked_point name_point(const nv_study_kind *kind, const cJSON *row)
+static nv_checked_point name_point(const nv_command *kind, const cJSON *row)
 {
     const char *const *field = kind->key_fields;
     const char *curve = field && *field ? cJSON_GetStringValue(nv_member(row, *field)) : NULL;
@@ -85,7 +100,7 @@ static nv_point_verdict judge(double saved, double now, double tolerance)
 }
 
 /* Either row may be NULL. */
-static nv_checked_point compare_rows(const nv_study_kind *kind, const cJSON *saved_row, const cJSON *new_row,
+static nv_checked_point compare_rows(const nv_command *kind, const cJSON *saved_row, const cJSON *new_row,
                                      double tolerance)
 {
     nv_checked_point point = name_point(kind, saved_row ? saved_row : new_row);
@@ -101,7 +116,7 @@ static nv_checked_point compare_rows(const nv_study_kind *kind, const cJSON *sav
         point.now = cJSON_GetNumberValue(now);
     }
     point.change = point.verdict == NV_POINT_SAME ? 0 : (point.now - point.saved) / fabs(point.saved);
-    if (nv_study_row_failed(new_row))
+    if (nv_row_has_failed(new_row))
         point.verdict = NV_POINT_FAILED;
     else if (!saved_row || !new_row)
         point.verdict = saved_row ? NV_POINT_MISSING : NV_POINT_NEW;
@@ -117,18 +132,19 @@ static void add_point(nv_baseline *baseline, nv_checked_point point)
 static void compare_all(nv_baseline *baseline, const cJSON *saved_rows, const cJSON *new_rows,
                         double tolerance)
 {
-    const nv_study_kind *kind = baseline->kind;
+    const nv_command *kind = baseline->kind;
     NV_ARRAY(const cJSON *) unmatched = {0};
+    nv_interner identities = {0};
     nv_map places = {0};
     nv_map seen = {0};
     for (const cJSON *row = new_rows->child; row; row = row->next) {
-        nv_map_put(&places, nv_study_row_id(kind, row, &seen), unmatched.count);
+        nv_map_put(&places, nv_row_identity(kind, row, &identities, &seen), unmatched.count);
         NV_PUSH(unmatched, row);
     }
     nv_map_free(&seen);
 
     for (const cJSON *row = saved_rows->child; row; row = row->next) {
-        uint32_t place = nv_map_get(&places, nv_study_row_id(kind, row, &seen));
+        uint32_t place = nv_map_get(&places, nv_row_identity(kind, row, &identities, &seen));
         bool found = place < unmatched.count;
         add_point(baseline, compare_rows(kind, row, found ? unmatched.items[place] : NULL, tolerance));
         if (found)
@@ -139,18 +155,19 @@ static void compare_all(nv_baseline *baseline, const cJSON *saved_rows, const cJ
             add_point(baseline, compare_rows(kind, NULL, unmatched.items[i], tolerance));
     nv_map_free(&seen);
     nv_map_free(&places);
+    nv_interner_free(&identities);
     free(unmatched.items);
 }
 
 bool nv_baseline_check(nv_baseline *baseline, double tolerance, nv_error *error)
 {
-    baseline->rerun = baseline->kind->run(&baseline->saved.config, &baseline->warnings, error);
+    baseline->rerun = nv_command_repeat(baseline->kind, &baseline->saved.config, &baseline->warnings, error);
     if (!baseline->rerun && error->status != NV_JOB_FAILED)
-        return name_baseline_in(baseline->path, error);
+        return nv_fail_in(error, "%s", baseline->path);
 
-    cJSON *saved_rows = nv_study_rows(baseline->kind, baseline->saved.document);
-    cJSON *new_rows = nv_study_rows(baseline->kind, baseline->rerun);
-    const char *failure = baseline->rerun ? nv_study_failure(new_rows) : error->message;
+    cJSON *saved_rows = nv_result_rows(baseline->saved.document, baseline->kind->rows);
+    cJSON *new_rows = nv_result_rows(baseline->rerun, baseline->kind->rows);
+    const char *failure = baseline->rerun ? nv_rows_failure(new_rows) : error->message;
     baseline->failure = failure ? nv_strdup(failure) : NULL;
     compare_all(baseline, saved_rows, new_rows, tolerance);
     cJSON_Delete(saved_rows);

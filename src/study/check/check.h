@@ -29,7 +29,7 @@ typedef struct {
 
 typedef struct {
     char *path;
-    const nv_study_kind *kind;
+    const nv_command *kind;
     nv_saved_result saved;
 
     /* Filled in by nv_baseline_check. */

@@ -1,17 +1,16 @@
-#include "cli/common.h"
+/* `nvsim check`: reruns baselines, and reports how far each point moved. */
 #include "report/fields.h"
 #include "report/output.h"
 #include "study/check/check.h"
 #include "study/check/report.h"
 
-#define DEFAULT_TOLERANCE 0.02
-
 typedef struct {
-    const nv_args *args;
+    nv_study study;
+    nv_strings paths;
     double tolerance;
     bool update;
     nv_baseline *baselines;
-    uint32_t count;
+    uint32_t count; /* of those opened */
 } checks;
 
 static cJSON *point_json(const nv_baseline *baseline, const nv_checked_point *point)
@@ -63,47 +62,17 @@ static cJSON *check_json(const checks *all)
     return check;
 }
 
-static bool open_all(checks *all, nv_error *error)
+static bool open_all(nv_study *study, nv_error *error)
 {
-    for (uint32_t i = 0; i < all->count; i++) {
-        const char *path = all->args->operands.items[i];
-        if (!nv_baseline_open(path, &all->args->options, &all->baselines[i], error) ||
+    checks *all = (checks *)study;
+    all->baselines = NV_NEW(nv_baseline, all->paths.count);
+    while (all->count < all->paths.count) {
+        const char *path = all->paths.items[all->count];
+        if (!nv_baseline_open(path, study->config, &all->baselines[all->count++], error) ||
             (all->update && !nv_output_check(path, error)))
             return false;
     }
     return true;
-}
-
-static bool rerun_all(checks *all, nv_error *error)
-{
-    nv_progress progress = nv_progress_start("checking");
-    bool ok = true;
-    for (uint32_t i = 0; ok && i < all->count; i++) {
-        nv_baseline *baseline = &all->baselines[i];
-        nv_progress_update(&progress, (double)i / all->count);
-        ok = nv_baseline_check(baseline, all->tolerance, error);
-        nv_progress_clear(&progress);
-        for (uint32_t w = 0; w < baseline->warnings.count; w++)
-            nv_warn("%s: %s", baseline->path, baseline->warnings.items[w]);
-        if (ok && all->update && !baseline->failure)
-            ok = nv_baseline_update(baseline, error);
-    }
-    return ok;
-}
-
-static bool report(const checks *all, nv_error *error)
-{
-    cJSON *check = check_json(all);
-    nv_text table = {0};
-    nv_text xml = {0};
-    nv_check_text(check, &table);
-    nv_check_junit(check, &xml);
-    bool ok = (!nv_args_has(all->args, "junit") || nv_cli_write(all->args, "junit", &xml, error)) &&
-              nv_cli_report(all->args, &table, check, nv_member(check, "results"), error);
-    nv_text_free(&table);
-    nv_text_free(&xml);
-    cJSON_Delete(check);
-    return ok;
 }
 
 static bool conclude(const checks *all, nv_error *error)
@@ -122,52 +91,78 @@ static bool conclude(const checks *all, nv_error *error)
                    all->count, all->count == 1 ? "" : "s");
 }
 
-static bool check_command(const nv_args *args, nv_error *error)
+static bool rerun_all(nv_study *study, nv_error *error)
 {
-    static const char *const outputs[] = {"output", "junit", NULL};
-    checks all = {.args = args,
-                  .tolerance = DEFAULT_TOLERANCE,
-                  .update = nv_args_has(args, "update"),
-                  .baselines = NV_NEW(nv_baseline, args->operands.count),
-                  .count = args->operands.count};
-    bool ok = nv_config_percent(&args->options, "tolerance", &all.tolerance, error) &&
-              open_all(&all, error) && nv_cli_check_outputs(args, outputs, error) && rerun_all(&all, error) &&
-              report(&all, error) && conclude(&all, error);
-    for (uint32_t i = 0; i < all.count; i++)
-        nv_baseline_free(&all.baselines[i]);
-    free(all.baselines);
-    return ok;
+    checks *all = (checks *)study;
+    nv_progress_hook progress = nv_study_stage(study, "checking");
+    for (uint32_t i = 0; i < all->count; i++) {
+        nv_baseline *baseline = &all->baselines[i];
+        progress.update(progress.self, (double)i / all->count);
+        bool ok = nv_baseline_check(baseline, all->tolerance, error);
+        for (uint32_t w = 0; w < baseline->warnings.count; w++)
+            nv_study_warn(study, "%s: %s", baseline->path, baseline->warnings.items[w]);
+        if (!ok || (all->update && !baseline->failure && !nv_baseline_update(baseline, error)))
+            return false;
+    }
+    study->document = check_json(all);
+    (void)conclude(all, &study->outcome);
+    return true;
+}
+
+static void write_table(nv_study *study, nv_text *table)
+{
+    nv_check_text(study->document, table);
+}
+
+static void render_junit(void *study, nv_text *xml)
+{
+    nv_check_junit(((nv_study *)study)->document, xml);
+}
+
+static void release(nv_study *study)
+{
+    checks *all = (checks *)study;
+    for (uint32_t i = 0; i < all->count; i++)
+        nv_baseline_free(&all->baselines[i]);
+    free(all->baselines);
 }
 
 static const nv_option_group check_options = {
-    "Check",
-    (const nv_option[]){
-        {.name = "tolerance",
-         .value = "PERCENT",
-         .help = "how far a point may move, either way (default 2%)"},
-        {.name = "junit", .value = "FILE", .help = "also write JUnit XML, with a case for each point"},
-        {.name = "update", .help = "accept the change: rewrite each baseline with today's result"},
-        {.name = "jobs", .letter = 'j', .value = "N", .help = "worker processes (default: one per core)"},
-        {0},
-    },
+    .title = "Check",
+    .rows =
+        (const nv_option[]){
+            {"baselines", NV_FIELD(texts, checks, paths), .operand = true, .repeats = true, .is_input = true,
+             .missing = "no \"baselines\" are given; name the saved results to rerun",
+             .value = "BASELINE.json"},
+            {"tolerance", NV_FIELD(share, checks, tolerance), .by_default = "2%", .value = "PERCENT",
+             .help = "how far a point may move, either way"},
+            NV_FILE_ROW("junit", .render = render_junit,
+                        .help = "also write JUnit XML, with a case for each point"),
+            {"update", NV_FIELD(flag, checks, update),
+             .help = "accept the change: rewrite each baseline with today's result"},
+            NV_JOBS_ROW,
+            {0},
+        },
 };
 
-const nv_command nv_command_check = {
+const nv_command nv_check_command = {
     .name = "check",
-    .operands = "BASELINE.json...",
     .summary = "rerun saved results, and fail on drift",
     .description =
         "Reruns what each saved result records against today's topology file, prints the points that "
         "moved, and exits with 1 if any is beyond tolerance, missing or not a number. Any JSON "
         "result of run, train or availability is a baseline.",
-    .min_operands = 1,
-    .max_operands = UINT32_MAX,
-    .groups = {&check_options, &nv_topology_options, &nv_report_options},
     .examples =
         {
             {"nvsim run dgx_h100 --sizes 1M,1G --output baseline.json", "save a baseline"},
             {"nvsim check baseline.json --tolerance 1% --junit report.xml", "guard it in CI"},
             {"nvsim check baseline.json --update", "accept a change"},
         },
-    .run = check_command,
+    .groups = {&check_options, &nv_machine_options, &nv_report_options},
+    .study_bytes = sizeof(checks),
+    .prepare = open_all,
+    .run = rerun_all,
+    .write_table = write_table,
+    .release = release,
+    .rows = "results",
 };

@@ -373,7 +373,7 @@ static void investigate(detective *self)
 bool nv_diagnose(nv_comparison *comparison, const nv_progress_hook *progress, nv_error *error)
 {
     detective self = {.comparison = comparison,
-                      .topology = comparison->measured->topology,
+                      .topology = comparison->measured->study.topology,
                       .progress = progress,
                       .probes = choose_probes(comparison->measured),
                       .error = error};

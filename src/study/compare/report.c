@@ -231,7 +231,7 @@ static void add_curve_section(const nv_measured_curve *curve, const cJSON *rows,
 void nv_comparison_page(const nv_comparison *comparison, const cJSON *report, nv_text *html)
 {
     const nv_measured *measured = comparison->measured;
-    char *title = nv_format("%s: measured and simulated", measured->topology->name);
+    char *title = nv_format("%s: measured and simulated", measured->study.topology->name);
     nv_page_begin(html, title, "Error is simulated time over measured time, less one.");
     free(title);
     for (const cJSON *band = nv_member(report, "summary")->child; band; band = band->next) {

@@ -1,9 +1,10 @@
-/* Turns the tables of nccl-tests logs into curves, placing each log's ranks on the machine's GPUs. */
+/* Turns the tables of nccl-tests logs into curves that the machine can repeat. */
 #include "study/measured/measured.h"
 
 #include "base/text/suggest.h"
 #include "base/units.h"
 #include "study/measured/nccl_log.h"
+#include "study/run/options.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -16,8 +17,6 @@ enum {
 typedef struct {
     nv_measured *measured;
     nv_nccl_run asked;
-    uint64_t min_bytes, max_bytes;
-    bool algo_given, proto_given;
     const nv_nccl_log *log;
     const char *log_name; /* outlives `log` */
 } loader;
@@ -70,8 +69,8 @@ static bool place_on_nodes(const nv_topology *topology, const nv_nccl_rank *rank
 static bool place_ranks(const loader *in, const nv_nccl_table *table, uint32_t count, nv_indices *gpus,
                         nv_error *error)
 {
-    const nv_topology *topology = in->measured->topology;
-    const nv_indices *given = &in->measured->options.gpus;
+    const nv_topology *topology = in->measured->study.topology;
+    const nv_indices *given = &in->measured->gpus;
     if (count > topology->gpu_count)
         return nv_fail(
             error, NV_BAD_INPUT,
@@ -110,17 +109,20 @@ static uint32_t logged_choice(const loader *in, const char *logged, const char *
 
 static void choose_algorithm(const loader *in, const nv_nccl_table *table, nv_measured_curve *curve)
 {
-    const nv_run_config *options = &in->measured->options;
+    const nv_measured *options = in->measured;
+    const nv_config *given = options->study.config;
     nv_collective_kind kind = curve->collective;
     if (kind == NV_ALLTOALL || kind == NV_SENDRECV || kind == NV_P2P)
         return;
-    curve->algo =
-        in->algo_given ? options->algo : (nv_algo)logged_choice(in, table->algo, nv_algo_names, "--algo");
-    curve->proto = in->proto_given ? options->proto
-                                   : (nv_proto)logged_choice(in, table->proto, nv_proto_names, "--proto");
+    curve->algo = nv_config_find(given, "algo")
+                      ? options->algo
+                      : (nv_algo)logged_choice(in, table->algo, nv_algo_names, "--algo");
+    curve->proto = nv_config_find(given, "proto")
+                       ? options->proto
+                       : (nv_proto)logged_choice(in, table->proto, nv_proto_names, "--proto");
 
     const nv_nccl_row *row = &in->log->rows.items[table->first_row];
-    if (!nv_collective_reduces(kind) || (strcmp(row->datatype, "float") == 0 && strcmp(row->op, "sum") == 0))
+    if (!nv_collectives[kind].reduces || (strcmp(row->datatype, "float") == 0 && strcmp(row->op, "sum") == 0))
         return;
     snprintf(curve->reduction, sizeof curve->reduction, "%s %s", row->datatype, row->op);
     uint32_t datatype = 0, op = 0;
@@ -128,7 +130,7 @@ static void choose_algorithm(const loader *in, const nv_nccl_table *table, nv_me
     bool in_switch = nv_parse_choice(row->datatype, "type", nv_datatype_names, &datatype, &unknown) &&
                      nv_parse_choice(row->op, "operation", nv_op_names, &op, &unknown) &&
                      nv_switch_can_reduce(datatype, op);
-    const nv_topology *topology = in->measured->topology;
+    const nv_topology *topology = in->measured->study.topology;
     if (!in_switch && curve->algo == NV_ALGO_AUTO && topology->devices[topology->gpus[0]].spec->sharp)
         curve->algo = NV_ALGO_RING;
 }
@@ -143,7 +145,7 @@ static bool is_same_run(const nv_measured_curve *curve, const nv_measured_curve 
 
 static void warn_of_table(const loader *in, const nv_nccl_table *table)
 {
-    const nv_topology *topology = in->measured->topology;
+    const nv_topology *topology = in->measured->study.topology;
     const char *model = topology->devices[topology->gpus[0]].spec->model;
     char family[16];
     snprintf(family, sizeof family, "%.*s", (int)strcspn(model, "_"), model);
@@ -161,7 +163,7 @@ static void add_points(const loader *in, const nv_nccl_table *table, nv_measured
     bool added = false;
     for (uint32_t i = 0; i < table->row_count; i++) {
         const nv_nccl_row *row = &in->log->rows.items[table->first_row + i];
-        if (row->size_bytes < in->min_bytes || row->size_bytes > in->max_bytes)
+        if (row->size_bytes < measured->min_bytes || row->size_bytes > measured->max_bytes)
             continue;
         if (!added && (measured->curves.count == 0 ||
                        !is_same_run(curve, &measured->curves.items[measured->curves.count - 1]))) {
@@ -189,7 +191,8 @@ static bool add_table(const loader *in, const nv_nccl_table *table, nv_error *er
     nv_measured *measured = in->measured;
     const nv_nccl_row *first = &in->log->rows.items[table->first_row];
     nv_nccl_run run = in->asked;
-    if (!nv_nccl_identify(in->log, table, measured->topology->gpu_count, &run, &measured->warnings, error))
+    if (!nv_nccl_identify(in->log, table, measured->study.topology->gpu_count, &run, &measured->warnings,
+                          error))
         return false;
     nv_measured_curve curve = {.log = in->log_name,
                                .collective = run.collective,
@@ -246,54 +249,79 @@ static bool add_tables(const loader *in, nv_error *error)
     return usable > 0;
 }
 
-static bool read_options(const nv_config *config, loader *in, nv_error *error)
+static bool finish_options(void *study, const nv_config *config, nv_error *error)
 {
-    nv_run_config *options = &in->measured->options;
-    if (!nv_run_config_read(config, options, error) ||
-        !nv_config_size(config, "minbytes", &in->min_bytes, error) ||
-        !nv_config_size(config, "maxbytes", &in->max_bytes, error))
-        return false;
-    if (nv_config_find(config, "collective") && options->collectives.count > 1)
-        return nv_config_fail(config, "collective", error, "give one collective, that of the log");
-    in->asked.collective =
-        nv_config_find(config, "collective") ? options->collectives.items[0] : NV_COLLECTIVE_COUNT;
-    in->asked.rank_count = options->gpus.count;
-    in->algo_given = nv_config_find(config, "algo") != NULL;
-    in->proto_given = nv_config_find(config, "proto") != NULL;
-    return true;
+    nv_measured *measured = study;
+    for (uint32_t gpu = 0; gpu < measured->gpu_count; gpu++)
+        NV_PUSH(measured->gpus, gpu);
+    if (!nv_config_find(config, "maxbytes"))
+        measured->max_bytes = UINT64_MAX;
+    return nv_check_size_order(config, measured->min_bytes, measured->max_bytes, error) &&
+           (measured->collectives.count <= 1 ||
+            nv_config_fail(config, "collective", error, "give one collective, that of the log"));
 }
 
-bool nv_measured_load(const nv_config *config, const nv_strings *logs, nv_measured *measured, nv_error *error)
+const nv_option_group nv_log_operands = {
+    .rows =
+        (const nv_option[]){
+            {"logs", NV_FIELD(texts, nv_measured, logs), .operand = true, .repeats = true, .is_input = true,
+             .missing = "no \"logs\" are given; name the output of nccl-tests", .value = "LOG"},
+            {0},
+        },
+};
+
+const nv_option_group nv_log_options = {
+    "The logged run, where the log does not say",
+    (const nv_option[]){
+        {"collective", NV_FIELD(collectives, nv_measured, collectives), .choices = nv_collective_names,
+         .value = "NAME", .help = "its collective; tables of others are left out"},
+        NV_NGPUS_ROW(nv_measured, gpu_count, "it ran on the first N GPUs"),
+        {"gpus", NV_FIELD(gpus, nv_measured, gpus), .value = "LIST",
+         .help = "it ran on these GPUs, such as 0-3,8-11"},
+        {"algo", NV_FIELD(choice, nv_measured, algo), .choices = nv_algo_names, .value = "NAME",
+         .help = "the NCCL_ALGO that it ran with"},
+        {"proto", NV_FIELD(choice, nv_measured, proto), .choices = nv_proto_names, .value = "NAME",
+         .help = "the NCCL_PROTO that it ran with"},
+        {"minbytes", 'b', NV_FIELD(message, nv_measured, min_bytes), .value = "SIZE",
+         .help = "use only the rows from this size"},
+        {"maxbytes", 'e', NV_FIELD(message, nv_measured, max_bytes), .value = "SIZE",
+         .help = "use only the rows up to this size"},
+        {0},
+    },
+    .unsaved = true,
+    .finish = finish_options,
+};
+
+bool nv_measured_load(nv_study *study, nv_error *error)
 {
-    *measured = (nv_measured){0};
-    loader in = {.measured = measured, .max_bytes = UINT64_MAX};
-    if (!read_options(config, &in, error))
-        return false;
-    measured->topology = nv_topology_load(measured->options.topology, &measured->options.settings, error);
-    bool ok = measured->topology && nv_simulate_check(measured->topology, &measured->options.sim, error);
-    for (uint32_t i = 0; ok && i < measured->topology->warnings.count; i++)
-        nv_strings_add(&measured->warnings, measured->topology->warnings.items[i]);
-    for (uint32_t i = 0; ok && i < logs->count; i++) {
-        nv_nccl_log *log = nv_nccl_log_read(logs->items[i], error);
-        nv_strings_add(&measured->logs, logs->items[i]);
-        in.log = log;
+    nv_measured *measured = (nv_measured *)study;
+    loader in = {.measured = measured};
+    in.asked.collective =
+        measured->collectives.count > 0 ? measured->collectives.items[0] : NV_COLLECTIVE_COUNT;
+    in.asked.rank_count = measured->gpus.count;
+    bool ok = nv_study_load(study, error) && nv_simulate_check(study->topology, &study->sim, error);
+    for (uint32_t i = 0; ok && i < study->topology->warnings.count; i++)
+        nv_strings_add(&measured->warnings, study->topology->warnings.items[i]);
+    for (uint32_t i = 0; ok && i < measured->logs.count; i++) {
         in.log_name = measured->logs.items[i];
+        nv_nccl_log *log = nv_nccl_log_read(in.log_name, error);
+        in.log = log;
         ok = log && add_tables(&in, error);
         nv_nccl_log_free(log);
     }
+    if (ok)
+        nv_study_warn_all(study, &measured->warnings);
     return ok;
 }
 
-void nv_measured_free(nv_measured *measured)
+void nv_measured_free(nv_study *study)
 {
+    nv_measured *measured = (nv_measured *)study;
     for (uint32_t i = 0; i < measured->curves.count; i++)
         free(measured->curves.items[i].gpus.items);
     free(measured->curves.items);
     free(measured->points.items);
-    nv_strings_free(&measured->logs);
     nv_strings_free(&measured->warnings);
-    nv_topology_free(measured->topology);
-    nv_run_config_free(&measured->options);
 }
 
 void nv_curve_describe(const nv_measured_curve *curve, nv_text *text)
@@ -311,12 +339,8 @@ void nv_curve_describe(const nv_measured_curve *curve, nv_text *text)
 
 void nv_measured_add_sources(const nv_measured *measured, cJSON *report)
 {
-    cJSON *config = cJSON_AddObjectToObject(report, "config");
-    cJSON_AddStringToObject(config, "topology", measured->options.topology);
-    nv_config_add_strings(config, "set", &measured->options.settings);
-    nv_config_add_strings(config, "logs", &measured->logs);
-    nv_sim_options_write(&measured->options.sim, config);
+    cJSON_AddItemToObject(report, "config", nv_study_config(&measured->study));
     cJSON_AddNumberToObject(report, "unread_rows", measured->unread_rows);
     cJSON_AddNumberToObject(report, "skipped_rows", measured->skipped_rows);
-    nv_config_add_strings(report, "warnings", &measured->warnings);
+    nv_config_put(report, "warnings", nv_strings_json(&measured->warnings));
 }

@@ -22,10 +22,18 @@ typedef struct {
     double time_us;
 } nv_measured_point;
 
+/* The first member of the struct of a command that reads logs. */
 typedef struct {
-    nv_run_config options; /* the machine, its settings and faults, and what the user chose */
-    nv_topology *topology;
+    nv_study study;
+    /* What nv_log_options fills. The collective and the GPUs settle what a log leaves open, the algorithm and
+     * the protocol override it, and the sizes choose among its rows. */
+    nv_indices collectives, gpus;
+    uint32_t gpu_count;
+    nv_algo algo;
+    nv_proto proto;
+    uint64_t min_bytes, max_bytes;
     nv_strings logs;
+
     NV_ARRAY(nv_measured_curve) curves;
     NV_ARRAY(nv_measured_point) points; /* in the logs' order */
     uint32_t unread_rows;               /* could not be read */
@@ -33,12 +41,13 @@ typedef struct {
     nv_strings warnings;                /* among them, the places of all those rows */
 } nv_measured;
 
-/* `config` has the keys of a run. "collective", "ngpus" and "gpus" settle what a log leaves open, "algo" and
- * "proto" override it, and "minbytes" and "maxbytes" choose among its rows. Each log must give a curve. Free
- * the result whatever the outcome. */
-bool nv_measured_load(const nv_config *config, const nv_strings *logs, nv_measured *measured,
-                      nv_error *error);
-void nv_measured_free(nv_measured *measured);
+extern const nv_option_group nv_log_operands; /* LOG... */
+extern const nv_option_group nv_log_options;
+
+/* Loads the machine and the logs, each of which must give a curve. `study` begins an nv_measured. They fit
+ * nv_command.prepare and .release. */
+bool nv_measured_load(nv_study *study, nv_error *error);
+void nv_measured_free(nv_study *study);
 
 /* Adds "config", the counts of rows left out and "warnings" to a report. */
 void nv_measured_add_sources(const nv_measured *measured, cJSON *report);
@@ -63,11 +72,6 @@ typedef struct {
     nv_fidelity fidelity;
     uint32_t link_kinds; /* a bit for each nv_link_kind that carried data */
 } nv_simulated_point;
-
-typedef struct {
-    void (*update)(void *self, double done_share); /* or NULL */
-    void *self;
-} nv_progress_hook;
 
 /* Simulates the listed points, which ascend, into `simulated`, which has room for as many. `change`,
  * `warnings` and `progress` may be NULL. */

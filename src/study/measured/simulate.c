@@ -16,7 +16,7 @@ static void pass_progress(void *self, double done_share)
 /* Borrows the curve's GPUs and the faults. Release with free_config. */
 static nv_run_config config_of(const nv_measured_curve *curve, const nv_sim_options *sim)
 {
-    nv_run_config config = nv_run_config_default();
+    nv_run_config config = {.iterations = 1};
     NV_PUSH(config.collectives, curve->collective);
     config.gpus = curve->gpus;
     config.algo = curve->algo;
@@ -35,9 +35,9 @@ static void free_config(nv_run_config *config)
 
 bool nv_curve_check(const nv_measured *measured, const nv_measured_curve *curve, nv_error *error)
 {
-    nv_run_config config = config_of(curve, &measured->options.sim);
+    nv_run_config config = config_of(curve, &measured->study.sim);
     NV_PUSH(config.sizes_bytes, UINT64_C(1) << 20);
-    nv_run *run = nv_run_create(&config, measured->topology, error);
+    nv_run *run = nv_run_create(&config, measured->study.topology, error);
     bool ok = run != NULL;
     nv_run_free(run);
     free_config(&config);
@@ -90,11 +90,11 @@ bool nv_measured_simulate(const nv_measured *measured, const nv_change *change, 
 {
     static const nv_change none;
     change = change ? change : &none;
-    nv_sim_options sim = measured->options.sim;
+    nv_sim_options sim = measured->study.sim;
     sim.faults = joined(&sim.faults, &change->faults);
-    nv_strings settings = joined(&measured->options.settings, &change->settings);
+    nv_strings settings = joined(&measured->study.settings, &change->settings);
     nv_topology *changed =
-        change->settings.count > 0 ? nv_topology_load(measured->options.topology, &settings, error) : NULL;
+        change->settings.count > 0 ? nv_topology_load(measured->study.source, &settings, error) : NULL;
     bool ok = changed || change->settings.count == 0;
 
     for (uint32_t first = 0, end = 0; ok && first < points->count; first = end) {
@@ -106,7 +106,7 @@ bool nv_measured_simulate(const nv_measured *measured, const nv_change *change, 
                     size_to_simulate(curve, measured->points.items[points->items[end]].size_bytes));
         partial_progress part = {progress, (double)first / points->count,
                                  (double)(end - first) / points->count};
-        ok = simulate_curve(&config, changed ? changed : measured->topology, &part, simulated + first,
+        ok = simulate_curve(&config, changed ? changed : measured->study.topology, &part, simulated + first,
                             warnings, error);
         free_config(&config);
     }

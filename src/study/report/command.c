@@ -1,8 +1,9 @@
-#include "cli/common.h"
+/* `nvsim report`: the curves of saved results, drawn together. */
 #include "report/chart/plot.h"
 #include "report/fields.h"
 #include "report/page/result_page.h"
 #include "study/saved.h"
+#include "study/study.h"
 
 #include <float.h>
 #include <string.h>
@@ -10,6 +11,17 @@
 enum {
     MAX_RESULTS = 64
 };
+
+typedef struct {
+    nv_study study;
+    nv_strings paths, labels;
+    nv_curves_view view;
+    bool plot;
+    char *title;
+    nv_saved_result saved[MAX_RESULTS];
+    nv_named_result results[MAX_RESULTS];
+    nv_curves curves;
+} report_study;
 
 /* In nv_curves_view's order. */
 static const char *const chart_names[] = {"bandwidth", "latency", "speedup", NULL};
@@ -76,49 +88,58 @@ static void name_after_files(const nv_strings *paths, nv_strings *labels)
         nv_strings_add(labels, paths->items[i]);
 }
 
-static bool read_labels(const nv_args *args, nv_strings *labels, nv_error *error)
+static bool check_options(report_study *self, nv_error *error)
 {
-    if (!nv_config_all(&args->options, "label", labels, error))
-        return false;
-    if (labels->count == 0)
-        name_after_files(&args->operands, labels);
-    if (labels->count != args->operands.count)
-        return nv_config_fail(&args->options, "label", error,
-                              "%u given for %u files; give one for each, in order", labels->count,
-                              args->operands.count);
-    return true;
-}
-
-static bool read_view(const nv_args *args, uint32_t *view, nv_error *error)
-{
-    if (!nv_config_choice(&args->options, "chart", chart_names, view, error))
-        return false;
-    if (nv_args_has(args, "chart") && !nv_args_has(args, "svg"))
-        return nv_config_fail(&args->options, "chart", error, "it chooses what --svg draws; add --svg FILE");
-    if (nv_args_has(args, "title") && !nv_args_has(args, "html"))
-        return nv_config_fail(&args->options, "title", error, "it heads the page; add --html FILE");
-    if (*view == NV_CURVES_RATIO && args->operands.count < 2)
-        return nv_config_fail(&args->options, "chart", error,
+    const nv_config *config = self->study.config;
+    if (nv_config_find(config, "chart") && !nv_config_find(config, "svg"))
+        return nv_config_fail(config, "chart", error, "it chooses what --svg draws; add --svg FILE");
+    if (self->title && !nv_config_find(config, "html"))
+        return nv_config_fail(config, "title", error, "it heads the page; add --html FILE");
+    if (self->view == NV_CURVES_RATIO && self->paths.count < 2)
+        return nv_config_fail(config, "chart", error,
                               "speedup is against the first result; name two or more");
-    if (nv_args_has(args, "plot") && nv_cli_format(args) != NV_FORMAT_TABLE)
-        return nv_fail(error, NV_BAD_INPUT, "--plot goes under the table; with JSON or CSV, use --svg FILE");
+    if (self->paths.count > MAX_RESULTS)
+        return nv_fail(error, NV_BAD_INPUT, "that is more than the limit of %d results", MAX_RESULTS);
+    if (self->labels.count == 0)
+        name_after_files(&self->paths, &self->labels);
+    return self->labels.count == self->paths.count ||
+           nv_config_fail(config, "label", error, "%u given for %u files; give one for each, in order",
+                          self->labels.count, self->paths.count);
+}
+
+static bool prepare(nv_study *study, nv_error *error)
+{
+    report_study *self = (report_study *)study;
+    if (!check_options(self, error))
+        return false;
+    for (uint32_t i = 0; i < self->paths.count; i++) {
+        if (!read_result(self->paths.items[i], &self->saved[i], error))
+            return false;
+        self->results[i] = (nv_named_result){self->labels.items[i], self->saved[i].document};
+    }
     return true;
 }
 
-static void summarise(const nv_curves *curves, const nv_named_result *results, cJSON *rows)
+static bool summarise(nv_study *study, nv_error *error)
 {
-    for (uint32_t i = 0; i < curves->count; i++) {
-        const nv_curve *curve = &curves->items[i];
+    (void)error;
+    report_study *self = (report_study *)study;
+    self->curves = nv_curves_read(self->results, self->paths.count);
+    study->document = nv_report_create("nvsim-report");
+    cJSON *rows = cJSON_AddArrayToObject(study->document, "curves");
+    for (uint32_t i = 0; i < self->curves.count; i++) {
+        const nv_curve *curve = &self->curves.items[i];
         cJSON *row = nv_add_row(rows);
-        cJSON_AddStringToObject(row, "result", results[curve->result].name);
+        cJSON_AddStringToObject(row, "result", self->results[curve->result].name);
         cJSON_AddStringToObject(row, "collective", curve->collective);
         cJSON_AddNumberToObject(row, "rows", curve->samples.count);
         cJSON_AddNumberToObject(row, "least_time_us", nv_curve_quickest(curve)->time_us);
         cJSON_AddNumberToObject(row, "peak_busbw_gbs", nv_curve_peak_gbs(curve));
     }
+    return true;
 }
 
-static bool write_summary(const nv_args *args, const nv_named_result *results, nv_error *error)
+static void write_table(nv_study *study, nv_text *table)
 {
     static const nv_column columns[] = {{"result", "result", 0},
                                         {"collective", "collective", 0},
@@ -126,90 +147,68 @@ static bool write_summary(const nv_args *args, const nv_named_result *results, n
                                         {"least_time_us", "least time (us)", 2},
                                         {"peak_busbw_gbs", "peak busbw (GB/s)", 2},
                                         {0}};
-    nv_curves curves = nv_curves_read(results, args->operands.count);
-    cJSON *document = nv_report_create("nvsim-report");
-    cJSON *rows = cJSON_AddArrayToObject(document, "curves");
-    summarise(&curves, results, rows);
-    nv_text table = {0};
-    nv_write_table(&table, rows, columns);
-    if (nv_args_has(args, "plot"))
-        nv_plot_curves(&curves, &table);
-    bool ok = nv_cli_report(args, &table, document, rows, error);
-    nv_text_free(&table);
-    cJSON_Delete(document);
-    nv_curves_free(&curves);
-    return ok;
+    const report_study *self = (report_study *)study;
+    nv_write_table(table, nv_member(study->document, "curves"), columns);
+    if (self->plot)
+        nv_plot_curves(&self->curves, table);
 }
 
-static bool write_drawings(const nv_args *args, const nv_named_result *results, nv_curves_view view,
-                           nv_error *error)
+static void render_page(void *study, nv_text *html)
 {
-    nv_text html = {0};
-    nv_text svg = {0};
-    bool ok = true;
-    if (nv_args_has(args, "html")) {
-        nv_result_page_html(results, args->operands.count, nv_args_text(args, "title"), &html);
-        ok = nv_cli_write(args, "html", &html, error);
-    }
-    if (ok && nv_args_has(args, "svg")) {
-        nv_result_page_svg(results, args->operands.count, view, &svg);
-        ok = nv_cli_write(args, "svg", &svg, error);
-    }
-    nv_text_free(&html);
-    nv_text_free(&svg);
-    return ok;
+    const report_study *self = study;
+    nv_result_page_html(self->results, self->paths.count, self->title, html);
 }
 
-static bool report_command(const nv_args *args, nv_error *error)
+static void render_chart(void *study, nv_text *svg)
 {
-    static const char *const outputs[] = {"output", "html", "svg", NULL};
-    nv_saved_result saved[MAX_RESULTS] = {{0}};
-    nv_named_result results[MAX_RESULTS] = {{0}};
-    nv_strings labels = {0};
-    uint32_t view = NV_CURVES_BANDWIDTH;
-    bool ok = read_view(args, &view, error) && read_labels(args, &labels, error) &&
-              nv_cli_check_outputs(args, outputs, error);
-    for (uint32_t i = 0; ok && i < labels.count; i++) {
-        ok = read_result(args->operands.items[i], &saved[i], error);
-        results[i] = (nv_named_result){labels.items[i], saved[i].document};
-    }
-    ok = ok && write_drawings(args, results, view, error) && write_summary(args, results, error);
-    for (uint32_t i = 0; i < args->operands.count; i++)
-        nv_saved_result_free(&saved[i]);
-    nv_strings_free(&labels);
-    return ok;
+    const report_study *self = study;
+    nv_result_page_svg(self->results, self->paths.count, self->view, svg);
+}
+
+static void release(nv_study *study)
+{
+    report_study *self = (report_study *)study;
+    nv_curves_free(&self->curves);
+    for (uint32_t i = 0; i < MAX_RESULTS; i++)
+        nv_saved_result_free(&self->saved[i]);
 }
 
 static const nv_option_group drawing_options = {
-    "Drawings",
-    (const nv_option[]){
-        {.name = "html", .value = "FILE", .help = "write a self-contained page"},
-        {.name = "svg", .value = "FILE", .help = "write one chart"},
-        {.name = "chart", .value = "NAME", .help = "the chart that --svg draws", .choices = chart_names},
-        {.name = "plot", .help = "draw the curves under the table"},
-        {.name = "label",
-         .value = "TEXT",
-         .help = "name a result, one for each file in order",
-         .repeats = true},
-        {.name = "title", .value = "TEXT", .help = "head the page"},
-        {0},
-    },
+    .title = "Drawings",
+    .rows =
+        (const nv_option[]){
+            {"results", NV_FIELD(texts, report_study, paths), .operand = true, .repeats = true,
+             .max = MAX_RESULTS, .is_input = true,
+             .missing = "no \"results\" are given; name the files to draw", .value = "RESULT.json"},
+            NV_FILE_ROW("html", .render = render_page, .help = "write a self-contained page"),
+            NV_FILE_ROW("svg", .render = render_chart, .help = "write one chart"),
+            {"chart", NV_FIELD(choice, report_study, view), .choices = chart_names, .value = "NAME",
+             .help = "the chart that --svg draws"},
+            {"plot", NV_FIELD(flag, report_study, plot), .applies = nv_needs_table,
+             .help = "draw the curves under the table"},
+            {"label", NV_FIELD(texts, report_study, labels), .repeats = true, .value = "TEXT",
+             .help = "name a result, one for each file in order"},
+            {"title", NV_FIELD(text, report_study, title), .value = "TEXT", .help = "head the page"},
+            {0},
+        },
 };
 
-const nv_command nv_command_report = {
+const nv_command nv_report_command = {
     .name = "report",
-    .operands = "RESULT.json...",
     .summary = "overlay the curves of saved results",
     .description =
         "Draws results saved by 'nvsim run --output FILE.json' together, without simulating, and lists "
         "each curve's least time and peak. Results saved with --explain keep their waterfalls.",
-    .min_operands = 1,
-    .max_operands = MAX_RESULTS,
-    .groups = {&drawing_options, &nv_report_options},
     .examples =
         {
             {"nvsim report a100.json h100.json --html both.html", "two machines on one page"},
             {"nvsim report a100.json h100.json --svg gain.svg --chart speedup", "a figure for a paper"},
         },
-    .run = report_command,
+    .groups = {&drawing_options, &nv_report_options},
+    .study_bytes = sizeof(report_study),
+    .prepare = prepare,
+    .run = summarise,
+    .write_table = write_table,
+    .release = release,
+    .rows = "curves",
 };

@@ -7,6 +7,48 @@
 
 #include <string.h>
 
+enum {
+    FLOAT,
+    DOUBLE,
+    HALF,
+    BFLOAT16,
+    INT32,
+    UINT32,
+    INT64,
+    UINT64,
+    INT8,
+    UINT8
+};
+
+enum {
+    SUM,
+    MIN,
+    MAX
+};
+
+const char *const nv_datatype_names[] = {"float", "double", "half", "bfloat16", "int32", "uint32",
+                                         "int64", "uint64", "int8", "uint8",    NULL};
+const char *const nv_op_names[] = {"sum", "min", "max", "prod", "avg", NULL};
+
+uint32_t nv_datatype_bytes(uint32_t datatype)
+{
+    static const uint32_t bytes[] = {[FLOAT] = 4,  [DOUBLE] = 8, [HALF] = 2,   [BFLOAT16] = 2, [INT32] = 4,
+                                     [UINT32] = 4, [INT64] = 8,  [UINT64] = 8, [INT8] = 1,     [UINT8] = 1};
+    return bytes[datatype];
+}
+
+bool nv_switch_can_reduce(uint32_t datatype, uint32_t op)
+{
+    if (datatype == FLOAT || datatype == DOUBLE)
+        return op == SUM;
+    return datatype != INT8 && datatype != UINT8 && (op == SUM || op == MIN || op == MAX);
+}
+
+static bool reduces(nv_collective_kind kind)
+{
+    return nv_collectives[kind].reduces;
+}
+
 static bool includes(const nv_run_config *config, bool (*is_wanted)(nv_collective_kind))
 {
     for (uint32_t i = 0; i < config->collectives.count; i++)
@@ -40,34 +82,11 @@ nv_collective nv_run_collective(const nv_run *run, uint32_t index)
         .size_bytes = size_bytes - (is_p2p(kind) ? 0 : size_bytes % nv_datatype_bytes(config->datatype)),
         .algo = choice_applies ? config->algo : NV_ALGO_AUTO,
         .proto = choice_applies ? config->proto : NV_PROTO_AUTO,
-        .root = nv_collective_has_root(kind) ? config->root : 0,
+        .root = nv_collectives[kind].rooted ? config->root : 0,
         .read = is_p2p(kind) && config->read,
         .shares = is_alltoall(kind) ? run->shares : NULL,
         .skew = is_alltoall(kind) ? config->skew : 0,
     };
-}
-
-static bool check_options_apply(const nv_run_config *config, nv_error *error)
-{
-    const struct {
-        bool given;
-        const char *option;
-        bool (*applies)(nv_collective_kind);
-        const char *collectives;
-    } options[] = {
-        {config->from != NULL, "--from", is_p2p, "p2p"},
-        {config->to != NULL, "--to", is_p2p, "p2p"},
-        {config->read, "--read", is_p2p, "p2p"},
-        {config->matrix != NULL, "--matrix", is_alltoall, "alltoall"},
-        {config->skew != 0, "--skew", is_alltoall, "alltoall"},
-        {config->root != 0, "--root", nv_collective_has_root, "broadcast or reduce"},
-        {config->op != 0, "--op", nv_collective_reduces, "all_reduce, reduce_scatter or reduce"},
-    };
-    for (size_t i = 0; i < NV_COUNT(options); i++)
-        if (options[i].given && !includes(config, options[i].applies))
-            return nv_fail(error, NV_BAD_INPUT, "%s has no effect on these collectives; add --collective %s",
-                           options[i].option, options[i].collectives);
-    return true;
 }
 
 static bool choose_gpus(nv_run *run, nv_error *error)
@@ -152,11 +171,11 @@ static bool choose_p2p_ends(nv_run *run, nv_error *error)
 static bool may_reduce_in_switch(const nv_run *run)
 {
     nv_algo algo = run->config->algo;
-    if (algo != NV_ALGO_AUTO && algo != NV_ALGO_NVLS && algo != NV_ALGO_NVLS_TREE)
+    if (algo != NV_ALGO_AUTO && !nv_algo_is_in_switch(algo))
         return false;
     for (uint32_t i = 0; i < run->topology->device_count; i++)
         if (run->topology->devices[i].kind == NV_DEVICE_NVSWITCH && run->topology->devices[i].spec->sharp)
-            return includes(run->config, nv_collective_reduces);
+            return includes(run->config, reduces);
     return false;
 }
 
@@ -200,7 +219,7 @@ static bool prepare(nv_run *run, nv_error *error)
     const nv_run_config *config = run->config;
     if (run->planned_rows == 0)
         return nv_fail(error, NV_BAD_INPUT, "nothing to run; give at least one collective and one size");
-    if (!check_options_apply(config, error) || !choose_gpus(run, error) || !check_reduction(run, error))
+    if (!choose_gpus(run, error) || !check_reduction(run, error))
         return false;
     if (includes(config, is_p2p) && !choose_p2p_ends(run, error))
         return false;

@@ -1,328 +1,276 @@
-#include "study/run/run.h"
+/* The rows that say what `nvsim run` simulates, with the types and rules of their own. */
+#include "study/run/options.h"
 
-#include "base/units.h"
+#include "base/text/suggest.h"
 
 #include <strings.h>
 
-#define DEFAULT_MIN_BYTES UINT64_C(8)
-#define DEFAULT_MAX_BYTES (UINT64_C(8) << 30)
-#define MAX_SKEW 16.0
+#define RUN(kind, member) NV_FIELD(kind, nv_run_study, member)
 
-enum {
-    MAX_GPU_NUMBER = 1 << 20,
-    MAX_ITERATIONS = 1000
-};
+/* ---- Types ---- */
 
-enum {
-    FLOAT,
-    DOUBLE,
-    HALF,
-    BFLOAT16,
-    INT32,
-    UINT32,
-    INT64,
-    UINT64,
-    INT8,
-    UINT8
-};
-
-enum {
-    SUM,
-    MIN,
-    MAX
-};
-
-const char *const nv_datatype_names[] = {"float", "double", "half", "bfloat16", "int32", "uint32",
-                                         "int64", "uint64", "int8", "uint8",    NULL};
-const char *const nv_op_names[] = {"sum", "min", "max", "prod", "avg", NULL};
-
-const char *const nv_run_keys[] = {"topology",   "set",       "collective", "sizes", "minbytes", "maxbytes",
-                                   "stepfactor", "stepbytes", "ngpus",      "gpus",  "algo",     "proto",
-                                   "root",       "datatype",  "op",         "iters", "check",    "from",
-                                   "to",         "read",      "matrix",     "skew",  "fidelity", "fault",
-                                   "faults",     "seed",      "jobs",       NULL};
-
-uint32_t nv_datatype_bytes(uint32_t datatype)
+static bool parse_collective(const nv_option *option, const char *text, void *field, nv_error *error)
 {
-    static const uint32_t bytes[] = {[FLOAT] = 4,  [DOUBLE] = 8, [HALF] = 2,   [BFLOAT16] = 2, [INT32] = 4,
-                                     [UINT32] = 4, [INT64] = 8,  [UINT64] = 8, [INT8] = 1,     [UINT8] = 1};
-    return bytes[datatype];
-}
-
-bool nv_switch_can_reduce(uint32_t datatype, uint32_t op)
-{
-    if (datatype == FLOAT || datatype == DOUBLE)
-        return op == SUM;
-    return datatype != INT8 && datatype != UINT8 && (op == SUM || op == MIN || op == MAX);
-}
-
-bool nv_collective_reduces(nv_collective_kind kind)
-{
-    return kind == NV_ALL_REDUCE || kind == NV_REDUCE_SCATTER || kind == NV_REDUCE;
-}
-
-bool nv_collective_has_root(nv_collective_kind kind)
-{
-    return kind == NV_BROADCAST || kind == NV_REDUCE;
-}
-
-nv_run_config nv_run_config_default(void)
-{
-    return (nv_run_config){.iterations = 1, .sim.seed = 1};
-}
-
-static bool not_both(const nv_config *config, const char *key, const char *other, nv_error *error)
-{
-    if (nv_config_find(config, key) && nv_config_find(config, other))
-        return nv_config_fail(config, key, error, "cannot be used with --%s; give one or the other", other);
+    nv_indices *kinds = field;
+    uint32_t kind = 0;
+    if (!nv_parse_choice(text, "value", option->choices, &kind, error))
+        return false;
+    for (uint32_t i = 0; i < kinds->count; i++)
+        if (kinds->items[i] == kind)
+            return nv_fail(error, NV_BAD_INPUT, "%s is listed twice", option->choices[kind]);
+    NV_PUSH(*kinds, kind);
     return true;
 }
 
-static bool read_collectives(const nv_config *config, nv_run_config *run, nv_error *error)
+static cJSON *save_collectives(const nv_option *option, const void *field)
 {
-    nv_indices kinds = {0};
-    bool ok = nv_config_choices(config, "collective", nv_collective_names, &kinds, error);
-    if (kinds.count == 0) {
-        NV_PUSH(kinds, NV_ALL_REDUCE);
-        NV_PUSH(kinds, NV_ALLTOALL);
-    }
-    uint32_t seen = 0;
-    for (uint32_t i = 0; ok && i < kinds.count; i++) {
-        uint32_t kind = kinds.items[i];
-        if (seen & 1U << kind)
-            ok = nv_config_fail(config, "collective", error, "%s is listed twice", nv_collective_names[kind]);
-        seen |= 1U << kind;
-        NV_PUSH(run->collectives, (nv_collective_kind)kind);
-    }
-    free(kinds.items);
-    return ok;
+    const nv_indices *kinds = field;
+    cJSON *list = cJSON_CreateArray();
+    for (uint32_t i = 0; i < kinds->count; i++)
+        cJSON_AddItemToArray(list, cJSON_CreateString(option->choices[kinds->items[i]]));
+    return list;
 }
 
-static bool check_size(const nv_config *config, const char *key, uint64_t size_bytes, nv_error *error)
+static bool parse_size(const nv_option *option, const char *text, void *field, nv_error *error)
 {
-    if (size_bytes <= NV_RUN_MAX_SIZE_BYTES)
-        return true;
-    return nv_config_fail(config, key, error, "%s is over the limit of %s on a message",
-                          nv_show_rough_size((double)size_bytes).text,
-                          nv_show_size(NV_RUN_MAX_SIZE_BYTES).text);
-}
-
-static bool add_size(const nv_config *config, const char *key, uint64_t size_bytes, nv_run_config *run,
-                     nv_error *error)
-{
-    NV_PUSH(run->sizes_bytes, size_bytes);
-    if (run->sizes_bytes.count * run->collectives.count > NV_RUN_MAX_ROWS)
-        return nv_config_fail(config, key, error,
-                              "that makes more than the limit of %d rows; take fewer sizes", NV_RUN_MAX_ROWS);
-    return check_size(config, key, size_bytes, error);
-}
-
-static bool read_listed_sizes(const nv_config *config, nv_run_config *run, nv_error *error)
-{
-    nv_strings items = {0};
-    bool ok = not_both(config, "sizes", "minbytes", error) && not_both(config, "sizes", "maxbytes", error) &&
-              not_both(config, "sizes", "stepfactor", error) &&
-              not_both(config, "sizes", "stepbytes", error) && nv_config_list(config, "sizes", &items, error);
-    for (uint32_t i = 0; ok && i < items.count; i++) {
-        uint64_t size_bytes = 0;
-        ok = (nv_parse_size(items.items[i], &size_bytes, error) ||
-              nv_config_fail_in(config, "sizes", error)) &&
-             add_size(config, "sizes", size_bytes, run, error);
-    }
-    nv_strings_free(&items);
-    return ok;
-}
-
-static bool read_size_bounds(const nv_config *config, uint64_t *min_bytes, uint64_t *max_bytes,
-                             nv_error *error)
-{
-    *min_bytes = DEFAULT_MIN_BYTES;
-    *max_bytes = DEFAULT_MAX_BYTES;
-    if (!nv_config_size(config, "minbytes", min_bytes, error) ||
-        !nv_config_size(config, "maxbytes", max_bytes, error) ||
-        !check_size(config, "minbytes", *min_bytes, error) ||
-        !check_size(config, "maxbytes", *max_bytes, error))
+    uint64_t size_bytes = 0;
+    if (!nv_parse_size(text, &size_bytes, error))
         return false;
-    if (!nv_config_find(config, "maxbytes"))
-        *max_bytes = NV_MAX(*max_bytes, *min_bytes);
-    if (!nv_config_find(config, "minbytes"))
-        *min_bytes = NV_MIN(*max_bytes, *min_bytes);
-    if (*min_bytes > *max_bytes)
-        return nv_config_fail(config, "minbytes", error, "the first size (-b %s) is above the last (-e %s)",
-                              nv_show_size(*min_bytes).text, nv_show_size(*max_bytes).text);
+    if (size_bytes > NV_RUN_MAX_SIZE_BYTES)
+        return nv_fail(error, NV_BAD_INPUT, "%s is over the limit of %s on a message",
+                       nv_show_rough_size((double)size_bytes).text, nv_show_size(NV_RUN_MAX_SIZE_BYTES).text);
+    if (option->type == &nv_message_option)
+        *(uint64_t *)field = size_bytes;
+    else
+        NV_PUSH(*(nv_sizes *)field, size_bytes);
     return true;
 }
 
-static bool read_size_range(const nv_config *config, nv_run_config *run, nv_error *error)
+static cJSON *save_sizes(const nv_option *option, const void *field)
 {
-    bool linear = nv_config_find(config, "stepbytes") != NULL;
-    const char *step_key = linear ? "stepbytes" : "stepfactor";
-    uint64_t min_bytes = 0;
-    uint64_t max_bytes = 0;
-    uint64_t step_bytes = 0;
-    uint32_t factor = linear ? 1 : 2;
-    if (!read_size_bounds(config, &min_bytes, &max_bytes, error) ||
-        !nv_config_size(config, "stepbytes", &step_bytes, error) ||
-        !check_size(config, "stepbytes", step_bytes, error) ||
-        !nv_config_count(config, "stepfactor", 1, 1 << 20, &factor, error) ||
-        (factor > 1 && !not_both(config, "stepbytes", "stepfactor", error)))
-        return false;
-    if (factor == 1 && step_bytes == 0 && min_bytes < max_bytes)
-        return nv_config_fail(config, step_key, error,
-                              "the size would never grow; give -f 2 or more, or -i with a step above 0");
-
-    for (uint64_t size = min_bytes; size <= max_bytes; size = NV_MAX(size * factor + step_bytes, size + 1))
-        if (!add_size(config, step_key, size, run, error))
-            return false;
-    return true;
+    if (option->type == &nv_message_option)
+        return cJSON_CreateNumber((double)*(const uint64_t *)field);
+    const nv_sizes *sizes = field;
+    cJSON *list = cJSON_CreateArray();
+    for (uint32_t i = 0; i < sizes->count; i++)
+        cJSON_AddItemToArray(list, cJSON_CreateNumber((double)sizes->items[i]));
+    return list;
 }
 
-static bool read_gpus(const nv_config *config, nv_run_config *run, nv_error *error)
+static bool parse_gpus(const nv_option *option, const char *text, void *field, nv_error *error)
 {
-    uint32_t first_count = 0;
-    if (!not_both(config, "ngpus", "gpus", error))
-        return false;
-    if (!nv_config_count(config, "ngpus", 1, MAX_GPU_NUMBER, &first_count, error))
-        return nv_fail(error, NV_BAD_INPUT, "%s (-g takes a count, and --gpus a list)", error->message);
-    for (uint32_t gpu = 0; gpu < first_count; gpu++)
-        NV_PUSH(run->gpus, gpu);
+    (void)option;
+    return strcasecmp(text, "all") == 0 || nv_parse_indices(text, NV_MAX_GPU_NUMBER, field, error);
+}
 
-    nv_strings parts = {0};
-    nv_text list = {0};
-    bool ok = nv_config_list(config, "gpus", &parts, error);
-    for (uint32_t i = 0; i < parts.count; i++)
-        nv_text_add(&list, "%s%s", i > 0 ? "," : "", parts.items[i]);
-    if (ok && list.chars && strcasecmp(list.chars, "all") != 0)
-        ok = nv_parse_indices(list.chars, MAX_GPU_NUMBER, &run->gpus, error) ||
-             nv_config_fail_in(config, "gpus", error);
-    nv_text_free(&list);
-    nv_strings_free(&parts);
-    return ok;
+static cJSON *save_gpus(const nv_option *option, const void *field)
+{
+    (void)option;
+    const nv_indices *gpus = field;
+    return nv_owned_string_json(gpus->count > 0 ? nv_format_indices(gpus->items, gpus->count)
+                                                : nv_strdup("all"));
 }
 
 /* nccl-tests takes a count of checks; ours are exact, so one is as good as many. */
-static bool read_data_check(const nv_config *config, nv_data_check *check, nv_error *error)
+static bool parse_data_check(const nv_option *option, const char *text, void *field, nv_error *error)
 {
-    const cJSON *value = nv_config_find(config, "check");
-    if (!value || (cJSON_IsString(value) && strcasecmp(value->valuestring, "auto") == 0))
-        return true;
-    uint32_t count = 0;
+    (void)option;
+    uint64_t count = 0;
     bool on = false;
-    if (!nv_config_count(config, "check", 0, UINT32_MAX, &count, error) &&
-        !nv_config_flag(config, "check", &on, error))
-        return nv_config_fail(config, "check", error, "expected 0 (off), 1 (on) or auto");
-    *check = on || count > 0 ? NV_CHECK_ON : NV_CHECK_OFF;
+    if (strcasecmp(text, "auto") == 0)
+        return true;
+    if (!nv_parse_count(text, 0, UINT32_MAX, &count, error) && !nv_parse_flag(text, &on, error))
+        return nv_fail(error, NV_BAD_INPUT, "expected 0 (off), 1 (on) or auto");
+    *(nv_data_check *)field = on || count > 0 ? NV_CHECK_ON : NV_CHECK_OFF;
     return true;
 }
 
-static bool read_owned_text(const nv_config *config, const char *key, char **copy, nv_error *error)
+static cJSON *save_data_check(const nv_option *option, const void *field)
 {
-    const char *text = NULL;
-    if (!nv_config_text(config, key, &text, error))
+    (void)option;
+    nv_data_check check = *(const nv_data_check *)field;
+    return check == NV_CHECK_AUTO ? cJSON_CreateString("auto") : cJSON_CreateBool(check == NV_CHECK_ON);
+}
+
+static void release_indices(void *field)
+{
+    free(((nv_indices *)field)->items);
+}
+
+static void release_sizes(void *field)
+{
+    free(((nv_sizes *)field)->items);
+}
+
+const nv_option_type nv_collectives_option = {"list",           sizeof(nv_indices), NV_TAKES_EACH_ITEM,
+                                              parse_collective, save_collectives,   release_indices};
+const nv_option_type nv_gpus_option = {"list",     sizeof(nv_indices), NV_TAKES_LIST,
+                                       parse_gpus, save_gpus,          release_indices};
+const nv_option_type nv_message_option = {"size",     sizeof(uint64_t), NV_TAKES_ONE,
+                                          parse_size, save_sizes,       NULL};
+static const nv_option_type nv_messages_option = {"list",     sizeof(nv_sizes), NV_TAKES_EACH_ITEM,
+                                                  parse_size, save_sizes,       release_sizes};
+static const nv_option_type nv_data_check_option = {"text",           sizeof(nv_data_check), NV_TAKES_ONE,
+                                                    parse_data_check, save_data_check,       NULL};
+
+/* ---- Sizes and GPUs, which several options can give ---- */
+
+bool nv_check_size_order(const nv_config *config, uint64_t min_bytes, uint64_t max_bytes, nv_error *error)
+{
+    return min_bytes <= max_bytes ||
+           nv_config_fail(config, "minbytes", error, "the first size (-b %s) is above the last (-e %s)",
+                          nv_show_size(min_bytes).text, nv_show_size(max_bytes).text);
+}
+
+static bool check_row_count(const nv_run_config *run, const nv_config *config, const char *key,
+                            nv_error *error)
+{
+    return (uint64_t)run->sizes_bytes.count * run->collectives.count <= NV_RUN_MAX_ROWS ||
+           nv_config_fail(config, key, error, "that makes more than the limit of %d rows; take fewer sizes",
+                          NV_RUN_MAX_ROWS);
+}
+
+static bool expand_size_range(nv_run_study *self, const nv_config *config, nv_error *error)
+{
+    bool linear = nv_config_find(config, "stepbytes") != NULL;
+    const char *step_key = linear ? "stepbytes" : "stepfactor";
+    uint32_t factor = linear && !nv_config_find(config, "stepfactor") ? 1 : self->step_factor;
+    if (!nv_config_find(config, "maxbytes"))
+        self->max_bytes = NV_MAX(self->max_bytes, self->min_bytes);
+    if (!nv_config_find(config, "minbytes"))
+        self->min_bytes = NV_MIN(self->max_bytes, self->min_bytes);
+    if (!nv_check_size_order(config, self->min_bytes, self->max_bytes, error))
         return false;
-    *copy = text ? nv_strdup(text) : NULL;
+    if (linear && factor > 1)
+        return nv_config_fail(config, step_key, error,
+                              "cannot be used with --stepfactor; give one or the other");
+    if (factor == 1 && self->step_bytes == 0 && self->min_bytes < self->max_bytes)
+        return nv_config_fail(config, step_key, error,
+                              "the size would never grow; give -f 2 or more, or -i with a step above 0");
+
+    for (uint64_t size = self->min_bytes; size <= self->max_bytes;
+         size = NV_MAX(size * factor + self->step_bytes, size + 1)) {
+        NV_PUSH(self->config.sizes_bytes, size);
+        if (!check_row_count(&self->config, config, step_key, error))
+            return false;
+    }
     return true;
 }
 
-static bool read_op(const nv_config *config, uint32_t *op, nv_error *error)
+static bool list_sizes_and_gpus(void *options, const nv_config *config, nv_error *error)
 {
-    return nv_config_choice(config, "op", nv_op_names, op, error) ||
-           nv_fail(error, NV_BAD_INPUT, "%s (-o is the reduction, as in nccl-tests; a file is --output)",
-                   error->message);
+    nv_run_study *self = options;
+    for (uint32_t gpu = 0; gpu < self->gpu_count; gpu++)
+        NV_PUSH(self->config.gpus, gpu);
+    return nv_config_find(config, "sizes") ? check_row_count(&self->config, config, "sizes", error)
+                                           : expand_size_range(self, config, error);
 }
 
-static bool read_operation(const nv_config *config, nv_run_config *run, nv_error *error)
-{
-    uint32_t algo = NV_ALGO_AUTO;
-    uint32_t proto = NV_PROTO_AUTO;
-    bool ok =
-        nv_config_choice(config, "algo", nv_algo_names, &algo, error) &&
-        nv_config_choice(config, "proto", nv_proto_names, &proto, error) &&
-        nv_config_choice(config, "datatype", nv_datatype_names, &run->datatype, error) &&
-        read_op(config, &run->op, error) &&
-        nv_config_count(config, "root", 0, MAX_GPU_NUMBER, &run->root, error) &&
-        nv_config_count(config, "iters", 1, MAX_ITERATIONS, &run->iterations, error) &&
-        read_owned_text(config, "from", &run->from, error) &&
-        read_owned_text(config, "to", &run->to, error) && nv_config_flag(config, "read", &run->read, error) &&
-        not_both(config, "skew", "matrix", error) && read_owned_text(config, "matrix", &run->matrix, error) &&
-        nv_config_number(config, "skew", 0, MAX_SKEW, &run->skew, error);
-    run->algo = (nv_algo)algo;
-    run->proto = (nv_proto)proto;
-    return ok;
-}
+/* ---- Options that only some collectives have ---- */
 
-bool nv_run_config_read(const nv_config *config, nv_run_config *run, nv_error *error)
-{
-    *run = nv_run_config_default();
-    const char *source = NULL;
-    if (!nv_config_source(config, &source, error))
-        return false;
-    run->topology = nv_strdup(source);
-    return nv_config_all(config, "set", &run->settings, error) && read_collectives(config, run, error) &&
-           (nv_config_find(config, "sizes") ? read_listed_sizes : read_size_range)(config, run, error) &&
-           read_gpus(config, run, error) && read_operation(config, run, error) &&
-           nv_sim_options_read(config, &run->sim, error) && read_data_check(config, &run->sim.check, error);
-}
+/* Defines an nv_option.applies that holds if `test` does for the `kind` of any of the run's collectives. */
+#define NEEDS(function, test, names)                                                                         \
+    static bool function(const void *self, const nv_config *config, const char *key, nv_error *error)        \
+    {                                                                                                        \
+        (void)config;                                                                                        \
+        const nv_indices *kinds = &((const nv_run_study *)self)->config.collectives;                         \
+        for (uint32_t i = 0; i < kinds->count; i++) {                                                        \
+            uint32_t kind = kinds->items[i];                                                                 \
+            if (test)                                                                                        \
+                return true;                                                                                 \
+        }                                                                                                    \
+        return nv_fail(error, NV_BAD_INPUT, "--%s has no effect on these collectives; add --collective %s",  \
+                       key, names);                                                                          \
+    }
+NEEDS(needs_p2p, kind == NV_P2P, "p2p")
+NEEDS(needs_alltoall, kind == NV_ALLTOALL, "alltoall")
+NEEDS(needs_root, nv_collectives[kind].rooted, "broadcast or reduce")
+NEEDS(needs_reduction, nv_collectives[kind].reduces, "all_reduce, reduce_scatter or reduce")
 
-/* Options that few runs use are recorded only where they were used. */
-static void write_rare_options(const nv_run_config *run, cJSON *config)
-{
-    if (run->root != 0)
-        cJSON_AddNumberToObject(config, "root", run->root);
-    if (run->datatype != FLOAT)
-        cJSON_AddStringToObject(config, "datatype", nv_datatype_names[run->datatype]);
-    if (run->op != SUM)
-        cJSON_AddStringToObject(config, "op", nv_op_names[run->op]);
-    if (run->iterations != 1)
-        cJSON_AddNumberToObject(config, "iters", run->iterations);
-    if (run->sim.check != NV_CHECK_AUTO)
-        cJSON_AddBoolToObject(config, "check", run->sim.check == NV_CHECK_ON);
-    if (run->from)
-        cJSON_AddStringToObject(config, "from", run->from);
-    if (run->to)
-        cJSON_AddStringToObject(config, "to", run->to);
-    if (run->read)
-        cJSON_AddTrueToObject(config, "read");
-    if (run->matrix)
-        cJSON_AddStringToObject(config, "matrix", run->matrix);
-    if (run->skew != 0)
-        cJSON_AddNumberToObject(config, "skew", run->skew);
-}
+/* ---- Rows ---- */
 
-cJSON *nv_run_config_json(const nv_run_config *run)
-{
-    cJSON *config = cJSON_CreateObject();
-    if (run->topology)
-        cJSON_AddStringToObject(config, "topology", run->topology);
-    nv_config_add_strings(config, "set", &run->settings);
+const nv_option_group nv_traffic_options = {
+    .title = "Traffic",
+    .rows =
+        (const nv_option[]){
+            {"collective", RUN(collectives, config.collectives), .choices = nv_collective_names,
+             .by_default = "all_reduce,alltoall", .saved = NV_SAVED_ALWAYS, .repeats = true, .value = "LIST",
+             .help = "any of all_reduce, alltoall, all_gather, reduce_scatter, broadcast, reduce, sendrecv "
+                     "and p2p"},
+            {"sizes", RUN(messages, config.sizes_bytes), .repeats = true,
+             .excludes = (const char *const[]){"minbytes", "maxbytes", "stepfactor", "stepbytes", NULL},
+             .value = "LIST", .help = "these sizes, one row each, such as 1M,64M,1G, in place of -b and -e"},
+            {"gpus", RUN(gpus, config.gpus), .by_default = "all", .saved = NV_SAVED_ALWAYS, .value = "LIST",
+             .help = "these GPUs, such as 0-3,6, numbered across nodes"},
+            {"algo", RUN(choice, config.algo), .choices = nv_algo_names, .by_default = "auto",
+             .saved = NV_SAVED_ALWAYS, .value = "NAME", .help = "NCCL's algorithm"},
+            {"proto", RUN(choice, config.proto), .choices = nv_proto_names, .by_default = "auto",
+             .saved = NV_SAVED_ALWAYS, .value = "NAME", .help = "NCCL's protocol"},
+            {0},
+        },
+};
 
-    cJSON *collectives = cJSON_AddArrayToObject(config, "collective");
-    for (uint32_t i = 0; i < run->collectives.count; i++)
-        cJSON_AddItemToArray(collectives, cJSON_CreateString(nv_collective_names[run->collectives.items[i]]));
-    cJSON *sizes = cJSON_AddArrayToObject(config, "sizes");
-    for (uint32_t i = 0; i < run->sizes_bytes.count; i++)
-        cJSON_AddItemToArray(sizes, cJSON_CreateNumber((double)run->sizes_bytes.items[i]));
+#define NO_HOST "nvsim simulates the fabric, not the host's threads, streams and buffers; leave it out"
+#define NO_CYCLES "a simulation gives the same result each time; vary --seed with 'nvsim sweep' instead"
 
-    char *gpus = run->gpus.count > 0 ? nv_format_indices(run->gpus.items, run->gpus.count) : nv_strdup("all");
-    cJSON_AddStringToObject(config, "gpus", gpus);
-    free(gpus);
-    cJSON_AddStringToObject(config, "algo", nv_algo_names[run->algo]);
-    cJSON_AddStringToObject(config, "proto", nv_proto_names[run->proto]);
-    write_rare_options(run, config);
-    nv_sim_options_write(&run->sim, config);
-    return config;
-}
+const nv_option_group nv_nccl_tests_options = {
+    "As in nccl-tests (K, M and G are binary)",
+    (const nv_option[]){
+        {"minbytes", 'b', RUN(message, min_bytes), .by_default = "8", .saved = NV_SAVED_NEVER,
+         .value = "SIZE", .help = "the first size"},
+        {"maxbytes", 'e', RUN(message, max_bytes), .by_default = "8G", .saved = NV_SAVED_NEVER,
+         .value = "SIZE", .help = "the last size"},
+        {"stepfactor", 'f', RUN(count, step_factor), .min = 1, .max = 1 << 20, .by_default = "2",
+         .saved = NV_SAVED_NEVER, .value = "N", .help = "multiply the size by this"},
+        {"stepbytes", 'i', RUN(message, step_bytes), .saved = NV_SAVED_NEVER, .value = "SIZE",
+         .help = "add this to the size instead"},
+        NV_NGPUS_ROW(nv_run_study, gpu_count, "the first N GPUs"),
+        {"root", 'r', RUN(count, config.root), .max = NV_MAX_GPU_NUMBER, .by_default = "0",
+         .applies = needs_root, .value = "RANK", .help = "the root of broadcast and reduce"},
+        {"datatype", 'd', RUN(choice, config.datatype), .choices = nv_datatype_names, .by_default = "float",
+         .value = "TYPE", .help = "the type of an element"},
+        {"op", 'o', RUN(choice, config.op), .choices = nv_op_names, .by_default = "sum",
+         .applies = needs_reduction, .value = "OP", .help = "the reduction (for a file, use --output)",
+         .hint = "-o is the reduction, as in nccl-tests; a file is --output"},
+        {"iters", 'n', RUN(count, config.iterations), .min = 1, .max = 1000, .by_default = "1", .value = "N",
+         .help = "run N in a row and give their mean time"},
+        {"check", 'c', RUN(data_check, study.sim.check), .value = "0|1",
+         .help = "check the data that each rank ends with (default: where that is cheap)"},
 
-void nv_run_config_free(nv_run_config *run)
-{
-    free(run->topology);
-    nv_strings_free(&run->settings);
-    free(run->collectives.items);
-    free(run->sizes_bytes.items);
-    free(run->gpus.items);
-    free(run->from);
-    free(run->to);
-    free(run->matrix);
-    nv_strings_free(&run->sim.faults);
-    *run = nv_run_config_default();
-}
+        {"warmup_iters", 'w',
+         .refusal = "the simulated machine starts warm, with its links trained; leave it out"},
+        {"nthreads", 't', .refusal = "there are no threads; give the number of GPUs with -g"},
+        {"agg_iters", 'm', .refusal = "operations are not aggregated; -n runs them in a row"},
+        {"average", 'a', .refusal = "a row's time is always that of the last rank to finish"},
+        {"cudagraph", 'G', .refusal = NO_HOST},
+        {"blocking", 'z', .refusal = NO_HOST},
+        {"parallel_init", 'p', .refusal = NO_HOST},
+        {"stream_null", 'y', .refusal = NO_HOST},
+        {"report_cputime", 'C', .refusal = NO_HOST},
+        {"local_register", 'R', .refusal = NO_HOST},
+        {"timeout", 'T', .refusal = "a stalled collective ends by itself, with exit status 3"},
+        {"run_cycles", 'N', .refusal = NO_CYCLES},
+        {"output_file", 'J', .refusal = "nvsim's JSON has its own layout; use --output FILE.json"},
+        {0},
+    },
+    .finish = list_sizes_and_gpus,
+};
+
+const nv_option_group nv_exchange_options = {
+    .title = "Copies and uneven exchanges",
+    .rows =
+        (const nv_option[]){
+            {"from", RUN(text, config.from), .applies = needs_p2p, .value = "DEVICE",
+             .help = "p2p: the GPU, host memory or storage that holds the data"},
+            {"to", RUN(text, config.to), .applies = needs_p2p, .value = "DEVICE",
+             .help = "p2p: where it goes (default: the first two GPUs listed)"},
+            {"read", RUN(flag, config.read), .applies = needs_p2p,
+             .help = "p2p: the destination pulls the data, where by default the source pushes it"},
+            {"matrix", RUN(text, config.matrix), .is_input = true, .applies = needs_alltoall, .value = "FILE",
+             .help = "alltoall: weights, a row per sender and a column per receiver"},
+            {"skew", RUN(number, config.skew), .max = NV_MAX_SKEW,
+             .excludes = (const char *const[]){"matrix", NULL}, .applies = needs_alltoall, .value = "X",
+             .help = "alltoall: rank r receives in proportion to 1 / (r + 1)^X"},
+            {0},
+        },
+};

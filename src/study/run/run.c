@@ -62,7 +62,7 @@ static uint32_t lost_for_good(const nv_collective *collective, const nv_indices 
 {
     for (uint32_t rank = 0; rank < collective->rank_count; rank++) {
         bool needed = collective->kind == NV_P2P || survivors == 0 ||
-                      (nv_collective_has_root(collective->kind) && rank == collective->root);
+                      (nv_collectives[collective->kind].rooted && rank == collective->root);
         if (needed && is_lost(lost_gpus, collective->devices[rank]))
             return collective->devices[rank];
     }

@@ -2,22 +2,21 @@
 #ifndef NV_STUDY_RUN_RUN_H
 #define NV_STUDY_RUN_RUN_H
 
-#include "base/option/config.h"
-#include "sim/simulate.h"
+#include "study/study.h"
 
 #define NV_RUN_MAX_SIZE_BYTES (UINT64_C(1) << 40)
 enum {
     NV_RUN_MAX_ROWS = 10000,
-    NV_MAX_JOBS = 4096,
 };
 
-/* It owns everything that it points to. */
+typedef NV_ARRAY(uint64_t) nv_sizes;
+
+/* A run only borrows what this points to. */
 typedef struct {
-    char *topology; /* a path, or a shipped machine's name */
-    nv_strings settings;
-    NV_ARRAY(nv_collective_kind) collectives;
-    NV_ARRAY(uint64_t) sizes_bytes; /* as asked for, before rounding */
-    nv_indices gpus;                /* GPU numbers by rank; empty for all */
+    nv_strings settings;    /* that the topology was loaded with, for the table's header */
+    nv_indices collectives; /* each an nv_collective_kind */
+    nv_sizes sizes_bytes;   /* as asked for, before rounding */
+    nv_indices gpus;        /* GPU numbers by rank; empty for all */
     nv_algo algo;
     nv_proto proto;
     uint32_t root;
@@ -30,33 +29,13 @@ typedef struct {
     nv_sim_options sim;
 } nv_run_config;
 
-/* All are NULL-terminated. */
-extern const char *const nv_run_keys[];
+/* Both end with NULL. */
 extern const char *const nv_datatype_names[];
 extern const char *const nv_op_names[];
 
 uint32_t nv_datatype_bytes(uint32_t datatype);
 /* Whether NCCL can leave this reduction to an NVSwitch. */
 bool nv_switch_can_reduce(uint32_t datatype, uint32_t op);
-bool nv_collective_reduces(nv_collective_kind kind);
-bool nv_collective_has_root(nv_collective_kind kind);
-
-/* The defaults, with no topology, collectives or sizes yet. */
-nv_run_config nv_run_config_default(void);
-/* Fills `run` from options or a saved "config". Keys not in nv_run_keys are ignored. Free it either way. */
-bool nv_run_config_read(const nv_config *config, nv_run_config *run, nv_error *error);
-/* What nv_run_config_read turns back into the same run. */
-cJSON *nv_run_config_json(const nv_run_config *run);
-void nv_run_config_free(nv_run_config *run);
-
-/* The same for the keys "fidelity", "fault", "faults" (a file), "seed" and "jobs", which every command that
- * simulates shares. The caller frees options->faults. Writing adds all but "jobs" to `config`. */
-bool nv_sim_options_read(const nv_config *config, nv_sim_options *options, nv_error *error);
-void nv_sim_options_write(const nv_sim_options *options, cJSON *config);
-
-/* The key "topology", which must be there; and that machine, loaded with the key "set" applied. */
-bool nv_config_source(const nv_config *config, const char **source, nv_error *error);
-nv_topology *nv_config_topology(const nv_config *config, nv_error *error);
 
 /* One collective at one size. Times and bandwidths are 0 if sim.failed. */
 typedef struct {
@@ -88,8 +67,7 @@ typedef struct {
     void (*progress)(void *self, double done_share); /* or NULL */
 } nv_run_observer;
 
-/* Checks everything that can be checked without simulating. `config` and `topology` outlive the run;
- * config->topology and config->settings are not looked at. */
+/* Checks everything that can be checked without simulating. `config` and `topology` outlive the run. */
 nv_run *nv_run_create(const nv_run_config *config, const nv_topology *topology, nv_error *error);
 
 /* The collective that row number `index` asks for. */

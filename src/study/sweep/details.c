@@ -1,7 +1,8 @@
+/* Simulates some rows of a sweep again, for the details on its page. */
 #include "study/sweep/details.h"
 
 #include "base/units.h"
-#include "study/run/report/page.h"
+#include "study/run/options.h"
 
 typedef struct {
     nv_sweep_details *details;
@@ -33,30 +34,30 @@ static void add_point(const nv_sweep *sweep, uint32_t point, nv_sweep_details *d
 {
     cJSON *values = nv_sweep_point_config(sweep, point);
     nv_config options = {.values = values};
-    nv_run_config config;
     nv_error ignored;
-    nv_topology *topology = NULL;
-    if (nv_run_config_read(&options, &config, &ignored)) {
-        keep_largest_size(&config);
-        config.sim.all_links = true;
-        topology = nv_config_topology(&options, &ignored);
+    nv_study *study = nv_study_create(&nv_run_command, &options, NULL, &ignored);
+    nv_run *run = NULL;
+    if (study && nv_study_load(study, &ignored)) {
+        nv_run_config *config = &((nv_run_study *)study)->config;
+        keep_largest_size(config);
+        config->sim = study->sim;
+        config->sim.all_links = true;
+        run = nv_run_create(config, study->topology, &ignored);
     }
-    nv_run *run = topology ? nv_run_create(&config, topology, &ignored) : NULL;
     collector state = {details, nv_sweep_point_name(sweep, point)};
     if (run)
         (void)nv_run_execute(run, &(nv_run_observer){.self = &state, .row_done = add_row}, &ignored);
     free(state.point_name);
     nv_run_free(run);
-    nv_topology_free(topology);
-    nv_run_config_free(&config);
+    nv_study_free(study);
     cJSON_Delete(values);
 }
 
-bool nv_sweep_find_details(const nv_sweep *sweep, const nv_sweep_progress *progress,
-                           nv_sweep_details *details, nv_error *error)
+bool nv_sweep_find_details(const nv_sweep *sweep, const nv_progress_hook *progress, nv_sweep_details *details,
+                           nv_error *error)
 {
     *details = (nv_sweep_details){0};
-    if (sweep->kind != &nv_run_study)
+    if (sweep->kind != &nv_run_command)
         return true;
     uint32_t distinct = sweep->point_count / sweep->seed_count;
     uint32_t count = 1;

@@ -1,8 +1,10 @@
+/* Claims a sweep's folder, reads and writes its points' files, and runs the points that it lacks. */
 #include "study/sweep/folder.h"
 
 #include "base/workers.h"
 #include "report/fields.h"
 #include "report/output.h"
+#include "study/rows.h"
 #include "study/saved.h"
 
 #include <inttypes.h>
@@ -34,7 +36,7 @@ static cJSON *read_document(const char *path)
 {
     nv_error ignored;
     nv_json *source = nv_json_read(path, &ignored);
-    cJSON *document = source ? nv_json_to_cjson(source) : NULL;
+    cJSON *document = source ? cJSON_Duplicate(&source->node, true) : NULL;
     nv_json_free(source);
     return document;
 }
@@ -117,7 +119,7 @@ static void write_point(const nv_sweep_folder *folder, uint32_t index, const nv_
     cJSON_AddNumberToObject(record, "exit_status", point->status);
     if (point->failure)
         cJSON_AddStringToObject(record, "error", point->failure);
-    nv_config_add_strings(record, "warnings", &point->warnings);
+    nv_config_put(record, "warnings", nv_strings_json(&point->warnings));
 
     char *path = point_path(folder, index);
     nv_write_result(text, document, path);
@@ -127,18 +129,15 @@ static void write_point(const nv_sweep_folder *folder, uint32_t index, const nv_
 
 static bool read_record(const cJSON *record, uint32_t index, nv_sweep_point *point)
 {
-    nv_config fields = {.values = record};
-    nv_error ignored;
-    uint32_t saved_index = NV_NONE;
-    uint32_t status = NV_SYSTEM_ERROR;
-    const char *failure = "the cause was not recorded";
-    if (!nv_config_count(&fields, "point", index, index, &saved_index, &ignored) || saved_index != index ||
-        !nv_config_count(&fields, "exit_status", NV_OK, NV_SYSTEM_ERROR, &status, &ignored) ||
-        !nv_config_text(&fields, "error", &failure, &ignored) ||
-        !nv_config_all(&fields, "warnings", &point->warnings, &ignored))
+    const cJSON *failure = nv_member(record, "error");
+    double status = nv_member(record, "exit_status") ? nv_number(record, "exit_status") : NV_SYSTEM_ERROR;
+    if (nv_number(record, "point") != index || !(status >= NV_OK && status <= NV_SYSTEM_ERROR) ||
+        !nv_config_all(&(nv_config){.values = record}, "warnings", &point->warnings, &(nv_error){0}))
         return false;
     point->status = (nv_status)status;
-    point->failure = status == NV_OK ? NULL : nv_strdup(failure);
+    if (point->status != NV_OK)
+        point->failure =
+            nv_strdup(cJSON_IsString(failure) ? failure->valuestring : "the cause was not recorded");
     return true;
 }
 
@@ -200,7 +199,7 @@ typedef struct {
     const nv_sweep_folder *folder;
     const nv_indices *points;
     uint32_t jobs_each;
-    const nv_sweep_progress *progress;
+    const nv_progress_hook *progress;
     uint32_t done;
 } execution;
 
@@ -214,10 +213,10 @@ static bool work(void *self, uint32_t task, nv_worker *worker, nv_text *output, 
     nv_config_put(values, "jobs", cJSON_CreateNumber(state->jobs_each));
 
     nv_sweep_point point = {0};
-    point.result = sweep->kind->run(&(nv_config){.values = values}, &point.warnings, error);
+    point.result = nv_command_repeat(sweep->kind, &(nv_config){.values = values}, &point.warnings, error);
     bool ok = nv_sweep_check_inputs(sweep, index, error) && point.result;
-    cJSON *rows = nv_study_rows(sweep->kind, point.result);
-    const char *failure = nv_study_failure(rows);
+    cJSON *rows = nv_result_rows(point.result, sweep->kind->rows);
+    const char *failure = nv_rows_failure(rows);
     point.status = failure ? NV_JOB_FAILED : NV_OK;
     point.failure = failure ? nv_strdup(failure) : NULL;
     if (ok)
@@ -253,7 +252,7 @@ static bool save_failure(void *self, uint32_t task, nv_error *error)
 }
 
 bool nv_sweep_run(const nv_sweep_folder *folder, const nv_indices *points, uint32_t jobs,
-                  const nv_sweep_progress *progress, nv_error *error)
+                  const nv_progress_hook *progress, nv_error *error)
 {
     if (points->count == 0)
         return true;

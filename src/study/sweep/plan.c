@@ -1,7 +1,7 @@
 /* Reads a sweep from a study file and from options. */
 #include "study/sweep/sweep.h"
 
-#include "base/units.h"
+#include "base/intern.h"
 #include "study/saved.h"
 
 #include <string.h>
@@ -44,54 +44,42 @@ static char *key_of(const char *name)
     return key;
 }
 
-static bool is_key(const nv_study_kind *kind, const char *name)
+static bool is_key(const nv_command *kind, const char *name)
 {
     char *key = key_of(name);
-    bool listed = nv_is_listed(kind->keys, key);
+    bool listed = nv_config_option(kind, key) != NULL;
     free(key);
     return listed;
 }
 
-static uint32_t count_keys_used(const nv_study_kind *kind, const nv_json *file, const nv_config *options)
+static uint32_t count_keys_used(const nv_command *kind, const nv_json *file, const nv_sweep_request *request,
+                                const nv_config *options)
 {
     uint32_t count = 0;
     const nv_json *varied = nv_json_get(file, "vary");
-    for (const char *const *key = kind->keys; *key; key++)
-        count += nv_json_get(file, *key) || nv_json_get(varied, *key) || nv_config_find(options, *key);
-    const cJSON *assignments = nv_config_find(options, "vary");
-    for (const cJSON *item = assignments ? assignments->child : NULL; item; item = item->next)
-        count += cJSON_IsString(item) && is_key(kind, item->valuestring);
+    NV_EACH_OPTION (option, kind->groups) {
+        const char *key = option->key;
+        count += nv_config_option(kind, key) &&
+                 (nv_json_get(file, key) || nv_json_get(varied, key) || nv_config_find(options, key));
+    }
+    for (uint32_t i = 0; i < request->vary.count; i++)
+        count += is_key(kind, request->vary.items[i]);
     return count;
 }
 
 /* Unless it is named, the kind is the first of those that take the most of the options used. */
-static bool choose_kind(nv_sweep *sweep, const nv_config *options, nv_error *error)
+static bool choose_kind(nv_sweep *sweep, const nv_sweep_request *request, const nv_config *options,
+                        nv_error *error)
 {
-    sweep->kind = nv_study_kinds[0];
-    for (const nv_study_kind *const *other = nv_study_kinds; *other; other++)
-        if (count_keys_used(*other, sweep->file, options) >
-            count_keys_used(sweep->kind, sweep->file, options))
-            sweep->kind = *other;
-    uint32_t kind = NV_NONE;
-    if (!nv_json_choice(nv_json_get(sweep->file, "kind"), "kind", nv_study_names, &kind, error) ||
-        !nv_config_choice(options, "kind", nv_study_names, &kind, error))
+    uint32_t kind = 0;
+    for (uint32_t other = 1; nv_repeatable_commands[other]; other++)
+        if (count_keys_used(nv_repeatable_commands[other], sweep->file, request, options) >
+            count_keys_used(nv_repeatable_commands[kind], sweep->file, request, options))
+            kind = other;
+    if (!nv_json_choice(nv_json_get(sweep->file, "kind"), "kind", nv_repeatable_names, &kind, error))
         return false;
-    if (kind != NV_NONE)
-        sweep->kind = nv_study_kinds[kind];
+    sweep->kind = nv_repeatable_commands[request->kind != NV_NONE ? request->kind : kind];
     return true;
-}
-
-static bool check_file_keys(const nv_sweep *sweep, nv_error *error)
-{
-    NV_ARRAY(const char *) keys = {0};
-    for (const char *const *key = study_keys; *key; key++)
-        NV_PUSH(keys, *key);
-    for (const char *const *key = sweep->kind->keys; *key; key++)
-        NV_PUSH(keys, *key);
-    NV_PUSH(keys, NULL);
-    bool ok = nv_json_check_keys(sweep->file, keys.items, error);
-    free(keys.items);
-    return ok;
 }
 
 /* A number is spelled one way, so that 50 and 50.0 make the same study. */
@@ -123,50 +111,56 @@ static bool add_settings_object(const nv_json *object, cJSON *base, nv_error *er
 
 static bool read_file_base(nv_sweep *sweep, nv_error *error)
 {
-    if (!check_file_keys(sweep, error) ||
+    if (!nv_check_config_keys(sweep->kind, sweep->file, study_keys, error) ||
         !nv_json_string(nv_json_get(sweep->file, "description"), &sweep->description, error))
         return false;
-    for (const nv_json *member = nv_json_first(sweep->file); member; member = nv_json_next(member)) {
+    NV_JSON_EACH (member, sweep->file) {
         if (strcmp(member->key, "set") == 0 && member->type == NV_JSON_OBJECT) {
             if (!add_settings_object(member, sweep->base, error))
                 return false;
-        } else if (nv_is_listed(sweep->kind->keys, member->key)) {
-            cJSON_AddItemToObject(sweep->base, member->key, nv_json_to_cjson(member));
+        } else if (nv_config_option(sweep->kind, member->key)) {
+            cJSON_AddItemToObject(sweep->base, member->key, cJSON_Duplicate(&member->node, true));
         }
     }
     nv_resolve_paths(sweep->base, nv_json_file(sweep->file));
     return true;
 }
 
-/* Points add to these lists, so each is made a list even if it is empty. */
-static bool merge_list(nv_sweep *sweep, const nv_config *options, const char *key, nv_error *error)
+bool nv_sweep_merges(const nv_option *option)
+{
+    return option->type && option->type->form == NV_TAKES_EACH_VALUE && !option->is_input;
+}
+
+static bool merge_list(nv_sweep *sweep, const nv_config *options, const nv_option *option, nv_error *error)
 {
     nv_config from_file = {.values = sweep->base, .origin = sweep->file};
     nv_strings items = {0};
-    bool ok = nv_config_all(&from_file, key, &items, error) && nv_config_all(options, key, &items, error);
-    if (nv_is_listed(sweep->kind->keys, key))
-        nv_config_add_strings(sweep->base, key, &items);
+    bool ok = nv_config_all(&from_file, option->key, &items, error) &&
+              nv_config_all(options, option->key, &items, error);
+    if (items.count > 0 || option->saved == NV_SAVED_ALWAYS)
+        nv_config_put(sweep->base, option->key, nv_strings_json(&items));
     nv_strings_free(&items);
     return ok;
 }
 
 static bool read_option_base(nv_sweep *sweep, const nv_config *options, nv_error *error)
 {
-    for (const cJSON *option = options->values->child; option; option = option->next) {
-        const char *key = option->string;
-        if (nv_is_listed(study_keys, key))
-            continue;
-        if (!nv_is_listed(sweep->kind->keys, key))
-            return nv_config_fail(options, key, error,
+    for (const cJSON *given = options->values->child; given; given = given->next) {
+        const nv_option *option = nv_config_option(sweep->kind, given->string);
+        if (!option)
+            return nv_config_fail(options, given->string, error,
                                   "the points of this sweep are 'nvsim %s', which has no such option",
                                   sweep->kind->name);
-        if (strcmp(key, "set") != 0 && strcmp(key, "fault") != 0)
-            nv_config_put(sweep->base, key, cJSON_Duplicate(option, true));
+        if (!nv_sweep_merges(option))
+            nv_config_put(sweep->base, option->key, cJSON_Duplicate(given, true));
     }
-    return merge_list(sweep, options, "set", error) && merge_list(sweep, options, "fault", error);
+    NV_EACH_OPTION (option, sweep->kind->groups)
+        if (nv_sweep_merges(option) && !merge_list(sweep, options, option, error))
+            return false;
+    return true;
 }
 
-static nv_sweep_axis create_axis(const nv_study_kind *kind, const char *name, const nv_json *origin)
+static nv_sweep_axis create_axis(const nv_command *kind, const char *name, const nv_json *origin)
 {
     return (nv_sweep_axis){
         .name = nv_strdup(name), .key = is_key(kind, name) ? key_of(name) : NULL, .origin = origin};
@@ -190,22 +184,21 @@ static bool check_values(const nv_sweep_axis *axis, nv_error *error)
         return nv_fail(error, NV_BAD_INPUT, "results do not depend on the number of workers; use -j");
     if (axis->values.count == 0)
         return nv_fail(error, NV_BAD_INPUT, "the list of values is empty");
-    nv_map seen = {0};
+    nv_interner seen = {0};
     bool ok = true;
     for (uint32_t i = 0; ok && i < axis->values.count; i++) {
-        uint64_t hash = nv_digest_text(0, axis->values.items[i]);
-        ok = nv_map_get(&seen, hash) == NV_NONE ||
-             nv_fail(error, NV_BAD_INPUT, "'%s' is listed twice", axis->values.items[i]);
-        nv_map_put(&seen, hash, i);
+        const char *value = axis->values.items[i];
+        ok = nv_intern(&seen, value, strlen(value)) == i ||
+             nv_fail(error, NV_BAD_INPUT, "'%s' is listed twice", value);
     }
-    nv_map_free(&seen);
+    nv_interner_free(&seen);
     return ok;
 }
 
 /* "gpus=2,4,8" means so many GPUs: nobody sweeps collectives over one GPU at a time. */
-static void read_gpus_as_counts(nv_sweep_axis *axis, const nv_study_kind *kind)
+static void read_gpus_as_counts(nv_sweep_axis *axis, const nv_command *kind)
 {
-    if (!varies(axis, "gpus") || !nv_is_listed(kind->keys, "ngpus"))
+    if (!varies(axis, "gpus") || !nv_config_option(kind, "ngpus"))
         return;
     for (uint32_t i = 0; i < axis->values.count; i++)
         if (axis->values.items[i][strspn(axis->values.items[i], "0123456789")])
@@ -256,7 +249,7 @@ static bool add_file_values(nv_sweep_axis *axis, const nv_json *values, nv_error
     if (values->type != NV_JSON_ARRAY)
         return nv_json_scalar(values, &list, error) &&
                (nv_sweep_add_values(axis->key, list, &axis->values, error) || nv_json_fail_in(values, error));
-    for (const nv_json *item = nv_json_first(values); item; item = nv_json_next(item))
+    NV_JSON_EACH (item, values)
         if (!add_file_item(axis, item, error))
             return false;
     return true;
@@ -267,7 +260,7 @@ static bool read_file_axes(nv_sweep *sweep, nv_error *error)
     const nv_json *vary = nv_json_get(sweep->file, "vary");
     if (!nv_json_expect(vary, NV_JSON_OBJECT, error))
         return false;
-    for (const nv_json *member = nv_json_first(vary); member; member = nv_json_next(member)) {
+    NV_JSON_EACH (member, vary) {
         if (nv_json_is_remark(member))
             continue;
         nv_sweep_axis axis = create_axis(sweep->kind, member->key, member);
@@ -296,13 +289,14 @@ static bool read_option_axis(nv_sweep *sweep, char *assignment, nv_error *error)
     return (ok && add_axis(sweep, &axis, error)) || nv_fail_in(error, "--vary %s", name);
 }
 
-static bool read_option_axes(nv_sweep *sweep, const nv_config *options, nv_error *error)
+static bool read_option_axes(nv_sweep *sweep, const nv_strings *assignments, nv_error *error)
 {
-    nv_strings assignments = {0};
-    bool ok = nv_config_all(options, "vary", &assignments, error);
-    for (uint32_t i = 0; ok && i < assignments.count; i++)
-        ok = read_option_axis(sweep, assignments.items[i], error);
-    nv_strings_free(&assignments);
+    bool ok = true;
+    for (uint32_t i = 0; ok && i < assignments->count; i++) {
+        char *assignment = nv_strdup(assignments->items[i]);
+        ok = read_option_axis(sweep, assignment, error);
+        free(assignment);
+    }
     return ok;
 }
 
@@ -331,18 +325,19 @@ static bool count_points(nv_sweep *sweep, nv_error *error)
     return true;
 }
 
-bool nv_sweep_plan(const char *study_path, const nv_config *options, nv_sweep *sweep, nv_error *error)
+bool nv_sweep_plan(const nv_sweep_request *request, const nv_config *options, nv_sweep *sweep,
+                   nv_error *error)
 {
     *sweep = (nv_sweep){.base = cJSON_CreateObject()};
-    if (study_path) {
-        sweep->file = nv_json_read(study_path, error);
+    if (request->path) {
+        sweep->file = nv_json_read(request->path, error);
         if (!sweep->file || !nv_json_expect(sweep->file, NV_JSON_OBJECT, error) ||
             !nv_json_check_format(sweep->file, STUDY_FORMAT, 1, error))
             return false;
     }
-    return choose_kind(sweep, options, error) &&
+    return choose_kind(sweep, request, options, error) &&
            (!sweep->file || (read_file_base(sweep, error) && read_file_axes(sweep, error))) &&
-           read_option_base(sweep, options, error) && read_option_axes(sweep, options, error) &&
+           read_option_base(sweep, options, error) && read_option_axes(sweep, &request->vary, error) &&
            count_points(sweep, error);
 }
 

@@ -1,8 +1,10 @@
+/* Gathers a sweep's points into results.csv, summary.csv and the table. */
 #include "study/sweep/results.h"
 
 #include "base/statistics.h"
 #include "report/fields.h"
 #include "report/output.h"
+#include "study/rows.h"
 
 #include <math.h>
 #include <string.h>
@@ -24,7 +26,8 @@ typedef struct {
     cJSON *results, *summary;
     uint32_t metric_count;
     NV_ARRAY(group) groups; /* of the points since the last first seed */
-    nv_map group_of_row;
+    nv_interner identities;
+    nv_map group_of_row; /* by identity */
 } gathering;
 
 static const nv_sweep_axis *axis_named(const nv_sweep *sweep, const char *name)
@@ -73,7 +76,7 @@ static void add_result(gathering *state, uint32_t point, const cJSON *found)
 static group *group_of(gathering *state, uint32_t point, const cJSON *found, nv_map *seen)
 {
     const nv_sweep *sweep = state->sweep;
-    uint64_t id = nv_study_row_id(sweep->kind, found, seen);
+    uint32_t id = nv_row_identity(sweep->kind, found, &state->identities, seen);
     uint32_t place = nv_map_get(&state->group_of_row, id);
     if (place != NV_NONE)
         return &state->groups.items[place];
@@ -87,9 +90,9 @@ static group *group_of(gathering *state, uint32_t point, const cJSON *found, nv_
     return &state->groups.items[state->groups.count - 1];
 }
 
-static void add_to_group(const nv_study_kind *kind, group *seeds, const cJSON *found)
+static void add_to_group(const nv_command *kind, group *seeds, const cJSON *found)
 {
-    if (nv_study_row_failed(found))
+    if (nv_row_has_failed(found))
         return;
     seeds->runs++;
     for (uint32_t i = 0; kind->metric_fields[i]; i++) {
@@ -126,9 +129,9 @@ static void close_groups(gathering *state)
 }
 
 /* A point that failed before it had a result still gets a row. */
-static cJSON *rows_of(const nv_study_kind *kind, const nv_sweep_point *point)
+static cJSON *rows_of(const nv_command *kind, const nv_sweep_point *point)
 {
-    cJSON *rows = nv_study_rows(kind, point->result);
+    cJSON *rows = nv_result_rows(point->result, kind->rows);
     if (point->failure && !rows->child) {
         cJSON *row = cJSON_CreateObject();
         for (const char *const *field = kind->key_fields; field && *field; field++)
@@ -205,17 +208,11 @@ bool nv_sweep_gather(const nv_sweep_folder *folder, nv_sweep_results *results, n
         nv_sweep_point_free(&point);
     }
     close_groups(&state);
+    nv_interner_free(&state.identities);
     free(state.groups.items);
     /* results.csv comes last, so that a script may take it as the sign that the sweep is over. */
     return ok && write_csv(folder, "summary.csv", state.summary, error) &&
            write_csv(folder, "results.csv", state.results, error);
-}
-
-void nv_sweep_results_free(nv_sweep_results *results)
-{
-    cJSON_Delete(results->document);
-    nv_strings_free(&results->warnings);
-    *results = (nv_sweep_results){0};
 }
 
 typedef struct {

@@ -11,9 +11,9 @@ typedef struct {
     nv_strings warnings; /* the first few, each once */
 } nv_sweep_results;
 
-/* Reads every point, and writes results.csv and summary.csv. Free `results` whatever the outcome. */
+/* Reads every point, and writes results.csv and summary.csv. Whatever the outcome, the caller frees the
+ * document and the warnings. */
 bool nv_sweep_gather(const nv_sweep_folder *folder, nv_sweep_results *results, nv_error *error);
-void nv_sweep_results_free(nv_sweep_results *results);
 
 /* The summary, for people. */
 void nv_sweep_summary_table(const nv_sweep *sweep, const nv_sweep_results *results, nv_text *text);

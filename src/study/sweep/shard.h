@@ -17,9 +17,4 @@ bool nv_shard_from_environment(nv_shard *shard, nv_error *error);
 /* "RANK/COUNT", with ranks from 0. */
 bool nv_shard_parse(const char *text, nv_shard *shard, nv_error *error);
 
-static inline bool nv_shard_has(nv_shard shard, uint32_t point)
-{
-    return point % shard.count == shard.rank;
-}
-
 #endif

@@ -1,11 +1,10 @@
-/* The points of a sweep. */
+/* A sweep's points: their names, their configurations, and the digest of their inputs. */
 #include "study/sweep/sweep.h"
 
 #include "base/random.h"
 #include "base/text/file.h"
-#include "study/saved.h"
 #include "report/table.h"
-#include "study/train/inputs.h"
+#include "study/saved.h"
 #include "topology/parameters.h"
 
 #include <ctype.h>
@@ -30,12 +29,6 @@ char *nv_sweep_point_name(const nv_sweep *sweep, uint32_t point)
     return name.chars;
 }
 
-static void append(cJSON *config, const char *key, char *owned_item)
-{
-    cJSON_AddItemToArray(cJSON_GetObjectItemCaseSensitive(config, key), cJSON_CreateString(owned_item));
-    free(owned_item);
-}
-
 /* "a+b" is two items, but the plus of "1e+3" is its own. */
 static void append_each(cJSON *config, const char *key, const char *items)
 {
@@ -43,25 +36,26 @@ static void append_each(cJSON *config, const char *key, const char *items)
     for (size_t end = 0; end == 0 || items[end - 1]; end++) {
         if (items[end] && (items[end] != '+' || isdigit((unsigned char)items[end + 1])))
             continue;
-        append(config, key, nv_format("%.*s", (int)(end - start), items + start));
+        nv_config_append(config, key,
+                         nv_owned_string_json(nv_format("%.*s", (int)(end - start), items + start)));
         start = end + 1;
     }
 }
 
-static void apply(const nv_sweep_axis *axis, const char *value, cJSON *config)
+static void apply(const nv_command *kind, const nv_sweep_axis *axis, const char *value, cJSON *config)
 {
+    const nv_option *option = axis->key ? nv_config_option(kind, axis->key) : NULL;
     bool none = strcmp(value, "none") == 0;
-    if (!axis->key) {
-        append(config, "set", nv_format("%s=%s", axis->name, value));
-    } else if (strcmp(axis->key, "fault") == 0 || strcmp(axis->key, "set") == 0) {
+    if (!option) {
+        nv_config_append(config, "set", nv_owned_string_json(nv_format("%s=%s", axis->name, value)));
+    } else if (nv_sweep_merges(option)) {
         if (!none)
             append_each(config, axis->key, value);
-    } else if (nv_is_path_key(axis->key) && none) {
+    } else if (option->is_input && none) {
         cJSON_DeleteItemFromObjectCaseSensitive(config, axis->key);
-    } else if (nv_is_path_key(axis->key) && axis->origin) {
-        char *path = nv_resolve_path(nv_json_file(axis->origin), value);
-        nv_config_put(config, axis->key, cJSON_CreateString(path));
-        free(path);
+    } else if (option->is_input && axis->origin) {
+        nv_config_put(config, axis->key,
+                      nv_owned_string_json(nv_resolve_path(nv_json_file(axis->origin), value)));
     } else {
         nv_config_put(config, axis->key, cJSON_CreateString(value));
     }
@@ -71,7 +65,7 @@ cJSON *nv_sweep_point_config(const nv_sweep *sweep, uint32_t point)
 {
     cJSON *config = cJSON_Duplicate(sweep->base, true);
     for (uint32_t i = 0; i < sweep->axes.count; i++)
-        apply(&sweep->axes.items[i], nv_sweep_value(sweep, point, i), config);
+        apply(sweep->kind, &sweep->axes.items[i], nv_sweep_value(sweep, point, i), config);
     return config;
 }
 
@@ -97,7 +91,7 @@ cJSON *nv_sweep_json(const nv_sweep *sweep)
     for (uint32_t i = 0; i < sweep->axes.count; i++) {
         cJSON *axis = cJSON_CreateObject();
         cJSON_AddStringToObject(axis, "name", sweep->axes.items[i].name);
-        nv_config_add_strings(axis, "values", &sweep->axes.items[i].values);
+        nv_config_put(axis, "values", nv_strings_json(&sweep->axes.items[i].values));
         cJSON_AddItemToArray(vary, axis);
     }
     cJSON_AddItemToObject(json, "key_fields", names_json(sweep->kind->key_fields));
@@ -105,27 +99,59 @@ cJSON *nv_sweep_json(const nv_sweep *sweep)
     return json;
 }
 
-/* Points in a row mostly share a machine. */
+/* The digest is stored in a sweep's folder, so these two must give the same values in every release. A JSON
+ * object's digest does not depend on the order of its keys. */
+static uint64_t digest_text(uint64_t hash, const char *text)
+{
+    for (; *text; text++)
+        hash = nv_hash_more(hash, (unsigned char)*text);
+    return nv_hash_more(hash, 0);
+}
+
+static uint64_t digest_json(uint64_t hash, const cJSON *value)
+{
+    if (cJSON_IsString(value))
+        return digest_text(hash, value->valuestring);
+    if (cJSON_IsNumber(value))
+        return digest_text(hash, nv_show_number(value->valuedouble).text);
+
+    uint64_t content = (uint64_t)cJSON_IsTrue(value);
+    for (const cJSON *item = value ? value->child : NULL; item; item = item->next) {
+        if (cJSON_IsObject(value))
+            content += digest_json(digest_text(0, item->string), item);
+        else
+            content = digest_json(content, item);
+    }
+    return nv_hash_more(hash, content);
+}
+
+/* The last machine that was loaded, since points in a row mostly share one. */
 typedef struct {
-    uint64_t request, hash;
+    cJSON *request; /* its "topology" and "set" */
+    uint64_t hash;
 } machine_cache;
 
 /* The machine as loaded, so that a change in an included file counts and a change of layout does not. */
-static bool hash_machine(const nv_config *config, machine_cache *cache, nv_error *error)
+static bool hash_machine(const nv_command *kind, const nv_config *config, machine_cache *cache,
+                         nv_error *error)
 {
-    uint64_t request =
-        nv_digest_json(nv_digest_json(0, nv_config_find(config, "topology")), nv_config_find(config, "set"));
-    if (request == cache->request)
+    cJSON *request = cJSON_CreateArray();
+    cJSON_AddItemToArray(request, cJSON_Duplicate(nv_config_find(config, "topology"), true));
+    cJSON_AddItemToArray(request, cJSON_Duplicate(nv_config_find(config, "set"), true));
+    bool is_cached = cJSON_Compare(request, cache->request, true);
+    cJSON_Delete(cache->request);
+    cache->request = request;
+    if (is_cached)
         return true;
-    nv_job_inputs inputs;
-    bool ok = nv_job_inputs_load(config, &inputs, error);
+    nv_study *study = nv_study_create(kind, config, NULL, error);
+    bool ok = study && nv_study_load(study, error);
     if (ok) {
         nv_text flat = {0};
-        nv_topology_write_flat(inputs.topology, &flat);
-        *cache = (machine_cache){request, nv_digest_text(0, nv_text_get(&flat))};
+        nv_topology_write_flat(study->topology, &flat);
+        cache->hash = digest_text(0, nv_text_get(&flat));
         nv_text_free(&flat);
     }
-    nv_job_inputs_free(&inputs);
+    nv_study_free(study);
     return ok;
 }
 
@@ -136,7 +162,7 @@ static bool hash_files(const nv_config *config, const char *key, uint64_t *hash,
     for (uint32_t i = 0; ok && i < paths.count; i++) {
         char *text = nv_read_text(paths.items[i], error);
         ok = text != NULL;
-        *hash = nv_digest_text(*hash, text ? text : "");
+        *hash = digest_text(*hash, text ? text : "");
         free(text);
     }
     nv_strings_free(&paths);
@@ -144,24 +170,31 @@ static bool hash_files(const nv_config *config, const char *key, uint64_t *hash,
 }
 
 /* Files count by what they hold, so that a sweep can be resumed from another folder. */
-static bool hash_inputs(const nv_config *config, machine_cache *machine, uint64_t *inputs, nv_error *error)
+static bool hash_inputs(const nv_command *kind, const nv_config *config, machine_cache *machine,
+                        uint64_t *inputs, nv_error *error)
 {
     uint64_t options = 0;
     for (const cJSON *member = config->values->child; member; member = member->next) {
         const char *key = member->string;
-        uint64_t hash = nv_digest_text(0, key);
+        uint64_t hash = digest_text(0, key);
         if (strcmp(key, "topology") == 0 || strcmp(key, "jobs") == 0)
             continue;
         if (!nv_is_path_key(key))
-            hash = nv_digest_json(hash, member);
+            hash = digest_json(hash, member);
         else if (!hash_files(config, key, &hash, error))
             return false;
         options += hash;
     }
-    if (!hash_machine(config, machine, error))
+    if (!hash_machine(kind, config, machine, error))
         return false;
     *inputs = nv_hash_more(machine->hash, options);
     return true;
+}
+
+static bool check_seed(const nv_config *config, nv_error *error)
+{
+    const nv_option_group seed = {.rows = (const nv_option[]){NV_SEED_ROW, {0}}};
+    return nv_options_read((const nv_option_group *[]){&seed, NULL}, config, &(nv_study){0}, error);
 }
 
 static bool validate_point(nv_sweep *sweep, uint32_t point, machine_cache *machine, nv_error *error)
@@ -169,11 +202,10 @@ static bool validate_point(nv_sweep *sweep, uint32_t point, machine_cache *machi
     cJSON *values = nv_sweep_point_config(sweep, point);
     nv_config config = {.values = values, .origin = sweep->file};
     /* What holds for one seed holds for all, so of the others only the number needs reading. */
-    uint64_t seed = 0;
     uint64_t *inputs = &sweep->input_hashes[point / sweep->seed_count];
-    bool ok = point % sweep->seed_count == 0
-                  ? sweep->kind->validate(&config, error) && hash_inputs(&config, machine, inputs, error)
-                  : nv_config_whole(&config, "seed", &seed, error);
+    bool ok = point % sweep->seed_count == 0 ? nv_command_validate(sweep->kind, &config, error) &&
+                                                   hash_inputs(sweep->kind, &config, machine, inputs, error)
+                                             : check_seed(&config, error);
     cJSON_Delete(values);
     sweep->digest = nv_hash_more(sweep->digest, *inputs);
     if (ok)
@@ -184,11 +216,11 @@ static bool validate_point(nv_sweep *sweep, uint32_t point, machine_cache *machi
     return false;
 }
 
-bool nv_sweep_validate(nv_sweep *sweep, const nv_sweep_progress *progress, nv_error *error)
+bool nv_sweep_validate(nv_sweep *sweep, const nv_progress_hook *progress, nv_error *error)
 {
     cJSON *study = nv_sweep_json(sweep);
-    sweep->digest = nv_digest_json(nv_digest_text(nv_digest_text(0, NVSIM_VERSION), sweep->kind->name),
-                                   cJSON_GetObjectItemCaseSensitive(study, "vary"));
+    sweep->digest = digest_json(digest_text(digest_text(0, NVSIM_VERSION), sweep->kind->name),
+                                cJSON_GetObjectItemCaseSensitive(study, "vary"));
     cJSON_Delete(study);
 
     sweep->input_hashes = NV_NEW(uint64_t, sweep->point_count / sweep->seed_count);
@@ -198,6 +230,7 @@ bool nv_sweep_validate(nv_sweep *sweep, const nv_sweep_progress *progress, nv_er
         ok = validate_point(sweep, point, &machine, error);
         progress->update(progress->self, (point + 1.0) / sweep->point_count);
     }
+    cJSON_Delete(machine.request);
     return ok;
 }
 
@@ -205,8 +238,10 @@ bool nv_sweep_check_inputs(const nv_sweep *sweep, uint32_t point, nv_error *erro
 {
     cJSON *values = nv_sweep_point_config(sweep, point - point % sweep->seed_count);
     uint64_t inputs = 0;
-    bool same = hash_inputs(&(nv_config){.values = values}, &(machine_cache){0}, &inputs, error) &&
+    machine_cache machine = {0};
+    bool same = hash_inputs(sweep->kind, &(nv_config){.values = values}, &machine, &inputs, error) &&
                 inputs == sweep->input_hashes[point / sweep->seed_count];
+    cJSON_Delete(machine.request);
     cJSON_Delete(values);
     return same || nv_fail(error, NV_BAD_INPUT,
                            "the topology or another input file changed during the sweep; put it back to "

@@ -16,7 +16,7 @@ typedef struct {
 } nv_sweep_axis;
 
 typedef struct {
-    const nv_study_kind *kind;
+    const nv_command *kind;
     cJSON *base;                  /* the configuration that every point starts from */
     NV_ARRAY(nv_sweep_axis) axes; /* the last changes fastest; the seed, if varied, is last */
     uint32_t point_count;
@@ -29,24 +29,26 @@ typedef struct {
     uint64_t digest;        /* of the study and all of those */
 } nv_sweep;
 
-typedef struct {
-    void *self;
-    void (*update)(void *self, double done_share);
-} nv_sweep_progress;
-
 /* Whether a file is meant as a study, not as a topology. One that is not JSON counts as a study, so that
  * its syntax error is the first thing reported. */
 bool nv_is_study_file(const char *path);
 
-/* `study_path` may be NULL. `options` may hold "kind", "vary" (each NAME=VALUES) and keys of the kind, which
- * replace the file's or, for "set" and "fault", add to them. Free the sweep whatever the outcome. */
-bool nv_sweep_plan(const char *study_path, const nv_config *options, nv_sweep *sweep, nv_error *error);
+typedef struct {
+    char *path;      /* of a study file, or NULL */
+    uint32_t kind;   /* among nv_repeatable_commands, or NV_NONE to let the file and the options decide */
+    nv_strings vary; /* each NAME=VALUES */
+} nv_sweep_request;
+
+/* `options` are for the points. They replace the file's, except that settings and faults add to them. Free
+ * the sweep whatever the outcome. */
+bool nv_sweep_plan(const nv_sweep_request *request, const nv_config *options, nv_sweep *sweep,
+                   nv_error *error);
 void nv_sweep_free(nv_sweep *sweep);
 
 /* Adds the values of a list such as "a,b", "1..6" or "1e-9..1e-5:x10", meant for `key` (NULL: a parameter).
  */
 bool nv_sweep_add_values(const char *key, const char *list, nv_strings *values, nv_error *error);
-/* The same for one item of a list, whose commas are its own. */
+/* Adds the values of one item of such a list, whose commas are its own. */
 bool nv_sweep_add_item(const char *key, const char *item, nv_strings *values, nv_error *error);
 
 const char *nv_sweep_value(const nv_sweep *sweep, uint32_t point, uint32_t axis);
@@ -58,8 +60,11 @@ cJSON *nv_sweep_point_config(const nv_sweep *sweep, uint32_t point);
 /* A new "nvsim-sweep" document that says what the study is, with no results yet. */
 cJSON *nv_sweep_json(const nv_sweep *sweep);
 
+/* Whether the values given for this option add to those of the study file, as settings and faults do. */
+bool nv_sweep_merges(const nv_option *option);
+
 /* Validates every point, and takes the digest. */
-bool nv_sweep_validate(nv_sweep *sweep, const nv_sweep_progress *progress, nv_error *error);
+bool nv_sweep_validate(nv_sweep *sweep, const nv_progress_hook *progress, nv_error *error);
 
 /* Whether a point's files still hold what they held when it was validated. */
 bool nv_sweep_check_inputs(const nv_sweep *sweep, uint32_t point, nv_error *error);

@@ -1,42 +1,27 @@
-#include "study/train/train.h"
-
-#include "study/run/run.h"
+/* `nvsim train`: one training step, or every layout of it ranked. */
+#include "report/fields.h"
 #include "study/study.h"
 #include "study/train/report.h"
 #include "topology/parameters.h"
 
 typedef struct {
-    nv_job_inputs inputs;
+    nv_study study;
     nv_job_options options;
     bool rank;
     nv_ranking ranking;
+    nv_training_step step;
 } train_study;
 
-static void free_study(train_study *study)
+static bool prepare(nv_study *study, nv_error *error)
 {
-    nv_job_inputs_free(&study->inputs);
-    nv_strings_free(&study->options.sim.faults);
-    free(study->ranking.items);
-}
-
-/* Free `study` whatever the outcome. */
-static bool prepare(const nv_config *config, train_study *study, nv_error *error)
-{
-    *study = (train_study){0};
-    if (!nv_config_find(config, "job")) {
-        nv_config_fail(config, "job", error, "a training step needs a job file; name one");
+    train_study *self = (train_study *)study;
+    self->options.sim = study->sim;
+    if (!nv_study_load(study, error))
         return false;
-    }
-    if (!nv_sim_options_read(config, &study->options.sim, error) ||
-        !nv_config_flag(config, "rank", &study->rank, error) ||
-        !nv_config_flag(config, "exhaustive", &study->options.exhaustive, error) ||
-        !nv_job_inputs_load(config, &study->inputs, error))
-        return false;
-    const nv_topology *topology = study->inputs.topology;
-    if (!study->rank)
-        return nv_job_check(topology, &study->inputs.job, &study->options, error);
-    return nv_simulate_check(topology, &study->options.sim, error) &&
-           nv_list_layouts(topology, &study->inputs.job, &study->ranking, error);
+    if (!self->rank)
+        return nv_job_check(study->topology, &study->job, &self->options, error);
+    return nv_simulate_check(study->topology, &study->sim, error) &&
+           nv_list_layouts(study->topology, &study->job, &self->ranking, error);
 }
 
 static void warn_of_idle_settings(const nv_topology *topology, nv_training_step *step)
@@ -48,76 +33,103 @@ static void warn_of_idle_settings(const nv_topology *topology, nv_training_step 
     free(used);
 }
 
-static cJSON *report(const train_study *study, const nv_training_step *step, const nv_study_extras *extras)
+static bool simulate(nv_study *study, nv_error *error)
 {
-    cJSON *config = NULL, *result = nv_job_inputs_result(&study->inputs, nv_train_study.format, &config);
-    nv_sim_options_write(&study->options.sim, config);
-    if (study->rank)
-        cJSON_AddTrueToObject(config, "rank");
-    if (study->options.exhaustive)
-        cJSON_AddTrueToObject(config, "exhaustive");
-    nv_step_add_json(result, study->inputs.topology, &study->inputs.job, step);
-    if (study->rank)
-        nv_ranking_add_json(result, &study->ranking);
-    if (extras->html)
-        nv_step_write_page(extras->html, result, &study->inputs.job, step);
-    nv_study_warn_all(extras, &study->inputs.topology->warnings);
-    nv_study_warn_all(extras, &step->warnings);
-    return result;
-}
-
-static cJSON *simulate(train_study *study, const nv_study_extras *extras, nv_error *error)
-{
-    const nv_topology *topology = study->inputs.topology;
-    const nv_job *job = &study->inputs.job;
-    study->options.progress = extras->progress;
-    study->options.progress_self = extras->self;
-    nv_layout layout = job->layout;
-    if (study->rank) {
-        if (!nv_rank_layouts(topology, job, &study->options, &study->ranking, error))
-            return NULL;
-        layout = study->ranking.items[0].layout;
-        study->options.progress = NULL;
+    train_study *self = (train_study *)study;
+    nv_progress_hook progress = nv_study_stage(study, "simulating");
+    self->options.progress = progress.update;
+    self->options.progress_self = progress.self;
+    nv_layout layout = study->job.layout;
+    if (self->rank) {
+        if (!nv_rank_layouts(study->topology, &study->job, &self->options, &self->ranking, error))
+            return false;
+        layout = self->ranking.items[0].layout;
+        self->options.progress = NULL;
     }
+    if (!nv_step_simulate(study->topology, &study->job, layout, &self->options, &self->step, error))
+        return false;
+    warn_of_idle_settings(study->topology, &self->step);
+    nv_study_warn_all(study, &study->topology->warnings);
+    nv_study_warn_all(study, &self->step.warnings);
 
-    nv_training_step step;
-    cJSON *result = NULL;
-    if (nv_step_simulate(topology, job, layout, &study->options, &step, error)) {
-        warn_of_idle_settings(topology, &step);
-        result = report(study, &step, extras);
-    }
-    nv_step_free(&step);
-    return result;
+    study->document = nv_report_create(study->command->format);
+    cJSON_AddItemToObject(study->document, "config", nv_study_config(study));
+    nv_step_add_json(study->document, study->topology, &study->job, &self->step);
+    if (self->rank)
+        nv_ranking_add_json(study->document, &self->ranking);
+    study->csv_rows = self->rank ? nv_member(study->document, "layouts") : NULL;
+    return true;
 }
 
-cJSON *nv_train_run(const nv_config *config, const nv_study_extras *extras, nv_error *error)
+static void write_table(nv_study *study, nv_text *table)
 {
-    train_study study;
-    cJSON *result = prepare(config, &study, error) ? simulate(&study, extras, error) : NULL;
-    free_study(&study);
-    return result;
+    nv_step_write_table(table, study->document);
 }
 
-static bool validate(const nv_config *config, nv_error *error)
+static void render_page(void *study, nv_text *html)
 {
-    train_study study;
-    bool ok = prepare(config, &study, error);
-    free_study(&study);
-    return ok;
+    const train_study *self = study;
+    nv_step_write_page(html, self->study.document, &self->study.job, &self->step);
 }
 
-static cJSON *run(const nv_config *config, nv_strings *warnings, nv_error *error)
+static void release(nv_study *study)
 {
-    return nv_train_run(config, &(nv_study_extras){.warnings = warnings}, error);
+    train_study *self = (train_study *)study;
+    nv_step_free(&self->step);
+    free(self->ranking.items);
 }
 
-const nv_study_kind nv_train_study = {
+static const nv_option_group job_operand = {
+    .rows =
+        (const nv_option[]){
+            NV_JOB_ROW(.operand = true, .missing = "--job: a training step needs a job file; name one"),
+            {0},
+        },
+};
+
+static const nv_option_group step_options = {
+    .title = "Training step",
+    .rows =
+        (const nv_option[]){
+            {"rank", NV_FIELD(flag, train_study, rank),
+             .help = "simulate every valid parallel layout, and report the fastest first"},
+            {"exhaustive", NV_FIELD(flag, train_study, options.exhaustive),
+             .help = "simulate each repeat of a collective, even where it has its links to itself"},
+            {0},
+        },
+};
+
+static const nv_option_group page_options = {
+    "Reports",
+    (const nv_option[]){NV_FILE_ROW("html", .render = render_page, .help = "write a self-contained report"),
+                        {0}},
+    .unsaved = true,
+};
+
+const nv_command nv_train_command = {
     .name = "train",
+    .summary = "simulate one training step",
+    .description =
+        "Simulates one training step, and shows where its time goes. "
+        "The job file gives a model, its parallel degrees and a compute rate, or lists operations with "
+        "their dependencies. --set job.PATH=VALUE overrides a field of it. A fault's time counts from "
+        "the start of the step.",
+    .examples =
+        {
+            {"nvsim train cluster_h100_ib examples/jobs/gpt_13b.json", "where the time of a step goes"},
+            {"nvsim train cluster_h100_ib examples/jobs/gpt_13b.json --rank", "the fastest way to split it"},
+            {"nvsim train cluster_h100_ib examples/jobs/gpt_13b.json --fault switch_down,on=nvswitch0",
+             "what a dead switch costs"},
+            {"nvsim train gb200_nvl72 examples/jobs/moe_nvl72.json --set job.model.expert_skew=0.5",
+             "uneven routing to experts"},
+        },
+    .groups = {&nv_topology_operand, &job_operand, &nv_machine_options, &nv_simulation_options, &step_options,
+               &nv_report_options, &page_options},
+    .study_bytes = sizeof(train_study),
+    .prepare = prepare,
+    .run = simulate,
+    .write_table = write_table,
+    .release = release,
     .format = "nvsim-train",
-    .keys = (const char *const[]){"topology", "job", "set", "rank", "exhaustive", "fidelity", "fault",
-                                  "faults", "seed", "jobs", NULL},
-    .key_fields = (const char *const[]){NULL},
     .metric_fields = (const char *const[]){"step_ms", "exposed_comm_ms", "mfu", "checkpoint_ms", NULL},
-    .validate = validate,
-    .run = run,
 };

@@ -134,8 +134,8 @@ static void add_figures(const nv_run *run, const nv_run_row *row, nv_text *text)
     uint64_t count = row->size_bytes / nv_datatype_bytes(run->config->datatype) / parts;
     nv_text_add(text, "%12" PRIu64 "  %12" PRIu64 "  %8s  %6s  %6d", row->size_bytes, count,
                 nv_datatype_names[run->config->datatype],
-                nv_collective_reduces(kind) ? nv_op_names[run->config->op] : "none",
-                nv_collective_has_root(kind) ? (int)row->collective.root : -1);
+                nv_collectives[kind].reduces ? nv_op_names[run->config->op] : "none",
+                nv_collectives[kind].rooted ? (int)row->collective.root : -1);
 
     /* Where the buffers lie changes nothing on the links, so both halves show the one simulation. */
     for (int half = 0; half < 2; half++) {

@@ -1,4 +1,4 @@
-/* Builds the "nvsim-result" document of a run. */
+/* A row of a run as JSON. */
 #include "study/run/report/result.h"
 
 #include "report/table.h"
@@ -48,18 +48,4 @@ cJSON *nv_run_row_json(const nv_topology *topology, const nv_run_row *row)
     if (failed)
         cJSON_AddStringToObject(json, "error", nv_job_failure_error(&row->sim.failure).message);
     return json;
-}
-
-cJSON *nv_run_result_json(const nv_run *run, cJSON *rows)
-{
-    if (!rows) {
-        rows = cJSON_CreateArray();
-        for (uint32_t i = 0; i < run->rows.count; i++)
-            cJSON_AddItemToArray(rows, nv_run_row_json(run->topology, &run->rows.items[i]));
-    }
-    cJSON *result = nv_report_create(NV_RUN_RESULT_FORMAT);
-    cJSON_AddStringToObject(result, "machine", run->topology->name);
-    cJSON_AddItemToObject(result, "config", nv_run_config_json(run->config));
-    cJSON_AddItemToObject(result, "results", rows);
-    return result;
 }

@@ -1,4 +1,4 @@
-/* A run as its "nvsim-result" document. */
+/* A row of a run, as it stands in the "nvsim-result" document. */
 #ifndef NV_STUDY_RUN_REPORT_RESULT_H
 #define NV_STUDY_RUN_REPORT_RESULT_H
 
@@ -6,10 +6,7 @@
 
 #define NV_RUN_RESULT_FORMAT "nvsim-result"
 
-/* One entry of "results". */
+/* A new object. The times and bandwidths of a failed row are null. */
 cJSON *nv_run_row_json(const nv_topology *topology, const nv_run_row *row);
-
-/* Takes `rows` as its "results". With NULL, it makes them from the rows that have finished. */
-cJSON *nv_run_result_json(const nv_run *run, cJSON *rows);
 
 #endif

@@ -1,0 +1,157 @@
+/* Takes a command from its options to its result. */
+#include "study/study.h"
+
+#include "study/rows.h"
+
+#include <string.h>
+
+nv_study *nv_study_create(const nv_command *command, const nv_config *config, const nv_console *console,
+                          nv_error *error)
+{
+    nv_study *study = nv_alloc(1, command->study_bytes);
+    *study = (nv_study){.command = command, .config = config, .console = console, .rows = command->rows};
+    if (nv_options_read(command->groups, config, study, error))
+        return study;
+    nv_study_free(study);
+    return NULL;
+}
+
+void nv_study_free(nv_study *study)
+{
+    if (!study)
+        return;
+    if (study->command->release)
+        study->command->release(study);
+    nv_job_free(&study->job);
+    nv_topology_free(study->topology);
+    cJSON_Delete(study->document);
+    nv_strings_free(&study->warnings);
+    nv_strings_free(&study->closing_notes);
+    nv_options_release(study->command->groups, study);
+    free(study);
+}
+
+static void remark(const nv_study *study, nv_remark_kind kind, const char *message)
+{
+    if (study->console && study->console->remark)
+        study->console->remark(study->console->self, kind, message);
+}
+
+bool nv_study_execute(nv_study *study, nv_error *error)
+{
+    const nv_command *command = study->command;
+    if ((command->prepare && !command->prepare(study, error)) || !nv_study_check_outputs(study, error) ||
+        (command->run && !command->run(study, error)))
+        return false;
+    if (study->console && !nv_study_write_outputs(study, error)) {
+        if (study->outcome.status == NV_JOB_FAILED)
+            remark(study, NV_REMARK_ERROR, study->outcome.message);
+        return false;
+    }
+    for (uint32_t i = 0; i < study->closing_notes.count; i++)
+        remark(study, NV_REMARK_NOTE, study->closing_notes.items[i]);
+    return true;
+}
+
+bool nv_command_validate(const nv_command *command, const nv_config *config, nv_error *error)
+{
+    nv_study *study = nv_study_create(command, config, NULL, error);
+    if (!study)
+        return false;
+    study->only_validates = true;
+    bool ok = !command->prepare || command->prepare(study, error);
+    nv_study_free(study);
+    return ok;
+}
+
+cJSON *nv_command_repeat(const nv_command *command, const nv_config *config, nv_strings *warnings,
+                         nv_error *error)
+{
+    nv_study *study = nv_study_create(command, config, NULL, error);
+    cJSON *document = NULL;
+    if (study && nv_study_execute(study, error)) {
+        cJSON *rows = nv_result_rows(study->document, study->rows);
+        if (study->outcome.status == NV_OK || nv_rows_failure(rows)) {
+            document = study->document;
+            study->document = NULL;
+            for (uint32_t i = 0; i < study->warnings.count; i++)
+                nv_strings_add(warnings, study->warnings.items[i]);
+        } else {
+            *error = study->outcome;
+        }
+        cJSON_Delete(rows);
+    }
+    nv_study_free(study);
+    return document;
+}
+
+bool nv_study_load(nv_study *study, nv_error *error)
+{
+    bool takes_job = nv_option_find(study->command->groups, "job") != NULL;
+    nv_strings of_machine = {0}, of_job = {0};
+    for (uint32_t i = 0; i < study->settings.count; i++) {
+        const char *setting = study->settings.items[i];
+        bool is_job =
+            takes_job && strncmp(setting, NV_JOB_SETTING_PREFIX, strlen(NV_JOB_SETTING_PREFIX)) == 0;
+        nv_strings_add(is_job ? &of_job : &of_machine, setting);
+    }
+    study->topology = nv_topology_load(study->source, &of_machine, error);
+    bool ok = study->topology != NULL;
+    if (ok && study->job_path)
+        ok = nv_job_load(study->job_path, &of_job, study->topology, &study->job, error);
+    else if (ok && of_job.count > 0)
+        ok = nv_fail(error, NV_BAD_INPUT, "--set %.100s: there is no job to change; name one with --job",
+                     of_job.items[0]);
+    nv_strings_free(&of_machine);
+    nv_strings_free(&of_job);
+    return ok;
+}
+
+cJSON *nv_study_config(const nv_study *study)
+{
+    return nv_options_save(study->command->groups, study);
+}
+
+void nv_study_warn(nv_study *study, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *warning = nv_format_list(format, arguments);
+    va_end(arguments);
+    uint32_t earlier = study->warnings.count;
+    nv_strings_add_once(&study->warnings, warning);
+    if (study->warnings.count > earlier)
+        remark(study, NV_REMARK_WARNING, warning);
+    free(warning);
+}
+
+void nv_study_warn_all(nv_study *study, const nv_strings *warnings)
+{
+    for (uint32_t i = 0; i < warnings->count; i++)
+        nv_study_warn(study, "%s", warnings->items[i]);
+}
+
+void nv_study_note(const nv_study *study, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *note = nv_format_list(format, arguments);
+    va_end(arguments);
+    remark(study, NV_REMARK_NOTE, note);
+    free(note);
+}
+
+static void ignore_progress(void *self, double done_share)
+{
+    (void)self;
+    (void)done_share;
+}
+
+nv_progress_hook nv_study_stage(const nv_study *study, const char *label)
+{
+    const nv_console *console = study->console;
+    if (!console || !console->progress)
+        return (nv_progress_hook){ignore_progress, NULL};
+    console->begin_stage(console->self, label);
+    return (nv_progress_hook){console->progress, console->self};
+}
