@@ -264,6 +264,11 @@ bool nv_routes_find(nv_routes *routes, const nv_path_request *request, uint32_t 
         builder.number = nv_intern(&routes->legs, key, sizeof key);
         builder.next_leg_step = step_from(&builder, from);
     }
+    uint32_t count = 0;
+    const nv_device *sender =
+        &builder.topology->devices[*nv_place_devices(routes->paths, path->from, &count)];
+    route->source_latency_ps = path->from < builder.topology->device_count ? sender->spec->latency_ps : 0;
+    route->latency_ps = path->latency_ps - sender->spec->latency_ps + route->source_latency_ps;
     route->step = builder.next_leg_step;
     return builder.too_narrow == NV_NONE || refuse_narrow_link(builder.topology, builder.too_narrow, error);
 }

@@ -49,7 +49,14 @@ typedef struct {
     nv_path path;
     uint32_t step;      /* the first */
     uint64_t flow_hash; /* what ECMP hashes: the same for this connection and seed in every back end */
+    /* The sender's own latency, and the whole. A switch group that sends paid its own on the way in. */
+    int64_t source_latency_ps, latency_ps;
 } nv_route;
+
+static inline const nv_hop *nv_step_hops(const nv_routes *routes, uint32_t step)
+{
+    return &routes->hops.items[routes->steps.items[step].first_hop];
+}
 
 /* `paths` and `bundling` outlive the routes. */
 nv_routes nv_routes_create(nv_paths *paths, const nv_bundling *bundling, uint64_t seed);

@@ -201,14 +201,6 @@ void nv_flow_links_carry(nv_flow_links *links, uint32_t link, nv_engine engine, 
     load->wire_bytes += share * framing.wire_bytes;
 }
 
-void nv_flow_links_mark(nv_flow_links *links)
-{
-    for (uint32_t i = 0; i < links->all.count; i++) {
-        for (nv_engine engine = 0; engine < NV_ENGINE_COUNT; engine++)
-            links->all.items[i].engines[engine].marked_load = links->all.items[i].engines[engine].load;
-    }
-}
-
 static void repeat(double *count, double *marked, uint64_t repeats)
 {
     double added = (*count - *marked) * (double)repeats;
@@ -216,16 +208,22 @@ static void repeat(double *count, double *marked, uint64_t repeats)
     *marked += added;
 }
 
+void nv_flow_links_mark(nv_flow_links *links)
+{
+    for (uint32_t i = 0; i < links->all.count; i++)
+        for (nv_engine engine = 0; engine < NV_ENGINE_COUNT; engine++)
+            links->all.items[i].engines[engine].marked_load = links->all.items[i].engines[engine].load;
+}
+
 void nv_flow_links_repeat(nv_flow_links *links, uint64_t repeats)
 {
-    for (uint32_t i = 0; i < links->all.count; i++) {
+    for (uint32_t i = 0; i < links->all.count; i++)
         for (nv_engine engine = 0; engine < NV_ENGINE_COUNT; engine++) {
             nv_engine_flows *own = &links->all.items[i].engines[engine];
             repeat(&own->load.packets, &own->marked_load.packets, repeats);
             repeat(&own->load.payload_bytes, &own->marked_load.payload_bytes, repeats);
             repeat(&own->load.wire_bytes, &own->marked_load.wire_bytes, repeats);
         }
-    }
 }
 
 void nv_flow_links_read(const nv_flow_links *links, uint32_t member, uint32_t direction,

@@ -24,11 +24,6 @@ static uint32_t link_of_hop(nv_subflows *subflows, nv_hop hop)
     return nv_flow_links_open(subflows->links, channel.bundle, channel.direction);
 }
 
-static const nv_hop *hops_of(const nv_subflows *subflows, uint32_t step)
-{
-    return &subflows->routes->hops.items[subflows->routes->steps.items[step].first_hop];
-}
-
 /* The first step that all ways on from both pass. A step's number is above those that follow it. */
 static uint32_t common_step(const nv_subflows *subflows, uint32_t first, uint32_t second)
 {
@@ -58,7 +53,7 @@ static void survey(nv_subflows *subflows, uint32_t step) // NOLINT(misc-no-recur
 {
     if (step == NV_NONE || subflows->branches.items[step].known)
         return;
-    const nv_hop *hops = hops_of(subflows, step);
+    const nv_hop *hops = nv_step_hops(subflows->routes, step);
     uint32_t hop_count = subflows->routes->steps.items[step].hop_count;
     nv_branch branch = {.known = true, .merge_step = hops[0].next_step, .silent_link = NV_NONE};
     for (const nv_hop *hop = hops; hop < hops + hop_count; hop++) {
@@ -106,7 +101,8 @@ static void follow(splitter *work, uint32_t step, double share,
     nv_branch branch = subflows->branches.items[step];
     uint32_t hop_count = subflows->routes->steps.items[step].hop_count;
     double passed = budget < hop_count ? nv_random_uniform(&work->random) : 0;
-    for (const nv_hop *hop = hops_of(subflows, step); hop < hops_of(subflows, step) + hop_count; hop++) {
+    const nv_hop *hops = nv_step_hops(subflows->routes, step);
+    for (const nv_hop *hop = hops; hop < hops + hop_count; hop++) {
         double part = hop_width_gbs(subflows, *hop, branch.merge_step) / branch.width_gbs;
         if (budget < hop_count) {
             double before = floor(passed);

@@ -29,18 +29,12 @@ void nv_transfers_free(nv_transfers *transfers)
 static bool find_route(nv_transfers *transfers, uint32_t index, nv_error *error)
 {
     nv_flow_connection *connection = &transfers->connections.items[index];
-    const nv_topology *topology = transfers->links.topology;
     nv_route route;
     if (!nv_routes_find(&transfers->routes, &connection->request, index, &route, error))
         return false;
     connection->step = route.step;
     connection->flow_hash = route.flow_hash;
-    connection->latency_ps = route.path.latency_ps;
-    if (route.path.from >= topology->device_count) { /* a switch group paid its latency on the way in */
-        uint32_t count = 0;
-        connection->latency_ps -=
-            topology->devices[*nv_place_devices(transfers->paths, route.path.from, &count)].spec->latency_ps;
-    }
+    connection->latency_ps = route.latency_ps;
     return true;
 }
 

@@ -1,7 +1,6 @@
 /* Checks that every message and credit is accounted for, and says what a stalled run waits for. */
-#include "network/packet/audit.h"
-
 #include "network/packet/link.h"
+#include "network/packet/operations.h"
 #include "network/packet/port/transmitter.h"
 
 #include <inttypes.h>

@@ -13,7 +13,7 @@ static void survey_route(const nv_fabric *fabric, nv_packet_connection *connecti
     connection->packet_bytes = 1;
     connection->train_limit_bytes = NV_MAX_TRAIN_BYTES;
     for (uint32_t step = connection->step; step != NV_NONE;) {
-        nv_hop hop = fabric->routes.hops.items[fabric->routes.steps.items[step].first_hop];
+        nv_hop hop = nv_step_hops(&fabric->routes, step)[0];
         const nv_link_spec *spec = fabric->ports.items[hop.channel].spec;
         connection->packet_bytes =
             (uint32_t)NV_MAX(connection->packet_bytes, nv_packet_bytes(spec, connection->engine));
@@ -22,7 +22,7 @@ static void survey_route(const nv_fabric *fabric, nv_packet_connection *connecti
                 (uint32_t)NV_MIN(connection->train_limit_bytes, spec->ecn.min_bytes / NV_TRAINS_TO_MARK);
         step = hop.next_step;
     }
-    nv_hop first = fabric->routes.hops.items[fabric->routes.steps.items[connection->step].first_hop];
+    nv_hop first = nv_step_hops(&fabric->routes, connection->step)[0];
     nv_framing framing =
         nv_frame(fabric->ports.items[first.channel].spec, connection->engine, connection->packet_bytes);
     connection->wire_bytes_per_byte = framing.wire_bytes / connection->packet_bytes;
@@ -45,10 +45,7 @@ bool nv_connection_route(nv_fabric *fabric, uint32_t index, nv_error *error)
         NV_PUSH(fabric->sources, (nv_source){.turn_ps = NV_NEVER, .first_ready = NV_NONE});
     }
 
-    /* A switch group that sends paid its latency on the way in. */
-    bool from_device = route.path.from < fabric->topology->device_count;
-    connection->source_latency_ps =
-        from_device ? fabric->topology->devices[route.path.from].spec->latency_ps : 0;
+    connection->source_latency_ps = route.source_latency_ps;
     connection->step = route.step;
     connection->hops = route.path.hops;
     connection->path_gbs = route.path.rate_gbs;
@@ -57,8 +54,9 @@ bool nv_connection_route(nv_fabric *fabric, uint32_t index, nv_error *error)
     return true;
 }
 
-void nv_connection_add_message(nv_fabric *fabric, uint32_t index, const nv_message *message)
+void nv_connection_send(nv_network *network, uint32_t index, const nv_message *message)
 {
+    nv_fabric *fabric = (nv_fabric *)network;
     assert(message->size_bytes > 0 && message->size_bytes <= INT64_MAX);
     nv_message_state progress = {.undelivered_bytes = message->size_bytes,
                                  .unsent_bytes = message->size_bytes,

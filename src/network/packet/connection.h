@@ -8,8 +8,8 @@
 /* Finds the connection's route over the links that are usable now. */
 bool nv_connection_route(nv_fabric *fabric, uint32_t index, nv_error *error);
 
-/* Queues a message behind the connection's others. */
-void nv_connection_add_message(nv_fabric *fabric, uint32_t index, const nv_message *message);
+/* nv_network_ops.send: queues a message behind the connection's others. */
+void nv_connection_send(nv_network *network, uint32_t index, const nv_message *message);
 
 /* These bytes were lost with a link, and must be sent again. */
 void nv_connection_resend(nv_fabric *fabric, uint32_t message, uint32_t size_bytes);

@@ -131,8 +131,7 @@ void nv_crossbar_forward_slowly(nv_fabric *fabric, const nv_packet *packet)
 static void recall_lost_packet(nv_fabric *fabric, uint32_t channel, nv_packet packet)
 {
     nv_output_port *port = &fabric->ports.items[channel];
-    nv_framing lost =
-        nv_frame(port->spec, (nv_engine)nv_size_engine(packet.size_code), nv_size_bytes(packet.size_code));
+    nv_framing lost = nv_frame(port->spec, nv_size_engine(packet.size_code), nv_size_bytes(packet.size_code));
     port->totals.payload_bytes -= lost.payload_bytes;
     port->totals.wire_bytes -= lost.wire_bytes;
     nv_credits_return(fabric, channel, packet.credit_bytes, packet.at_ps);

@@ -2,7 +2,7 @@
 #ifndef NV_NETWORK_PACKET_EVENT_H
 #define NV_NETWORK_PACKET_EVENT_H
 
-#include <stdint.h>
+#include "network/framing.h"
 
 /* Each comment starts with what the event's index refers to. The first three are kinds of packet, of which
  * only NV_EVENT_PACKET is ever scheduled; they say whose credits the packet holds. */
@@ -76,7 +76,7 @@ enum {
 };
 
 /* A packet's data bytes and its nv_engine in one word, never 0. Packets with equal codes cost the same. */
-static inline uint32_t nv_size_code(uint64_t size_bytes, uint32_t engine)
+static inline uint32_t nv_size_code(uint64_t size_bytes, nv_engine engine)
 {
     return (uint32_t)size_bytes << NV_ENGINE_BITS | engine;
 }
@@ -86,9 +86,9 @@ static inline uint32_t nv_size_bytes(uint32_t size_code)
     return size_code >> NV_ENGINE_BITS;
 }
 
-static inline uint32_t nv_size_engine(uint32_t size_code)
+static inline nv_engine nv_size_engine(uint32_t size_code)
 {
-    return size_code & ((1U << NV_ENGINE_BITS) - 1);
+    return (nv_engine)(size_code & ((1U << NV_ENGINE_BITS) - 1));
 }
 
 #endif

@@ -1,11 +1,9 @@
 /* Creates the packet scheduler, and maps the operations of nv_network onto its parts. */
 #include "network/packet/fabric.h"
 
-#include "network/packet/audit.h"
 #include "network/packet/link.h"
+#include "network/packet/operations.h"
 #include "network/packet/port/output_queue.h"
-#include "network/packet/scheduler.h"
-#include "network/packet/skip.h"
 #include "network/packet/source.h"
 
 static bool open_connection(nv_network *network, const nv_path_request *request, nv_engine engine,
@@ -20,11 +18,6 @@ static bool open_connection(nv_network *network, const nv_path_request *request,
         return true;
     fabric->connections.count--;
     return false;
-}
-
-static void send_message(nv_network *network, uint32_t connection, const nv_message *message)
-{
-    nv_connection_add_message((nv_fabric *)network, connection, message);
 }
 
 static void set_timer(nv_network *network, int64_t delay_ps, uint64_t tag)
@@ -66,11 +59,6 @@ static bool reroute(nv_network *network, int64_t now_ps, nv_error *error)
     return true;
 }
 
-static void read_counters(nv_network *network, uint32_t link, uint32_t direction, nv_link_counters *counters)
-{
-    *counters = nv_link_read_counters((nv_fabric *)network, link, direction);
-}
-
 static void destroy(nv_network *network)
 {
     nv_fabric *fabric = (nv_fabric *)network;
@@ -97,7 +85,7 @@ static void destroy(nv_network *network)
 
 static const nv_network_ops OPS = {
     .connect = open_connection,
-    .send = send_message,
+    .send = nv_connection_send,
     .set_timer = set_timer,
     .stop = stop,
     .mark = nv_skip_mark,
@@ -105,7 +93,7 @@ static const nv_network_ops OPS = {
     .run = nv_scheduler_run,
     .set_link = set_link,
     .reroute = reroute,
-    .read_counters = read_counters,
+    .read_counters = nv_link_read_counters,
     .audit = nv_audit_balance,
     .describe_stall = nv_audit_describe_stall,
     .destroy = destroy,
@@ -115,7 +103,6 @@ nv_network *nv_fabric_create(const nv_network_config *config)
 {
     nv_fabric *fabric = NV_NEW(nv_fabric, 1);
     fabric->network.ops = &OPS;
-    fabric->paths = config->paths;
     fabric->topology = nv_paths_topology(config->paths);
     fabric->conditions =
         nv_copy(config->conditions, fabric->topology->link_count, sizeof *config->conditions);

@@ -147,8 +147,9 @@ void nv_link_reach_retry_limit(nv_fabric *fabric, uint32_t channel, uint32_t epo
     fabric->pause = (nv_pause){.reason = NV_PAUSE_RETRY_LIMIT, .link = link};
 }
 
-nv_link_counters nv_link_read_counters(nv_fabric *fabric, uint32_t link, uint32_t direction)
+void nv_link_read_counters(nv_network *network, uint32_t link, uint32_t direction, nv_link_counters *counters)
 {
+    nv_fabric *fabric = (nv_fabric *)network;
     nv_membership member = fabric->bundling.of_link[link];
     nv_link_counters sum = {0};
     uint32_t channel = fabric->routes.first_channel[member.bundle];
@@ -166,11 +167,8 @@ nv_link_counters nv_link_read_counters(nv_fabric *fabric, uint32_t link, uint32_
         sum.stall_ps += (uint64_t)port->totals.stall_ps;
     }
     uint32_t width = fabric->bundling.bundles.items[member.bundle].width;
-    if (width == 1)
-        return sum;
-    nv_link_counters share = nv_link_counters_share(&sum, member.member, width);
-    share.busy_ps = sum.busy_ps; /* the links work side by side */
-    share.stall_ps = sum.stall_ps;
-    share.replay_ps = sum.replay_ps;
-    return share;
+    *counters = width > 1 ? nv_link_counters_share(&sum, member.member, width) : sum;
+    counters->busy_ps = sum.busy_ps; /* the links work side by side */
+    counters->stall_ps = sum.stall_ps;
+    counters->replay_ps = sum.replay_ps;
 }

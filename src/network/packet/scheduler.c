@@ -1,9 +1,8 @@
 /* Takes events off the wheel and hands each to its part, until an actor is due or something pauses the run.
  */
-#include "network/packet/scheduler.h"
-
 #include "network/packet/crossbar.h"
 #include "network/packet/link.h"
+#include "network/packet/operations.h"
 #include "network/packet/prefetch.h"
 #include "network/packet/source.h"
 

@@ -1,5 +1,5 @@
 /* Decides how many periods of a steady state may be skipped, and extrapolates the counters over them. */
-#include "network/packet/skip.h"
+#include "network/packet/operations.h"
 
 /* A sum that changes with every error, mark or failure. A period that had any says nothing of the next. */
 static uint64_t random_events(const nv_output_port *port)

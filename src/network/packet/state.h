@@ -144,7 +144,6 @@ typedef struct {
 
 typedef struct {
     nv_network network; /* first, so that one converts to the other */
-    nv_paths *paths;
     const nv_topology *topology;
     nv_link_condition *conditions;
     nv_bundling bundling;

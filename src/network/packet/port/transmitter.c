@@ -41,7 +41,7 @@ static void compute_cost(const nv_fabric *fabric, nv_output_port *port, uint32_t
     if (cost->size_code == size_code)
         return;
     cost->size_code = size_code;
-    cost->framing = nv_frame(port->spec, (nv_engine)nv_size_engine(size_code), nv_size_bytes(size_code));
+    cost->framing = nv_frame(port->spec, nv_size_engine(size_code), nv_size_bytes(size_code));
     cost->credit_bytes = (uint32_t)NV_MIN(cost->framing.wire_bytes + 0.5, UINT32_MAX);
     cost->serialize_ps = nv_transfer_ps(cost->framing.wire_bytes, port->rate_gbs * port->width);
     cost->occupy_ps = cost->span_ps = cost->serialize_ps;
@@ -111,7 +111,7 @@ nv_packet nv_train_cut(nv_packet *train, uint32_t size_bytes)
 static bool cut_leading_share(const nv_output_port *port, nv_packet *train, double share, nv_packet *front)
 {
     uint32_t whole_bytes = nv_size_bytes(train->size_code);
-    uint64_t packet_bytes = nv_packet_bytes(port->spec, (nv_engine)nv_size_engine(train->size_code));
+    uint64_t packet_bytes = nv_packet_bytes(port->spec, nv_size_engine(train->size_code));
     uint64_t packets = (whole_bytes + packet_bytes - 1) / packet_bytes;
     uint64_t front_bytes = (uint64_t)(share * (double)packets + 1e-6) * packet_bytes;
     if (front_bytes == 0 || front_bytes >= whole_bytes)
@@ -264,8 +264,9 @@ bool nv_port_try_send(nv_fabric *fabric, uint32_t channel, nv_packet *train)
 void nv_port_return_to_source(nv_fabric *fabric, uint32_t channel, const nv_packet *packet)
 {
     nv_output_port *port = &fabric->ports.items[channel];
-    nv_engine engine = (nv_engine)nv_size_engine(packet->size_code);
-    port->counters.rerouted_packets += nv_frame(port->spec, engine, nv_size_bytes(packet->size_code)).packets;
-    nv_connection_resend(fabric, packet->message, nv_size_bytes(packet->size_code));
+    uint32_t size_bytes = nv_size_bytes(packet->size_code);
+    port->counters.rerouted_packets +=
+        nv_frame(port->spec, nv_size_engine(packet->size_code), size_bytes).packets;
+    nv_connection_resend(fabric, packet->message, size_bytes);
     return_upstream_credits(fabric, packet, fabric->now_ps, fabric->now_ps);
 }
