@@ -12,27 +12,27 @@ nv_error nv_job_failure_error(const nv_job_failure *failure)
     return error;
 }
 
+/* Applies a macro to each of a row's arrays of plain data. */
+#define EACH_ARRAY(apply, row)                                                                               \
+    (apply((row)->outcomes), apply((row)->links), apply((row)->log), apply((row)->slices),                   \
+     apply((row)->lost_gpus))
+#define FREE(array) free((array).items)
+#define PACK(array) nv_text_add_bytes(bytes, (array).items, (array).count * sizeof *(array).items)
+#define UNPACK(array)                                                                                        \
+    ((array).capacity = (array).count,                                                                       \
+     (array).items = take_items(&bytes, (array).count, sizeof *(array).items))
+
 void nv_row_free(nv_row *row)
 {
-    free(row->outcomes.items);
-    free(row->links.items);
-    free(row->log.items);
-    free(row->slices.items);
-    free(row->lost_gpus.items);
+    EACH_ARRAY(FREE, row);
     nv_strings_free(&row->warnings);
     *row = (nv_row){0};
 }
 
-#define PACK(bytes, array) nv_text_add_bytes(bytes, (array).items, (array).count * sizeof *(array).items)
-
 void nv_row_pack(const nv_row *row, nv_text *bytes)
 {
     nv_text_add_bytes(bytes, row, sizeof *row);
-    PACK(bytes, row->outcomes);
-    PACK(bytes, row->links);
-    PACK(bytes, row->log);
-    PACK(bytes, row->slices);
-    PACK(bytes, row->lost_gpus);
+    EACH_ARRAY(PACK, row);
     for (uint32_t i = 0; i < row->warnings.count; i++)
         nv_text_add_bytes(bytes, row->warnings.items[i], strlen(row->warnings.items[i]) + 1);
 }
@@ -44,19 +44,11 @@ static void *take_items(const char **bytes, uint32_t count, size_t size_bytes)
     return items;
 }
 
-#define UNPACK(bytes, array)                                                                                 \
-    ((array).capacity = (array).count,                                                                       \
-     (array).items = take_items(bytes, (array).count, sizeof *(array).items))
-
 void nv_row_unpack(const char *bytes, nv_row *row)
 {
     memcpy(row, bytes, sizeof *row);
     bytes += sizeof *row;
-    UNPACK(&bytes, row->outcomes);
-    UNPACK(&bytes, row->links);
-    UNPACK(&bytes, row->log);
-    UNPACK(&bytes, row->slices);
-    UNPACK(&bytes, row->lost_gpus);
+    EACH_ARRAY(UNPACK, row);
     uint32_t warning_count = row->warnings.count;
     row->warnings = (nv_strings){0};
     for (uint32_t i = 0; i < warning_count; i++, bytes += strlen(bytes) + 1)

@@ -116,15 +116,15 @@ static void sum_links(nv_row *row, const nv_topology *topology)
     }
 }
 
-void nv_row_finish(nv_row_builder *builder, nv_actors *actors, nv_coverage *coverage)
+void nv_row_finish(nv_row_builder *builder, nv_actors *actors)
 {
     nv_row *row = builder->row;
     row->time_ps = nv_actors_now_ps(actors);
     row->actor_wakeups = nv_agenda_wakeups(actors->agenda);
     for (uint32_t i = 0; i < row->links.count; i++)
-        coverage->links_used[row->links.items[i].link] = true;
+        builder->coverage.links_used[row->links.items[i].link] = true;
     add_link_records(builder, actors);
-    nv_row_add_verdicts(builder, actors, coverage);
+    nv_row_add_verdicts(builder, actors);
     nv_map_free(&builder->usages);
 
     sum_links(row, actors->topology);

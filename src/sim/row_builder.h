@@ -18,9 +18,10 @@ typedef struct {
     bool *links_used;
 } nv_coverage;
 
-/* Set `row` and `all_links`, and zero the rest. */
+/* Set `row`, `coverage` and `all_links`, and zero the rest. */
 typedef struct {
     nv_row *row;
+    nv_coverage coverage;
     bool all_links;
     uint32_t rebuilds;
     int64_t rebuild_ps; /* lost to attempts that failed, and to rebuilding */
@@ -32,10 +33,9 @@ void nv_row_add_network(nv_row_builder *builder, const nv_actors *actors);
 /* Takes the outcomes of traffic that began at `start_ps`. */
 void nv_row_add_traffic(nv_row_builder *builder, const nv_traffic *traffic, int64_t start_ps);
 /* Completes the row at the actors' present time, and takes its log. */
-void nv_row_finish(nv_row_builder *builder, nv_actors *actors, nv_coverage *coverage);
+void nv_row_finish(nv_row_builder *builder, nv_actors *actors);
 
-/* A step of nv_row_finish: logs what FEC and retries absorbed, and the highest layer that each fault reached.
- */
-void nv_row_add_verdicts(const nv_row_builder *builder, nv_actors *actors, nv_coverage *coverage);
+/* A step of nv_row_finish: logs what FEC and retries absorbed, and the highest layer of each fault. */
+void nv_row_add_verdicts(const nv_row_builder *builder, nv_actors *actors);
 
 #endif

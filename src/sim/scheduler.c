@@ -13,9 +13,7 @@ enum {
 
 typedef struct {
     nv_actors *actors;
-    const nv_sim_options *options;
-    const nv_batch *batch;
-    uint32_t index;
+    const nv_row_task *task;
     nv_row *row;
     nv_row_builder builder;
 
@@ -146,18 +144,20 @@ static bool start_attempt(scheduler *self, nv_error *error)
     self->start_ps = nv_actors_now_ps(actors);
     self->routes_at_start = self->routes_loaded = actors->manager.route_changes;
     self->losses_checked = 0;
-    self->traffic = nv_traffic_create(actors->paths, self->options->check, self->options->slice_limit);
-    if (!self->batch->build(self->batch->self, self->index, &self->row->lost_gpus, self->traffic, error))
+    self->traffic =
+        nv_traffic_create(actors->paths, self->task->options->check, self->task->options->slice_limit);
+    const nv_batch *batch = self->task->batch;
+    if (!batch->build(batch->self, self->task->index, &self->row->lost_gpus, self->traffic, error))
         return error->status == NV_JOB_FAILED && check_losses(self, false, error) && fail_cut(actors, error);
     if (!check_losses(self, true, error))
         return false;
 
     nv_network_config config = {.paths = actors->paths, .conditions = actors->conditions};
     config.load = nv_traffic_load(self->traffic);
-    bool automatic = self->options->fidelity == NV_FIDELITY_AUTO;
+    bool automatic = self->task->options->fidelity == NV_FIDELITY_AUTO;
     config.fidelity = self->row->fidelity =
-        automatic ? nv_choose_fidelity(config.load) : self->options->fidelity;
-    config.seed = self->options->seed + (uint64_t)self->start_ps; /* a rebuilt job meets fresh errors */
+        automatic ? nv_choose_fidelity(config.load) : self->task->options->fidelity;
+    config.seed = self->task->options->seed + (uint64_t)self->start_ps; /* a rebuilt job meets fresh errors */
     actors->network = nv_network_create(&config);
     nv_traffic_start(self->traffic, actors->network);
     return true;
@@ -326,22 +326,22 @@ static bool run_job(scheduler *self, nv_error *error)
     return true;
 }
 
-bool nv_schedule(nv_actors *actors, const nv_sim_options *options, const nv_batch *batch, uint32_t index,
-                 nv_row *row, nv_coverage *coverage, nv_error *error)
+void nv_schedule_row(void *row_task)
 {
-    scheduler self = {.actors = actors, .options = options, .batch = batch, .index = index, .row = row};
-    self.builder = (nv_row_builder){.row = row, .all_links = options->all_links};
-    row->fidelity = options->fidelity;
-    nv_actors_start(actors);
-    bool finished = run_job(&self, error);
-    row->failed = !finished && error->status == NV_JOB_FAILED;
+    nv_row_task *task = row_task;
+    nv_row *row = task->row;
+    scheduler self = {task->actors, task, row, .builder = {row, task->coverage, task->options->all_links}};
+    row->fidelity = task->options->fidelity;
+    nv_actors_start(self.actors);
+    bool finished = run_job(&self, task->error);
+    row->failed = !finished && task->error->status == NV_JOB_FAILED;
     if (row->failed) {
-        snprintf(row->failure.cause, sizeof row->failure.cause, "%s", error->message);
-        nv_log_name(nv_actors_log(actors, NV_TOPIC_JOB, "failed"), "job");
+        snprintf(row->failure.cause, sizeof row->failure.cause, "%s", task->error->message);
+        nv_log_name(nv_actors_log(self.actors, NV_TOPIC_JOB, "failed"), "job");
     }
     nv_row_add_traffic(&self.builder, self.traffic, self.start_ps);
     end_attempt(&self);
-    nv_agenda_dismiss(actors->agenda);
-    nv_row_finish(&self.builder, actors, coverage);
-    return finished || row->failed;
+    nv_agenda_dismiss(self.actors->agenda);
+    nv_row_finish(&self.builder, self.actors);
+    task->done = finished || row->failed;
 }

@@ -6,9 +6,19 @@
 #include "sim/row_builder.h"
 #include "sim/simulate.h"
 
-/* Runs simulation `index` in the calling actor, on actors that have been brought up and are used up by it.
- * A job that cannot finish is a failed row; false means bad input or an internal fault. */
-bool nv_schedule(nv_actors *actors, const nv_sim_options *options, const nv_batch *batch, uint32_t index,
-                 nv_row *row, nv_coverage *coverage, nv_error *error);
+/* One simulation of a batch. */
+typedef struct {
+    nv_actors *actors; /* brought up; the simulation uses them up */
+    const nv_sim_options *options;
+    const nv_batch *batch;
+    uint32_t index;
+    nv_row *row;          /* zeroed; a job that cannot finish makes it a failed row */
+    nv_coverage coverage; /* zeroed */
+    nv_error *error;
+    bool done; /* false for bad input or an internal fault */
+} nv_row_task;
+
+/* The scheduler actor's body, for nv_engine_run. `row_task` is an nv_row_task. */
+void nv_schedule_row(void *row_task);
 
 #endif

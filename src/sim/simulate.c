@@ -15,55 +15,28 @@ typedef struct {
 
     /* In the caller. */
     uint32_t rows_taken;
-    nv_coverage coverage; /* of all rows so far */
+    nv_coverage coverage; /* of all rows so far; a row's process starts with an empty copy */
 
     /* In the workers. */
     nv_worker *caller;
     nv_actors *actors;
 } simulation;
 
-static nv_coverage create_coverage(const simulation *self)
-{
-    return (nv_coverage){NV_NEW(uint8_t, self->faults.count), NV_NEW(bool, self->topology->link_count)};
-}
-
-static void free_coverage(nv_coverage *coverage)
-{
-    free(coverage->fault_effects);
-    free(coverage->links_used);
-}
-
 /* ---- In a row's process ---- */
-
-typedef struct {
-    const simulation *whole;
-    uint32_t index;
-    nv_row row;
-    nv_coverage coverage;
-    nv_error *error;
-    bool done;
-} row_task;
-
-static void schedule_row(void *self)
-{
-    row_task *task = self;
-    const simulation *whole = task->whole;
-    task->done = nv_schedule(whole->actors, whole->options, whole->batch, task->index, &task->row,
-                             &task->coverage, task->error);
-}
 
 static bool simulate_row(void *self, uint32_t index, nv_worker *worker, nv_text *output, nv_error *error)
 {
     (void)worker;
     const simulation *whole = self;
-    row_task task = {.whole = whole, .index = index, .coverage = create_coverage(whole), .error = error};
+    nv_row row = {0};
+    nv_row_task task = {whole->actors, whole->options,  whole->batch, index,
+                        &row,          whole->coverage, error,        false};
     nv_fail(error, NV_SYSTEM_ERROR, "internal fault: SimGrid ended its run before the scheduler did");
-    nv_engine_run(schedule_row, &task);
+    nv_engine_run(nv_schedule_row, &task);
     nv_text_add_bytes(output, task.coverage.fault_effects, whole->faults.count);
     nv_text_add_bytes(output, task.coverage.links_used, whole->topology->link_count);
-    nv_row_pack(&task.row, output);
-    nv_row_free(&task.row);
-    free_coverage(&task.coverage);
+    nv_row_pack(&row, output);
+    nv_row_free(&row);
     return task.done;
 }
 
@@ -185,13 +158,14 @@ bool nv_simulate(const nv_topology *topology, const nv_sim_options *options, con
     simulation self = {.topology = topology, .options = options, .batch = batch};
     bool done = read_and_check(topology, options, &self.faults, error);
     if (done && batch->count > 0) {
-        self.coverage = create_coverage(&self);
+        self.coverage = (nv_coverage){NV_NEW(uint8_t, self.faults.count), NV_NEW(bool, topology->link_count)};
         if (batch->progress)
             batch->progress(batch->self, 0);
         nv_tasks engine = {
             .count = 1, .jobs = 1, .self = &self, .work = run_engine, .take_message = take_row};
         done = nv_workers_run(&engine, error);
-        free_coverage(&self.coverage);
+        free(self.coverage.fault_effects);
+        free(self.coverage.links_used);
     }
     nv_faults_free(&self.faults);
     return done;

@@ -144,7 +144,7 @@ static void log_verdict(const nv_row_builder *builder, nv_actors *actors, const 
         nv_log_absorbed(entry, sum.layer, NV_MIN(cost_ps, builder->row->time_ps));
 }
 
-void nv_row_add_verdicts(const nv_row_builder *builder, nv_actors *actors, nv_coverage *coverage)
+void nv_row_add_verdicts(const nv_row_builder *builder, nv_actors *actors)
 {
     log_corrections(builder, actors);
     log_retries(builder, actors);
@@ -152,7 +152,7 @@ void nv_row_add_verdicts(const nv_row_builder *builder, nv_actors *actors, nv_co
         return;
     const nv_topology *topology = actors->topology;
     uint32_t anywhere = 0;
-    uint32_t *kinds = find_kinds_used(topology, coverage->links_used, &anywhere);
+    uint32_t *kinds = find_kinds_used(topology, builder->coverage.links_used, &anywhere);
     for (uint32_t i = 0; i < actors->faults->count; i++) {
         const nv_fault *fault = &actors->faults->items[i];
         if (!actors->fault_states[i].begun)
@@ -160,10 +160,10 @@ void nv_row_add_verdicts(const nv_row_builder *builder, nv_actors *actors, nv_co
         bool felt = builder->row->failed || touches_lost_gpu(builder->row, topology, fault);
         for (uint32_t site = 0; !felt && site < fault->sites.count; site++) {
             uint32_t link = fault->sites.items[site].link;
-            felt = coverage->links_used[link] || (nv_link_actor_of(actors, link)->times_down > 0 &&
-                                                  was_missed(topology, kinds, anywhere, link));
+            felt = builder->coverage.links_used[link] || (nv_link_actor_of(actors, link)->times_down > 0 &&
+                                                          was_missed(topology, kinds, anywhere, link));
         }
-        coverage->fault_effects[i] = felt ? NV_FAULT_FELT : NV_FAULT_IDLE;
+        builder->coverage.fault_effects[i] = felt ? NV_FAULT_FELT : NV_FAULT_IDLE;
         log_verdict(builder, actors, fault, felt);
     }
     free(kinds);

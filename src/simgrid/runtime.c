@@ -94,22 +94,17 @@ static void run_actor(int count, char **arguments)
     start.body(start.self);
 }
 
-static void spawn_on(sg_host_t host, const char *name, uint32_t stack_kib, actor_start start)
-{
-    sg_actor_t actor = sg_actor_init(name, host);
-    sg_actor_set_stacksize(actor, NV_MAX(stack_kib, MIN_STACK_KIB));
-    sg_actor_set_data(actor, nv_copy(&start, 1, sizeof start));
-    sg_actor_start(actor, run_actor, 0, NULL);
-}
-
 void nv_engine_spawn(const char *name, uint32_t stack_kib, nv_actor_body body, void *self)
 {
-    spawn_on(sg_host_self(), name, stack_kib, (actor_start){body, self});
+    sg_actor_t actor = sg_actor_init(name, sg_host_by_name("machine"));
+    sg_actor_set_stacksize(actor, NV_MAX(stack_kib, MIN_STACK_KIB));
+    sg_actor_set_data(actor, nv_copy(&(actor_start){body, self}, 1, sizeof(actor_start)));
+    sg_actor_start(actor, run_actor, 0, NULL);
 }
 
 void nv_engine_run(nv_actor_body body, void *self)
 {
-    spawn_on(sg_host_by_name("machine"), "scheduler", SCHEDULER_STACK_KIB, (actor_start){body, self});
+    nv_engine_spawn("scheduler", SCHEDULER_STACK_KIB, body, self);
     simgrid_run();
 }
 

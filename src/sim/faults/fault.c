@@ -10,7 +10,7 @@
 typedef enum {
     FIELD_ON,
     FIELD_AT,
-    FIELD_FOR,
+    FIELD_FOR, /* the last that every kind takes */
     FIELD_RATE,
     FIELD_TO,
     FIELD_OVER,
@@ -36,20 +36,12 @@ const char *const nv_fault_field_names[] = {"on",   "at",     "for", "rate",   "
 
 static bool kind_takes(nv_fault_kind kind, field name)
 {
-    switch (name) {
-    case FIELD_RATE:
-        return kind == NV_FAULT_BER || kind == NV_FAULT_BURST || kind == NV_FAULT_LINK_FLAP;
-    case FIELD_TO:
-    case FIELD_OVER:
-        return kind == NV_FAULT_BER;
-    case FIELD_LENGTH:
-    case FIELD_GAP:
-        return kind == NV_FAULT_BURST;
-    case FIELD_OUTAGE:
-        return kind == NV_FAULT_LINK_FLAP;
-    default:
-        return true;
-    }
+    static const unsigned own_fields[NV_FAULT_GPU_DOWN + 1] = {
+        [NV_FAULT_BER] = 1U << FIELD_RATE | 1U << FIELD_TO | 1U << FIELD_OVER,
+        [NV_FAULT_BURST] = 1U << FIELD_RATE | 1U << FIELD_LENGTH | 1U << FIELD_GAP,
+        [NV_FAULT_LINK_FLAP] = 1U << FIELD_RATE | 1U << FIELD_OUTAGE,
+    };
+    return name <= FIELD_FOR || (own_fields[kind] >> name & 1) != 0;
 }
 
 static char *trim(char *text)

@@ -2,30 +2,28 @@
 #include "sim/faults/survivors.h"
 
 #include "base/map.h"
+#include "topology/search.h"
 
-static uint32_t find_root(uint32_t *parents, uint32_t device)
+static bool is_usable_nvlink(void *paths, const nv_topology *topology, uint32_t from, uint32_t link,
+                             uint32_t to)
 {
-    while (parents[device] != device)
-        device = parents[device] = parents[parents[device]];
-    return device;
+    (void)from, (void)to;
+    return topology->links[link].spec->kind == NV_LINK_NVLINK && nv_paths_usable(paths, link);
 }
 
-/* For each device, one device that stands for all that usable NVLinks join it to. */
-static uint32_t *find_nvlink_pieces(const nv_paths *paths)
+/* For each GPU, by device, the first GPU that usable NVLinks join it to. */
+static uint32_t *find_nvlink_pieces(nv_paths *paths)
 {
     const nv_topology *topology = nv_paths_topology(paths);
     uint32_t *pieces = NV_NEW(uint32_t, topology->device_count);
-    for (uint32_t device = 0; device < topology->device_count; device++)
-        pieces[device] = device;
-    for (uint32_t i = 0; i < topology->link_count; i++) {
-        const nv_link *link = &topology->links[i];
-        if (link->spec->kind == NV_LINK_NVLINK && nv_paths_usable(paths, i)) {
-            uint32_t root = find_root(pieces, link->ends[0]);
-            pieces[find_root(pieces, link->ends[1])] = root;
-        }
+    nv_search search = nv_search_create(topology->device_count);
+    for (uint32_t i = 0, labelled = 0; i < topology->gpu_count; i++) {
+        nv_search_reach(&search, topology->gpus[i], 0);
+        nv_search_links(&search, topology, is_usable_nvlink, paths);
+        while (labelled < search.count)
+            pieces[search.order[labelled++]] = topology->gpus[i];
     }
-    for (uint32_t device = 0; device < topology->device_count; device++)
-        pieces[device] = find_root(pieces, device);
+    nv_search_free(&search);
     return pieces;
 }
 

@@ -134,25 +134,18 @@ static void update_link(nv_damage *damage, uint32_t link)
         remove_value(&region->links, link);
 }
 
-void nv_damage_link(nv_damage *damage, uint32_t link, int change)
+void nv_damage_change(nv_damage *damage, nv_part_kind kind, uint32_t index, int change)
 {
-    damage->downs[link] += change;
-    update_link(damage, link);
-}
-
-void nv_damage_half_link(nv_damage *damage, uint32_t link, int change)
-{
-    damage->halvings[link] += change;
-    update_link(damage, link);
-}
-
-void nv_damage_switch(nv_damage *damage, uint32_t device, int change)
-{
-    const nv_device *chip = &damage->inventory->topology->devices[device];
-    damage->regions[damage->inventory->regions[device]].dead_switches += change;
+    if (kind != NV_PART_SWITCH) {
+        (kind == NV_PART_LINK ? damage->downs : damage->halvings)[index] += change;
+        update_link(damage, index);
+        return;
+    }
+    const nv_device *chip = &damage->inventory->topology->devices[index];
+    damage->regions[damage->inventory->regions[index]].dead_switches += change;
     for (uint32_t i = 0; i < chip->link_count; i++)
         if (nv_inventory_link_region(damage->inventory, chip->links[i]) != NV_NONE)
-            nv_damage_link(damage, chip->links[i], change);
+            nv_damage_change(damage, NV_PART_LINK, chip->links[i], change);
 }
 
 void nv_damage_reset(nv_damage *damage)

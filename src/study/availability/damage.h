@@ -16,10 +16,17 @@ void nv_damage_free(nv_damage *damage);
 /* Mends everything, and keeps what was simulated. */
 void nv_damage_reset(nv_damage *damage);
 
-/* Each takes 1 to do the damage and -1 to mend it. Damage to one link adds up. */
-void nv_damage_link(nv_damage *damage, uint32_t link, int change);
-void nv_damage_half_link(nv_damage *damage, uint32_t link, int change);
-void nv_damage_switch(nv_damage *damage, uint32_t device, int change);
+/* What can be out for repair. */
+typedef enum {
+    NV_PART_LINK,
+    NV_PART_HALF_LINK,
+    NV_PART_SWITCH,
+    NV_PART_NODE, /* not part of the fabric: see nodes.h */
+} nv_part_kind;
+
+/* `index` is a link or a switch's device. `change` is 1 to do the damage and -1 to mend it. Damage to one
+ * link adds up. */
+void nv_damage_change(nv_damage *damage, nv_part_kind kind, uint32_t index, int change);
 
 uint32_t nv_damage_live_lanes(const nv_damage *damage, uint32_t link);
 /* Whether a GPU or NIC has no live link left in its region. */

@@ -7,16 +7,9 @@
 
 #include <math.h>
 
-typedef enum {
-    PART_NODE,
-    PART_LINK,
-    PART_HALF_LINK,
-    PART_SWITCH,
-} part_kind;
-
 typedef struct {
     double at_s;
-    part_kind kind;
+    nv_part_kind kind;
     uint32_t index;
 } repair;
 
@@ -39,20 +32,10 @@ typedef struct {
     double now_s, speed;
 } history_state;
 
-static void plan_repair(history_state *state, part_kind kind, uint32_t index, double after_s)
+static void plan_repair(history_state *state, nv_part_kind kind, uint32_t index, double after_s)
 {
     double at_s = state->now_s + after_s;
     NV_HEAP_PUSH(state->repairs, nv_heap_key_of(at_s), (repair){at_s, kind, index});
-}
-
-static void change_part(history_state *state, part_kind kind, uint32_t index, int change)
-{
-    if (kind == PART_LINK)
-        nv_damage_link(state->damage, index, change);
-    else if (kind == PART_HALF_LINK)
-        nv_damage_half_link(state->damage, index, change);
-    else
-        nv_damage_switch(state->damage, index, change);
 }
 
 static bool is_at_work(const history_state *state, uint32_t device)
@@ -68,7 +51,7 @@ static void lose_node(history_state *state, uint32_t device, double repair_s)
     if (!is_at_work(state, device))
         return;
     nv_node_pool_lose(&state->pool, nv_inventory_node(state->inventory, device));
-    plan_repair(state, PART_NODE, 0, repair_s);
+    plan_repair(state, NV_PART_NODE, 0, repair_s);
 }
 
 /* What becomes of a job that has just lost nodes. Rebuilding needs a whole replica among the survivors. */
@@ -112,25 +95,25 @@ static void find_cut_off(const history_state *state, const uint32_t *links, uint
 
 /* Takes a part out of service as the outcome says. If that cuts off a GPU or NIC, its node is lost instead.
  */
-static nv_recovery_outcome take_out(history_state *state, part_kind kind, uint32_t index,
+static nv_recovery_outcome take_out(history_state *state, nv_part_kind kind, uint32_t index,
                                     nv_recovery_outcome outcome)
 {
     if (outcome.outage_s == 0 && !outcome.half_width)
         return outcome;
     double repair_s =
-        kind == PART_SWITCH ? state->reliability->switch_repair_s : state->reliability->link_repair_s;
+        kind == NV_PART_SWITCH ? state->reliability->switch_repair_s : state->reliability->link_repair_s;
     double outage_s = outcome.half_width || isinf(outcome.outage_s) ? repair_s : outcome.outage_s;
-    kind = outcome.half_width ? PART_HALF_LINK : kind;
-    change_part(state, kind, index, 1);
+    kind = outcome.half_width ? NV_PART_HALF_LINK : kind;
+    nv_damage_change(state->damage, kind, index, 1);
 
     nv_indices cut_off = {0};
-    const nv_device *chip = kind == PART_SWITCH ? &state->inventory->topology->devices[index] : NULL;
+    const nv_device *chip = kind == NV_PART_SWITCH ? &state->inventory->topology->devices[index] : NULL;
     find_cut_off(state, chip ? chip->links : &index, chip ? chip->link_count : 1, &cut_off);
     if (cut_off.count == 0) {
         plan_repair(state, kind, index, outage_s);
         return outcome;
     }
-    change_part(state, kind, index, -1);
+    nv_damage_change(state->damage, kind, index, -1);
     double capacity = nv_node_pool_capacity(&state->pool);
     for (uint32_t i = 0; i < cut_off.count; i++)
         lose_node(state, cut_off.items[i], outage_s);
@@ -172,7 +155,7 @@ static bool fault_link(history_state *state, const fault_draw *draw, nv_recovery
     else if (draw->hazard == NV_HAZARD_LANE && (!predicted || recovery->on[NV_LAYER_LANES]))
         *outcome = lanes == wire->spec->lanes ? nv_recover_dead_lane(recovery, wire->spec)
                                               : nv_recover_dead_part(recovery, false);
-    *outcome = take_out(state, PART_LINK, link, *outcome);
+    *outcome = take_out(state, NV_PART_LINK, link, *outcome);
     return true;
 }
 
@@ -184,7 +167,8 @@ static bool fault_switch(history_state *state, const fault_draw *draw, nv_recove
              draw->choice);
     if (!is_at_work(state, device))
         return false;
-    *outcome = take_out(state, PART_SWITCH, device, nv_recover_dead_part(&state->scenario->recovery, false));
+    *outcome =
+        take_out(state, NV_PART_SWITCH, device, nv_recover_dead_part(&state->scenario->recovery, false));
     return true;
 }
 
@@ -299,10 +283,10 @@ static bool handle_repair(history_state *state, nv_error *error)
 {
     repair done = NV_HEAP_POP(state->repairs);
     nv_impact impact = {.kind = NV_IMPACT_NONE};
-    if (done.kind == PART_NODE)
+    if (done.kind == NV_PART_NODE)
         impact = readmit_node(state);
     else
-        change_part(state, done.kind, done.index, -1);
+        nv_damage_change(state->damage, done.kind, done.index, -1);
     if (!update_speed(state, error))
         return false;
     apply(state, impact);
