@@ -1,5 +1,4 @@
-/* Starts a flow for each subflow of a connection's oldest message, and completes the message when they end.
- */
+/* Starts a flow for each subflow of a connection's oldest message, which is complete when they end. */
 #include "network/flow/transfers.h"
 
 void nv_transfers_init(nv_transfers *transfers, const nv_network_config *config)
@@ -66,8 +65,7 @@ void nv_transfers_send(nv_transfers *transfers, uint32_t connection, const nv_me
     sender->last_message = added;
 }
 
-/* The bytes to give SimGrid for each byte of payload, so that a subflow that runs alone takes its true time.
- */
+/* The bytes to give SimGrid for each byte of payload, so that a lone subflow takes its true time. */
 static double model_scale(const nv_transfers *transfers, const nv_subflow *subflow, nv_engine engine,
                           uint64_t size_bytes)
 {

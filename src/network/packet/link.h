@@ -16,8 +16,7 @@ void nv_link_change(nv_fabric *fabric, uint32_t link, const nv_link_condition *c
 /* For NV_EVENT_RETRY_LIMIT: silences the link and pauses the run, unless the link has failed since. */
 void nv_link_reach_retry_limit(nv_fabric *fabric, uint32_t channel, uint32_t epoch);
 
-/* nv_network_ops.read_counters. A link in a bundle gets its share of the counts, and the times of the whole.
- */
+/* nv_network_ops.read_counters. A bundled link gets its share of the counts, and the times of the whole. */
 void nv_link_read_counters(nv_network *network, uint32_t link, uint32_t direction,
                            nv_link_counters *counters);
 

@@ -1,5 +1,4 @@
-/* Takes events off the wheel and hands each to its part, until an actor is due or something pauses the run.
- */
+/* Takes events off the wheel and hands each to its part, until an actor is due or the run is paused. */
 #include "network/packet/crossbar.h"
 #include "network/packet/link.h"
 #include "network/packet/operations.h"

@@ -5,8 +5,7 @@
 
 #include "network/packet/state.h"
 
-/* To spare work, credits return in batches while a link has more than it needs. This sizes a port's batches.
- */
+/* To spare work, credits return in batches while a link has more than it needs. This sizes them. */
 void nv_credits_size_batches(const nv_fabric *fabric, nv_output_port *port);
 
 /* Sends back the batch that the channel's far end has gathered, and wakes the packets that wait for it. */

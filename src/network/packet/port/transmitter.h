@@ -20,8 +20,7 @@ bool nv_port_has_credit(nv_fabric *fabric, uint32_t channel, uint32_t size_code)
  * still have gone, and `packet` is then what is left. */
 bool nv_port_try_send(nv_fabric *fabric, uint32_t channel, nv_packet *packet);
 
-/* Reserves credits for as many packets like the one just sent as are sure to meet no error, failure or mark.
- */
+/* Reserves credits for the packets like the one just sent that are sure to meet no error, failure or mark. */
 void nv_port_open_fast_path(nv_fabric *fabric, uint32_t channel);
 
 /* Ends the reservation, and counts the packets that used it. Call before reading the port's credits or
