@@ -27,6 +27,8 @@ typedef struct {
     int64_t work_ps;    /* the most that one thread block spent copying, reducing or feeding a NIC */
 } nv_outcome;
 
+typedef NV_ARRAY(nv_outcome) nv_outcomes;
+
 /* A rank's time on one step, for traces. */
 typedef struct {
     uint32_t job, operation;
@@ -35,5 +37,7 @@ typedef struct {
     char label[20]; /* "recv_reduce_send" */
     int64_t start_ps, end_ps;
 } nv_slice;
+
+typedef NV_ARRAY(nv_slice) nv_slices;
 
 #endif

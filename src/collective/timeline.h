@@ -8,7 +8,7 @@
 typedef NV_ARRAY(int64_t) nv_lane_ends;
 
 typedef struct {
-    NV_ARRAY(nv_slice) slices;
+    nv_slices slices;
     uint32_t limit;
     NV_ARRAY(nv_lane_ends) devices; /* when each of a device's lanes was last busy */
 } nv_timeline;

@@ -53,10 +53,10 @@ typedef struct {
     nv_hotspot hotspot;
     uint64_t log_dropped; /* entries that the log had no room for */
 
-    NV_ARRAY(nv_outcome) outcomes; /* by operation */
+    nv_outcomes outcomes;          /* by operation */
     NV_ARRAY(nv_link_usage) links; /* busiest first: a few, or on request all that were used or hit */
     NV_ARRAY(nv_log_entry) log;    /* in order of time */
-    NV_ARRAY(nv_slice) slices;
+    nv_slices slices;
     nv_indices lost_gpus; /* devices that the traffic was rebuilt without */
     nv_strings warnings;
 } nv_row;

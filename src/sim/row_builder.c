@@ -40,24 +40,15 @@ void nv_row_add_network(nv_row_builder *builder, const nv_actors *actors)
 void nv_row_add_traffic(nv_row_builder *builder, const nv_traffic *traffic, int64_t start_ps)
 {
     nv_row *row = builder->row;
-    uint32_t count = 0;
-    const nv_outcome *outcomes = nv_traffic_outcomes(traffic, &count);
-    for (uint32_t i = 0; i < count; i++) {
-        nv_outcome outcome = outcomes[i];
-        outcome.start_ps += start_ps;
-        outcome.end_ps += start_ps;
-        NV_PUSH(row->outcomes, outcome);
+    nv_traffic_report(traffic, &row->outcomes, &row->slices, &row->warnings);
+    for (uint32_t i = 0; i < row->outcomes.count; i++) {
+        row->outcomes.items[i].start_ps += start_ps;
+        row->outcomes.items[i].end_ps += start_ps;
     }
-    const nv_slice *slices = nv_traffic_slices(traffic, &count);
-    for (uint32_t i = 0; i < count; i++) {
-        nv_slice slice = slices[i];
-        slice.start_ps += start_ps;
-        slice.end_ps += start_ps;
-        NV_PUSH(row->slices, slice);
+    for (uint32_t i = 0; i < row->slices.count; i++) {
+        row->slices.items[i].start_ps += start_ps;
+        row->slices.items[i].end_ps += start_ps;
     }
-    const nv_strings *warnings = nv_traffic_warnings(traffic);
-    for (uint32_t i = 0; i < warnings->count; i++)
-        nv_strings_add_once(&row->warnings, warnings->items[i]);
 }
 
 static void add_link_records(nv_row_builder *builder, const nv_actors *actors)

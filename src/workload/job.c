@@ -11,27 +11,15 @@ static const char *const dtype_names[] = {"fp8", "fp16", "bf16", "fp32", NULL};
 static const char *const axis_names[] = {"tensor", "expert", "data", "pipeline", NULL};
 static const char *const checkpoint_target_names[] = {"nvme", "storage", "none", NULL};
 
-#define AT(field) offsetof(nv_job, field)
-#define COUNT(name, field, min, max)                                                                         \
+#define FIELD(name, type, field, min, max, choices)                                                          \
     {                                                                                                        \
-        name, NV_PARAM_COUNT, AT(field), min, max, NULL, NULL                                                \
+        name, type, offsetof(nv_job, field), min, max, NULL, choices                                         \
     }
-#define NUMBER(name, field, min, max)                                                                        \
-    {                                                                                                        \
-        name, NV_PARAM_NUMBER, AT(field), min, max, NULL, NULL                                               \
-    }
-#define BYTES(name, field, min, max)                                                                         \
-    {                                                                                                        \
-        name, NV_PARAM_BYTES, AT(field), min, max, NULL, NULL                                                \
-    }
-#define FLAG(name, field)                                                                                    \
-    {                                                                                                        \
-        name, NV_PARAM_FLAG, AT(field), 0, 1, NULL, NULL                                                     \
-    }
-#define CHOICE(name, field, names)                                                                           \
-    {                                                                                                        \
-        name, NV_PARAM_CHOICE, AT(field), 0, 0, NULL, names                                                  \
-    }
+#define COUNT(name, field, min, max) FIELD(name, NV_PARAM_COUNT, field, min, max, NULL)
+#define NUMBER(name, field, min, max) FIELD(name, NV_PARAM_NUMBER, field, min, max, NULL)
+#define BYTES(name, field, min, max) FIELD(name, NV_PARAM_BYTES, field, min, max, NULL)
+#define FLAG(name, field) FIELD(name, NV_PARAM_FLAG, field, 0, 1, NULL)
+#define CHOICE(name, field, names) FIELD(name, NV_PARAM_CHOICE, field, 0, 0, names)
 
 /* Every field of a model job but the two of "placement". */
 static const nv_param fields[] = {

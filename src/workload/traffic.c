@@ -8,7 +8,6 @@ nv_traffic *nv_traffic_create(nv_paths *paths, nv_data_check check, uint32_t sli
     traffic->planner.paths = traffic->connections.paths = paths;
     traffic->timeline.limit = slice_limit;
     traffic->devices_used = NV_NEW(bool, nv_paths_topology(paths)->device_count);
-    traffic->reported = NV_NEW(nv_outcomes, 1);
     return traffic;
 }
 
@@ -23,8 +22,6 @@ void nv_traffic_free(nv_traffic *traffic)
     nv_planner_free(&traffic->planner);
     nv_connections_free(&traffic->connections);
     nv_timeline_free(&traffic->timeline);
-    free(traffic->reported->items);
-    free(traffic->reported);
     free(traffic);
 }
 
@@ -86,22 +83,13 @@ bool nv_traffic_uses_device(const nv_traffic *traffic, uint32_t device)
     return traffic->devices_used[device];
 }
 
-const nv_outcome *nv_traffic_outcomes(const nv_traffic *traffic, uint32_t *count)
+void nv_traffic_report(const nv_traffic *traffic, nv_outcomes *outcomes, nv_slices *slices,
+                       nv_strings *warnings)
 {
-    traffic->reported->count = 0;
     for (uint32_t i = 0; i < traffic->workloads.count; i++)
-        traffic->workloads.items[i]->ops->report(traffic->workloads.items[i], traffic->reported);
-    *count = traffic->reported->count;
-    return traffic->reported->items;
-}
-
-const nv_slice *nv_traffic_slices(const nv_traffic *traffic, uint32_t *count)
-{
-    *count = traffic->timeline.slices.count;
-    return traffic->timeline.slices.items;
-}
-
-const nv_strings *nv_traffic_warnings(const nv_traffic *traffic)
-{
-    return &traffic->planner.warnings;
+        traffic->workloads.items[i]->ops->report(traffic->workloads.items[i], outcomes);
+    for (uint32_t i = 0; i < traffic->timeline.slices.count; i++)
+        NV_PUSH(*slices, traffic->timeline.slices.items[i]);
+    for (uint32_t i = 0; i < traffic->planner.warnings.count; i++)
+        nv_strings_add_once(warnings, traffic->planner.warnings.items[i]);
 }

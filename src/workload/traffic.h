@@ -26,10 +26,9 @@ void nv_traffic_describe_stall(const nv_traffic *traffic, nv_text *text);
 /* Whether losing the device would stop a workload. */
 bool nv_traffic_uses_device(const nv_traffic *traffic, uint32_t device);
 
-/* What each workload reports, in the order they were added; valid until the next call. */
-const nv_outcome *nv_traffic_outcomes(const nv_traffic *traffic, uint32_t *count);
-const nv_slice *nv_traffic_slices(const nv_traffic *traffic, uint32_t *count);
-/* Such as a fall back to PCIe. */
-const nv_strings *nv_traffic_warnings(const nv_traffic *traffic);
+/* Adds each workload's outcomes, in the order they were added, the slices that were kept, and warnings such
+ * as a fall back to PCIe. Times count from the start of the traffic. */
+void nv_traffic_report(const nv_traffic *traffic, nv_outcomes *outcomes, nv_slices *slices,
+                       nv_strings *warnings);
 
 #endif

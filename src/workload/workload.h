@@ -13,7 +13,6 @@ enum {
 };
 
 typedef struct nv_workload nv_workload;
-typedef NV_ARRAY(nv_outcome) nv_outcomes;
 
 typedef struct {
     /* At time 0, on traffic->connections.network. It and `notify` return whether the workload has finished:
@@ -48,7 +47,6 @@ struct nv_traffic {
     nv_connections connections;
     nv_timeline timeline;
     nv_error failure;
-    nv_outcomes *reported;
 };
 
 /* Before the start. The traffic owns the workload, even when it is one too many, which is NV_BAD_INPUT. */

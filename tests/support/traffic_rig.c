@@ -30,6 +30,9 @@ traffic_rig traffic_rig_open_plain(const char *machine)
 void traffic_rig_close(traffic_rig *rig)
 {
     ideal_network_free(&rig->ideal);
+    free(rig->outcomes.items);
+    free(rig->slices.items);
+    nv_strings_free(&rig->warnings);
     nv_paths_free(rig->paths);
     nv_topology_free(rig->topology);
 }
@@ -52,9 +55,12 @@ void traffic_rig_run_traffic(traffic_rig *rig, nv_traffic *traffic)
     rig->ideal.skips = rig->skips;
     nv_traffic_start(traffic, &rig->ideal.network);
     ideal_network_run(&rig->ideal);
+    rig->outcomes.count = rig->slices.count = 0;
+    nv_strings_free(&rig->warnings);
+    nv_traffic_report(traffic, &rig->outcomes, &rig->slices, &rig->warnings);
 }
 
-nv_outcome *traffic_rig_run_graph(traffic_rig *rig, nv_job_graph *graph, const nv_graph_source *source)
+const nv_outcome *traffic_rig_run_graph(traffic_rig *rig, nv_job_graph *graph, const nv_graph_source *source)
 {
     nv_error error = {0};
     nv_traffic *traffic = nv_traffic_create(rig->paths, rig->check, 0);
@@ -64,22 +70,16 @@ nv_outcome *traffic_rig_run_graph(traffic_rig *rig, nv_job_graph *graph, const n
     nv_text stall = {0};
     nv_traffic_describe_stall(traffic, &stall);
     ck_assert_msg(nv_traffic_finished(traffic), "stalled: %s", nv_text_get(&stall));
-    uint32_t count = 0;
-    const nv_outcome *outcomes = nv_traffic_outcomes(traffic, &count);
-    nv_outcome *copy = nv_copy(outcomes, count, sizeof *outcomes);
     nv_text_free(&stall);
     nv_traffic_free(traffic);
-    return copy;
+    return rig->outcomes.items;
 }
 
 nv_outcome traffic_rig_run(traffic_rig *rig, nv_collective collective)
 {
     nv_job_graph graph = {0};
     nv_job_graph_add_groups(&graph, &(nv_wave){collective, 1}, NV_NONE);
-    nv_outcome *outcomes = traffic_rig_run_graph(rig, &graph, NULL);
-    nv_outcome outcome = outcomes[0];
-    free(outcomes);
-    return outcome;
+    return *traffic_rig_run_graph(rig, &graph, NULL);
 }
 
 void traffic_rig_refuse(traffic_rig *rig, nv_collective collective, const char *reason)

@@ -14,7 +14,10 @@ typedef struct {
     nv_paths *paths;
     nv_data_check check;
     bool skips;
-    ideal_network ideal; /* of the last run: 100 GB/s and 1 us */
+    nv_outcomes outcomes; /* of the last run, as are the next three */
+    nv_slices slices;
+    nv_strings warnings;
+    ideal_network ideal; /* 100 GB/s and 1 us */
 } traffic_rig;
 
 traffic_rig traffic_rig_open(const char *machine);
@@ -29,8 +32,8 @@ nv_collective traffic_rig_collective(const traffic_rig *rig, nv_collective_kind 
 /* Runs the traffic on a fresh network until nothing moves. */
 void traffic_rig_run_traffic(traffic_rig *rig, nv_traffic *traffic);
 
-/* Runs the graph, which it frees, and fails the test unless that finishes. Free the outcomes. */
-nv_outcome *traffic_rig_run_graph(traffic_rig *rig, nv_job_graph *graph, const nv_graph_source *source);
+/* Runs the graph, which it frees, and fails the test unless that finishes. Returns the rig's outcomes. */
+const nv_outcome *traffic_rig_run_graph(traffic_rig *rig, nv_job_graph *graph, const nv_graph_source *source);
 
 /* Fails the test unless it is accepted and finishes. */
 nv_outcome traffic_rig_run(traffic_rig *rig, nv_collective collective);

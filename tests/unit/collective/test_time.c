@@ -138,12 +138,11 @@ START_TEST(operations_follow_their_dependencies_and_reuse_connections)
         nv_job_graph_add_operation(&graph, (nv_operation){NV_NONE, .duration_ps = 45 * NV_US}, NULL, 0);
     uint32_t last = nv_job_graph_add_operation(&graph, call, (uint32_t[]){first, pause}, 2);
 
-    nv_outcome *outcomes = traffic_rig_run_graph(&rig, &graph, NULL);
+    const nv_outcome *outcomes = traffic_rig_run_graph(&rig, &graph, NULL);
     ck_assert_int_eq(outcomes[beside].end_ps, 30 * NV_US);
     ck_assert_int_eq(outcomes[last].start_ps, 45 * NV_US);
     ck_assert_int_eq(outcomes[last].end_ps, 75 * NV_US);
     ck_assert_uint_eq(rig.ideal.connections.count, 8); /* two rings at once */
-    free(outcomes);
     traffic_rig_close(&rig);
 }
 END_TEST
@@ -157,9 +156,8 @@ START_TEST(skipping_never_holds_up_another_operation)
     nv_job_graph_add_groups(&graph, &wave, NV_NONE);
     uint32_t pause =
         nv_job_graph_add_operation(&graph, (nv_operation){NV_NONE, .duration_ps = 10 * NV_MS}, NULL, 0);
-    nv_outcome *outcomes = traffic_rig_run_graph(&rig, &graph, NULL);
+    const nv_outcome *outcomes = traffic_rig_run_graph(&rig, &graph, NULL);
     ck_assert_int_eq(outcomes[pause].end_ps, 10 * NV_MS);
-    free(outcomes);
     traffic_rig_close(&rig);
 }
 END_TEST
@@ -171,8 +169,8 @@ START_TEST(slices_of_one_lane_do_not_overlap)
     add_all_reduce(&rig, traffic, 16000);
     add_all_reduce(&rig, traffic, 16000);
     traffic_rig_run_traffic(&rig, traffic);
-    uint32_t count = 0;
-    const nv_slice *slices = nv_traffic_slices(traffic, &count);
+    uint32_t count = rig.slices.count;
+    const nv_slice *slices = rig.slices.items;
     ck_assert(nv_traffic_uses_device(traffic, rig.topology->gpus[3]));
     ck_assert(!nv_traffic_uses_device(traffic, rig.topology->gpus[4]));
     ck_assert_uint_eq(count, 50); /* of 2 x 4 x 7 */

@@ -57,13 +57,12 @@ START_TEST(a_straggler_delays_only_those_who_wait_for_it)
                                    stragglers[_i].late_us, RANKS);
     for (uint32_t rank = 0; rank < RANKS; rank++)
         add_delay(&graph, 1, 2 * rank + 1);
-    nv_outcome *outcomes = traffic_rig_run_graph(&rig, &graph, NULL);
+    const nv_outcome *outcomes = traffic_rig_run_graph(&rig, &graph, NULL);
     for (uint32_t rank = 0; rank < RANKS; rank++) {
         ck_assert_int_eq(outcomes[2 * rank + 1].start_ps, stragglers[_i].late_us[rank] * NV_US);
         ck_assert_int_eq(outcomes[2 * rank + 1].end_ps, stragglers[_i].ends_us[rank] * NV_US);
         ck_assert_int_eq(outcomes[2 * RANKS + rank].start_ps, stragglers[_i].ends_us[rank] * NV_US);
     }
-    free(outcomes);
     traffic_rig_close(&rig);
 }
 END_TEST
@@ -76,10 +75,9 @@ START_TEST(a_sender_leaves_once_its_posted_stores_have)
     nv_wave wave = {traffic_rig_collective(&rig, NV_ALLTOALL, 2, 2016, NV_ALGO_AUTO, NV_PROTO_LL), 1};
     wave.collective.shares = (double[]){0, 1, 0, 0};
     nv_job_graph graph = join_late(wave, (int64_t[]){0, 50}, 2);
-    nv_outcome *outcomes = traffic_rig_run_graph(&rig, &graph, NULL);
+    const nv_outcome *outcomes = traffic_rig_run_graph(&rig, &graph, NULL);
     ck_assert_int_eq(outcomes[1].end_ps, 5 * NV_US + 2016 * NV_NS);
     ck_assert_int_eq(outcomes[3].end_ps, 55 * NV_US + 1008 * NV_NS);
-    free(outcomes);
     traffic_rig_close(&rig);
 }
 END_TEST
@@ -88,12 +86,11 @@ END_TEST
 static int64_t last_end_ps(traffic_rig *rig, nv_wave wave, const int64_t *late_us)
 {
     nv_job_graph graph = join_late(wave, late_us, wave.collective.rank_count);
-    nv_outcome *outcomes = traffic_rig_run_graph(rig, &graph, NULL);
+    const nv_outcome *outcomes = traffic_rig_run_graph(rig, &graph, NULL);
     ck_assert_int_eq(outcomes[1].wrong, 0);
     int64_t end_ps = 0;
     for (uint32_t rank = 0; rank < wave.collective.rank_count; rank++)
         end_ps = NV_MAX(end_ps, outcomes[2 * rank + 1].end_ps);
-    free(outcomes);
     return end_ps;
 }
 
@@ -154,11 +151,10 @@ START_TEST(operations_are_made_as_they_are_needed)
     traffic_rig rig = traffic_rig_open_plain("dgx_h100");
     uint32_t calls = 1000;
     nv_job_graph graph = join_late(ring_wave(&rig, NV_ALL_REDUCE, 16000), (int64_t[RANKS]){0}, RANKS);
-    nv_outcome *outcomes =
+    const nv_outcome *outcomes =
         traffic_rig_run_graph(&rig, &graph, &(nv_graph_source){.extend = add_next_call, .self = &calls});
     ck_assert_int_eq(outcomes[RANKS + RANKS * calls - 1].end_ps, 30 * NV_US * calls);
     ck_assert_uint_eq(rig.ideal.connections.count, 8); /* a call begins as its first rank leaves the last */
-    free(outcomes);
 
     calls = 0;
     graph = join_late(ring_wave(&rig, NV_ALL_REDUCE, 16000), (int64_t[RANKS]){0}, RANKS);
@@ -242,13 +238,12 @@ START_TEST(workloads_share_a_network_and_none_skips_anothers_time)
     traffic_rig_run_traffic(&rig, traffic);
     ck_assert(nv_traffic_finished(traffic));
 
-    uint32_t count = 0;
-    const nv_outcome *outcomes = nv_traffic_outcomes(traffic, &count);
-    ck_assert_uint_eq(count, 2);
+    const nv_outcome *outcomes = rig.outcomes.items;
+    ck_assert_uint_eq(rig.outcomes.count, 2);
     ck_assert_int_eq(outcomes[0].end_ps, 10 * NV_MS + 2 * NV_US);
     ck_assert_int_eq(outcomes[1].end_ps, alone_ps);
     ck_assert_uint_eq(outcomes[1].job, 1);
-    ck_assert_uint_eq(nv_traffic_slices(traffic, &count)->job, 1);
+    ck_assert_uint_eq(rig.slices.items[0].job, 1);
     nv_traffic_free(traffic);
     traffic_rig_close(&rig);
 }
