@@ -11,11 +11,6 @@ const char *const nv_algo_names[] = {"auto", NV_ALGORITHMS(NAME) NULL};
 const nv_algorithm *const nv_algorithms[] = {NULL, NV_ALGORITHMS(ADDRESS)};
 const char *const nv_proto_names[] = {"auto", "ll", "ll128", "simple", NULL};
 
-bool nv_collective_is_split(nv_collective_kind kind)
-{
-    return nv_collectives[kind].split;
-}
-
 bool nv_collective_has_algorithms(nv_collective_kind kind)
 {
     return !nv_collectives[kind].kernel;

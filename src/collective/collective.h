@@ -73,9 +73,6 @@ typedef struct {
 
 #define NV_MAX_SKEW 16
 
-/* Whether its size is made of one part per rank. */
-bool nv_collective_is_split(nv_collective_kind kind);
-
 /* Whether `algo` means anything to it. The others are always direct, and warn of any other choice. */
 bool nv_collective_has_algorithms(nv_collective_kind kind);
 

@@ -23,7 +23,7 @@ static void apply_protocol(nv_plan *plan)
     plan->channels = nv_tuner_channels(plan, plan->communicator->channels);
     plan->sending_gbs = plan->channels * plan->channel_gbs;
     plan->loop_bytes = plan->channels * nv_proto_step_bytes(plan->collective.proto);
-    if (nv_collective_is_split(plan->collective.kind)) {
+    if (nv_collectives[plan->collective.kind].split) {
         plan->shard_count = plan->collective.rank_count;
         plan->shard_bytes /= plan->shard_count;
     }

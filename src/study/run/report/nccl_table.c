@@ -130,7 +130,7 @@ static void add_figure(nv_text *text, double value, int width)
 static void add_figures(const nv_run *run, const nv_run_row *row, nv_text *text)
 {
     nv_collective_kind kind = row->collective.kind;
-    uint32_t parts = nv_collective_is_split(kind) ? row->rank_count : 1;
+    uint32_t parts = nv_collectives[kind].split ? row->rank_count : 1;
     uint64_t count = row->size_bytes / nv_datatype_bytes(run->config->datatype) / parts;
     nv_text_add(text, "%12" PRIu64 "  %12" PRIu64 "  %8s  %6s  %6d", row->size_bytes, count,
                 nv_datatype_names[run->config->datatype],
