@@ -1,3 +1,4 @@
+/* Writes the JSON of a report as JSON text, as CSV or as an aligned table. */
 #include "report/table.h"
 
 #include "base/units.h"
@@ -267,21 +268,4 @@ void nv_write_table(nv_text *out, const cJSON *rows, const nv_column *columns)
     add_aligned(out, &cells, layout, column_count);
     free(layout);
     nv_strings_free(&cells);
-}
-
-void nv_write_fields(nv_text *out, const cJSON *object, const nv_column *columns)
-{
-    cJSON *flat = nv_report_flatten(object);
-    nv_strings cells = {0};
-    for (const nv_column *column = columns; column->key; column++) {
-        const cJSON *value = cJSON_GetObjectItemCaseSensitive(flat, column->key);
-        if (is_missing(value))
-            continue;
-        nv_strings_add(&cells, column->title);
-        add_cell(&cells, value, column->decimals);
-    }
-    column_layout layout[2] = {{0}};
-    add_aligned(out, &cells, layout, NV_COUNT(layout));
-    nv_strings_free(&cells);
-    cJSON_Delete(flat);
 }

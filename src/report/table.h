@@ -38,7 +38,4 @@ typedef struct {
  * A value that a row lacks is shown as a dash. */
 void nv_write_table(nv_text *out, const cJSON *rows, const nv_column *columns);
 
-/* One object, as a line of title and value for each of the columns that it has. */
-void nv_write_fields(nv_text *out, const cJSON *object, const nv_column *columns);
-
 #endif

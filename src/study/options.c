@@ -25,11 +25,10 @@ const nv_option_group nv_machine_options = {
 
 static bool read_fault_files(void *self, const nv_config *config, nv_error *error)
 {
-    (void)config;
     nv_study *study = self;
     for (uint32_t i = 0; i < study->fault_files.count; i++)
         if (!nv_fault_file_read(study->fault_files.items[i], &study->sim.faults, error))
-            return false;
+            return nv_json_get(config->origin, "faults") && nv_config_fail_in(config, "faults", error);
     return true;
 }
 

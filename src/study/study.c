@@ -53,15 +53,10 @@ bool nv_study_execute(nv_study *study, nv_error *error)
     return true;
 }
 
-bool nv_command_validate(const nv_command *command, const nv_config *config, nv_error *error)
+bool nv_study_validate(nv_study *study, nv_error *error)
 {
-    nv_study *study = nv_study_create(command, config, NULL, error);
-    if (!study)
-        return false;
     study->only_validates = true;
-    bool ok = !command->prepare || command->prepare(study, error);
-    nv_study_free(study);
-    return ok;
+    return !study->command->prepare || study->command->prepare(study, error);
 }
 
 cJSON *nv_command_repeat(const nv_command *command, const nv_config *config, nv_strings *warnings,

@@ -126,10 +126,10 @@ nv_study *nv_study_create(const nv_command *command, const nv_config *config, co
                           nv_error *error);
 /* Prepares, checks the outputs, runs, and writes them. On true, study->outcome is the status. */
 bool nv_study_execute(nv_study *study, nv_error *error);
+/* In place of executing it: finds whatever can be found wrong without simulating. */
+bool nv_study_validate(nv_study *study, nv_error *error);
 void nv_study_free(nv_study *study);
 
-/* Finds whatever can be found wrong with a repeatable command's options without simulating. */
-bool nv_command_validate(const nv_command *command, const nv_config *config, nv_error *error);
 /* A repeatable command's document, for the caller to free. A job that cannot finish is a row whose "status"
  * is "failed", or NULL with NV_JOB_FAILED. */
 cJSON *nv_command_repeat(const nv_command *command, const nv_config *config, nv_strings *warnings,

@@ -3,6 +3,7 @@
 
 #include "base/text/suggest.h"
 #include "base/units.h"
+#include "collective/options.h"
 
 #include <string.h>
 
@@ -112,16 +113,18 @@ static bool read_details(const nv_json *source, nv_collective *collective, nv_er
 {
     const nv_json *size = nv_json_need(source, "size", error);
     const nv_json *root = nv_json_get(source, "root"), *skew = nv_json_get(source, "skew");
-    uint32_t algo = NV_ALGO_AUTO, proto = NV_PROTO_AUTO;
+    const nv_option_group details = {.rows =
+                                         (const nv_option[]){NV_ALGO_ROW(nv_collective, algo, ),
+                                                             NV_PROTO_ROW(nv_collective, proto, ),
+                                                             {"root", NV_FIELD(count, nv_collective, root),
+                                                              .max = collective->rank_count - 1},
+                                                             NV_SKEW_ROW(nv_collective, skew, ),
+                                                             {"read", NV_FIELD(flag, nv_collective, read)},
+                                                             {0}}};
     if (!size || !nv_json_size(size, &collective->size_bytes, error) ||
-        !nv_json_choice(nv_json_get(source, "algo"), "algorithm", nv_algo_names, &algo, error) ||
-        !nv_json_choice(nv_json_get(source, "proto"), "protocol", nv_proto_names, &proto, error) ||
-        !nv_json_count(root, 0, collective->rank_count - 1, &collective->root, error) ||
-        !nv_json_number(skew, 0, NV_MAX_SKEW, &collective->skew, error) ||
-        !nv_json_flag(nv_json_get(source, "read"), &collective->read, error))
+        !nv_options_read((const nv_option_group *[]){&details, NULL}, &(nv_config){&source->node, source},
+                         collective, error))
         return false;
-    collective->algo = (nv_algo)algo;
-    collective->proto = (nv_proto)proto;
     if (collective->size_bytes > MAX_SIZE_BYTES)
         return nv_json_fail(size, error, "it is above the limit of 1 TiB; split the operation");
     if (root && !nv_collectives[collective->kind].rooted)

@@ -72,6 +72,81 @@ START_TEST(machines_overrides_and_faults_in_one_process)
 }
 END_TEST
 
+START_TEST(a_result_is_as_whole_as_the_commands)
+{
+    static const char *const lists[][2] = {{"explain", "\"busiest_links\""},
+                                           {"links", "\"links\""},
+                                           {"events", "\"events\""},
+                                           {"counters", "\"link_counters\""}};
+    nvsim_setup *setup = copy_on("dgx_h100", "64K");
+    for (size_t i = 0; i < sizeof lists / sizeof *lists; i++) {
+        for (int asked = 1; asked >= 0; asked--) {
+            nvsim_option(setup, lists[i][0], asked ? "true" : "false");
+            nvsim_result *result = nvsim_run(setup);
+            ck_assert_msg(nvsim_status_of(result) == NVSIM_OK, "%s", nvsim_error(result));
+            ck_assert_int_eq(strstr(nvsim_json(result), lists[i][1]) != NULL, asked);
+            ck_assert(strcmp(nvsim_output(result), nvsim_json(result)) == 0);
+            nvsim_result_free(result);
+        }
+    }
+    nvsim_setup_free(setup);
+}
+END_TEST
+
+START_TEST(any_command_runs_by_its_name)
+{
+    char baseline[] = "/tmp/nvsim-baseline-XXXXXX";
+    close(mkstemp(baseline));
+    nvsim_setup *setup = copy_on("dgx1_p100", "16M");
+    nvsim_option(setup, "output", baseline);
+    double saved_gbs = figure(nvsim_call("run", setup), "busbw_gbs");
+    assert_fails(nvsim_call("rnu", setup), NVSIM_BAD_INPUT, "unknown command 'rnu'");
+    assert_fails(nvsim_call(NULL, setup), NVSIM_BAD_INPUT, "NULL");
+    nvsim_setup_free(setup);
+
+    setup = nvsim_setup_empty();
+    assert_fails(nvsim_call("check", setup), NVSIM_BAD_INPUT, "baselines");
+    nvsim_option(setup, "baselines", baseline);
+    ck_assert_double_eq(figure(nvsim_call("check", setup), "now"), saved_gbs);
+    nvsim_set(setup, "nvlink.lane_gbps", "10");
+    assert_fails(nvsim_call("check", setup), NVSIM_OUT_OF_TOLERANCE, "1 of 1 baseline failed");
+    nvsim_setup_free(setup);
+    unlink(baseline);
+
+    setup = nvsim_setup_create("dgx1_p100");
+    nvsim_option(setup, "to", "dot");
+    nvsim_result *drawing = nvsim_call("export", setup);
+    ck_assert_ptr_nonnull(strstr(nvsim_output(drawing), "gpu7"));
+    ck_assert_ptr_null(nvsim_json(drawing));
+    nvsim_result_free(drawing);
+    nvsim_setup_free(setup);
+}
+END_TEST
+
+static size_t row_named(const nvsim_result *result, const char *name)
+{
+    size_t row = 0;
+    while (row < nvsim_row_count(result) && strcmp(nvsim_text(result, row, "name"), name) != 0)
+        row++;
+    ck_assert_msg(row < nvsim_row_count(result), "%s is not listed", name);
+    return row;
+}
+
+START_TEST(commands_and_their_options_are_listed)
+{
+    nvsim_result *commands = nvsim_options(NULL);
+    assert_says(nvsim_text(commands, row_named(commands, "train"), "help"), "training step");
+    nvsim_result_free(commands);
+    nvsim_result *options = nvsim_options("sweep");
+    ck_assert_str_eq(nvsim_text(options, row_named(options, "restart_cost"), "default"), "10min");
+    ck_assert_str_eq(nvsim_text(options, row_named(options, "shortage"), "choices"), "shrink;wait");
+    ck_assert_str_eq(nvsim_text(options, row_named(options, "vary"), "type"), "texts");
+    ck_assert_double_eq(nvsim_number(options, row_named(options, "topology"), "operand"), 1);
+    nvsim_result_free(options);
+    assert_fails(nvsim_options("none"), NVSIM_BAD_INPUT, "unknown command");
+}
+END_TEST
+
 START_TEST(flows_end_in_the_shared_library)
 {
     nvsim_setup *setup = copy_on("dgx1_p100", "256M");
@@ -342,6 +417,9 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, machines_overrides_and_faults_in_one_process);
+    tcase_add_test(tests, a_result_is_as_whole_as_the_commands);
+    tcase_add_test(tests, any_command_runs_by_its_name);
+    tcase_add_test(tests, commands_and_their_options_are_listed);
     tcase_add_test(tests, flows_end_in_the_shared_library);
     tcase_add_test(tests, rows_counters_and_warnings_outlive_the_setup);
     tcase_add_test(tests, a_failed_job_keeps_its_rows);

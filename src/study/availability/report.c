@@ -1,3 +1,4 @@
+/* Writes an availability study's figures as JSON, and from that its table and its page. */
 #include "study/availability/report.h"
 
 #include "base/units.h"

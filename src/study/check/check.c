@@ -30,11 +30,20 @@ static bool add_options(nv_saved_result *saved, const nv_config *options, nv_err
 static bool validate(const nv_baseline *baseline, nv_error *error)
 {
     nv_study *study = nv_study_create(baseline->kind, &baseline->saved.config, NULL, error);
-    if (!study)
-        return false;
+    bool ok = study && (nv_study_validate(study, error) || nv_fail_in(error, "%s", baseline->path));
     nv_study_free(study);
-    return nv_command_validate(baseline->kind, &baseline->saved.config, error) ||
-           nv_fail_in(error, "%s", baseline->path);
+    return ok;
+}
+
+static bool refuse_format(const nv_saved_result *saved, nv_error *error)
+{
+    nv_text names = {0};
+    for (const char *const *name = nv_repeatable_names; *name; name++)
+        nv_text_add(&names, "%s%s", name == nv_repeatable_names ? "" : name[1] ? ", " : " or ", *name);
+    nv_json_fail(nv_json_get(saved->source, "format"), error,
+                 "'%s' cannot be checked; give a JSON result of %s", saved->format, names.chars);
+    nv_text_free(&names);
+    return false;
 }
 
 static const nv_command *command_of_format(const char *format)
@@ -53,9 +62,7 @@ bool nv_baseline_open(const char *path, const nv_config *options, nv_baseline *b
         return false;
     const nv_command *kind = baseline->kind = command_of_format(saved->format);
     if (!kind)
-        return nv_json_fail(nv_json_get(saved->source, "format"), error,
-                            "'%s' cannot be checked; give a JSON result of run, train or availability",
-                            saved->format);
+        return refuse_format(saved, error);
     if (kind->rows) {
         const nv_json *rows = nv_json_need(saved->source, kind->rows, error);
         if (!rows || !nv_json_expect(rows, NV_JSON_ARRAY, error))

@@ -1,3 +1,4 @@
+/* Writes a check's verdicts as text and as JUnit XML. */
 #include "study/check/report.h"
 
 #include "report/escape.h"

@@ -3,6 +3,7 @@
 
 #include "base/text/suggest.h"
 #include "base/units.h"
+#include "collective/options.h"
 #include "study/measured/nccl_log.h"
 #include "study/run/options.h"
 
@@ -278,10 +279,8 @@ const nv_option_group nv_log_options = {
         NV_NGPUS_ROW(nv_measured, gpu_count, "it ran on the first N GPUs"),
         {"gpus", NV_FIELD(gpus, nv_measured, gpus), .value = "LIST",
          .help = "it ran on these GPUs, such as 0-3,8-11"},
-        {"algo", NV_FIELD(choice, nv_measured, algo), .choices = nv_algo_names, .value = "NAME",
-         .help = "the NCCL_ALGO that it ran with"},
-        {"proto", NV_FIELD(choice, nv_measured, proto), .choices = nv_proto_names, .value = "NAME",
-         .help = "the NCCL_PROTO that it ran with"},
+        NV_ALGO_ROW(nv_measured, algo, .value = "NAME", .help = "the NCCL_ALGO that it ran with"),
+        NV_PROTO_ROW(nv_measured, proto, .value = "NAME", .help = "the NCCL_PROTO that it ran with"),
         {"minbytes", 'b', NV_FIELD(message, nv_measured, min_bytes), .value = "SIZE",
          .help = "use only the rows from this size"},
         {"maxbytes", 'e', NV_FIELD(message, nv_measured, max_bytes), .value = "SIZE",

@@ -1,3 +1,4 @@
+/* Reads the weights of an uneven All-to-All from JSON or from lines of numbers. */
 #include "study/run/matrix.h"
 
 #include "base/json/json.h"
@@ -106,7 +107,7 @@ static bool check_whole(const matrix *read, const char *name, nv_error *error)
     return nv_fail(error, NV_BAD_INPUT, "%s: every weight is 0, so nothing would be sent", name);
 }
 
-double *nv_matrix_parse(const char *text, const char *name, uint32_t rank_count, nv_error *error)
+static double *parse_matrix(const char *text, const char *name, uint32_t rank_count, nv_error *error)
 {
     matrix read = {.rank_count = rank_count};
     char first = text[strspn(text, " \t\n")];
@@ -120,7 +121,7 @@ double *nv_matrix_parse(const char *text, const char *name, uint32_t rank_count,
 double *nv_matrix_read(const char *path, uint32_t rank_count, nv_error *error)
 {
     char *text = nv_read_text(path, error);
-    double *weights = text ? nv_matrix_parse(text, path, rank_count, error) : NULL;
+    double *weights = text ? parse_matrix(text, path, rank_count, error) : NULL;
     free(text);
     return weights;
 }

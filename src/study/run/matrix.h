@@ -6,9 +6,8 @@
 
 #include <stdint.h>
 
-/* Both return rank_count squared weights, for the caller to free. The text is JSON, or lines of numbers
- * between commas, semicolons or blanks. `name` stands for it in messages. */
+/* Returns rank_count squared weights, for the caller to free. The file is JSON, or lines of numbers between
+ * commas, semicolons or blanks. */
 double *nv_matrix_read(const char *path, uint32_t rank_count, nv_error *error);
-double *nv_matrix_parse(const char *text, const char *name, uint32_t rank_count, nv_error *error);
 
 #endif

@@ -2,6 +2,7 @@
 #include "study/run/options.h"
 
 #include "base/text/suggest.h"
+#include "collective/options.h"
 
 #include <strings.h>
 
@@ -202,10 +203,10 @@ const nv_option_group nv_traffic_options = {
              .value = "LIST", .help = "these sizes, one row each, such as 1M,64M,1G, in place of -b and -e"},
             {"gpus", RUN(gpus, config.gpus), .by_default = "all", .saved = NV_SAVED_ALWAYS, .value = "LIST",
              .help = "these GPUs, such as 0-3,6, numbered across nodes"},
-            {"algo", RUN(choice, config.algo), .choices = nv_algo_names, .by_default = "auto",
-             .saved = NV_SAVED_ALWAYS, .value = "NAME", .help = "NCCL's algorithm"},
-            {"proto", RUN(choice, config.proto), .choices = nv_proto_names, .by_default = "auto",
-             .saved = NV_SAVED_ALWAYS, .value = "NAME", .help = "NCCL's protocol"},
+            NV_ALGO_ROW(nv_run_study, config.algo, .by_default = "auto", .saved = NV_SAVED_ALWAYS,
+                        .value = "NAME", .help = "NCCL's algorithm"),
+            NV_PROTO_ROW(nv_run_study, config.proto, .by_default = "auto", .saved = NV_SAVED_ALWAYS,
+                         .value = "NAME", .help = "NCCL's protocol"),
             {0},
         },
 };
@@ -268,9 +269,9 @@ const nv_option_group nv_exchange_options = {
              .help = "p2p: the destination pulls the data, where by default the source pushes it"},
             {"matrix", RUN(text, config.matrix), .is_input = true, .applies = needs_alltoall, .value = "FILE",
              .help = "alltoall: weights, a row per sender and a column per receiver"},
-            {"skew", RUN(number, config.skew), .max = NV_MAX_SKEW,
-             .excludes = (const char *const[]){"matrix", NULL}, .applies = needs_alltoall, .value = "X",
-             .help = "alltoall: rank r receives in proportion to 1 / (r + 1)^X"},
+            NV_SKEW_ROW(nv_run_study, config.skew, .excludes = (const char *const[]){"matrix", NULL},
+                        .applies = needs_alltoall, .value = "X",
+                        .help = "alltoall: rank r receives in proportion to 1 / (r + 1)^X"),
             {0},
         },
 };

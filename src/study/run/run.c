@@ -1,3 +1,4 @@
+/* Simulates a run's rows, and works out each one's time and bandwidths. */
 #include "study/run/run.h"
 
 #include "base/clock.h"

@@ -1,3 +1,4 @@
+/* Chooses the x axis and the curves of a sweep's charts. */
 #include "study/sweep/layout.h"
 
 #include "base/units.h"

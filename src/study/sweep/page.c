@@ -1,3 +1,4 @@
+/* Draws a sweep's page and its main chart. */
 #include "study/sweep/page.h"
 
 #include "report/chart/svg.h"

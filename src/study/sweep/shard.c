@@ -1,3 +1,4 @@
+/* Finds this process's share of a sweep, from --shard or from its launcher's environment. */
 #include "study/sweep/shard.h"
 
 #include "base/units.h"

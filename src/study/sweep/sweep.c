@@ -197,13 +197,21 @@ static bool check_seed(const nv_config *config, nv_error *error)
     return nv_options_read((const nv_option_group *[]){&seed, NULL}, config, &(nv_study){0}, error);
 }
 
+static bool validate(const nv_command *kind, const nv_config *config, nv_error *error)
+{
+    nv_study *study = nv_study_create(kind, config, NULL, error);
+    bool ok = study && nv_study_validate(study, error);
+    nv_study_free(study);
+    return ok;
+}
+
 static bool validate_point(nv_sweep *sweep, uint32_t point, machine_cache *machine, nv_error *error)
 {
     cJSON *values = nv_sweep_point_config(sweep, point);
     nv_config config = {.values = values, .origin = sweep->file};
     /* What holds for one seed holds for all, so of the others only the number needs reading. */
     uint64_t *inputs = &sweep->input_hashes[point / sweep->seed_count];
-    bool ok = point % sweep->seed_count == 0 ? nv_command_validate(sweep->kind, &config, error) &&
+    bool ok = point % sweep->seed_count == 0 ? validate(sweep->kind, &config, error) &&
                                                    hash_inputs(sweep->kind, &config, machine, inputs, error)
                                              : check_seed(&config, error);
     cJSON_Delete(values);

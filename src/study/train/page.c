@@ -1,3 +1,4 @@
+/* Draws a training step's page: its timeline and where its time goes. */
 #include "study/train/report.h"
 
 #include "base/units.h"

@@ -1,3 +1,4 @@
+/* Writes a training step's figures as JSON, and from that its table. */
 #include "study/train/report.h"
 
 #include "base/units.h"
