@@ -48,11 +48,18 @@ void *nv_reserve(void *items, uint32_t count, uint32_t *capacity, size_t size_by
     return nv_realloc(items, *capacity, size_bytes);
 }
 
+bool nv_indices_has(const nv_indices *indices, uint32_t index)
+{
+    for (uint32_t i = 0; i < indices->count; i++)
+        if (indices->items[i] == index)
+            return true;
+    return false;
+}
+
 static int compare_indices(const void *left, const void *right)
 {
-    uint32_t a = *(const uint32_t *)left;
-    uint32_t b = *(const uint32_t *)right;
-    return (a > b) - (a < b);
+    const uint32_t *a = left, *b = right;
+    return NV_COMPARE(*a, *b);
 }
 
 void nv_indices_sort_unique(nv_indices *indices)

@@ -3,6 +3,7 @@
 #ifndef NV_BASE_MEMORY_H
 #define NV_BASE_MEMORY_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -13,6 +14,17 @@
 #define NV_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define NV_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define NV_MAX(a, b) ((a) > (b) ? (a) : (b))
+/* -1, 0 or 1, for qsort. */
+#define NV_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+/* An order with several keys: the first of its NV_COMPAREs that is not 0. */
+#define NV_ORDER_BY(...) nv_first_nonzero((const int[]){__VA_ARGS__}, NV_COUNT(((const int[]){__VA_ARGS__})))
+
+static inline int nv_first_nonzero(const int *numbers, size_t count)
+{
+    while (count-- > 1 && *numbers == 0)
+        numbers++;
+    return *numbers;
+}
 
 /* None returns NULL, even for a count of 0. nv_alloc zeroes what it returns. */
 void *nv_alloc(size_t count, size_t size_bytes) __attribute__((returns_nonnull));
@@ -41,6 +53,7 @@ void *nv_reserve(void *items, uint32_t count, uint32_t *capacity, size_t size_by
 
 typedef NV_ARRAY(uint32_t) nv_indices;
 
+bool nv_indices_has(const nv_indices *indices, uint32_t index);
 /* Sorts in ascending order, and drops repeats. */
 void nv_indices_sort_unique(nv_indices *indices);
 

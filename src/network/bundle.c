@@ -32,9 +32,8 @@ static bool may_fold(const nv_device *device)
 
 static int compare_colours(const void *left, const void *right)
 {
-    uint64_t a = *(const uint64_t *)left;
-    uint64_t b = *(const uint64_t *)right;
-    return (a > b) - (a < b);
+    const uint64_t *a = left, *b = right;
+    return NV_COMPARE(*a, *b);
 }
 
 static uint32_t greatest_divisor(uint32_t a, uint32_t b)

@@ -110,11 +110,8 @@ static void add_candidates(const leg_builder *builder, uint32_t from, candidate_
 
 static int compare_candidates(const void *left, const void *right)
 {
-    const nv_candidate *a = left;
-    const nv_candidate *b = right;
-    if (a->to != b->to)
-        return a->to < b->to ? -1 : 1;
-    return (a->link > b->link) - (a->link < b->link);
+    const nv_candidate *a = left, *b = right;
+    return NV_ORDER_BY(NV_COMPARE(a->to, b->to), NV_COMPARE(a->link, b->link));
 }
 
 static void apply_routing_rule(const leg_builder *builder, candidate_list *found)

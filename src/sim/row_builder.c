@@ -72,13 +72,9 @@ static void add_link_records(nv_row_builder *builder, const nv_actors *actors)
 
 static int compare_busiest_first(const void *left, const void *right)
 {
-    const nv_link_usage *a = left;
-    const nv_link_usage *b = right;
-    if (a->counters.busy_ps != b->counters.busy_ps)
-        return a->counters.busy_ps > b->counters.busy_ps ? -1 : 1;
-    if (a->link != b->link)
-        return a->link < b->link ? -1 : 1;
-    return (int)a->direction - (int)b->direction;
+    const nv_link_usage *a = left, *b = right;
+    return NV_ORDER_BY(NV_COMPARE(b->counters.busy_ps, a->counters.busy_ps), NV_COMPARE(a->link, b->link),
+                       NV_COMPARE(a->direction, b->direction));
 }
 
 /* Drops the directions with nothing to say, and adds up the rest. */

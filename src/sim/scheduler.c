@@ -102,14 +102,6 @@ static bool fail_stalled(const scheduler *self, nv_error *error)
     return false;
 }
 
-static bool is_excluded(const scheduler *self, uint32_t gpu)
-{
-    for (uint32_t i = 0; i < self->row->lost_gpus.count; i++)
-        if (self->row->lost_gpus.items[i] == gpu)
-            return true;
-    return false;
-}
-
 /* Fails if a GPU that the job needs is lost. Traffic that could not be `built` is taken to need them all. */
 static bool check_losses(scheduler *self, bool built, nv_error *error)
 {
@@ -117,7 +109,7 @@ static bool check_losses(scheduler *self, bool built, nv_error *error)
     nv_indices missed = {0};
     for (; self->losses_checked < actors->manager.lost_gpus.count; self->losses_checked++) {
         uint32_t gpu = actors->manager.lost_gpus.items[self->losses_checked];
-        if (built ? nv_traffic_uses_device(self->traffic, gpu) : !is_excluded(self, gpu))
+        if (built ? nv_traffic_uses_device(self->traffic, gpu) : !nv_indices_has(&self->row->lost_gpus, gpu))
             NV_PUSH(missed, gpu);
     }
     if (missed.count == 0)

@@ -274,10 +274,8 @@ void nv_topology_idle_settings(const nv_topology *topology, const bool *link_use
         const nv_setting *setting = &settings->items.items[i];
         if (setting->depth > 0 || busy[i] || !idle[i])
             continue;
-        char *warning =
-            nv_format("%s touches nothing in use: no traffic crossed what it changes", setting->place);
-        nv_strings_add_once(warnings, warning);
-        free(warning);
+        nv_strings_format_once(warnings, "%s touches nothing in use: no traffic crossed what it changes",
+                               setting->place);
     }
     free(records.items);
     free(idle);

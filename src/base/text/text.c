@@ -59,12 +59,35 @@ void nv_strings_add(nv_strings *strings, const char *string)
     NV_PUSH(*strings, nv_strdup(string));
 }
 
-void nv_strings_add_once(nv_strings *strings, const char *string)
+uint32_t nv_strings_find(const nv_strings *strings, const char *string)
 {
     for (uint32_t i = 0; i < strings->count; i++)
         if (strcmp(strings->items[i], string) == 0)
-            return;
-    nv_strings_add(strings, string);
+            return i;
+    return NV_NONE;
+}
+
+void nv_strings_add_once(nv_strings *strings, const char *string)
+{
+    if (nv_strings_find(strings, string) == NV_NONE)
+        nv_strings_add(strings, string);
+}
+
+void nv_strings_format_once(nv_strings *strings, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *string = nv_format_list(format, arguments);
+    va_end(arguments);
+    nv_strings_add_once(strings, string);
+    free(string);
+}
+
+bool nv_is_among(const char *word, const char *const *words)
+{
+    while (*words && strcmp(*words, word) != 0)
+        words++;
+    return *words != NULL;
 }
 
 void nv_strings_free(nv_strings *strings)

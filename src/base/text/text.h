@@ -29,6 +29,13 @@ typedef NV_ARRAY(char *) nv_strings;
 void nv_strings_add(nv_strings *strings, const char *string);
 /* Appends a copy, unless the list holds the string already. */
 void nv_strings_add_once(nv_strings *strings, const char *string);
+/* Formats a string, and appends it unless the list holds it already. */
+void nv_strings_format_once(nv_strings *strings, const char *format, ...) NV_PRINTF(2);
+/* The index of the first equal string, or NV_NONE. */
+uint32_t nv_strings_find(const nv_strings *strings, const char *string);
 void nv_strings_free(nv_strings *strings);
+
+/* Whether `word` is one of `words`, which end with NULL. */
+bool nv_is_among(const char *word, const char *const *words);
 
 #endif

@@ -31,11 +31,8 @@ static nv_curve_point read_sample(const cJSON *row, uint32_t number)
 
 static int by_size(const void *left, const void *right)
 {
-    const nv_curve_point *a = left;
-    const nv_curve_point *b = right;
-    if (a->size_bytes != b->size_bytes)
-        return a->size_bytes < b->size_bytes ? -1 : 1;
-    return a->row < b->row ? -1 : 1;
+    const nv_curve_point *a = left, *b = right;
+    return NV_ORDER_BY(NV_COMPARE(a->size_bytes, b->size_bytes), NV_COMPARE(a->row, b->row));
 }
 
 nv_curves nv_curves_read(const nv_named_result *results, uint32_t count)
@@ -133,9 +130,7 @@ void nv_line_rates_add(nv_line_rates *rates, double line_gbs)
 {
     if (!(line_gbs > 0) || rates->names.count > NV_MAX_LINE_RATES)
         return;
-    char *name = nv_format("line rate %s", nv_svg_number(line_gbs, "GB/s").text);
-    nv_strings_add_once(&rates->names, name);
-    free(name);
+    nv_strings_format_once(&rates->names, "line rate %s", nv_svg_number(line_gbs, "GB/s").text);
     if (rates->names.count > NV_MAX_LINE_RATES) {
         rates->count = 0;
     } else if (rates->names.count > rates->count) {

@@ -7,7 +7,6 @@
 
 #include <math.h>
 #include <stdarg.h>
-#include <stdio.h>
 
 enum {
     MAX_TABLE_ROWS = 2000,

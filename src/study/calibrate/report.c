@@ -6,14 +6,6 @@
 #include <math.h>
 #include <string.h>
 
-static bool was_fitted(const nv_calibration *calibration, uint32_t point)
-{
-    for (uint32_t i = 0; i < calibration->fitted_points.count; i++)
-        if (calibration->fitted_points.items[i] == point)
-            return true;
-    return false;
-}
-
 typedef struct {
     uint32_t rows;
     double before_pct, after_pct; /* mean absolute errors */
@@ -24,7 +16,7 @@ static mean_errors errors_of(const nv_calibration *calibration, bool fitted)
     mean_errors mean = {0};
     for (uint32_t i = 0; i < calibration->measured->points.count; i++) {
         const nv_measured_point *point = &calibration->measured->points.items[i];
-        if (point->size_bytes == 0 || was_fitted(calibration, i) != fitted)
+        if (point->size_bytes == 0 || nv_indices_has(&calibration->fitted_points, i) != fitted)
             continue;
         mean.rows++;
         mean.before_pct +=
@@ -69,7 +61,7 @@ static cJSON *row_json(const nv_calibration *calibration, uint32_t index)
     cJSON_AddStringToObject(row, "collective", nv_collective_names[curve->collective]);
     cJSON_AddNumberToObject(row, "gpus", curve->gpus.count);
     cJSON_AddNumberToObject(row, "size_bytes", (double)point->size_bytes);
-    cJSON_AddBoolToObject(row, "fitted", was_fitted(calibration, index));
+    cJSON_AddBoolToObject(row, "fitted", nv_indices_has(&calibration->fitted_points, index));
     cJSON_AddNumberToObject(row, "measured_us", point->time_us);
     nv_report_add_rounded(row, "time_us", calibration->after[index].time_us, 6);
     nv_report_add_rounded(row, "error_before_pct",

@@ -23,11 +23,10 @@ static void warn_of_one_launching_thread(nv_comparison *comparison)
         if (curve->gpus_per_thread < 2 || point->size_bytes == 0 || point->size_bytes > 1024 ||
             point->time_us < 1.5 * comparison->simulated[i].time_us)
             continue;
-        char *warning = nv_format("%s: one thread launched %u GPUs in turn, so the small sizes may measure "
-                                  "that thread; one process for each GPU avoids it",
-                                  curve->log, curve->gpus_per_thread);
-        nv_strings_add_once(&comparison->warnings, warning);
-        free(warning);
+        nv_strings_format_once(&comparison->warnings,
+                               "%s: one thread launched %u GPUs in turn, so the small sizes may measure "
+                               "that thread; one process for each GPU avoids it",
+                               curve->log, curve->gpus_per_thread);
     }
 }
 

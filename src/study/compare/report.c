@@ -180,9 +180,8 @@ void nv_comparison_table(const nv_comparison *comparison, const cJSON *report, n
 
 static int by_x(const void *left, const void *right)
 {
-    const nv_point *one = left, *other = right;
-    return one->x != other->x ? (one->x > other->x) - (one->x < other->x)
-                              : (one->y > other->y) - (one->y < other->y);
+    const nv_point *a = left, *b = right;
+    return NV_ORDER_BY(NV_COMPARE(a->x, b->x), NV_COMPARE(a->y, b->y));
 }
 
 static nv_point *points_of(const cJSON *rows, const char *key)

@@ -24,9 +24,7 @@ typedef struct {
 
 static void warn(const loader *in, char *warning)
 {
-    char *placed = nv_format("%s: %s", in->log_name, warning);
-    nv_strings_add_once(&in->measured->warnings, placed);
-    free(placed);
+    nv_strings_format_once(&in->measured->warnings, "%s: %s", in->log_name, warning);
     free(warning);
 }
 

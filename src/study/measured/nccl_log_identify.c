@@ -131,9 +131,7 @@ static bool fail_among(collective_set set, const char *format, nv_error *error)
 
 static void add_note(const evidence *seen, nv_strings *notes, char *note)
 {
-    char *placed = nv_format("%s: %s", seen->log->name, note);
-    nv_strings_add_once(notes, placed);
-    free(placed);
+    nv_strings_format_once(notes, "%s: %s", seen->log->name, note);
     free(note);
 }
 

@@ -101,9 +101,8 @@ static void free_curves(curve_set *curves)
 
 static int by_x(const void *left, const void *right)
 {
-    double a = ((const nv_point *)left)->x;
-    double b = ((const nv_point *)right)->x;
-    return (a > b) - (a < b);
+    const nv_point *a = left, *b = right;
+    return NV_COMPARE(a->x, b->x);
 }
 
 static bool spans_decades(const curve_set *curves)

@@ -9,15 +9,10 @@
 static int compare_layouts(const void *first, const void *second)
 {
     const nv_ranked_layout *a = first, *b = second;
-    int64_t keys[][2] = {{a->status, b->status},
-                         {a->step_ps, b->step_ps},
-                         {a->layout.tensor, b->layout.tensor},
-                         {a->layout.pipeline, b->layout.pipeline},
-                         {a->layout.expert, b->layout.expert}};
-    for (size_t i = 0; i < NV_COUNT(keys); i++)
-        if (keys[i][0] != keys[i][1])
-            return keys[i][0] < keys[i][1] ? -1 : 1;
-    return 0;
+    return NV_ORDER_BY(NV_COMPARE(a->status, b->status), NV_COMPARE(a->step_ps, b->step_ps),
+                       NV_COMPARE(a->layout.tensor, b->layout.tensor),
+                       NV_COMPARE(a->layout.pipeline, b->layout.pipeline),
+                       NV_COMPARE(a->layout.expert, b->layout.expert));
 }
 
 static void add_expert_degrees(const nv_job *job, nv_layout layout, double capacity_bytes,

@@ -214,9 +214,7 @@ typedef struct {
 static int compare_starts(const void *first, const void *second)
 {
     const operation_start *a = first, *b = second;
-    if (a->start_ps != b->start_ps)
-        return a->start_ps < b->start_ps ? -1 : 1;
-    return (a->operation > b->operation) - (a->operation < b->operation);
+    return NV_ORDER_BY(NV_COMPARE(a->start_ps, b->start_ps), NV_COMPARE(a->operation, b->operation));
 }
 
 /* Takes the operations in order of start. Each link remembers, of those that used it, the one that ends last.

@@ -170,15 +170,9 @@ static nv_pair_class describe_pair(nv_legs *legs, const nv_path *path, uint32_t 
 
 static int compare_pairs(const void *left, const void *right)
 {
-    const nv_pair_class *a = left;
-    const nv_pair_class *b = right;
-    const uint32_t keys[][2] = {
-        {a->tier, b->tier}, {a->hops, b->hops}, {a->switches, b->switches}, {a->relays, b->relays}};
-    for (size_t i = 0; i < NV_COUNT(keys); i++) {
-        if (keys[i][0] != keys[i][1])
-            return keys[i][0] < keys[i][1] ? -1 : 1;
-    }
-    return 0;
+    const nv_pair_class *a = left, *b = right;
+    return NV_ORDER_BY(NV_COMPARE(a->tier, b->tier), NV_COMPARE(a->hops, b->hops),
+                       NV_COMPARE(a->switches, b->switches), NV_COMPARE(a->relays, b->relays));
 }
 
 static void tally_pair(nv_pair_class pair, nv_analysis *analysis)

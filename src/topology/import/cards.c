@@ -144,7 +144,7 @@ bool nv_host_choose_card(nv_host *host, bool (*fits)(const nv_card *card, const 
     }
     if (first && alike) {
         host->card = first;
-        nv_host_assume(host, "The GPUs are %s, going by %s; --gpu overrides that.", first->name, clue);
+        NV_ASSUME(host, "The GPUs are %s, going by %s; --gpu overrides that.", first->name, clue);
     } else if (first) {
         nv_fail(error, NV_BAD_INPUT,
                 "%s: the file does not name the GPU, and %s fits several; add --gpu with one of %s",

@@ -3,7 +3,6 @@
 
 #include "topology/topology.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 
 uint32_t nv_host_add(nv_host *host, nv_device_kind kind, uint32_t parent, const char *label)
@@ -20,16 +19,6 @@ uint32_t nv_host_count(const nv_host *host, nv_device_kind kind)
     for (uint32_t part = 0; part < host->parts.count; part++)
         count += host->parts.items[part].kind == kind;
     return count;
-}
-
-void nv_host_assume(nv_host *host, const char *format, ...)
-{
-    char sentence[512];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(sentence, sizeof sentence, format, arguments);
-    va_end(arguments);
-    nv_strings_add_once(&host->assumptions, sentence);
 }
 
 void nv_host_link(nv_host *host, uint32_t part, uint32_t other, uint32_t count)
@@ -124,13 +113,12 @@ bool nv_host_wire_switches(nv_host *host, const uint32_t *totals, nv_error *erro
                        "--gpu, or write the topology by hand",
                        host->name, host->gpus.count, host->card->name);
     copy_wiring(host, board, totals);
-    nv_host_assume(host,
-                   "The file does not show the NVSwitches; each GPU's links are spread over those of %s.",
-                   board->name);
+    NV_ASSUME(host, "The file does not show the NVSwitches; each GPU's links are spread over those of %s.",
+              board->name);
     for (uint32_t gpu = 0; gpu < host->gpus.count; gpu++)
         if (totals[gpu] < host->card->nvlinks)
-            nv_host_assume(host, "gpu%u shows %u of the %u NVLinks of %s; the others are down, and left out.",
-                           gpu, totals[gpu], host->card->nvlinks, host->card->name);
+            NV_ASSUME(host, "gpu%u shows %u of the %u NVLinks of %s; the others are down, and left out.", gpu,
+                      totals[gpu], host->card->nvlinks, host->card->name);
     nv_topology_free(board);
     return true;
 }
@@ -141,14 +129,13 @@ bool nv_host_wire_standard(nv_host *host, nv_error *error)
     if (!load_board(host, false, &board, error))
         return false;
     if (!board) {
-        nv_host_assume(
-            host, "The file says nothing of NVLink, and there is none; `nvidia-smi topo -m` would tell.");
+        NV_ASSUME(host,
+                  "The file says nothing of NVLink, and there is none; `nvidia-smi topo -m` would tell.");
         return true;
     }
     copy_wiring(host, board, NULL);
-    nv_host_assume(host,
-                   "The file says nothing of NVLink; it is wired as in %s. `nvidia-smi topo -m` would tell.",
-                   board->name);
+    NV_ASSUME(host, "The file says nothing of NVLink; it is wired as in %s. `nvidia-smi topo -m` would tell.",
+              board->name);
     nv_topology_free(board);
     return true;
 }

@@ -44,7 +44,7 @@ typedef struct {
     NV_ARRAY(nv_host_nvlinks) nvlinks;
     NV_ARRAY(nv_card) cards; /* all that are known */
     const nv_card *card;     /* as given; otherwise NULL until the reader has worked it out */
-    nv_strings assumptions;
+    nv_strings assumptions;  /* sentences about what the file left open */
 } nv_host;
 
 /* Each reader fills `host` from a file, and settles its card and NVLinks. `start` is where in `text` the XML
@@ -62,8 +62,7 @@ void nv_host_write(const nv_host *host, const char *machine_name, nv_text *json)
 /* Returns the new part. */
 uint32_t nv_host_add(nv_host *host, nv_device_kind kind, uint32_t parent, const char *label);
 uint32_t nv_host_count(const nv_host *host, nv_device_kind kind);
-/* Records a sentence about what the file left open, unless it is recorded already. */
-void nv_host_assume(nv_host *host, const char *format, ...) NV_PRINTF(2);
+#define NV_ASSUME(host, ...) nv_strings_format_once(&(host)->assumptions, __VA_ARGS__)
 /* Adds to the links between two parts. */
 void nv_host_link(nv_host *host, uint32_t part, uint32_t other, uint32_t count);
 

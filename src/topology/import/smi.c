@@ -51,16 +51,15 @@ static uint32_t *group_by_cpu(nv_host *host, const nv_smi_matrix *matrix)
                 continue;
             join(cpus, matrix->size, group, other);
             if (!*matrix->devices[other].cpu_affinity)
-                nv_host_assume(host, "Devices share a CPU unless the matrix says SYS between them.");
+                NV_ASSUME(host, "Devices share a CPU unless the matrix says SYS between them.");
         }
     }
     for (uint32_t gpu = 0; gpu < matrix->gpu_count; gpu++)
         for (uint32_t other = 0; other < gpu; other++)
             if (cpus[gpu] != cpus[other] && *matrix->devices[gpu].cpu_affinity &&
                 strcmp(matrix->devices[gpu].cpu_affinity, matrix->devices[other].cpu_affinity) == 0)
-                nv_host_assume(host,
-                               "Each group of devices with SYS to the rest has a CPU of its own, though "
-                               "some show the same CPU affinity and may be root complexes of one socket.");
+                NV_ASSUME(host, "Each group of devices with SYS to the rest has a CPU of its own, though "
+                                "some show the same CPU affinity and may be root complexes of one socket.");
     return cpus;
 }
 
@@ -82,8 +81,8 @@ static void add_device(nv_host *host, const nv_smi_matrix *matrix, uint32_t devi
     for (uint32_t other = 0; other < matrix->gpu_count; other++)
         if (host->parts.items[parent].kind == NV_DEVICE_CPU &&
             nv_smi_cell(matrix, device, other)->nvlinks > 0)
-            nv_host_assume(
-                host, "A GPU with no PIX or PXB to any device hangs straight off its CPU; NV# may hide a "
+            NV_ASSUME(host,
+                      "A GPU with no PIX or PXB to any device hangs straight off its CPU; NV# may hide a "
                       "PCIe switch that it shares.");
 }
 
@@ -107,7 +106,7 @@ static void add_pcie_tree(nv_host *host, const nv_smi_matrix *matrix)
             members_above = level == 0 ? NV_NONE : members;
         }
         if (group_size(levels[1], size, device) > 1 && group_size(levels[2], size, device) == 1)
-            nv_host_assume(host, "PXB is one PCIe switch, whose inner bridges add no delay.");
+            NV_ASSUME(host, "PXB is one PCIe switch, whose inner bridges add no delay.");
         add_device(host, matrix, device, parent);
     }
     free(parts);
@@ -181,9 +180,9 @@ static bool add_nvlinks(nv_host *host, const nv_smi_matrix *matrix, const nvlink
             return nv_fail(error, NV_BAD_INPUT,
                            "%s: the matrix needs %u NVLinks per GPU, and %s has %u; check --gpu", host->name,
                            needed, card->name, card->nvlinks);
-        nv_host_assume(
-            host, "NV%u is each GPU's total, shared through NVSwitches: %s has too few links for a mesh.",
-            needed, card->name);
+        NV_ASSUME(host,
+                  "NV%u is each GPU's total, shared through NVSwitches: %s has too few links for a mesh.",
+                  needed, card->name);
         return nv_host_wire_switches(host, pattern->widest, error);
     }
     for (uint32_t gpu = 0; gpu < matrix->gpu_count; gpu++)
@@ -191,15 +190,15 @@ static bool add_nvlinks(nv_host *host, const nv_smi_matrix *matrix, const nvlink
             nv_host_link(host, host->gpus.items[gpu], host->gpus.items[other],
                          nv_smi_cell(matrix, gpu, other)->nvlinks);
     if (pattern->most_in_a_row > 0)
-        nv_host_assume(host, "NV# counts links that run straight between two GPUs%s.",
-                       pattern->may_be_switched ? "; NVSwitches would print the same" : "");
+        NV_ASSUME(host, "NV# counts links that run straight between two GPUs%s.",
+                  pattern->may_be_switched ? "; NVSwitches would print the same" : "");
     return true;
 }
 
 static bool read_matrix(nv_host *host, const nv_smi_matrix *matrix, nv_error *error)
 {
     if (matrix->has_more)
-        nv_host_assume(host, "The file holds more than one matrix; this is the first.");
+        NV_ASSUME(host, "The file holds more than one matrix; this is the first.");
     nvlink_pattern pattern = find_pattern(matrix);
     if (!choose_card(host, matrix, &pattern, error))
         return false;

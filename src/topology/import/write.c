@@ -31,22 +31,22 @@ void nv_host_assume_the_rest(nv_host *host)
     for (uint32_t i = 0; i < host->parts.count; i++) {
         nv_host_part *part = &host->parts.items[i];
         if (part->parent != NV_NONE && (part->pcie_generation == 0 || part->pcie_lanes == 0))
-            nv_host_assume(host, "PCIe links whose speed the file does not give are generation %u, x16.",
-                           usual_pcie_generation(host));
+            NV_ASSUME(host, "PCIe links whose speed the file does not give are generation %u, x16.",
+                      usual_pcie_generation(host));
         if (part->kind == NV_DEVICE_GPU && part->pcie_generation > host->card->pcie_generation) {
-            nv_host_assume(host, "The GPUs run PCIe %u, the most that %s can, though the file says %u.",
-                           host->card->pcie_generation, host->card->name, part->pcie_generation);
+            NV_ASSUME(host, "The GPUs run PCIe %u, the most that %s can, though the file says %u.",
+                      host->card->pcie_generation, host->card->name, part->pcie_generation);
             part->pcie_generation = host->card->pcie_generation;
         }
     }
     if (host->card->c2c)
-        nv_host_assume(host, "Each GPU is joined to its CPU by NVLink-C2C.");
+        NV_ASSUME(host, "Each GPU is joined to its CPU by NVLink-C2C.");
     host_presets presets = presets_of(host);
-    nv_host_assume(host, "Host memory is the preset %s.", presets.memory);
+    NV_ASSUME(host, "Host memory is the preset %s.", presets.memory);
     if (nv_host_count(host, NV_DEVICE_CPU) > 1)
-        nv_host_assume(host, "Every two CPUs are joined by the socket link %s.", presets.socket);
+        NV_ASSUME(host, "Every two CPUs are joined by the socket link %s.", presets.socket);
     if (nv_host_count(host, NV_DEVICE_NIC) > 0)
-        nv_host_assume(host, "The NICs lead nowhere, since the file shows one host and no network.");
+        NV_ASSUME(host, "The NICs lead nowhere, since the file shows one host and no network.");
 }
 
 static void add_count(nv_text *text, uint32_t count, const char *one, const char *many)

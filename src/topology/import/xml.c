@@ -86,7 +86,7 @@ static void add_pcie_tree(importer *in)
             bool same_chip = devices[device].vendor_id == BROADCOM && above->vendor_id == BROADCOM &&
                              devices[device].device_id == above->device_id && !passes_through[part->parent];
             if (same_chip)
-                nv_host_assume(in->host, "Nested Broadcom bridges are one PCIe switch, as NCCL takes them.");
+                NV_ASSUME(in->host, "Nested Broadcom bridges are one PCIe switch, as NCCL takes them.");
             if (same_chip || passes_through[device])
                 continue;
         }
@@ -144,10 +144,10 @@ static bool choose_card(importer *in, nv_error *error)
     const nv_card *stated = card_with_id(host, first->device_id);
     for (uint32_t gpu = 1; gpu < in->gpu_count; gpu++)
         if (in->dump.devices.items[in->gpu_devices[gpu]].device_id != first->device_id)
-            nv_host_assume(host, "Every GPU is like the first, though their PCI device ids differ.");
+            NV_ASSUME(host, "Every GPU is like the first, though their PCI device ids differ.");
     if (host->card && stated && stated != host->card)
-        nv_host_assume(host, "The GPUs are %s as --gpu says, though the file's PCI device id is that of %s.",
-                       host->card->name, stated->name);
+        NV_ASSUME(host, "The GPUs are %s as --gpu says, though the file's PCI device id is that of %s.",
+                  host->card->name, stated->name);
     if (!host->card)
         host->card = stated;
     if (host->card)
@@ -178,13 +178,13 @@ static void add_direct_links(importer *in)
         uint32_t gpu = in->gpu_numbers[link->gpu], peer = find_gpu(in, link->target);
         if (peer == gpu) {
             peer = gpu ^ 1;
-            nv_host_assume(in->host, "Each <nvlink> names its own GPU as its target, as in some virtual "
-                                     "machines; neighbours (0 and 1, 2 and 3) are bridged in pairs.");
+            NV_ASSUME(in->host, "Each <nvlink> names its own GPU as its target, as in some virtual "
+                                "machines; neighbours (0 and 1, 2 and 3) are bridged in pairs.");
         }
         if (peer < in->gpu_count)
             counts[gpu][peer] += link->count;
         else
-            nv_host_assume(in->host, "NVLinks to CPUs, or to GPUs that are not in the file, are left out.");
+            NV_ASSUME(in->host, "NVLinks to CPUs, or to GPUs that are not in the file, are left out.");
     }
     for (uint32_t gpu = 0; gpu < in->gpu_count; gpu++)
         for (uint32_t peer = gpu + 1; peer < in->gpu_count; peer++)
@@ -210,14 +210,6 @@ static nv_strings switches_of(const importer *in, uint32_t gpu)
     return switches;
 }
 
-static uint32_t find_text(const nv_strings *strings, const char *text)
-{
-    for (uint32_t i = 0; i < strings->count; i++)
-        if (strcmp(strings->items[i], text) == 0)
-            return i;
-    return NV_NONE;
-}
-
 /* The file's own switches serve only if they are one level that it tells apart. A virtual machine shows them
  * all as one, and no file shows the trunks between two boards. */
 static bool add_switch_links(importer *in, nv_error *error)
@@ -233,7 +225,7 @@ static bool add_switch_links(importer *in, nv_error *error)
     bool complete = switches.count > 1;
     for (uint32_t i = 0; i < in->dump.nvlinks.count; i++)
         complete &= in->dump.nvlinks.items[i].target_kind != NV_DEVICE_NVSWITCH ||
-                    find_text(&switches, in->dump.nvlinks.items[i].target) != NV_NONE;
+                    nv_strings_find(&switches, in->dump.nvlinks.items[i].target) != NV_NONE;
     for (uint32_t i = 0; complete && i < switches.count; i++) {
         uint32_t part = nv_host_add(in->host, NV_DEVICE_NVSWITCH, NV_NONE, switches.items[i]);
         for (const nv_dump_nvlink *link = in->dump.nvlinks.items;
@@ -270,7 +262,7 @@ bool nv_host_read_xml(nv_host *host, const char *text, const char *start, nv_err
               choose_card(&in, error);
     if (ok) {
         if (in.dump.host_count > 1)
-            nv_host_assume(host, "The file holds several hosts; this is the first.");
+            NV_ASSUME(host, "The file holds several hosts; this is the first.");
         add_pcie_tree(&in);
         ok = add_nvlinks(&in, error);
     }

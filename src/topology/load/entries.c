@@ -58,19 +58,12 @@ static bool takes_link(nv_device_kind device, nv_link_kind link)
     return device != NV_DEVICE_NVSWITCH && device != NV_DEVICE_NET_SWITCH;
 }
 
-static bool is_among(const char *word, const char *const *words)
-{
-    while (*words && strcmp(*words, word) != 0)
-        words++;
-    return *words != NULL;
-}
-
 /* An entry's keys are its own, or parameters of `group`. */
 static bool sort_keys(reading *read, const nv_json *entry, const char *const *own, nv_group group,
                       nv_error *error)
 {
     NV_JSON_EACH (member, entry) {
-        if (is_among(member->key, own) || nv_json_is_remark(member))
+        if (nv_is_among(member->key, own) || nv_json_is_remark(member))
             continue;
         if (nv_group_takes(group, member->key)) {
             NV_PUSH(read->parameters, member);

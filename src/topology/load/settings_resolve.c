@@ -22,15 +22,9 @@ typedef NV_ARRAY(match) matches;
 /* Weakest first. Among equals a preset comes before the values that adjust it. */
 static int compare_matches(const void *left, const void *right)
 {
-    const match *a = left;
-    const match *b = right;
-    if (a->reach != b->reach)
-        return a->reach < b->reach ? -1 : 1;
-    if (a->depth != b->depth)
-        return a->depth > b->depth ? -1 : 1;
-    if (a->selects != b->selects)
-        return a->selects ? -1 : 1;
-    return a->position > b->position ? -1 : 1;
+    const match *a = left, *b = right;
+    return NV_ORDER_BY(NV_COMPARE(a->reach, b->reach), NV_COMPARE(b->depth, a->depth),
+                       NV_COMPARE(b->selects, a->selects), NV_COMPARE(b->position, a->position));
 }
 
 static bool applies(const nv_settings *settings, const nv_setting *setting, const nv_record_request *request)

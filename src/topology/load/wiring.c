@@ -23,13 +23,9 @@ static nv_link_kind family_of(const device_view *view, uint32_t link)
 
 static int compare_ports(const void *left, const void *right, void *view)
 {
-    uint32_t a = *(const uint32_t *)left;
-    uint32_t b = *(const uint32_t *)right;
-    if (family_of(view, a) != family_of(view, b))
-        return family_of(view, a) < family_of(view, b) ? -1 : 1;
-    if (*port_at(view, a) != *port_at(view, b))
-        return *port_at(view, a) < *port_at(view, b) ? -1 : 1;
-    return (a > b) - (a < b);
+    const uint32_t *a = left, *b = right;
+    return NV_ORDER_BY(NV_COMPARE(family_of(view, *a), family_of(view, *b)),
+                       NV_COMPARE(*port_at(view, *a), *port_at(view, *b)), NV_COMPARE(*a, *b));
 }
 
 static void sort_links(device_view *view)

@@ -26,9 +26,8 @@ typedef NV_ARRAY(link_end) link_ends;
 
 static int compare_ends(const void *left, const void *right)
 {
-    const link_end *a = left;
-    const link_end *b = right;
-    return a->link != b->link ? (a->link < b->link ? -1 : 1) : (int)a->end - (int)b->end;
+    const link_end *a = left, *b = right;
+    return NV_ORDER_BY(NV_COMPARE(a->link, b->link), NV_COMPARE(a->end, b->end));
 }
 
 static link_ends collect_ends(const nv_row *row)

@@ -42,20 +42,14 @@ static int band_rank(const nv_band *band)
 
 static int by_rank(const void *left, const void *right)
 {
-    const nv_band *a = left;
-    const nv_band *b = right;
-    if (band_rank(a) != band_rank(b))
-        return band_rank(a) - band_rank(b);
-    return a->device < b->device ? -1 : 1;
+    const nv_band *a = left, *b = right;
+    return NV_ORDER_BY(NV_COMPARE(band_rank(a), band_rank(b)), NV_COMPARE(a->device, b->device));
 }
 
 static int by_place(const void *left, const void *right)
 {
-    const member *a = left;
-    const member *b = right;
-    if (a->across != b->across)
-        return a->across < b->across ? -1 : 1;
-    return a->device < b->device ? -1 : 1;
+    const member *a = left, *b = right;
+    return NV_ORDER_BY(NV_COMPARE(a->across, b->across), NV_COMPARE(a->device, b->device));
 }
 
 int nv_stem_length(const char *name)

@@ -13,21 +13,14 @@ static const char *const lasting_states[] = {"starting",      "training",   "noi
                                              "isolated",      "lost",       NULL};
 static const char *const summaries[] = {"absorbed", "not_absorbed", "no_effect", "resent", "corrected", NULL};
 
-static bool is_among(const char *name, const char *const *names)
-{
-    while (*names && strcmp(*names, name) != 0)
-        names++;
-    return *names != NULL;
-}
-
 bool nv_log_is_summary(const nv_log_entry *entry)
 {
-    return is_among(entry->what, summaries);
+    return nv_is_among(entry->what, summaries);
 }
 
 const char *nv_log_track(const nv_log_entry *entry)
 {
-    bool is_fault = is_among(entry->what, nv_fault_kind_names) || strcmp(entry->what, "fault_ended") == 0;
+    bool is_fault = nv_is_among(entry->what, nv_fault_kind_names) || strcmp(entry->what, "fault_ended") == 0;
     return is_fault && entry->detail[0] ? entry->detail : entry->element;
 }
 
@@ -45,13 +38,14 @@ nv_stretch *nv_log_stretches(const nv_row *row)
         const nv_log_entry *entry = &row->log.items[i];
         int64_t at_ps = NV_MAX(0, NV_MIN(entry->at_ps, row->time_ps));
         stretches[i] = (nv_stretch){at_ps, at_ps};
-        bool lasts = is_among(entry->what, lasting_states) || is_among(entry->what, nv_fault_kind_names);
+        bool lasts =
+            nv_is_among(entry->what, lasting_states) || nv_is_among(entry->what, nv_fault_kind_names);
         uint32_t track = nv_log_track_number(&tracks, entry);
         if (lasts) {
             uint32_t next = nv_map_get(&next_states, track);
             stretches[i].end_ps = next == NV_NONE ? row->time_ps : stretches[next].start_ps;
         }
-        if (lasts || is_among(entry->what, healthy_states))
+        if (lasts || nv_is_among(entry->what, healthy_states))
             nv_map_put(&next_states, track, i);
     }
     nv_map_free(&next_states);
