@@ -81,7 +81,6 @@ static nv_topology *load(nv_loader *loader, const nv_strings *settings, nv_error
     nv_sources_free(&loader->sources);
     free(loader->device_drafts.items);
     free(loader->link_drafts.items);
-    free(loader->link_kinds.items);
     free(loader->targeted.items);
     nv_text_free(&loader->scratch);
     if (!loaded) {

@@ -284,12 +284,13 @@ static bool add_links(void *self, const nv_json *entry, nv_error *error)
         return false;
     if (topology->link_count + count > NV_MAX_LINKS)
         return nv_json_fail(entry, error, "the machine has more than the limit of %d links", NV_MAX_LINKS);
+    loader->bare_specs[kind] = (nv_link_spec){.kind = (nv_link_kind)kind, .lanes = UINT32_MAX};
+    link.spec = &loader->bare_specs[kind];
     topology->links =
         nv_reserve(topology->links, topology->link_count + count, &loader->link_capacity, sizeof link);
     for (uint32_t i = 0; i < count; i++) {
         topology->links[topology->link_count++] = link;
         NV_PUSH(loader->link_drafts, draft);
-        NV_PUSH(loader->link_kinds, (uint8_t)kind);
         for (int end = 0; end < 2; end++)
             link.ports[end] += link.ports[end] != NV_NONE;
     }

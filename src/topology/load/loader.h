@@ -37,7 +37,8 @@ typedef struct {
     const nv_json *root;
     uint32_t device_capacity, link_capacity;
     NV_ARRAY(nv_draft) device_drafts, link_drafts;
-    NV_ARRAY(uint8_t) link_kinds;
+    nv_link_spec
+        bare_specs[NV_LINK_KIND_COUNT]; /* until a link has its values, its spec holds only its kind */
     NV_ARRAY(nv_targeted_setting) targeted;
     uint32_t kind_counts[NV_DEVICE_KIND_COUNT];
     uint64_t work; /* steps so far; see nv_spend */

@@ -72,24 +72,6 @@ static bool apply_targeted(nv_loader *loader, const nv_targeted_setting *targete
            nv_spend(&loader->work, 0, loader->root, error);
 }
 
-/* Targets tell links apart by kind, which they read from a spec, so until links have their own, each gets one
- * that holds only its kind. */
-static bool apply_all_targeted(nv_loader *loader, nv_error *error)
-{
-    nv_topology *topology = loader->topology;
-    nv_link_spec bare[NV_LINK_KIND_COUNT];
-    for (nv_link_kind kind = 0; kind < NV_LINK_KIND_COUNT; kind++)
-        bare[kind] = (nv_link_spec){.kind = kind, .lanes = UINT32_MAX};
-    for (uint32_t i = 0; i < topology->link_count; i++)
-        topology->links[i].spec = &bare[loader->link_kinds.items[i]];
-    bool applied = true;
-    for (uint32_t i = 0; applied && i < loader->targeted.count; i++)
-        applied = apply_targeted(loader, &loader->targeted.items[i], error);
-    for (uint32_t i = 0; i < topology->link_count; i++)
-        topology->links[i].spec = NULL;
-    return applied;
-}
-
 static uint32_t resolve(nv_loader *loader, const nv_record_request *request, nv_error *error)
 {
     uint32_t record = nv_settings_resolve(loader->settings, request, &loader->work, error);
@@ -117,7 +99,7 @@ static uint32_t resolve_link(nv_loader *loader, uint32_t link, nv_error *error)
 {
     const nv_topology *topology = loader->topology;
     const nv_draft *draft = &loader->link_drafts.items[link];
-    nv_record_request request = {(nv_group)loader->link_kinds.items[link], draft->chain, draft->label, NULL,
+    nv_record_request request = {(nv_group)topology->links[link].spec->kind, draft->chain, draft->label, NULL,
                                  0};
     uint32_t generation = NV_NONE;
     for (int end = 0; end < 2; end++) {
@@ -191,8 +173,9 @@ bool nv_assign_specs(nv_loader *loader, nv_error *error)
     struct nv_details *details = topology->details;
     details->device_records = NV_NEW(uint32_t, topology->device_count);
     details->link_records = NV_NEW(uint32_t, topology->link_count);
-    if (!apply_all_targeted(loader, error))
-        return false;
+    for (uint32_t i = 0; i < loader->targeted.count; i++)
+        if (!apply_targeted(loader, &loader->targeted.items[i], error))
+            return false;
     for (uint32_t i = 0; i < topology->gpu_count; i++)
         if (!resolve_device(loader, topology->gpus[i], error))
             return false;

@@ -18,7 +18,7 @@ static uint32_t *port_at(const device_view *view, uint32_t link)
 
 static nv_link_kind family_of(const device_view *view, uint32_t link)
 {
-    return nv_port_family((nv_link_kind)view->loader->link_kinds.items[link]);
+    return nv_port_family(view->loader->topology->links[link].spec->kind);
 }
 
 static int compare_ports(const void *left, const void *right, void *view)
@@ -52,7 +52,7 @@ static void list_links(nv_loader *loader)
     for (uint32_t i = 0; i < 2 * topology->link_count; i++) {
         nv_device *device = &topology->devices[topology->links[i / 2].ends[i % 2]];
         device->links[device->link_count++] = i / 2;
-        device->nvlink_count += loader->link_kinds.items[i / 2] == NV_LINK_NVLINK;
+        device->nvlink_count += topology->links[i / 2].spec->kind == NV_LINK_NVLINK;
     }
     for (device_view view = {loader, 0}; view.device < topology->device_count; view.device++)
         sort_links(&view);
@@ -114,7 +114,6 @@ static void drop_disabled(nv_loader *loader)
             continue;
         topology->links[kept] = topology->links[i];
         loader->link_drafts.items[kept] = loader->link_drafts.items[i];
-        loader->link_kinds.items[kept] = loader->link_kinds.items[i];
         records[kept++] = records[i];
     }
     if (kept < topology->link_count) {
