@@ -16,9 +16,8 @@ enum {
 };
 
 typedef struct {
-    nv_network network;
-    nv_transfers transfers;
-    int64_t clock_ps; /* the clock that notices wait on: it leaves out skipped time */
+    nv_transfers transfers; /* first, so that it converts to its nv_network */
+    int64_t clock_ps;       /* the clock that notices wait on: it leaves out skipped time */
     int64_t skipped_ps;
     int64_t model_ps; /* how far flows have moved: ahead of `clock_ps` while notices catch up */
     int64_t until_ps;
@@ -35,17 +34,6 @@ static flow_network *own(nv_network *network)
 static int64_t now_ps(const flow_network *self)
 {
     return self->clock_ps + self->skipped_ps;
-}
-
-static bool connect(nv_network *network, const nv_path_request *request, nv_engine engine,
-                    uint32_t *connection, nv_error *error)
-{
-    return nv_transfers_connect(&own(network)->transfers, request, engine, connection, error);
-}
-
-static void send(nv_network *network, uint32_t connection, const nv_message *message)
-{
-    nv_transfers_send(&own(network)->transfers, connection, message);
 }
 
 static void set_timer(nv_network *network, int64_t delay_ps, uint64_t tag)
@@ -84,8 +72,9 @@ static void give_notices_until(flow_network *self, int64_t end_ps)
     while (!self->stopped && NV_HEAP_LEAST_KEY(self->transfers.notices) <= end_ps) {
         self->clock_ps = NV_MAX(self->clock_ps, NV_HEAP_LEAST_KEY(self->transfers.notices));
         nv_due_notice due = NV_HEAP_POP(self->transfers.notices);
-        self->network.events++;
-        self->network.listener.notify(self->network.listener.self, due.notice, due.tag, now_ps(self));
+        self->transfers.network.events++;
+        self->transfers.network.listener.notify(self->transfers.network.listener.self, due.notice, due.tag,
+                                                now_ps(self));
     }
 }
 
@@ -116,7 +105,7 @@ static void advance(flow_network *self, int64_t limit_ps)
     int64_t waited_ps =
         completions.finished_count > 0 ? nv_round_ps(completions.waited_s * NV_SECOND) : limit_ps;
     int64_t end_ps = self->clock_ps + NV_MIN(waited_ps, limit_ps);
-    self->network.events += completions.finished_count;
+    self->transfers.network.events += completions.finished_count;
     for (uint32_t i = 0; i < completions.finished_count; i++)
         nv_transfers_finish(&self->transfers, completions.finished[i], end_ps);
     self->model_ps = end_ps;
@@ -198,12 +187,10 @@ static void describe_stall(nv_network *network, nv_text *text)
     for (uint32_t i = 0; i < NV_MIN(transfers->blocked.count, STALLS_SHOWN); i++) {
         const nv_flow_connection *connection = &transfers->connections.items[transfers->blocked.items[i]];
         uint32_t count = 0;
-        nv_text_add(
-            text, "data from %s to %s waits for ",
-            links->topology->devices[*nv_place_devices(transfers->paths, connection->request.from, &count)]
-                .name,
-            links->topology->devices[*nv_place_devices(transfers->paths, connection->request.to, &count)]
-                .name);
+        uint32_t from = *nv_place_devices(transfers->routes.paths, connection->request.from, &count);
+        uint32_t to = *nv_place_devices(transfers->routes.paths, connection->request.to, &count);
+        nv_text_add(text, "data from %s to %s waits for ", links->topology->devices[from].name,
+                    links->topology->devices[to].name);
         nv_link_name(links->topology,
                      nv_flow_link_member(links, &links->all.items[connection->multipath.silent_link]), text);
         nv_text_add(text, ", which is down\n");
@@ -219,8 +206,8 @@ static void destroy(nv_network *network)
 nv_network *nv_flow_create(const nv_network_config *config)
 {
     static const nv_network_ops ops = {
-        .connect = connect,
-        .send = send,
+        .connect = nv_transfers_connect,
+        .send = nv_transfers_send,
         .set_timer = set_timer,
         .stop = stop,
         .mark = mark,
@@ -234,8 +221,8 @@ nv_network *nv_flow_create(const nv_network_config *config)
         .destroy = destroy,
     };
     flow_network *self = NV_NEW(flow_network, 1);
-    self->network.ops = &ops;
     self->marked_ps = -1;
     nv_transfers_init(&self->transfers, config);
-    return &self->network;
+    self->transfers.network.ops = &ops;
+    return &self->transfers.network;
 }

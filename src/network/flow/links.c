@@ -15,11 +15,9 @@ void nv_flow_links_init(nv_flow_links *links, const nv_topology *topology,
     *links = (nv_flow_links){
         .topology = topology, .model = model, .bundling = nv_bundle_links(topology, conditions, true)};
     uint32_t count = links->bundling.bundles.count;
-    links->conditions = NV_NEW(nv_link_condition, count);
+    links->conditions = nv_copy(conditions, topology->link_count, sizeof *conditions);
     links->index_of = NV_NEW(uint32_t, 2 * (size_t)count);
     memset(links->index_of, 0xff, 2 * (size_t)count * sizeof(uint32_t));
-    for (uint32_t bundle = 0; bundle < count; bundle++)
-        links->conditions[bundle] = conditions[links->bundling.bundles.items[bundle].link];
 }
 
 void nv_flow_links_free(nv_flow_links *links)
@@ -38,7 +36,8 @@ static const nv_link *first_member(const nv_flow_links *links, const nv_flow_lin
 
 static double line_gbs(const nv_flow_links *links, const nv_flow_link *link)
 {
-    return nv_direction_gbs(first_member(links, link)->spec, NV_MAX(links->conditions[link->bundle].lanes, 1),
+    return nv_direction_gbs(first_member(links, link)->spec,
+                            NV_MAX(links->conditions[nv_flow_link_member(links, link)].lanes, 1),
                             link->direction);
 }
 
@@ -66,7 +65,7 @@ static void rate_engine(const nv_flow_links *links, nv_flow_link *link, nv_engin
     own->errors = nv_arq_expect(link->error_model, engine, rate_gbs);
     double slowdown = 1 / own->window_share + 1 / own->errors.goodput_share - 1;
     double bundle_gbs = rate_gbs * links->bundling.bundles.items[link->bundle].width;
-    bool up = nv_link_carries(links->conditions[link->bundle].service);
+    bool up = nv_link_carries(links->conditions[nv_flow_link_member(links, link)].service);
     own->payload_gbs = up ? fmax(bundle_gbs / slowdown * payload_bytes / packet_bytes, LEAST_GBS) : 0;
 }
 
@@ -81,7 +80,7 @@ static const nv_flow_link *find_link(const nv_flow_links *links, uint32_t bundle
 static void rate_link(nv_flow_links *links, nv_flow_link *link)
 {
     const nv_link_spec *spec = first_member(links, link)->spec;
-    const nv_link_condition *condition = &links->conditions[link->bundle];
+    const nv_link_condition *condition = &links->conditions[nv_flow_link_member(links, link)];
     link->error_model = nv_error_model_of(&links->error_models, spec, condition);
     for (nv_engine engine = 0; engine < NV_ENGINE_COUNT; engine++)
         rate_engine(links, link, engine);
@@ -164,7 +163,7 @@ void nv_flow_links_change(nv_flow_links *links, uint32_t member, const nv_link_c
         link->past_counters = count_link(links, link);
         memset(link->engines, 0, sizeof link->engines);
     }
-    links->conditions[bundle] = *condition;
+    links->conditions[links->bundling.bundles.items[bundle].link] = *condition;
     for (uint32_t direction = 0; direction < 2; direction++) {
         if (pair[direction] != NV_NONE)
             rate_link(links, &links->all.items[pair[direction]]);

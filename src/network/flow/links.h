@@ -33,7 +33,7 @@ typedef struct {
     nv_flow_model *model;
     nv_bundling bundling;
     nv_error_models error_models;
-    nv_link_condition *conditions; /* by bundle */
+    nv_link_condition *conditions; /* by member; a bundle's is its first member's */
     uint32_t *index_of;            /* by bundle and direction; NV_NONE until a route takes it */
     NV_ARRAY(nv_flow_link) all;
 } nv_flow_links;

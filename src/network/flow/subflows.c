@@ -60,7 +60,7 @@ static void survey(nv_subflows *subflows, uint32_t step) // NOLINT(misc-no-recur
         survey(subflows, hop->next_step);
         branch.merge_step = common_step(subflows, branch.merge_step, hop->next_step);
         uint32_t link = link_of_hop(subflows, *hop);
-        if (!nv_link_carries(subflows->links->conditions[subflows->links->all.items[link].bundle].service))
+        if (subflows->links->all.items[link].engines[NV_ENGINE_COPY].payload_gbs == 0)
             branch.silent_link = link;
         else if (branch.silent_link == NV_NONE && hop->next_step != NV_NONE)
             branch.silent_link = subflows->branches.items[hop->next_step].silent_link;

@@ -3,7 +3,7 @@
 
 void nv_transfers_init(nv_transfers *transfers, const nv_network_config *config)
 {
-    *transfers = (nv_transfers){.paths = config->paths, .model = nv_flow_model_create(), .epoch = 1};
+    *transfers = (nv_transfers){.model = nv_flow_model_create(), .epoch = 1};
     nv_flow_links_init(&transfers->links, nv_paths_topology(config->paths), config->conditions,
                        transfers->model);
     transfers->routes = nv_routes_create(config->paths, &transfers->links.bundling, config->seed);
@@ -28,18 +28,13 @@ void nv_transfers_free(nv_transfers *transfers)
 static bool find_route(nv_transfers *transfers, uint32_t index, nv_error *error)
 {
     nv_flow_connection *connection = &transfers->connections.items[index];
-    nv_route route;
-    if (!nv_routes_find(&transfers->routes, &connection->request, index, &route, error))
-        return false;
-    connection->step = route.step;
-    connection->flow_hash = route.flow_hash;
-    connection->latency_ps = route.latency_ps;
-    return true;
+    return nv_routes_find(&transfers->routes, &connection->request, index, &connection->route, error);
 }
 
-bool nv_transfers_connect(nv_transfers *transfers, const nv_path_request *request, nv_engine engine,
+bool nv_transfers_connect(nv_network *network, const nv_path_request *request, nv_engine engine,
                           uint32_t *connection, nv_error *error)
 {
+    nv_transfers *transfers = (nv_transfers *)network;
     *connection = transfers->connections.count;
     NV_PUSH(transfers->connections,
             (nv_flow_connection){.request = *request, .engine = engine, .first_message = NV_NONE});
@@ -49,8 +44,9 @@ bool nv_transfers_connect(nv_transfers *transfers, const nv_path_request *reques
     return false;
 }
 
-void nv_transfers_send(nv_transfers *transfers, uint32_t connection, const nv_message *message)
+void nv_transfers_send(nv_network *network, uint32_t connection, const nv_message *message)
 {
+    nv_transfers *transfers = (nv_transfers *)network;
     uint32_t added = NV_POOL_ADD(transfers->messages, (nv_queued_message){*message, NV_NONE});
     transfers->sent_bytes += (double)message->size_bytes;
 
@@ -128,7 +124,8 @@ static void complete_message(nv_transfers *transfers, uint32_t index, int64_t no
     nv_queued_message *queued = &transfers->messages.items[done];
     if (queued->message.tell_sent)
         NV_HEAP_PUSH(transfers->notices, now_ps, (nv_due_notice){NV_NOTICE_SENT, queued->message.tag});
-    connection->last_delivery_ps = NV_MAX(connection->last_delivery_ps, now_ps + connection->latency_ps);
+    connection->last_delivery_ps =
+        NV_MAX(connection->last_delivery_ps, now_ps + connection->route.latency_ps);
     NV_HEAP_PUSH(transfers->notices, connection->last_delivery_ps,
                  (nv_due_notice){NV_NOTICE_DELIVERED, queued->message.tag});
     connection->first_message = queued->next;
@@ -144,8 +141,8 @@ bool nv_transfers_launch(nv_transfers *transfers, int64_t now_ps, nv_error *erro
         uint32_t index = transfers->ready.items[i];
         nv_flow_connection *connection = &transfers->connections.items[index];
         if (connection->multipath_epoch != transfers->epoch) {
-            connection->multipath = nv_subflows_split(&transfers->subflows, connection->step,
-                                                      connection->engine, connection->flow_hash);
+            connection->multipath = nv_subflows_split(&transfers->subflows, connection->route.step,
+                                                      connection->engine, connection->route.flow_hash);
             connection->multipath_epoch = transfers->epoch;
         }
         if (connection->unsent_share == 0 || connection->multipath.count == 0) {

@@ -19,14 +19,13 @@ typedef struct {
 typedef struct {
     nv_path_request request;
     nv_engine engine;
-    uint32_t step; /* the first of its route */
-    uint64_t flow_hash;
+    nv_route route;
     nv_multipath multipath;
     uint32_t multipath_epoch; /* the multipath is valid if this is the transfers' epoch */
     uint32_t first_message, last_message;
     uint32_t flow_count;
     double unsent_share; /* of the first message: what no flow has carried or is carrying */
-    int64_t latency_ps, last_delivery_ps;
+    int64_t last_delivery_ps;
 } nv_flow_connection;
 
 typedef struct {
@@ -38,7 +37,7 @@ typedef struct {
 } nv_flow;
 
 typedef struct {
-    nv_paths *paths;
+    nv_network network; /* first, so that one converts to the other */
     nv_flow_model *model;
     nv_flow_links links;
     nv_routes routes;
@@ -59,9 +58,10 @@ typedef struct {
 void nv_transfers_init(nv_transfers *transfers, const nv_network_config *config);
 void nv_transfers_free(nv_transfers *transfers);
 
-bool nv_transfers_connect(nv_transfers *transfers, const nv_path_request *request, nv_engine engine,
+/* nv_network_ops.connect and .send. */
+bool nv_transfers_connect(nv_network *network, const nv_path_request *request, nv_engine engine,
                           uint32_t *connection, nv_error *error);
-void nv_transfers_send(nv_transfers *transfers, uint32_t connection, const nv_message *message);
+void nv_transfers_send(nv_network *network, uint32_t connection, const nv_message *message);
 
 /* Starts flows for the ready connections. It fails if nv_flow_links_admit refuses one. */
 bool nv_transfers_launch(nv_transfers *transfers, int64_t now_ps, nv_error *error);

@@ -118,11 +118,6 @@ static bool open_route(platform *made, uint32_t from, uint32_t to)
     return true;
 }
 
-static void close_route(platform *made)
-{
-    nv_text_add(&made->routes, "</route>\n");
-}
-
 /* A route from `gpu` to `to` along the path to `via`, which is `to` or a NIC beside it. */
 static void route_along_path(platform *made, uint32_t gpu, uint32_t via, uint32_t to, bool within_host_only)
 {
@@ -143,7 +138,7 @@ static void route_along_path(platform *made, uint32_t gpu, uint32_t via, uint32_
     }
     if (via != to)
         add_hop(made, NV_TIER_NETWORK, via, to);
-    close_route(made);
+    nv_text_add(&made->routes, "</route>\n");
 }
 
 static void route_pairs(platform *made)
@@ -184,7 +179,7 @@ static void route_neighbours(platform *made)
         bool at_nic = devices[ends[0]].kind == NV_DEVICE_NIC || devices[ends[1]].kind == NV_DEVICE_NIC;
         if (tier != NV_TIER_HOST && !at_nic && open_route(made, ends[0], ends[1])) {
             add_hop(made, tier, ends[0], ends[1]);
-            close_route(made);
+            nv_text_add(&made->routes, "</route>\n");
         }
     }
     for (uint32_t gpu = 0; gpu < made->topology->gpu_count; gpu++)

@@ -32,12 +32,10 @@ static void add_counts(nv_text *out, const cJSON *machine)
 static void add_summary(nv_text *out, const cJSON *machine)
 {
     if (nv_number(machine, "nvlink_domains") > 0) {
-        nv_text_add(out, "%-20s%.0f of %s%.0f GPUs\n", "NVLink domains", nv_number(machine, "nvlink_domains"),
-                    nv_number(machine, "nvlink_domains") * nv_number(machine, "largest_domain_gpus") ==
-                            nv_number(machine, "gpus")
-                        ? ""
-                        : "up to ",
-                    nv_number(machine, "largest_domain_gpus"));
+        double domains = nv_number(machine, "nvlink_domains");
+        double largest = nv_number(machine, "largest_domain_gpus");
+        nv_text_add(out, "%-20s%.0f of %s%.0f GPUs\n", "NVLink domains", domains,
+                    domains * largest == nv_number(machine, "gpus") ? "" : "up to ", largest);
         nv_text_add(out, "%-20s%s\n", "NVLink per GPU",
                     nv_show_gbs(nv_number(machine, "gpu_nvlink_gbs")).text);
     }
