@@ -120,8 +120,7 @@ static bool take_row(void *self, uint32_t task, const nv_text *message, nv_error
     }
     if (!batch->take_row(batch->self, index, &row, error))
         return false;
-    if (batch->progress)
-        batch->progress(batch->self, (double)whole->rows_taken / batch->count);
+    nv_progress_report(batch->progress, (double)whole->rows_taken / batch->count);
     return true;
 }
 
@@ -159,8 +158,7 @@ bool nv_simulate(const nv_topology *topology, const nv_sim_options *options, con
     bool done = read_and_check(topology, options, &self.faults, error);
     if (done && batch->count > 0) {
         self.coverage = (nv_coverage){NV_NEW(uint8_t, self.faults.count), NV_NEW(bool, topology->link_count)};
-        if (batch->progress)
-            batch->progress(batch->self, 0);
+        nv_progress_report(batch->progress, 0);
         nv_tasks engine = {
             .count = 1, .jobs = 1, .self = &self, .work = run_engine, .take_message = take_row};
         done = nv_workers_run(&engine, error);

@@ -3,6 +3,7 @@
 #ifndef NV_SIM_SIMULATE_H
 #define NV_SIM_SIMULATE_H
 
+#include "base/progress.h"
 #include "sim/row.h"
 
 typedef struct {
@@ -25,8 +26,7 @@ typedef struct {
     /* In the caller, in order of index. It owns the row. A job that could not finish is a row with `failed`
      * set. Returning false ends the batch with that error. */
     bool (*take_row)(void *self, uint32_t index, nv_row *row, nv_error *error);
-    /* In the caller, now and then, or NULL. */
-    void (*progress)(void *self, double done_share);
+    nv_progress progress; /* reported in the caller, as rows are taken */
     /* The last row's warnings always name the faults that touched nothing in use in any row. With this they
      * also name such settings, which needs a topology that was loaded. */
     bool warn_of_idle_settings;

@@ -136,17 +136,11 @@ void nv_study_note(const nv_study *study, const char *format, ...)
     free(note);
 }
 
-static void ignore_progress(void *self, double done_share)
-{
-    (void)self;
-    (void)done_share;
-}
-
-nv_progress_hook nv_study_stage(const nv_study *study, const char *label)
+nv_progress nv_study_stage(const nv_study *study, const char *label)
 {
     const nv_console *console = study->console;
     if (!console || !console->progress)
-        return (nv_progress_hook){ignore_progress, NULL};
+        return (nv_progress){0};
     console->begin_stage(console->self, label);
-    return (nv_progress_hook){console->progress, console->self};
+    return (nv_progress){console->progress, console->self, 0, 1};
 }

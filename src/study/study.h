@@ -147,12 +147,8 @@ void nv_study_warn(nv_study *study, const char *format, ...) NV_PRINTF(2);
 void nv_study_warn_all(nv_study *study, const nv_strings *warnings);
 void nv_study_note(const nv_study *study, const char *format, ...) NV_PRINTF(2);
 
-typedef struct {
-    void (*update)(void *self, double done_share);
-    void *self;
-} nv_progress_hook;
-/* Starts a stage of the work, and returns where to report its progress. `update` is never NULL. */
-nv_progress_hook nv_study_stage(const nv_study *study, const char *label);
+/* Starts a stage of the work, and returns where to report its progress. */
+nv_progress nv_study_stage(const nv_study *study, const char *label);
 
 /* ---- Outputs (output.c) ---- */
 
@@ -197,7 +193,7 @@ extern const char *const nv_report_format_names[];
 #define NV_FORMAT_ROW(phrase)                                                                                \
     {                                                                                                        \
         "format", NV_FIELD(choice, nv_study, format),                                                        \
-            .choices = nv_report_format_names, .by_default = "table", .value = "FORMAT", .help = phrase      \
+            .choices = nv_report_format_names, .by_default = "table", .value = "FORMAT", .help = (phrase)    \
     }
 #define NV_FILE_ROW(key, ...)                                                                                \
     {                                                                                                        \

@@ -91,12 +91,6 @@ static bool located(bool parsed, const nv_json *value, nv_error *error)
     return parsed || nv_json_fail_in(value, error);
 }
 
-bool nv_json_flag(const nv_json *value, bool *flag, nv_error *error)
-{
-    return !value ||
-           (is_scalar(value, error) && located(nv_parse_flag(value->text, flag, error), value, error));
-}
-
 bool nv_json_number(const nv_json *value, double min, double max, double *number, nv_error *error)
 {
     double read = 0;

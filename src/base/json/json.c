@@ -4,8 +4,6 @@
 #include "base/json/scan.h"
 #include "base/text/file.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 
 typedef struct {
@@ -198,17 +196,6 @@ bool nv_json_fail_in(const nv_json *value, nv_error *error)
     nv_fail_in(error, "%s", place.chars);
     nv_text_free(&place);
     return false;
-}
-
-bool nv_json_fail(const nv_json *value, nv_error *error, const char *format, ...)
-{
-    char cause[sizeof error->message];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(cause, sizeof cause, format, arguments);
-    va_end(arguments);
-    nv_fail(error, NV_BAD_INPUT, "%s", cause);
-    return nv_json_fail_in(value, error);
 }
 
 void nv_json_add_string(nv_text *text, const char *string)

@@ -62,7 +62,8 @@ const char *nv_json_file(const nv_json *value);
 /* Adds "FILE:LINE: PATH". */
 void nv_json_place(const nv_json *value, nv_text *place);
 /* Fails at a value: with a new message, or with the one already in `error`. */
-bool nv_json_fail(const nv_json *value, nv_error *error, const char *format, ...) NV_PRINTF(3);
+#define nv_json_fail(value, error, ...)                                                                      \
+    (nv_fail(error, NV_BAD_INPUT, __VA_ARGS__), nv_json_fail_in(value, error))
 bool nv_json_fail_in(const nv_json *value, nv_error *error);
 
 /* `object` must be an object whose keys are all in `known`, which ends with NULL. "$schema" and "comment"
@@ -81,7 +82,6 @@ bool nv_json_expect(const nv_json *value, nv_json_type type, nv_error *error);
 bool nv_json_string(const nv_json *value, const char **string, nv_error *error);
 /* The text of a string, number or flag. */
 bool nv_json_scalar(const nv_json *value, const char **text, nv_error *error);
-bool nv_json_flag(const nv_json *value, bool *flag, nv_error *error);
 bool nv_json_number(const nv_json *value, double min, double max, double *number, nv_error *error);
 bool nv_json_count(const nv_json *value, uint32_t min, uint32_t max, uint32_t *count, nv_error *error);
 bool nv_json_count64(const nv_json *value, uint64_t min, uint64_t max, uint64_t *count, nv_error *error);

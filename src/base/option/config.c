@@ -25,17 +25,6 @@ bool nv_config_fail_in(const nv_config *config, const char *key, nv_error *error
     return written ? nv_json_fail_in(written, error) : nv_fail_in(error, "--%s", nv_flag_name(key).text);
 }
 
-bool nv_config_fail(const nv_config *config, const char *key, nv_error *error, const char *format, ...)
-{
-    char message[sizeof error->message];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
-    va_end(arguments);
-    nv_fail(error, NV_BAD_INPUT, "%s", message);
-    return nv_config_fail_in(config, key, error);
-}
-
 bool nv_config_all(const nv_config *config, const char *key, nv_strings *items, nv_error *error)
 {
     const cJSON *found = nv_config_find(config, key);

@@ -25,8 +25,8 @@ nv_shown nv_flag_name(const char *key);
 const cJSON *nv_config_find(const nv_config *config, const char *key);
 
 /* Both are bad input at the key, and return false: with a new message, or the one already in `error`. */
-bool nv_config_fail(const nv_config *config, const char *key, nv_error *error, const char *format, ...)
-    NV_PRINTF(4);
+#define nv_config_fail(config, key, error, ...)                                                              \
+    (nv_fail(error, NV_BAD_INPUT, __VA_ARGS__), nv_config_fail_in(config, key, error))
 bool nv_config_fail_in(const nv_config *config, const char *key, nv_error *error);
 
 /* Adds the key's one value, or its list of values, to `items` as text. */

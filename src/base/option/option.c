@@ -109,7 +109,7 @@ bool nv_options_read(nv_option_table table, const nv_config *config, void *optio
         if ((*group)->finish && !(*group)->finish(options, config, error))
             return false;
     NV_EACH_OPTION (option, table)
-        if (option->applies && is_given(option, config, options) &&
+        if (option->type && option->applies && is_given(option, config, options) &&
             !option->applies(options, config, option->key, error))
             return false;
     return true;

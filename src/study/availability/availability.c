@@ -158,8 +158,7 @@ static bool run_study(const nv_scenario *scenario, nv_damage *damage, nv_availab
         goodputs[run] = nv_job_clock_goodput(&clocks[0]);
         for (int i = 0; i < NV_INTERVAL_POINTS; i++)
             nv_sample_add(&result->intervals[i].goodput, nv_job_clock_goodput(&clocks[1 + i]));
-        if (plan->progress)
-            plan->progress(plan->progress_self, 0.5 * (run + 1) / plan->runs);
+        nv_progress_report(plan->progress, 0.5 * (run + 1) / plan->runs);
     }
     return true;
 }
@@ -211,8 +210,7 @@ static bool run_layers(const nv_scenario *study, nv_damage *damage, const double
         if (!layer->simulated)
             NV_PUSH(result->warnings,
                     nv_format("goodput without %s is left out: %s", nv_layer_names[off], error->message));
-        if (plan->progress)
-            plan->progress(plan->progress_self, 0.5 + 0.5 * (off + 1) / NV_LAYER_COUNT);
+        nv_progress_report(plan->progress, 0.5 + 0.5 * (off + 1) / NV_LAYER_COUNT);
     }
     return true;
 }

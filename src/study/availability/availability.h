@@ -2,6 +2,7 @@
 #ifndef NV_STUDY_AVAILABILITY_AVAILABILITY_H
 #define NV_STUDY_AVAILABILITY_AVAILABILITY_H
 
+#include "base/progress.h"
 #include "base/statistics.h"
 #include "topology/paths/path.h"
 
@@ -55,8 +56,7 @@ typedef struct {
     bool predictive;
     uint32_t replica_gpus;             /* the job shrinks by this many GPUs at a time */
     double comm_shares[NV_TIER_COUNT]; /* of a healthy step, the part that waits for each tier */
-    void (*progress)(void *self, double done_share); /* or NULL */
-    void *progress_self;
+    nv_progress progress;
 } nv_availability_plan;
 
 /* Means over the runs. */

@@ -100,9 +100,7 @@ static bool prepare(nv_study *study, nv_error *error)
 static bool simulate(nv_study *study, nv_error *error)
 {
     availability_study *self = (availability_study *)study;
-    nv_progress_hook progress = nv_study_stage(study, "simulating");
-    self->plan.progress = progress.update;
-    self->plan.progress_self = progress.self;
+    self->plan.progress = nv_study_stage(study, "simulating");
     warn_of_idle_settings(self, &self->warnings);
     nv_availability outcome = {0};
     bool ok = (!study->job_path || measure_job(self, &self->warnings, error)) &&

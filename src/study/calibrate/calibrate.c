@@ -33,7 +33,7 @@ typedef struct {
     uint32_t knob_count, rows;
     bool sparse;
     uint32_t chosen; /* the knobs to move, or 0 for those that the linear model prefers */
-    const nv_progress_hook *progress;
+    nv_progress progress;
     uint32_t trials;
     nv_linear_errors model;
     position best;
@@ -74,15 +74,15 @@ static void rate(const fitter *self, position *at)
 static bool evaluate(fitter *self, position *at, uint64_t rows, nv_error *error)
 {
     nv_calibration *calibration = self->calibration;
-    if (self->progress && self->progress->update)
-        self->progress->update(self->progress->self, 1 - exp(-++self->trials / (2.0 * self->knob_count + 8)));
+    nv_progress_report(self->progress, 1 - exp(-++self->trials / (2.0 * self->knob_count + 8)));
     nv_indices points = {0};
     for (uint32_t row = 0; row < self->rows; row++)
         if (rows >> row & 1)
             NV_PUSH(points, calibration->fitted_points.items[row]);
     nv_change change = change_to(&calibration->knobs, at->values);
     nv_simulated_point simulated[NV_FIT_MAX_ROWS];
-    bool ok = nv_measured_simulate(calibration->measured, &change, &points, simulated, NULL, NULL, error);
+    bool ok = nv_measured_simulate(calibration->measured, &change, &points, simulated, NULL, (nv_progress){0},
+                                   error);
     calibration->simulations += points.count;
     for (uint32_t row = 0, i = 0; ok && row < self->rows; row++) {
         if (rows >> row & 1) {
@@ -278,7 +278,7 @@ static bool simulate_all(nv_calibration *calibration, const nv_change *change, n
         NV_PUSH(points, point);
     calibration->simulations += points.count;
     bool ok = nv_measured_simulate(calibration->measured, change, &points, simulated, &calibration->warnings,
-                                   NULL, error);
+                                   (nv_progress){0}, error);
     free(points.items);
     return ok;
 }
@@ -302,7 +302,7 @@ static void warn_of_knobs(const fitter *self)
     }
 }
 
-static bool fit(nv_calibration *calibration, bool sparse, const nv_progress_hook *progress, nv_error *error)
+static bool fit(nv_calibration *calibration, bool sparse, nv_progress progress, nv_error *error)
 {
     fitter *self = NV_NEW(fitter, 1);
     *self = (fitter){.calibration = calibration,
@@ -336,7 +336,7 @@ static bool fit(nv_calibration *calibration, bool sparse, const nv_progress_hook
     return ok;
 }
 
-bool nv_calibrate(const nv_measured *measured, const nv_strings *paths, const nv_progress_hook *progress,
+bool nv_calibrate(const nv_measured *measured, const nv_strings *paths, nv_progress progress,
                   nv_calibration *calibration, nv_error *error)
 {
     *calibration = (nv_calibration){.measured = measured,

@@ -27,7 +27,7 @@ typedef struct {
 
 /* Fits all the parameters named in `paths` or, if it is empty, as few of the usual ones as will do.
  * `measured` outlives the calibration. Free it whatever the outcome. */
-bool nv_calibrate(const nv_measured *measured, const nv_strings *paths, const nv_progress_hook *progress,
+bool nv_calibrate(const nv_measured *measured, const nv_strings *paths, nv_progress progress,
                   nv_calibration *calibration, nv_error *error);
 void nv_calibration_free(nv_calibration *calibration);
 

@@ -11,8 +11,8 @@ typedef struct {
 static bool calibrate(nv_study *study, nv_error *error)
 {
     calibrate_study *self = (calibrate_study *)study;
-    nv_progress_hook progress = nv_study_stage(study, "calibrate");
-    if (!nv_calibrate(&self->measured, &self->fitted_paths, &progress, &self->calibration, error))
+    if (!nv_calibrate(&self->measured, &self->fitted_paths, nv_study_stage(study, "calibrate"),
+                      &self->calibration, error))
         return false;
     nv_study_warn_all(study, &self->calibration.warnings);
     if (!nv_config_find(study->config, "output"))

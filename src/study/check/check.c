@@ -9,8 +9,18 @@
 #include <math.h>
 #include <string.h>
 
-const char *const nv_point_verdict_names[] = {"same",    "moved", "drifted", "not_a_number",
-                                              "missing", "new",   "failed"};
+typedef enum {
+    POINT_SAME,
+    POINT_MOVED, /* within tolerance; all that follow fail the check */
+    POINT_DRIFTED,
+    POINT_NOT_A_NUMBER,
+    POINT_MISSING, /* from the rerun */
+    POINT_NEW,     /* missing from the baseline */
+    POINT_FAILED,  /* its job could not finish */
+} point_verdict;
+
+static const char *const verdict_names[] = {"same",    "moved", "drifted", "not_a_number",
+                                            "missing", "new",   "failed"};
 
 static bool add_options(nv_saved_result *saved, const nv_config *options, nv_error *error)
 {
@@ -56,7 +66,7 @@ static const nv_command *command_of_format(const char *format)
 
 bool nv_baseline_open(const char *path, const nv_config *options, nv_baseline *baseline, nv_error *error)
 {
-    *baseline = (nv_baseline){.path = nv_strdup(path)};
+    *baseline = (nv_baseline){.path = path};
     nv_saved_result *saved = &baseline->saved;
     if (!nv_saved_result_read(path, saved, error))
         return false;
@@ -84,7 +94,7 @@ static void add_key_field(nv_text *name, const char *field, const cJSON *value)
         nv_text_add(name, " %s", strcmp(field, "gpus") == 0 ? "GPUs" : field);
 }
 
-static nv_checked_point name_point(const nv_command *kind, const cJSON *row)
+static void name_point(const nv_command *kind, const cJSON *row, cJSON *point)
 {
     const char *const *field = kind->key_fields;
     const char *curve = field && *field ? cJSON_GetStringValue(nv_member(row, *field)) : NULL;
@@ -93,51 +103,54 @@ static nv_checked_point name_point(const nv_command *kind, const cJSON *row)
         nv_text_add(&name, "%s", name.length > 0 ? ", " : "");
         add_key_field(&name, *field, nv_member(row, *field));
     }
-    return (nv_checked_point){.curve = nv_strdup(curve ? curve : kind->name),
-                              .name = name.chars ? name.chars : nv_strdup("result")};
+    cJSON_AddStringToObject(point, "curve", curve ? curve : kind->name);
+    cJSON_AddStringToObject(point, "point", name.chars ? name.chars : "result");
+    nv_text_free(&name);
 }
 
-static nv_point_verdict judge(double saved, double now, double tolerance)
+static point_verdict judge(double saved, double now, double tolerance)
 {
     if (isnan(saved) || isnan(now))
-        return NV_POINT_NOT_A_NUMBER;
+        return POINT_NOT_A_NUMBER;
     if (now == saved)
-        return NV_POINT_SAME;
-    return fabs(now - saved) <= tolerance * fabs(saved) ? NV_POINT_MOVED : NV_POINT_DRIFTED;
+        return POINT_SAME;
+    return fabs(now - saved) <= tolerance * fabs(saved) ? POINT_MOVED : POINT_DRIFTED;
 }
 
-/* Either row may be NULL. */
-static nv_checked_point compare_rows(const nv_command *kind, const cJSON *saved_row, const cJSON *new_row,
-                                     double tolerance)
+/* Fills `point` from the first of the metrics that fared worst. Either row may be NULL. */
+static void compare_rows(nv_baseline *baseline, const cJSON *saved_row, const cJSON *new_row,
+                         double tolerance, cJSON *point)
 {
-    nv_checked_point point = name_point(kind, saved_row ? saved_row : new_row);
-    for (const char *const *metric = kind->metric_fields; *metric; metric++) {
-        const cJSON *saved = nv_member(saved_row, *metric);
-        const cJSON *now = nv_member(new_row, *metric);
-        nv_point_verdict verdict = judge(cJSON_GetNumberValue(saved), cJSON_GetNumberValue(now), tolerance);
-        if (point.metric && (verdict <= point.verdict || (!saved && !now)))
-            continue;
-        point.metric = *metric;
-        point.verdict = verdict;
-        point.saved = cJSON_GetNumberValue(saved);
-        point.now = cJSON_GetNumberValue(now);
+    const char *worst = baseline->kind->metric_fields[0];
+    point_verdict verdict = judge(nv_number(saved_row, worst), nv_number(new_row, worst), tolerance);
+    for (const char *const *metric = baseline->kind->metric_fields; *metric; metric++) {
+        point_verdict other = judge(nv_number(saved_row, *metric), nv_number(new_row, *metric), tolerance);
+        if (other > verdict && (nv_member(saved_row, *metric) || nv_member(new_row, *metric))) {
+            worst = *metric;
+            verdict = other;
+        }
     }
-    point.change = point.verdict == NV_POINT_SAME ? 0 : (point.now - point.saved) / fabs(point.saved);
+    double saved = nv_number(saved_row, worst), now = nv_number(new_row, worst);
+    double change = verdict == POINT_SAME ? 0 : (now - saved) / fabs(saved);
     if (nv_row_has_failed(new_row))
-        point.verdict = NV_POINT_FAILED;
+        verdict = POINT_FAILED;
     else if (!saved_row || !new_row)
-        point.verdict = saved_row ? NV_POINT_MISSING : NV_POINT_NEW;
-    return point;
-}
+        verdict = saved_row ? POINT_MISSING : POINT_NEW;
+    baseline->point_count++;
+    baseline->failed_count += verdict > POINT_MOVED;
 
-static void add_point(nv_baseline *baseline, nv_checked_point point)
-{
-    baseline->failed_count += nv_point_fails(&point);
-    NV_PUSH(baseline->points, point);
+    cJSON_AddStringToObject(point, "baseline", baseline->path);
+    name_point(baseline->kind, saved_row ? saved_row : new_row, point);
+    cJSON_AddStringToObject(point, "metric", worst);
+    nv_report_add_figure(point, "saved", saved);
+    nv_report_add_figure(point, "now", now);
+    nv_report_add_rounded(point, "change_pct", 100 * change, 6);
+    cJSON_AddStringToObject(point, "verdict", verdict_names[verdict]);
+    cJSON_AddStringToObject(point, "status", verdict > POINT_MOVED ? "failed" : "ok");
 }
 
 static void compare_all(nv_baseline *baseline, const cJSON *saved_rows, const cJSON *new_rows,
-                        double tolerance)
+                        double tolerance, cJSON *points)
 {
     const nv_command *kind = baseline->kind;
     NV_ARRAY(const cJSON *) unmatched = {0};
@@ -153,20 +166,20 @@ static void compare_all(nv_baseline *baseline, const cJSON *saved_rows, const cJ
     for (const cJSON *row = saved_rows->child; row; row = row->next) {
         uint32_t place = nv_map_get(&places, nv_row_identity(kind, row, &identities, &seen));
         bool found = place < unmatched.count;
-        add_point(baseline, compare_rows(kind, row, found ? unmatched.items[place] : NULL, tolerance));
+        compare_rows(baseline, row, found ? unmatched.items[place] : NULL, tolerance, nv_add_row(points));
         if (found)
             unmatched.items[place] = NULL;
     }
     for (uint32_t i = 0; i < unmatched.count; i++)
         if (unmatched.items[i])
-            add_point(baseline, compare_rows(kind, NULL, unmatched.items[i], tolerance));
+            compare_rows(baseline, NULL, unmatched.items[i], tolerance, nv_add_row(points));
     nv_map_free(&seen);
     nv_map_free(&places);
     nv_interner_free(&identities);
     free(unmatched.items);
 }
 
-bool nv_baseline_check(nv_baseline *baseline, double tolerance, nv_error *error)
+bool nv_baseline_check(nv_baseline *baseline, double tolerance, cJSON *points, nv_error *error)
 {
     baseline->rerun = nv_command_repeat(baseline->kind, &baseline->saved.config, &baseline->warnings, error);
     if (!baseline->rerun && error->status != NV_JOB_FAILED)
@@ -176,7 +189,7 @@ bool nv_baseline_check(nv_baseline *baseline, double tolerance, nv_error *error)
     cJSON *new_rows = nv_result_rows(baseline->rerun, baseline->kind->rows);
     const char *failure = baseline->rerun ? nv_rows_failure(new_rows) : error->message;
     baseline->failure = failure ? nv_strdup(failure) : NULL;
-    compare_all(baseline, saved_rows, new_rows, tolerance);
+    compare_all(baseline, saved_rows, new_rows, tolerance, points);
     cJSON_Delete(saved_rows);
     cJSON_Delete(new_rows);
     return true;
@@ -193,15 +206,8 @@ bool nv_baseline_update(const nv_baseline *baseline, nv_error *error)
 
 void nv_baseline_free(nv_baseline *baseline)
 {
-    for (uint32_t i = 0; i < baseline->points.count; i++) {
-        free(baseline->points.items[i].curve);
-        free(baseline->points.items[i].name);
-    }
-    free(baseline->points.items);
-    free(baseline->path);
     free(baseline->failure);
     cJSON_Delete(baseline->rerun);
     nv_saved_result_free(&baseline->saved);
     nv_strings_free(&baseline->warnings);
-    *baseline = (nv_baseline){0};
 }

@@ -13,21 +13,6 @@ typedef struct {
     uint32_t count; /* of those opened */
 } checks;
 
-static cJSON *point_json(const nv_baseline *baseline, const nv_checked_point *point)
-{
-    cJSON *json = cJSON_CreateObject();
-    cJSON_AddStringToObject(json, "baseline", baseline->path);
-    cJSON_AddStringToObject(json, "curve", point->curve);
-    cJSON_AddStringToObject(json, "point", point->name);
-    cJSON_AddStringToObject(json, "metric", point->metric);
-    nv_report_add_figure(json, "saved", point->saved);
-    nv_report_add_figure(json, "now", point->now);
-    nv_report_add_rounded(json, "change_pct", 100 * point->change, 6);
-    cJSON_AddStringToObject(json, "verdict", nv_point_verdict_names[point->verdict]);
-    cJSON_AddStringToObject(json, "status", nv_point_fails(point) ? "failed" : "ok");
-    return json;
-}
-
 static void add_counts(cJSON *json, uint32_t points, uint32_t failed_points)
 {
     cJSON_AddStringToObject(json, "status", failed_points > 0 ? "failed" : "ok");
@@ -35,23 +20,20 @@ static void add_counts(cJSON *json, uint32_t points, uint32_t failed_points)
     cJSON_AddNumberToObject(json, "failed_points", failed_points);
 }
 
-static cJSON *check_json(const checks *all)
+/* Takes `results`. */
+static cJSON *check_json(const checks *all, cJSON *results)
 {
     cJSON *baselines = cJSON_CreateArray();
-    cJSON *results = cJSON_CreateArray();
     uint32_t points = 0;
     uint32_t failed_points = 0;
     for (const nv_baseline *baseline = all->baselines; baseline < all->baselines + all->count; baseline++) {
-        cJSON *json = cJSON_CreateObject();
+        cJSON *json = nv_add_row(baselines);
         cJSON_AddStringToObject(json, "baseline", baseline->path);
-        add_counts(json, baseline->points.count, baseline->failed_count);
+        add_counts(json, baseline->point_count, baseline->failed_count);
         cJSON_AddBoolToObject(json, "updated", all->update && !baseline->failure);
         if (baseline->failure)
             cJSON_AddStringToObject(json, "error", baseline->failure);
-        cJSON_AddItemToArray(baselines, json);
-        for (uint32_t i = 0; i < baseline->points.count; i++)
-            cJSON_AddItemToArray(results, point_json(baseline, &baseline->points.items[i]));
-        points += baseline->points.count;
+        points += baseline->point_count;
         failed_points += baseline->failed_count;
     }
     cJSON *check = nv_report_create("nvsim-check");
@@ -94,19 +76,20 @@ static bool conclude(const checks *all, nv_error *error)
 static bool rerun_all(nv_study *study, nv_error *error)
 {
     checks *all = (checks *)study;
-    nv_progress_hook progress = nv_study_stage(study, "checking");
-    for (uint32_t i = 0; i < all->count; i++) {
+    nv_progress progress = nv_study_stage(study, "checking");
+    cJSON *points = cJSON_CreateArray();
+    bool ok = true;
+    for (uint32_t i = 0; ok && i < all->count; i++) {
         nv_baseline *baseline = &all->baselines[i];
-        progress.update(progress.self, (double)i / all->count);
-        bool ok = nv_baseline_check(baseline, all->tolerance, error);
+        nv_progress_report(progress, (double)i / all->count);
+        ok = nv_baseline_check(baseline, all->tolerance, points, error);
         for (uint32_t w = 0; w < baseline->warnings.count; w++)
             nv_study_warn(study, "%s: %s", baseline->path, baseline->warnings.items[w]);
-        if (!ok || (all->update && !baseline->failure && !nv_baseline_update(baseline, error)))
-            return false;
+        ok = ok && (!all->update || baseline->failure || nv_baseline_update(baseline, error));
     }
-    study->document = check_json(all);
+    study->document = check_json(all, points);
     (void)conclude(all, &study->outcome);
-    return true;
+    return ok;
 }
 
 static void write_table(nv_study *study, nv_text *table)

@@ -3,14 +3,10 @@
 
 #include "report/escape.h"
 #include "report/fields.h"
+#include "study/rows.h"
 
 #include <math.h>
 #include <string.h>
-
-static bool has_failed(const cJSON *object)
-{
-    return strcmp(nv_string(object, "status"), "failed") == 0;
-}
 
 static const char *reason_of(const cJSON *point)
 {
@@ -57,7 +53,7 @@ static const cJSON *add_baseline(const cJSON *check, const cJSON *baseline, cons
     }
 
     bool updated = cJSON_IsTrue(nv_member(baseline, "updated"));
-    nv_text_add(text, "%-8s", updated ? "UPDATED" : has_failed(baseline) ? "FAIL" : "PASS");
+    nv_text_add(text, "%-8s", updated ? "UPDATED" : nv_row_has_failed(baseline) ? "FAIL" : "PASS");
     nv_add_printable(text, nv_string(baseline, "baseline"));
     nv_text_add(text, ": %d point%s, ", count, count == 1 ? "" : "s");
     if (moved->child)
@@ -119,7 +115,7 @@ static void add_case(const cJSON *baseline, const cJSON *point, nv_text *xml)
     add_attribute(xml, "classname", nv_string(baseline, "baseline"));
     add_attribute(xml, "name", name);
     free(name);
-    if (!has_failed(point)) {
+    if (!nv_row_has_failed(point)) {
         nv_text_add(xml, "/>\n");
         return;
     }

@@ -11,11 +11,10 @@ typedef struct {
 static bool compare(nv_study *study, nv_error *error)
 {
     compare_study *self = (compare_study *)study;
-    nv_progress_hook progress = nv_study_stage(study, "compare");
-    bool ok = nv_compare(&self->measured, &progress, &self->comparison, error);
+    bool ok = nv_compare(&self->measured, nv_study_stage(study, "compare"), &self->comparison, error);
     nv_study_warn_all(study, &self->comparison.warnings);
-    progress = nv_study_stage(study, "explain");
-    if (!ok || (!self->no_explanations && !nv_diagnose(&self->comparison, &progress, error)))
+    if (!ok ||
+        (!self->no_explanations && !nv_diagnose(&self->comparison, nv_study_stage(study, "explain"), error)))
         return false;
     study->document = nv_comparison_json(&self->comparison);
     if (nv_config_find(study->config, "tolerance"))

@@ -30,8 +30,7 @@ static void warn_of_one_launching_thread(nv_comparison *comparison)
     }
 }
 
-bool nv_compare(const nv_measured *measured, const nv_progress_hook *progress, nv_comparison *comparison,
-                nv_error *error)
+bool nv_compare(const nv_measured *measured, nv_progress progress, nv_comparison *comparison, nv_error *error)
 {
     *comparison = (nv_comparison){.measured = measured,
                                   .simulated = NV_NEW(nv_simulated_point, measured->points.count)};

@@ -29,12 +29,12 @@ typedef struct {
 } nv_comparison;
 
 /* `measured` outlives the comparison. Free it whatever the outcome. */
-bool nv_compare(const nv_measured *measured, const nv_progress_hook *progress, nv_comparison *comparison,
+bool nv_compare(const nv_measured *measured, nv_progress progress, nv_comparison *comparison,
                 nv_error *error);
 void nv_comparison_free(nv_comparison *comparison);
 
 /* Fills comparison->diagnosis, by simulating a few large sizes under each plain explanation. */
-bool nv_diagnose(nv_comparison *comparison, const nv_progress_hook *progress, nv_error *error);
+bool nv_diagnose(nv_comparison *comparison, nv_progress progress, nv_error *error);
 
 /* NV_OUT_OF_TOLERANCE, naming the worst row, if any row is further off than `tolerance` (0.05 for 5%). */
 bool nv_comparison_check(const nv_comparison *comparison, double tolerance, nv_error *error);

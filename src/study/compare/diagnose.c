@@ -20,7 +20,7 @@ enum {
 typedef struct {
     nv_comparison *comparison;
     const nv_topology *topology;
-    const nv_progress_hook *progress;
+    nv_progress progress;
     nv_indices probes;
     const nv_device *gpu;
     uint32_t link_kinds;
@@ -94,10 +94,9 @@ static bool try_cause(detective *self, nv_cause *cause)
     if (self->failed)
         return false;
     uint32_t tried = ++self->comparison->diagnosis.tried;
-    if (self->progress && self->progress->update)
-        self->progress->update(self->progress->self, (double)tried / NV_MAX(USUAL_TRIALS, tried + 1));
+    nv_progress_report(self->progress, (double)tried / NV_MAX(USUAL_TRIALS, tried + 1));
     if (!nv_measured_simulate(self->comparison->measured, &cause->change, &self->probes, simulated, NULL,
-                              NULL, &problem)) {
+                              (nv_progress){0}, &problem)) {
         self->failed = problem.status == NV_SYSTEM_ERROR;
         if (self->failed)
             *self->error = problem;
@@ -370,7 +369,7 @@ static void investigate(detective *self)
     drop_outclassed(&self->comparison->diagnosis);
 }
 
-bool nv_diagnose(nv_comparison *comparison, const nv_progress_hook *progress, nv_error *error)
+bool nv_diagnose(nv_comparison *comparison, nv_progress progress, nv_error *error)
 {
     detective self = {.comparison = comparison,
                       .topology = comparison->measured->study.topology,

@@ -73,11 +73,11 @@ typedef struct {
     uint32_t link_kinds; /* a bit for each nv_link_kind that carried data */
 } nv_simulated_point;
 
-/* Simulates the listed points, which ascend, into `simulated`, which has room for as many. `change`,
- * `warnings` and `progress` may be NULL. */
+/* Simulates the listed points, which ascend, into `simulated`, which has room for as many. `change` and
+ * `warnings` may be NULL. */
 bool nv_measured_simulate(const nv_measured *measured, const nv_change *change, const nv_indices *points,
-                          nv_simulated_point *simulated, nv_strings *warnings,
-                          const nv_progress_hook *progress, nv_error *error);
+                          nv_simulated_point *simulated, nv_strings *warnings, nv_progress progress,
+                          nv_error *error);
 
 /* Positive when the simulation is the slower. */
 static inline double nv_error_pct(double simulated_us, double measured_us)

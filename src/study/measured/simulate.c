@@ -1,18 +1,6 @@
 /* Repeats measured points in the simulator. */
 #include "study/measured/measured.h"
 
-typedef struct {
-    const nv_progress_hook *hook;
-    double before, share; /* of all the points: those done, and those of the current curve */
-} partial_progress;
-
-static void pass_progress(void *self, double done_share)
-{
-    const partial_progress *progress = self;
-    if (progress->hook && progress->hook->update)
-        progress->hook->update(progress->hook->self, progress->before + done_share * progress->share);
-}
-
 /* Borrows the curve's GPUs and the faults. Release with free_config. */
 static nv_run_config config_of(const nv_measured_curve *curve, const nv_sim_options *sim)
 {
@@ -61,13 +49,11 @@ static nv_simulated_point summarise(const nv_run_row *row)
     return point;
 }
 
-static bool simulate_curve(const nv_run_config *config, const nv_topology *topology,
-                           partial_progress *progress, nv_simulated_point *simulated, nv_strings *warnings,
-                           nv_error *error)
+static bool simulate_curve(const nv_run_config *config, const nv_topology *topology, nv_progress progress,
+                           nv_simulated_point *simulated, nv_strings *warnings, nv_error *error)
 {
     nv_run *run = nv_run_create(config, topology, error);
-    const nv_run_observer observer = {.self = progress, .progress = pass_progress};
-    bool ok = run && nv_run_execute(run, &observer, error);
+    bool ok = run && nv_run_execute(run, (nv_run_observer){.progress = progress}, error);
     for (uint32_t i = 0; ok && i < run->rows.count; i++)
         simulated[i] = summarise(&run->rows.items[i]);
     for (uint32_t i = 0; ok && warnings && i < run->warnings.count; i++)
@@ -85,8 +71,8 @@ static nv_strings joined(const nv_strings *first, const nv_strings *second)
 }
 
 bool nv_measured_simulate(const nv_measured *measured, const nv_change *change, const nv_indices *points,
-                          nv_simulated_point *simulated, nv_strings *warnings,
-                          const nv_progress_hook *progress, nv_error *error)
+                          nv_simulated_point *simulated, nv_strings *warnings, nv_progress progress,
+                          nv_error *error)
 {
     static const nv_change none;
     change = change ? change : &none;
@@ -104,9 +90,9 @@ bool nv_measured_simulate(const nv_measured *measured, const nv_change *change, 
         for (; end < points->count && measured->points.items[points->items[end]].curve == index; end++)
             NV_PUSH(config.sizes_bytes,
                     size_to_simulate(curve, measured->points.items[points->items[end]].size_bytes));
-        partial_progress part = {progress, (double)first / points->count,
-                                 (double)(end - first) / points->count};
-        ok = simulate_curve(&config, changed ? changed : measured->study.topology, &part, simulated + first,
+        nv_progress part =
+            nv_progress_part(progress, (double)first / points->count, (double)end / points->count);
+        ok = simulate_curve(&config, changed ? changed : measured->study.topology, part, simulated + first,
                             warnings, error);
         free_config(&config);
     }

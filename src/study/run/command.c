@@ -83,12 +83,6 @@ static bool row_done(void *study, const nv_run *run, const nv_run_row *row, nv_e
     return ok;
 }
 
-static void show_progress(void *study, double done_share)
-{
-    const nv_progress_hook *progress = &((nv_run_study *)study)->progress;
-    progress->update(progress->self, done_share);
-}
-
 static bool simulate(nv_study *study, nv_error *error)
 {
     nv_run_study *self = (nv_run_study *)study;
@@ -101,8 +95,8 @@ static bool simulate(nv_study *study, nv_error *error)
     cJSON_AddItemToObject(study->document, "config", nv_study_config(study));
     cJSON_AddArrayToObject(study->document, "results");
 
-    self->progress = nv_study_stage(study, "simulating");
-    if (nv_run_execute(self->run, &(nv_run_observer){self, row_done, show_progress}, error))
+    if (nv_run_execute(self->run, (nv_run_observer){self, row_done, nv_study_stage(study, "simulating")},
+                       error))
         return true;
     /* A job that failed is a result, and is kept. After any other failure, earlier files stay as they are. */
     study->outcome = *error;

@@ -17,7 +17,6 @@ typedef struct {
     nv_text table;     /* the part not yet printed */
     nv_run_page *page; /* or NULL */
     nv_trace *trace;   /* or NULL */
-    nv_progress_hook progress;
 } nv_run_study;
 
 extern const nv_command nv_run_command;
@@ -33,7 +32,7 @@ extern const nv_option_type nv_message_option;     /* uint64_t bytes, up to NV_R
     {                                                                                                        \
         "ngpus", 'g', NV_FIELD(count, owner, member),                                                        \
             .min = 1, .max = NV_MAX_GPU_NUMBER, .saved = NV_SAVED_NEVER,                                     \
-            .excludes = (const char *const[]){"gpus", NULL}, .value = "N", .help = phrase,                   \
+            .excludes = (const char *const[]){"gpus", NULL}, .value = "N", .help = (phrase),                 \
             .hint = "-g takes a count, and --gpus a list"                                                    \
     }
 

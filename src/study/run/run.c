@@ -150,20 +150,14 @@ static bool take_row(void *self, uint32_t index, nv_row *sim, nv_error *error)
     return ok && check_row(row, error);
 }
 
-static void pass_progress(void *self, double done_share)
+bool nv_run_execute(nv_run *run, nv_run_observer observer, nv_error *error)
 {
-    const nv_run_observer *observer = &((execution *)self)->observer;
-    observer->progress(observer->self, done_share);
-}
-
-bool nv_run_execute(nv_run *run, const nv_run_observer *observer, nv_error *error)
-{
-    execution state = {.run = run, .observer = observer ? *observer : (nv_run_observer){0}};
+    execution state = {.run = run, .observer = observer};
     nv_batch batch = {.count = run->planned_rows,
                       .self = &state,
                       .build = build,
                       .take_row = take_row,
                       .warn_of_idle_settings = true,
-                      .progress = state.observer.progress ? pass_progress : NULL};
+                      .progress = observer.progress};
     return nv_simulate(run->topology, &run->config->sim, &batch, error);
 }

@@ -64,7 +64,7 @@ typedef struct {
     /* Called as each row finishes, in order, or NULL. Returning false ends the run with that error.
      * Afterwards the row drops its slices and all but its busiest links, to bound memory. */
     bool (*row_done)(void *self, const nv_run *run, const nv_run_row *row, nv_error *error);
-    void (*progress)(void *self, double done_share); /* or NULL */
+    nv_progress progress;
 } nv_run_observer;
 
 /* Checks everything that can be checked without simulating. `config` and `topology` outlive the run. */
@@ -73,9 +73,9 @@ nv_run *nv_run_create(const nv_run_config *config, const nv_topology *topology, 
 /* The collective that row number `index` asks for. */
 nv_collective nv_run_collective(const nv_run *run, uint32_t index);
 
-/* Simulates every row. `observer` may be NULL. A job that could not finish ends the run as NV_JOB_FAILED,
+/* Simulates every row. A job that could not finish ends the run as NV_JOB_FAILED,
  * and its failed row is the last of those kept. */
-bool nv_run_execute(nv_run *run, const nv_run_observer *observer, nv_error *error);
+bool nv_run_execute(nv_run *run, nv_run_observer observer, nv_error *error);
 
 void nv_run_free(nv_run *run);
 

@@ -48,8 +48,8 @@ static bool prepare(nv_study *study, nv_error *error)
         return false;
     if (study->sim.jobs == 0)
         study->sim.jobs = self->shard.shares_host ? 1 : nv_core_count();
-    nv_progress_hook progress = nv_study_stage(study, "validating");
-    return nv_sweep_validate(&self->sweep, &progress, error) && nv_sweep_folder_open(&self->folder, error);
+    return nv_sweep_validate(&self->sweep, nv_study_stage(study, "validating"), error) &&
+           nv_sweep_folder_open(&self->folder, error);
 }
 
 static bool run_pending(const sweep_study *self, nv_error *error)
@@ -62,8 +62,8 @@ static bool run_pending(const sweep_study *self, nv_error *error)
                       total);
 
     char *label = nv_format("%u points", pending.count);
-    nv_progress_hook progress = nv_study_stage(&self->study, label);
-    ok = ok && nv_sweep_run(&self->folder, &pending, self->study.sim.jobs, &progress, error);
+    ok = ok && nv_sweep_run(&self->folder, &pending, self->study.sim.jobs,
+                            nv_study_stage(&self->study, label), error);
     free(label);
     free(pending.items);
     return ok;
@@ -99,8 +99,7 @@ static bool sweep(nv_study *study, nv_error *error)
                 nv_format("%u point%s in %s/results.csv", total, total == 1 ? "" : "s", path));
     if (!ok || !nv_config_find(study->config, "html"))
         return ok;
-    nv_progress_hook progress = nv_study_stage(study, "explaining");
-    return nv_sweep_find_details(&self->sweep, &progress, &self->details, error);
+    return nv_sweep_find_details(&self->sweep, nv_study_stage(study, "explaining"), &self->details, error);
 }
 
 static void write_table(nv_study *study, nv_text *table)

@@ -46,14 +46,14 @@ static void add_point(const nv_sweep *sweep, uint32_t point, nv_sweep_details *d
     }
     collector state = {details, nv_sweep_point_name(sweep, point)};
     if (run)
-        (void)nv_run_execute(run, &(nv_run_observer){.self = &state, .row_done = add_row}, &ignored);
+        (void)nv_run_execute(run, (nv_run_observer){.self = &state, .row_done = add_row}, &ignored);
     free(state.point_name);
     nv_run_free(run);
     nv_study_free(study);
     cJSON_Delete(values);
 }
 
-bool nv_sweep_find_details(const nv_sweep *sweep, const nv_progress_hook *progress, nv_sweep_details *details,
+bool nv_sweep_find_details(const nv_sweep *sweep, nv_progress progress, nv_sweep_details *details,
                            nv_error *error)
 {
     *details = (nv_sweep_details){0};
@@ -69,7 +69,7 @@ bool nv_sweep_find_details(const nv_sweep *sweep, const nv_progress_hook *progre
         /* The first point shows how many rows one has. */
         if (i == 0)
             count = NV_MIN(distinct, NV_SWEEP_MAX_DETAILS / NV_MAX(details->names.count, 1U));
-        progress->update(progress->self, (i + 1.0) / count);
+        nv_progress_report(progress, (i + 1.0) / count);
     }
     return true;
 }

@@ -12,7 +12,7 @@ enum {
 
 /* Each collective at its largest size and first seed, for as many points as fit, evenly spread. A sweep of
  * another kind than run has none. Free `details` whatever the outcome. */
-bool nv_sweep_find_details(const nv_sweep *sweep, const nv_progress_hook *progress, nv_sweep_details *details,
+bool nv_sweep_find_details(const nv_sweep *sweep, nv_progress progress, nv_sweep_details *details,
                            nv_error *error);
 void nv_sweep_details_free(nv_sweep_details *details);
 

@@ -199,7 +199,7 @@ typedef struct {
     const nv_sweep_folder *folder;
     const nv_indices *points;
     uint32_t jobs_each;
-    const nv_progress_hook *progress;
+    nv_progress progress;
     uint32_t done;
 } execution;
 
@@ -233,7 +233,7 @@ static bool save(void *self, uint32_t task, const nv_text *output, nv_error *err
     char *path = point_path(state->folder, state->points->items[task]);
     bool ok = nv_output_write(path, output, error);
     free(path);
-    state->progress->update(state->progress->self, (double)++state->done / state->points->count);
+    nv_progress_report(state->progress, (double)++state->done / state->points->count);
     return ok;
 }
 
@@ -252,7 +252,7 @@ static bool save_failure(void *self, uint32_t task, nv_error *error)
 }
 
 bool nv_sweep_run(const nv_sweep_folder *folder, const nv_indices *points, uint32_t jobs,
-                  const nv_progress_hook *progress, nv_error *error)
+                  nv_progress progress, nv_error *error)
 {
     if (points->count == 0)
         return true;

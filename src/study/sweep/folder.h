@@ -33,7 +33,7 @@ bool nv_sweep_find_pending(const nv_sweep_folder *folder, nv_shard shard, nv_ind
 
 /* Runs the points on `jobs` processes, and saves each as it finishes or fails. */
 bool nv_sweep_run(const nv_sweep_folder *folder, const nv_indices *points, uint32_t jobs,
-                  const nv_progress_hook *progress, nv_error *error);
+                  nv_progress progress, nv_error *error);
 
 /* How many points have no file yet. */
 uint32_t nv_sweep_count_absent(const nv_sweep_folder *folder);

@@ -61,7 +61,7 @@ static void add_varied(const nv_sweep *sweep, uint32_t point, uint32_t axis_coun
 
 static void add_result(gathering *state, uint32_t point, const cJSON *found)
 {
-    cJSON *row = cJSON_CreateObject();
+    cJSON *row = nv_add_row(state->results);
     cJSON_AddNumberToObject(row, "point", point);
     add_varied(state->sweep, point, state->sweep->axes.count, row);
     for (const cJSON *field = found->child; field; field = field->next)
@@ -70,7 +70,6 @@ static void add_result(gathering *state, uint32_t point, const cJSON *found)
         cJSON_AddStringToObject(row, "status", "ok");
     if (!nv_member(row, "error"))
         cJSON_AddNullToObject(row, "error");
-    cJSON_AddItemToArray(state->results, row);
 }
 
 static group *group_of(gathering *state, uint32_t point, const cJSON *found, nv_map *seen)
@@ -81,7 +80,7 @@ static group *group_of(gathering *state, uint32_t point, const cJSON *found, nv_
     if (place != NV_NONE)
         return &state->groups.items[place];
 
-    cJSON *row = cJSON_CreateObject();
+    cJSON *row = nv_add_row(state->summary);
     add_varied(sweep, point, sweep->axes.count - (sweep->seed_count > 1), row);
     for (const char *const *field = sweep->kind->key_fields; field && *field; field++)
         add_field(sweep, row, nv_member(found, *field));
@@ -121,7 +120,6 @@ static void close_groups(gathering *state)
             add_statistic(seeds->row, metric, "mean", sample->count > 0 ? sample->mean : NAN);
             add_statistic(seeds->row, metric, "ci95", nv_sample_ci95(sample));
         }
-        cJSON_AddItemToArray(state->summary, seeds->row);
         free(seeds->metrics);
     }
     state->groups.count = 0;
@@ -133,12 +131,11 @@ static cJSON *rows_of(const nv_command *kind, const nv_sweep_point *point)
 {
     cJSON *rows = nv_result_rows(point->result, kind->rows);
     if (point->failure && !rows->child) {
-        cJSON *row = cJSON_CreateObject();
+        cJSON *row = nv_add_row(rows);
         for (const char *const *field = kind->key_fields; field && *field; field++)
             cJSON_AddNullToObject(row, *field);
         cJSON_AddStringToObject(row, "status", "failed");
         cJSON_AddStringToObject(row, "error", point->failure);
-        cJSON_AddItemToArray(rows, row);
     }
     return rows;
 }

@@ -224,7 +224,7 @@ static bool validate_point(nv_sweep *sweep, uint32_t point, machine_cache *machi
     return false;
 }
 
-bool nv_sweep_validate(nv_sweep *sweep, const nv_progress_hook *progress, nv_error *error)
+bool nv_sweep_validate(nv_sweep *sweep, nv_progress progress, nv_error *error)
 {
     cJSON *study = nv_sweep_json(sweep);
     sweep->digest = digest_json(digest_text(digest_text(0, NVSIM_VERSION), sweep->kind->name),
@@ -236,7 +236,7 @@ bool nv_sweep_validate(nv_sweep *sweep, const nv_progress_hook *progress, nv_err
     bool ok = true;
     for (uint32_t point = 0; ok && point < sweep->point_count; point++) {
         ok = validate_point(sweep, point, &machine, error);
-        progress->update(progress->self, (point + 1.0) / sweep->point_count);
+        nv_progress_report(progress, (point + 1.0) / sweep->point_count);
     }
     cJSON_Delete(machine.request);
     return ok;

@@ -64,7 +64,7 @@ cJSON *nv_sweep_json(const nv_sweep *sweep);
 bool nv_sweep_merges(const nv_option *option);
 
 /* Validates every point, and takes the digest. */
-bool nv_sweep_validate(nv_sweep *sweep, const nv_progress_hook *progress, nv_error *error);
+bool nv_sweep_validate(nv_sweep *sweep, nv_progress progress, nv_error *error);
 
 /* Whether a point's files still hold what they held when it was validated. */
 bool nv_sweep_check_inputs(const nv_sweep *sweep, uint32_t point, nv_error *error);

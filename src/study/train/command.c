@@ -36,15 +36,13 @@ static void warn_of_idle_settings(const nv_topology *topology, nv_training_step 
 static bool simulate(nv_study *study, nv_error *error)
 {
     train_study *self = (train_study *)study;
-    nv_progress_hook progress = nv_study_stage(study, "simulating");
-    self->options.progress = progress.update;
-    self->options.progress_self = progress.self;
+    self->options.progress = nv_study_stage(study, "simulating");
     nv_layout layout = study->job.layout;
     if (self->rank) {
         if (!nv_rank_layouts(study->topology, &study->job, &self->options, &self->ranking, error))
             return false;
         layout = self->ranking.items[0].layout;
-        self->options.progress = NULL;
+        self->options.progress = (nv_progress){0};
     }
     if (!nv_step_simulate(study->topology, &study->job, layout, &self->options, &self->step, error))
         return false;

@@ -88,8 +88,7 @@ static bool try_layout(void *self, uint32_t index, nv_worker *worker, nv_text *o
 static bool count_done(ranker *state)
 {
     state->done++;
-    if (state->options->progress)
-        state->options->progress(state->options->progress_self, (double)state->done / state->count);
+    nv_progress_report(state->options->progress, (double)state->done / state->count);
     return true;
 }
 

@@ -176,15 +176,6 @@ static bool take_step(void *self, uint32_t index, nv_row *row, nv_error *error)
     return ok;
 }
 
-/* The number of batches is not known ahead, so each counts for half of what is left. */
-static void pass_progress(void *self, double done_share)
-{
-    const job_timer *timer = self;
-    if (timer->options->progress)
-        timer->options->progress(timer->options->progress_self,
-                                 1 - ldexp(1 - done_share / 2, -(int)timer->batches));
-}
-
 static bool simulate(job_timer *timer, nv_batch batch, const nv_strings *faults, nv_error *error)
 {
     nv_sim_options options = timer->options->sim;
@@ -193,7 +184,9 @@ static bool simulate(job_timer *timer, nv_batch batch, const nv_strings *faults,
     options.check = NV_CHECK_OFF;
     options.all_links = true;
     batch.self = timer;
-    batch.progress = pass_progress;
+    /* The number of batches is not known ahead, so each counts for half of what is left. */
+    double left = ldexp(1, -(int)timer->batches);
+    batch.progress = nv_progress_part(timer->options->progress, 1 - left, 1 - left / 2);
     bool ok = batch.count == 0 || nv_simulate(timer->topology, &options, &batch, error);
     timer->batches++;
     return ok;

@@ -12,9 +12,8 @@
 
 typedef struct {
     nv_sim_options sim;
-    bool exhaustive;                                 /* every operation is live */
-    void (*progress)(void *self, double done_share); /* or NULL */
-    void *progress_self;
+    bool exhaustive; /* every operation is live */
+    nv_progress progress;
 } nv_job_options;
 
 /* What one direction of one link carried. */
