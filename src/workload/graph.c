@@ -27,6 +27,7 @@ uint32_t nv_job_graph_add_wave(nv_job_graph *graph, const nv_wave *wave)
         copy.collective.devices = nv_copy(given->devices, device_bytes, 1);
         copy.collective.shares = given->shares ? nv_copy(given->shares, share_bytes, 1) : NULL;
         NV_PUSH(graph->waves, copy);
+        NV_PUSH(graph->first_uses, NV_NONE);
     }
     return number;
 }
@@ -42,6 +43,8 @@ uint32_t nv_job_graph_add_operation(nv_job_graph *graph, nv_operation operation,
         NV_PUSH(graph->dependencies, after[i]);
     }
     operation.dependency_count = graph->dependencies.count - operation.first_dependency;
+    if (operation.wave != NV_NONE && graph->first_uses.items[operation.wave] == NV_NONE)
+        graph->first_uses.items[operation.wave] = graph->operations.count;
     NV_PUSH(graph->operations, operation);
     return graph->operations.count - 1;
 }
@@ -73,6 +76,7 @@ void nv_job_graph_free(nv_job_graph *graph)
     free(graph->waves.items);
     free(graph->operations.items);
     free(graph->dependencies.items);
+    free(graph->first_uses.items);
     nv_interner_free(&graph->wave_keys);
     *graph = (nv_job_graph){0};
 }

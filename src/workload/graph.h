@@ -51,6 +51,7 @@ typedef struct {
     NV_ARRAY(nv_wave) waves;
     NV_ARRAY(nv_operation) operations;
     nv_indices dependencies;
+    nv_indices first_uses; /* by wave: its first operation, or NV_NONE */
     nv_interner wave_keys;
 } nv_job_graph;
 
@@ -66,7 +67,7 @@ uint32_t nv_job_graph_add_barrier(nv_job_graph *graph, uint32_t count);
 void nv_job_graph_free(nv_job_graph *graph);
 
 /* Starts each operation as early as it can, given the duration of each, and returns when the last ends that
- * is not in the background. */
+ * is not in the background. `ends_ps` may be `durations_ps`. */
 int64_t nv_job_graph_schedule(const nv_job_graph *graph, const int64_t *durations_ps, int64_t *ends_ps);
 
 /* Makes a job's operations as they are needed. */

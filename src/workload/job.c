@@ -67,15 +67,12 @@ static const char *const list_keys[] = {"format", "version", "name", "descriptio
 typedef struct {
     const nv_topology *topology;
     nv_job *job;
-    nv_strings given; /* the paths that have a value */
+    nv_interner given; /* the paths that have a value */
 } job_reader;
 
 static bool was_given(const job_reader *reader, const char *path)
 {
-    for (uint32_t i = 0; i < reader->given.count; i++)
-        if (strcmp(reader->given.items[i], path) == 0)
-            return true;
-    return false;
+    return nv_intern_find(&reader->given, path, strlen(path)) != NV_NONE;
 }
 
 /* The axes named come first, and the others keep their usual order. */
@@ -116,7 +113,7 @@ static bool fail_unknown_path(const char *path, nv_error *error)
 
 static bool set_field(job_reader *reader, const char *path, const char *text, nv_error *error)
 {
-    nv_strings_add(&reader->given, path);
+    nv_intern(&reader->given, path, strlen(path));
     if (strcmp(path, "placement.order") == 0)
         return read_order(text, reader->job, error);
     if (strcmp(path, "placement.gpus") == 0)
@@ -246,7 +243,7 @@ bool nv_job_load(const char *path, const nv_strings *settings, const nv_topology
     nv_json *root = nv_json_read(path, error);
     bool ok = root && read_job(root, settings, &reader, error);
     nv_json_free(root);
-    nv_strings_free(&reader.given);
+    nv_interner_free(&reader.given);
     return ok;
 }
 

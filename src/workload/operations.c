@@ -34,8 +34,8 @@ typedef struct {
 typedef struct {
     const nv_topology *topology;
     nv_job *job;
-    entry *entries; /* in the file's order */
-    entry **by_name;
+    entry *entries;    /* in the file's order */
+    nv_interner names; /* numbered as the entries are */
     uint32_t count;
     uint64_t ranks;
 } list_reader;
@@ -183,24 +183,12 @@ static bool read_entry(list_reader *reader, const nv_json *source, entry *item, 
            nv_json_time(compute, &item->operation.duration_ps, error);
 }
 
-static int compare_names(const void *first, const void *second)
+static bool claim_name(list_reader *reader, const entry *item, nv_error *error)
 {
-    return strcmp((*(entry *const *)first)->name, (*(entry *const *)second)->name);
-}
-
-static bool index_names(list_reader *reader, nv_error *error)
-{
-    for (uint32_t i = 0; i < reader->count; i++)
-        reader->by_name[i] = &reader->entries[i];
-    qsort(reader->by_name, reader->count, sizeof *reader->by_name, compare_names);
-    for (uint32_t i = 1; i < reader->count; i++) {
-        const entry *a = reader->by_name[i - 1], *b = reader->by_name[i];
-        if (strcmp(a->name, b->name) == 0)
-            return nv_json_fail(NV_MAX(a, b)->source, error,
-                                "the name '%s' is taken, on line %u; choose another", a->name,
-                                NV_MIN(a, b)->source->line);
-    }
-    return true;
+    const entry *first = &reader->entries[nv_intern(&reader->names, item->name, strlen(item->name))];
+    return first == item ||
+           nv_json_fail(item->source, error, "the name '%s' is taken, on line %u; choose another", item->name,
+                        first->source->line);
 }
 
 static bool fail_unknown_operation(const list_reader *reader, const nv_json *value, nv_error *error)
@@ -219,13 +207,13 @@ static bool link_entry(const list_reader *reader, entry *item, nv_error *error)
     bool is_list = after && after->type == NV_JSON_ARRAY;
     for (uint32_t i = 0; after && i < (is_list ? after->count : 1); i++) {
         const nv_json *value = is_list ? &after->items[i] : after;
-        entry wanted = {0}, *key = &wanted;
-        if (!nv_json_string(value, &wanted.name, error))
+        const char *name = NULL;
+        if (!nv_json_string(value, &name, error))
             return false;
-        entry **found = bsearch(&key, reader->by_name, reader->count, sizeof *found, compare_names);
-        if (!found)
+        uint32_t found = nv_intern_find(&reader->names, name, strlen(name));
+        if (found == NV_NONE)
             return fail_unknown_operation(reader, value, error);
-        NV_PUSH(item->after, (uint32_t)(*found - reader->entries));
+        NV_PUSH(item->after, found);
     }
     return true;
 }
@@ -279,12 +267,11 @@ bool nv_job_read_operations(const nv_json *list, const nv_topology *topology, nv
         return nv_json_fail(list, error, "it has %u operations; list from 1 to %d", list->count,
                             MAX_OPERATIONS);
 
-    list_reader reader = {topology,    job, NV_NEW(entry, list->count), NV_NEW(entry *, list->count),
-                          list->count, 0};
+    list_reader reader = {topology, job, NV_NEW(entry, list->count), .count = list->count};
     bool ok = true;
     for (uint32_t i = 0; ok && i < reader.count; i++)
-        ok = read_entry(&reader, &list->items[i], &reader.entries[i], error);
-    ok = ok && index_names(&reader, error);
+        ok = read_entry(&reader, &list->items[i], &reader.entries[i], error) &&
+             claim_name(&reader, &reader.entries[i], error);
     for (uint32_t i = 0; ok && i < reader.count; i++)
         ok = link_entry(&reader, &reader.entries[i], error);
     for (uint32_t i = 0; ok && i < reader.count; i++)
@@ -293,6 +280,6 @@ bool nv_job_read_operations(const nv_json *list, const nv_topology *topology, nv
     for (uint32_t i = 0; i < reader.count; i++)
         free(reader.entries[i].after.items);
     free(reader.entries);
-    free(reader.by_name);
+    nv_interner_free(&reader.names);
     return ok;
 }

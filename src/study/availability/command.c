@@ -54,18 +54,18 @@ static bool measure_job(availability_study *self, nv_strings *warnings, nv_error
     nv_training_step step;
     bool ok = nv_step_simulate(self->study.topology, job, job->layout, &options, &step, error);
     for (nv_tier tier = 0; ok && tier < NV_TIER_COUNT; tier++) {
-        bool *on_tier = NV_NEW(bool, step.graph->waves.count);
+        int64_t *limits_ps = NV_NEW(int64_t, step.graph->waves.count);
         for (uint32_t wave = 0; wave < step.graph->waves.count; wave++)
-            on_tier[wave] = step.timing.choices[wave].tier == tier;
+            limits_ps[wave] = step.timing.choices[wave].tier == tier ? 0 : NV_NEVER;
         self->plan.comm_shares[tier] =
-            1 - (double)nv_step_without_waves(&step, on_tier) / (double)NV_MAX(step.timing.step_ps, 1);
-        free(on_tier);
+            1 - (double)nv_step_with_limits(&step, limits_ps) / (double)NV_MAX(step.timing.step_ps, 1);
+        free(limits_ps);
     }
     self->mfu = step.mfu;
     if (self->job_gives_checkpoint_cost)
         self->plan.checkpoint_cost_s = (double)step.checkpoint_ps / NV_SECOND;
-    for (uint32_t i = 0; i < step.warnings.count; i++)
-        nv_strings_add(warnings, step.warnings.items[i]);
+    for (uint32_t i = 0; i < step.timing.warnings.count; i++)
+        nv_strings_add(warnings, step.timing.warnings.items[i]);
     nv_step_free(&step);
     return ok;
 }

@@ -29,7 +29,7 @@ static void warn_of_idle_settings(const nv_topology *topology, nv_training_step 
     bool *used = NV_NEW(bool, topology->link_count);
     for (uint32_t slot = 0; slot < 2 * topology->link_count; slot++)
         used[slot / 2] |= step->timing.loads[slot].busy_ps > 0;
-    nv_topology_idle_settings(topology, used, &step->warnings);
+    nv_topology_idle_settings(topology, used, &step->timing.warnings);
     free(used);
 }
 
@@ -48,7 +48,7 @@ static bool simulate(nv_study *study, nv_error *error)
         return false;
     warn_of_idle_settings(study->topology, &self->step);
     nv_study_warn_all(study, &study->topology->warnings);
-    nv_study_warn_all(study, &self->step.warnings);
+    nv_study_warn_all(study, &self->step.timing.warnings);
 
     study->document = nv_report_create(study->command->format);
     cJSON_AddItemToObject(study->document, "config", nv_study_config(study));

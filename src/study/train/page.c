@@ -148,8 +148,8 @@ void nv_step_write_page(nv_text *html, const cJSON *document, const nv_job *job,
     }
     if (step->checkpoint_ps > 0)
         nv_page_figure(html, "Checkpoint write", "%s", nv_show_time(step->checkpoint_ps).text);
-    for (uint32_t i = 0; i < step->warnings.count; i++)
-        nv_page_warning(html, step->warnings.items[i]);
+    for (uint32_t i = 0; i < step->timing.warnings.count; i++)
+        nv_page_warning(html, step->timing.warnings.items[i]);
     nv_page_paragraph(html, "Compute time is an input. Communication is simulated.");
     draw_time(html, step);
     if (step->built)

@@ -7,45 +7,33 @@
 
 #include <math.h>
 
-/* The step's time with some operations at other durations. It frees `durations_ps`. */
-static int64_t reschedule(const nv_job_graph *graph, int64_t *durations_ps)
+/* The step's time if operations of kinds after `last` took no time, and none took longer than its wave's
+ * entry in `limits_ps`, which may be NULL. */
+static int64_t reschedule(const nv_training_step *step, nv_work last, const int64_t *limits_ps)
 {
-    int64_t *ends_ps = NV_NEW(int64_t, graph->operations.count);
-    int64_t step_ps = nv_job_graph_schedule(graph, durations_ps, ends_ps);
-    free(ends_ps);
-    free(durations_ps);
+    const nv_job_graph *graph = step->graph;
+    int64_t *times_ps = NV_NEW(int64_t, graph->operations.count);
+    for (uint32_t i = 0; i < graph->operations.count; i++) {
+        const nv_operation *operation = &graph->operations.items[i];
+        int64_t limit_ps = limits_ps && operation->wave != NV_NONE ? limits_ps[operation->wave] : NV_NEVER;
+        times_ps[i] = operation->work > last ? 0 : NV_MIN(step->timing.durations_ps[i], limit_ps);
+    }
+    int64_t step_ps = nv_job_graph_schedule(graph, times_ps, times_ps);
+    free(times_ps);
     return step_ps;
 }
 
-static int64_t *copy_durations(const nv_training_step *step)
+int64_t nv_step_with_limits(const nv_training_step *step, const int64_t *limits_ps)
 {
-    return nv_copy(step->timing.durations_ps, step->graph->operations.count, sizeof(int64_t));
-}
-
-int64_t nv_step_without_waves(const nv_training_step *step, const bool *free_waves)
-{
-    int64_t *durations_ps = copy_durations(step);
-    for (uint32_t i = 0; i < step->graph->operations.count; i++) {
-        uint32_t wave = step->graph->operations.items[i].wave;
-        if (wave != NV_NONE && free_waves[wave])
-            durations_ps[i] = 0;
-    }
-    return reschedule(step->graph, durations_ps);
+    return reschedule(step, NV_WORK_COUNT, limits_ps);
 }
 
 static void split_time(nv_training_step *step)
 {
     const nv_job_graph *graph = step->graph;
-    int64_t before_ps = 0;
-    for (nv_work work = 0; work < NV_WORK_COUNT; work++) {
-        int64_t *durations_ps = copy_durations(step);
-        for (uint32_t i = 0; i < graph->operations.count; i++)
-            if (graph->operations.items[i].work > work)
-                durations_ps[i] = 0;
-        int64_t step_ps = reschedule(graph, durations_ps);
-        *(work == NV_WORK_COMPUTE ? &step->compute_ps : &step->exposed_ps[work]) = step_ps - before_ps;
-        before_ps = step_ps;
-    }
+    int64_t before_ps = step->compute_ps = reschedule(step, NV_WORK_COMPUTE, NULL);
+    for (nv_work work = NV_WORK_TENSOR; work < NV_WORK_COUNT; before_ps += step->exposed_ps[work++])
+        step->exposed_ps[work] = reschedule(step, work, NULL) - before_ps;
 
     double busy_ps = 0;
     for (uint32_t i = 0; i < graph->operations.count; i++) {
@@ -97,29 +85,23 @@ double nv_job_gpu_memory_bytes(const nv_topology *topology, const nv_job *job)
     return memory_gb * 1e9;
 }
 
-static void add_warning(nv_training_step *step, char *warning)
-{
-    nv_strings_add_once(&step->warnings, warning);
-    free(warning);
-}
-
 static void warn_of_layout(const nv_topology *topology, const nv_job *job, nv_training_step *step)
 {
     const nv_memory_use *use = &step->memory;
     double capacity_bytes = nv_job_gpu_memory_bytes(topology, job);
     if (use->total_bytes > capacity_bytes)
-        add_warning(
-            step, nv_format("the model does not fit in memory: a GPU needs %.1f GB (weights %.1f + gradients "
-                            "%.1f + optimizer %.1f + activations %.1f) and has %g; split it further, or set "
-                            "parallel.shard_optimizer or compute.recompute",
-                            use->total_bytes / 1e9, use->weights_bytes / 1e9, use->gradients_bytes / 1e9,
-                            use->optimizer_bytes / 1e9, use->activations_bytes / 1e9, capacity_bytes / 1e9));
+        NV_PUSH(step->timing.warnings,
+                nv_format("the model does not fit in memory: a GPU needs %.1f GB (weights %.1f + gradients "
+                          "%.1f + optimizer %.1f + activations %.1f) and has %g; split it further, or set "
+                          "parallel.shard_optimizer or compute.recompute",
+                          use->total_bytes / 1e9, use->weights_bytes / 1e9, use->gradients_bytes / 1e9,
+                          use->optimizer_bytes / 1e9, use->activations_bytes / 1e9, capacity_bytes / 1e9));
     if (job->model.expert_skew > 0 && step->layout.expert == 1)
-        nv_strings_add(&step->warnings, "model.expert_skew has no effect while parallel.expert is 1");
+        nv_strings_add(&step->timing.warnings, "model.expert_skew has no effect while parallel.expert is 1");
     if (nv_layout_gpus(step->layout) < job->gpus.count)
-        add_warning(
-            step, nv_format("the job uses only the first %u of %u GPUs; set parallel.data to auto to use all",
-                            nv_layout_gpus(step->layout), job->gpus.count));
+        NV_PUSH(step->timing.warnings,
+                nv_format("the job uses only the first %u of %u GPUs; set parallel.data to auto to use all",
+                          nv_layout_gpus(step->layout), job->gpus.count));
 }
 
 static bool leaves_domain(const nv_paths *paths, const nv_wave *wave)
@@ -173,7 +155,7 @@ static void describe_leaving(nv_training_step *step, nv_work work, uint32_t oper
             nv_work_names[work]);
     else
         nv_text_add(&text, ", and its GPUs have no NVLink; lower parallel.%s", nv_work_names[work]);
-    add_warning(step, text.chars);
+    NV_PUSH(step->timing.warnings, text.chars);
 }
 
 /* The cost is what the step would save if those collectives took their time inside a domain. */
@@ -183,17 +165,14 @@ static bool warn_of_leaving(const nv_paths *paths, const nv_job_options *options
     const nv_job_graph *graph = step->graph;
     nv_job_graph reference = {0};
     uint32_t *stand_ins = NV_NEW(uint32_t, graph->waves.count), first = NV_NONE;
-    bool *seen = NV_NEW(bool, graph->waves.count), *leaves = NV_NEW(bool, graph->waves.count);
-    for (uint32_t i = 0; i < graph->operations.count; i++) {
-        uint32_t wave = graph->operations.items[i].wave;
-        if (graph->operations.items[i].work != work || seen[wave])
-            continue;
-        seen[wave] = true;
-        leaves[wave] = leaves_domain(paths, &graph->waves.items[wave]);
-        if (leaves[wave]) {
-            stand_ins[wave] = add_wave_in_domain(paths, &graph->waves.items[wave], &reference);
-            first = NV_MIN(first, i);
-        }
+    int64_t *limits_ps = NV_NEW(int64_t, graph->waves.count);
+    for (uint32_t wave = 0; wave < graph->waves.count; wave++) {
+        uint32_t operation = graph->first_uses.items[wave];
+        bool leaves = graph->operations.items[operation].work == work &&
+                      leaves_domain(paths, &graph->waves.items[wave]);
+        stand_ins[wave] = leaves ? add_wave_in_domain(paths, &graph->waves.items[wave], &reference) : NV_NONE;
+        limits_ps[wave] = leaves ? 0 : NV_NEVER;
+        first = leaves ? NV_MIN(first, operation) : first;
     }
 
     nv_job_options healthy = {.sim = options->sim};
@@ -201,22 +180,16 @@ static bool warn_of_leaving(const nv_paths *paths, const nv_job_options *options
     nv_job_timing inside = {0};
     bool ok = first == NV_NONE || nv_job_time(nv_paths_topology(paths), &healthy, &reference, &inside, error);
     if (ok && first != NV_NONE) {
-        int64_t *durations_ps = copy_durations(step);
-        for (uint32_t i = 0; i < graph->operations.count; i++) {
-            uint32_t wave = graph->operations.items[i].wave;
-            if (graph->operations.items[i].work == work && leaves[wave])
-                durations_ps[i] = stand_ins[wave] == NV_NONE
-                                      ? 0
-                                      : NV_MIN(durations_ps[i], inside.alone_ps[stand_ins[wave]]);
-        }
+        for (uint32_t wave = 0; wave < graph->waves.count; wave++)
+            if (stand_ins[wave] != NV_NONE)
+                limits_ps[wave] = inside.alone_ps[stand_ins[wave]];
         describe_leaving(step, work, first, &reference, &inside,
-                         step->timing.step_ps - reschedule(graph, durations_ps));
+                         step->timing.step_ps - nv_step_with_limits(step, limits_ps));
     }
     nv_job_timing_free(&inside);
     nv_job_graph_free(&reference);
     free(stand_ins);
-    free(seen);
-    free(leaves);
+    free(limits_ps);
     return ok;
 }
 
@@ -240,17 +213,13 @@ bool nv_job_check(const nv_topology *topology, const nv_job *job, const nv_job_o
     nv_paths *paths = nv_paths_create(topology);
     nv_traffic *traffic = nv_traffic_create(paths, NV_CHECK_OFF, 0);
     bool ok = build_graph(job, paths, &step, error) && nv_simulate_check(topology, &options->sim, error);
-    bool *seen = NV_NEW(bool, step.graph->waves.count);
-    for (uint32_t i = 0; ok && i < step.graph->operations.count; i++) {
-        const nv_operation *operation = &step.graph->operations.items[i];
-        if (operation->wave == NV_NONE || seen[operation->wave])
-            continue;
-        seen[operation->wave] = true;
-        ok = nv_traffic_add_wave(traffic, &step.graph->waves.items[operation->wave], 1, error) ||
+    for (uint32_t wave = 0; ok && wave < step.graph->waves.count; wave++) {
+        uint32_t i = step.graph->first_uses.items[wave];
+        ok = nv_traffic_add_wave(traffic, &step.graph->waves.items[wave], 1, error) ||
              nv_fail_in(error, step.built ? "%s: %s traffic" : "%s: operation '%s'", job->path,
-                        step.built ? nv_work_names[operation->work] : job->operation_names.items[i]);
+                        step.built ? nv_work_names[step.graph->operations.items[i].work]
+                                   : job->operation_names.items[i]);
     }
-    free(seen);
     nv_traffic_free(traffic);
     nv_paths_free(paths);
     nv_step_free(&step);
@@ -267,8 +236,6 @@ bool nv_step_simulate(const nv_topology *topology, const nv_job *job, nv_layout 
     if (ok) {
         split_time(step);
         sum_tiers(topology, step);
-        for (uint32_t i = 0; i < step->timing.warnings.count; i++)
-            nv_strings_add(&step->warnings, step->timing.warnings.items[i]);
     }
     if (ok && step->built) {
         double peak_flops = job->peak_tflops * nv_layout_gpus(step->layout) * (double)step->timing.step_ps;
@@ -288,6 +255,5 @@ void nv_step_free(nv_training_step *step)
         nv_job_graph_free(step->built);
     free(step->built);
     nv_job_timing_free(&step->timing);
-    nv_strings_free(&step->warnings);
     *step = (nv_training_step){0};
 }

@@ -29,7 +29,6 @@ typedef struct {
     double mfu;
     nv_memory_use memory;
     nv_tier_load tiers[NV_LINK_KIND_COUNT];
-    nv_strings warnings;
 } nv_training_step;
 
 /* Finds whatever can be found wrong with a job without simulating it. */
@@ -43,8 +42,8 @@ void nv_step_free(nv_training_step *step);
 
 int64_t nv_step_exposed_ps(const nv_training_step *step);
 
-/* The step's time if the operations of the waves marked in `free_waves` took none. */
-int64_t nv_step_without_waves(const nv_training_step *step, const bool *free_waves);
+/* The step's time if no operation took longer than its wave's entry in `limits_ps`. */
+int64_t nv_step_with_limits(const nv_training_step *step, const int64_t *limits_ps);
 
 /* The memory of the smallest of the job's GPUs. */
 double nv_job_gpu_memory_bytes(const nv_topology *topology, const nv_job *job);

@@ -55,14 +55,9 @@ double nv_model_step_flops(const nv_model *model)
     return 3 * forward * model->batch / model->micro_batch;
 }
 
-static double activation_bytes(const nv_model *model)
+double nv_model_activation_bytes(const nv_model *model)
 {
     return micro_batch_tokens(model) * model->hidden * nv_dtype_bytes(model->dtype);
-}
-
-uint64_t nv_model_activation_bytes(const nv_model *model)
-{
-    return (uint64_t)activation_bytes(model);
 }
 
 double nv_model_checkpoint_bytes(const nv_model *model)
@@ -127,7 +122,7 @@ static bool fit_batch(const nv_model *model, nv_layout layout, nv_error *error)
 static bool fit_sizes(const nv_job *job, nv_layout layout, nv_error *error)
 {
     const nv_model *model = &job->model;
-    double routed_bytes = activation_bytes(model) * model->experts_per_token;
+    double routed_bytes = nv_model_activation_bytes(model) * model->experts_per_token;
     if (routed_bytes > MAX_MESSAGE_BYTES)
         return nv_fail(error, NV_BAD_INPUT,
                        "a micro-batch of %u x %u tokens x hidden %u makes messages of %.3g bytes, above the "
@@ -165,7 +160,7 @@ static double layer_activation_bytes(const nv_job *job, nv_layout layout)
     double ffn_share = (model->gated_ffn ? 3.0 : 2.0) * model->ffn_hidden / model->hidden;
     double split = (4 + ffn_share * model->experts_per_token) / layout.tensor;
     double whole = job->sequence_parallel ? 5.0 / layout.tensor : 5.0;
-    return activation_bytes(model) * (split + whole);
+    return nv_model_activation_bytes(model) * (split + whole);
 }
 
 /* The first stage is the fullest: it has the embedding, and the most micro-batches in flight. */
@@ -181,7 +176,7 @@ nv_memory_use nv_layout_memory(const nv_job *job, nv_layout layout)
 
     double kept_layers = layers * NV_MIN(layout.pipeline, nv_layout_micro_batches(layout, model));
     double layer_bytes = layer_activation_bytes(job, layout);
-    double input_bytes = activation_bytes(model) / (job->sequence_parallel ? layout.tensor : 1);
+    double input_bytes = nv_model_activation_bytes(model) / (job->sequence_parallel ? layout.tensor : 1);
 
     nv_memory_use use = {
         .weights_bytes = held * nv_dtype_bytes(model->dtype),

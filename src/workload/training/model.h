@@ -27,7 +27,7 @@ nv_model_parts nv_model_flops(const nv_model *model);
 double nv_model_step_flops(const nv_model *model);
 
 /* One micro-batch between two layers. */
-uint64_t nv_model_activation_bytes(const nv_model *model);
+double nv_model_activation_bytes(const nv_model *model);
 /* Weights and optimizer state. */
 double nv_model_checkpoint_bytes(const nv_model *model);
 

@@ -1,35 +1,19 @@
 /* Maps a layout's groups to GPUs, and each GPU to the storage that takes its checkpoint. */
 #include "workload/training/placement.h"
 
-typedef struct {
-    uint32_t size[NV_AXIS_COUNT];
-    uint32_t stride[NV_AXIS_COUNT];
-} rank_grid;
-
-static rank_grid make_grid(const nv_job *job, nv_layout layout)
-{
-    rank_grid grid = {.size = {[NV_AXIS_TENSOR] = layout.tensor,
-                               [NV_AXIS_EXPERT] = layout.expert,
-                               [NV_AXIS_DATA] = layout.data / layout.expert,
-                               [NV_AXIS_PIPELINE] = layout.pipeline}};
-    uint32_t stride = 1;
-    for (int i = 0; i < NV_AXIS_COUNT; i++) {
-        grid.stride[job->order[i]] = stride;
-        stride *= grid.size[job->order[i]];
-    }
-    return grid;
-}
-
 /* Adds, in rising order, the ranks that differ from rank 0 only along `axes`. */
-static void add_offsets(const nv_job *job, const rank_grid *grid, unsigned axes, nv_indices *offsets)
+static void add_offsets(const nv_job *job, nv_layout layout, unsigned axes, nv_indices *offsets)
 {
+    const uint32_t sizes[] = {[NV_AXIS_TENSOR] = layout.tensor,
+                              [NV_AXIS_EXPERT] = layout.expert,
+                              [NV_AXIS_DATA] = layout.data / layout.expert,
+                              [NV_AXIS_PIPELINE] = layout.pipeline};
     NV_PUSH(*offsets, 0);
-    for (int i = 0; i < NV_AXIS_COUNT; i++) {
-        nv_job_axis axis = job->order[i];
+    for (uint32_t i = 0, stride = 1; i < NV_AXIS_COUNT; stride *= sizes[job->order[i++]]) {
         uint32_t inner = offsets->count;
-        for (uint32_t step = 1; (axes & NV_AXIS_BIT(axis)) && step < grid->size[axis]; step++)
+        for (uint32_t step = 1; (axes & NV_AXIS_BIT(job->order[i])) && step < sizes[job->order[i]]; step++)
             for (uint32_t k = 0; k < inner; k++) {
-                uint32_t offset = offsets->items[k] + step * grid->stride[axis];
+                uint32_t offset = offsets->items[k] + step * stride;
                 NV_PUSH(*offsets, offset);
             }
     }
@@ -38,16 +22,17 @@ static void add_offsets(const nv_job *job, const rank_grid *grid, unsigned axes,
 uint32_t nv_place_groups(const nv_job *job, nv_layout layout, uint32_t stage, unsigned axes,
                          nv_indices *devices)
 {
-    rank_grid grid = make_grid(job, layout);
-    nv_indices members = {0}, groups = {0};
-    add_offsets(job, &grid, axes, &members);
-    add_offsets(job, &grid, ~(axes | NV_AXIS_BIT(NV_AXIS_PIPELINE)), &groups);
-    const uint32_t *first = job->gpus.items + stage * grid.stride[NV_AXIS_PIPELINE];
+    nv_indices members = {0}, groups = {0}, stages = {0};
+    add_offsets(job, layout, axes, &members);
+    add_offsets(job, layout, ~(axes | NV_AXIS_BIT(NV_AXIS_PIPELINE)), &groups);
+    add_offsets(job, layout, NV_AXIS_BIT(NV_AXIS_PIPELINE), &stages);
+    const uint32_t *first = job->gpus.items + stages.items[stage];
     for (uint32_t group = 0; group < groups.count; group++)
         for (uint32_t member = 0; member < members.count; member++)
             NV_PUSH(*devices, first[groups.items[group] + members.items[member]]);
     free(members.items);
     free(groups.items);
+    free(stages.items);
     return members.count;
 }
 

@@ -97,7 +97,7 @@ static block_waves tensor_waves(step_builder *builder, uint64_t size_bytes)
 static void prepare_stage(step_builder *builder, uint32_t index)
 {
     const nv_job *job = builder->job;
-    uint64_t whole_bytes = nv_model_activation_bytes(&job->model);
+    uint64_t whole_bytes = (uint64_t)nv_model_activation_bytes(&job->model);
     uint64_t own_bytes = job->sequence_parallel ? whole_bytes / builder->layout.tensor : whole_bytes;
     uint32_t copies = job->model.experts_per_token;
 
