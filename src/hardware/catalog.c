@@ -143,24 +143,19 @@ const nv_json *nv_catalog_preset(const nv_catalog *catalog, const char *group, c
                                  nv_error *error)
 {
     const nv_json *presets = nv_catalog_presets(catalog, group);
-    nv_words names = {0};
+    nv_text names = {0};
     const nv_json *found = NULL;
     NV_JSON_EACH (preset, presets) {
         if (presets->count > 1 && strcmp(preset->key, "default") == 0)
             continue;
-        NV_PUSH(names, preset->key);
+        nv_text_add(&names, "%s%s", names.length > 0 ? ", " : "", preset->key);
         if (is_called(preset, name))
             found = preset;
     }
-    if (!found) {
-        nv_text list = {0};
-        for (uint32_t i = 0; i < names.count; i++)
-            nv_text_add(&list, "%s%s", i > 0 ? ", " : "", names.items[i]);
+    if (!found)
         nv_fail(error, NV_BAD_INPUT, "'%.60s' is not a preset of %s; choose from %s", name, group,
-                nv_text_get(&list));
-        nv_text_free(&list);
-    }
-    free(names.items);
+                nv_text_get(&names));
+    nv_text_free(&names);
     return found;
 }
 

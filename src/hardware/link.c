@@ -165,40 +165,31 @@ static void size_buffers(nv_link_spec *spec, const nv_link_input *inputs, int64_
         spec->ack_timeout_ps = NV_MAX(NV_US, 2 * round_trip_ps);
 }
 
-/* Begins the message with the place that set the first of these fields that was set, or else with the kind.
- */
-static bool blame(const nv_link_spec *spec, const nv_link_input *inputs, const size_t *offsets, size_t count,
-                  nv_error *error)
+/* The place that set the field, or else `otherwise`. */
+static const char *place_of(const nv_link_input *inputs, size_t offset, const char *otherwise)
 {
-    const char *place = NULL;
-    for (size_t i = 0; i < count && !place; i++)
-        place = input_at(inputs, offsets[i]).place;
-    return nv_fail_in(error, "%s", place ? place : nv_link_kind_name(spec->kind));
+    return input_at(inputs, offset).place ? input_at(inputs, offset).place : otherwise;
 }
 
 static bool check(const nv_link_spec *spec, const nv_link_input *inputs, nv_error *error)
 {
+    const char *kind = nv_link_kind_name(spec->kind);
     double packet_bytes = largest_packet_bytes(spec);
-    if ((double)NV_MIN(spec->buffer_bytes, spec->replay_bytes) < packet_bytes) {
-        bool is_buffer = (double)spec->buffer_bytes < packet_bytes;
-        nv_fail(error, NV_BAD_INPUT, "%s cannot hold one packet; make it %.0f or more",
-                is_buffer ? "buffer_bytes" : "replay_bytes", packet_bytes);
-        return blame(spec, inputs, (size_t[]){is_buffer ? AT(spec.buffer_bytes) : AT(spec.replay_bytes)}, 1,
-                     error);
-    }
-    if (spec->ack_timeout_ps < 2 * spec->delay_ps) {
-        nv_fail(error, NV_BAD_INPUT, "ack_timeout (%s) is shorter than the round trip; make it %s or more",
-                nv_show_time(spec->ack_timeout_ps).text, nv_show_exact_time(2 * spec->delay_ps).text);
-        return blame(spec, inputs, (size_t[]){AT(spec.ack_timeout_ps)}, 1, error);
-    }
-    if (spec->ecn.enabled && spec->ecn.min_bytes >= spec->ecn.max_bytes) {
-        nv_fail(error, NV_BAD_INPUT, "ecn_min_bytes (%s) must be below ecn_max_bytes (%s)",
-                nv_show_size(spec->ecn.min_bytes).text, nv_show_size(spec->ecn.max_bytes).text);
-        return blame(spec, inputs,
-                     (size_t[]){AT(spec.ecn.max_bytes), AT(spec.ecn.min_bytes), AT(spec.ecn.enabled)}, 3,
-                     error);
-    }
-    return true;
+    bool is_buffer = (double)spec->buffer_bytes < packet_bytes;
+    if (is_buffer || (double)spec->replay_bytes < packet_bytes)
+        return nv_fail(error, NV_BAD_INPUT, "%s: %s cannot hold one packet; make it %.0f or more",
+                       place_of(inputs, is_buffer ? AT(spec.buffer_bytes) : AT(spec.replay_bytes), kind),
+                       is_buffer ? "buffer_bytes" : "replay_bytes", packet_bytes);
+    if (spec->ack_timeout_ps < 2 * spec->delay_ps)
+        return nv_fail(error, NV_BAD_INPUT,
+                       "%s: ack_timeout (%s) is shorter than the round trip; make it %s or more",
+                       place_of(inputs, AT(spec.ack_timeout_ps), kind),
+                       nv_show_time(spec->ack_timeout_ps).text, nv_show_exact_time(2 * spec->delay_ps).text);
+    const char *ecn = place_of(inputs, AT(spec.ecn.min_bytes), place_of(inputs, AT(spec.ecn.enabled), kind));
+    return !spec->ecn.enabled || spec->ecn.min_bytes < spec->ecn.max_bytes ||
+           nv_fail(error, NV_BAD_INPUT, "%s: ecn_min_bytes (%s) must be below ecn_max_bytes (%s)",
+                   place_of(inputs, AT(spec.ecn.max_bytes), ecn), nv_show_size(spec->ecn.min_bytes).text,
+                   nv_show_size(spec->ecn.max_bytes).text);
 }
 
 bool nv_link_complete(nv_link_values *values, const nv_link_input *inputs, int64_t switch_ps, nv_error *error)

@@ -145,31 +145,22 @@ static double field_number(nv_param_type type, field value)
     }
 }
 
-static nv_shown with_unit(double number, const char *unit)
-{
-    nv_shown shown;
-    snprintf(shown.text, sizeof shown.text, "%.30s %.6s", nv_show_number(number).text, unit);
-    return shown;
-}
-
 static nv_shown show_number(nv_param_type type, double number)
 {
-    switch (type) {
-    case NV_PARAM_BYTES:
+    static const char *const units[] = {[NV_PARAM_LONG_TIME] = " s",
+                                        [NV_PARAM_GBS] = " GB/s",
+                                        [NV_PARAM_GBPS] = " Gb/s",
+                                        [NV_PARAM_LENGTH] = " m"};
+    if (type == NV_PARAM_BYTES)
         return nv_show_size((uint64_t)NV_MIN(number, 0x1p63));
-    case NV_PARAM_TIME:
+    if (type == NV_PARAM_TIME)
         return nv_show_exact_time((int64_t)NV_MIN(number, 0x1p62));
-    case NV_PARAM_LONG_TIME:
-        return number > 0 && fmod(number, 3600) == 0 ? with_unit(number / 3600, "h") : with_unit(number, "s");
-    case NV_PARAM_GBS:
-        return with_unit(number, "GB/s");
-    case NV_PARAM_GBPS:
-        return with_unit(number, "Gb/s");
-    case NV_PARAM_LENGTH:
-        return with_unit(number, "m");
-    default:
-        return nv_show_number(number);
-    }
+    bool in_hours = type == NV_PARAM_LONG_TIME && number > 0 && fmod(number, 3600) == 0;
+    const char *unit = in_hours ? " h" : units[type];
+    nv_shown shown;
+    snprintf(shown.text, sizeof shown.text, "%.30s%.6s",
+             nv_show_number(in_hours ? number / 3600 : number).text, unit ? unit : "");
+    return shown;
 }
 
 bool nv_param_parse(const nv_param *param, const char *text, void *object, nv_error *error)

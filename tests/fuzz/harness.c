@@ -196,7 +196,8 @@ static void feed_smi(const uint8_t *bytes, size_t count)
     nv_smi_matrix matrix;
     if (accepted(nv_smi_matrix_parse(text, "input", &matrix, &error), &error))
         assert(matrix.gpu_count > 0 && matrix.gpu_count <= matrix.size);
-    nv_smi_matrix_free(&matrix);
+    free(matrix.devices);
+    free(matrix.cells);
     free(text);
 }
 
@@ -208,7 +209,8 @@ static void feed_xml(const uint8_t *bytes, size_t count)
     if (accepted(nv_dump_parse(text, "input", 1, &dump, &error), &error))
         for (uint32_t i = 0; i < dump.nvlinks.count; i++)
             assert(dump.nvlinks.items[i].gpu < dump.devices.count);
-    nv_dump_free(&dump);
+    free(dump.devices.items);
+    free(dump.nvlinks.items);
     free(text);
 }
 
@@ -220,9 +222,9 @@ static void feed_import(const uint8_t *bytes, size_t count)
     bool ok = false;
     for (size_t i = 0; !ok && i < NV_COUNT(gpus); i++) {
         nv_import result;
-        ok = accepted(
-            nv_import_parse(bytes, count, "input", &(nv_import_options){.gpu = gpus[i]}, &result, &error),
-            &error);
+        ok = accepted(nv_import_text(nv_decode_text(bytes, count, "input", &error), "input",
+                                     &(nv_import_options){.gpu = gpus[i]}, &result, &error),
+                      &error);
         nv_import_free(&result);
     }
 }

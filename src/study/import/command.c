@@ -1,4 +1,5 @@
 /* `nvsim import`: a topology from a real machine's own description of itself. */
+#include "base/text/file.h"
 #include "study/study.h"
 #include "topology/import/import.h"
 
@@ -12,7 +13,7 @@ static bool import(nv_study *study, nv_error *error)
 {
     import_study *self = (import_study *)study;
     const nv_import_options choices = {.gpu = self->gpu, .name = self->name};
-    if (!nv_import_read(self->path, &choices, &self->made, error))
+    if (!nv_import_text(nv_read_text(self->path, error), self->path, &choices, &self->made, error))
         return false;
     NV_PUSH(study->closing_notes, nv_format("imported %s", nv_text_get(&self->made.summary)));
     for (uint32_t i = 0; i < self->made.assumptions.count; i++)

@@ -123,12 +123,6 @@ bool nv_host_set_card(nv_host *host, const char *name, nv_error *error)
     return false;
 }
 
-static bool has_same_links(const nv_card *card, const nv_card *other)
-{
-    return card->nvlink_generation == other->nvlink_generation && card->nvlinks == other->nvlinks &&
-           card->pcie_generation == other->pcie_generation;
-}
-
 bool nv_host_choose_card(nv_host *host, bool (*fits)(const nv_card *card, const void *self), const void *self,
                          const char *clue, nv_error *error)
 {
@@ -140,7 +134,8 @@ bool nv_host_choose_card(nv_host *host, bool (*fits)(const nv_card *card, const 
             continue;
         nv_text_add(&names, "%s%s", first ? ", " : "", card->name);
         first = first ? first : card;
-        alike &= has_same_links(first, card);
+        alike &= card->nvlink_generation == first->nvlink_generation && card->nvlinks == first->nvlinks &&
+                 card->pcie_generation == first->pcie_generation;
     }
     if (first && alike) {
         host->card = first;

@@ -250,9 +250,3 @@ bool nv_dump_parse(const char *text, const char *name, uint32_t first_line, nv_d
     XML_ParserFree(in.parser);
     return in.finished;
 }
-
-void nv_dump_free(nv_dump *dump)
-{
-    free(dump->devices.items);
-    free(dump->nvlinks.items);
-}

@@ -27,8 +27,8 @@ typedef struct {
     uint32_t host_count;
 } nv_dump;
 
-/* `text` starts at the XML, which is on line `first_line` of the file. Free the dump whatever the outcome. */
+/* `text` starts at the XML, which is on line `first_line` of the file. Free the dump's arrays whatever the
+ * outcome. */
 bool nv_dump_parse(const char *text, const char *name, uint32_t first_line, nv_dump *dump, nv_error *error);
-void nv_dump_free(nv_dump *dump);
 
 #endif

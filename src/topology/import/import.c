@@ -1,7 +1,6 @@
 /* Runs an import: picks the reader, writes the topology file and checks that it loads. */
 #include "topology/import/import.h"
 
-#include "base/text/file.h"
 #include "topology/import/host.h"
 #include "topology/topology.h"
 
@@ -40,9 +39,8 @@ static bool check_loads(const nv_host *host, const nv_text *json, nv_error *erro
     return true;
 }
 
-/* Takes over `text`, which is NULL if it could not be had. */
-static bool import_text(char *text, const char *name, const nv_import_options *options, nv_import *result,
-                        nv_error *error)
+bool nv_import_text(char *text, const char *name, const nv_import_options *options, nv_import *result,
+                    nv_error *error)
 {
     *result = (nv_import){0};
     if (!text)
@@ -67,17 +65,6 @@ static bool import_text(char *text, const char *name, const nv_import_options *o
     free(host.nvlinks.items);
     free(text);
     return ok;
-}
-
-bool nv_import_read(const char *path, const nv_import_options *options, nv_import *result, nv_error *error)
-{
-    return import_text(nv_read_text(path, error), path, options, result, error);
-}
-
-bool nv_import_parse(const void *bytes, size_t count, const char *name, const nv_import_options *options,
-                     nv_import *result, nv_error *error)
-{
-    return import_text(nv_decode_text(bytes, count, name, error), name, options, result, error);
 }
 
 void nv_import_free(nv_import *result)

@@ -15,10 +15,10 @@ typedef struct {
     nv_strings assumptions; /* sentences; the JSON holds them too */
 } nv_import;
 
-/* `name` stands for the bytes in messages. Free the result whatever the outcome. */
-bool nv_import_read(const char *path, const nv_import_options *options, nv_import *result, nv_error *error);
-bool nv_import_parse(const void *bytes, size_t count, const char *name, const nv_import_options *options,
-                     nv_import *result, nv_error *error);
+/* Takes over `text`, which is NULL if reading it failed with `error`. `name` stands for it in messages. Free
+ * the result whatever the outcome. */
+bool nv_import_text(char *text, const char *name, const nv_import_options *options, nv_import *result,
+                    nv_error *error);
 void nv_import_free(nv_import *result);
 
 #endif

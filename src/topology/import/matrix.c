@@ -40,12 +40,6 @@ static bool read_cell(const char *word, nv_matrix_cell *cell)
     return false;
 }
 
-static bool is_cell(const char *word)
-{
-    nv_matrix_cell cell;
-    return read_cell(word, &cell);
-}
-
 static bool is_numbered(const char *word, const char *prefix, uint64_t *number)
 {
     return nv_after(word, prefix) && nv_word_count(word + strlen(prefix), number);
@@ -161,10 +155,11 @@ static bool read_line(reader *in, nv_error *error)
     nv_split_words(in->lines.line, " |*`", &in->words);
     char **words = in->words.items;
     uint32_t count = in->words.count, first = 0;
-    while (first < count && !is_cell(words[first]))
+    nv_matrix_cell cell;
+    while (first < count && !read_cell(words[first], &cell))
         first++;
     uint32_t end = first;
-    while (end < count && is_cell(words[end]))
+    while (end < count && read_cell(words[end], &cell))
         end++;
     if (first == count && in->rows == 0 && gpu_labels > 1)
         in->header_gpus = gpu_labels;
@@ -217,10 +212,4 @@ bool nv_smi_matrix_parse(const char *text, const char *name, nv_smi_matrix *matr
         ok = read_line(&in, error);
     free(in.words.items);
     return ok && check_whole(&in, error);
-}
-
-void nv_smi_matrix_free(nv_smi_matrix *matrix)
-{
-    free(matrix->devices);
-    free(matrix->cells);
 }

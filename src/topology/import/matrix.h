@@ -35,9 +35,8 @@ typedef struct {
     bool has_more;         /* another matrix follows */
 } nv_smi_matrix;
 
-/* Free the matrix whatever the outcome. */
+/* Free its devices and cells whatever the outcome. */
 bool nv_smi_matrix_parse(const char *text, const char *name, nv_smi_matrix *matrix, nv_error *error);
-void nv_smi_matrix_free(nv_smi_matrix *matrix);
 
 static inline nv_matrix_cell *nv_smi_cell(const nv_smi_matrix *matrix, uint32_t row, uint32_t column)
 {

@@ -210,6 +210,7 @@ bool nv_host_read_matrix(nv_host *host, const char *text, nv_error *error)
 {
     nv_smi_matrix matrix;
     bool ok = nv_smi_matrix_parse(text, host->name, &matrix, error) && read_matrix(host, &matrix, error);
-    nv_smi_matrix_free(&matrix);
+    free(matrix.devices);
+    free(matrix.cells);
     return ok;
 }

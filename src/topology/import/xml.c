@@ -11,9 +11,8 @@ enum {
 typedef struct {
     nv_host *host;
     nv_dump dump;
-    uint32_t parts[NV_IMPORT_MAX_PARTS];       /* each device's part, or that of the switch it merged into */
-    uint32_t gpu_numbers[NV_IMPORT_MAX_PARTS]; /* by device */
-    uint32_t gpu_devices[NV_IMPORT_MAX_GPUS];  /* by GPU number */
+    uint32_t parts[NV_IMPORT_MAX_PARTS];      /* each device's part, or that of the switch it merged into */
+    uint32_t gpu_devices[NV_IMPORT_MAX_GPUS]; /* by GPU number */
     uint32_t gpu_count;
 } importer;
 
@@ -43,8 +42,6 @@ static bool number_gpus(importer *in, nv_error *error)
             in->gpu_devices[place] = in->gpu_devices[place - 1];
         in->gpu_devices[place] = device;
     }
-    for (uint32_t gpu = 0; gpu < in->gpu_count; gpu++)
-        in->gpu_numbers[in->gpu_devices[gpu]] = gpu;
     return in->gpu_count > 0 ||
            nv_fail(
                error, NV_BAD_INPUT,
@@ -175,7 +172,9 @@ static void add_direct_links(importer *in)
         const nv_dump_nvlink *link = &in->dump.nvlinks.items[i];
         if (link->target_kind == NV_DEVICE_NVSWITCH)
             continue;
-        uint32_t gpu = in->gpu_numbers[link->gpu], peer = find_gpu(in, link->target);
+        uint32_t gpu = 0, peer = find_gpu(in, link->target);
+        while (in->gpu_devices[gpu] != link->gpu)
+            gpu++;
         if (peer == gpu) {
             peer = gpu ^ 1;
             NV_ASSUME(in->host, "Each <nvlink> names its own GPU as its target, as in some virtual "
@@ -192,22 +191,24 @@ static void add_direct_links(importer *in)
                          NV_MAX(counts[gpu][peer], counts[peer][gpu]));
 }
 
-static int by_text(const void *left, const void *right)
+static int by_target(const void *left, const void *right)
 {
-    return strcmp(*(char *const *)left, *(char *const *)right);
+    const nv_dump_nvlink *first = left, *second = right;
+    int order = strcmp(first->target, second->target);
+    return order != 0 ? order : (int)first->gpu - (int)second->gpu;
 }
 
-static nv_strings switches_of(const importer *in, uint32_t gpu)
+/* The switches that a GPU reaches or, for NV_NONE, that any does. */
+static uint32_t count_switches(const importer *in, uint32_t device)
 {
     nv_strings switches = {0};
-    for (uint32_t i = 0; i < in->dump.nvlinks.count; i++) {
-        const nv_dump_nvlink *link = &in->dump.nvlinks.items[i];
-        if (link->target_kind == NV_DEVICE_NVSWITCH && link->gpu == in->gpu_devices[gpu])
+    for (const nv_dump_nvlink *link = in->dump.nvlinks.items;
+         link < in->dump.nvlinks.items + in->dump.nvlinks.count; link++)
+        if (link->target_kind == NV_DEVICE_NVSWITCH && (device == NV_NONE || link->gpu == device))
             nv_strings_add_once(&switches, link->target);
-    }
-    if (switches.count > 0)
-        qsort(switches.items, switches.count, sizeof *switches.items, by_text);
-    return switches;
+    uint32_t count = switches.count;
+    nv_strings_free(&switches);
+    return count;
 }
 
 /* The file's own switches serve only if they are one level that it tells apart. A virtual machine shows them
@@ -221,20 +222,21 @@ static bool add_switch_links(importer *in, nv_error *error)
     }
     if (totals[widest] == 0)
         return true;
-    nv_strings switches = switches_of(in, widest);
-    bool complete = switches.count > 1;
-    for (uint32_t i = 0; i < in->dump.nvlinks.count; i++)
-        complete &= in->dump.nvlinks.items[i].target_kind != NV_DEVICE_NVSWITCH ||
-                    nv_strings_find(&switches, in->dump.nvlinks.items[i].target) != NV_NONE;
-    for (uint32_t i = 0; complete && i < switches.count; i++) {
-        uint32_t part = nv_host_add(in->host, NV_DEVICE_NVSWITCH, NV_NONE, switches.items[i]);
-        for (const nv_dump_nvlink *link = in->dump.nvlinks.items;
-             link < in->dump.nvlinks.items + in->dump.nvlinks.count; link++)
-            if (link->target_kind == NV_DEVICE_NVSWITCH && strcmp(link->target, switches.items[i]) == 0)
-                nv_host_link(in->host, in->parts[link->gpu], part, link->count);
+    uint32_t count = count_switches(in, in->gpu_devices[widest]);
+    if (count == 1 || count < count_switches(in, NV_NONE))
+        return nv_host_wire_switches(in->host, totals, error);
+    nv_dump_nvlink *links = in->dump.nvlinks.items;
+    qsort(links, in->dump.nvlinks.count, sizeof *links, by_target);
+    const nv_dump_nvlink *previous = NULL;
+    for (const nv_dump_nvlink *link = links; link < links + in->dump.nvlinks.count; link++) {
+        if (link->target_kind != NV_DEVICE_NVSWITCH)
+            continue;
+        if (!previous || strcmp(previous->target, link->target) != 0)
+            nv_host_add(in->host, NV_DEVICE_NVSWITCH, NV_NONE, link->target);
+        nv_host_link(in->host, in->parts[link->gpu], in->host->parts.count - 1, link->count);
+        previous = link;
     }
-    nv_strings_free(&switches);
-    return complete || nv_host_wire_switches(in->host, totals, error);
+    return true;
 }
 
 static bool add_nvlinks(importer *in, nv_error *error)
@@ -266,6 +268,7 @@ bool nv_host_read_xml(nv_host *host, const char *text, const char *start, nv_err
         add_pcie_tree(&in);
         ok = add_nvlinks(&in, error);
     }
-    nv_dump_free(&in.dump);
+    free(in.dump.devices.items);
+    free(in.dump.nvlinks.items);
     return ok;
 }

@@ -193,15 +193,11 @@ static void recount(nv_graph *graph, nv_tier tier, uint32_t from, uint32_t to)
 
 void nv_graph_set_usable(nv_graph *graph, uint32_t link, bool usable)
 {
-    if (graph->unusable[link] != usable)
-        return;
     const nv_link *changed = &graph->topology->links[link];
     nv_tier tier = nv_link_tier(changed->spec->kind);
     graph->unusable[link] = !usable;
-    if (usable)
-        graph->layers[tier].unusable_count--;
-    else
-        graph->layers[tier].unusable_count++;
+    graph->layers[tier].unusable_count += usable ? -1U : 1;
+    graph->unusable_count += usable ? -1U : 1;
     recount(graph, tier, changed->ends[0], changed->ends[1]);
     recount(graph, tier, changed->ends[1], changed->ends[0]);
 }

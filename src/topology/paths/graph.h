@@ -37,6 +37,7 @@ typedef struct {
     const nv_topology *topology;
     nv_layer layers[NV_TIER_COUNT];
     bool *unusable;          /* by link */
+    uint32_t unusable_count; /* in all layers */
     uint32_t *place_devices; /* by place and then in order */
     uint32_t *first_device;  /* by place, and one more */
     nv_indices above;        /* by place: the switch group one level up, or NV_NONE */
@@ -47,7 +48,8 @@ typedef struct {
 void nv_graph_init(nv_graph *graph, const nv_topology *topology);
 void nv_graph_free(nv_graph *graph);
 
-/* Updates NV_VIEW_USABLE. Components and switch groups stay those of the whole machine. */
+/* Turns a link to the other state, in NV_VIEW_USABLE. Components and switch groups stay those of the whole
+ * machine. */
 void nv_graph_set_usable(nv_graph *graph, uint32_t link, bool usable);
 
 /* A GPU's NVLinks: all of them, or those that end on NVSwitches. */
@@ -73,6 +75,17 @@ static inline const uint32_t *nv_layer_members(const nv_layer *layer, uint32_t d
     const uint32_t *first = &layer->first_member[layer->component[device]];
     *count = first[1] - first[0];
     return layer->members + first[0];
+}
+
+/* Loops over pointers to the same. */
+#define NV_EACH_MEMBER(member, layer, device)                                                                \
+    for (const uint32_t *(member) = (layer)->members + (layer)->first_member[(layer)->component[device]];    \
+         (member) < (layer)->members + (layer)->first_member[(layer)->component[device] + 1]; (member)++)
+
+/* A device, or the first switch of a group. */
+static inline uint32_t nv_graph_first(const nv_graph *graph, nv_place place)
+{
+    return graph->place_devices[graph->first_device[place]];
 }
 
 /* The devices of a place: one device, or the switches of a group. */

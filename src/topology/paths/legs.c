@@ -54,10 +54,9 @@ static void clear(cache *cached)
 
 void nv_legs_free(nv_legs *legs)
 {
-    for (nv_view view = 0; view < NV_VIEW_COUNT; view++) {
+    for (nv_view view = 0; view < NV_VIEW_COUNT; view++)
         for (nv_tier tier = 0; tier < NV_TIER_COUNT; tier++)
             clear(&legs->caches[view][tier]);
-    }
     nv_search_free(&legs->search);
     free(legs);
 }
@@ -117,8 +116,7 @@ static void add_sources(nv_legs *legs, const nv_layer *layer, nv_view view, nv_p
 
 static table make_table(nv_legs *legs, const nv_layer *layer, nv_view view, nv_place to)
 {
-    uint32_t count = 0;
-    table result = {.component = layer->component[*nv_graph_place(legs->graph, to, &count)]};
+    table result = {.component = layer->component[nv_graph_first(legs->graph, to)]};
     result.routes = NV_NEW(route, layer->slot_count[result.component]);
     for (uint32_t slot = 0; slot < layer->slot_count[result.component]; slot++)
         result.routes[slot].hops = NV_NONE;
@@ -217,14 +215,8 @@ nv_span nv_legs_measure(nv_legs *legs, nv_view view, nv_tier tier, nv_place from
         return no_path;
     const table *toward = table_to(legs, view, tier, to);
     nv_span best = no_path;
-    if (from < device_count) {
-        best = measure_device(graph, layer, toward, view, from, to);
-    } else {
-        uint32_t count = 0;
-        const uint32_t *devices = nv_graph_place(graph, from, &count);
-        for (uint32_t i = 0; i < count; i++)
-            merge(&best, measure_device(graph, layer, toward, view, devices[i], to));
-    }
+    for (uint32_t i = graph->first_device[from]; i < graph->first_device[from + 1]; i++)
+        merge(&best, measure_device(graph, layer, toward, view, graph->place_devices[i], to));
     if (best.hops > 1)
         best.rate_gbs = NV_MIN(best.rate_gbs, toward->inflow_gbs);
     return best;

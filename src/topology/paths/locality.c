@@ -10,6 +10,7 @@ typedef struct {
     nv_locality *localities;
     bool *holds_storage;                    /* by network */
     uint32_t *takers;                       /* by device: how many have chosen it in this round */
+    uint32_t first;                         /* device of the host */
     nv_indices kinds[NV_DEVICE_KIND_COUNT]; /* the host's devices */
 } survey;
 
@@ -60,10 +61,8 @@ static uint32_t take_nearest(survey *host, uint32_t from, nv_device_kind kind)
 
 static void start_round(survey *host)
 {
-    for (nv_device_kind kind = 0; kind < NV_DEVICE_KIND_COUNT; kind++) {
-        for (uint32_t i = 0; i < host->kinds[kind].count; i++)
-            host->takers[host->kinds[kind].items[i]] = 0;
-    }
+    NV_EACH_MEMBER (member, &host->graph->layers[NV_TIER_HOST], host->first)
+        host->takers[*member] = 0;
 }
 
 static void place_device(survey *host, uint32_t device, nv_device_kind kind)
@@ -103,15 +102,15 @@ static void number_rails(survey *host)
     }
 }
 
-static void survey_host(survey *host, const uint32_t *members, uint32_t count)
+static void survey_host(survey *host)
 {
     static const nv_device_kind ends[] = {NV_DEVICE_GPU, NV_DEVICE_MEMORY, NV_DEVICE_CPU, NV_DEVICE_STORAGE};
     for (nv_device_kind kind = 0; kind < NV_DEVICE_KIND_COUNT; kind++)
         host->kinds[kind].count = 0;
-    for (uint32_t i = 0; i < count; i++) {
-        nv_device_kind kind = nv_graph_kind(host->graph, members[i]);
-        if (kind != NV_DEVICE_NIC || nv_layer_has(&host->graph->layers[NV_TIER_NETWORK], members[i]))
-            NV_PUSH(host->kinds[kind], members[i]);
+    NV_EACH_MEMBER (member, &host->graph->layers[NV_TIER_HOST], host->first) {
+        nv_device_kind kind = nv_graph_kind(host->graph, *member);
+        if (kind != NV_DEVICE_NIC || nv_layer_has(&host->graph->layers[NV_TIER_NETWORK], *member))
+            NV_PUSH(host->kinds[kind], *member);
     }
     for (size_t end = 0; end < NV_COUNT(ends); end++) {
         start_round(host);
@@ -122,36 +121,38 @@ static void survey_host(survey *host, const uint32_t *members, uint32_t count)
 }
 
 /* A storage server is a host with a drive and no GPU. */
-static bool *find_storage_networks(const nv_graph *graph)
+static void mark_storage_networks(survey *host)
 {
-    const nv_layer *network = &graph->layers[NV_TIER_NETWORK];
-    bool *holds_storage = NV_NEW(bool, network->component_count);
-    const nv_layer *hosts = &graph->layers[NV_TIER_HOST];
-    for (const uint32_t *first = hosts->first_member; first < hosts->first_member + hosts->component_count;
-         first++) {
-        bool has[NV_DEVICE_KIND_COUNT] = {0};
-        for (uint32_t i = first[0]; i < first[1]; i++)
-            has[nv_graph_kind(graph, hosts->members[i])] = true;
-        for (uint32_t i = first[0]; i < first[1] && has[NV_DEVICE_STORAGE] && !has[NV_DEVICE_GPU]; i++)
-            holds_storage[network->component[hosts->members[i]]] = true;
+    const nv_layer *layers = host->graph->layers;
+    bool has[NV_DEVICE_KIND_COUNT] = {0};
+    NV_EACH_MEMBER (member, &layers[NV_TIER_HOST], host->first)
+        has[nv_graph_kind(host->graph, *member)] = true;
+    NV_EACH_MEMBER (member, &layers[NV_TIER_HOST], host->first)
+        host->holds_storage[layers[NV_TIER_NETWORK].component[*member]] |=
+            has[NV_DEVICE_STORAGE] && !has[NV_DEVICE_GPU];
+}
+
+static void for_each_host(survey *host, void (*visit)(survey *))
+{
+    const nv_layer *hosts = &host->graph->layers[NV_TIER_HOST];
+    for (uint32_t component = 0; component < hosts->component_count; component++) {
+        host->first = hosts->members[hosts->first_member[component]];
+        visit(host);
     }
-    return holds_storage;
 }
 
 nv_locality *nv_find_localities(nv_legs *legs)
 {
     const nv_graph *graph = nv_legs_graph(legs);
-    const nv_layer *layer = &graph->layers[NV_TIER_HOST];
     uint32_t device_count = graph->topology->device_count;
     survey host = {.legs = legs,
                    .graph = graph,
                    .localities = NV_NEW(nv_locality, device_count),
-                   .holds_storage = find_storage_networks(graph),
+                   .holds_storage = NV_NEW(bool, graph->layers[NV_TIER_NETWORK].component_count),
                    .takers = NV_NEW(uint32_t, device_count)};
     memset(host.localities, 0xff, device_count * sizeof(nv_locality));
-    for (const uint32_t *first = layer->first_member; first < layer->first_member + layer->component_count;
-         first++)
-        survey_host(&host, layer->members + first[0], first[1] - first[0]);
+    for_each_host(&host, mark_storage_networks);
+    for_each_host(&host, survey_host);
     for (nv_device_kind kind = 0; kind < NV_DEVICE_KIND_COUNT; kind++)
         free(host.kinds[kind].items);
     free(host.holds_storage);

@@ -9,7 +9,7 @@
 struct nv_paths {
     nv_graph graph;
     nv_legs *legs;
-    nv_relays relays[NV_VIEW_COUNT];
+    nv_map relays[NV_VIEW_COUNT];
     nv_locality *localities; /* NULL until needed */
 };
 
@@ -35,7 +35,7 @@ void nv_paths_free(nv_paths *paths)
         return;
     free(paths->localities);
     for (nv_view view = 0; view < NV_VIEW_COUNT; view++)
-        nv_relays_clear(&paths->relays[view]);
+        nv_map_free(&paths->relays[view]);
     nv_legs_free(paths->legs);
     nv_graph_free(&paths->graph);
     free(paths);
@@ -66,7 +66,7 @@ void nv_paths_set_usable(nv_paths *paths, uint32_t link, bool usable)
     nv_graph_set_usable(&paths->graph, link, usable);
     nv_legs_forget(paths->legs, tier);
     if (tier == NV_TIER_NVLINK)
-        nv_relays_clear(&paths->relays[NV_VIEW_USABLE]);
+        nv_map_free(&paths->relays[NV_VIEW_USABLE]);
 }
 
 bool nv_paths_usable(const nv_paths *paths, uint32_t link)
@@ -102,8 +102,7 @@ uint32_t nv_nearest_nic(nv_paths *paths, uint32_t device)
 /* A device, or the first switch of a group. */
 static const nv_device *device_at(const nv_paths *paths, nv_place place)
 {
-    uint32_t count = 0;
-    return &paths->graph.topology->devices[*nv_graph_place(&paths->graph, place, &count)];
+    return &paths->graph.topology->devices[nv_graph_first(&paths->graph, place)];
 }
 
 static bool is_kind(const path_builder *build, nv_place place, nv_device_kind kind)
@@ -239,14 +238,10 @@ static uint32_t nic_on_rail(const path_builder *build, uint32_t to_nic)
 {
     uint32_t from = build->request->from;
     uint32_t rail = locality_of(build, to_nic)->rail;
-    uint32_t count = 0;
-    const uint32_t *members = nv_layer_members(&build->paths->graph.layers[NV_TIER_HOST], from, &count);
-    const nv_locality *localities = nv_paths_localities(build->paths);
-    for (uint32_t i = 0; i < count && rail != NV_NONE; i++) {
-        if (localities[members[i]].rail == rail)
-            return members[i];
-    }
-    return localities[from].nic;
+    NV_EACH_MEMBER (member, &build->paths->graph.layers[NV_TIER_HOST], from)
+        if (rail != NV_NONE && locality_of(build, *member)->rail == rail)
+            return *member;
+    return locality_of(build, from)->nic;
 }
 
 /* The GPU that sends through `nic` under PXN: of those that share it, the destination's counterpart. NV_NONE
@@ -255,12 +250,10 @@ static uint32_t pxn_proxy(const path_builder *build, uint32_t nic)
 {
     uint32_t proxy = locality_of(build, nic)->gpu;
     uint32_t turn = locality_of(build, build->request->to)->turn;
-    uint32_t count = 0;
-    const uint32_t *members = nv_layer_members(&build->paths->graph.layers[NV_TIER_HOST], nic, &count);
-    for (uint32_t i = 0; i < count && turn > 0 && turn != NV_NONE; i++) {
-        if (locality_of(build, members[i])->nic == nic && locality_of(build, members[i])->turn == turn)
-            proxy = members[i];
-    }
+    NV_EACH_MEMBER (member, &build->paths->graph.layers[NV_TIER_HOST], nic)
+        if (turn > 0 && turn != NV_NONE && locality_of(build, *member)->nic == nic &&
+            locality_of(build, *member)->turn == turn)
+            proxy = *member;
     bool reached = proxy != NV_NONE &&
                    nv_legs_join(build->paths->legs, build->view, NV_TIER_NVLINK, build->request->from, proxy);
     return reached ? proxy : NV_NONE;
@@ -284,11 +277,9 @@ static nv_indices nics_within_reach(const path_builder *build, uint32_t device)
 {
     nv_tier tier = locality_of(build, device)->nic == NV_NONE ? NV_TIER_NVLINK : NV_TIER_HOST;
     nv_indices nics = {0};
-    uint32_t count = 0;
-    const uint32_t *members = nv_layer_members(&build->paths->graph.layers[tier], device, &count);
-    for (uint32_t i = 0; i < count; i++) {
-        uint32_t nic = locality_of(build, members[i])->nic;
-        if (tier == NV_TIER_HOST ? nic == members[i] : nic != NV_NONE)
+    NV_EACH_MEMBER (member, &build->paths->graph.layers[tier], device) {
+        uint32_t nic = locality_of(build, *member)->nic;
+        if (tier == NV_TIER_HOST ? nic == *member : nic != NV_NONE)
             NV_PUSH(nics, nic);
     }
     return nics;
@@ -360,15 +351,6 @@ static bool attempt(path_builder *build, size_t strategy, nv_view view)
     return strategies[strategy].find(build);
 }
 
-static bool has_unusable_links(const nv_graph *graph)
-{
-    for (nv_tier tier = 0; tier < NV_TIER_COUNT; tier++) {
-        if (graph->layers[tier].unusable_count > 0)
-            return true;
-    }
-    return false;
-}
-
 static bool fail_unjoined(const path_builder *build, nv_error *error)
 {
     const nv_path_request *request = build->request;
@@ -399,7 +381,7 @@ bool nv_paths_find(nv_paths *paths, const nv_path_request *request, nv_path *pat
     for (size_t strategy = 0; strategy < (switches ? 1 : NV_COUNT(strategies)); strategy++) {
         if (!attempt(&build, strategy, NV_VIEW_WHOLE))
             continue;
-        if (!has_unusable_links(&paths->graph) || attempt(&build, strategy, NV_VIEW_USABLE))
+        if (paths->graph.unusable_count == 0 || attempt(&build, strategy, NV_VIEW_USABLE))
             return true;
         return nv_fail(error, NV_JOB_FAILED,
                        "the fabric is cut between %s and %s: no working %s path is left",

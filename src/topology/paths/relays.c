@@ -23,6 +23,7 @@ typedef struct {
 typedef struct {
     nv_legs *legs;
     nv_view view;
+    nv_map *relays;   /* a destination that is planned leads to itself */
     nv_indices gpus;  /* of the domain */
     route *routes;    /* by GPU number */
     nv_map loads;     /* (from, to) to the routes relayed over that leg */
@@ -46,22 +47,19 @@ static uint32_t load_of(const planner *plan, uint32_t from, uint32_t to)
     return load == NV_NONE ? 0 : load;
 }
 
-/* The GPUs that one leg may join to `gpu`: its neighbours or, behind a switch, the whole domain. */
-static void list_candidates(const planner *plan, uint32_t gpu, nv_indices *candidates)
+/* The GPUs that one leg may join to `gpu`: its neighbours, which it lists in `scratch`, or behind a switch
+ * the whole domain. */
+static const nv_indices *candidates_of(const planner *plan, uint32_t gpu, nv_indices *scratch)
 {
     const nv_graph *graph = nv_legs_graph(plan->legs);
-    const nv_layer *layer = &graph->layers[NV_TIER_NVLINK];
-    candidates->count = 0;
-    NV_EACH_EDGE (edge, layer, gpu) {
-        if (layer->slot[edge->peer] != NV_NONE) {
-            candidates->count = 0;
-            for (uint32_t i = 0; i < plan->gpus.count; i++)
-                NV_PUSH(*candidates, plan->gpus.items[i]);
-            return;
-        }
+    scratch->count = 0;
+    NV_EACH_EDGE (edge, &graph->layers[NV_TIER_NVLINK], gpu) {
+        if (nv_device_forwards(nv_graph_kind(graph, edge->peer)))
+            return &plan->gpus;
         if (nv_graph_kind(graph, edge->peer) == NV_DEVICE_GPU)
-            NV_PUSH(*candidates, edge->peer);
+            NV_PUSH(*scratch, edge->peer);
     }
+    return scratch;
 }
 
 /* The load of the busiest leg if `from` relays through `via`. Each leg carries the routes already relayed
@@ -104,54 +102,51 @@ static void visit(planner *plan, uint32_t gpu, uint32_t to, const nv_indices *ca
 }
 
 /* Adds a route that has relays to the loads, or takes it off them. */
-static void load_route(planner *plan, const nv_relays *relays, uint32_t from, uint32_t to, bool add)
+static void load_route(planner *plan, uint32_t from, uint32_t to, bool add)
 {
-    uint32_t first = nv_map_get(&relays->next, pair_key(to, from));
+    uint32_t first = nv_map_get(plan->relays, pair_key(to, from));
     for (uint32_t at = from; at != to && first != to && first != NV_NONE;) {
-        uint32_t next = nv_map_get(&relays->next, pair_key(to, at));
+        uint32_t next = nv_map_get(plan->relays, pair_key(to, at));
         uint32_t load = load_of(plan, at, next);
         nv_map_put(&plan->loads, pair_key(at, next), add ? load + 1 : load - 1);
         at = next;
     }
 }
 
-static void plan_destination(planner *plan, uint32_t to, nv_relays *relays)
+static void plan_destination(planner *plan, uint32_t to)
 {
     nv_indices candidates = {0};
     for (uint32_t i = 0; i < plan->gpus.count; i++) {
         *route_of(plan, plan->gpus.items[i]) = (route){0};
-        load_route(plan, relays, plan->gpus.items[i], to, false);
+        load_route(plan, plan->gpus.items[i], to, false);
     }
     *route_of(plan, to) = (route){.next = to, .width_gbs = INFINITY};
     nv_search_reset(&plan->search);
     nv_search_reach(&plan->search, to, 0);
     for (uint32_t gpu = 0; nv_search_next(&plan->search, &gpu) && plan->search.hops[gpu] <= NV_MAX_LEGS;) {
-        list_candidates(plan, gpu, &candidates);
-        visit(plan, gpu, to, &candidates);
-        nv_map_put(&relays->next, pair_key(to, gpu), route_of(plan, gpu)->next);
-        load_route(plan, relays, gpu, to, true);
+        visit(plan, gpu, to, candidates_of(plan, gpu, &candidates));
+        nv_map_put(plan->relays, pair_key(to, gpu), route_of(plan, gpu)->next);
+        load_route(plan, gpu, to, true);
     }
     free(candidates.items);
 }
 
-static void plan_domain(nv_relays *relays, nv_legs *legs, nv_view view, uint32_t to)
+static void plan_domain(nv_map *relays, nv_legs *legs, nv_view view, uint32_t to)
 {
     const nv_graph *graph = nv_legs_graph(legs);
     planner plan = {.legs = legs,
                     .view = view,
+                    .relays = relays,
                     .routes = NV_NEW(route, graph->topology->gpu_count),
                     .search = nv_search_create(graph->topology->device_count)};
-    uint32_t count = 0;
-    const uint32_t *members = nv_layer_members(&graph->layers[NV_TIER_NVLINK], to, &count);
-    for (uint32_t i = 0; i < count; i++) {
-        if (nv_graph_kind(graph, members[i]) == NV_DEVICE_GPU)
-            NV_PUSH(plan.gpus, members[i]);
-    }
+    NV_EACH_MEMBER (member, &graph->layers[NV_TIER_NVLINK], to)
+        if (nv_graph_kind(graph, *member) == NV_DEVICE_GPU)
+            NV_PUSH(plan.gpus, *member);
     if (plan.gpus.count > BALANCED_GPU_LIMIT)
-        plan_destination(&plan, to, relays);
+        plan_destination(&plan, to);
     for (; plan.gpus.count <= BALANCED_GPU_LIMIT && plan.round < BALANCING_ROUNDS; plan.round++) {
         for (uint32_t i = 0; i < plan.gpus.count; i++)
-            plan_destination(&plan, plan.gpus.items[i], relays);
+            plan_destination(&plan, plan.gpus.items[i]);
     }
     nv_search_free(&plan.search);
     nv_map_free(&plan.loads);
@@ -159,14 +154,9 @@ static void plan_domain(nv_relays *relays, nv_legs *legs, nv_view view, uint32_t
     free(plan.routes);
 }
 
-uint32_t nv_relays_next(nv_relays *relays, nv_legs *legs, nv_view view, uint32_t from, uint32_t to)
+uint32_t nv_relays_next(nv_map *relays, nv_legs *legs, nv_view view, uint32_t from, uint32_t to)
 {
-    if (nv_map_get(&relays->next, pair_key(to, to)) == NV_NONE)
+    if (nv_map_get(relays, pair_key(to, to)) == NV_NONE)
         plan_domain(relays, legs, view, to);
-    return nv_map_get(&relays->next, pair_key(to, from));
-}
-
-void nv_relays_clear(nv_relays *relays)
-{
-    nv_map_free(&relays->next);
+    return nv_map_get(relays, pair_key(to, from));
 }

@@ -6,13 +6,9 @@
 #include "base/map.h"
 #include "topology/paths/legs.h"
 
-/* Empty when zeroed. It serves one view, and is cleared when that view's NVLinks change. */
-typedef struct {
-    nv_map next; /* (destination, GPU) to the next GPU; a destination that is planned leads to itself */
-} nv_relays;
-
-/* The GPU after `from` on the way to `to`, or NV_NONE. Both are in one NVLink domain. */
-uint32_t nv_relays_next(nv_relays *relays, nv_legs *legs, nv_view view, uint32_t from, uint32_t to);
-void nv_relays_clear(nv_relays *relays);
+/* The GPU after `from` on the way to `to`, or NV_NONE. Both are in one NVLink domain. `relays` keeps the
+ * plans, as (destination, GPU) to the next GPU. It serves one view: empty it when that view's NVLinks change.
+ */
+uint32_t nv_relays_next(nv_map *relays, nv_legs *legs, nv_view view, uint32_t from, uint32_t to);
 
 #endif
