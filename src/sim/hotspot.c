@@ -3,13 +3,12 @@
 #include "topology/search.h"
 
 #include <math.h>
-#include <string.h>
 
 typedef struct {
     const nv_topology *topology;
     uint32_t *levels;
-    const nv_link_usage **usages; /* by 2 * link + direction; NULL if unused */
-    bool *grouped;                /* by 4 * link + 2 * direction + inward */
+    const nv_link_usage **usages;
+    bool *grouped; /* by 4 * link + 2 * direction + inward */
 } survey;
 
 static uint32_t direction_at(const nv_link *link, uint32_t device, bool inward)
@@ -132,8 +131,7 @@ static double silence_in_log_ps(const nv_row *row)
     int64_t counted_from_ps = NV_NEVER;
     for (uint32_t i = row->log.count; i-- > 0;) {
         const nv_log_entry *entry = &row->log.items[i];
-        if (strcmp(entry->what, "active") != 0 && strcmp(entry->what, "reduced_width") != 0 &&
-            strcmp(entry->what, "isolated") != 0)
+        if (entry->topic != NV_TOPIC_LINK)
             continue;
         int64_t start_ps = NV_MIN(entry->at_ps - entry->cost_ps, counted_from_ps);
         total_ps += NV_MIN(entry->at_ps, counted_from_ps) - start_ps;
@@ -147,16 +145,15 @@ nv_hotspot nv_hotspot_find(const nv_topology *topology, const nv_row *row)
     survey survey = {
         .topology = topology,
         .levels = nv_hops_from_gpus(topology),
-        .usages = NV_NEW(const nv_link_usage *, 2 * (size_t)topology->link_count),
+        .usages = nv_row_usages(topology, row),
         .grouped = NV_NEW(bool, 4 * (size_t)topology->link_count),
     };
     nv_hotspot hotspot = {0};
     double all_silences_ps = 0;
     for (uint32_t i = 0; i < row->links.count; i++) {
         const nv_link_usage *usage = &row->links.items[i];
-        survey.usages[2 * usage->link + usage->direction] = usage;
-        if (usage->isolated_ps > 0 && !survey.usages[2 * usage->link + 1 - usage->direction])
-            hotspot.lost_links++;
+        bool first = usage->direction == 0 || !survey.usages[2 * (size_t)usage->link];
+        hotspot.lost_links += first && usage->isolated_ps > 0;
         if (usage->counters.packets > 0) {
             hotspot.silent_ps = NV_MAX(hotspot.silent_ps, (double)usage->silent_ps);
             hotspot.replay_ps = NV_MAX(hotspot.replay_ps, (double)usage->counters.replay_ps);

@@ -29,6 +29,14 @@ void nv_row_free(nv_row *row)
     *row = (nv_row){0};
 }
 
+const nv_link_usage **nv_row_usages(const nv_topology *topology, const nv_row *row)
+{
+    const nv_link_usage **usages = NV_NEW(const nv_link_usage *, 2 * (size_t)topology->link_count);
+    for (uint32_t i = 0; i < row->links.count; i++)
+        usages[2 * row->links.items[i].link + row->links.items[i].direction] = &row->links.items[i];
+    return usages;
+}
+
 void nv_row_pack(const nv_row *row, nv_text *bytes)
 {
     nv_text_add_bytes(bytes, row, sizeof *row);

@@ -23,9 +23,20 @@ typedef struct {
     nv_link_usage busiest;
 } nv_kind_usage;
 
+/* Each topic of the event log has room of its own, so that thousands of lanes cannot crowd out a lost GPU. */
+typedef enum {
+    NV_TOPIC_PART, /* lanes and ports */
+    NV_TOPIC_LINK,
+    NV_TOPIC_FAULT,
+    NV_TOPIC_JOB,
+    NV_TOPIC_SUMMARY,
+    NV_TOPIC_COUNT,
+} nv_topic;
+
 /* A line of the event log: a fault, or a change of state in an actor. */
 typedef struct {
-    int64_t at_ps;    /* negative for what happened before the timed part */
+    int64_t at_ps; /* negative for what happened before the timed part */
+    nv_topic topic;
     char element[64]; /* "gpu0/link3" */
     char what[32];    /* "link_down", "recovering" */
     char layer[16];   /* that absorbed a fault: "fec", "arq", "isolation"; or empty */
@@ -62,6 +73,9 @@ typedef struct {
 } nv_row;
 
 void nv_row_free(nv_row *row);
+
+/* The row's `links` by 2 * link + direction, with NULL for the rest. Release with free(). */
+const nv_link_usage **nv_row_usages(const nv_topology *topology, const nv_row *row);
 
 /* A row as bytes, for the way from a worker process to its caller. */
 void nv_row_pack(const nv_row *row, nv_text *bytes);

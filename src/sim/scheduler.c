@@ -295,9 +295,9 @@ static bool prepare_rebuild(scheduler *self)
     nv_text names = {0};
     add_devices(&names, actors->topology, &self->row->lost_gpus);
     nv_log_entry *entry = nv_actors_log(actors, NV_TOPIC_JOB, "rebuilt");
-    nv_log_name(entry, "job");
+    NV_LOG_NAME(entry, "job");
     nv_log_absorbed(entry, NV_LAYER_REBUILD, nv_actors_now_ps(actors) - self->start_ps);
-    nv_log_detail(entry, names.length > 0 ? "without %s" : "on new routes%s", nv_text_get(&names));
+    NV_LOG_DETAIL(entry, names.length > 0 ? "without %s" : "on new routes%s", nv_text_get(&names));
     nv_text_free(&names);
     self->builder.rebuild_ps += nv_actors_now_ps(actors) - self->start_ps;
     self->builder.rebuilds++;
@@ -329,7 +329,7 @@ void nv_schedule_row(void *row_task)
     row->failed = !finished && task->error->status == NV_JOB_FAILED;
     if (row->failed) {
         snprintf(row->failure.cause, sizeof row->failure.cause, "%s", task->error->message);
-        nv_log_name(nv_actors_log(self.actors, NV_TOPIC_JOB, "failed"), "job");
+        NV_LOG_NAME(nv_actors_log(self.actors, NV_TOPIC_JOB, "failed"), "job");
     }
     nv_row_add_traffic(&self.builder, self.traffic, self.start_ps);
     end_attempt(&self);

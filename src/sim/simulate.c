@@ -130,10 +130,12 @@ static bool check_flows_can_model(const nv_topology *topology, const nv_faults *
     if (marking)
         return nv_fail(error, NV_BAD_INPUT, "%s: --fidelity flow cannot model ECN; use train or packet",
                        marking);
-    const nv_fault *refused = nv_faults_beyond_flows(faults);
-    return !refused || nv_fail(error, NV_BAD_INPUT,
-                               "fault '%.200s': --fidelity flow cannot model %s faults; use train or packet",
-                               refused->spec, nv_fault_kind_names[refused->kind]);
+    for (uint32_t i = 0; i < faults->count; i++)
+        if (faults->items[i].kind == NV_FAULT_BURST)
+            return nv_fail(error, NV_BAD_INPUT,
+                           "fault '%.200s': --fidelity flow cannot model burst faults; use train or packet",
+                           faults->items[i].spec);
+    return true;
 }
 
 static bool read_and_check(const nv_topology *topology, const nv_sim_options *options, nv_faults *faults,

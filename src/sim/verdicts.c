@@ -1,6 +1,8 @@
 /* The end of the event log. FEC and retries act too often for an entry each, so they are summed up. */
 #include "sim/row_builder.h"
 
+#include "base/heap.h"
+
 #include <inttypes.h>
 
 enum {
@@ -36,29 +38,25 @@ static void add_link(recovery_record *sum, const nv_row_builder *builder, const 
 static void log_retries(const nv_row_builder *builder, nv_actors *actors)
 {
     const nv_row *row = builder->row;
-    const nv_link_usage *worst[LINKS_LOGGED + 1] = {0};
+    NV_HEAP(const nv_link_usage *) worst = {0};
     for (uint32_t i = 0; i < row->links.count; i++) {
         const nv_link_usage *usage = &row->links.items[i];
-        if (usage->counters.replays + usage->counters.plr_retries == 0)
-            continue;
-        uint32_t rank = LINKS_LOGGED;
-        for (; rank > 0 &&
-               (!worst[rank - 1] || worst[rank - 1]->counters.replay_ps < usage->counters.replay_ps);
-             rank--)
-            worst[rank] = worst[rank - 1];
-        worst[rank] = usage;
+        if (usage->counters.replays + usage->counters.plr_retries > 0)
+            NV_HEAP_PUSH(worst, -(int64_t)usage->counters.replay_ps, usage);
     }
-    for (uint32_t rank = 0; rank < LINKS_LOGGED && worst[rank]; rank++) {
-        const nv_link_counters *counters = &worst[rank]->counters;
-        uint32_t sender = actors->topology->links[worst[rank]->link].ends[worst[rank]->direction];
+    for (uint32_t rank = 0; rank < LINKS_LOGGED && worst.count > 0; rank++) {
+        const nv_link_usage *usage = NV_HEAP_POP(worst);
+        const nv_link_counters *counters = &usage->counters;
+        uint32_t sender = actors->topology->links[usage->link].ends[usage->direction];
         nv_log_entry *entry = nv_actors_log(actors, NV_TOPIC_SUMMARY, "resent");
-        nv_log_name_link(entry, actors->topology, worst[rank]->link);
+        nv_log_name_link(entry, actors->topology, usage->link);
         nv_log_absorbed(entry, counters->replays > counters->plr_retries ? NV_LAYER_ARQ : NV_LAYER_PLR,
                         NV_MIN((int64_t)counters->replay_ps, row->time_ps));
         uint64_t retries = NV_MAX(counters->replays, counters->plr_retries);
-        nv_log_detail(entry, "%" PRIu64 " %s by %s", retries, retries == 1 ? "retry" : "retries",
+        NV_LOG_DETAIL(entry, "%" PRIu64 " %s by %s", retries, retries == 1 ? "retry" : "retries",
                       actors->topology->devices[sender].name);
     }
+    free(worst.items);
 }
 
 /* A healthy link's few corrections are no event. */
@@ -70,9 +68,9 @@ static void log_corrections(const nv_row_builder *builder, nv_actors *actors)
     if (total.fec_corrected == 0 || (actors->log.entries.count == 0 && total.fec_uncorrectable == 0))
         return;
     nv_log_entry *entry = nv_actors_log(actors, NV_TOPIC_SUMMARY, "corrected");
-    nv_log_name(entry, "all links");
+    NV_LOG_NAME(entry, "all links");
     nv_log_absorbed(entry, NV_LAYER_FEC, 0);
-    nv_log_detail(entry, "%" PRIu64 " of %" PRIu64 " codewords; %" PRIu64 " uncorrectable",
+    NV_LOG_DETAIL(entry, "%" PRIu64 " of %" PRIu64 " codewords; %" PRIu64 " uncorrectable",
                   total.fec_corrected, total.fec_codewords, total.fec_uncorrectable);
 }
 
@@ -111,12 +109,10 @@ static bool was_missed(const nv_topology *topology, const uint32_t *kinds, uint3
 
 static bool touches_lost_gpu(const nv_row *row, const nv_topology *topology, const nv_fault *fault)
 {
-    for (uint32_t i = 0; i < row->lost_gpus.count; i++) {
-        for (uint32_t site = 0; site < fault->sites.count; site++) {
-            const uint32_t *ends = topology->links[fault->sites.items[site].link].ends;
-            if (ends[0] == row->lost_gpus.items[i] || ends[1] == row->lost_gpus.items[i])
-                return true;
-        }
+    for (uint32_t site = 0; site < fault->sites.count; site++) {
+        const uint32_t *ends = topology->links[fault->sites.items[site].link].ends;
+        if (nv_indices_has(&row->lost_gpus, ends[0]) || nv_indices_has(&row->lost_gpus, ends[1]))
+            return true;
     }
     return false;
 }
@@ -138,8 +134,8 @@ static void log_verdict(const nv_row_builder *builder, nv_actors *actors, const 
     bool absorbed = felt && !fatal && sum.layer != NV_LAYER_NONE;
     const char *what = absorbed ? "absorbed" : fatal ? "not_absorbed" : "no_effect";
     nv_log_entry *entry = nv_actors_log(actors, NV_TOPIC_SUMMARY, what);
-    nv_log_name(entry, "%s", fault->target);
-    nv_log_detail(entry, "%s", fault->spec);
+    NV_LOG_NAME(entry, "%s", fault->target);
+    NV_LOG_DETAIL(entry, "%s", fault->spec);
     if (absorbed)
         nv_log_absorbed(entry, sum.layer, NV_MIN(cost_ps, builder->row->time_ps));
 }

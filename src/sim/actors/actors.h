@@ -222,7 +222,7 @@ static inline int64_t nv_actors_now_ps(const nv_actors *actors)
     return nv_agenda_now_ps(actors->agenda);
 }
 
-/* Add an entry to the event log at the present time. NULL if its topic is full. */
+/* Add an entry to the event log at the present time. */
 nv_log_entry *nv_actors_log(nv_actors *actors, nv_topic topic, const char *what);
 nv_log_entry *nv_actors_log_link(nv_actors *actors, uint32_t link, const char *what);
 

@@ -4,16 +4,6 @@
 
 #include "sim/row.h"
 
-/* Each topic has room of its own, so that thousands of lanes cannot crowd out a lost GPU. */
-typedef enum {
-    NV_TOPIC_PART, /* lanes and ports */
-    NV_TOPIC_LINK,
-    NV_TOPIC_FAULT,
-    NV_TOPIC_JOB,
-    NV_TOPIC_SUMMARY,
-    NV_TOPIC_COUNT,
-} nv_topic;
-
 enum {
     NV_LOG_TOPIC_ENTRIES = 400
 };
@@ -23,16 +13,17 @@ typedef struct {
     NV_ARRAY(nv_log_entry) entries;
     uint32_t counts[NV_TOPIC_COUNT];
     uint64_t dropped;
+    nv_log_entry discarded;
 } nv_event_log;
 
-/* A new entry, valid until the next, or NULL if the topic has no room left. The functions below take NULL. */
+/* A new entry to fill, valid until the next. It is discarded if the topic has no room left. */
 nv_log_entry *nv_event_log_add(nv_event_log *log, nv_topic topic, int64_t at_ps, const char *what);
 
-/* Appends to the name of the entry's element. */
-void nv_log_name(nv_log_entry *entry, const char *format, ...) NV_PRINTF(2);
+/* Append formatted text to an entry's element, or to its detail. Text that does not fit ends in "...". */
+#define NV_LOG_NAME(entry, ...) nv_log_append((entry)->element, sizeof(entry)->element, __VA_ARGS__)
+#define NV_LOG_DETAIL(entry, ...) nv_log_append((entry)->detail, sizeof(entry)->detail, __VA_ARGS__)
+void nv_log_append(char *field, size_t size_bytes, const char *format, ...) NV_PRINTF(3);
 void nv_log_name_link(nv_log_entry *entry, const nv_topology *topology, uint32_t link);
-/* Appends to its detail. Text that does not fit ends in "...". */
-void nv_log_detail(nv_log_entry *entry, const char *format, ...) NV_PRINTF(2);
 /* Notes the layer that absorbed a fault, and the time that was lost. */
 void nv_log_absorbed(nv_log_entry *entry, nv_recovery_layer layer, int64_t cost_ps);
 

@@ -55,8 +55,8 @@ static void switch_fault(nv_actors *actors, uint32_t index, bool active)
 
     nv_log_entry *entry =
         nv_actors_log(actors, NV_TOPIC_FAULT, active ? nv_fault_kind_names[fault->kind] : "fault_ended");
-    nv_log_name(entry, "%s", fault->target);
-    nv_log_detail(entry, "%s", fault->spec);
+    NV_LOG_NAME(entry, "%s", fault->target);
+    NV_LOG_DETAIL(entry, "%s", fault->spec);
     tell_sites(actors, index);
     for (uint32_t i = 0; !active && i < fault->sites.count; i++)
         nv_actors_post(actors, 0, NV_LINK_REPAIRED, fault->sites.items[i].link, 0);

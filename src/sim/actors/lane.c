@@ -3,10 +3,7 @@
 
 static double mean_burst_ber(const nv_actors *actors, uint32_t fault_index)
 {
-    if (fault_index == NV_NONE)
-        return 0;
-    const nv_fault *fault = &actors->faults->items[fault_index];
-    return nv_burst_mean_ber((nv_burst){fault->rate, fault->length_bits, fault->gap_bits});
+    return fault_index == NV_NONE ? 0 : nv_burst_mean_ber(actors->faults->items[fault_index].burst);
 }
 
 /* Takes on the worst of the faults now on it; of equal bursts, the later. Returns whether one kills it. */
@@ -50,7 +47,7 @@ static void assess(nv_actors *actors, uint32_t link, uint32_t number, nv_lane_ac
     if (state != lane->state) {
         nv_log_entry *entry = nv_actors_log(actors, NV_TOPIC_PART, events[state]);
         nv_log_name_link(entry, actors->topology, link);
-        nv_log_name(entry, "/lane%u", number);
+        NV_LOG_NAME(entry, "/lane%u", number);
     }
     lane->state = state;
     if (state == NV_LANE_DEAD)

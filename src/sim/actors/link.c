@@ -66,7 +66,7 @@ static void go_down(nv_actors *actors, uint32_t link, const char *cause)
     if (was_down)
         return;
     actor->times_down++;
-    nv_log_detail(nv_actors_log_link(actors, link, "down"), "%s", cause);
+    NV_LOG_DETAIL(nv_actors_log_link(actors, link, "down"), "%s", cause);
 }
 
 static void choose_lanes(nv_actors *actors, uint32_t link, nv_signal_kind training)
@@ -101,7 +101,7 @@ static void recover(nv_actors *actors, uint32_t link, const char *cause)
     actor->state = in_place ? NV_LINK_STATE_RECOVERING : NV_LINK_STATE_TRAINING;
     choose_lanes(actors, link, in_place ? NV_LANE_RECALIBRATE : NV_LANE_RETRAIN);
     if (actors->timed)
-        nv_log_detail(nv_actors_log_link(actors, link, in_place ? "recovering" : "training"), "%s", cause);
+        NV_LOG_DETAIL(nv_actors_log_link(actors, link, in_place ? "recovering" : "training"), "%s", cause);
 }
 
 /* Starts the isolated ports, and returns whether all have their credits. A draining port has kept them, to
@@ -150,9 +150,9 @@ static void come_up(nv_actors *actors, uint32_t link)
     nv_log_entry *entry =
         nv_actors_log_link(actors, link, actor->width < full_width ? "reduced_width" : "active");
     if (actor->width < full_width)
-        nv_log_detail(entry, "%u of %u lanes", actor->width, full_width);
+        NV_LOG_DETAIL(entry, "%u of %u lanes", actor->width, full_width);
     else if (actor->lanes_moved)
-        nv_log_detail(entry, "on a spare lane");
+        NV_LOG_DETAIL(entry, "on a spare lane");
     log_absorbed(actors, link, entry, actor->lanes_moved ? NV_LAYER_LANES : layer);
 }
 
@@ -248,8 +248,8 @@ static void read_errors(const nv_actors *actors, const nv_link_parts *parts, nv_
         uint32_t sharing = 0;
         for (uint32_t other = 0; other < parts->lane_count; other++)
             sharing += nv_link_uses_lane(actor, other) && lanes[other].burst == lanes[i].burst;
-        const nv_fault *fault = &actors->faults->items[lanes[i].burst];
-        nv_burst burst = {fault->rate * sharing / actor->width, fault->length_bits, fault->gap_bits};
+        nv_burst burst = actors->faults->items[lanes[i].burst].burst;
+        burst.ber = burst.ber * sharing / actor->width;
         if (nv_burst_mean_ber(burst) > worst_mean) {
             worst_mean = nv_burst_mean_ber(burst);
             condition->burst = burst;

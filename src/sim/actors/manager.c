@@ -69,7 +69,7 @@ static void retire(nv_actors *actors, uint32_t link)
     if (actors->recovery.on[NV_LAYER_ISOLATION] && can_spare(actors, link))
         drain(actors, link, NV_ROUTED_RETIRING);
     else
-        nv_log_detail(nv_actors_log_link(actors, link, "kept"), "%s",
+        NV_LOG_DETAIL(nv_actors_log_link(actors, link, "kept"), "%s",
                       actors->recovery.on[NV_LAYER_ISOLATION] ? "too few links would be left"
                                                               : "isolation is off");
 }
@@ -83,7 +83,7 @@ static void note_if_lost(nv_actors *actors, uint32_t device)
         if (lost->items[i] == device)
             return;
     NV_PUSH(*lost, device);
-    nv_log_name(nv_actors_log(actors, NV_TOPIC_JOB, "lost"), "%s", actors->topology->devices[device].name);
+    NV_LOG_NAME(nv_actors_log(actors, NV_TOPIC_JOB, "lost"), "%s", actors->topology->devices[device].name);
 }
 
 static void isolate(nv_actors *actors, uint32_t link)
@@ -127,8 +127,8 @@ static void apply_changes(nv_actors *actors)
     manager->route_changes++;
     if (actors->timed) {
         nv_log_entry *entry = nv_actors_log(actors, NV_TOPIC_FAULT, "rerouted");
-        nv_log_name(entry, "fabric manager");
-        nv_log_detail(entry, "links taken out: %u, taken back: %u", taken_out, taken_back);
+        NV_LOG_NAME(entry, "fabric manager");
+        NV_LOG_DETAIL(entry, "links taken out: %u, taken back: %u", taken_out, taken_back);
     }
 }
 

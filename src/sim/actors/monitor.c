@@ -30,7 +30,7 @@ static nv_watch read_link(const nv_actors *actors, uint32_t link)
 
 static void raise_alarm(nv_actors *actors, uint32_t link, double ber)
 {
-    nv_log_detail(nv_actors_log_link(actors, link, "alarm"), "the health monitor reads a BER of %.1e", ber);
+    NV_LOG_DETAIL(nv_actors_log_link(actors, link, "alarm"), "the health monitor reads a BER of %.1e", ber);
     if (actors->recovery.on[NV_LAYER_MONITOR])
         nv_actors_post(actors, 0, NV_MANAGER_WORN, 0, link);
 }

@@ -9,7 +9,7 @@ static void enter(nv_actors *actors, const nv_signal *to, nv_port_state state)
     if (!actors->timed)
         return;
     const nv_link *link = &actors->topology->links[to->element];
-    nv_log_name(nv_actors_log(actors, NV_TOPIC_PART, names[state]), "%s/port%u",
+    NV_LOG_NAME(nv_actors_log(actors, NV_TOPIC_PART, names[state]), "%s/port%u",
                 actors->topology->devices[link->ends[to->part]].name, link->ports[to->part]);
 }
 

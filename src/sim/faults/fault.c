@@ -22,8 +22,9 @@ typedef enum {
 
 const char *const nv_fault_kind_names[] = {"ber",       "burst",       "lane_down", "link_down",
                                            "link_flap", "switch_down", "gpu_down",  NULL};
-const char *const nv_fault_field_names[] = {"on",   "at",     "for", "rate",   "to",
-                                            "over", "length", "gap", "outage", NULL};
+const char *const nv_fault_keys[] = {"kind", "on",     "at",  "for",    "rate", "to",
+                                     "over", "length", "gap", "outage", NULL};
+static const char *const *const field_names = nv_fault_keys + 1;
 
 /* Assumed, and listed in docs/faults.md. */
 #define DEFAULT_BER 1e-4
@@ -58,9 +59,9 @@ static bool fail_not_taken(nv_fault_kind kind, field name, nv_error *error)
     nv_text taken = {0};
     for (field other = 0; other < FIELD_COUNT; other++)
         if (kind_takes(kind, other))
-            nv_text_add(&taken, "%s%s", taken.length > 0 ? ", " : "", nv_fault_field_names[other]);
+            nv_text_add(&taken, "%s%s", taken.length > 0 ? ", " : "", field_names[other]);
     nv_fail(error, NV_BAD_INPUT, "%s has no '%s'; its fields are %s", nv_fault_kind_names[kind],
-            nv_fault_field_names[name], nv_text_get(&taken));
+            field_names[name], nv_text_get(&taken));
     nv_text_free(&taken);
     return false;
 }
@@ -85,7 +86,7 @@ static bool split_fields(char *text, nv_fault_kind *kind, const char **values, n
                            "'%s' is not FIELD=VALUE; commas separate fields, so use a decimal point, and "
                            "one fault for each target",
                            name);
-        if (!nv_parse_choice(name, "field", nv_fault_field_names, &index, error))
+        if (!nv_parse_choice(name, "field", field_names, &index, error))
             return false;
         if (!kind_takes(*kind, index))
             return fail_not_taken(*kind, index, error);
@@ -105,9 +106,9 @@ static bool read_time(const char **values, field name, int64_t *time_ps, nv_erro
     if (!values[name])
         return true;
     if (!nv_parse_time(values[name], time_ps, error))
-        return nv_fail_in(error, "%s", nv_fault_field_names[name]);
+        return nv_fail_in(error, "%s", field_names[name]);
     if (*time_ps == 0 && name != FIELD_AT)
-        return nv_fail(error, NV_BAD_INPUT, "%s: must be longer than 0", nv_fault_field_names[name]);
+        return nv_fail(error, NV_BAD_INPUT, "%s: must be longer than 0", field_names[name]);
     return true;
 }
 
@@ -125,11 +126,11 @@ static bool read_number(const char **values, field name, range allowed, double *
     if (!values[name])
         return true;
     if (!nv_parse_number(values[name], number, error))
-        return nv_fail_in(error, "%s", nv_fault_field_names[name]);
+        return nv_fail_in(error, "%s", field_names[name]);
     if (*number < allowed.min || *number > allowed.max)
-        return nv_fail(error, NV_BAD_INPUT, "%s: %s is impossible; give %s from %s to %s",
-                       nv_fault_field_names[name], values[name], allowed.what,
-                       nv_show_number(allowed.min).text, nv_show_number(allowed.max).text);
+        return nv_fail(error, NV_BAD_INPUT, "%s: %s is impossible; give %s from %s to %s", field_names[name],
+                       values[name], allowed.what, nv_show_number(allowed.min).text,
+                       nv_show_number(allowed.max).text);
     return true;
 }
 
@@ -152,12 +153,11 @@ static bool read_ber(const char **values, nv_fault *fault, nv_error *error)
 
 static bool read_burst(const char **values, nv_fault *fault, nv_error *error)
 {
-    fault->rate = DEFAULT_BURST_BER;
-    fault->length_bits = DEFAULT_BURST_BITS;
-    fault->gap_bits = DEFAULT_GAP_BITS;
-    return read_number(values, FIELD_RATE, error_rates, &fault->rate, error) &&
-           read_number(values, FIELD_LENGTH, bit_counts, &fault->length_bits, error) &&
-           read_number(values, FIELD_GAP, bit_counts, &fault->gap_bits, error);
+    nv_burst *burst = &fault->burst;
+    *burst = (nv_burst){DEFAULT_BURST_BER, DEFAULT_BURST_BITS, DEFAULT_GAP_BITS};
+    return read_number(values, FIELD_RATE, error_rates, &burst->ber, error) &&
+           read_number(values, FIELD_LENGTH, bit_counts, &burst->length_bits, error) &&
+           read_number(values, FIELD_GAP, bit_counts, &burst->gap_bits, error);
 }
 
 /* `for` alone means one outage of that length. */
@@ -228,14 +228,6 @@ bool nv_faults_read(const nv_strings *specs, const nv_topology *topology, nv_fau
                            NV_MAX_FAULT_SITES);
     }
     return true;
-}
-
-const nv_fault *nv_faults_beyond_flows(const nv_faults *faults)
-{
-    for (uint32_t i = 0; i < faults->count; i++)
-        if (faults->items[i].kind == NV_FAULT_BURST)
-            return &faults->items[i];
-    return NULL;
 }
 
 void nv_faults_free(nv_faults *faults)

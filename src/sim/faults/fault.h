@@ -3,8 +3,7 @@
 #ifndef NV_SIM_FAULTS_FAULT_H
 #define NV_SIM_FAULTS_FAULT_H
 
-#include "base/clock.h"
-#include "topology/topology.h"
+#include "network/network.h"
 
 enum {
     NV_MAX_FAULTS = 10000,
@@ -23,7 +22,7 @@ typedef enum {
 
 /* NULL-terminated. The kinds are in nv_fault_kind's order. */
 extern const char *const nv_fault_kind_names[];
-extern const char *const nv_fault_field_names[];
+extern const char *const nv_fault_keys[]; /* "kind", and then the fields */
 
 typedef struct {
     uint32_t link;
@@ -38,11 +37,11 @@ typedef struct {
     int64_t at_ps;
     int64_t for_ps; /* NV_NEVER if it stays */
 
-    double rate;                  /* bit errors per bit; for a flap, outages per second, or 0 for just one */
-    double final_rate;            /* ber: reached `over_ps` after the start, in equal ratios */
-    int64_t over_ps;              /* 0 if the rate is fixed */
-    double length_bits, gap_bits; /* burst */
-    int64_t outage_ps;            /* link_flap */
+    double rate;       /* bit errors per bit; for a flap, outages per second, or 0 for just one */
+    double final_rate; /* ber: reached `over_ps` after the start, in equal ratios */
+    int64_t over_ps;   /* 0 if the rate is fixed */
+    nv_burst burst;
+    int64_t outage_ps; /* link_flap */
 
     nv_indices devices;            /* switch_down and gpu_down */
     NV_ARRAY(nv_fault_site) sites; /* for a dead device, its links */
@@ -72,9 +71,6 @@ static inline bool nv_fault_is_dynamic(const nv_fault *fault)
     return fault->timed || fault->for_ps < NV_NEVER || fault->over_ps > 0 ||
            fault->kind == NV_FAULT_LINK_FLAP;
 }
-
-/* The first fault that the flow back end cannot model, or NULL. */
-const nv_fault *nv_faults_beyond_flows(const nv_faults *faults);
 
 static inline bool nv_device_is_switch(nv_device_kind kind)
 {

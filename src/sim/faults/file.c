@@ -5,18 +5,6 @@
 
 #include <string.h>
 
-static bool check_keys(const nv_json *entry, nv_error *error)
-{
-    NV_ARRAY(const char *) keys = {0};
-    NV_PUSH(keys, "kind");
-    for (const char *const *name = nv_fault_field_names; *name; name++)
-        NV_PUSH(keys, *name);
-    NV_PUSH(keys, NULL);
-    bool known = nv_json_check_keys(entry, keys.items, error);
-    free(keys.items);
-    return known;
-}
-
 static bool add_field(const nv_json *value, nv_text *spec, nv_error *error)
 {
     const char *text = NULL;
@@ -36,11 +24,11 @@ static bool write_spec(const nv_json *entry, nv_text *spec, nv_error *error)
         return true;
     }
     uint32_t kind = 0;
-    if (!check_keys(entry, error) || !nv_json_need(entry, "kind", error) ||
+    if (!nv_json_check_keys(entry, nv_fault_keys, error) || !nv_json_need(entry, "kind", error) ||
         !nv_json_choice(nv_json_get(entry, "kind"), "kind of fault", nv_fault_kind_names, &kind, error))
         return false;
     nv_text_add(spec, "%s", nv_fault_kind_names[kind]);
-    for (const char *const *name = nv_fault_field_names; *name; name++)
+    for (const char *const *name = nv_fault_keys + 1; *name; name++)
         if (nv_json_get(entry, *name) && !add_field(nv_json_get(entry, *name), spec, error))
             return false;
     return true;

@@ -136,8 +136,7 @@ static void release(nv_study *study)
     nv_run_study *self = (nv_run_study *)study;
     nv_text_free(&self->table);
     nv_run_page_free(self->page);
-    if (self->trace)
-        nv_trace_free(self->trace);
+    nv_trace_free(self->trace);
     nv_run_free(self->run);
 }
 

@@ -2,10 +2,9 @@
 #include "study/run/run.h"
 
 #include "base/text/suggest.h"
+#include "sim/faults/fault.h"
 #include "study/run/matrix.h"
 #include "workload/graph.h"
-
-#include <string.h>
 
 enum {
     FLOAT,
@@ -207,11 +206,15 @@ static bool check_collectives(const nv_run *run, nv_error *error)
 static void warn_of_timed_faults(nv_run *run)
 {
     const nv_strings *faults = &run->config->sim.faults;
-    for (uint32_t i = 0; i < faults->count && run->config->iterations > 1; i++)
-        if (strstr(faults->items[i], "at=") || strstr(faults->items[i], "for="))
+    for (uint32_t i = 0; i < faults->count && run->config->iterations > 1; i++) {
+        nv_fault fault;
+        if (nv_fault_parse(faults->items[i], &fault, &(nv_error){0}) &&
+            (fault.timed || fault.for_ps < NV_NEVER))
             nv_strings_add_once(&run->warnings,
                                 "with -n above 1, a fault's times count from the start of the "
                                 "first iteration, and it strikes once");
+        nv_fault_free(&fault);
+    }
 }
 
 static bool prepare(nv_run *run, nv_error *error)

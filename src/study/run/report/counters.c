@@ -1,12 +1,10 @@
 /* Reports each link end's error counters, as JSON and as a table. */
 #include "study/run/report/counters.h"
 
-#include "base/map.h"
-#include "report/table.h"
+#include "report/fields.h"
 #include "sim/actors/error_rate.h"
 #include "study/run/report/event_log.h"
 
-#include <assert.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -21,37 +19,6 @@ typedef struct {
     const char *smi_name, *dcgm_name; /* either may be NULL */
     double value;
 } counter;
-
-typedef NV_ARRAY(link_end) link_ends;
-
-static int compare_ends(const void *left, const void *right)
-{
-    const link_end *a = left, *b = right;
-    return NV_ORDER_BY(NV_COMPARE(a->link, b->link), NV_COMPARE(a->end, b->end));
-}
-
-static link_ends collect_ends(const nv_row *row)
-{
-    link_ends ends = {0};
-    nv_map first_ends = {0};
-    for (uint32_t i = 0; i < row->links.count; i++) {
-        const nv_link_usage *usage = &row->links.items[i];
-        uint32_t first = nv_map_get(&first_ends, usage->link);
-        if (first == NV_NONE) {
-            first = ends.count;
-            nv_map_put(&first_ends, usage->link, first);
-            for (uint32_t end = 0; end < 2; end++)
-                NV_PUSH(ends, (link_end){.link = usage->link, .end = end, .record = usage});
-        }
-        assert(ends.items);
-        ends.items[first + usage->direction].sent = usage->counters;
-        ends.items[first + 1 - usage->direction].received = usage->counters;
-    }
-    nv_map_free(&first_ends);
-    if (ends.count > 0)
-        qsort(ends.items, ends.count, sizeof *ends.items, compare_ends);
-    return ends;
-}
 
 static double ratio(double errors, double bits)
 {
@@ -120,14 +87,28 @@ static cJSON *describe_end(const nv_topology *topology, const link_end *end)
     return json;
 }
 
+/* A list of what `describe` makes of each end of the row's links, unless that is NULL. */
+static cJSON *list_ends(const nv_topology *topology, const nv_row *row,
+                        cJSON *(*describe)(const nv_topology *, const link_end *))
+{
+    static const nv_link_counters unused;
+    const nv_link_usage **usages = nv_row_usages(topology, row);
+    cJSON *list = cJSON_CreateArray();
+    for (uint32_t i = 0; i < 2 * topology->link_count; i++) {
+        const nv_link_usage *out = usages[i];
+        const nv_link_usage *in = usages[i ^ 1];
+        if (out || in)
+            cJSON_AddItemToArray(
+                list, describe(topology, &(link_end){i / 2, i % 2, out ? out : in, in ? in->counters : unused,
+                                                     out ? out->counters : unused}));
+    }
+    free((void *)usages);
+    return list;
+}
+
 cJSON *nv_counters_json(const nv_topology *topology, const nv_row *row)
 {
-    link_ends ends = collect_ends(row);
-    cJSON *list = cJSON_CreateArray();
-    for (uint32_t i = 0; i < ends.count; i++)
-        cJSON_AddItemToArray(list, describe_end(topology, &ends.items[i]));
-    free(ends.items);
-    return list;
+    return list_ends(topology, row, describe_end);
 }
 
 static bool counted_anything(const link_end *end)
@@ -141,12 +122,14 @@ static bool counted_anything(const link_end *end)
 
 static cJSON *table_line(const nv_topology *topology, const link_end *end)
 {
+    if (!counted_anything(end))
+        return NULL;
     cJSON *line = describe_end(topology, end);
     cJSON_AddNumberToObject(line, "downs", end->record->times_down);
+    char rough_ber[16];
+    snprintf(rough_ber, sizeof rough_ber, "%.1e", nv_number(line, "raw_ber"));
+    cJSON_AddStringToObject(line, "rough_ber", rough_ber);
     nv_text text = {0};
-    nv_text_add(&text, "%.1e", cJSON_GetNumberValue(cJSON_GetObjectItemCaseSensitive(line, "raw_ber")));
-    cJSON_AddStringToObject(line, "rough_ber", nv_text_get(&text));
-    nv_text_free(&text);
     for (uint32_t bin = 0; bin < NV_FEC_BINS; bin++)
         if (end->received.fec_histogram[bin] > 0)
             nv_text_add(&text, "%s%u:%" PRIu64, text.length > 0 ? " " : "", bin,
@@ -172,12 +155,7 @@ void nv_counters_text(const nv_topology *topology, const nv_row *row, nv_text *t
         {"histogram", "FEC Errors - N (N:codewords)", 0},
         {0},
     };
-    link_ends ends = collect_ends(row);
-    cJSON *lines = cJSON_CreateArray();
-    for (uint32_t i = 0; i < ends.count; i++)
-        if (counted_anything(&ends.items[i]))
-            cJSON_AddItemToArray(lines, table_line(topology, &ends.items[i]));
-    free(ends.items);
+    cJSON *lines = list_ends(topology, row, table_line);
     if (lines->child) {
         nv_text_add(text, "# Link counters (ends that counted no error are left out)\n");
         nv_add_remark_table(text, lines, columns);

@@ -4,9 +4,9 @@
 #include "base/units.h"
 #include "report/escape.h"
 #include "report/fields.h"
+#include "study/run/report/event_log.h"
 
 #include <math.h>
-#include <string.h>
 
 enum {
     BUSIEST_LINKS = 4,
@@ -140,14 +140,7 @@ static void add_links(const nv_topology *topology, const nv_row *row, uint32_t l
                                         {"down_us", "down (us)", 2},
                                         {0}};
     cJSON *links = nv_links_json(topology, row, limit);
-    nv_text table = {0};
-    nv_write_table(&table, links, columns);
-    for (const char *line = nv_text_get(&table); *line;) {
-        int length = (int)strcspn(line, "\n");
-        nv_text_add(text, "#   %.*s\n", length, line);
-        line += length + (line[length] == '\n');
-    }
-    nv_text_free(&table);
+    nv_add_remark_table(text, links, columns);
     cJSON_Delete(links);
 }
 

@@ -39,7 +39,7 @@ static tracks find_tracks(const nv_row *row)
     tracks tracks = {0};
     for (uint32_t i = 0; i < row->log.count; i++) {
         const nv_log_entry *entry = &row->log.items[i];
-        if (nv_log_is_summary(entry))
+        if (entry->topic == NV_TOPIC_SUMMARY)
             continue;
         track *track = track_of(&tracks, entry);
         if (track->history.length == 0 && track->name != entry->element) /* a fault shares no line */
@@ -75,7 +75,7 @@ static void draw_log(nv_text *html, const nv_row *row)
     uint32_t next = 0;
     for (; next < row->log.count && spans.count < MAX_SPANS; next++) {
         const nv_log_entry *entry = &row->log.items[next];
-        const track *track = nv_log_is_summary(entry) ? NULL : track_of(&tracks, entry);
+        const track *track = entry->topic == NV_TOPIC_SUMMARY ? NULL : track_of(&tracks, entry);
         if (!track || !track->drawn || strcmp(entry->what, "fault_ended") == 0)
             continue;
         char *name = track->alike > 0 ? nv_format("%s and %u more", track->name, track->alike)
@@ -107,7 +107,7 @@ static void list_summaries(nv_text *html, const nv_row *row)
     cJSON *lines = cJSON_CreateArray();
     for (uint32_t i = 0; i < row->log.count; i++) {
         const nv_log_entry *entry = &row->log.items[i];
-        if (!nv_log_is_summary(entry))
+        if (entry->topic != NV_TOPIC_SUMMARY)
             continue;
         cJSON *line = nv_add_row(lines);
         cJSON_AddStringToObject(line, "where", entry->element);

@@ -11,12 +11,6 @@ static const char *const healthy_states[] = {"locked",     "repaired",    "activ
 static const char *const lasting_states[] = {"starting",      "training",   "noisy", "dead",
                                              "reduced_width", "recovering", "down",  "draining",
                                              "isolated",      "lost",       NULL};
-static const char *const summaries[] = {"absorbed", "not_absorbed", "no_effect", "resent", "corrected", NULL};
-
-bool nv_log_is_summary(const nv_log_entry *entry)
-{
-    return nv_is_among(entry->what, summaries);
-}
 
 const char *nv_log_track(const nv_log_entry *entry)
 {

@@ -14,9 +14,6 @@ typedef struct {
 /* One for each entry of the log, for the caller to free. */
 nv_stretch *nv_log_stretches(const nv_row *row);
 
-/* Whether an entry sums up the row, rather than marking a moment of it. */
-bool nv_log_is_summary(const nv_log_entry *entry);
-
 /* The line that an entry is drawn on: its element, or for a fault its specification. */
 const char *nv_log_track(const nv_log_entry *entry);
 /* The number of an entry's track among `tracks`, to which it is added if it is new. */

@@ -201,12 +201,9 @@ void nv_trace_json(const nv_trace *trace, nv_text *json, nv_strings *warnings)
     nv_add_json_string(json, trace->topology->name);
     nv_text_add(json, "},\n\"traceEvents\":[%s\n]}\n",
                 trace->events.length > 0 ? trace->events.chars + 1 : "");
-    if (trace->cut_rows > 0) {
-        char *warning =
-            nv_format("the trace was cut short in %u of %u rows, as its track \"cuts\" shows; trace fewer "
-                      "or smaller sizes to see more of each",
-                      trace->cut_rows, trace->row_count);
-        nv_strings_add(warnings, warning);
-        free(warning);
-    }
+    if (trace->cut_rows > 0)
+        NV_PUSH(*warnings,
+                nv_format("the trace was cut short in %u of %u rows, as its track \"cuts\" shows; trace "
+                          "fewer or smaller sizes to see more of each",
+                          trace->cut_rows, trace->row_count));
 }
