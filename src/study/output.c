@@ -44,7 +44,9 @@ bool nv_needs_table(const void *study, const nv_config *config, const char *key,
 static void write_report(nv_study *study, const char *path, nv_text *out)
 {
     study->reported = true;
-    if (study->format == NV_FORMAT_TABLE) {
+    if (study->format == NV_FORMAT_TABLE && study->write_document) {
+        study->write_document(out, study->document);
+    } else if (study->format == NV_FORMAT_TABLE) {
         study->command->write_table(study, out);
     } else if (study->format == NV_FORMAT_JSON) {
         nv_write_result(out, study->document, path);
@@ -136,7 +138,7 @@ static bool deliver(const nv_study *study, const char *path, nv_text *text, nv_e
 
 bool nv_study_write_outputs(nv_study *study, nv_error *error)
 {
-    bool has_report = study->command->write_table != NULL;
+    bool has_report = study->write_document || study->command->write_table;
     if (has_report && !study->document) /* one rank's share of a sweep */
         return true;
     nv_text text = {0};

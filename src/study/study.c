@@ -9,7 +9,11 @@ nv_study *nv_study_create(const nv_command *command, const nv_config *config, co
                           nv_error *error)
 {
     nv_study *study = nv_alloc(1, command->study_bytes);
-    *study = (nv_study){.command = command, .config = config, .console = console, .rows = command->rows};
+    *study = (nv_study){.command = command,
+                        .config = config,
+                        .console = console,
+                        .rows = command->rows,
+                        .write_document = command->write_document};
     if (nv_options_read(command->groups, config, study, error))
         return study;
     nv_study_free(study);

@@ -56,8 +56,9 @@ typedef struct {
 
     /* The result. */
     cJSON *document;
-    const char *rows;      /* the document's list of rows, or NULL if it is its one row */
-    const cJSON *csv_rows; /* what CSV holds, if not those rows */
+    const char *rows; /* the document's list of rows, or NULL if it is its one row */
+    void (*write_document)(nv_text *table, const cJSON *document); /* starts as the command's */
+    const cJSON *csv_rows;                                         /* what CSV holds, if not those rows */
     nv_strings warnings;
     nv_strings closing_notes; /* said once everything is written */
     nv_error outcome;         /* NV_OK; or a failed job or check, which is a result all the same */
@@ -82,8 +83,11 @@ struct nv_command {
     bool (*prepare)(nv_study *study, nv_error *error);
     /* Makes the result; or NULL if there is only a file to render. After a failure, no output is written. */
     bool (*run)(nv_study *study, nv_error *error);
-    void (*write_table)(nv_study *study, nv_text *table); /* the report for people; NULL if it has none */
-    void (*release)(nv_study *study);                     /* whatever its options do not own; or NULL */
+    /* The report for people: from the document alone, or if that is not enough, from the study. A command
+     * with neither has no report. */
+    void (*write_document)(nv_text *table, const cJSON *document);
+    void (*write_table)(nv_study *study, nv_text *table);
+    void (*release)(nv_study *study); /* whatever its options do not own; or NULL */
 
     const char *rows; /* nv_study.rows starts as this */
     /* For repeatable commands. Fields are named as in the flattened row, and their lists end with NULL. */

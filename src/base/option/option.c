@@ -2,7 +2,6 @@
 #include "base/option/option.h"
 
 #include <assert.h>
-#include <string.h>
 
 const nv_option *nv_option_find(nv_option_table table, const char *key)
 {

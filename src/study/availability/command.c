@@ -121,11 +121,6 @@ static bool simulate(nv_study *study, nv_error *error)
     return ok;
 }
 
-static void write_table(nv_study *study, nv_text *table)
-{
-    nv_availability_write_table(table, study->document);
-}
-
 static void render_page(void *study, nv_text *html)
 {
     const availability_study *self = study;
@@ -236,7 +231,7 @@ const nv_command nv_availability_command = {
     .study_bytes = sizeof(availability_study),
     .prepare = prepare,
     .run = simulate,
-    .write_table = write_table,
+    .write_document = nv_availability_write_table,
     .release = release,
     .format = "nvsim-availability",
     .metric_fields = (const char *const[]){"goodput", "effective_mfu", "rollbacks", NULL},

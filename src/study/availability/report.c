@@ -12,18 +12,10 @@
 
 #define HOUR_S 3600.0
 
-static void add_figure(cJSON *object, const char *key, double value, int decimals)
-{
-    if (isfinite(value))
-        nv_report_add_rounded(object, key, value, decimals);
-    else
-        cJSON_AddNullToObject(object, key);
-}
-
 static void add_goodput(cJSON *object, const nv_sample *goodput)
 {
-    add_figure(object, "goodput", goodput->mean, 6);
-    add_figure(object, "goodput_ci95", nv_sample_ci95(goodput), 6);
+    nv_report_add_rounded(object, "goodput", goodput->mean, 6);
+    nv_report_add_rounded(object, "goodput_ci95", nv_sample_ci95(goodput), 6);
 }
 
 static void add_faults(cJSON *document, const nv_availability_means *means)
@@ -38,13 +30,13 @@ static void add_faults(cJSON *document, const nv_availability_means *means)
             continue;
         cJSON *row = nv_add_row(rows);
         cJSON_AddStringToObject(row, "kind", nv_hazard_names[hazard]);
-        add_figure(row, "count", total, 4);
-        add_figure(row, "rollbacks", counts[NV_LAYER_ROLLBACK], 4);
-        add_figure(row, "lost_h", means->lost_by_hazard_s[hazard] / HOUR_S, 6);
+        nv_report_add_rounded(row, "count", total, 4);
+        nv_report_add_rounded(row, "rollbacks", counts[NV_LAYER_ROLLBACK], 4);
+        nv_report_add_rounded(row, "lost_h", means->lost_by_hazard_s[hazard] / HOUR_S, 6);
         cJSON *absorbed = cJSON_AddObjectToObject(row, "absorbed");
         for (int layer = 0; layer < NV_LAYER_ROLLBACK; layer++)
             if (counts[layer] > 0)
-                add_figure(absorbed, nv_layer_names[layer], counts[layer], 4);
+                nv_report_add_rounded(absorbed, nv_layer_names[layer], counts[layer], 4);
     }
 }
 
@@ -56,13 +48,13 @@ static void add_layers(cJSON *document, const nv_availability *study)
         const nv_layer_result *layer = &study->layers[index];
         if (!layer->simulated)
             continue;
-        add_figure(goodputs, nv_layer_names[index], layer->goodput.mean, 6);
+        nv_report_add_rounded(goodputs, nv_layer_names[index], layer->goodput.mean, 6);
         cJSON *row = nv_add_row(rows);
         cJSON_AddStringToObject(row, "layer", nv_layer_names[index]);
         add_goodput(row, &layer->goodput);
-        add_figure(row, "worth", layer->gain.mean, 6);
-        add_figure(row, "worth_ci95", nv_sample_ci95(&layer->gain), 6);
-        add_figure(row, "rollbacks", layer->rollbacks, 4);
+        nv_report_add_rounded(row, "worth", layer->gain.mean, 6);
+        nv_report_add_rounded(row, "worth_ci95", nv_sample_ci95(&layer->gain), 6);
+        nv_report_add_rounded(row, "rollbacks", layer->rollbacks, 4);
     }
 }
 
@@ -75,29 +67,29 @@ void nv_availability_add_json(cJSON *document, const nv_topology *topology, cons
     cJSON_AddNumberToObject(document, "days", plan->days);
     cJSON_AddNumberToObject(document, "runs", study->runs);
     add_goodput(document, &means->goodput);
-    add_figure(document, "mfu", mfu, 6);
-    add_figure(document, "effective_mfu", mfu * means->goodput.mean, 6);
-    add_figure(document, "rollbacks", means->rollbacks, 4);
-    add_figure(document, "job_mtbf_s", study->mtbf_s, 1);
-    add_figure(document, "checkpoint_cost_s", plan->checkpoint_cost_s, 3);
-    add_figure(document, "checkpoint_interval_s", study->interval_s, 3);
-    add_figure(document, "best_interval_s", study->best_interval_s, 3);
-    add_figure(document, "daly_interval_s", study->daly_interval_s, 1);
+    nv_report_add_rounded(document, "mfu", mfu, 6);
+    nv_report_add_rounded(document, "effective_mfu", mfu * means->goodput.mean, 6);
+    nv_report_add_rounded(document, "rollbacks", means->rollbacks, 4);
+    nv_report_add_rounded(document, "job_mtbf_s", study->mtbf_s, 1);
+    nv_report_add_rounded(document, "checkpoint_cost_s", plan->checkpoint_cost_s, 3);
+    nv_report_add_rounded(document, "checkpoint_interval_s", study->interval_s, 3);
+    nv_report_add_rounded(document, "best_interval_s", study->best_interval_s, 3);
+    nv_report_add_rounded(document, "daly_interval_s", study->daly_interval_s, 1);
     if (plan->job_mtbf_s == 0) {
-        add_figure(document, "nvlink_share", plan->comm_shares[NV_TIER_NVLINK], 6);
-        add_figure(document, "network_share", plan->comm_shares[NV_TIER_NETWORK], 6);
+        nv_report_add_rounded(document, "nvlink_share", plan->comm_shares[NV_TIER_NVLINK], 6);
+        nv_report_add_rounded(document, "network_share", plan->comm_shares[NV_TIER_NETWORK], 6);
     }
     cJSON_AddNumberToObject(document, "fabric_simulations", study->fabric_simulations);
 
     cJSON *lost = cJSON_AddObjectToObject(document, "lost_h");
     for (int loss = 0; loss < NV_LOSS_COUNT; loss++)
-        add_figure(lost, nv_loss_names[loss], means->lost_s[loss] / HOUR_S, 6);
+        nv_report_add_rounded(lost, nv_loss_names[loss], means->lost_s[loss] / HOUR_S, 6);
     add_faults(document, means);
     add_layers(document, study);
     cJSON *intervals = cJSON_AddArrayToObject(document, "intervals");
     for (int i = 0; i < NV_INTERVAL_POINTS; i++) {
         cJSON *row = nv_add_row(intervals);
-        add_figure(row, "interval_s", study->intervals[i].interval_s, 1);
+        nv_report_add_rounded(row, "interval_s", study->intervals[i].interval_s, 1);
         add_goodput(row, &study->intervals[i].goodput);
     }
 }
@@ -111,8 +103,9 @@ static cJSON *loss_rows(const cJSON *document)
             continue;
         cJSON *row = nv_add_row(rows);
         cJSON_AddStringToObject(row, "cause", loss->string);
-        add_figure(row, "hours", loss->valuedouble, 3);
-        add_figure(row, "share_pct", 100 * loss->valuedouble / (24 * nv_number(document, "days")), 4);
+        nv_report_add_rounded(row, "hours", loss->valuedouble, 3);
+        nv_report_add_rounded(row, "share_pct", 100 * loss->valuedouble / (24 * nv_number(document, "days")),
+                              4);
     }
     return rows;
 }
@@ -141,10 +134,10 @@ static cJSON *layer_rows(const cJSON *document)
     for (const cJSON *layer = nv_member(document, "without_layer")->child; layer; layer = layer->next) {
         cJSON *row = nv_add_row(rows);
         cJSON_AddStringToObject(row, "without", nv_string(layer, "layer"));
-        add_figure(row, "goodput_pct", 100 * nv_number(layer, "goodput"), 3);
-        add_figure(row, "worth_pct", 100 * nv_number(layer, "worth"), 3);
-        add_figure(row, "worth_ci95_pct", 100 * nv_number(layer, "worth_ci95"), 3);
-        add_figure(row, "rollbacks", nv_number(layer, "rollbacks"), 2);
+        nv_report_add_rounded(row, "goodput_pct", 100 * nv_number(layer, "goodput"), 3);
+        nv_report_add_rounded(row, "worth_pct", 100 * nv_number(layer, "worth"), 3);
+        nv_report_add_rounded(row, "worth_ci95_pct", 100 * nv_number(layer, "worth_ci95"), 3);
+        nv_report_add_rounded(row, "rollbacks", nv_number(layer, "rollbacks"), 2);
     }
     return rows;
 }

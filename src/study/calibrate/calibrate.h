@@ -42,7 +42,7 @@ nv_shown nv_knob_show(const nv_knob *knob, double value);
 /* The report, whose "parameters" are those that changed. */
 cJSON *nv_calibration_json(const nv_calibration *calibration);
 /* Adds that report as text for a terminal. */
-void nv_calibration_table(const cJSON *report, nv_text *text);
+void nv_calibration_table(nv_text *text, const cJSON *report);
 
 /* A topology file with the user's settings and the fitted ones. `original` is what it extends. */
 void nv_calibration_topology(const nv_calibration *calibration, const char *original, nv_text *json);

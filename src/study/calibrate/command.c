@@ -23,11 +23,6 @@ static bool calibrate(nv_study *study, nv_error *error)
     return true;
 }
 
-static void write_table(nv_study *study, nv_text *table)
-{
-    nv_calibration_table(study->document, table);
-}
-
 static void render_topology(void *self, nv_text *json)
 {
     nv_study *study = self;
@@ -73,7 +68,7 @@ const nv_command nv_calibrate_command = {
     .study_bytes = sizeof(calibrate_study),
     .prepare = nv_measured_load,
     .run = calibrate,
-    .write_table = write_table,
+    .write_document = nv_calibration_table,
     .release = release,
     .rows = "results",
 };

@@ -31,14 +31,13 @@ static mean_errors errors_of(const nv_calibration *calibration, bool fitted)
 static void add_errors(const nv_calibration *calibration, bool fitted, cJSON *errors)
 {
     mean_errors mean = errors_of(calibration, fitted);
-    cJSON *row = cJSON_CreateObject();
+    cJSON *row = nv_add_row(errors);
     cJSON_AddStringToObject(row, "sizes", fitted ? "fitted" : "not fitted");
     cJSON_AddNumberToObject(row, "rows", mean.rows);
     if (mean.rows > 0) {
         nv_report_add_rounded(row, "before_pct", mean.before_pct, 3);
         nv_report_add_rounded(row, "after_pct", mean.after_pct, 3);
     }
-    cJSON_AddItemToArray(errors, row);
 }
 
 static cJSON *parameter_json(const nv_knob *knob)
@@ -89,7 +88,7 @@ cJSON *nv_calibration_json(const nv_calibration *calibration)
     return report;
 }
 
-void nv_calibration_table(const cJSON *report, nv_text *text)
+void nv_calibration_table(nv_text *text, const cJSON *report)
 {
     static const nv_column parameter_columns[] = {{"parameter", "parameter", 0},
                                                   {"before", "before", 0},
@@ -148,9 +147,8 @@ void nv_calibration_topology(const nv_calibration *calibration, const char *orig
     cJSON *file = cJSON_CreateObject();
     cJSON_AddStringToObject(file, "format", "nvsim-topology");
     cJSON_AddNumberToObject(file, "version", 1);
-    char *name = nv_format("%s_calibrated", measured->study.topology->name);
-    cJSON_AddStringToObject(file, "name", name);
-    free(name);
+    cJSON_AddItemToObject(file, "name",
+                          nv_owned_string_json(nv_format("%s_calibrated", measured->study.topology->name)));
     add_description(calibration, file);
     cJSON_AddStringToObject(file, "extends", original);
     cJSON *settings = cJSON_AddObjectToObject(file, "set");

@@ -92,11 +92,6 @@ static bool rerun_all(nv_study *study, nv_error *error)
     return ok;
 }
 
-static void write_table(nv_study *study, nv_text *table)
-{
-    nv_check_text(study->document, table);
-}
-
 static void render_junit(void *study, nv_text *xml)
 {
     nv_check_junit(((nv_study *)study)->document, xml);
@@ -145,7 +140,7 @@ const nv_command nv_check_command = {
     .study_bytes = sizeof(checks),
     .prepare = open_all,
     .run = rerun_all,
-    .write_table = write_table,
+    .write_document = nv_check_text,
     .release = release,
     .rows = "results",
 };

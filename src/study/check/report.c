@@ -71,7 +71,7 @@ static const cJSON *add_baseline(const cJSON *check, const cJSON *baseline, cons
     return point;
 }
 
-void nv_check_text(const cJSON *check, nv_text *text)
+void nv_check_text(nv_text *text, const cJSON *check)
 {
     const cJSON *point = nv_member(check, "results")->child;
     const cJSON *baselines = nv_member(check, "baselines");

@@ -7,7 +7,7 @@
 #include <cjson/cJSON.h>
 
 /* A verdict for each baseline, with the points that moved. */
-void nv_check_text(const cJSON *check, nv_text *text);
+void nv_check_text(nv_text *text, const cJSON *check);
 
 /* JUnit XML: a suite for each baseline and a case for each point. */
 void nv_check_junit(const cJSON *check, nv_text *xml);

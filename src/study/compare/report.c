@@ -45,13 +45,12 @@ static void add_bands(const nv_comparison *comparison, cJSON *bands)
         nv_error_summary summary = nv_comparison_summary(comparison, band);
         if (summary.rows == 0)
             continue;
-        cJSON *row = cJSON_CreateObject();
+        cJSON *row = nv_add_row(bands);
         cJSON_AddStringToObject(row, "sizes", band->name);
         cJSON_AddNumberToObject(row, "rows", summary.rows);
         nv_report_add_rounded(row, "mean_abs_error_pct", summary.mean_abs_pct, 2);
         nv_report_add_rounded(row, "mean_error_pct", summary.mean_pct, 2);
         nv_report_add_rounded(row, "worst_error_pct", summary.worst_pct, 2);
-        cJSON_AddItemToArray(bands, row);
     }
 }
 

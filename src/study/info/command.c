@@ -5,7 +5,6 @@
 typedef struct {
     nv_study study;
     bool parameters;
-    void (*describe)(nv_text *, const cJSON *);
 } info_study;
 
 static bool prepare(nv_study *study, nv_error *error)
@@ -19,27 +18,21 @@ static bool prepare(nv_study *study, nv_error *error)
 
 static bool describe(nv_study *study, nv_error *error)
 {
-    info_study *self = (info_study *)study;
     if (study->topology)
         nv_study_warn_all(study, &study->topology->warnings);
     if (!study->topology) {
         study->document = nv_shipped_json(error);
         study->rows = "machines";
-        self->describe = nv_shipped_text;
-    } else if (self->parameters) {
+        study->write_document = nv_shipped_text;
+    } else if (((info_study *)study)->parameters) {
         study->document = nv_parameters_json(study->topology);
         study->rows = "parameters";
-        self->describe = nv_parameters_text;
+        study->write_document = nv_parameters_text;
     } else {
         study->csv_rows = study->document = nv_machine_json(study->topology, error);
-        self->describe = nv_machine_text;
+        study->write_document = nv_machine_text;
     }
     return study->document != NULL;
-}
-
-static void write_table(nv_study *study, nv_text *table)
-{
-    ((info_study *)study)->describe(table, study->document);
 }
 
 static const nv_option_group info_options = {
@@ -70,5 +63,4 @@ const nv_command nv_info_command = {
     .study_bytes = sizeof(info_study),
     .prepare = prepare,
     .run = describe,
-    .write_table = write_table,
 };

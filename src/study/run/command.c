@@ -1,6 +1,7 @@
 /* `nvsim run`: simulates the rows, and gathers each into the document, the table, the page and the trace. */
 #include "report/chart/plot.h"
 #include "report/fields.h"
+#include "report/page/result_page.h"
 #include "study/run/options.h"
 #include "study/run/report/counters.h"
 #include "study/run/report/event_log.h"
@@ -86,7 +87,7 @@ static bool row_done(void *study, const nv_run *run, const nv_run_row *row, nv_e
 static bool simulate(nv_study *study, nv_error *error)
 {
     nv_run_study *self = (nv_run_study *)study;
-    if (nv_config_find(study->config, "html") || nv_config_find(study->config, "svg"))
+    if (nv_config_find(study->config, "html"))
         self->page = nv_run_page_create(study->topology);
     if (nv_config_find(study->config, "trace"))
         self->trace = nv_trace_create(study->topology, self->run->planned_rows);
@@ -119,8 +120,8 @@ static void render_page(void *study, nv_text *html)
 
 static void render_chart(void *study, nv_text *svg)
 {
-    const nv_run_study *self = study;
-    nv_run_page_svg(self->page, self->study.document, svg);
+    const nv_study *self = study;
+    nv_result_page_svg(&(nv_named_result){self->topology->name, self->document}, 1, NV_CURVES_BANDWIDTH, svg);
 }
 
 static void render_trace(void *study, nv_text *json)

@@ -59,11 +59,6 @@ static bool simulate(nv_study *study, nv_error *error)
     return true;
 }
 
-static void write_table(nv_study *study, nv_text *table)
-{
-    nv_step_write_table(table, study->document);
-}
-
 static void render_page(void *study, nv_text *html)
 {
     const train_study *self = study;
@@ -126,7 +121,7 @@ const nv_command nv_train_command = {
     .study_bytes = sizeof(train_study),
     .prepare = prepare,
     .run = simulate,
-    .write_table = write_table,
+    .write_document = nv_step_write_table,
     .release = release,
     .format = "nvsim-train",
     .metric_fields = (const char *const[]){"step_ms", "exposed_comm_ms", "mfu", "checkpoint_ms", NULL},

@@ -1,7 +1,6 @@
 /* Writes a training step's figures as JSON, and from that its table. */
 #include "study/train/report.h"
 
-#include "base/units.h"
 #include "report/escape.h"
 #include "report/fields.h"
 #include "report/table.h"

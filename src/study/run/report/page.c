@@ -131,8 +131,3 @@ void nv_page_row_details(nv_text *html, const nv_topology *topology, const nv_ru
     cJSON_Delete(explain);
     cJSON_Delete(json);
 }
-
-void nv_run_page_svg(const nv_run_page *page, const cJSON *result, nv_text *svg)
-{
-    nv_result_page_svg(&(nv_named_result){page->topology->name, result}, 1, NV_CURVES_BANDWIDTH, svg);
-}

@@ -21,7 +21,4 @@ void nv_run_page_html(const nv_run_page *page, const cJSON *result, nv_text *htm
 /* For other pages: the explanation, faults and drawing of one row that was simulated with `all_links`. */
 void nv_page_row_details(nv_text *html, const nv_topology *topology, const nv_run_row *row);
 
-/* The bandwidth curves with their line rate, as a stand-alone SVG file. */
-void nv_run_page_svg(const nv_run_page *page, const cJSON *result, nv_text *svg);
-
 #endif
