@@ -8,6 +8,7 @@
 #define NV_US (1000 * NV_NS)
 #define NV_MS (1000 * NV_US)
 #define NV_SECOND (1000 * NV_MS)
+#define NV_DAY (86400 * NV_SECOND)
 
 /* Later than any simulated moment (26 days), yet safe to add delays to. */
 #define NV_NEVER (INT64_MAX / 4)

@@ -2,6 +2,7 @@
 #include "base/units.h"
 
 #include "base/clock.h"
+#include "base/limits.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -244,7 +245,7 @@ bool nv_parse_time(const char *text, int64_t *time_ps, nv_error *error)
     if (!parse_picoseconds(text, &exact_ps, error))
         return false;
     if (exact_ps >= (double)NV_NEVER)
-        return refuse(error, text, "is too long; the limit is 26 days");
+        return refuse(error, text, "is too long; the limit is " NV_QUOTED(NV_MAX_TIME_DAYS) " days");
     *time_ps = nv_round_ps(exact_ps);
     return true;
 }

@@ -2,13 +2,13 @@
 #ifndef NV_COLLECTIVE_PLAN_H
 #define NV_COLLECTIVE_PLAN_H
 
+#include "base/limits.h"
 #include "collective/collective.h"
 #include "collective/communicator.h"
 #include "network/network.h"
 
 enum {
-    NV_BUFFER_STEPS = 8,           /* the steps that a connection's buffer holds */
-    NV_MAX_ALL_PAIRS_RANKS = 4096, /* for algorithms that connect every rank to every other */
+    NV_BUFFER_STEPS = 8, /* the steps that a connection's buffer holds */
 };
 
 typedef struct {

@@ -3,18 +3,13 @@
 #define NV_TOPOLOGY_TOPOLOGY_H
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/text/text.h"
 #include "hardware/device.h"
 #include "hardware/link.h"
 #include "hardware/nccl.h"
 #include "hardware/recovery.h"
 #include "hardware/reliability.h"
-
-enum {
-    NV_MAX_GPUS = 65536,
-    NV_MAX_DEVICES = 500000,
-    NV_MAX_LINKS = 2000000,
-};
 
 typedef struct {
     char *name; /* unique, numbered across the whole machine: "gpu9", "nvswitch2", "leaf0" */

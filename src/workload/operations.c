@@ -1,6 +1,7 @@
 /* Reads a job file's list of operations into a graph, and names any cycle among them. */
 #include "workload/operations.h"
 
+#include "base/limits.h"
 #include "base/text/suggest.h"
 #include "base/units.h"
 #include "collective/options.h"
@@ -8,12 +9,9 @@
 #include <string.h>
 
 enum {
-    MAX_OPERATIONS = 10000,
     MAX_RANKS = 1000000, /* over all the distinct collectives */
     MAX_NAME_LENGTH = 100,
 };
-
-#define MAX_SIZE_BYTES (UINT64_C(1) << 40)
 
 static const char *const compute_keys[] = {"name", "after", "compute", NULL};
 static const char *const copy_keys[] = {"name", "after", "collective", "kind", "size",
@@ -125,8 +123,9 @@ static bool read_details(const nv_json *source, nv_collective *collective, nv_er
         !nv_options_read((const nv_option_group *[]){&details, NULL}, &(nv_config){&source->node, source},
                          collective, error))
         return false;
-    if (collective->size_bytes > MAX_SIZE_BYTES)
-        return nv_json_fail(size, error, "it is above the limit of 1 TiB; split the operation");
+    if (collective->size_bytes > NV_MAX_MESSAGE_BYTES)
+        return nv_json_fail(size, error, "it is above the limit of %d TiB; split the operation",
+                            NV_MAX_MESSAGE_TIB);
     if (root && !nv_collectives[collective->kind].rooted)
         return nv_json_fail(root, error, "only broadcast and reduce have a root; remove it");
     if (skew && collective->kind != NV_ALLTOALL)
@@ -263,9 +262,9 @@ bool nv_job_read_operations(const nv_json *list, const nv_topology *topology, nv
 {
     if (!nv_json_expect(list, NV_JSON_ARRAY, error))
         return false;
-    if (list->count == 0 || list->count > MAX_OPERATIONS)
+    if (list->count == 0 || list->count > NV_MAX_JOB_OPERATIONS)
         return nv_json_fail(list, error, "it has %u operations; list from 1 to %d", list->count,
-                            MAX_OPERATIONS);
+                            NV_MAX_JOB_OPERATIONS);
 
     list_reader reader = {topology, job, NV_NEW(entry, list->count), .count = list->count};
     bool ok = true;

@@ -3,14 +3,10 @@
 #ifndef NV_BASE_JSON_JSON_H
 #define NV_BASE_JSON_JSON_H
 
+#include "base/limits.h"
 #include "base/text/text.h"
 
 #include <cjson/cJSON.h>
-
-enum {
-    NV_MAX_JSON_DEPTH = 64,
-    NV_MAX_JSON_VALUES = 1000000,
-};
 
 typedef enum {
     NV_JSON_NULL,

@@ -1,6 +1,7 @@
 /* Reads a file, detects its encoding and converts it to UTF-8. */
 #include "base/text/file.h"
 
+#include "base/limits.h"
 #include "base/memory.h"
 #include "base/text/text.h"
 
@@ -71,8 +72,8 @@ static void normalise(char *text)
 
 static bool fail_too_large(const char *name, nv_error *error)
 {
-    return nv_fail(error, NV_BAD_INPUT, "%s: the file is larger than the limit of %zu MiB", name,
-                   NV_MAX_FILE_BYTES >> 20);
+    return nv_fail(error, NV_BAD_INPUT, "%s: the file is larger than the limit of %d MiB", name,
+                   NV_MAX_FILE_MIB);
 }
 
 char *nv_decode_text(const void *bytes, size_t count, const char *name, nv_error *error)

@@ -3,10 +3,9 @@
 #define NV_BASE_TEXT_FILE_H
 
 #include "base/error.h"
+#include "base/limits.h"
 
 #include <stddef.h>
-
-#define NV_MAX_FILE_BYTES ((size_t)32 << 20)
 
 /* The file as valid UTF-8 with '\n' line ends and no byte-order mark, for the caller to free. It may be
  * UTF-8, UTF-16, UTF-32 or, failing those, Windows-1252. A pipe will do. Failures are NV_BAD_INPUT and

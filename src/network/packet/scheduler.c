@@ -1,5 +1,7 @@
 /* Takes events off the wheel and hands each to its part, until an actor is due or the run is paused. */
 #include "network/packet/crossbar.h"
+
+#include "base/limits.h"
 #include "network/packet/link.h"
 #include "network/packet/operations.h"
 #include "network/packet/prefetch.h"
@@ -8,7 +10,7 @@
 int64_t nv_fabric_beyond_clock(nv_fabric *fabric)
 {
     nv_fail(&fabric->failure, NV_BAD_INPUT,
-            "the run would last over 3 days of simulated time; check the rates and sizes");
+            "the run would last over %d days of simulated time; check the rates and sizes", NV_MAX_RUN_DAYS);
     fabric->pausing = true;
     return fabric->now_ps;
 }

@@ -7,6 +7,7 @@
 #ifndef NV_NETWORK_PACKET_STATE_H
 #define NV_NETWORK_PACKET_STATE_H
 
+#include "base/limits.h"
 #include "base/pool.h"
 #include "network/errors/arq.h"
 #include "network/packet/fabric.h"
@@ -174,13 +175,15 @@ typedef struct {
     nv_wheel wheel;
 } nv_fabric;
 
+_Static_assert(NV_MAX_RUN_DAYS *NV_DAY <= NV_WHEEL_LIMIT_PS / 2, "the wheel holds a run, with room to spare");
+
 /* Fails the run for lasting too long, and returns the present. */
 int64_t nv_fabric_beyond_clock(nv_fabric *fabric);
 
 /* `at_ps` if the wheel can hold it; otherwise the run fails. */
 static inline int64_t nv_fabric_time(nv_fabric *fabric, int64_t at_ps)
 {
-    return at_ps < NV_WHEEL_LIMIT_PS / 2 ? at_ps : nv_fabric_beyond_clock(fabric);
+    return at_ps < NV_MAX_RUN_DAYS * NV_DAY ? at_ps : nv_fabric_beyond_clock(fabric);
 }
 
 static inline void nv_fabric_notify(nv_fabric *fabric, nv_notice notice, uint64_t tag)

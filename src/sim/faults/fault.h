@@ -3,12 +3,8 @@
 #ifndef NV_SIM_FAULTS_FAULT_H
 #define NV_SIM_FAULTS_FAULT_H
 
+#include "base/limits.h"
 #include "network/network.h"
-
-enum {
-    NV_MAX_FAULTS = 10000,
-    NV_MAX_FAULT_SITES = 4000000, /* summed over the faults */
-};
 
 typedef enum {
     NV_FAULT_BER,

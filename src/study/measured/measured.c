@@ -1,6 +1,7 @@
 /* Turns the tables of nccl-tests logs into curves that the machine can repeat. */
 #include "study/measured/measured.h"
 
+#include "base/limits.h"
 #include "base/text/suggest.h"
 #include "base/units.h"
 #include "collective/options.h"
@@ -179,9 +180,9 @@ static void add_points(const loader *in, const nv_nccl_table *table, nv_measured
 static bool check_sizes(const loader *in, const nv_nccl_table *table, nv_error *error)
 {
     for (uint32_t i = 0; i < table->row_count; i++)
-        if (in->log->rows.items[table->first_row + i].size_bytes > NV_RUN_MAX_SIZE_BYTES)
+        if (in->log->rows.items[table->first_row + i].size_bytes > NV_MAX_MESSAGE_BYTES)
             return nv_fail(error, NV_BAD_INPUT, "a size is over the limit of %s on a message",
-                           nv_show_size(NV_RUN_MAX_SIZE_BYTES).text);
+                           nv_show_size(NV_MAX_MESSAGE_BYTES).text);
     return true;
 }
 
@@ -243,8 +244,8 @@ static bool add_tables(const loader *in, nv_error *error)
     report_unread_rows(in);
     if (usable > 0 && measured->points.count == points_before)
         return nv_fail(error, NV_BAD_INPUT, "%s: none of its sizes lies between -b and -e", in->log_name);
-    if (measured->points.count > NV_RUN_MAX_ROWS)
-        return nv_fail(error, NV_BAD_INPUT, "the logs have more than the limit of %d rows", NV_RUN_MAX_ROWS);
+    if (measured->points.count > NV_MAX_ROWS)
+        return nv_fail(error, NV_BAD_INPUT, "the logs have more than the limit of %d rows", NV_MAX_ROWS);
     return usable > 0;
 }
 

@@ -2,6 +2,7 @@
 #include "study/measured/nccl_log.h"
 
 #include "base/intern.h"
+#include "base/limits.h"
 #include "base/text/file.h"
 #include "study/measured/nccl_log_row.h"
 
@@ -299,12 +300,11 @@ static void read_line(reader *in)
 
 static bool check_rows(const nv_nccl_log *log, uint32_t line_count, nv_error *error)
 {
-    if (line_count > NV_LOG_MAX_LINES)
+    if (line_count > NV_MAX_LOG_LINES)
         return nv_fail(error, NV_BAD_INPUT, "%s: more than %d lines; split the file", log->name,
-                       NV_LOG_MAX_LINES);
-    if (log->rows.count + log->unread_lines.count > NV_LOG_MAX_ROWS)
-        return nv_fail(error, NV_BAD_INPUT, "%s: more than %d rows; split the file", log->name,
-                       NV_LOG_MAX_ROWS);
+                       NV_MAX_LOG_LINES);
+    if (log->rows.count + log->unread_lines.count > NV_MAX_ROWS)
+        return nv_fail(error, NV_BAD_INPUT, "%s: more than %d rows; split the file", log->name, NV_MAX_ROWS);
     if (log->rows.count > 0)
         return true;
     if (log->unread_lines.count > 0)
@@ -326,8 +326,8 @@ static nv_nccl_log *parse_text(char *text, const char *name, nv_error *error)
     nv_nccl_log *log = NV_NEW(nv_nccl_log, 1);
     log->name = nv_strdup(name);
     reader in = {.log = log, .lines.next = text};
-    while (log->rows.count + log->unread_lines.count <= NV_LOG_MAX_ROWS &&
-           in.lines.number <= NV_LOG_MAX_LINES && nv_lines_next(&in.lines))
+    while (log->rows.count + log->unread_lines.count <= NV_MAX_ROWS && in.lines.number <= NV_MAX_LOG_LINES &&
+           nv_lines_next(&in.lines))
         read_line(&in);
     close_row(&in);
     close_table(&in);

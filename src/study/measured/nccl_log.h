@@ -2,12 +2,11 @@
 #ifndef NV_STUDY_MEASURED_NCCL_LOG_H
 #define NV_STUDY_MEASURED_NCCL_LOG_H
 
+#include "base/limits.h"
 #include "base/text/text.h"
 #include "collective/collective.h"
 
 enum {
-    NV_LOG_MAX_ROWS = 10000,
-    NV_LOG_MAX_LINES = 1000000,
     NV_LOG_MAX_RANKS = 1 << 20,
 };
 

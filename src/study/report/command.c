@@ -1,5 +1,7 @@
 /* `nvsim report`: the curves of saved results, drawn together. */
 #include "report/chart/plot.h"
+
+#include "base/limits.h"
 #include "report/fields.h"
 #include "report/page/result_page.h"
 #include "study/saved.h"
@@ -8,18 +10,14 @@
 #include <float.h>
 #include <string.h>
 
-enum {
-    MAX_RESULTS = 64
-};
-
 typedef struct {
     nv_study study;
     nv_strings paths, labels;
     nv_curves_view view;
     bool plot;
     char *title;
-    nv_saved_result saved[MAX_RESULTS];
-    nv_named_result results[MAX_RESULTS];
+    nv_saved_result saved[NV_MAX_REPORT_RESULTS];
+    nv_named_result results[NV_MAX_REPORT_RESULTS];
     nv_curves curves;
 } report_study;
 
@@ -98,8 +96,9 @@ static bool check_options(report_study *self, nv_error *error)
     if (self->view == NV_CURVES_RATIO && self->paths.count < 2)
         return nv_config_fail(config, "chart", error,
                               "speedup is against the first result; name two or more");
-    if (self->paths.count > MAX_RESULTS)
-        return nv_fail(error, NV_BAD_INPUT, "that is more than the limit of %d results", MAX_RESULTS);
+    if (self->paths.count > NV_MAX_REPORT_RESULTS)
+        return nv_fail(error, NV_BAD_INPUT, "that is more than the limit of %d results",
+                       NV_MAX_REPORT_RESULTS);
     if (self->labels.count == 0)
         name_after_files(&self->paths, &self->labels);
     return self->labels.count == self->paths.count ||
@@ -169,7 +168,7 @@ static void release(nv_study *study)
 {
     report_study *self = (report_study *)study;
     nv_curves_free(&self->curves);
-    for (uint32_t i = 0; i < MAX_RESULTS; i++)
+    for (uint32_t i = 0; i < NV_MAX_REPORT_RESULTS; i++)
         nv_saved_result_free(&self->saved[i]);
 }
 
@@ -178,7 +177,7 @@ static const nv_option_group drawing_options = {
     .rows =
         (const nv_option[]){
             {"results", NV_FIELD(texts, report_study, paths), .operand = true, .repeats = true,
-             .max = MAX_RESULTS, .is_input = true,
+             .max = NV_MAX_REPORT_RESULTS, .is_input = true,
              .missing = "no \"results\" are given; name the files to draw", .value = "RESULT.json"},
             NV_FILE_ROW("html", .render = render_page, .help = "write a self-contained page"),
             NV_FILE_ROW("svg", .render = render_chart, .help = "write one chart"),

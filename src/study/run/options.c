@@ -1,6 +1,7 @@
 /* The rows that say what `nvsim run` simulates, with the types and rules of their own. */
 #include "study/run/options.h"
 
+#include "base/limits.h"
 #include "base/text/suggest.h"
 #include "collective/options.h"
 
@@ -37,9 +38,9 @@ static bool parse_size(const nv_option *option, const char *text, void *field, n
     uint64_t size_bytes = 0;
     if (!nv_parse_size(text, &size_bytes, error))
         return false;
-    if (size_bytes > NV_RUN_MAX_SIZE_BYTES)
+    if (size_bytes > NV_MAX_MESSAGE_BYTES)
         return nv_fail(error, NV_BAD_INPUT, "%s is over the limit of %s on a message",
-                       nv_show_rough_size((double)size_bytes).text, nv_show_size(NV_RUN_MAX_SIZE_BYTES).text);
+                       nv_show_rough_size((double)size_bytes).text, nv_show_size(NV_MAX_MESSAGE_BYTES).text);
     if (option->type == &nv_message_option)
         *(uint64_t *)field = size_bytes;
     else
@@ -126,9 +127,9 @@ bool nv_check_size_order(const nv_config *config, uint64_t min_bytes, uint64_t m
 static bool check_row_count(const nv_run_config *run, const nv_config *config, const char *key,
                             nv_error *error)
 {
-    return (uint64_t)run->sizes_bytes.count * run->collectives.count <= NV_RUN_MAX_ROWS ||
+    return (uint64_t)run->sizes_bytes.count * run->collectives.count <= NV_MAX_ROWS ||
            nv_config_fail(config, key, error, "that makes more than the limit of %d rows; take fewer sizes",
-                          NV_RUN_MAX_ROWS);
+                          NV_MAX_ROWS);
 }
 
 static bool expand_size_range(nv_run_study *self, const nv_config *config, nv_error *error)

@@ -2,6 +2,7 @@
 #ifndef NV_STUDY_RUN_OPTIONS_H
 #define NV_STUDY_RUN_OPTIONS_H
 
+#include "base/limits.h"
 #include "study/run/report/page.h"
 #include "study/run/report/trace.h"
 
@@ -25,7 +26,7 @@ extern const nv_option_group nv_traffic_options, nv_nccl_tests_options, nv_excha
 /* Types that the commands which read logs use too. */
 extern const nv_option_type nv_collectives_option; /* nv_indices of nv_collective_kind, each once */
 extern const nv_option_type nv_gpus_option;        /* nv_indices, empty for "all" */
-extern const nv_option_type nv_message_option;     /* uint64_t bytes, up to NV_RUN_MAX_SIZE_BYTES */
+extern const nv_option_type nv_message_option;     /* uint64_t bytes, up to NV_MAX_MESSAGE_BYTES */
 
 #define NV_MAX_GPU_NUMBER (1 << 20)
 #define NV_NGPUS_ROW(owner, member, phrase)                                                                  \

@@ -2,12 +2,8 @@
 #ifndef NV_STUDY_RUN_RUN_H
 #define NV_STUDY_RUN_RUN_H
 
+#include "base/limits.h"
 #include "study/study.h"
-
-#define NV_RUN_MAX_SIZE_BYTES (UINT64_C(1) << 40)
-enum {
-    NV_RUN_MAX_ROWS = 10000,
-};
 
 typedef NV_ARRAY(uint64_t) nv_sizes;
 

@@ -2,6 +2,7 @@
 #include "study/sweep/sweep.h"
 
 #include "base/intern.h"
+#include "base/limits.h"
 #include "study/saved.h"
 
 #include <string.h>
@@ -316,10 +317,10 @@ static bool count_points(nv_sweep *sweep, nv_error *error)
         }
         points *= axes[i].values.count;
     }
-    if (points > NV_SWEEP_MAX_POINTS)
+    if (points > NV_MAX_SWEEP_POINTS)
         return nv_fail(error, NV_BAD_INPUT,
                        "the sweep has %.15g points, over the limit of %d; vary less at once", points,
-                       NV_SWEEP_MAX_POINTS);
+                       NV_MAX_SWEEP_POINTS);
     sweep->point_count = (uint32_t)points;
     sweep->seed_count = varies(&axes[count - 1], "seed") ? axes[count - 1].values.count : 1;
     return true;

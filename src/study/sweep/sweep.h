@@ -2,11 +2,8 @@
 #ifndef NV_STUDY_SWEEP_SWEEP_H
 #define NV_STUDY_SWEEP_SWEEP_H
 
+#include "base/limits.h"
 #include "study/study.h"
-
-enum {
-    NV_SWEEP_MAX_POINTS = 100000
-};
 
 typedef struct {
     char *name; /* as the user wrote it, and as its column is called */

@@ -1,6 +1,7 @@
 /* The lists and ranges that say which values a name takes. */
 #include "study/sweep/sweep.h"
 
+#include "base/limits.h"
 #include "base/units.h"
 #include "study/saved.h"
 
@@ -84,8 +85,8 @@ static bool read_range(const char *first, const char *last, const char *step, ra
 static bool add_value(nv_strings *values, const char *value, nv_error *error)
 {
     nv_strings_add(values, value);
-    return values->count <= NV_SWEEP_MAX_POINTS ||
-           nv_fail(error, NV_BAD_INPUT, "that is more than the limit of %d points", NV_SWEEP_MAX_POINTS);
+    return values->count <= NV_MAX_SWEEP_POINTS ||
+           nv_fail(error, NV_BAD_INPUT, "that is more than the limit of %d points", NV_MAX_SWEEP_POINTS);
 }
 
 static bool add_range(const range *values_of, nv_strings *values, nv_error *error)

@@ -2,6 +2,7 @@
  */
 #include "study/train/timing.h"
 
+#include "base/limits.h"
 #include "sim/faults/fault.h"
 
 #include <math.h>
@@ -271,9 +272,10 @@ static bool schedule(job_timer *timer, nv_error *error)
 {
     nv_job_timing *timing = timer->timing;
     timing->step_ps = nv_job_graph_schedule(timer->graph, timing->durations_ps, timing->ends_ps);
-    return timing->step_ps < NV_NEVER / 2 ||
+    return timing->step_ps < NV_MAX_STEP_DAYS * NV_DAY ||
            nv_fail(error, NV_BAD_INPUT,
-                   "the step would last over 13 days, the limit; check the job's sizes and rates");
+                   "the step would last over %d days, the limit; check the job's sizes and rates",
+                   NV_MAX_STEP_DAYS);
 }
 
 static bool settle(job_timer *timer, nv_error *error)

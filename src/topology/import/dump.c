@@ -1,6 +1,7 @@
 /* Parses NCCL's topology XML into a flat list of devices and NVLinks. */
 #include "topology/import/dump.h"
 
+#include "base/limits.h"
 #include "base/units.h"
 
 #include <ctype.h>
@@ -10,7 +11,7 @@
 
 enum {
     MAX_DEPTH = 32,
-    MAX_NVLINK_ELEMENTS = NV_IMPORT_MAX_GPUS * NV_IMPORT_MAX_NVLINKS,
+    MAX_NVLINK_ELEMENTS = NV_MAX_IMPORT_GPUS * NV_IMPORT_MAX_NVLINKS,
 };
 
 typedef struct {
@@ -86,8 +87,8 @@ static void copy_bus_id(char id[40], const char *text)
 
 static nv_dump_device *add_device(reader *in, nv_device_kind kind)
 {
-    if (in->dump->devices.count == NV_IMPORT_MAX_PARTS) {
-        nv_fail(in->error, NV_BAD_INPUT, "more than %d devices in one host", NV_IMPORT_MAX_PARTS);
+    if (in->dump->devices.count == NV_MAX_IMPORT_PARTS) {
+        nv_fail(in->error, NV_BAD_INPUT, "more than %d devices in one host", NV_MAX_IMPORT_PARTS);
         return NULL;
     }
     uint32_t parent = kind == NV_DEVICE_CPU ? NV_NONE : in->inside[in->depth];

@@ -2,13 +2,11 @@
 #ifndef NV_TOPOLOGY_IMPORT_HOST_H
 #define NV_TOPOLOGY_IMPORT_HOST_H
 
+#include "base/limits.h"
 #include "base/text/text.h"
 #include "hardware/device.h"
 
 enum {
-    NV_IMPORT_MAX_BYTES = 4 << 20,
-    NV_IMPORT_MAX_PARTS = 512,
-    NV_IMPORT_MAX_GPUS = 72,
     NV_IMPORT_MAX_NVLINKS = 72, /* of one GPU */
 };
 

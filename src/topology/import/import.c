@@ -1,6 +1,7 @@
 /* Runs an import: picks the reader, writes the topology file and checks that it loads. */
 #include "topology/import/import.h"
 
+#include "base/limits.h"
 #include "topology/import/host.h"
 #include "topology/topology.h"
 
@@ -25,9 +26,9 @@ static char *name_from_path(const char *path)
 
 static bool check_length(const char *text, const char *name, nv_error *error)
 {
-    return strlen(text) <= NV_IMPORT_MAX_BYTES ||
+    return strlen(text) <= NV_MAX_IMPORT_MIB << 20 ||
            nv_fail(error, NV_BAD_INPUT, "%s: over the limit of %d MiB, far more than describes one host",
-                   name, NV_IMPORT_MAX_BYTES >> 20);
+                   name, NV_MAX_IMPORT_MIB);
 }
 
 static bool check_loads(const nv_host *host, const nv_text *json, nv_error *error)

@@ -2,6 +2,7 @@
  * header's words together or lose it. */
 #include "topology/import/matrix.h"
 
+#include "base/limits.h"
 #include "base/text/lines.h"
 
 #include <ctype.h>
@@ -9,7 +10,7 @@
 #include <string.h>
 
 enum {
-    MAX_MATRIX_SIZE = NV_IMPORT_MAX_PARTS / 4
+    MAX_MATRIX_SIZE = NV_MAX_IMPORT_PARTS / 4
 };
 
 typedef struct {
@@ -197,9 +198,9 @@ static bool check_whole(const reader *in, nv_error *error)
         return nv_fail(error, NV_BAD_INPUT,
                        "%s:%u: the matrix has columns for %u GPUs and rows for %u; paste all of it", in->name,
                        matrix->devices[in->rows - 1].line, gpu_count, matrix->gpu_count);
-    if (gpu_count > NV_IMPORT_MAX_GPUS)
+    if (gpu_count > NV_MAX_IMPORT_GPUS)
         return nv_fail(error, NV_BAD_INPUT, "%s: %u GPUs in one host; the limit is %d", in->name, gpu_count,
-                       NV_IMPORT_MAX_GPUS);
+                       NV_MAX_IMPORT_GPUS);
     return true;
 }
 

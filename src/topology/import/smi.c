@@ -1,6 +1,8 @@
 /* From the matrix of `nvidia-smi topo -m` to a host: its PCIe tree, its card and its NVLinks. */
 #include "topology/import/matrix.h"
 
+#include "base/limits.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -116,7 +118,7 @@ static void add_pcie_tree(nv_host *host, const nv_smi_matrix *matrix)
 
 typedef struct {
     uint32_t gpu_count;
-    uint32_t widest[NV_IMPORT_MAX_GPUS]; /* each GPU's largest NV# */
+    uint32_t widest[NV_MAX_IMPORT_GPUS]; /* each GPU's largest NV# */
     uint32_t most_between_two, most_in_a_row;
     bool may_be_switched; /* every pair shows the smaller of its two GPUs' totals */
 } nvlink_pattern;

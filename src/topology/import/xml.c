@@ -1,6 +1,8 @@
 /* From NCCL's topology XML to a host: its PCIe tree, its card and its NVLinks. */
 #include "topology/import/dump.h"
 
+#include "base/limits.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -11,8 +13,8 @@ enum {
 typedef struct {
     nv_host *host;
     nv_dump dump;
-    uint32_t parts[NV_IMPORT_MAX_PARTS];      /* each device's part, or that of the switch it merged into */
-    uint32_t gpu_devices[NV_IMPORT_MAX_GPUS]; /* by GPU number */
+    uint32_t parts[NV_MAX_IMPORT_PARTS];      /* each device's part, or that of the switch it merged into */
+    uint32_t gpu_devices[NV_MAX_IMPORT_GPUS]; /* by GPU number */
     uint32_t gpu_count;
 } importer;
 
@@ -34,9 +36,9 @@ static bool number_gpus(importer *in, nv_error *error)
     for (uint32_t device = 0; device < in->dump.devices.count; device++) {
         if (devices[device].part.kind != NV_DEVICE_GPU)
             continue;
-        if (in->gpu_count == NV_IMPORT_MAX_GPUS)
+        if (in->gpu_count == NV_MAX_IMPORT_GPUS)
             return nv_fail(error, NV_BAD_INPUT, "%s: more than %d GPUs in one host", in->host->name,
-                           NV_IMPORT_MAX_GPUS);
+                           NV_MAX_IMPORT_GPUS);
         uint32_t place = in->gpu_count++;
         for (; place > 0 && comes_before(&devices[device], &devices[in->gpu_devices[place - 1]]); place--)
             in->gpu_devices[place] = in->gpu_devices[place - 1];
@@ -60,12 +62,12 @@ static uint32_t lesser_known(uint32_t value, uint32_t other)
 static void add_pcie_tree(importer *in)
 {
     nv_dump_device *devices = in->dump.devices.items;
-    uint32_t branches[NV_IMPORT_MAX_PARTS] = {0};
+    uint32_t branches[NV_MAX_IMPORT_PARTS] = {0};
     for (uint32_t device = in->dump.devices.count; device-- > 0;)
         if (devices[device].part.parent != NV_NONE && (is_endpoint(&devices[device]) || branches[device] > 0))
             branches[devices[device].part.parent]++;
 
-    bool passes_through[NV_IMPORT_MAX_PARTS] = {false};
+    bool passes_through[NV_MAX_IMPORT_PARTS] = {false};
     for (uint32_t device = 0; device < in->dump.devices.count; device++) {
         nv_host_part *part = &devices[device].part;
         if (!is_endpoint(&devices[device]) && branches[device] == 0)
@@ -167,7 +169,7 @@ static uint32_t find_gpu(const importer *in, const char *bus_id)
 /* Both ends list a link, so the pair gets the larger of their two counts. */
 static void add_direct_links(importer *in)
 {
-    uint32_t counts[NV_IMPORT_MAX_GPUS][NV_IMPORT_MAX_GPUS] = {{0}};
+    uint32_t counts[NV_MAX_IMPORT_GPUS][NV_MAX_IMPORT_GPUS] = {{0}};
     for (uint32_t i = 0; i < in->dump.nvlinks.count; i++) {
         const nv_dump_nvlink *link = &in->dump.nvlinks.items[i];
         if (link->target_kind == NV_DEVICE_NVSWITCH)
@@ -215,7 +217,7 @@ static uint32_t count_switches(const importer *in, uint32_t device)
  * all as one, and no file shows the trunks between two boards. */
 static bool add_switch_links(importer *in, nv_error *error)
 {
-    uint32_t totals[NV_IMPORT_MAX_GPUS] = {0}, widest = 0;
+    uint32_t totals[NV_MAX_IMPORT_GPUS] = {0}, widest = 0;
     for (uint32_t gpu = 0; gpu < in->gpu_count; gpu++) {
         totals[gpu] = links_to(in, gpu, NV_DEVICE_NVSWITCH);
         widest = totals[gpu] > totals[widest] ? gpu : widest;

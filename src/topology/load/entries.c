@@ -1,6 +1,7 @@
 /* The entries of "devices" and "links". */
 #include "topology/load/loader.h"
 
+#include "base/limits.h"
 #include "base/text/suggest.h"
 #include "topology/paths/path.h"
 #include "topology/target.h"
@@ -9,7 +10,6 @@
 #include <string.h>
 
 enum {
-    MAX_NAME = 48,
     MAX_NUMBER = 999999999,
     MAX_PORT = 65534,
     KEY_WORK = 8,
@@ -96,7 +96,7 @@ static bool chain_parameters(const reading *read, uint32_t *chain, nv_error *err
 /* Other characters have a meaning in targets, faults and lists. */
 static bool check_name(const nv_json *json, const char *name, nv_error *error)
 {
-    bool valid = name[0] != '\0' && !isdigit((unsigned char)name[0]) && strlen(name) <= MAX_NAME;
+    bool valid = name[0] != '\0' && !isdigit((unsigned char)name[0]) && strlen(name) <= NV_MAX_DEVICE_NAME;
     for (const char *at = name; *at; at++)
         valid =
             valid && (isalnum((unsigned char)*at) || *at == '_' || *at == '-' || (unsigned char)*at > 127);
@@ -104,7 +104,7 @@ static bool check_name(const nv_json *json, const char *name, nv_error *error)
            nv_json_fail(json, error,
                         "'%.60s' cannot be a name; use up to %d letters, digits, _ and -, and begin with "
                         "a letter",
-                        name, MAX_NAME);
+                        name, NV_MAX_DEVICE_NAME);
 }
 
 /* `offset` counts the devices that the entry has already made from this name. */
@@ -213,7 +213,7 @@ bool nv_expand_devices(nv_instance *instance, const nv_json *entry, nv_error *er
                 nv_json_need(entry, "kind", error);
     /* Settings may name the label even where the count comes to 0. */
     const nv_json *name = nv_json_get(entry, "name");
-    if (done && name && !strchr(name->text, '{') && strlen(name->text) <= MAX_NAME)
+    if (done && name && !strchr(name->text, '{') && strlen(name->text) <= NV_MAX_DEVICE_NAME)
         nv_names_label(&instance->loader->settings->names, name->text,
                        nv_split_name(name->text, &(uint32_t){0}));
     done = done && nv_scope_repeat(&instance->scope, entry, add_devices, &read, error);

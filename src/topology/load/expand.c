@@ -1,18 +1,19 @@
 /* Reads topology files: what they extend and include, their variables and their settings. */
 #include "topology/load/loader.h"
 
+#include "base/limits.h"
+
 #include <math.h>
 #include <string.h>
 
 enum {
-    MAX_DEPTH = 32,
     FILE_WORK = 100,
     SETTING_WORK = 40,
 };
 
 /* The files that are open, from the one named down to the one being read. */
 typedef struct {
-    const nv_json *roots[MAX_DEPTH];
+    const nv_json *roots[NV_MAX_INCLUDE_DEPTH];
     uint32_t count;
 } file_stack;
 
@@ -37,8 +38,9 @@ static bool push_file(file_stack *files, const nv_json *root, const nv_json *ref
         nv_text_free(&cycle);
         return false;
     }
-    if (files->count == MAX_DEPTH)
-        return nv_json_fail(reference, error, "files are included more than the limit of %d deep", MAX_DEPTH);
+    if (files->count == NV_MAX_INCLUDE_DEPTH)
+        return nv_json_fail(reference, error, "files are included more than the limit of %d deep",
+                            NV_MAX_INCLUDE_DEPTH);
     files->roots[files->count++] = root;
     return true;
 }

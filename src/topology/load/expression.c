@@ -1,6 +1,7 @@
 /* Evaluates the expressions of topology files as it parses them, by recursive descent. */
 #include "topology/load/expression.h"
 
+#include "base/limits.h"
 #include "base/text/suggest.h"
 #include "base/units.h"
 
@@ -9,7 +10,6 @@
 #include <string.h>
 
 enum {
-    MAX_NESTING = 32,
     MAX_INTERPOLATED = 200,
 };
 
@@ -295,8 +295,9 @@ static bool parse_branch(parser *parse, bool taken, nv_value *value)
 
 static bool parse_choice(parser *parse, nv_value *value)
 {
-    if (++parse->nesting > MAX_NESTING)
-        return refuse(parse, "the expression is nested more than 32 deep");
+    if (++parse->nesting > NV_MAX_EXPRESSION_DEPTH)
+        return refuse(parse,
+                      "the expression is nested more than " NV_QUOTED(NV_MAX_EXPRESSION_DEPTH) " deep");
     if (!parse_binary(parse, 1, value))
         return false;
     if (take(parse, '?')) {

@@ -1,6 +1,7 @@
 /* Declares, checks and lazily evaluates variables, and runs an entry's "for" loops. */
 #include "topology/load/scope.h"
 
+#include "base/limits.h"
 #include "base/text/suggest.h"
 #include "base/units.h"
 
@@ -9,7 +10,6 @@
 #include <string.h>
 
 /* A step is about the time to read one character of an expression. */
-#define MAX_WORK 40000000U
 enum {
     TURN_WORK = 4,
     MAX_DEPENDENCY_DEPTH = 32,
@@ -18,12 +18,12 @@ enum {
 bool nv_spend(uint64_t *work, uint64_t steps, const nv_json *place, nv_error *error)
 {
     *work += steps;
-    return *work <= MAX_WORK ||
+    return *work <= NV_MAX_EXPANSION_STEPS ||
            nv_json_fail(
                place, error,
-               "expanding the topology takes more than the limit of %u steps; use smaller counts, or "
+               "expanding the topology takes more than the limit of %d steps; use smaller counts, or "
                "index arithmetic in place of a loop that \"if\" mostly skips",
-               MAX_WORK);
+               NV_MAX_EXPANSION_STEPS);
 }
 
 static bool is_named(const char *name, const char *word, size_t length)
@@ -329,7 +329,7 @@ static bool run_loop(const repetition *repeat, const nv_json *loop, nv_error *er
     if (!check_name(loop, error) || !nv_scope_value(scope, loop, &range, error))
         return false;
     uint32_t turns = range.list ? range.list->count : 0;
-    if (!range.list && !to_count(loop, &range, MAX_WORK / TURN_WORK, &turns, error))
+    if (!range.list && !to_count(loop, &range, NV_MAX_EXPANSION_STEPS / TURN_WORK, &turns, error))
         return false;
     nv_loop_index *index = &scope->indices[scope->index_count++];
     bool done =

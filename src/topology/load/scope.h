@@ -2,12 +2,8 @@
 #ifndef NV_TOPOLOGY_LOAD_SCOPE_H
 #define NV_TOPOLOGY_LOAD_SCOPE_H
 
+#include "base/limits.h"
 #include "topology/load/expression.h"
-
-enum {
-    NV_MAX_VARIABLES = 200,
-    NV_MAX_LOOPS = 8,
-};
 
 typedef struct {
     const char *name;

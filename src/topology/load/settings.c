@@ -1,12 +1,10 @@
 /* Collecting and checking settings. settings_resolve.c turns them into values. */
 #include "topology/load/settings.h"
 
+#include "base/limits.h"
+
 #include <ctype.h>
 #include <string.h>
-
-enum {
-    MAX_SETTINGS = 100000
-};
 
 void nv_settings_free(nv_settings *settings)
 {
@@ -59,9 +57,9 @@ uint32_t nv_settings_add(nv_settings *settings, const char *path, const char *va
         nv_json_place(json, &place);
     else
         nv_text_add(&place, "--set %.120s=%.60s", path, value);
-    if (settings->items.count >= MAX_SETTINGS) {
+    if (settings->items.count >= NV_MAX_SETTINGS) {
         nv_fail(error, NV_BAD_INPUT, "%s: there are more than the limit of %d different settings",
-                place.chars, MAX_SETTINGS);
+                place.chars, NV_MAX_SETTINGS);
         nv_text_free(&place);
         return NV_NONE;
     }

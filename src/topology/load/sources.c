@@ -1,16 +1,13 @@
 /* Finds a topology file on disk or among the shipped ones, parses it and checks its top level. */
 #include "topology/load/sources.h"
 
+#include "base/limits.h"
 #include "base/text/file.h"
 #include "base/text/suggest.h"
 #include "hardware/shipped.h"
 
 #include <string.h>
 #include <sys/stat.h>
-
-enum {
-    MAX_FILES = 1000
-};
 
 static uint64_t count_values(const nv_json *value)
 {
@@ -40,10 +37,10 @@ static uint32_t add(nv_sources *sources, nv_source_file source, nv_error *error)
     if (!source.root || !check_top(source.root, error))
         return NV_NONE;
     sources->values += count_values(source.root);
-    if (sources->files.count <= MAX_FILES && sources->values <= NV_MAX_JSON_VALUES)
+    if (sources->files.count <= NV_MAX_TOPOLOGY_FILES && sources->values <= NV_MAX_JSON_VALUES)
         return sources->files.count - 1;
     nv_json_fail(source.root, error, "the topology's files pass the limit of %d files or %d values in all",
-                 MAX_FILES, NV_MAX_JSON_VALUES);
+                 NV_MAX_TOPOLOGY_FILES, NV_MAX_JSON_VALUES);
     return NV_NONE;
 }
 

@@ -1,6 +1,7 @@
 /* Gives every device and link, and the machine as a whole, its values. */
 #include "topology/load/loader.h"
 
+#include "base/limits.h"
 #include "topology/paths/path.h"
 #include "topology/target.h"
 
@@ -8,7 +9,6 @@
 #include <string.h>
 
 enum {
-    MAX_RECORDS = 10000,
     MATCH_WORK = 12,
     CHAIN_WORK = 25,
 };
@@ -75,10 +75,10 @@ static bool apply_targeted(nv_loader *loader, const nv_targeted_setting *targete
 static uint32_t resolve(nv_loader *loader, const nv_record_request *request, nv_error *error)
 {
     uint32_t record = nv_settings_resolve(loader->settings, request, &loader->work, error);
-    if (loader->settings->records.count > MAX_RECORDS) {
+    if (loader->settings->records.count > NV_MAX_RECORDS) {
         nv_json_fail(loader->root, error,
                      "the machine has more than the limit of %d differently configured devices and links",
-                     MAX_RECORDS);
+                     NV_MAX_RECORDS);
         return NV_NONE;
     }
     return record != NV_NONE && nv_spend(&loader->work, 0, loader->root, error) ? record : NV_NONE;

@@ -1,6 +1,7 @@
 /* Joins legs into paths, trying NVLink, the host and the network in turn. */
 #include "topology/paths/path.h"
 
+#include "base/limits.h"
 #include "topology/paths/locality.h"
 #include "topology/paths/relays.h"
 
@@ -362,7 +363,7 @@ static bool fail_unjoined(const path_builder *build, nv_error *error)
         same_component(build, NV_TIER_NVLINK, request->from, request->to))
         return nv_fail(error, NV_BAD_INPUT,
                        "%s to %s: a path would take more than %d relays through GPUs; add links or a switch",
-                       from, to, NV_MAX_LEGS - 1);
+                       from, to, NV_MAX_RELAYS);
     uint32_t gpu = from_gpu ? request->from : request->to;
     if (bounces(build, gpu, true) && locality_of(build, gpu)->memory == NV_NONE)
         return nv_fail(error, NV_BAD_INPUT,

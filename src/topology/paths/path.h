@@ -4,6 +4,7 @@
 #ifndef NV_TOPOLOGY_PATHS_PATH_H
 #define NV_TOPOLOGY_PATHS_PATH_H
 
+#include "base/limits.h"
 #include "topology/topology.h"
 
 /* Best first. */
@@ -45,7 +46,7 @@ static inline nv_path_request nv_path_between(nv_place from, nv_place to)
 }
 
 enum {
-    NV_MAX_LEGS = 24
+    NV_MAX_LEGS = NV_MAX_RELAYS + 1
 };
 
 typedef struct {

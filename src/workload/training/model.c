@@ -1,14 +1,13 @@
 /* Counts a transformer's parameters, arithmetic and memory, and checks a layout against it. */
 #include "workload/training/model.h"
 
+#include "base/limits.h"
+
 #include <inttypes.h>
 
 enum {
-    OPTIMIZER_BYTES = 12,     /* per parameter: Adam's two moments and a master copy, in fp32 */
-    MAX_LAYER_PASSES = 200000 /* bounds the graph: layers times micro-batches */
+    OPTIMIZER_BYTES = 12, /* per parameter: Adam's two moments and a master copy, in fp32 */
 };
-
-#define MAX_MESSAGE_BYTES 0x1p40
 
 uint32_t nv_dtype_bytes(nv_dtype dtype)
 {
@@ -111,11 +110,11 @@ static bool fit_batch(const nv_model *model, nv_layout layout, nv_error *error)
 
     uint32_t micro_batches = nv_layout_micro_batches(layout, model);
     uint64_t passes = (uint64_t)model->layers * micro_batches;
-    if (passes > MAX_LAYER_PASSES)
+    if (passes > NV_MAX_LAYER_PASSES)
         return nv_fail(error, NV_BAD_INPUT,
                        "%u layers x %u micro-batches = %" PRIu64
                        ", above the limit of %d; raise model.micro_batch or lower model.batch",
-                       model->layers, micro_batches, passes, MAX_LAYER_PASSES);
+                       model->layers, micro_batches, passes, NV_MAX_LAYER_PASSES);
     return true;
 }
 
@@ -123,7 +122,7 @@ static bool fit_sizes(const nv_job *job, nv_layout layout, nv_error *error)
 {
     const nv_model *model = &job->model;
     double routed_bytes = nv_model_activation_bytes(model) * model->experts_per_token;
-    if (routed_bytes > MAX_MESSAGE_BYTES)
+    if (routed_bytes > NV_MAX_MESSAGE_BYTES)
         return nv_fail(error, NV_BAD_INPUT,
                        "a micro-batch of %u x %u tokens x hidden %u makes messages of %.3g bytes, above the "
                        "limit of 1 TiB; lower model.micro_batch",
@@ -131,11 +130,11 @@ static bool fit_sizes(const nv_job *job, nv_layout layout, nv_error *error)
 
     double gradient_bytes = nv_layout_memory(job, layout).gradients_bytes;
     double buckets = gradient_bytes * layout.pipeline / (double)job->bucket_bytes;
-    if (layout.data > 1 && buckets > MAX_LAYER_PASSES)
+    if (layout.data > 1 && buckets > NV_MAX_LAYER_PASSES)
         return nv_fail(error, NV_BAD_INPUT,
                        "%u stages x %.3g bytes of gradients / bucket_size %" PRIu64
                        " = %.0f buckets, above the limit of %d; raise parallel.bucket_size",
-                       layout.pipeline, gradient_bytes, job->bucket_bytes, buckets, MAX_LAYER_PASSES);
+                       layout.pipeline, gradient_bytes, job->bucket_bytes, buckets, NV_MAX_LAYER_PASSES);
     return true;
 }
 

@@ -182,7 +182,7 @@ START_TEST(a_log_needs_rows_but_not_too_many)
     ck_assert(!nv_nccl_log_parse(RANKS, strlen(RANKS), "log", &error));
     ck_assert(strstr(error.message, "no row of nccl-tests"));
     nv_text text = {0};
-    for (int i = 0; i <= NV_LOG_MAX_ROWS; i++)
+    for (int i = 0; i <= NV_MAX_ROWS; i++)
         nv_text_add(&text, ALL_REDUCE_ROW);
     ck_assert(!nv_nccl_log_parse(text.chars, text.length, "log", &error));
     ck_assert(strstr(error.message, "more than 10000 rows"));

@@ -1,0 +1,56 @@
+/* Every limit on users' input. Each check and its message take the value from here, and a test holds the
+ * table of docs/limits.md to these values and comments, so keep a limit to one line of this form. */
+#ifndef NV_BASE_LIMITS_H
+#define NV_BASE_LIMITS_H
+
+/* Files */
+#define NV_MAX_FILE_MIB 32         /* MiB in a text file */
+#define NV_MAX_JSON_DEPTH 64       /* levels of nesting in JSON */
+#define NV_MAX_JSON_VALUES 1000000 /* values in a JSON file, or in a topology's files together */
+
+/* Machines */
+#define NV_MAX_GPUS 65536               /* GPUs */
+#define NV_MAX_DEVICES 500000           /* devices */
+#define NV_MAX_LINKS 2000000            /* links */
+#define NV_MAX_TOPOLOGY_FILES 1000      /* files of one topology */
+#define NV_MAX_INCLUDE_DEPTH 32         /* files that include or extend one another in a chain */
+#define NV_MAX_SETTINGS 100000          /* different settings */
+#define NV_MAX_RECORDS 10000            /* differently configured devices and links */
+#define NV_MAX_VARIABLES 200            /* variables in a file */
+#define NV_MAX_LOOPS 8                  /* loops in an entry */
+#define NV_MAX_EXPRESSION_DEPTH 32      /* levels of nesting in an expression */
+#define NV_MAX_DEVICE_NAME 48           /* characters in a device's name */
+#define NV_MAX_EXPANSION_STEPS 40000000 /* steps of expansion, each about a character of an expression */
+#define NV_MAX_RELAYS 23                /* GPUs that relay data on one path */
+
+/* Runs */
+#define NV_MAX_MESSAGE_TIB 1        /* TiB in a message */
+#define NV_MAX_ROWS 10000           /* rows of a run, or of the logs compared */
+#define NV_MAX_ALL_PAIRS_RANKS 4096 /* ranks of an algorithm that connects every pair, such as All-to-All */
+#define NV_MAX_FAULTS 10000         /* faults */
+#define NV_MAX_FAULT_SITES 4000000  /* links and lanes that the faults name, summed over the faults */
+#define NV_MAX_TIME_DAYS 26         /* days in a time that is given, such as a fault's */
+#define NV_MAX_RUN_DAYS 3           /* days of simulated time in one row */
+
+/* Jobs */
+#define NV_MAX_JOB_OPERATIONS 10000 /* operations listed in a job */
+#define NV_MAX_STEP_DAYS 13         /* days in a job's step */
+#define NV_MAX_LAYER_PASSES 200000  /* layers times micro-batches, or gradient buckets */
+
+/* Studies */
+#define NV_MAX_SWEEP_POINTS 100000 /* points of a sweep */
+#define NV_MAX_REPORT_RESULTS 64   /* results in one report */
+#define NV_MAX_LOG_LINES 1000000   /* lines of an nccl-tests log */
+#define NV_MAX_IMPORT_MIB 4        /* MiB in a file to import */
+#define NV_MAX_IMPORT_GPUS 72      /* GPUs in an imported host */
+#define NV_MAX_IMPORT_PARTS 512    /* devices in an imported host */
+
+/* The same in the units of the code. */
+#define NV_MAX_FILE_BYTES (NV_MAX_FILE_MIB * (1ULL << 20))
+#define NV_MAX_MESSAGE_BYTES (NV_MAX_MESSAGE_TIB * (1ULL << 40))
+
+/* A limit as a string literal, for a message that is not formatted. */
+#define NV_QUOTED(limit) NV_QUOTED_TEXT(limit)
+#define NV_QUOTED_TEXT(text) #text
+
+#endif
