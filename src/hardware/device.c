@@ -23,6 +23,16 @@ static const nv_param params[] = {
      nv_architecture_names},
     {"nvlink_generation", NV_PARAM_COUNT, AT(nvlink_generation), 1, 6,
      "generation of its NVLinks, unless nvlink.generation is set", NULL},
+    {"peak_tflops", NV_PARAM_NUMBER, AT(pace.peak_tflops), 0.001, 1e9, "dense 16-bit matrix rate", NULL},
+    {"fp8_tflops", NV_PARAM_NUMBER, AT(pace.fp8_tflops), 0, 1e9, "dense 8-bit matrix rate; 0 if it has none",
+     NULL},
+    {"memory_gbs", NV_PARAM_GBS, AT(pace.memory_gbs), 0.001, 1e9, "peak rate of its own memory", NULL},
+    {"matrix_efficiency", NV_PARAM_NUMBER, AT(pace.matrix_efficiency), 0.001, 1,
+     "share of the peak that the largest matrix products reach", NULL},
+    {"attention_efficiency", NV_PARAM_NUMBER, AT(pace.attention_efficiency), 0.001, 1,
+     "share of the 16-bit peak that attention reaches", NULL},
+    {"activation_efficiency", NV_PARAM_NUMBER, AT(pace.activation_efficiency), 0.001, 1,
+     "share of the memory rate at which activations move", NULL},
 };
 
 const nv_param_table nv_device_params = {params, NV_COUNT(params)};
@@ -44,6 +54,12 @@ bool nv_device_has_param(nv_device_kind kind, const nv_param *param)
         return has_nvlinks;
     case AT(reduce_gbs):
         return kind == NV_DEVICE_NVSWITCH;
+    case AT(pace.peak_tflops):
+    case AT(pace.fp8_tflops):
+    case AT(pace.memory_gbs):
+    case AT(pace.matrix_efficiency):
+    case AT(pace.attention_efficiency):
+    case AT(pace.activation_efficiency):
     case AT(architecture):
     case AT(nvlink_generation):
         return kind == NV_DEVICE_GPU;

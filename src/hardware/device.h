@@ -29,6 +29,13 @@ typedef enum {
     NV_RUBIN,
 } nv_architecture;
 
+/* How fast a GPU computes, for jobs that give no rate of their own. */
+typedef struct {
+    double peak_tflops, fp8_tflops; /* dense; the second is 0 without 8-bit arithmetic */
+    double memory_gbs;
+    double matrix_efficiency, attention_efficiency, activation_efficiency;
+} nv_gpu_pace;
+
 typedef struct {
     nv_device_kind kind;
     char model[32];     /* "h100", "3" */
@@ -40,6 +47,7 @@ typedef struct {
 
     nv_architecture architecture; /* of a GPU */
     uint32_t nvlink_generation;   /* that of a GPU's links, unless the topology names one */
+    nv_gpu_pace pace;
 } nv_device_spec;
 
 /* "gpu", "host_memory": also the group of the kind's parameters. */
