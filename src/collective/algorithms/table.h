@@ -8,6 +8,7 @@
     ROW(NV_ALGO_TREE, "tree", nv_tree_algorithm)                                                             \
     ROW(NV_ALGO_NVLS, "nvls", nv_nvls_algorithm)                                                             \
     ROW(NV_ALGO_NVLS_TREE, "nvls_tree", nv_nvls_tree_algorithm)                                              \
-    ROW(NV_ALGO_DIRECT, "direct", nv_direct_algorithm)
+    ROW(NV_ALGO_DIRECT, "direct", nv_direct_algorithm)                                                       \
+    ROW(NV_ALGO_PAT, "pat", nv_pat_algorithm)
 
 #endif
