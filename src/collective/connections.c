@@ -10,7 +10,7 @@ static uint32_t find_route(nv_connections *connections, const nv_path_request *r
     nv_path path;
     if (known != NV_NONE || !nv_paths_find(connections->paths, request, &path, error))
         return known;
-    NV_PUSH(connections->routes, (nv_pooled_route){path.tier, NV_NONE, path.latency_ps});
+    NV_PUSH(connections->routes, (nv_pooled_route){path.tier, NV_NONE, path.latency_ps, path.rate_gbs});
     return nv_intern(&connections->route_keys, key, sizeof key);
 }
 

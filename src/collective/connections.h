@@ -17,6 +17,7 @@ typedef struct {
     nv_tier tier;
     uint32_t first_idle;
     int64_t latency_ps;
+    double rate_gbs;
 } nv_pooled_route;
 
 /* Set the first two fields and zero the rest. */

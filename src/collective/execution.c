@@ -40,26 +40,57 @@ static uint32_t enqueue_message(nv_execution *execution, const nv_pipe_message *
     return id;
 }
 
+/* The top rate of a pipe's sender, in bytes with their flags; 0 for none. */
+static double pace_gbs(const nv_execution *execution, const nv_pipe *pipe)
+{
+    double data_share = nv_proto_data_share(execution->config.plan->collective.proto);
+    return pipe->staged ? 0 : execution->program.blocks.items[pipe->from].rate_gbs / data_share;
+}
+
+/* Extends a path to the present, by at most `length_ps`. */
+static void add_wait(const nv_execution *execution, nv_critical_path *path, nv_wait wait, int64_t length_ps)
+{
+    nv_critical_path_add(path, wait, length_ps, execution->now_ps - execution->origin_ps);
+}
+
+/* The path through a message that has just been sent or, with NV_NOTICE_DELIVERED, has arrived. */
+static nv_critical_path path_through(const nv_execution *execution, const nv_pipe_message *message,
+                                     nv_notice notice)
+{
+    const nv_pipe *pipe = &execution->program.pipes.items[message->pipe];
+    const nv_pooled_route *route = nv_connections_route(execution->config.connections, pipe->connection);
+    double rate_gbs = pace_gbs(execution, pipe);
+    int64_t sending_ps = nv_transfer_ps((double)message->size_bytes, route->rate_gbs);
+    nv_critical_path path = message->path;
+    if (notice == NV_NOTICE_DELIVERED)
+        add_wait(execution, &path, NV_WAIT_FLIGHT, route->latency_ps);
+    add_wait(execution, &path, NV_WAIT_SENDING, sending_ps);
+    if (rate_gbs > 0)
+        add_wait(execution, &path, NV_WAIT_WORK,
+                 nv_transfer_ps((double)message->size_bytes, rate_gbs) - sending_ps);
+    add_wait(execution, &path, NV_WAIT_QUEUED, NV_NEVER);
+    return path;
+}
+
 static void send_output(nv_execution *execution, uint32_t pipe_id)
 {
     const nv_pipe *pipe = &execution->program.pipes.items[pipe_id];
     const nv_block_state *sender = &execution->blocks[pipe->from];
     const nv_step *step = &sender->step;
-    nv_pipe_message made = {sender->checksum, sender->latency_ps + pipe->step_ps, pipe_id, NV_NONE,
-                            pipe->request_divisor ? 2 : 1};
+    nv_pipe_message made = {sender->checksum, sender->path, 0,
+                            pipe_id,          NV_NONE,      pipe->request_divisor ? 2 : 1};
     nv_shards shards = step->shards;
     if (step->actions & NV_STEP_SPLIT) {
         shards = execution->program.blocks.items[pipe->to].owned;
         made.checksum = nv_checksum_split(step, &sender->checksum, shards);
     }
 
-    nv_proto proto = execution->config.plan->collective.proto;
+    made.size_bytes = nv_proto_wire_bytes(execution->config.plan->collective.proto,
+                                          shards.count * (step->end - step->begin));
     const nv_pooled_connection *pooled = execution->config.connections->pooled.items;
     nv_message message = {
-        .size_bytes = nv_proto_wire_bytes(proto, shards.count * (step->end - step->begin)),
-        .rate_gbs = pipe->staged
-                        ? 0
-                        : execution->program.blocks.items[pipe->from].rate_gbs / nv_proto_data_share(proto),
+        .size_bytes = made.size_bytes,
+        .rate_gbs = pace_gbs(execution, pipe),
         .tag = make_tag(execution, TAG_MESSAGE, enqueue_message(execution, &made)),
         .tell_sent = !pipe->staged,
     };
@@ -129,9 +160,9 @@ static void begin_step(nv_execution *execution, uint32_t id)
     state->start_ps = execution->now_ps;
     state->unsent += send_outputs(execution, id, false);
     state->flushing = state->unsent > 0 && !state->step.posted;
-    if (state->step.actions == 0 && state->step.input_count == 0)
-        state->latency_ps += state->step.busy_ps;
-    else
+    state->timer_wait =
+        state->step.actions == 0 && state->step.input_count == 0 ? NV_WAIT_DELAY : NV_WAIT_WORK;
+    if (state->timer_wait == NV_WAIT_WORK)
         state->work_ps += state->step.busy_ps;
     execution->work_ps = NV_MAX(execution->work_ps, state->work_ps);
     /* Even a step that takes no time ends in an event of its own, so that no thread block runs inside
@@ -189,27 +220,33 @@ static void start_next_step(nv_execution *execution, uint32_t id)
         count_finished(execution, owner_of(execution, id));
 }
 
+static void launch_block(nv_execution *execution, uint32_t id)
+{
+    add_wait(execution, &execution->blocks[id].path, NV_WAIT_DELAY, NV_NEVER);
+    start_next_step(execution, id);
+}
+
 static void launch_rank(nv_execution *execution, uint32_t rank)
 {
     for (uint32_t id = execution->ranks[rank].first_block; id != NV_NONE;
          id = execution->blocks[id].next_of_rank)
-        start_next_step(execution, id);
+        launch_block(execution, id);
     count_finished(execution, rank);
 }
 
 static void launch_all(nv_execution *execution)
 {
     for (uint32_t id = 0; id < execution->program.blocks.count; id++)
-        start_next_step(execution, id);
+        launch_block(execution, id);
     for (uint32_t rank = 0; rank <= execution->config.plan->collective.rank_count; rank++)
         count_finished(execution, rank);
 }
 
-static void wake(nv_execution *execution, uint32_t id, uint32_t pipe, int64_t latency_ps)
+static void wake(nv_execution *execution, uint32_t id, uint32_t pipe, const nv_critical_path *path)
 {
     if (execution->blocks[id].awaited != pipe || !step_is_ready(execution, id))
         return;
-    execution->blocks[id].latency_ps = latency_ps;
+    execution->blocks[id].path = *path;
     begin_step(execution, id);
 }
 
@@ -222,7 +259,7 @@ static void end_step(nv_execution *execution, uint32_t id)
     const uint32_t *inputs = inputs_of(execution, id);
     for (uint32_t i = 0; i < state->step.input_count; i++) {
         execution->pipes[inputs[i]].in_use--;
-        wake(execution, execution->program.pipes.items[inputs[i]].from, inputs[i], state->latency_ps);
+        wake(execution, execution->program.pipes.items[inputs[i]].from, inputs[i], &state->path);
     }
     if (nv_timeline_has_room(execution->config.timeline) && block->rank != NV_NONE) {
         nv_slice slice = {.job = execution->config.job,
@@ -232,7 +269,7 @@ static void end_step(nv_execution *execution, uint32_t id)
                           .end_ps = execution->now_ps};
         nv_timeline_add(execution->config.timeline, slice, &state->step);
     }
-    execution->latency_ps = state->latency_ps;
+    execution->path = state->path;
     pass_step(execution, id);
     start_next_step(execution, id);
 }
@@ -246,28 +283,34 @@ static void pause_or_end_step(nv_execution *execution, uint32_t id)
         return;
     }
     state->step.pause_ps = 0;
-    state->latency_ps += pause_ps;
+    state->timer_wait = NV_WAIT_DELAY;
     state->working = true;
     execution->network->ops->set_timer(execution->network, pause_ps, make_tag(execution, TAG_BLOCK, id));
 }
 
 static void notice_work_done(nv_execution *execution, uint32_t id)
 {
-    execution->blocks[id].working = false;
-    if (!execution->blocks[id].flushing)
+    nv_block_state *state = &execution->blocks[id];
+    state->working = false;
+    add_wait(execution, &state->path, state->timer_wait, NV_NEVER);
+    if (!state->flushing)
         pause_or_end_step(execution, id);
 }
 
-static void notice_sent(nv_execution *execution, uint32_t id)
+static void notice_sent(nv_execution *execution, uint32_t id, const nv_pipe_message *message)
 {
     nv_block_state *state = &execution->blocks[id];
-    if (--state->unsent == 0 && state->loop == execution->loop_count)
-        count_finished(execution, owner_of(execution, id)); /* its last steps were posted */
+    if (--state->unsent == 0 && state->loop == execution->loop_count) { /* its last steps were posted */
+        execution->path = path_through(execution, message, NV_NOTICE_SENT);
+        count_finished(execution, owner_of(execution, id));
+    }
     if (state->unsent > 0 || !state->flushing)
         return;
     state->flushing = false;
-    if (!state->working)
-        pause_or_end_step(execution, id);
+    if (state->working)
+        return;
+    state->path = path_through(execution, message, NV_NOTICE_SENT);
+    pause_or_end_step(execution, id);
 }
 
 static void notice_message(nv_execution *execution, nv_notice notice, uint32_t id)
@@ -275,15 +318,20 @@ static void notice_message(nv_execution *execution, nv_notice notice, uint32_t i
     nv_pipe_message *noticed = &execution->messages.items[id];
     const nv_pipe *pipe = &execution->program.pipes.items[noticed->pipe];
     if (notice == NV_NOTICE_SENT) {
-        notice_sent(execution, pipe->from);
-    } else if (notice == NV_NOTICE_DELIVERED && --noticed->undelivered > 0) {
+        notice_sent(execution, pipe->from, noticed);
         return;
-    } else if (notice == NV_NOTICE_DELIVERED && pipe->step_ps > 0) {
+    }
+    if (notice == NV_NOTICE_DELIVERED && --noticed->undelivered > 0)
+        return;
+    if (notice == NV_NOTICE_DELIVERED)
+        noticed->path = path_through(execution, noticed, notice);
+    if (notice == NV_NOTICE_DELIVERED && pipe->step_ps > 0) {
         execution->network->ops->set_timer(execution->network, pipe->step_ps,
                                            make_tag(execution, TAG_MESSAGE, id));
     } else {
         execution->pipes[noticed->pipe].usable++;
-        wake(execution, pipe->to, noticed->pipe, noticed->latency_ps);
+        add_wait(execution, &noticed->path, NV_WAIT_DELAY, NV_NEVER);
+        wake(execution, pipe->to, noticed->pipe, &noticed->path);
     }
 }
 
@@ -313,9 +361,10 @@ static void end_window(nv_execution *execution, bool alone)
             execution->blocks[i].loop += repeats * window;
     }
     execution->skipped += repeats * window;
-    execution->skipped_latency_ps +=
-        (int64_t)repeats * NV_MAX(0, execution->latency_ps - execution->marked_latency_ps);
-    execution->marked_latency_ps = execution->latency_ps;
+    int64_t skipped_ps = repeats > 0 ? execution->steady.mark_ps - execution->now_ps : 0;
+    execution->origin_ps += skipped_ps;
+    nv_critical_path_repeat(&execution->skipped_path, &execution->marked_path, &execution->path, skipped_ps);
+    execution->marked_path = execution->path;
     execution->skipped_work_ps += (int64_t)repeats * (execution->work_ps - execution->marked_work_ps);
     execution->marked_work_ps = execution->work_ps;
 }
@@ -327,6 +376,8 @@ uint32_t nv_execution_notify(nv_execution *execution, nv_notice notice, uint64_t
     execution->left = NV_NONE;
     tag_kind kind = (tag_kind)((tag - execution->config.tag) >> 32);
     uint32_t index = (uint32_t)tag;
+    if (execution->origin_ps == NV_NEVER) /* the first notice ends the first launch */
+        execution->origin_ps = now_ps - execution->config.plan->setup_ps;
     if (kind == TAG_MESSAGE)
         notice_message(execution, notice, index);
     else if (kind == TAG_BLOCK)
@@ -378,6 +429,7 @@ nv_execution *nv_execution_create(const nv_execution_config *config, nv_error *e
     nv_execution *execution = NV_NEW(nv_execution, 1);
     execution->config = *config;
     execution->network = config->connections->network;
+    execution->origin_ps = NV_NEVER;
     if (!nv_program_build(&execution->program, config->plan, config->connections, error)) {
         nv_execution_free(execution);
         return NULL;
@@ -420,9 +472,12 @@ void nv_execution_free(nv_execution *execution)
 void nv_execution_report(const nv_execution *execution, nv_outcome *outcome)
 {
     outcome->tier = execution->program.tier;
-    outcome->latency_ps =
-        NV_MIN(outcome->end_ps - outcome->start_ps,
-               execution->config.plan->setup_ps + execution->latency_ps + execution->skipped_latency_ps);
+    outcome->critical_path = execution->path;
+    /* A collective with no data takes no step. */
+    if (nv_critical_path_ps(&execution->path) == 0)
+        outcome->critical_path.waits_ps[NV_WAIT_DELAY] = execution->config.plan->setup_ps;
+    for (nv_wait wait = 0; wait < NV_WAIT_COUNT; wait++)
+        outcome->critical_path.waits_ps[wait] += execution->skipped_path.waits_ps[wait];
     outcome->work_ps = execution->work_ps + execution->skipped_work_ps;
     bool checked = execution->config.check != NV_CHECK_OFF && !(execution->skips_steps && execution->skipped);
     outcome->wrong = checked ? (int64_t)nv_checker_count_wrong(&execution->checker, &execution->program,

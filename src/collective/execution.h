@@ -39,7 +39,7 @@ uint32_t nv_execution_notify(nv_execution *execution, nv_notice notice, uint64_t
 /* Whether every rank has left and every switch is done. No notice comes after that. */
 bool nv_execution_finished(const nv_execution *execution);
 
-/* Once it has finished, fills in `tier`, `wrong`, `latency_ps` and `work_ps` of an outcome that has its
+/* Once it has finished, fills in `tier`, `wrong`, `work_ps` and `critical_path` of an outcome that has its
  * times. */
 void nv_execution_report(const nv_execution *execution, nv_outcome *outcome);
 

@@ -10,7 +10,8 @@
 /* A message, from its sending until its receiver has used it. */
 typedef struct {
     nv_checksum checksum;
-    int64_t latency_ps; /* the delays on the chain of steps that led to it */
+    nv_critical_path path; /* that led to it */
+    uint64_t size_bytes;
     uint32_t pipe;
     uint32_t next;        /* in its pipe */
     uint32_t undelivered; /* its data, and its requests if it has any */
@@ -33,8 +34,9 @@ typedef struct {
     uint32_t unsent;       /* its messages that have not left yet */
     bool flushing;         /* its step waits for those messages to leave */
     bool working;          /* its step waits for its own work */
+    nv_wait timer_wait;    /* what that work counts as */
     int64_t start_ps;
-    int64_t latency_ps;
+    nv_critical_path path;
     int64_t work_ps; /* the least time of its steps so far, pauses apart */
 } nv_block_state;
 
@@ -56,13 +58,14 @@ struct nv_execution {
     uint32_t left;       /* the rank that the current notice has finished, or NV_NONE */
     uint64_t loop_count;
     int64_t now_ps;
-    int64_t latency_ps; /* of the thread block that last took a step */
+    int64_t origin_ps;     /* where paths begin: its start, moved on by the time that was skipped */
+    nv_critical_path path; /* of the thread block that last took a step */
 
     nv_checker checker;
     nv_steady_state steady;
     bool skips_steps;
     uint64_t skipped; /* loops, or steps */
-    int64_t marked_latency_ps, skipped_latency_ps;
+    nv_critical_path marked_path, skipped_path;
     int64_t work_ps, marked_work_ps, skipped_work_ps; /* of the busiest thread block */
 };
 

@@ -3,6 +3,7 @@
 #define NV_COLLECTIVE_OUTCOME_H
 
 #include "collective/collective.h"
+#include "collective/critical_path.h"
 #include "topology/paths/path.h"
 
 /* Whether to check the data. AUTO does unless that would forbid skipping the steps of a long ring. */
@@ -23,8 +24,8 @@ typedef struct {
     int64_t wrong;      /* chunks left with the wrong contributions, or -1 if not checked */
     double data_share;  /* of the bytes sent, the share that is not the protocol's flags */
     double channel_gbs; /* the top rate at which one GPU's channels can send, together; 0 for no limit */
-    int64_t latency_ps; /* the launch and step delays on the path that finished last */
     int64_t work_ps;    /* the most that one thread block spent copying, reducing or feeding a NIC */
+    nv_critical_path critical_path;
 } nv_outcome;
 
 typedef NV_ARRAY(nv_outcome) nv_outcomes;

@@ -83,7 +83,7 @@ typedef struct {
  * may be NULL. A collective that the hardware cannot run is NV_BAD_INPUT, with the reason.
  *
  * It reports an outcome for each operation. Where ranks join a call one by one, what concerns the whole call
- * (`tier`, `wrong`, `latency_ps` and `work_ps`) is in the outcome of the first to start. */
+ * (`tier`, `wrong`, `work_ps` and `critical_path`) is in the outcome of the first to start. */
 bool nv_traffic_add_graph(nv_traffic *traffic, nv_job_graph *graph, const nv_graph_source *source,
                           nv_error *error);
 

@@ -27,6 +27,39 @@ class ExplainTest(NvsimTest):
                 with self.subTest(topology=topology, collective=row["collective"], size=row["size_bytes"]):
                     self.assertAddsUp(row)
 
+    def test_it_adds_up_across_nodes_and_over_skipped_loops(self):
+        result = self.json("run", "cluster_h100_ib", "--set", "nodes=2", "--collective", "all_reduce,broadcast,alltoall",
+                           "--sizes", "64K,4M,16G", "--fidelity", "train", "--explain")
+        for row in result["results"]:
+            with self.subTest(collective=row["collective"], size=row["size_bytes"]):
+                self.assertAddsUp(row)
+                self.assertLess(steps_of(row)["pipeline"]["time_us"], 0.1 * row["time_us"])
+
+    def test_a_planted_cause_moves_its_own_step(self):
+        """The step must take nine tenths of the time that the change adds."""
+        ring = "--algo", "ring", "--proto", "simple"
+        for cause, run, plant in (
+            ("headers", ("dgx_h100", "p2p", "16M"), ("--set", "nvlink.overhead_bytes=200")),
+            ("topology", ("dgx1_v100", "p2p", "16M", "--from", "gpu0", "--to", "gpu3"), ("--to", "gpu1")),
+            ("channels", ("dgx_h100", "broadcast", "1M", *ring), ("--set", "nccl.simple_channel_gbs=1")),
+            ("latency", ("dgx_h100", "all_reduce", "1K", *ring), ("--set", "nvlink.delay=2us")),
+            ("latency", ("dgx_h100", "all_reduce", "1K"), ("--set", "nccl.launch=50us")),
+            ("contention", ("dgx_h100", "p2p", "16M"), ("--set", "nvlink.buffer_bytes=1K")),
+            ("replays", ("dgx1_v100", "p2p", "16M"), ("--set", "nvlink.ber=3e-6")),
+            ("outages", ("dgx_h100", "p2p", "16M"), ("--fault", "link_down,at=20us")),
+        ):
+            with self.subTest(cause=cause, plant=plant):
+                before, after = self.explained(*run), self.explained(*run, *plant)
+                added_us = after["time_us"] - before["time_us"]
+                self.assertGreater(added_us, 0.2 * before["time_us"])
+                self.assertNear(steps_of(after)[cause]["time_us"] - steps_of(before)[cause]["time_us"], added_us, 0.1)
+
+    def test_hops_in_series_are_the_pipelines(self):
+        """A broadcast of one chunk crosses slow links seven times in turn, so each link idles for six of them."""
+        row = self.explained("dgx1_p100", "broadcast", "64K", "--algo", "ring", "--proto", "simple",
+                             "--set", "nvlink.lane_gbps=0.01")
+        self.assertNear(steps_of(row)["pipeline"]["time_us"], row["time_us"] * 6 / 7, 0.01)
+
     def test_a_copy_loses_only_its_headers(self):
         row = self.explained("dgx1_p100", "p2p", "1G")
         steps = steps_of(row)
@@ -82,7 +115,8 @@ class ExplainTest(NvsimTest):
         hit = self.explained(*args, "--fault", "link_flap,on=gpu0/link3,at=200us,for=300us")
         self.assertEqual(hit["bottleneck"], "outages")
         self.assertNear(steps_of(hit)["outages"]["time_us"], hit["time_us"] - clean["time_us"], 0.02)
-        self.assertNear(steps_of(hit)["latency"]["time_us"], steps_of(clean)["latency"]["time_us"], 0.01)
+        # The launch, and a flight or two more as the copy starts up again.
+        self.assertAlmostEqual(steps_of(hit)["latency"]["time_us"], steps_of(clean)["latency"]["time_us"], delta=1)
 
     def test_a_link_that_the_rings_avoid_is_mentioned(self):
         row = self.explained("dgx1_v100", "all_reduce", "64M", "--fault", "link_down,on=gpu0/link0")

@@ -1,5 +1,5 @@
-/* The row's time is shared out among the causes, each taking what its counters show for as long as any time
- * is left. Bandwidth then follows from time, so the walk cannot fail to add up. */
+/* Shares a row's time among the causes. The links' counters explain the time for which the busiest link was
+ * occupied, and the collective's critical path what it was idle for. No cause takes a remainder. */
 #include "study/run/explain.h"
 
 #include <float.h>
@@ -28,8 +28,11 @@ typedef struct {
     double repeats;   /* the collectives that the counters cover, as do the bytes and times here */
     double bus_bytes; /* what busbw counts */
     double time_ps;
-    double left_ps;   /* not yet given to a cause */
-    double uneven_ps; /* the part of contention that keeps the busiest link sending */
+    double left_ps;        /* not yet given to a cause */
+    double uneven_ps;      /* the part of contention that keeps the busiest link sending */
+    double credit_ps;      /* the part that it waits for credit */
+    double serial_work_ps; /* the part of channels that only the critical path shows */
+    bool channel_bound;    /* the channels' work alone outlasts the busiest link's */
     nv_explanation result;
 } walk;
 
@@ -105,22 +108,44 @@ static double channel_work_ps(const walk *walk)
     return walk->repeats * (double)walk->outcome.work_ps;
 }
 
+static double path_wait_ps(const walk *walk, nv_wait wait)
+{
+    return walk->repeats * (double)walk->outcome.critical_path.waits_ps[wait];
+}
+
+/* What the critical path spent on messages and work, beyond the time that the steps so far stand for. Those
+ * steps are busy links and faults, which the path meets first as queueing, and then as its own sending. */
+static void share_critical_path(walk *walk, double outside_ps)
+{
+    const nv_link_counters *total = &walk->row->total;
+    double payload_ps = path_wait_ps(walk, NV_WAIT_SENDING);
+    double queued_ps = path_wait_ps(walk, NV_WAIT_QUEUED);
+    double header_share =
+        total->payload_bytes > 0 ? (double)total->wire_bytes / (double)total->payload_bytes - 1 : 0;
+    double headers_ps = fmin(queued_ps, payload_ps * header_share);
+    walk->serial_work_ps = give(walk, NV_CAUSE_CHANNELS, path_wait_ps(walk, NV_WAIT_WORK));
+    give(walk, NV_CAUSE_PIPELINE, payload_ps + headers_ps);
+    give(walk, NV_CAUSE_CONTENTION, fmax(0, queued_ps - headers_ps + outside_ps));
+}
+
 /* The rest. Waits overlap each other, so the surest claims come first. */
 static void share_idle_time(walk *walk)
 {
     const nv_row *row = walk->row;
-    double abandoned_ps =
+    /* Abandoned attempts, and what earlier iterations took beyond the last. */
+    double outside_ps =
         walk->time_ps - walk->repeats * (double)(walk->outcome.end_ps - walk->outcome.start_ps);
-    raise_to(walk, NV_CAUSE_CHANNELS, fmax(channel_sending_ps(walk), channel_work_ps(walk)));
-    give(walk, NV_CAUSE_LATENCY, walk->repeats * (double)walk->outcome.latency_ps);
-    give(walk, NV_CAUSE_OUTAGES, fmax(row->hotspot.silent_ps, row->lost_gpus.count > 0 ? abandoned_ps : 0));
+    walk->channel_bound =
+        raise_to(walk, NV_CAUSE_CHANNELS, fmax(channel_sending_ps(walk), channel_work_ps(walk))) > 0;
+    give(walk, NV_CAUSE_LATENCY, path_wait_ps(walk, NV_WAIT_DELAY) + path_wait_ps(walk, NV_WAIT_FLIGHT));
+    give(walk, NV_CAUSE_OUTAGES, fmax(row->hotspot.silent_ps, row->lost_gpus.count > 0 ? outside_ps : 0));
     /* Delivery is in order, so idle links wait for any other that is replaying. */
     double any_replaying = 1 - pow(1 - fmin(walk->group->replay_ps / walk->time_ps, 1), walk->group->links);
     give(walk, NV_CAUSE_REPLAYS,
          fmax(walk->left_ps * any_replaying,
               row->hotspot.replay_ps - walk->result.steps[NV_CAUSE_REPLAYS].time_ps));
-    give(walk, NV_CAUSE_CONTENTION, walk->group->stall_ps);
-    give(walk, NV_CAUSE_PIPELINE, walk->left_ps);
+    walk->credit_ps = give(walk, NV_CAUSE_CONTENTION, walk->group->stall_ps);
+    share_critical_path(walk, outside_ps);
 }
 
 static void convert_to_bandwidth(walk *walk)
@@ -166,7 +191,10 @@ static void describe_traffic(walk *walk, const char *group_name)
         WRITE(steps[NV_CAUSE_PROTOCOL].note, "no flags among the data");
     WRITE(steps[NV_CAUSE_HEADERS].note, "headers, padding and requests are %.3g%% of the bytes on the wire",
           100 * (1 - (double)group->payload_bytes / (double)group->wire_bytes));
-    if (channel_work_ps(walk) > channel_sending_ps(walk) * (1 + ROUNDING_SHARE))
+    if (!walk->channel_bound && walk->serial_work_ps > 0)
+        WRITE(steps[NV_CAUSE_CHANNELS].note,
+              "links idle while a step waits for the channels or proxy of an earlier one");
+    else if (channel_work_ps(walk) > channel_sending_ps(walk) * (1 + ROUNDING_SHARE))
         WRITE(steps[NV_CAUSE_CHANNELS].note, "a GPU's channels or proxy have %.1f us of work",
               (double)walk->outcome.work_ps / NV_US);
     else if (walk->outcome.channel_gbs > 0)
@@ -182,11 +210,12 @@ static void describe_waits(walk *walk)
     const nv_link_group *group = walk->group;
     nv_explain_step *steps = walk->result.steps;
     double time_ps = walk->time_ps;
-    WRITE(steps[NV_CAUSE_LATENCY].note, "launch and step delays that sending did not hide");
-    WRITE(steps[NV_CAUSE_PIPELINE].note, "links idle while data is in flight or waits for an earlier step");
-    WRITE(steps[NV_CAUSE_CONTENTION].note, "uneven load took %.1f%% of the time, waits for credit %.1f%%",
-          100 * walk->uneven_ps / time_ps,
-          100 * (steps[NV_CAUSE_CONTENTION].time_ps - walk->uneven_ps) / time_ps);
+    WRITE(steps[NV_CAUSE_LATENCY].note, "launch, step and flight delays that sending did not hide");
+    WRITE(steps[NV_CAUSE_PIPELINE].note, "links idle while data crosses other links, one step after another");
+    double queued_ps = fmax(0, steps[NV_CAUSE_CONTENTION].time_ps - walk->uneven_ps - walk->credit_ps);
+    WRITE(steps[NV_CAUSE_CONTENTION].note,
+          "uneven load took %.1f%% of the time, waits for credit %.1f%%, queues elsewhere %.1f%%",
+          100 * walk->uneven_ps / time_ps, 100 * walk->credit_ps / time_ps, 100 * queued_ps / time_ps);
     WRITE(steps[NV_CAUSE_REPLAYS].note, "replays: %llu; physical-layer retries: %llu",
           (unsigned long long)row->total.replays, (unsigned long long)row->total.plr_retries);
     if (steps[NV_CAUSE_OUTAGES].time_ps == 0 && row->hotspot.lost_links > 0)
@@ -225,17 +254,19 @@ static void find_bottleneck(walk *walk, const char *group_name)
     double delay_ps = steps[NV_CAUSE_LATENCY].time_ps + steps[NV_CAUSE_PIPELINE].time_ps;
     double stall_ps = steps[NV_CAUSE_CONTENTION].time_ps - walk->uneven_ps;
     double work_ps = time_ps - replay_ps - outage_ps - delay_ps - stall_ps;
-    bool far_link_is_full = !limited_at_the_gpu(walk) && walk->group->peak_ps >= FULL_SHARE * work_ps;
+    bool far_link_is_full =
+        !limited_at_the_gpu(walk) && walk->group->peak_ps >= FULL_SHARE * (work_ps - walk->serial_work_ps);
+    bool channels_lead = walk->serial_work_ps > work_ps / 2 || (walk->channel_bound && !far_link_is_full);
 
     if (outage_ps >= fmax(replay_ps, FAULT_SHARE * time_ps)) {
         blame(walk, NV_CAUSE_OUTAGES, outage_ps, "lost lanes, links or devices");
     } else if (replay_ps >= FAULT_SHARE * time_ps) {
         blame(walk, NV_CAUSE_REPLAYS, replay_ps, "sending damaged packets again");
     } else if (delay_ps >= fmax(work_ps, stall_ps)) {
-        blame(walk, NV_CAUSE_LATENCY, delay_ps, "launch, step and flight delays");
+        blame(walk, NV_CAUSE_LATENCY, delay_ps, "launch, step and flight delays, and steps in series,");
     } else if (stall_ps >= work_ps) {
-        blame(walk, NV_CAUSE_CONTENTION, stall_ps, "waiting for credit");
-    } else if (steps[NV_CAUSE_CHANNELS].time_ps > 0 && !far_link_is_full) {
+        blame(walk, NV_CAUSE_CONTENTION, stall_ps, "waiting for credit or behind other traffic");
+    } else if (channels_lead) {
         blame(walk, NV_CAUSE_CHANNELS, work_ps, "work at the top rate of the channels");
     } else {
         walk->result.bottleneck = nv_link_kind_name(walk->group->kind);

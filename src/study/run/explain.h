@@ -29,7 +29,8 @@ typedef struct {
     char note[160];
 } nv_explain_step;
 
-/* Plain data. The line rate plus every change is busbw, and the ideal time plus every step's is the row's. */
+/* Plain data. If the counters and the critical path account for the row, the line rate plus every change is
+ * busbw, and the ideal time plus every step's is the row's. */
 typedef struct {
     /* A kind of link ("nvlink", "pcie", ...), or "channels", "latency", "contention", "replays" or "outages".
      * It is a string constant. */

@@ -11,7 +11,9 @@ START_TEST(a_small_ring_pays_each_step_in_turn)
     nv_outcome outcome = traffic_rig_run(
         &rig, traffic_rig_collective(&rig, NV_ALL_REDUCE, 4, 16000, NV_ALGO_RING, NV_PROTO_LL));
     ck_assert_int_eq(outcome.end_ps, (5 + 6 * (1 + 1 + 2) + 1) * NV_US);
-    ck_assert_int_eq(outcome.latency_ps, (5 + 6 * 2) * NV_US);
+    const int64_t *waits_ps = outcome.critical_path.waits_ps;
+    ck_assert_int_eq(waits_ps[NV_WAIT_DELAY], (5 + 6 * 2) * NV_US);
+    ck_assert_int_eq(nv_critical_path_ps(&outcome.critical_path), outcome.end_ps);
     ck_assert_double_eq(outcome.channel_gbs, 8);
     traffic_rig_close(&rig);
 }

@@ -53,8 +53,16 @@ static void spread(uint32_t links, double payload_bytes)
         use(port, payload_bytes / links);
 }
 
+static void wait_on_path(nv_wait wait, double time_us)
+{
+    row.outcome.critical_path.waits_ps[wait] = picoseconds(time_us);
+}
+
+/* The critical path was queued for whatever time it has not been given. */
 static nv_explanation explain_after(double time_us)
 {
+    row.outcome.end_ps = picoseconds(time_us);
+    nv_critical_path_add(&row.outcome.critical_path, NV_WAIT_QUEUED, NV_NEVER, row.outcome.end_ps);
     row.time_us = time_us;
     row.sim.time_ps = picoseconds(time_us) * NV_MAX(row.sim.outcomes.count, 1U);
     row.sim.hotspot = nv_hotspot_find(topology, &row.sim);
@@ -76,7 +84,9 @@ static void assert_steps(const nv_explanation *explanation, const double expecte
 START_TEST(headers_and_launch_take_what_the_counters_say)
 {
     spread(18, SIZE_BYTES);
-    row.outcome.latency_ps = picoseconds(10);
+    wait_on_path(NV_WAIT_DELAY, 9);
+    wait_on_path(NV_WAIT_FLIGHT, 1);
+    wait_on_path(NV_WAIT_SENDING, 102.5);
     nv_explanation explanation = explain_after(125);
     assert_steps(&explanation,
                  STEPS([NV_CAUSE_HEADERS] = 12.5, [NV_CAUSE_LATENCY] = 10, [NV_CAUSE_PIPELINE] = 2.5));
@@ -135,7 +145,7 @@ START_TEST(a_link_that_holds_packets_is_an_outage_and_not_latency)
     /* For some of its silence, the other links still had work. */
     spread(18, SIZE_BYTES);
     row.sim.links.items[3].silent_ps = picoseconds(1050);
-    row.outcome.latency_ps = picoseconds(10);
+    wait_on_path(NV_WAIT_DELAY, 10);
     nv_explanation explanation = explain_after(1122.5);
     assert_steps(&explanation,
                  STEPS([NV_CAUSE_HEADERS] = 12.5, [NV_CAUSE_LATENCY] = 10, [NV_CAUSE_OUTAGES] = 1000));
@@ -169,6 +179,19 @@ START_TEST(channels_are_blamed_only_when_slower_than_the_links)
     ck_assert_str_eq(explanation.bottleneck, _i ? "channels" : "nvlink");
 }
 
+START_TEST(idle_links_are_put_down_to_what_the_critical_path_waited_for)
+{
+    static const nv_wait waits[] = {NV_WAIT_FLIGHT, NV_WAIT_WORK, NV_WAIT_SENDING, NV_WAIT_QUEUED};
+    static const nv_explain_cause causes[] = {NV_CAUSE_LATENCY, NV_CAUSE_CHANNELS, NV_CAUSE_PIPELINE,
+                                              NV_CAUSE_CONTENTION};
+    spread(18, SIZE_BYTES);
+    wait_on_path(waits[_i], 200);
+    nv_explanation explanation = explain_after(312.5);
+    double expected_us[NV_CAUSE_COUNT] = {[NV_CAUSE_HEADERS] = 12.5};
+    expected_us[causes[_i]] = 200;
+    assert_steps(&explanation, expected_us);
+}
+
 START_TEST(a_narrower_tier_is_named)
 {
     spread(18, SIZE_BYTES * 0.5);
@@ -184,7 +207,7 @@ START_TEST(iterations_are_explained_as_their_mean)
     spread(18, 4 * SIZE_BYTES);
     for (int i = 0; i < 4; i++)
         NV_PUSH(row.sim.outcomes, row.outcome);
-    row.outcome.latency_ps = picoseconds(7.5);
+    wait_on_path(NV_WAIT_DELAY, 7.5);
     nv_explanation explanation = explain_after(120);
     assert_steps(&explanation, STEPS([NV_CAUSE_HEADERS] = 12.5, [NV_CAUSE_LATENCY] = 7.5));
     assert_near(explanation.busbw_gbs, 375, 1e-9);
@@ -209,8 +232,8 @@ START_TEST(any_counters_add_up_to_the_rows_bandwidth)
         usage->counters.stall_ps = (uint64_t)picoseconds(nv_random_exponential(&random, 20));
         usage->isolated_ps = picoseconds(time_us * nv_random_uniform(&random) / 2);
     }
-    row.outcome =
-        (nv_outcome){.data_share = 0.9, .channel_gbs = 900 * nv_random_uniform(&random), .latency_ps = NV_US};
+    row.outcome = (nv_outcome){.data_share = 0.9, .channel_gbs = 900 * nv_random_uniform(&random)};
+    wait_on_path(NV_WAIT_DELAY, 1);
     nv_explanation explanation = explain_after(time_us);
     double rate_gbs = explanation.line_gbs;
     double time_ps = explanation.ideal_ps;
@@ -237,6 +260,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, replays_are_blamed_once_they_take_a_quarter, 0, 2);
     tcase_add_test(tests, uneven_load_and_credit_stalls_are_contention);
     tcase_add_loop_test(tests, channels_are_blamed_only_when_slower_than_the_links, 0, 2);
+    tcase_add_loop_test(tests, idle_links_are_put_down_to_what_the_critical_path_waited_for, 0, 4);
     tcase_add_test(tests, a_narrower_tier_is_named);
     tcase_add_test(tests, iterations_are_explained_as_their_mean);
     tcase_add_test(tests, a_row_that_moved_nothing_or_failed_has_no_walk);
