@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.16)
-project(nvsim VERSION 1.0.0 DESCRIPTION "A simulator of GPU interconnects" LANGUAGES C CXX)
+project(nvsim VERSION 1.1.0 DESCRIPTION "A simulator of GPU interconnects" LANGUAGES C CXX)
 
 option(NVSIM_TESTS "Build the tests" ON)
 option(NVSIM_WERROR "Treat warnings as errors" OFF)
@@ -29,6 +29,7 @@ if(NVSIM_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
+find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(SIMGRID REQUIRED IMPORTED_TARGET simgrid)
 pkg_check_modules(CJSON REQUIRED IMPORTED_TARGET libcjson)
@@ -38,7 +39,7 @@ file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} 
 list(FILTER core_sources EXCLUDE REGEX "^src/(cli|api)/")
 add_library(nvsim_core STATIC ${core_sources})
 target_include_directories(nvsim_core PUBLIC src include)
-target_link_libraries(nvsim_core PUBLIC PkgConfig::SIMGRID PkgConfig::CJSON PkgConfig::EXPAT m)
+target_link_libraries(nvsim_core PUBLIC PkgConfig::SIMGRID PkgConfig::CJSON PkgConfig::EXPAT Threads::Threads m)
 
 # A folder that generates sources or adds targets says so in its own build.cmake.
 file(GLOB_RECURSE folder_builds CONFIGURE_DEPENDS src/build.cmake)

@@ -3,6 +3,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 bool nv_fail(nv_error *error, nv_status status, const char *format, ...)
 {
@@ -23,4 +24,16 @@ bool nv_fail_in(nv_error *error, const char *place_format, ...)
     vsnprintf(place, sizeof place, place_format, arguments);
     va_end(arguments);
     return nv_fail(error, error->status, "%s: %s", place, error->message);
+}
+
+void nv_assert_no_stale_error(const nv_error *error)
+{
+#ifdef NVSIM_SANITIZE
+    if (error->status != NV_OK) {
+        fprintf(stderr, "a handled failure left its message behind: %s\n", error->message);
+        abort();
+    }
+#else
+    (void)error;
+#endif
 }

@@ -1,4 +1,5 @@
-/* Errors as values. A function that can fail returns false (or NULL) and fills the caller's nv_error. */
+/* Errors as values. A function that can fail returns false (or NULL) and fills the caller's nv_error.
+ * One that succeeds leaves it alone, so an attempt whose failure is handled takes an nv_error of its own. */
 #ifndef NV_BASE_ERROR_H
 #define NV_BASE_ERROR_H
 
@@ -25,5 +26,8 @@ bool nv_fail(nv_error *error, nv_status status, const char *format, ...) NV_PRIN
 
 /* Puts "PLACE: " before the message already in `error`, and returns false. */
 bool nv_fail_in(nv_error *error, const char *place_format, ...) NV_PRINTF(2);
+
+/* After a success. Test builds abort if a failure that was handled has left its message in `error`. */
+void nv_assert_no_stale_error(const nv_error *error);
 
 #endif

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
@@ -11,6 +12,10 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+enum {
+    STACK_BYTES = 8 << 20 /* as a main thread usually has */
+};
 
 /* A worker writes any number of messages, then one output or failure. */
 typedef enum {
@@ -373,10 +378,46 @@ static bool read_answer(const process *child, void **output, nv_error *error)
     return false;
 }
 
+/* A task and its arguments, for a thread to run. */
+typedef struct {
+    nv_task_body work;
+    void *self;
+    nv_worker *worker;
+    nv_text *output;
+    nv_error *error;
+    bool ok;
+} threaded_task;
+
+static void *run_threaded_task(void *self)
+{
+    threaded_task *task = self;
+    task->ok = task->work(task->self, 0, task->worker, task->output, task->error);
+    return NULL;
+}
+
+/* A forked process runs on the stack of the thread that forked it, which may be far too small. */
+static bool work_on_full_stack(void *self, uint32_t index, nv_worker *worker, nv_text *output,
+                               nv_error *error)
+{
+    (void)index;
+    threaded_task *task = self;
+    *task = (threaded_task){task->work, task->self, worker, output, error, false};
+    pthread_attr_t attributes;
+    pthread_t thread;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    if (pthread_create(&thread, &attributes, run_threaded_task, task) == 0)
+        pthread_join(thread, NULL);
+    else
+        run_threaded_task(task); /* with no room for a thread, the present stack may yet do */
+    return task->ok;
+}
+
 void *nv_worker_call(nv_task_body work, void *self, nv_error *error)
 {
     process child;
-    if (!start_process(&(nv_tasks){.self = self, .work = work}, 0, &child)) {
+    threaded_task task = {.work = work, .self = self};
+    if (!start_process(&(nv_tasks){.self = &task, .work = work_on_full_stack}, 0, &child)) {
         fail_to_start(error);
         return NULL;
     }

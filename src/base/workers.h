@@ -33,7 +33,8 @@ typedef struct {
 bool nv_workers_run(const nv_tasks *tasks, nv_error *error);
 
 /* Runs one task, which must send no messages, and returns its output for the caller to free, or NULL.
- * Unlike the rest of nvsim it does not abort when memory runs out, so the library can be built on it. */
+ * Unlike the rest of nvsim it does not abort when memory runs out, and needs little of the caller's stack, so
+ * the library can be built on it. */
 void *nv_worker_call(nv_task_body work, void *self, nv_error *error);
 
 /* In a task: passes bytes to the caller's `take_message`. */

@@ -60,6 +60,40 @@ static char *follow_symlinks(const char *path)
     return current;
 }
 
+bool nv_output_is_descriptor(const char *path)
+{
+    char *target = follow_symlinks(path);
+    bool is_descriptor = descriptor_named(target) >= 0;
+    free(target);
+    return is_descriptor;
+}
+
+char *nv_output_place(const char *path)
+{
+    char *place = path[0] == '/' ? NULL : realpath(".", NULL);
+    char *names = follow_symlinks(path);
+    if (!place || names[0] == '/') {
+        free(place);
+        place = nv_strdup("/");
+    }
+    char *rest = names;
+    for (const char *name; (name = strsep(&rest, "/"));) {
+        if (strcmp(name, "..") == 0) {
+            char *slash = strrchr(place, '/');
+            slash[slash == place] = '\0';
+        } else if (*name && strcmp(name, ".") != 0) {
+            char *joined = nv_format("%s/%s", place[1] ? place : "", name);
+            char *real = realpath(joined, NULL);
+            free(place);
+            place = nv_strdup(real ? real : joined);
+            free(real);
+            free(joined);
+        }
+    }
+    free(names);
+    return place;
+}
+
 bool nv_output_to_descriptor(int descriptor, const nv_text *text)
 {
     for (size_t done = 0; done < text->length;) {

@@ -1,6 +1,8 @@
 /* A study's outputs: the report in its format, and every file that an option names. They are all checked
  * here before the work starts, and written here after it. */
 #include "report/output.h"
+#include "base/text/file.h"
+#include "base/text/inputs.h"
 #include "report/table.h"
 #include "study/rows.h"
 #include "study/saved.h"
@@ -8,6 +10,7 @@
 #include <string.h>
 #include <strings.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 const char *const nv_report_format_names[] = {"table", "json", "csv", NULL};
 
@@ -74,57 +77,89 @@ const nv_option_group nv_report_options = {
     .finish = choose_format,
 };
 
-/* Devices and pipes can be shared. */
-static bool same_file(const char *one, const char *other)
-{
-    struct stat first;
-    struct stat second;
-    if (stat(one, &first) != 0 || stat(other, &second) != 0)
-        return strcmp(one, other) == 0;
-    return S_ISREG(first.st_mode) && first.st_dev == second.st_dev && first.st_ino == second.st_ino;
-}
+/* A file that will be written, or a folder that will be filled. */
+typedef struct {
+    const char *key; /* of the option that names it */
+    const char *path;
+    char *place;
+} output;
 
-static bool overwrites_input(const nv_study *study, const char *path)
+typedef NV_ARRAY(output) output_list;
+
+static void add_output(output_list *outputs, const char *key, const char *path)
 {
+    /* A device, a pipe or an open descriptor is written in place, so it can be shared. */
     struct stat found;
-    if (stat(path, &found) != 0)
-        return false;
-    nv_accepted_options accepted = nv_command_options(study->command);
-    nv_strings inputs = {0};
-    NV_EACH_OPTION (option, accepted.groups)
-        if (option->is_input)
-            (void)nv_config_all(study->config, option->key, &inputs, &(nv_error){0});
-    bool overwrites = false;
-    for (uint32_t i = 0; i < inputs.count; i++)
-        overwrites |= same_file(path, inputs.items[i]);
-    nv_strings_free(&inputs);
-    return overwrites;
+    bool is_stream = stat(path, &found) == 0 && !S_ISREG(found.st_mode) && !S_ISDIR(found.st_mode);
+    if (!is_stream && !nv_output_is_descriptor(path))
+        NV_PUSH(*outputs, (output){key, path, nv_output_place(path)});
 }
 
-static bool check_output(const nv_study *study, const nv_option *output, const char *path, nv_error *error)
+static bool is_within(const char *place, const char *folder)
 {
-    if (overwrites_input(study, path))
-        return nv_config_fail(study->config, output->key, error, "%s is also an input; choose another name",
-                              path);
-    NV_EACH_OPTION (earlier, study->command->groups) {
-        if (earlier == output)
-            return nv_output_check(path, error);
-        const char *other = earlier->render ? nv_study_path(study, earlier->key) : NULL;
-        if (other && same_file(path, other))
-            return nv_config_fail(study->config, output->key, error,
-                                  "--%s also writes %s; give each a file of its own", earlier->key, path);
-    }
+    size_t length = strlen(folder);
+    return strncmp(place, folder, length) == 0 && (place[length] == '/' || place[length] == '\0');
+}
+
+static bool is_standard_output(const char *path)
+{
+    struct stat found, printed;
+    return stat(path, &found) == 0 && fstat(STDOUT_FILENO, &printed) == 0 && found.st_dev == printed.st_dev &&
+           found.st_ino == printed.st_ino;
+}
+
+static bool check_output(const nv_study *study, const output_list *outputs, uint32_t index, nv_error *error)
+{
+    const output *self = &outputs->items[index];
+    if (nv_is_input(self->path))
+        return nv_config_fail(study->config, self->key, error, "%s is also an input; choose another name",
+                              self->path);
+    if (strcmp(self->key, "output") != 0 && is_standard_output(self->path))
+        return nv_config_fail(study->config, self->key, error,
+                              "standard output also goes to %s; give each a file of its own", self->path);
+    for (const output *earlier = outputs->items; earlier < self; earlier++)
+        if (is_within(self->place, earlier->place) || is_within(earlier->place, self->place))
+            return nv_config_fail(study->config, self->key, error,
+                                  "--%s also writes %s; give each a file of its own", earlier->key,
+                                  self->path);
     return true;
+}
+
+/* A file in a folder that the command will make cannot be tried beforehand. */
+static bool check_writable(const nv_study *study, const char *path, nv_error *error)
+{
+    char *beside = nv_path_beside(path, "."), *folder = nv_output_place(beside);
+    char *made = study->own_files.count > 0 ? nv_output_place(study->own_files.items[0]) : NULL;
+    bool comes_later = made && access(folder, F_OK) != 0 && is_within(made, folder);
+    free(made);
+    free(folder);
+    free(beside);
+    return comes_later || nv_output_check(path, error);
 }
 
 bool nv_study_check_outputs(const nv_study *study, nv_error *error)
 {
+    output_list outputs = {0};
+    for (uint32_t i = 0; i < study->own_files.count; i++)
+        add_output(&outputs, "output", study->own_files.items[i]);
+    nv_strings named = {0};
     NV_EACH_OPTION (option, study->command->groups) {
         const char *path = option->render ? nv_study_path(study, option->key) : NULL;
-        if (path && !check_output(study, option, path, error))
-            return false;
+        if (path) {
+            add_output(&outputs, option->key, path);
+            nv_strings_add(&named, path);
+        }
     }
-    return true;
+    bool ok = true;
+    for (uint32_t i = 0; ok && i < outputs.count; i++)
+        ok = check_output(study, &outputs, i, error);
+    for (uint32_t i = 0; ok && i < named.count; i++)
+        ok = check_writable(study, named.items[i], error);
+    for (uint32_t i = 0; i < outputs.count; i++)
+        free(outputs.items[i].place);
+    free(outputs.items);
+    nv_strings_free(&named);
+    return ok;
 }
 
 /* Frees `text`. A NULL `path` is standard output. */
@@ -141,6 +176,10 @@ bool nv_study_write_outputs(nv_study *study, nv_error *error)
     bool has_report = study->write_document || study->command->write_table;
     if (has_report && !study->document) /* one rank's share of a sweep */
         return true;
+    /* The work may have read more files. Those in its own folder it has read by design. */
+    nv_strings_free(&study->own_files);
+    if (!nv_study_check_outputs(study, error))
+        return false;
     nv_text text = {0};
     NV_EACH_OPTION (option, study->command->groups) {
         if (!option->render || !(option->by_default || nv_config_find(study->config, option->key)))

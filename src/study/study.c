@@ -29,6 +29,7 @@ void nv_study_free(nv_study *study)
     nv_job_free(&study->job);
     nv_topology_free(study->topology);
     cJSON_Delete(study->document);
+    nv_strings_free(&study->own_files);
     nv_strings_free(&study->warnings);
     nv_strings_free(&study->closing_notes);
     nv_options_release(study->command->groups, study);
@@ -52,6 +53,7 @@ bool nv_study_execute(nv_study *study, nv_error *error)
             remark(study, NV_REMARK_ERROR, study->outcome.message);
         return false;
     }
+    nv_assert_no_stale_error(error);
     for (uint32_t i = 0; i < study->closing_notes.count; i++)
         remark(study, NV_REMARK_NOTE, study->closing_notes.items[i]);
     return true;

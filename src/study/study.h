@@ -54,6 +54,9 @@ typedef struct {
     nv_topology *topology;
     nv_job job;
 
+    /* Set by `prepare`: the files and folders that `run` itself writes in the folder given to --output. */
+    nv_strings own_files;
+
     /* The result. */
     cJSON *document;
     const char *rows; /* the document's list of rows, or NULL if it is its one row */
@@ -158,7 +161,7 @@ nv_progress nv_study_stage(const nv_study *study, const char *label);
 
 /* The file that an option names, or NULL if it is absent or is standard output. */
 const char *nv_study_path(const nv_study *study, const char *key);
-/* Fails if an output cannot be written, or would replace an input or another output. */
+/* Fails if an output cannot be written, or would replace another output or any file read so far. */
 bool nv_study_check_outputs(const nv_study *study, nv_error *error);
 /* Renders and writes each output that was asked for, in the order of the rows. */
 bool nv_study_write_outputs(nv_study *study, nv_error *error);

@@ -47,7 +47,8 @@ class Release1(NvsimTest):
     def test_a_sweep_resumes_without_repeating_its_points(self):
         kept = self.stored("sweep/points/000000.json")
         (self.folder / "sweep/points/000001.json").unlink()
-        self.nvsim("sweep", "dgx_a100", "--collective", "p2p", "--sizes", "1M", "--vary", "nvlink.ber=0,1e-6",
-                   "--output", "sweep", cwd=self.folder)
+        study = "--collective p2p --sizes 1M --vary nvlink.ber=0,1e-6 --output sweep".split()
+        self.nvsim("sweep", "dgx_h100", *study, cwd=self.folder, status=2)
+        self.assertIn("nvsim 1.0.0 began sweep", self.nvsim("sweep", "dgx_a100", *study, cwd=self.folder).stderr)
         self.assertEqual(self.stored("sweep/points/000000.json"), kept)
         self.assertEqual(len((self.folder / "sweep/results.csv").read_text().splitlines()), 3)

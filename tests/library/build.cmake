@@ -1,5 +1,4 @@
 # This Check program links the shared library, and none of the simulator's own code.
-find_package(Threads REQUIRED)
 add_executable(test_library ${CMAKE_CURRENT_LIST_DIR}/test_library.c support/suite.c)
 target_include_directories(test_library PRIVATE .)
 target_compile_definitions(test_library PRIVATE

@@ -364,12 +364,15 @@ static void *run_setup(void *setup)
     return nvsim_run(setup);
 }
 
-START_TEST(threads_share_a_setup)
+START_TEST(threads_with_small_stacks_share_a_setup)
 {
     nvsim_setup *setup = copy_on("dgx1_p100", "256M");
     pthread_t threads[4];
+    pthread_attr_t small_stack;
+    pthread_attr_init(&small_stack);
+    pthread_attr_setstacksize(&small_stack, 32 << 10);
     for (size_t i = 0; i < 4; i++)
-        ck_assert_int_eq(pthread_create(&threads[i], NULL, run_setup, setup), 0);
+        ck_assert_int_eq(pthread_create(&threads[i], &small_stack, run_setup, setup), 0);
     for (size_t i = 0; i < 4; i++) {
         void *result = NULL;
         pthread_join(threads[i], &result);
@@ -430,7 +433,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, the_hosts_locale_and_rounding_change_nothing);
     tcase_add_test(tests, a_worker_that_aborts_or_cannot_start_is_an_error);
 #ifndef NVSIM_SANITIZE
-    tcase_add_test(tests, threads_share_a_setup);
+    tcase_add_test(tests, threads_with_small_stacks_share_a_setup);
     tcase_add_test(tests, a_lack_of_memory_is_an_error);
 #endif
 }

@@ -3,13 +3,12 @@
 
 #include "base/limits.h"
 #include "base/memory.h"
+#include "base/text/inputs.h"
 #include "base/text/text.h"
 
 #include <errno.h>
 #include <iconv.h>
-#include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 
 static bool begins(const unsigned char *bytes, size_t count, const char *mark, size_t length)
 {
@@ -110,9 +109,6 @@ char *nv_decode_text(const void *bytes, size_t count, const char *name, nv_error
 
 static bool read_bytes(FILE *file, const char *path, nv_text *bytes, nv_error *error)
 {
-    struct stat status;
-    if (fstat(fileno(file), &status) == 0 && S_ISDIR(status.st_mode))
-        return nv_fail(error, NV_BAD_INPUT, "%s: this is a folder, where a file is expected", path);
     char block[16384];
     while (!feof(file)) {
         nv_text_add_bytes(bytes, block, fread(block, 1, sizeof block, file));
@@ -126,11 +122,9 @@ static bool read_bytes(FILE *file, const char *path, nv_text *bytes, nv_error *e
 
 char *nv_read_text(const char *path, nv_error *error)
 {
-    FILE *file = fopen(path, "rbe");
-    if (!file) {
-        nv_fail(error, NV_BAD_INPUT, "%.600s: cannot read: %s", path, strerror(errno));
+    FILE *file = nv_input_open(path, error);
+    if (!file)
         return NULL;
-    }
     nv_text bytes = {0};
     char *text = NULL;
     if (read_bytes(file, path, &bytes, error))

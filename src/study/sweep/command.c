@@ -37,7 +37,7 @@ static bool plan(sweep_study *self, nv_error *error)
 static bool prepare(nv_study *study, nv_error *error)
 {
     sweep_study *self = (sweep_study *)study;
-    self->folder = (nv_sweep_folder){&self->sweep, nv_study_path(study, "output")};
+    self->folder = (nv_sweep_folder){&self->sweep, .path = nv_study_path(study, "output")};
     if (!plan(self, error))
         return false;
     if (!self->folder.path)
@@ -48,8 +48,8 @@ static bool prepare(nv_study *study, nv_error *error)
         return false;
     if (study->sim.jobs == 0)
         study->sim.jobs = self->shard.shares_host ? 1 : nv_core_count();
-    return nv_sweep_validate(&self->sweep, nv_study_stage(study, "validating"), error) &&
-           nv_sweep_folder_open(&self->folder, error);
+    nv_sweep_folder_list(&self->folder, &study->own_files);
+    return nv_sweep_validate(&self->sweep, nv_study_stage(study, "validating"), error);
 }
 
 static bool run_pending(const sweep_study *self, nv_error *error)
@@ -74,6 +74,13 @@ static bool sweep(nv_study *study, nv_error *error)
     sweep_study *self = (sweep_study *)study;
     const char *path = self->folder.path;
     uint32_t total = self->sweep.point_count;
+    if (!nv_sweep_folder_open(&self->folder, error))
+        return false;
+    if (self->folder.other_version[0])
+        nv_study_warn(study,
+                      "nvsim %s began %s. Its points are kept, though this version may give other figures "
+                      "and cannot tell whether the input files have changed; to redo them, delete the folder",
+                      self->folder.other_version, path);
     if (!run_pending(self, error))
         return false;
     uint32_t absent = self->shard.count > 1 ? nv_sweep_count_absent(&self->folder) : 0;

@@ -15,17 +15,6 @@
 #define FAILURE_FORMAT "nvsim-failure"
 #define START_AFRESH "choose another --output, or delete that folder to start afresh"
 
-typedef struct {
-    char text[20];
-} digest_text;
-
-static digest_text show_digest(const nv_sweep *sweep)
-{
-    digest_text shown;
-    snprintf(shown.text, sizeof shown.text, "%016" PRIx64, sweep->digest);
-    return shown;
-}
-
 static bool has_text(const cJSON *object, const char *key, const char *expected)
 {
     return strcmp(nv_string(object, key), expected) == 0;
@@ -53,7 +42,7 @@ static const char *differing_option(const cJSON *one, const cJSON *other)
 static bool refuse_other_study(const nv_sweep_folder *folder, const cJSON *saved, const cJSON *ours,
                                nv_error *error)
 {
-    static const char *const keys[] = {"nvsim_version", "kind", "vary"};
+    static const char *const keys[] = {"kind", "vary", "nvsim_version"};
     if (!has_text(saved, "format", "nvsim-sweep"))
         return nv_fail(error, NV_BAD_INPUT,
                        "%s holds a sweep.json or results.csv that no sweep left there; %s", folder->path,
@@ -73,19 +62,36 @@ static bool refuse_other_study(const nv_sweep_folder *folder, const cJSON *saved
         folder->path);
 }
 
-static bool claim(const nv_sweep_folder *folder, nv_error *error)
+/* A digest covers the machine as loaded, which changes from one version of nvsim to the next. So a folder
+ * that another version began is taken to hold this study if it records the same options and paths. */
+static void adopt_other_version(nv_sweep_folder *folder, const cJSON *saved, const nv_text *ours_as_saved)
+{
+    static const char *const keys[] = {"format", "version", "kind", "config", "vary"};
+    cJSON *ours = cJSON_Parse(ours_as_saved->chars);
+    bool same = !has_text(saved, "nvsim_version", NVSIM_VERSION);
+    for (size_t i = 0; i < NV_COUNT(keys); i++)
+        same = same && cJSON_Compare(nv_member(saved, keys[i]), nv_member(ours, keys[i]), true);
+    cJSON_Delete(ours);
+    if (!same)
+        return;
+    snprintf(folder->digest, sizeof folder->digest, "%s", nv_string(saved, "digest"));
+    snprintf(folder->other_version, sizeof folder->other_version, "%s", nv_string(saved, "nvsim_version"));
+}
+
+static bool claim(nv_sweep_folder *folder, nv_error *error)
 {
     char *path = nv_format("%s/sweep.json", folder->path);
     char *results = nv_format("%s/results.csv", folder->path);
-    digest_text digest = show_digest(folder->sweep);
+    snprintf(folder->digest, sizeof folder->digest, "%016" PRIx64, folder->sweep->digest);
     cJSON *ours = nv_sweep_json(folder->sweep);
-    cJSON_AddStringToObject(ours, "digest", digest.text);
+    cJSON_AddStringToObject(ours, "digest", folder->digest);
     nv_text text = {0};
     nv_write_result(&text, ours, path);
 
     bool ok = access(results, F_OK) == 0 || nv_output_create(path, &text, error);
     cJSON *saved = read_document(path);
-    ok = ok && (has_text(saved, "digest", digest.text) || refuse_other_study(folder, saved, ours, error));
+    adopt_other_version(folder, saved, &text);
+    ok = ok && (has_text(saved, "digest", folder->digest) || refuse_other_study(folder, saved, ours, error));
     cJSON_Delete(saved);
     cJSON_Delete(ours);
     nv_text_free(&text);
@@ -94,7 +100,14 @@ static bool claim(const nv_sweep_folder *folder, nv_error *error)
     return ok;
 }
 
-bool nv_sweep_folder_open(const nv_sweep_folder *folder, nv_error *error)
+void nv_sweep_folder_list(const nv_sweep_folder *folder, nv_strings *paths)
+{
+    static const char *const names[] = {"sweep.json", "results.csv", "summary.csv", "points"};
+    for (size_t i = 0; i < NV_COUNT(names); i++)
+        NV_PUSH(*paths, nv_format("%s/%s", folder->path, names[i]));
+}
+
+bool nv_sweep_folder_open(nv_sweep_folder *folder, nv_error *error)
 {
     char *points = nv_format("%s/points", folder->path);
     bool ok =
@@ -114,7 +127,7 @@ static void write_point(const nv_sweep_folder *folder, uint32_t index, const nv_
 {
     cJSON *document = point->result ? cJSON_Duplicate(point->result, true) : nv_report_create(FAILURE_FORMAT);
     cJSON *record = cJSON_AddObjectToObject(document, "sweep");
-    cJSON_AddStringToObject(record, "digest", show_digest(folder->sweep).text);
+    cJSON_AddStringToObject(record, "digest", folder->digest);
     cJSON_AddNumberToObject(record, "point", index);
     cJSON_AddNumberToObject(record, "exit_status", point->status);
     if (point->failure)
@@ -148,7 +161,7 @@ bool nv_sweep_point_read(const nv_sweep_folder *folder, uint32_t index, nv_sweep
     char *path = point_path(folder, index);
     cJSON *document = read_document(path);
     const cJSON *record = nv_member(document, "sweep");
-    bool ok = !record || has_text(record, "digest", show_digest(folder->sweep).text) ||
+    bool ok = !record || has_text(record, "digest", folder->digest) ||
               nv_fail(error, NV_BAD_INPUT,
                       "%s comes from a different study; delete it, or choose another --output", path);
     *found = ok && record && read_record(record, index, point);
@@ -241,9 +254,11 @@ static bool save_failure(void *self, uint32_t task, nv_error *error)
 {
     const execution *state = self;
     uint32_t index = state->points->items[task];
+    nv_error failure = *error;
+    *error = (nv_error){0};
     if (!nv_sweep_check_inputs(state->folder->sweep, index, error))
         return false;
-    nv_sweep_point point = {.status = error->status, .failure = error->message};
+    nv_sweep_point point = {.status = failure.status, .failure = failure.message};
     nv_text text = {0};
     write_point(state->folder, index, &point, &text);
     bool ok = save(self, task, &text, error);

@@ -9,6 +9,9 @@
 typedef struct {
     const nv_sweep *sweep; /* validated */
     const char *path;
+    /* Set by nv_sweep_folder_open. */
+    char digest[20];        /* that ties the points to the study */
+    char other_version[20]; /* of the nvsim that began the folder, or empty if it was this one */
 } nv_sweep_folder;
 
 /* What a point's file holds. */
@@ -19,8 +22,11 @@ typedef struct {
     nv_strings warnings;
 } nv_sweep_point;
 
+/* Adds the paths of all that a sweep writes there. */
+void nv_sweep_folder_list(const nv_sweep_folder *folder, nv_strings *paths);
+
 /* Creates the folder, or finds that it belongs to this study. */
-bool nv_sweep_folder_open(const nv_sweep_folder *folder, nv_error *error);
+bool nv_sweep_folder_open(nv_sweep_folder *folder, nv_error *error);
 
 /* `found` is false if the file is absent or damaged. One from another study is an error. */
 bool nv_sweep_point_read(const nv_sweep_folder *folder, uint32_t index, nv_sweep_point *point, bool *found,
