@@ -1,23 +1,10 @@
-/* Finds a group's islands, its channels as NCCL counts them, and the switches that can reduce for it. */
+/* Finds a group's islands, its hosts and NICs, and the switches that can reduce for it. */
 #include "collective/communicator.h"
 
 #include "base/map.h"
+#include "collective/nccl/graphs.h"
 
 #include <math.h>
-
-enum {
-    MAX_PLANNED_RINGS = 16,
-    CHANNELS_PER_RING = 2,
-    FEW_RINGS = 4,
-};
-
-/* The share of the line rate that NCCL plans on: 12 of PCIe 3.0's 15.75 GB/s, and 48 of NDR's 50. */
-static const double HOST_SHARE = 0.76;
-static const double NETWORK_SHARE = 0.96;
-/* Across nodes, a few rings this fast are each planned as two. */
-static const double SPLIT_RING_GBS = 25;
-/* Rings that are still faster than this get twice the channels, up to a point. */
-static const double FAST_RING_GBS = 45;
 
 uint32_t nv_ring_entry(const nv_ring *ring, uint32_t rank_count)
 {
@@ -59,32 +46,26 @@ static bool find_islands(nv_communicator *communicator, nv_paths *paths, nv_erro
     return true;
 }
 
-static void plan_channels(nv_communicator *communicator, const nv_nccl_spec *nccl)
+static double line_gbs(const nv_paths *paths, uint32_t link)
 {
-    const nv_rings *rings = &communicator->rings;
-    const double shares[NV_TIER_COUNT] = {nccl->tuning.link_share, HOST_SHARE, NETWORK_SHARE};
-    communicator->planned_gbs = rings->rate_gbs * shares[rings->tier];
+    const nv_link_spec *spec = nv_paths_topology(paths)->links[link].spec;
+    return nv_paths_usable(paths, link) ? nv_link_gbs(spec, spec->lanes) : 0;
+}
 
-    double count = rings->weight;
-    if (communicator->rank_count == 1) {
-        count = MAX_PLANNED_RINGS;
-    } else if (rings->tier != NV_TIER_NETWORK) {
-        count = fmax(1, floor(communicator->planned_gbs / nccl->tuning.ring_gbs + 1e-6));
-        if (rings->tier == NV_TIER_NVLINK && count <= MAX_PLANNED_RINGS)
-            communicator->planned_gbs = fmin(communicator->planned_gbs, count * nccl->tuning.ring_gbs);
+/* NCCL judges by one node, so the first rank's stands for all. */
+static void survey_first_island(nv_communicator *communicator, const nv_paths *paths)
+{
+    const nv_topology *topology = nv_paths_topology(paths);
+    const nv_device *gpu = &topology->devices[communicator->gpus[0]];
+    communicator->architecture = gpu->spec->architecture;
+    for (uint32_t i = 0; i < gpu->nvlink_count; i++)
+        communicator->nvlink_gbs += line_gbs(paths, gpu->links[i]);
+    for (uint32_t i = gpu->nvlink_count; i < gpu->link_count; i++)
+        communicator->over_c2c |= topology->links[gpu->links[i]].spec->kind == NV_LINK_C2C;
+    if (communicator->island_count > 1) {
+        communicator->nics = communicator->rings.orders.count;
+        communicator->nic_gbs = communicator->rings.rate_gbs / communicator->nics;
     }
-    communicator->planned_rings = NV_MAX((uint32_t)fmin(count, MAX_PLANNED_RINGS), rings->orders.count);
-
-    if (rings->tier == NV_TIER_NETWORK && communicator->planned_rings <= FEW_RINGS &&
-        communicator->planned_gbs >= SPLIT_RING_GBS * communicator->planned_rings)
-        communicator->planned_rings *= 2;
-
-    communicator->channels = CHANNELS_PER_RING * communicator->planned_rings;
-    if (rings->tier == NV_TIER_NETWORK && communicator->channels < MAX_PLANNED_RINGS &&
-        communicator->planned_gbs > FAST_RING_GBS * communicator->planned_rings)
-        communicator->channels *= 2;
-    if (nccl->channels)
-        communicator->channels = nccl->channels;
 }
 
 static bool has_usable_link(const nv_paths *paths, const nv_device *device)
@@ -154,12 +135,6 @@ static void climb_island(nv_communicator *communicator, const nv_paths *paths, n
 static void find_reducers(nv_communicator *communicator, const nv_paths *paths)
 {
     const nv_topology *topology = nv_paths_topology(paths);
-    const nv_device *gpu = &topology->devices[communicator->gpus[0]];
-    for (uint32_t i = 0; i < gpu->nvlink_count; i++) {
-        const nv_link_spec *spec = topology->links[gpu->links[i]].spec;
-        communicator->nvlink_gbs +=
-            nv_paths_usable(paths, gpu->links[i]) ? nv_link_gbs(spec, spec->lanes) : 0;
-    }
     for (uint32_t island = 0; island < communicator->island_count && !communicator->no_nvls; island++) {
         nv_map known = {0};
         climb_island(communicator, paths, &known, island);
@@ -192,7 +167,8 @@ nv_communicator *nv_communicator_create(nv_paths *paths, const uint32_t *gpus, u
         nv_communicator_free(communicator);
         return NULL;
     }
-    plan_channels(communicator, &nv_paths_topology(paths)->nccl);
+    survey_first_island(communicator, paths);
+    nv_search_graphs(communicator, nv_paths_topology(paths));
     find_reducers(communicator, paths);
     return communicator;
 }

@@ -23,14 +23,26 @@ typedef struct {
     uint32_t smallest_island; /* its ranks */
     nv_tier local_tier;       /* the worst inside an island */
 
-    double planned_gbs;     /* what NCCL expects of all the rings together */
-    uint32_t planned_rings; /* NCCL's count, which its limits per ring multiply */
+    /* Of the first rank and its island. */
+    nv_architecture architecture;
+    bool over_c2c; /* its GPUs hang on their CPUs by C2C, which the way to a NIC then crosses */
+    bool amd_host;
+    bool nic_beyond_cpu; /* some ring reaches its NIC through a CPU, other than over C2C */
+    double nvlink_gbs;   /* the line rate of its NVLinks */
+    uint32_t nics;       /* that the island uses; 0 if there is only one island */
+    double nic_gbs;      /* the line rate of each */
+
+    /* What NCCL's search finds (nccl/graphs.h). */
+    double planned_gbs;      /* of all the rings together */
+    uint32_t planned_rings;  /* and as many trees; NCCL's limits for one ring multiply it */
+    double planned_tree_gbs; /* of each tree */
+    uint32_t nvls_heads;
+    double planned_head_gbs, planned_nic_gbs; /* of each head, on NVLink and on the network */
     uint32_t channels;
     double ring_hops; /* the links that a ring crosses from one rank to the next, on average */
 
     NV_ARRAY(nv_reducer) reducers;
     uint32_t *rank_reducers; /* by rank: the reducer just above it */
-    double nvlink_gbs;       /* the line rate of the first rank's NVLinks */
     const char *no_nvls;     /* why the switches cannot reduce for this group, or NULL */
 } nv_communicator;
 

@@ -77,7 +77,8 @@ void nv_program_join(nv_program *program, uint32_t from, uint32_t to, nv_path_re
     if (plan->communicator->islands[sender->rank] != plan->communicator->islands[receiver->rank]) {
         spec.kind = NV_PIPE_STAGED;
         spec.engine = NV_ENGINE_COPY;
-        spec.step_ps += plan->nccl->proxy_ps + (simple ? plan->nccl->flush_ps : 0);
+        spec.step_ps +=
+            plan->nccl->proxy_ps + (simple ? plan->nccl->proxy_signal_ps + plan->nccl->flush_ps : 0);
     } else if (simple && plan->nccl->use_reads && !path.host_only &&
                nv_nvlink_domain(paths, sender->place) == nv_nvlink_domain(paths, receiver->place)) {
         spec.request_divisor = 1;

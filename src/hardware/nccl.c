@@ -13,14 +13,22 @@
 #define RATE(name, field, help) PARAM(name, NV_PARAM_GBS, field, 0.01, 1e6, help)
 #define SHARE(name, field, help) PARAM(name, NV_PARAM_NUMBER, field, 0.01, 1, help)
 
+const char *const nv_transport_names[] = {"verbs", "efa", "slingshot", "tcpxo", "socket", NULL};
+
 static const nv_param params[] = {
+    PARAM("version", NV_PARAM_RELEASE, version, 0, 0, "the release of NCCL, from 2.18 to 2.30"),
+    {"transport", NV_PARAM_CHOICE, offsetof(nv_nccl_spec, transport), 0, 0,
+     "the software that drives the NICs, which presets proxy* and net_*", nv_transport_names},
+    FLAG("ideal", ideal, "no software costs or channel limits: what the fabric alone allows"),
+
     FLAG("nvls", use_nvls, "let NVSwitches reduce and multicast where they can (NCCL_NVLS_ENABLE)"),
     FLAG("ll128", use_ll128, "the GPUs can run the LL128 protocol"),
     FLAG("pxn", use_pxn, "all-to-all crosses NVLink first, to leave on the destination's rail"),
     FLAG("reads", use_reads, "Simple pulls data over NVLink with reads, instead of pushing it"),
     PARAM("channels", NV_PARAM_COUNT, channels, 0, 64,
           "thread blocks per GPU; 0 for as many as NCCL would use"),
-    PARAM("nvls_channels", NV_PARAM_COUNT, nvls_channels, 1, 64, "thread blocks per GPU for NVLS"),
+    PARAM("nvls_channels", NV_PARAM_COUNT, nvls_channels, 0, 64,
+          "thread blocks per GPU for NVLS; 0 for as many as NCCL would use"),
 
     DELAY("launch", launch_ps, "to start a kernel and end it"),
     DELAY("ll_step", ll.step_ps, "for a receiver to notice a step's LL flags"),
@@ -41,9 +49,8 @@ static const nv_param params[] = {
           "what a channel copies that way before the channels have drifted apart"),
     PARAM("copy_overlap", NV_PARAM_NUMBER, copy_overlap, 0, 1,
           "of that copy, the share that is then hidden behind other channels' sends"),
-    SHARE("tree_share", tree_share, "of a channel's rate, the share that each direction of a tree gets"),
-    PARAM("chain_slice", NV_PARAM_BYTES, chain_slice_bytes, 4096, 524288,
-          "what one channel forwards at a time in broadcast and reduce"),
+    PARAM("tree_branch", NV_PARAM_NUMBER, tree_branch, 0, 2,
+          "the share by which each further child lengthens a tree's step"),
 
     DELAY("nvls_step", nvls_step_ps, "to synchronise through the switch, before and after a reduction"),
     DELAY("nvls_head", nvls_head_ps, "to start copying one GPU's share to or from the multicast buffer"),
@@ -56,17 +63,31 @@ static const nv_param params[] = {
     DELAY("peer_step", peer_step_ps, "for a receive to notice a Simple chunk"),
     DELAY("peer_pause", peer_pause_ps, "a send's wait for its fence, between two chunks"),
     RATE("peer_channel_gbs", peer_channel_gbs, "data that one channel sends, or receives, with Simple"),
+    SHARE("peer_net_share", peer_net_share, "of a NIC's rate, the share that sends and receives reach"),
+
+    DELAY("net_fence", net_fence_ps, "a channel's system fence, before it hands a step to the host thread"),
+    DELAY("flush", flush_ps, "added to a network step with Simple, to flush it into GPU memory"),
 
     DELAY("proxy", proxy_ps, "the host threads that post a network step and see it complete"),
-    DELAY("flush", flush_ps, "added to a network step with Simple, to flush it into GPU memory"),
-    DELAY("proxy_chunk", proxy_chunk_ps,
-          "the host thread's work for each chunk of a send, one chunk at a time"),
+    DELAY("proxy_signal", proxy_signal_ps,
+          "added with Simple, whose receiver waits for word from its host thread"),
+    DELAY("proxy_chunk", proxy_chunk_ps, "a GPU's host thread's work for each message, one at a time"),
+    DELAY("proxy_c2c", proxy_c2c_ps, "added to that work where the NIC reaches the GPU over C2C"),
+    RATE("proxy_gbs", proxy_gbs, "the most that a GPU's host threads can pass to the network"),
+    RATE("proxy_ll_gbs", proxy_ll_gbs,
+         "the same with LL, which goes through host memory to have its flags read"),
+    PARAM("net_overhead", NV_PARAM_NUMBER, net_overhead, 0, 1,
+          "the transport's own headers and acknowledgements, as a share of the data"),
+    FLAG("net_gpudirect", net_gpudirect,
+         "the transport can reach GPU memory; otherwise data crosses host memory"),
+    FLAG("net_ll", net_ll, "the transport keeps the order of writes that LL and LL128 need"),
+    {"net_ll_from", NV_PARAM_CHOICE, offsetof(nv_nccl_spec, net_ll_from), 0, 0,
+     "the first generation of GPUs on whose hosts it does", nv_architecture_names},
 
     SHARE("tuning_link_share", tuning.link_share, "of an NVLink's rate, the share that NCCL plans on"),
-    RATE("tuning_ring_gbs", tuning.ring_gbs, "the rate that NCCL plans for one ring on NVLink"),
     RATE("tuning_ring_ll128_gbs", tuning.ring_ll128_gbs, "the most that NCCL expects of one ring with LL128"),
     RATE("tuning_ll_gbs", tuning.ll_gbs[0], "the most that NCCL expects of LL in one node"),
-    RATE("tuning_ll_2_gbs", tuning.ll_gbs[1], "the same across two nodes"),
+    RATE("tuning_ll_2_gbs", tuning.ll_gbs[1], "the same across two nodes, unless their CPUs are AMD's"),
     RATE("tuning_ll_n_gbs", tuning.ll_gbs[2], "the same across more"),
     RATE("tuning_tree_gbs", tuning.tree_gbs[0], "the most that NCCL expects of one tree in one node"),
     RATE("tuning_tree_2_gbs", tuning.tree_gbs[1], "the same across two nodes"),
@@ -79,7 +100,8 @@ static const nv_param params[] = {
     RATE("tuning_nvls_2_gbs", tuning.nvls_gbs[1], "the same with a tree across two nodes"),
     RATE("tuning_nvls_n_gbs", tuning.nvls_gbs[2], "the same across more"),
     SHARE("tuning_nvls_share", tuning.nvls_share, "of NVLS's ideal rate, the share that NCCL expects"),
-    DELAY("tuning_post", tuning.post_ps, "the least that NCCL expects of a ring's hop when it spans nodes"),
+    DELAY("tuning_post", tuning.post_ps,
+          "the least that NCCL expects of a ring's hop when it spans nodes; twice that on AMD"),
 };
 
 const nv_param_table nv_nccl_params = {params, NV_COUNT(params)};

@@ -2,10 +2,25 @@
 #ifndef NV_HARDWARE_NCCL_H
 #define NV_HARDWARE_NCCL_H
 
-#include "hardware/param.h"
+#include "hardware/device.h"
+#include "hardware/nccl_env.h"
 
 #include <stdbool.h>
 #include <stdint.h>
+
+/* NCCL 2.MINOR.PATCH, to compare nv_nccl_spec.version with. */
+#define NV_NCCL(minor, patch) NV_RELEASE(2, minor, patch)
+
+typedef enum {
+    NV_TRANSPORT_VERBS,
+    NV_TRANSPORT_EFA,
+    NV_TRANSPORT_SLINGSHOT,
+    NV_TRANSPORT_TCPXO,
+    NV_TRANSPORT_SOCKET,
+} nv_transport;
+
+/* In the enum's order, ending with NULL. */
+extern const char *const nv_transport_names[];
 
 /* What one protocol costs. */
 typedef struct {
@@ -18,10 +33,9 @@ enum {
     NV_NODE_BANDS = 3 /* one node, two, and more */
 };
 
-/* What NCCL expects of the hardware. It sets channel counts and steers `auto`; no time comes from it. */
+/* What NCCL expects of the hardware. It steers `auto`, and `link_share` also sets channel counts. */
 typedef struct {
     double link_share; /* of an NVLink's line rate */
-    double ring_gbs;
     double ring_ll128_gbs;
     double ll_gbs[NV_NODE_BANDS];
     double tree_gbs[NV_NODE_BANDS];
@@ -32,6 +46,11 @@ typedef struct {
 } nv_tuning_spec;
 
 typedef struct {
+    uint32_t version;
+    nv_transport transport;
+    bool ideal;
+    nv_env env; /* owned by the topology */
+
     bool use_nvls, use_ll128, use_pxn, use_reads;
     uint32_t channels; /* 0 for as many as NCCL would find */
     uint32_t nvls_channels;
@@ -43,8 +62,7 @@ typedef struct {
     double third_access;
     uint64_t drift_bytes;
     double copy_overlap;
-    double tree_share;
-    uint64_t chain_slice_bytes;
+    double tree_branch;
 
     int64_t nvls_step_ps;
     int64_t nvls_head_ps;
@@ -55,10 +73,18 @@ typedef struct {
     int64_t peer_step_ps;
     int64_t peer_pause_ps;
     double peer_channel_gbs;
+    double peer_net_share;
 
-    int64_t proxy_ps;
+    int64_t net_fence_ps;
     int64_t flush_ps;
-    int64_t proxy_chunk_ps;
+
+    /* These come from the transport's preset. */
+    int64_t proxy_ps, proxy_signal_ps;
+    int64_t proxy_chunk_ps, proxy_c2c_ps;
+    double proxy_gbs, proxy_ll_gbs;
+    double net_overhead;
+    nv_architecture net_ll_from;
+    bool net_ll, net_gpudirect;
 
     nv_tuning_spec tuning;
 } nv_nccl_spec;

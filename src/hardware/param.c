@@ -4,6 +4,7 @@
 #include "base/text/suggest.h"
 #include "hardware/fec.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -25,7 +26,7 @@ static size_t field_size(nv_param_type type)
 {
     if (type == NV_PARAM_FLAG)
         return sizeof(bool);
-    if (type == NV_PARAM_COUNT || type == NV_PARAM_CHOICE)
+    if (type == NV_PARAM_COUNT || type == NV_PARAM_CHOICE || type == NV_PARAM_RELEASE)
         return sizeof(uint32_t);
     return type == NV_PARAM_FEC ? sizeof(nv_fec) : sizeof(double);
 }
@@ -93,6 +94,31 @@ static nv_shown show_fec(nv_fec fec)
     return shown;
 }
 
+bool nv_parse_release(const char *text, uint32_t *release, nv_error *error)
+{
+    unsigned long parts[] = {0, 0, NV_LAST_PATCH};
+    const char *at = text;
+    size_t count = 0;
+    while (count < NV_COUNT(parts) && (count == 0 || *at == '.') && isdigit((unsigned char)at[count > 0])) {
+        parts[count] = strtoul(at + (count > 0), (char **)&at, 10);
+        count++;
+    }
+    if (count < 2 || !strchr("+-", *at) || parts[0] > 99 || parts[1] > 99 || parts[2] > NV_LAST_PATCH)
+        return nv_fail(error, NV_BAD_INPUT, "'%.60s' is not a version; write one such as 2.29 or 2.29.2",
+                       text);
+    *release = (uint32_t)NV_RELEASE(parts[0], parts[1], parts[2]);
+    return true;
+}
+
+nv_shown nv_show_release(uint32_t release)
+{
+    nv_shown shown;
+    snprintf(shown.text, sizeof shown.text, "%u.%u.%u", release / 10000, release / 100 % 100, release % 100);
+    if (release % 100 == NV_LAST_PATCH)
+        *strrchr(shown.text, '.') = '\0';
+    return shown;
+}
+
 static bool parse_field(const nv_param *param, const char *text, field *value, nv_error *error)
 {
     uint64_t count = 0;
@@ -119,6 +145,8 @@ static bool parse_field(const nv_param *param, const char *text, field *value, n
         return nv_parse_gbps(text, &value->number, error);
     case NV_PARAM_LENGTH:
         return nv_parse_length(text, &value->number, error);
+    case NV_PARAM_RELEASE:
+        return nv_parse_release(text, &value->count, error);
     case NV_PARAM_CHOICE:
         return nv_parse_choice(text, param->name, param->choices, &value->count, error);
     default:
@@ -139,6 +167,7 @@ static double field_number(nv_param_type type, field value)
         return (double)value.time_ps;
     case NV_PARAM_CHOICE:
     case NV_PARAM_FEC:
+    case NV_PARAM_RELEASE:
         return NAN;
     default:
         return value.number;
@@ -181,6 +210,8 @@ nv_shown nv_param_show(const nv_param *param, const void *object)
     field value = read_field(param, object);
     if (param->type == NV_PARAM_FEC)
         return show_fec(value.fec);
+    if (param->type == NV_PARAM_RELEASE)
+        return nv_show_release(value.count);
     if (param->type == NV_PARAM_FLAG)
         return value.flag ? (nv_shown){"true"} : (nv_shown){"false"};
     if (param->type != NV_PARAM_CHOICE)

@@ -19,7 +19,16 @@ typedef enum {
     NV_PARAM_CHOICE,    /* an enum, named by `choices` */
     NV_PARAM_FEC,       /* nv_fec */
     NV_PARAM_LENGTH,    /* double metres */
+    NV_PARAM_RELEASE,   /* uint32_t, as NV_RELEASE makes it */
 } nv_param_type;
+
+/* A release of software as one number. One that is named without a patch stands for its last. */
+#define NV_RELEASE(major, minor, patch) (10000U * (major) + 100U * (minor) + (patch))
+#define NV_LAST_PATCH 99
+
+/* "2.29", "2.29.2", or as packages and logs have it: "2.29.2-1", "2.29.2+cuda12.9". */
+bool nv_parse_release(const char *text, uint32_t *release, nv_error *error);
+nv_shown nv_show_release(uint32_t release);
 
 typedef struct {
     const char *name; /* the part of a path after its group: "lane_gbps" in nvlink.lane_gbps */
@@ -44,7 +53,7 @@ bool nv_param_parse(const nv_param *param, const char *text, void *object, nv_er
 /* The field as text that reads back exactly. */
 nv_shown nv_param_show(const nv_param *param, const void *object);
 
-/* The field in its own unit; NAN for a choice or a code. */
+/* The field in its own unit; NAN for a choice, a code or a release. */
 double nv_param_number(const nv_param *param, const void *object);
 
 #endif

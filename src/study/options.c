@@ -11,6 +11,19 @@ const nv_option_group nv_topology_operand = {
         },
 };
 
+static bool check_env(void *self, const nv_config *config, nv_error *error)
+{
+    const nv_strings *env = &((nv_study *)self)->env;
+    for (uint32_t i = 0; i < env->count; i++) {
+        if (!nv_env_is_variable(env->items[i])) {
+            nv_fail(error, NV_BAD_INPUT, "'%.60s' is not a variable of NCCL; write NCCL_NAME=VALUE",
+                    env->items[i]);
+            return nv_config_fail_in(config, "env", error);
+        }
+    }
+    return true;
+}
+
 const nv_option_group nv_machine_options = {
     .title = "Machine",
     .rows =
@@ -19,8 +32,11 @@ const nv_option_group nv_machine_options = {
              .value = "PATH=VALUE",
              .help = "override a parameter, such as nodes=4, nvlink.generation=5 or nvlink.ber=1e-6 "
                      "('nvsim info TOPOLOGY --parameters' lists them)"},
+            {"env", NV_FIELD(texts, nv_study, env), .repeats = true, .value = "NAME=VALUE",
+             .help = "set one of NCCL's variables, such as NCCL_ALGO=^NVLS or NCCL_MIN_NCHANNELS=32"},
             {0},
         },
+    .finish = check_env,
 };
 
 static bool read_fault_files(void *self, const nv_config *config, nv_error *error)

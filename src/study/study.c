@@ -4,6 +4,7 @@
 #include "study/rows.h"
 
 #include <string.h>
+#include <unistd.h>
 
 nv_study *nv_study_create(const nv_command *command, const nv_config *config, const nv_console *console,
                           nv_error *error)
@@ -42,9 +43,30 @@ static void remark(const nv_study *study, nv_remark_kind kind, const char *messa
         study->console->remark(study->console->self, kind, message);
 }
 
+/* A result depends only on what its "config" records, and so never on the caller's environment. */
+static void hint_at_env(const nv_study *study)
+{
+    if (!nv_option_find(nv_command_options(study->command).groups, "env"))
+        return;
+    for (char **variable = environ; *variable; variable++) {
+        bool given = false;
+        for (uint32_t i = 0; i < study->env.count; i++)
+            given |= strncmp(study->env.items[i], *variable, strcspn(*variable, "=") + 1) == 0;
+        if (nv_env_is_variable(*variable) && !given) {
+            int length = (int)NV_MIN(strcspn(*variable, "="), 60);
+            nv_study_note(study,
+                          "%.*s is set, but NCCL's variables in nvsim's own environment change nothing; "
+                          "to simulate one, pass --env %.*s=VALUE",
+                          length, *variable, length, *variable);
+            return;
+        }
+    }
+}
+
 bool nv_study_execute(nv_study *study, nv_error *error)
 {
     const nv_command *command = study->command;
+    hint_at_env(study);
     if ((command->prepare && !command->prepare(study, error)) || !nv_study_check_outputs(study, error) ||
         (command->run && !command->run(study, error)))
         return false;
@@ -96,6 +118,8 @@ bool nv_study_load(nv_study *study, nv_error *error)
             takes_job && strncmp(setting, NV_JOB_SETTING_PREFIX, strlen(NV_JOB_SETTING_PREFIX)) == 0;
         nv_strings_add(is_job ? &of_job : &of_machine, setting);
     }
+    for (uint32_t i = 0; i < study->env.count; i++)
+        nv_strings_add(&of_machine, study->env.items[i]);
     study->topology = nv_topology_load(study->source, &of_machine, error);
     bool ok = study->topology != NULL;
     if (ok && study->job_path)

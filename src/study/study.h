@@ -46,7 +46,7 @@ typedef struct {
 
     /* The options that commands share. */
     char *source, *job_path; /* of the topology and of the job, or NULL */
-    nv_strings settings, fault_files;
+    nv_strings settings, env, fault_files;
     nv_sim_options sim;
     nv_report_format format;
 
@@ -171,7 +171,7 @@ bool nv_needs_table(const void *study, const nv_config *config, const char *key,
 /* ---- The options that commands share (options.c, output.c) ---- */
 
 extern const nv_option_group nv_topology_operand;   /* TOPOLOGY */
-extern const nv_option_group nv_machine_options;    /* --set */
+extern const nv_option_group nv_machine_options;    /* --set, --env */
 extern const nv_option_group nv_simulation_options; /* --fidelity, --fault, --faults, --seed, -j */
 extern const nv_option_group nv_report_options;     /* --format, --output */
 extern const char *const nv_report_format_names[];

@@ -1,4 +1,5 @@
 /* Runs the stages of a load, and names and frees what they made. */
+#include "hardware/nccl_presets.h"
 #include "topology/load/loader.h"
 
 #include <string.h>
@@ -50,7 +51,9 @@ static void warn_of_idle_settings(nv_topology *topology)
         const nv_setting *setting = &settings->items.items[i];
         if (effective[i] || (disables[i] && strcmp(setting->name, "enabled") == 0))
             continue;
-        if (!setting->matched && setting->depth == 0 && setting->reach == NV_REACH_GROUP)
+        if (setting->retirement)
+            nv_strings_add_once(&topology->warnings, setting->retirement);
+        else if (!setting->matched && setting->depth == 0 && setting->reach == NV_REACH_GROUP)
             NV_PUSH(topology->warnings,
                     nv_format("%s changes nothing: this machine has no %s%s", setting->place,
                               setting->subject, nv_group_is_link(setting->group) ? " links" : ""));
@@ -74,10 +77,15 @@ static nv_topology *load(nv_loader *loader, const nv_strings *settings, nv_error
     topology->details = NV_NEW(struct nv_details, 1);
     loader->settings = &topology->details->settings;
     loader->settings->catalog = loader->root ? nv_catalog_load(error) : NULL;
-    bool loaded = loader->settings->catalog && nv_expand(loader, settings, error) &&
-                  nv_settings_check(loader->settings, error) && list_gpus(loader, error) &&
-                  nv_assign_ports(loader, error) && nv_assign_specs(loader, error) &&
-                  nv_check_wiring(loader, error);
+    nv_env env = {0};
+    nv_strings parameters = {0};
+    bool loaded = loader->settings->catalog &&
+                  nv_env_read(&env, settings, &parameters, &topology->warnings, error) &&
+                  nv_expand(loader, &parameters, error) && nv_settings_check(loader->settings, error) &&
+                  list_gpus(loader, error) && nv_assign_ports(loader, error) &&
+                  nv_assign_specs(loader, error) && nv_check_wiring(loader, error);
+    topology->nccl.env = env;
+    nv_strings_free(&parameters);
     nv_sources_free(&loader->sources);
     free(loader->device_drafts.items);
     free(loader->link_drafts.items);
@@ -88,6 +96,8 @@ static nv_topology *load(nv_loader *loader, const nv_strings *settings, nv_error
         return NULL;
     }
     number_nodes(topology);
+    nv_nccl_settle_version(&topology->nccl, &topology->warnings);
+    topology->gpudirect_rdma &= topology->nccl.net_gpudirect;
     warn_of_idle_settings(topology);
     return topology;
 }
@@ -112,6 +122,7 @@ void nv_topology_free(nv_topology *topology)
     if (!topology)
         return;
     struct nv_details *details = topology->details;
+    nv_env_free(&topology->nccl.env);
     nv_settings_free(&details->settings);
     nv_parameters_free(&details->variables);
     free(details->device_records);

@@ -51,8 +51,8 @@ typedef struct {
     struct nv_details *details; /* where each value came from; see parameters.h */
 } nv_topology;
 
-/* `source` is a path or the bare name of a shipped machine. `settings` are "PATH=VALUE", or NULL.
- * Returns NULL on failure. */
+/* `source` is a path or the bare name of a shipped machine. `settings` are "PATH=VALUE" or "NCCL_NAME=VALUE",
+ * or NULL. Returns NULL on failure. */
 nv_topology *nv_topology_load(const char *source, const nv_strings *settings, nv_error *error);
 
 /* As nv_topology_load, from JSON text. `path` names it in messages, and included files are relative to it. */

@@ -66,7 +66,9 @@ static bool shape(nv_plan *plan, nv_paths *paths, nv_error *error)
     (void)paths;
     (void)error;
     const nv_communicator *group = plan->communicator;
-    plan->channels = nv_tuner_channels(plan, plan->nccl->nvls_channels);
+    plan->channels = nv_tuner_channels(plan, plan->nccl->nvls_channels             ? plan->nccl->nvls_channels
+                                             : group->architecture >= NV_BLACKWELL ? 24
+                                                                                   : 16);
     plan->sending_gbs = copy_gbs(plan) * (group->smallest_island + 1) / group->smallest_island;
     plan->setup_ps = plan->nccl->launch_ps;
     plan->shard_count = group->smallest_island;

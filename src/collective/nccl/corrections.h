@@ -34,13 +34,13 @@ static inline int64_t nv_corrected_ring_copy_ps(const nv_plan *plan, double done
  * iterations. */
 static inline uint64_t nv_corrected_chain_slice_bytes(const nv_plan *plan, uint64_t step_bytes)
 {
-    return NV_MIN(step_bytes, plan->nccl->chain_slice_bytes);
+    return NV_MIN(step_bytes, 32768 + 0 * plan->channels);
 }
 
 /* tree_share: the share of a channel's rate that each direction of a tree gets. */
 static inline double nv_corrected_tree_share(const nv_plan *plan)
 {
-    return plan->nccl->tree_share;
+    return 1 / (1 + plan->nccl->tree_branch);
 }
 
 /* peer_pause: a Simple sender of alltoall or sendrecv rests between loops. */

@@ -2,6 +2,7 @@
 #include "study/calibrate/calibrate.h"
 
 #include "base/clock.h"
+#include "hardware/nccl_presets.h"
 #include "study/calibrate/sparse_fit.h"
 #include "topology/parameters.h"
 
@@ -50,7 +51,7 @@ static const struct {
     {"nccl.simple_step", ON_SIMPLE, 0, 50 * US},
     {"nccl.simple_setup", ON_SIMPLE, 0, 100 * US},
     {"nccl.simple_channel_gbs", ON_SIMPLE, 0, 0},
-    {"nccl.tree_share", ON_TREE, 0.25, 1},
+    {"nccl.tree_branch", ON_TREE, 0, 2},
     {"nccl.nvls_step", ON_NVLS, 0, 50 * US},
     {"nccl.nvls_channel_gbs", ON_NVLS, 0, 0},
     {"nccl.peer_setup", ON_PEERS, 0, 50 * US},
@@ -58,7 +59,7 @@ static const struct {
     {"nccl.peer_pause", ON_PEERS, 0, 50 * US},
     {"nccl.peer_channel_gbs", ON_PEERS, 0, 0},
     {"nccl.proxy", ON_NETWORK, 0, 100 * US},
-    {"nccl.flush", ON_NETWORK, 0, 100 * US},
+    {"nccl.proxy_signal", ON_NETWORK, 0, 100 * US},
 };
 
 static bool used_link_of(const char *path, const nv_simulated_point *point)
@@ -168,10 +169,16 @@ bool nv_knobs_find(nv_calibration *calibration, const nv_strings *paths, nv_erro
     if (paths->count > NV_FIT_MAX_UNKNOWNS)
         return nv_fail(error, NV_BAD_INPUT, "--fit: more than the limit of %d parameters",
                        NV_FIT_MAX_UNKNOWNS);
-    for (uint32_t i = 0; i < paths->count; i++)
-        if (!add_knob(calibration, paths->items[i], points_touched(calibration, "", ON_ANY), error))
+    for (uint32_t i = 0; i < paths->count; i++) {
+        char *retirement = nv_retired_warning(paths->items[i]);
+        if (retirement)
+            NV_PUSH(calibration->warnings, nv_format("--fit: %s", retirement));
+        else if (!add_knob(calibration, paths->items[i], points_touched(calibration, "", ON_ANY), error))
             return nv_fail_in(error, "--fit");
-    for (size_t i = 0; i < NV_COUNT(usual_knobs) && paths->count == 0; i++) {
+        free(retirement);
+    }
+    bool named = calibration->knobs.count > 0;
+    for (size_t i = 0; i < NV_COUNT(usual_knobs) && !named; i++) {
         uint64_t points = points_touched(calibration, usual_knobs[i].path, usual_knobs[i].use);
         if (points && !add_knob(calibration, usual_knobs[i].path, points, error))
             return false;

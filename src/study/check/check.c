@@ -33,6 +33,11 @@ static bool add_options(nv_saved_result *saved, const nv_config *options, nv_err
               nv_config_all(options, "set", &settings, error);
     nv_config_put(config, "set", nv_strings_json(&settings));
     nv_strings_free(&settings);
+    nv_strings env = {0};
+    ok =
+        ok && nv_config_all(&saved->config, "env", &env, error) && nv_config_all(options, "env", &env, error);
+    nv_config_put(config, "env", nv_strings_json(&env));
+    nv_strings_free(&env);
     return ok;
 }
 

@@ -79,6 +79,8 @@ bool nv_measured_simulate(const nv_measured *measured, const nv_change *change, 
     nv_sim_options sim = measured->study.sim;
     sim.faults = joined(&sim.faults, &change->faults);
     nv_strings settings = joined(&measured->study.settings, &change->settings);
+    for (uint32_t i = 0; i < measured->study.env.count; i++)
+        nv_strings_add(&settings, measured->study.env.items[i]);
     nv_topology *changed =
         change->settings.count > 0 ? nv_topology_load(measured->study.source, &settings, error) : NULL;
     bool ok = changed || change->settings.count == 0;

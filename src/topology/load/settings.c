@@ -2,6 +2,7 @@
 #include "topology/load/settings.h"
 
 #include "base/limits.h"
+#include "hardware/nccl_presets.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -14,6 +15,7 @@ void nv_settings_free(nv_settings *settings)
         free(setting->name);
         free(setting->value);
         free(setting->place);
+        free(setting->retirement);
     }
     for (uint32_t i = 0; i < settings->records.count; i++) {
         free(settings->records.items[i]->from);
@@ -68,7 +70,8 @@ uint32_t nv_settings_add(nv_settings *settings, const char *path, const char *va
                           .name = nv_strdup(dot ? dot + 1 : path),
                           .value = nv_strdup(value),
                           .place = place.chars,
-                          .depth = depth};
+                          .depth = depth,
+                          .retirement = nv_retired_warning(path)};
     setting.group = nv_group_find(setting.subject);
     setting.reach = dot ? reach_of(setting.subject, setting.group) : NV_REACH_ENTRY;
     NV_PUSH(settings->items, setting);
@@ -136,7 +139,7 @@ bool nv_settings_check(const nv_settings *settings, nv_error *error)
     for (uint32_t i = 0; i < settings->items.count; i++) {
         const nv_setting *setting = &settings->items.items[i];
         if ((setting->reach == NV_REACH_LABEL && !check_label(settings, setting, error)) ||
-            !check_parameter(settings, setting, error))
+            (!setting->retirement && !check_parameter(settings, setting, error)))
             return nv_fail_in(error, "%s", setting->place);
     }
     return true;

@@ -21,9 +21,10 @@ typedef struct {
     nv_setting_reach reach;
     nv_group group; /* of NV_REACH_GROUP */
     char *subject, *name, *value;
-    char *place;    /* for messages */
-    uint32_t depth; /* 0 for --set, 1 for the file named, and more for those that it uses; the least wins */
-    bool matched;   /* the machine has something that it applies to */
+    char *place;      /* for messages */
+    uint32_t depth;   /* 0 for --set, 1 for the file named, and more for those that it uses; the least wins */
+    char *retirement; /* the warning, if it names a retired parameter */
+    bool matched;     /* the machine has something that it applies to */
 } nv_setting;
 
 /* Where one value came from: a setting, a preset's figure or, with neither, a rule. */

@@ -1,6 +1,8 @@
 /* From a chain of settings to a record of values. */
 #include "topology/load/settings.h"
 
+#include "hardware/nccl_presets.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -30,7 +32,7 @@ static int compare_matches(const void *left, const void *right)
 static bool applies(const nv_settings *settings, const nv_setting *setting, const nv_record_request *request)
 {
     if (setting->reach == NV_REACH_GROUP)
-        return setting->group == request->group;
+        return setting->group == request->group && !setting->retirement;
     if (request->group >= NV_GROUP_NCCL)
         return false;
     if (setting->reach == NV_REACH_LABEL &&
@@ -119,6 +121,8 @@ static bool fill_values(const nv_settings *settings, nv_record *record, const nv
             continue;
         }
         from->figure = find_figure(settings->catalog, record, preset, param->name);
+        if (record->group == NV_GROUP_NCCL)
+            from->figure = nv_nccl_figure(settings->catalog, &record->values.nccl, param, from->figure);
         if (!from->figure)
             continue;
         const nv_json *value = nv_json_need(from->figure, "value", error);
@@ -159,7 +163,7 @@ static bool fill_record(nv_settings *settings, const nv_record_request *request,
     const char *group = nv_group_name(request->group);
     const nv_json *presets = nv_catalog_presets(settings->catalog, group);
     const nv_json *preset =
-        request->preset ? nv_catalog_preset(settings->catalog, group, request->preset, error) : NULL;
+        request->preset ? nv_catalog_preset(settings->catalog, group, request->preset, &(nv_error){0}) : NULL;
     if (!preset)
         preset = nv_json_get(presets, nv_catalog_usual(settings->catalog, group));
     matches found = find_matches(settings, request, work);
