@@ -24,6 +24,7 @@ typedef struct {
 typedef struct {
     nv_paths *paths;
     nv_network *network;
+    const double *gpu_speeds; /* by device: the share of its normal rate; or NULL if no GPU is ever slow */
     nv_interner route_keys;
     NV_ARRAY(nv_pooled_route) routes;
     NV_ARRAY(nv_pooled_connection) pooled;

@@ -27,6 +27,14 @@ static const uint32_t *inputs_of(const nv_execution *execution, uint32_t id)
     return &execution->program.ends[block->first_end + execution->blocks[id].step.first_input];
 }
 
+/* The share of its normal rate at which a thread block runs. */
+static double speed_of(const nv_execution *execution, uint32_t id)
+{
+    const double *speeds = execution->config.connections->gpu_speeds;
+    const nv_thread_block *block = &execution->program.blocks.items[id];
+    return speeds && block->rank != NV_NONE ? speeds[block->place] : 1;
+}
+
 static uint32_t enqueue_message(nv_execution *execution, const nv_pipe_message *made)
 {
     uint32_t id = NV_POOL_ADD(execution->messages, *made);
@@ -44,7 +52,9 @@ static uint32_t enqueue_message(nv_execution *execution, const nv_pipe_message *
 static double pace_gbs(const nv_execution *execution, const nv_pipe *pipe)
 {
     double data_share = nv_proto_data_share(execution->config.plan->collective.proto);
-    return pipe->staged ? 0 : execution->program.blocks.items[pipe->from].rate_gbs / data_share;
+    return pipe->staged ? 0
+                        : execution->program.blocks.items[pipe->from].rate_gbs *
+                              speed_of(execution, pipe->from) / data_share;
 }
 
 /* Extends a path to the present, by at most `length_ps`. */
@@ -158,6 +168,8 @@ static void begin_step(nv_execution *execution, uint32_t id)
     nv_block_state *state = &execution->blocks[id];
     read_inputs(execution, id);
     state->start_ps = execution->now_ps;
+    if (speed_of(execution, id) < 1)
+        state->step.busy_ps = nv_round_ps((double)state->step.busy_ps / speed_of(execution, id));
     state->unsent += send_outputs(execution, id, false);
     state->flushing = state->unsent > 0 && !state->step.posted;
     state->timer_wait =

@@ -18,9 +18,13 @@ static uint32_t link_colour(nv_interner *states, const nv_topology *topology, ui
     struct {
         const nv_link_spec *spec;
         uint32_t lanes, service;
-        double ber;
+        double rate_lost, ber;
         nv_burst burst;
-    } state = {spec, condition->lanes, condition->service, condition->ber,
+    } state = {spec,
+               condition->lanes,
+               condition->service,
+               condition->rate_lost,
+               condition->ber,
                condition->burst.ber > 0 ? condition->burst : (nv_burst){0}};
     return topology->link_count + nv_intern(states, &state, sizeof state);
 }

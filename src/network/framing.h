@@ -25,4 +25,11 @@ static inline double nv_direction_gbs(const nv_link_spec *spec, uint32_t lanes, 
     return nv_link_gbs(spec, lanes) * (direction == 0 ? 1 : spec->reverse_share);
 }
 
+/* The same for a link as it now is. One that has no live lane counts as having one. */
+static inline double nv_condition_gbs(const nv_link_spec *spec, const nv_link_condition *condition,
+                                      uint32_t direction)
+{
+    return nv_direction_gbs(spec, NV_MAX(condition->lanes, 1), direction) * (1 - condition->rate_lost);
+}
+
 #endif

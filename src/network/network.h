@@ -56,7 +56,8 @@ static inline bool nv_link_carries(nv_link_service service)
 typedef struct {
     nv_link_service service;
     uint32_t lanes;
-    double ber; /* the mean over its live lanes */
+    double rate_lost; /* the share of those lanes' rate */
+    double ber;       /* the mean over its live lanes */
     nv_burst burst;
     bool may_change; /* an actor may change it during the run, unprompted, so it is never bundled */
 } nv_link_condition;

@@ -138,6 +138,7 @@ static bool start_attempt(scheduler *self, nv_error *error)
     self->losses_checked = 0;
     self->traffic =
         nv_traffic_create(actors->paths, self->task->options->check, self->task->options->slice_limit);
+    nv_traffic_follow_speeds(self->traffic, actors->gpu_speeds);
     const nv_batch *batch = self->task->batch;
     if (!batch->build(batch->self, self->task->index, &self->row->lost_gpus, self->traffic, error))
         return error->status == NV_JOB_FAILED && check_losses(self, false, error) && fail_cut(actors, error);

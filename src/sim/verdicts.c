@@ -133,6 +133,10 @@ static void log_verdict(const nv_row_builder *builder, nv_actors *actors, const 
     bool fatal = builder->row->failed && (sum.still_silent || sum.layer >= NV_LAYER_ISOLATION);
     bool absorbed = felt && !fatal && sum.layer != NV_LAYER_NONE;
     const char *what = absorbed ? "absorbed" : fatal ? "not_absorbed" : "no_effect";
+    if (nv_fault_slows(fault->kind)) { /* no layer acts on it */
+        absorbed = false;
+        what = felt ? "slowed" : "no_effect";
+    }
     nv_log_entry *entry = nv_actors_log(actors, NV_TOPIC_SUMMARY, what);
     NV_LOG_NAME(entry, "%s", fault->target);
     NV_LOG_DETAIL(entry, "%s", fault->spec);

@@ -58,7 +58,8 @@ const nv_option_group nv_simulation_options = {
          .saved = NV_SAVED_ALWAYS, .repeats = true, .value = "SPEC",
          .help =
              "inject KIND[,on=TARGET][,at=TIME][,for=TIME][,rate=X]. KIND is ber (also takes to=, over=), "
-             "burst (length=, gap=), link_flap (outage=), lane_down, link_down, switch_down or gpu_down. "
+             "burst (length=, gap=), link_flap (outage=), lane_down, link_down, switch_down, gpu_down, "
+             "link_slow or gpu_slow (rate= is the share left). "
              "TARGET is such as gpu0, gpu0/link3, gpu0/link3/lane1 or nvswitch2, with * as a wildcard"},
         {"faults", NV_FIELD(texts, nv_study, fault_files), .saved = NV_SAVED_NEVER, .repeats = true,
          .is_input = true, .value = "FILE", .help = "inject a JSON list of faults"},

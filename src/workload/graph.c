@@ -73,6 +73,9 @@ void nv_job_graph_free(nv_job_graph *graph)
         free((void *)graph->waves.items[i].collective.devices);
         free((void *)graph->waves.items[i].collective.shares);
     }
+    for (uint32_t i = 0; i < graph->stage_gpus.count; i++)
+        free(graph->stage_gpus.items[i].items);
+    free(graph->stage_gpus.items);
     free(graph->waves.items);
     free(graph->operations.items);
     free(graph->dependencies.items);

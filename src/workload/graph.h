@@ -53,6 +53,8 @@ typedef struct {
     nv_indices dependencies;
     nv_indices first_uses; /* by wave: its first operation, or NV_NONE */
     nv_interner wave_keys;
+    /* By stage: the GPUs that run its compute. A stage that is not listed is never slowed by a fault. */
+    NV_ARRAY(nv_indices) stage_gpus;
 } nv_job_graph;
 
 /* Keeps a copy, or returns the equal wave that it has. Only a wave of one group may have `shares`. */

@@ -34,6 +34,11 @@ bool nv_traffic_add(nv_traffic *traffic, nv_workload *workload, nv_error *error)
            nv_fail(error, NV_BAD_INPUT, "at most %d jobs can share a machine", NV_MAX_WORKLOADS);
 }
 
+void nv_traffic_follow_speeds(nv_traffic *traffic, const double *gpu_speeds)
+{
+    traffic->connections.gpu_speeds = gpu_speeds;
+}
+
 nv_load nv_traffic_load(const nv_traffic *traffic)
 {
     return traffic->load;

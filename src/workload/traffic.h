@@ -12,6 +12,10 @@ typedef struct nv_traffic nv_traffic;
 nv_traffic *nv_traffic_create(nv_paths *paths, nv_data_check check, uint32_t slice_limit);
 void nv_traffic_free(nv_traffic *traffic);
 
+/* `gpu_speeds` is by device: the share of its normal rate at which each runs thread blocks. It outlives the
+ * traffic, and may change during it. NULL, as at first, means full speed. */
+void nv_traffic_follow_speeds(nv_traffic *traffic, const double *gpu_speeds);
+
 /* What its workloads expect to send, by which the grain is chosen. */
 nv_load nv_traffic_load(const nv_traffic *traffic);
 

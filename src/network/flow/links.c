@@ -36,9 +36,8 @@ static const nv_link *first_member(const nv_flow_links *links, const nv_flow_lin
 
 static double line_gbs(const nv_flow_links *links, const nv_flow_link *link)
 {
-    return nv_direction_gbs(first_member(links, link)->spec,
-                            NV_MAX(links->conditions[nv_flow_link_member(links, link)].lanes, 1),
-                            link->direction);
+    return nv_condition_gbs(first_member(links, link)->spec,
+                            &links->conditions[nv_flow_link_member(links, link)], link->direction);
 }
 
 /* The share of the line that a buffer of packets fills when it must last a round trip. */

@@ -77,7 +77,7 @@ static void open_port(nv_fabric *fabric, uint32_t index, nv_engine engine)
         .spec = spec,
         .service = condition->service,
         .width = bundle.width,
-        .rate_gbs = nv_direction_gbs(spec, NV_MAX(condition->lanes, 1), channel.direction),
+        .rate_gbs = nv_condition_gbs(spec, condition, channel.direction),
         .latency_ps = spec->delay_ps + far->spec->latency_ps,
         /* An endpoint empties its link's buffer at once; its latency comes after that. */
         .credit_delay_ps = spec->delay_ps - (nv_device_forwards(far->kind) ? 0 : far->spec->latency_ps),
@@ -116,7 +116,7 @@ static void change_port(nv_fabric *fabric, uint32_t channel, const nv_link_condi
     port->service = condition->service;
     if (condition->lanes > 0)
         port->rate_gbs =
-            nv_direction_gbs(port->spec, condition->lanes, fabric->routes.channels.items[channel].direction);
+            nv_condition_gbs(port->spec, condition, fabric->routes.channels.items[channel].direction);
     port->cost.size_code = 0;
     const nv_error_model *model = nv_error_model_of(&fabric->error_models, port->spec, condition);
     if (model != port->arq.errors.model)

@@ -119,6 +119,7 @@ void nv_actors_free(nv_actors *actors)
     free(actors->monitor.watches.items);
     free(actors->fault_states);
     free(actors->device_faults);
+    free(actors->gpu_speeds);
     free(actors->conditions);
     free(actors->changed_links.items);
     free(actors);

@@ -186,6 +186,7 @@ typedef struct {
     /* The fault injector's. */
     nv_fault_state *fault_states;
     uint32_t *device_faults; /* how many keep each device down */
+    double *gpu_speeds;      /* by device: the share of its normal rate; NULL unless a fault is a gpu_slow */
 
     /* What the link actors have made of their links, and those of them that the scheduler has yet to read. */
     nv_link_condition *conditions;

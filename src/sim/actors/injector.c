@@ -32,6 +32,10 @@ static void tell_site(nv_actors *actors, uint32_t index, nv_fault_site site)
     } else if (kind == NV_FAULT_LANE_DOWN ||
                (actors->timed && (kind == NV_FAULT_BER || kind == NV_FAULT_BURST))) {
         tell_lanes(actors, site);
+    } else if (kind == NV_FAULT_GPU_SLOW) {
+        /* The link is as it was, but the network must not skip ahead at the earlier pace. */
+        if (actors->network)
+            NV_PUSH(actors->changed_links, site.link);
     } else if (kind == NV_FAULT_LINK_FLAP && actors->fault_states[index].active) {
         nv_actors_post(actors, 0, NV_LINK_FLAP_OUT, site.link, find_site(actors, site.link, index));
     } else if (actors->timed) {
@@ -46,19 +50,38 @@ static void tell_sites(nv_actors *actors, uint32_t index)
         tell_site(actors, index, fault->sites.items[i]);
 }
 
+static void set_gpu_speeds(nv_actors *actors)
+{
+    if (!actors->gpu_speeds)
+        actors->gpu_speeds = NV_NEW(double, actors->topology->device_count);
+    for (uint32_t device = 0; device < actors->topology->device_count; device++)
+        actors->gpu_speeds[device] = 1;
+    for (uint32_t i = 0; i < actors->faults->count; i++) {
+        const nv_fault *fault = &actors->faults->items[i];
+        bool slows = fault->kind == NV_FAULT_GPU_SLOW && actors->fault_states[i].active;
+        for (uint32_t k = 0; slows && k < fault->devices.count; k++) {
+            double *speed = &actors->gpu_speeds[fault->devices.items[k]];
+            *speed = NV_MIN(*speed, fault->rate);
+        }
+    }
+}
+
 static void switch_fault(nv_actors *actors, uint32_t index, bool active)
 {
     const nv_fault *fault = &actors->faults->items[index];
     actors->fault_states[index] = (nv_fault_state){.active = active, .begun = true, .rate = fault->rate};
-    for (uint32_t i = 0; i < fault->devices.count; i++)
-        actors->device_faults[fault->devices.items[i]] += active ? 1 : UINT32_MAX;
+    if (fault->kind == NV_FAULT_GPU_SLOW)
+        set_gpu_speeds(actors);
+    else
+        for (uint32_t i = 0; i < fault->devices.count; i++)
+            actors->device_faults[fault->devices.items[i]] += active ? 1 : UINT32_MAX;
 
     nv_log_entry *entry =
         nv_actors_log(actors, NV_TOPIC_FAULT, active ? nv_fault_kind_names[fault->kind] : "fault_ended");
     NV_LOG_NAME(entry, "%s", fault->target);
     NV_LOG_DETAIL(entry, "%s", fault->spec);
     tell_sites(actors, index);
-    for (uint32_t i = 0; !active && i < fault->sites.count; i++)
+    for (uint32_t i = 0; !active && !nv_fault_slows(fault->kind) && i < fault->sites.count; i++)
         nv_actors_post(actors, 0, NV_LINK_REPAIRED, fault->sites.items[i].link, 0);
 }
 
@@ -105,6 +128,8 @@ bool nv_injector_handle(void *self, const nv_signal *signal)
         for (uint32_t i = 0; i < actors->faults->count; i++)
             if (settles_before_start(&actors->faults->items[i]))
                 switch_fault(actors, i, true);
+            else if (actors->faults->items[i].kind == NV_FAULT_GPU_SLOW && !actors->gpu_speeds)
+                set_gpu_speeds(actors);
         return false;
     case NV_INJECTOR_START:
         for (uint32_t i = 0; i < actors->faults->count; i++)

@@ -257,6 +257,18 @@ static void read_errors(const nv_actors *actors, const nv_link_parts *parts, nv_
     }
 }
 
+/* The most that any link_slow which is on takes from it. */
+static double rate_lost(const nv_actors *actors, const nv_link_actor *actor)
+{
+    double lost = 0;
+    for (uint32_t i = 0; i < actor->sites.count; i++) {
+        uint32_t fault = actor->sites.items[i].fault;
+        if (actors->faults->items[fault].kind == NV_FAULT_LINK_SLOW && actors->fault_states[fault].active)
+            lost = NV_MAX(lost, 1 - actors->faults->items[fault].rate);
+    }
+    return lost;
+}
+
 static void change_service(nv_actors *actors, uint32_t link, nv_link_service service)
 {
     nv_link_actor *actor = own_state(actors, link);
@@ -274,8 +286,8 @@ static void change_service(nv_actors *actors, uint32_t link, nv_link_service ser
 
 static bool same_condition(const nv_link_condition *a, const nv_link_condition *b)
 {
-    return a->service == b->service && a->lanes == b->lanes && a->ber == b->ber &&
-           a->burst.ber == b->burst.ber && a->burst.length_bits == b->burst.length_bits &&
+    return a->service == b->service && a->lanes == b->lanes && a->rate_lost == b->rate_lost &&
+           a->ber == b->ber && a->burst.ber == b->burst.ber && a->burst.length_bits == b->burst.length_bits &&
            a->burst.gap_bits == b->burst.gap_bits;
 }
 
@@ -289,6 +301,7 @@ static void publish(nv_actors *actors, uint32_t link, bool powering_on)
     if (!actor->isolated && nv_link_is_up(actor)) {
         condition.service = actor->draining ? NV_LINK_DRAINING : NV_LINK_UP;
         condition.lanes = actor->width;
+        condition.rate_lost = rate_lost(actors, actor);
         read_errors(actors, actors->parts[link], &condition);
     }
     if (condition.service != published->service || (powering_on && actor->state == NV_LINK_STATE_DOWN))

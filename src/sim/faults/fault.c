@@ -20,8 +20,8 @@ typedef enum {
     FIELD_COUNT,
 } field;
 
-const char *const nv_fault_kind_names[] = {"ber",       "burst",       "lane_down", "link_down",
-                                           "link_flap", "switch_down", "gpu_down",  NULL};
+const char *const nv_fault_kind_names[] = {"ber",         "burst",    "lane_down", "link_down", "link_flap",
+                                           "switch_down", "gpu_down", "link_slow", "gpu_slow",  NULL};
 const char *const nv_fault_keys[] = {"kind", "on",     "at",  "for",    "rate", "to",
                                      "over", "length", "gap", "outage", NULL};
 static const char *const *const field_names = nv_fault_keys + 1;
@@ -34,13 +34,18 @@ static const char *const *const field_names = nv_fault_keys + 1;
 #define DEFAULT_GAP_BITS 1e7
 #define DEFAULT_FLAPS_PER_S 100.0
 #define DEFAULT_OUTAGE_PS (100 * NV_US)
+#define DEFAULT_SLOW_RATE 0.5
+
+#define LEAST_SLOW_RATE 0.001
 
 static bool kind_takes(nv_fault_kind kind, field name)
 {
-    static const unsigned own_fields[NV_FAULT_GPU_DOWN + 1] = {
+    static const unsigned own_fields[] = {
         [NV_FAULT_BER] = 1U << FIELD_RATE | 1U << FIELD_TO | 1U << FIELD_OVER,
         [NV_FAULT_BURST] = 1U << FIELD_RATE | 1U << FIELD_LENGTH | 1U << FIELD_GAP,
         [NV_FAULT_LINK_FLAP] = 1U << FIELD_RATE | 1U << FIELD_OUTAGE,
+        [NV_FAULT_LINK_SLOW] = 1U << FIELD_RATE,
+        [NV_FAULT_GPU_SLOW] = 1U << FIELD_RATE,
     };
     return name <= FIELD_FOR || (own_fields[kind] >> name & 1) != 0;
 }
@@ -170,6 +175,17 @@ static bool read_flap(const char **values, nv_fault *fault, nv_error *error)
            read_time(values, FIELD_OUTAGE, &fault->outage_ps, error);
 }
 
+static bool read_slow(const char *rate, nv_fault *fault, nv_error *error)
+{
+    fault->rate = DEFAULT_SLOW_RATE;
+    if (rate && !(strchr(rate, '%') ? nv_parse_percent : nv_parse_number)(rate, &fault->rate, error))
+        return nv_fail_in(error, "rate");
+    return (fault->rate >= LEAST_SLOW_RATE && fault->rate <= 1) ||
+           nv_fail(error, NV_BAD_INPUT,
+                   "rate: %.40s is impossible; give the share of the normal rate that is left, from %g to 1",
+                   rate, LEAST_SLOW_RATE);
+}
+
 static bool read_fields(const char **values, nv_fault *fault, nv_error *error)
 {
     fault->target = values[FIELD_ON] ? nv_strdup(values[FIELD_ON]) : NULL;
@@ -184,6 +200,9 @@ static bool read_fields(const char **values, nv_fault *fault, nv_error *error)
         return read_burst(values, fault, error);
     case NV_FAULT_LINK_FLAP:
         return read_flap(values, fault, error);
+    case NV_FAULT_LINK_SLOW:
+    case NV_FAULT_GPU_SLOW:
+        return read_slow(values[FIELD_RATE], fault, error);
     default:
         return true;
     }

@@ -14,6 +14,8 @@ typedef enum {
     NV_FAULT_LINK_FLAP,
     NV_FAULT_SWITCH_DOWN,
     NV_FAULT_GPU_DOWN,
+    NV_FAULT_LINK_SLOW,
+    NV_FAULT_GPU_SLOW,
 } nv_fault_kind;
 
 /* NULL-terminated. The kinds are in nv_fault_kind's order. */
@@ -33,14 +35,16 @@ typedef struct {
     int64_t at_ps;
     int64_t for_ps; /* NV_NEVER if it stays */
 
-    double rate;       /* bit errors per bit; for a flap, outages per second, or 0 for just one */
+    /* Bit errors per bit. For a flap, outages per second, or 0 for just one. For a slow link or GPU, the
+     * share of its normal rate that is left. */
+    double rate;
     double final_rate; /* ber: reached `over_ps` after the start, in equal ratios */
     int64_t over_ps;   /* 0 if the rate is fixed */
     nv_burst burst;
     int64_t outage_ps; /* link_flap */
 
-    nv_indices devices;            /* switch_down and gpu_down */
-    NV_ARRAY(nv_fault_site) sites; /* for a dead device, its links */
+    nv_indices devices;            /* switch_down, gpu_down and gpu_slow */
+    NV_ARRAY(nv_fault_site) sites; /* for a fault of devices, their links */
 } nv_fault;
 
 typedef NV_ARRAY(nv_fault) nv_faults;
@@ -66,6 +70,11 @@ static inline bool nv_fault_is_dynamic(const nv_fault *fault)
 {
     return fault->timed || fault->for_ps < NV_NEVER || fault->over_ps > 0 ||
            fault->kind == NV_FAULT_LINK_FLAP;
+}
+
+static inline bool nv_fault_slows(nv_fault_kind kind)
+{
+    return kind == NV_FAULT_LINK_SLOW || kind == NV_FAULT_GPU_SLOW;
 }
 
 static inline bool nv_device_is_switch(nv_device_kind kind)

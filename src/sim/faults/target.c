@@ -3,6 +3,11 @@
 
 #include "topology/target.h"
 
+static bool strikes_gpus(nv_fault_kind kind)
+{
+    return kind == NV_FAULT_GPU_DOWN || kind == NV_FAULT_GPU_SLOW;
+}
+
 static const char *first_switch(const nv_topology *topology)
 {
     static const nv_device_kind preferred[] = {NV_DEVICE_NVSWITCH, NV_DEVICE_NET_SWITCH,
@@ -21,7 +26,7 @@ static char *default_target(nv_fault_kind kind, const nv_topology *topology)
     if (kind == NV_FAULT_SWITCH_DOWN)
         return nv_strdup(first_switch(topology));
     const nv_device *gpu = &topology->devices[topology->gpus[0]];
-    if (kind == NV_FAULT_GPU_DOWN || gpu->link_count == 0)
+    if (strikes_gpus(kind) || gpu->link_count == 0)
         return nv_strdup(gpu->name);
     nv_link_kind first = topology->links[gpu->links[0]].spec->kind;
     return nv_format("%s/%s0", gpu->name, first == NV_LINK_NVLINK ? "link" : nv_link_kind_name(first));
@@ -47,10 +52,11 @@ static bool find_device_sites(nv_fault *fault, const nv_topology *topology, cons
                               nv_error *error)
 {
     const char *kind = nv_fault_kind_names[fault->kind];
-    bool gpus = fault->kind == NV_FAULT_GPU_DOWN;
+    bool gpus = strikes_gpus(fault->kind);
+    bool slows = nv_fault_slows(fault->kind);
     if (target->level != NV_TARGET_DEVICES)
-        return nv_fail(error, NV_BAD_INPUT, "%s strikes a whole device; name only that, or use link_down",
-                       kind);
+        return nv_fail(error, NV_BAD_INPUT, "%s strikes a whole device; name only that, or use %s", kind,
+                       slows ? "link_slow" : "link_down");
     for (uint32_t i = 0; i < target->devices.count; i++) {
         nv_device_kind found = topology->devices[target->devices.items[i]].kind;
         if (gpus ? found == NV_DEVICE_GPU : nv_device_is_switch(found))
@@ -58,8 +64,8 @@ static bool find_device_sites(nv_fault *fault, const nv_topology *topology, cons
     }
     if (fault->devices.count == 0)
         return nv_fail(error, NV_BAD_INPUT,
-                       "'%.100s' is not a %s; name one, or use link_down to cut all of a device's links",
-                       fault->target, gpus ? "GPU" : "switch");
+                       "'%.100s' is not a %s; name one, or use %s all of a device's links", fault->target,
+                       gpus ? "GPU" : "switch", slows ? "link_slow to slow" : "link_down to cut");
     add_links_of(fault, topology, &fault->devices);
     return true;
 }
@@ -68,7 +74,8 @@ static bool find_link_sites(nv_fault *fault, const nv_topology *topology, const 
                             nv_error *error)
 {
     bool lanes_named = target->level == NV_TARGET_LANES;
-    if (lanes_named && (fault->kind == NV_FAULT_LINK_DOWN || fault->kind == NV_FAULT_LINK_FLAP))
+    if (lanes_named && (fault->kind == NV_FAULT_LINK_DOWN || fault->kind == NV_FAULT_LINK_FLAP ||
+                        fault->kind == NV_FAULT_LINK_SLOW))
         return nv_fail(error, NV_BAD_INPUT, "%s strikes a whole link; leave the lane out, or use lane_down",
                        nv_fault_kind_names[fault->kind]);
     if (target->level == NV_TARGET_DEVICES)
@@ -86,7 +93,7 @@ bool nv_fault_find_sites(nv_fault *fault, const nv_topology *topology, nv_error 
     nv_target target;
     if (!nv_target_find(topology, fault->target, &target, error))
         return false;
-    bool whole = fault->kind == NV_FAULT_SWITCH_DOWN || fault->kind == NV_FAULT_GPU_DOWN;
+    bool whole = fault->kind == NV_FAULT_SWITCH_DOWN || strikes_gpus(fault->kind);
     bool found = (whole ? find_device_sites : find_link_sites)(fault, topology, &target, error);
     nv_target_free(&target);
     return found;
