@@ -29,8 +29,9 @@
 #define NV_MAX_ALL_PAIRS_RANKS 4096 /* ranks of an algorithm that connects every pair, such as All-to-All */
 #define NV_MAX_FAULTS 10000         /* faults */
 #define NV_MAX_FAULT_SITES 4000000  /* links and lanes that the faults name, summed over the faults */
-#define NV_MAX_TIME_DAYS 26         /* days in a time that is given, such as a fault's */
-#define NV_MAX_RUN_DAYS 3           /* days of simulated time in one row */
+#define NV_MAX_FAULT_OVERLAPS 200000000 /* changes of a fault times the faults on its link, summed */
+#define NV_MAX_TIME_DAYS 26             /* days in a time that is given, such as a fault's */
+#define NV_MAX_RUN_DAYS 3               /* days of simulated time in one row */
 
 /* Jobs */
 #define NV_MAX_JOB_OPERATIONS 10000 /* operations listed in a job */

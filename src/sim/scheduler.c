@@ -236,6 +236,30 @@ static bool run_to_next_moment(scheduler *self, nv_error *error)
     return true;
 }
 
+static bool needs_dead_gpu(const scheduler *self)
+{
+    const nv_topology *topology = self->actors->topology;
+    for (uint32_t i = 0; i < topology->gpu_count; i++)
+        if (self->actors->device_faults[topology->gpus[i]] > 0 &&
+            nv_traffic_uses_device(self->traffic, topology->gpus[i]))
+            return true;
+    return false;
+}
+
+/* A GPU that dies after its last packet still never ends its kernel. The job waits until it is back or lost.
+ */
+static bool await_dead_gpus(scheduler *self, nv_error *error)
+{
+    while (needs_dead_gpu(self)) {
+        if (!can_actors_help(self->actors))
+            return fail_stalled(self, error);
+        nv_agenda_advance(self->actors->agenda, nv_agenda_next_ps(self->actors->agenda));
+        if (!check_losses(self, true, error))
+            return false;
+    }
+    return true;
+}
+
 static bool run_attempt(scheduler *self, nv_error *error)
 {
     if (!start_attempt(self, error))
@@ -248,7 +272,7 @@ static bool run_attempt(scheduler *self, nv_error *error)
         return fail_cut(self->actors, error);
     }
     if (self->actors->network->ops->audit(self->actors->network, error))
-        return true;
+        return await_dead_gpus(self, error);
     error->status = NV_SYSTEM_ERROR;
     return nv_fail_in(error, "internal fault: the fabric's books do not balance");
 }

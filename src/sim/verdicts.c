@@ -4,6 +4,7 @@
 #include "base/heap.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 enum {
     LINKS_LOGGED = 8, /* those that lost the most time to retries */
@@ -131,7 +132,9 @@ static void log_verdict(const nv_row_builder *builder, nv_actors *actors, const 
         cost_ps = builder->rebuild_ps;
     }
     bool fatal = builder->row->failed && (sum.still_silent || sum.layer >= NV_LAYER_ISOLATION);
-    bool absorbed = felt && !fatal && sum.layer != NV_LAYER_NONE;
+    /* No layer has dealt with a link that is still silent: its devices have sent on their other links. */
+    bool bypassed = sum.still_silent && sum.layer < NV_LAYER_RECALIBRATION;
+    bool absorbed = felt && !fatal && (bypassed || sum.layer != NV_LAYER_NONE);
     const char *what = absorbed ? "absorbed" : fatal ? "not_absorbed" : "no_effect";
     if (nv_fault_slows(fault->kind)) { /* no layer acts on it */
         absorbed = false;
@@ -142,6 +145,8 @@ static void log_verdict(const nv_row_builder *builder, nv_actors *actors, const 
     NV_LOG_DETAIL(entry, "%s", fault->spec);
     if (absorbed)
         nv_log_absorbed(entry, sum.layer, NV_MIN(cost_ps, builder->row->time_ps));
+    if (absorbed && bypassed)
+        snprintf(entry->layer, sizeof entry->layer, "routing");
 }
 
 void nv_row_add_verdicts(const nv_row_builder *builder, nv_actors *actors)
@@ -157,7 +162,8 @@ void nv_row_add_verdicts(const nv_row_builder *builder, nv_actors *actors)
         const nv_fault *fault = &actors->faults->items[i];
         if (!actors->fault_states[i].begun)
             continue;
-        bool felt = builder->row->failed || touches_lost_gpu(builder->row, topology, fault);
+        bool felt = builder->coverage.fault_effects[i] == NV_FAULT_FELT || builder->row->failed ||
+                    touches_lost_gpu(builder->row, topology, fault);
         for (uint32_t site = 0; !felt && site < fault->sites.count; site++) {
             uint32_t link = fault->sites.items[site].link;
             felt = builder->coverage.links_used[link] || (nv_link_actor_of(actors, link)->times_down > 0 &&

@@ -191,8 +191,10 @@ static void describe_stall(nv_network *network, nv_text *text)
         uint32_t to = *nv_place_devices(transfers->routes.paths, connection->request.to, &count);
         nv_text_add(text, "data from %s to %s waits for ", links->topology->devices[from].name,
                     links->topology->devices[to].name);
-        nv_link_name(links->topology,
-                     nv_flow_link_member(links, &links->all.items[connection->multipath.silent_link]), text);
+        nv_link_name(
+            links->topology,
+            nv_flow_link_member(links, &links->all.items[nv_transfers_awaited_link(transfers, connection)]),
+            text);
         nv_text_add(text, ", which is down\n");
     }
 }

@@ -56,15 +56,18 @@ static void survey(nv_subflows *subflows, uint32_t step) // NOLINT(misc-no-recur
     const nv_hop *hops = nv_step_hops(subflows->routes, step);
     uint32_t hop_count = subflows->routes->steps.items[step].hop_count;
     nv_branch branch = {.known = true, .merge_step = hops[0].next_step, .silent_link = NV_NONE};
+    uint32_t silent_count = 0;
     for (const nv_hop *hop = hops; hop < hops + hop_count; hop++) {
         survey(subflows, hop->next_step);
         branch.merge_step = common_step(subflows, branch.merge_step, hop->next_step);
         uint32_t link = link_of_hop(subflows, *hop);
         if (subflows->links->all.items[link].engines[NV_ENGINE_COPY].payload_gbs == 0)
-            branch.silent_link = link;
+            silent_count++;
         else if (branch.silent_link == NV_NONE && hop->next_step != NV_NONE)
             branch.silent_link = subflows->branches.items[hop->next_step].silent_link;
     }
+    if (silent_count == hop_count)
+        branch.silent_link = link_of_hop(subflows, hops[0]);
     for (const nv_hop *hop = hops; hop < hops + hop_count; hop++)
         branch.width_gbs += hop_width_gbs(subflows, *hop, branch.merge_step);
     branch.blocked = branch.width_gbs == 0;

@@ -16,7 +16,7 @@ typedef struct {
 /* The subflows of one route. */
 typedef struct {
     uint32_t first, count;
-    uint32_t silent_link; /* on the route and holding packets, or NV_NONE */
+    uint32_t silent_link; /* at which some of its data must wait, or NV_NONE */
 } nv_multipath;
 
 /* What lies beyond one step of a route. */
@@ -24,7 +24,7 @@ typedef struct {
     bool known;
     bool blocked;         /* every way on has a link that carries nothing */
     uint32_t merge_step;  /* where its hops come together again, or NV_NONE at the destination */
-    uint32_t silent_link; /* any link ahead that carries nothing, or NV_NONE */
+    uint32_t silent_link; /* of a device ahead that has no working link to go on by, or NV_NONE */
     double width_gbs;     /* of all its hops, as far as `merge_step` */
 } nv_branch;
 

@@ -37,7 +37,8 @@ bool nv_transfers_connect(nv_network *network, const nv_path_request *request, n
     nv_transfers *transfers = (nv_transfers *)network;
     *connection = transfers->connections.count;
     NV_PUSH(transfers->connections,
-            (nv_flow_connection){.request = *request, .engine = engine, .first_message = NV_NONE});
+            (nv_flow_connection){
+                .request = *request, .engine = engine, .catching_link = NV_NONE, .first_message = NV_NONE});
     if (find_route(transfers, *connection, error))
         return true;
     transfers->connections.count--;
@@ -112,14 +113,25 @@ static bool start_subflow(nv_transfers *transfers, uint32_t index, uint32_t subf
     return true;
 }
 
+uint32_t nv_transfers_awaited_link(const nv_transfers *transfers, const nv_flow_connection *connection)
+{
+    const nv_flow_links *links = &transfers->links;
+    uint32_t link = connection->catching_link;
+    if (link != NV_NONE &&
+        links->conditions[nv_flow_link_member(links, &links->all.items[link])].service == NV_LINK_SILENT)
+        return link;
+    return connection->multipath.silent_link;
+}
+
 /* A silent link holds some of the message, so it is not whole until that link is back or routed around. */
 static void complete_message(nv_transfers *transfers, uint32_t index, int64_t now_ps)
 {
     nv_flow_connection *connection = &transfers->connections.items[index];
-    if (connection->multipath.silent_link != NV_NONE) {
+    if (nv_transfers_awaited_link(transfers, connection) != NV_NONE) {
         NV_PUSH(transfers->blocked, index);
         return;
     }
+    connection->catching_link = NV_NONE;
     uint32_t done = connection->first_message;
     nv_queued_message *queued = &transfers->messages.items[done];
     if (queued->message.tell_sent)
@@ -137,6 +149,11 @@ static void complete_message(nv_transfers *transfers, uint32_t index, int64_t no
 
 bool nv_transfers_launch(nv_transfers *transfers, int64_t now_ps, nv_error *error)
 {
+    if (transfers->changed) {
+        nv_subflows_clear(&transfers->subflows);
+        transfers->epoch++;
+        transfers->changed = false;
+    }
     for (uint32_t i = 0; i < transfers->ready.count; i++) {
         uint32_t index = transfers->ready.items[i];
         nv_flow_connection *connection = &transfers->connections.items[index];
@@ -197,15 +214,31 @@ void nv_transfers_suspend(nv_transfers *transfers)
 
 static void forget_subflows(nv_transfers *transfers)
 {
-    nv_subflows_clear(&transfers->subflows);
-    transfers->epoch++;
+    transfers->changed = true;
     for (uint32_t i = 0; i < transfers->blocked.count; i++)
         NV_PUSH(transfers->ready, transfers->blocked.items[i]);
     transfers->blocked.count = 0;
 }
 
+static void note_if_caught(const nv_transfers *transfers, nv_flow_connection *connection, uint32_t member)
+{
+    if (connection->first_message == NV_NONE || connection->unsent_share == 0 ||
+        connection->multipath_epoch != transfers->epoch)
+        return;
+    for (uint32_t i = 0; i < connection->multipath.count; i++) {
+        const nv_subflow *subflow = &transfers->subflows.all.items[connection->multipath.first + i];
+        for (uint32_t k = 0; k < subflow->link_count; k++) {
+            uint32_t link = transfers->subflows.route_links.items[subflow->first_link + k];
+            if (nv_flow_link_member(&transfers->links, &transfers->links.all.items[link]) == member)
+                connection->catching_link = link;
+        }
+    }
+}
+
 void nv_transfers_set_link(nv_transfers *transfers, uint32_t link, const nv_link_condition *condition)
 {
+    for (uint32_t i = 0; condition->service == NV_LINK_SILENT && i < transfers->connections.count; i++)
+        note_if_caught(transfers, &transfers->connections.items[i], link);
     nv_flow_links_change(&transfers->links, link, condition);
     forget_subflows(transfers);
 }

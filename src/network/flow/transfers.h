@@ -22,6 +22,7 @@ typedef struct {
     nv_route route;
     nv_multipath multipath;
     uint32_t multipath_epoch; /* the multipath is valid if this is the transfers' epoch */
+    uint32_t catching_link;   /* the last that fell silent under the first message, or NV_NONE */
     uint32_t first_message, last_message;
     uint32_t flow_count;
     double unsent_share; /* of the first message: what no flow has carried or is carrying */
@@ -43,6 +44,7 @@ typedef struct {
     nv_routes routes;
     nv_subflows subflows;
     uint32_t epoch; /* goes up whenever a link or the routes change */
+    bool changed;   /* since the last launch, so that the subflows are stale */
     NV_ARRAY(nv_flow_connection) connections;
     NV_POOL(nv_queued_message) messages;
     NV_POOL(nv_flow) flows;         /* those in use are in the model */
@@ -65,6 +67,10 @@ void nv_transfers_send(nv_network *network, uint32_t connection, const nv_messag
 
 /* Starts flows for the ready connections. It fails if nv_flow_links_admit refuses one. */
 bool nv_transfers_launch(nv_transfers *transfers, int64_t now_ps, nv_error *error);
+
+/* The silent link for which a connection's first message must wait, or NV_NONE. As among packets, that is one
+ * that failed under the message, or one that a device on its way has no alternative to. */
+uint32_t nv_transfers_awaited_link(const nv_transfers *transfers, const nv_flow_connection *connection);
 
 /* SimGrid has finished this flow. If it was its message's last, the notices are queued. */
 void nv_transfers_finish(nv_transfers *transfers, uint32_t flow, int64_t now_ps);

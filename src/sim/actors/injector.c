@@ -3,10 +3,6 @@
 
 #include <math.h>
 
-enum {
-    WORSENING_STEPS = 32
-};
-
 static void tell_lanes(nv_actors *actors, nv_fault_site site)
 {
     for (uint32_t lane = 0; lane < actors->parts[site.link]->lane_count; lane++)
@@ -88,8 +84,8 @@ static void switch_fault(nv_actors *actors, uint32_t index, bool active)
 static void plan_worsening(nv_actors *actors, uint32_t index)
 {
     int64_t over_ps = actors->faults->items[index].over_ps;
-    if (over_ps > 0 && actors->fault_states[index].step < WORSENING_STEPS)
-        nv_actors_post(actors, over_ps / WORSENING_STEPS, NV_INJECTOR_WORSEN, 0, index);
+    if (over_ps > 0 && actors->fault_states[index].step < NV_WORSENING_STEPS)
+        nv_actors_post(actors, over_ps / NV_WORSENING_STEPS, NV_INJECTOR_WORSEN, 0, index);
 }
 
 static void worsen(nv_actors *actors, uint32_t index)
@@ -98,7 +94,7 @@ static void worsen(nv_actors *actors, uint32_t index)
     nv_fault_state *state = &actors->fault_states[index];
     if (!state->active)
         return;
-    double share = (double)++state->step / WORSENING_STEPS;
+    double share = (double)++state->step / NV_WORSENING_STEPS;
     state->rate = pow(fault->rate, 1 - share) * pow(fault->final_rate, share);
     tell_sites(actors, index);
     plan_worsening(actors, index);

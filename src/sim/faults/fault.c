@@ -5,6 +5,7 @@
 #include "base/units.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <string.h>
 
 typedef enum {
@@ -227,6 +228,31 @@ void nv_fault_free(nv_fault *fault)
     *fault = (nv_fault){0};
 }
 
+/* Whenever a fault changes, each of its links weighs all its faults again. */
+static bool check_overlaps(const nv_faults *faults, const nv_topology *topology, nv_error *error)
+{
+    uint32_t *counts = NV_NEW(uint32_t, faults->count > 0 ? topology->link_count : 0);
+    for (uint32_t i = 0; i < faults->count; i++)
+        for (uint32_t site = 0; site < faults->items[i].sites.count; site++)
+            counts[faults->items[i].sites.items[site].link]++;
+    uint64_t overlaps = 0;
+    for (uint32_t i = 0; i < faults->count; i++) {
+        const nv_fault *fault = &faults->items[i];
+        uint64_t changes = (uint64_t)(fault->timed || fault->kind == NV_FAULT_LINK_FLAP) +
+                           (fault->for_ps < NV_NEVER) + (fault->over_ps > 0 ? NV_WORSENING_STEPS : 0);
+        for (uint32_t site = 0; site < fault->sites.count; site++)
+            overlaps += changes * counts[fault->sites.items[site].link];
+    }
+    free(counts);
+    return overlaps <= NV_MAX_FAULT_OVERLAPS ||
+           nv_fail(error, NV_BAD_INPUT,
+                   "too many faults with times share links: their changes times the faults on those links "
+                   "come to "
+                   "%" PRIu64
+                   ", over the limit of %d; narrow their targets, or use 'to' for a rate that climbs",
+                   overlaps, NV_MAX_FAULT_OVERLAPS);
+}
+
 bool nv_faults_read(const nv_strings *specs, const nv_topology *topology, nv_faults *faults, nv_error *error)
 {
     *faults = (nv_faults){0};
@@ -246,7 +272,7 @@ bool nv_faults_read(const nv_strings *specs, const nv_topology *topology, nv_fau
                            "targets",
                            NV_MAX_FAULT_SITES);
     }
-    return true;
+    return check_overlaps(faults, topology, error);
 }
 
 void nv_faults_free(nv_faults *faults)

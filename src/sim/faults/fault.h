@@ -6,6 +6,10 @@
 #include "base/limits.h"
 #include "network/network.h"
 
+enum {
+    NV_WORSENING_STEPS = 32 /* in which an error rate climbs */
+};
+
 typedef enum {
     NV_FAULT_BER,
     NV_FAULT_BURST,

@@ -328,21 +328,28 @@ static void sum_loads(const job_timer *timer)
 static void warn_of_idle_faults(const job_timer *timer)
 {
     nv_job_timing *timing = timer->timing;
+    /* A link that a fault silenced carried nothing in the step, so this asks what each wave uses alone. */
+    bool *needed = NV_NEW(bool, timer->topology->link_count);
+    for (uint32_t wave = 0; wave <= timer->graph->waves.count; wave++) {
+        const footprint *used =
+            wave < timer->graph->waves.count ? &timer->footprints[wave] : &timer->live_footprint;
+        for (uint32_t k = 0; k < used->count; k++)
+            needed[used->items[k].slot / 2] |= used->items[k].load.busy_ps > 0;
+    }
     int64_t end_ps = 0;
     for (uint32_t i = 0; i < timer->graph->operations.count; i++)
         end_ps = NV_MAX(end_ps, timing->ends_ps[i]);
     for (uint32_t i = 0; i < timer->faults.count; i++) {
         const nv_fault *fault = &timer->faults.items[i];
         bool used = false, late = fault->timed && fault->at_ps >= end_ps;
-        for (uint32_t k = 0; k < fault->sites.count; k++) {
-            const nv_link_load *loads = &timing->loads[2 * fault->sites.items[k].link];
-            used |= loads[0].busy_ps + loads[1].busy_ps > 0;
-        }
+        for (uint32_t k = 0; k < fault->sites.count; k++)
+            used |= needed[fault->sites.items[k].link];
         if ((changes_links(timer->topology, fault) || timer->graph->waves.count == 0) && (late || !used))
             NV_PUSH(timing->warnings,
                     nv_format("the fault '%s' %s", fault->spec,
                               late ? "comes after the end of the step" : "touches nothing in use"));
     }
+    free(needed);
 }
 
 bool nv_job_time(const nv_topology *topology, const nv_job_options *options, const nv_job_graph *graph,
