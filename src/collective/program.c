@@ -37,10 +37,13 @@ static uint32_t acquire(nv_program *program, const nv_path_request *path, nv_eng
 
 void nv_program_add_pipe(nv_program *program, uint32_t from, uint32_t to, const nv_pipe_spec *spec)
 {
+    const nv_communicator *group = program->plan->communicator;
+    nv_path_request path = spec->path;
+    path.sender = !group ? NV_SENDER_COPY : group->rank_count <= 2 * group->island_count ? NV_SENDER_NCCL_PAIR : NV_SENDER_NCCL;
     nv_pipe pipe = {
         .from = from,
         .to = to,
-        .connection = acquire(program, &spec->path, spec->engine),
+        .connection = acquire(program, &path, spec->engine),
         .request_connection = NV_NONE,
         .request_divisor = (uint16_t)spec->request_divisor,
         .staged = spec->kind == NV_PIPE_STAGED,
@@ -50,7 +53,8 @@ void nv_program_add_pipe(nv_program *program, uint32_t from, uint32_t to, const 
         return;
     program->tier = NV_MAX(program->tier, nv_connections_route(program->connections, pipe.connection)->tier);
     if (spec->request_divisor) {
-        nv_path_request back = nv_path_between(spec->path.to, spec->path.from);
+        nv_path_request back = nv_path_between(path.to, path.from);
+        back.sender = path.sender;
         pipe.request_connection = acquire(program, &back, NV_ENGINE_REQUEST);
         /* Requests are sent alongside their data, so the wait for the first one is added here. */
         if (!program->failed)

@@ -10,14 +10,6 @@ struct nv_catalog {
     NV_ARRAY(nv_json *) files;
 };
 
-static const nv_param gpudirect_params[] = {
-    {"rdma", NV_PARAM_FLAG, offsetof(nv_gpudirect_spec, rdma), 0, 1,
-     "NICs reach GPU memory directly; false bounces through host memory", NULL},
-    {"storage", NV_PARAM_FLAG, offsetof(nv_gpudirect_spec, storage), 0, 1,
-     "drives reach GPU memory directly; false bounces through host memory", NULL},
-};
-static const nv_param_table gpudirect_table = {gpudirect_params, NV_COUNT(gpudirect_params)};
-
 static const struct {
     const char *name;
     const nv_param_table *params;
@@ -25,7 +17,7 @@ static const struct {
     {"nccl", &nv_nccl_params},
     {"recovery", &nv_recovery_params},
     {"reliability", &nv_reliability_params},
-    {"gpudirect", &gpudirect_table},
+    {"gpudirect", &nv_gpudirect_params},
 };
 
 const char *nv_group_name(nv_group group)
@@ -53,6 +45,8 @@ const nv_param_table *nv_group_params(nv_group group)
 
 bool nv_group_has_param(nv_group group, const nv_param *param)
 {
+    if (nv_group_is_link(group))
+        return nv_link_has_param((nv_link_kind)group, param);
     return !nv_group_is_device(group) ||
            nv_device_has_param((nv_device_kind)(group - NV_GROUP_FIRST_DEVICE), param);
 }

@@ -4,6 +4,7 @@
 
 #include "base/json/json.h"
 #include "hardware/device.h"
+#include "hardware/gpudirect.h"
 #include "hardware/link_params.h"
 #include "hardware/nccl.h"
 #include "hardware/recovery.h"
@@ -18,10 +19,6 @@ typedef enum {
     NV_GROUP_GPUDIRECT,
     NV_GROUP_COUNT,
 } nv_group;
-
-typedef struct {
-    bool rdma, storage;
-} nv_gpudirect_spec;
 
 /* What any group's parameters are stored in. */
 typedef union {

@@ -12,6 +12,8 @@ const char *const nv_device_kind_names[] = {
 const char *const nv_architecture_names[] = {"pascal",    "volta", "ampere", "hopper",
                                              "blackwell", "rubin", NULL};
 
+static const char *const vendor_names[] = {"intel", "amd", "arm", NULL};
+
 static const nv_param params[] = {
     {"ports", NV_PARAM_COUNT, AT(ports), 0, 65535, "NVLink or network ports", NULL},
     {"latency", NV_PARAM_TIME, AT(latency_ps), 0, NV_SECOND, "time to enter, leave or cross the device",
@@ -33,6 +35,11 @@ static const nv_param params[] = {
      "share of the 16-bit peak that attention reaches", NULL},
     {"activation_efficiency", NV_PARAM_NUMBER, AT(pace.activation_efficiency), 0.001, 1,
      "share of the memory rate at which activations move", NULL},
+    {"slow_bridge", NV_PARAM_FLAG, AT(slow_bridge), 0, 1, "its NVLinks default to the generation 3_bridge", NULL},
+    {"gpudirect", NV_PARAM_FLAG, AT(gpudirect), 0, 1, "takes part in peer-to-peer and RDMA over PCIe", NULL},
+    {"copy_start", NV_PARAM_TIME, AT(copy_start_ps), 0, NV_SECOND, "to start a copy and see it end", NULL},
+    {"vendor", NV_PARAM_CHOICE, AT(vendor), 0, 0, "NCCL's choices depend on it", vendor_names},
+    {"root_complex_gbs", NV_PARAM_GBS, AT(root_complex_gbs), 0, 1e6, "what its devices write to and read from its memory, in all; 0 for no limit", NULL},
 };
 
 const nv_param_table nv_device_params = {params, NV_COUNT(params)};
@@ -60,6 +67,13 @@ bool nv_device_has_param(nv_device_kind kind, const nv_param *param)
     case AT(pace.matrix_efficiency):
     case AT(pace.attention_efficiency):
     case AT(pace.activation_efficiency):
+    case AT(gpudirect):
+        return kind == NV_DEVICE_GPU || kind == NV_DEVICE_NIC;
+    case AT(vendor):
+    case AT(root_complex_gbs):
+        return kind == NV_DEVICE_CPU;
+    case AT(slow_bridge):
+    case AT(copy_start_ps):
     case AT(architecture):
     case AT(nvlink_generation):
         return kind == NV_DEVICE_GPU;

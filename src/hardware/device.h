@@ -36,6 +36,12 @@ typedef struct {
     double matrix_efficiency, attention_efficiency, activation_efficiency;
 } nv_gpu_pace;
 
+typedef enum {
+    NV_VENDOR_INTEL,
+    NV_VENDOR_AMD,
+    NV_VENDOR_ARM,
+} nv_vendor;
+
 typedef struct {
     nv_device_kind kind;
     char model[32];     /* "h100", "3" */
@@ -48,6 +54,12 @@ typedef struct {
     nv_architecture architecture; /* of a GPU */
     uint32_t nvlink_generation;   /* that of a GPU's links, unless the topology names one */
     nv_gpu_pace pace;
+    bool slow_bridge; /* its NVLinks are those of the GA102 chip, which run below their generation's rate */
+    bool gpudirect; /* other PCIe devices can reach this GPU's memory, or this NIC a GPU's */
+    int64_t copy_start_ps; /* of a GPU's copy engines */
+
+    nv_vendor vendor; /* of a CPU */
+    double root_complex_gbs; /* between a CPU's devices and its memory, both ways together; 0 for no limit */
 } nv_device_spec;
 
 /* "gpu", "host_memory": also the group of the kind's parameters. */

@@ -27,6 +27,7 @@ static const nv_param params[] = {
     {"reverse_share", NV_PARAM_NUMBER, AT(spec.reverse_share), 0.001, 1,
      "rate from the link's 'to' end, as a share of that from its 'from' end", NULL},
     {"half_duplex", NV_PARAM_FLAG, AT(spec.half_duplex), 0, 1, "both directions draw on one rate", NULL},
+    {"acs", NV_PARAM_FLAG, AT(spec.acs), 0, 1, "access control services send traffic between devices up through the root complex", NULL},
     {"flit_bytes", NV_PARAM_BYTES, AT(spec.flit_bytes), 1, 4096, "payloads are padded to whole flits", NULL},
     {"max_payload_bytes", NV_PARAM_BYTES, AT(spec.max_payload_bytes), 16, 65536,
      "largest payload from a copy engine or NIC", NULL},
@@ -84,6 +85,11 @@ const nv_param_table nv_link_params = {params, NV_COUNT(params)};
 const char *nv_link_kind_name(nv_link_kind kind)
 {
     return nv_link_kind_names[kind];
+}
+
+bool nv_link_has_param(nv_link_kind kind, const nv_param *param)
+{
+    return param->offset != AT(spec.acs) || kind == NV_LINK_PCIE;
 }
 
 const char *nv_link_rule(const nv_param *param)

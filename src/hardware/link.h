@@ -60,6 +60,8 @@ typedef struct {
     nv_signalling signalling;
     double reverse_share; /* the rate from end 1 to end 0, as a share of that from 0 to 1 */
     bool half_duplex;     /* both directions draw on one rate */
+    bool acs; /* a device on this PCIe link reaches other devices only through its CPU */
+    double limit_gbs; /* the most that the device at one end passes, whatever the lanes carry; 0 for no limit */
 
     uint64_t flit_bytes;        /* payloads are padded to whole flits */
     uint64_t max_payload_bytes; /* from a copy engine or NIC */
@@ -98,7 +100,8 @@ static inline double nv_lane_line_gbps(const nv_link_spec *spec)
 /* The rate left for packets on `lanes` lanes, with the FEC in use. */
 static inline double nv_link_gbs(const nv_link_spec *spec, uint32_t lanes)
 {
-    return lanes * spec->lane_gbps / 8 * (nv_fec_rate(spec->fec) / nv_fec_rate(spec->default_fec));
+    double rate_gbs = lanes * spec->lane_gbps / 8 * (nv_fec_rate(spec->fec) / nv_fec_rate(spec->default_fec));
+    return spec->limit_gbs > 0 && spec->limit_gbs < rate_gbs ? spec->limit_gbs : rate_gbs;
 }
 
 /* "nvlink", "pcie": also the group of the kind's parameters. */

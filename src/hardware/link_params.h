@@ -16,7 +16,9 @@ typedef struct {
     double coded_ber, uncoded_ber;
 } nv_link_values;
 
+/* The parameters of all kinds, and whether one of them means anything for a kind. */
 extern const nv_param_table nv_link_params;
+bool nv_link_has_param(nv_link_kind kind, const nv_param *param);
 
 /* How one parameter came by its value. */
 typedef struct {

@@ -6,6 +6,7 @@
 #include "base/limits.h"
 #include "base/text/text.h"
 #include "hardware/device.h"
+#include "hardware/gpudirect.h"
 #include "hardware/link.h"
 #include "hardware/nccl.h"
 #include "hardware/recovery.h"
@@ -43,8 +44,7 @@ typedef struct {
     nv_nccl_spec nccl;
     nv_recovery_spec recovery;
     nv_reliability_spec reliability;
-    bool gpudirect_rdma;    /* off: NIC traffic bounces through host memory */
-    bool gpudirect_storage; /* off: so does storage traffic */
+    nv_gpudirect_spec gpudirect;
 
     nv_strings warnings; /* such as a setting that touches nothing */
 

@@ -14,6 +14,8 @@ static bool shape(nv_plan *plan, nv_paths *paths, nv_error *error)
     if (!nv_plan_pair_hops(plan, paths, &hops, error))
         return false;
     plan->collective.proto = NV_PROTO_SIMPLE;
+    const nv_topology *topology = nv_paths_topology(paths);
+    plan->setup_ps = topology->devices[topology->gpus[0]].spec->copy_start_ps;
     plan->channels = 1;
     plan->loop_bytes = PIECE_BYTES;
     plan->load = (nv_load){(double)nv_plan_loops(plan) * hops, (double)plan->shard_bytes * hops};

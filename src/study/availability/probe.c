@@ -196,7 +196,7 @@ static void cut_slice(const nv_inventory *inventory, const nv_probe *probe, slic
                                  .gpus = NV_NEW(uint32_t, whole->gpu_count),
                                  .nccl = whole->nccl,
                                  .recovery = whole->recovery,
-                                 .gpudirect_rdma = whole->gpudirect_rdma},
+                                 .gpudirect = whole->gpudirect},
                     .devices_by_original = NV_NEW(uint32_t, whole->device_count),
                     .is_network = probe->region == inventory->domain_count,
                     .warms_up = probe->bit_errors,

@@ -311,7 +311,7 @@ static void consider_network(detective *self)
                                 nv_format("%s.lanes=%u", nv_link_kind_name(spec->kind), spec->lanes / 2)));
     }
     free(links.items);
-    if (self->topology->gpudirect_rdma)
+    if (self->topology->gpudirect.rdma)
         consider(self, by_setting("gpudirect_off",
                                   nv_strdup("GPUDirect RDMA is off, so data passes through host memory"),
                                   nv_strdup("gpudirect.rdma=false")));

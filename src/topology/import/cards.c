@@ -6,6 +6,10 @@
 #include <ctype.h>
 #include <string.h>
 
+enum {
+    MAX_NAME_BYTES = 48 /* what follows a name on its line is not part of it */
+};
+
 /* Of cards that a file cannot tell apart, the commonest comes first. */
 static const nv_card known_cards[] = {
     /* name, model, PCIe generation, C2C, sm, PCI device ids, boards; the catalogue gives the last two */
@@ -14,32 +18,39 @@ static const nv_card known_cards[] = {
     {"v100", "v100", 3, false, 70, {0x1db1, 0x1db5, 0x1db8}, {"dgx1_v100", "dgx2"}, 0, 0},
     {"v100_pcie", "v100_pcie", 3, false, 70, {0x1db4, 0x1db6, 0x1df6}, {NULL}, 0, 0},
     {"t4", "t4", 3, false, 75, {0x1eb8}, {NULL}, 0, 0},
+    {"rtx2080ti", "rtx2080ti", 3, false, 75, {0x1e04, 0x1e07}, {NULL}, 0, 0},
     {"a100", "a100", 4, false, 80, {0x20b0, 0x20b2}, {"dgx_a100"}, 0, 0},
     {"a100_pcie", "a100_pcie", 4, false, 80, {0x20b5, 0x20f1}, {NULL}, 0, 0},
     {"a800", "a800", 4, false, 80, {0x20bd, 0x20f3}, {"dgx_a100"}, 0, 0},
-    {"a800_pcie", "a800", 4, false, 80, {0x20f5}, {NULL}, 0, 0},
+    {"a800_pcie", "a800_pcie", 4, false, 80, {0x20f5}, {NULL}, 0, 0},
     {"a30", "a30", 4, false, 80, {0x20b7}, {NULL}, 0, 0},
     {"a10", "a10", 4, false, 86, {0x2236}, {NULL}, 0, 0},
     {"a10g", "a10", 4, false, 86, {0x2237}, {NULL}, 0, 0},
     {"a40", "a40", 4, false, 86, {0x2235}, {NULL}, 0, 0},
     {"a6000", "a40", 4, false, 86, {0x2230}, {NULL}, 0, 0},
+    {"a5000", "a5000", 4, false, 86, {0x2231}, {NULL}, 0, 0},
     {"rtx3090", "rtx3090", 4, false, 86, {0x2204}, {NULL}, 0, 0},
     {"l4", "l4", 4, false, 89, {0x27b8}, {NULL}, 0, 0},
     {"l40s", "l40s", 4, false, 89, {0x26b9}, {NULL}, 0, 0},
     {"l40", "l40s", 4, false, 89, {0x26b5}, {NULL}, 0, 0},
-    {"rtx4090", "rtx4090", 4, false, 89, {0x2684}, {NULL}, 0, 0},
+    {"l20", "l20", 4, false, 89, {0x26ba}, {NULL}, 0, 0},
+    {"rtx6000ada", "rtx6000ada", 4, false, 89, {0x26b1}, {NULL}, 0, 0},
+    {"rtx4090", "rtx4090", 4, false, 89, {0x2684, 0x2685}, {NULL}, 0, 0},
     {"h100", "h100", 5, false, 90, {0x2330}, {"dgx_h100"}, 0, 0},
     {"h100_pcie", "h100_pcie", 5, false, 90, {0x2331}, {NULL}, 0, 0},
-    {"h100_nvl", "h100_pcie", 5, false, 90, {0x2321}, {NULL}, 0, 0},
+    {"h100_nvl", "h100_nvl", 5, false, 90, {0x2321}, {NULL}, 0, 0},
     {"h800", "h800", 5, false, 90, {0x2324}, {"dgx_h100"}, 0, 0},
-    {"h800_pcie", "h800", 5, false, 90, {0x2322}, {NULL}, 0, 0},
+    {"h800_pcie", "h800_pcie", 5, false, 90, {0x2322}, {NULL}, 0, 0},
     {"h200", "h200", 5, false, 90, {0x2335}, {"dgx_h100"}, 0, 0},
-    {"h200_nvl", "h200", 5, false, 90, {0x233b}, {NULL}, 0, 0},
+    {"h200_nvl", "h200_nvl", 5, false, 90, {0x233b}, {NULL}, 0, 0},
     {"h20", "h20", 5, false, 90, {0x2329}, {"dgx_h100"}, 0, 0},
     {"gh200", "gh200", 5, true, 90, {0x2342}, {"gh200_quad"}, 0, 0},
     {"b200", "b200", 5, false, 100, {0x2901}, {"dgx_b200"}, 0, 0},
     {"gb200", "gb200", 5, true, 100, {0x2941}, {"gb200_nvl72"}, 0, 0},
     {"b300", "b300", 6, false, 103, {0x3182}, {"dgx_b200"}, 0, 0},
+    {"gb300", "gb300", 6, true, 103, {0x31c2}, {"gb200_nvl72"}, 0, 0},
+    {"rtxpro6000", "rtxpro6000", 5, false, 120, {0x2bb1, 0x2bb4, 0x2bb5}, {NULL}, 0, 0},
+    {"rtx5090", "rtx5090", 5, false, 120, {0x2b85, 0x2b87}, {NULL}, 0, 0},
 };
 
 static uint32_t figure_of(const nv_json *model, const char *name)
@@ -64,33 +75,28 @@ bool nv_host_load_cards(nv_host *host, nv_error *error)
     return host->cards.count == NV_COUNT(known_cards);
 }
 
-static bool ends_in_rtx(const nv_text *words)
+/* Whether whole words of `name` in a row spell `word`, in any letter case: "RTX PRO 6000" spells rtxpro6000. */
+static bool spells(const char *name, const char *word, size_t length)
 {
-    return words->length >= 3 && strcmp(words->chars + words->length - 3, "rtx") == 0;
-}
-
-/* Lower case, with an underscore around each word. "RTX 4090" is one word. */
-static void add_words(nv_text *words, const char *name)
-{
-    nv_text_add(words, "_");
-    for (size_t i = 0; name[i] && name[i] != '|' && i < 48; i++) {
-        if (isalnum((unsigned char)name[i]))
-            nv_text_add(words, "%c", tolower((unsigned char)name[i]));
-        else if (words->chars[words->length - 1] != '_' &&
-                 !(isdigit((unsigned char)name[i + 1]) && ends_in_rtx(words)))
-            nv_text_add(words, "_");
+    for (size_t start = 0; name[start] && name[start] != '|' && start < MAX_NAME_BYTES; start++) {
+        if (!isalnum((unsigned char)name[start]) || (start > 0 && isalnum((unsigned char)name[start - 1])))
+            continue;
+        size_t matched = 0, at = start;
+        for (; matched < length && (tolower((unsigned char)name[at]) == word[matched] || (name[at] && strchr(" -_", name[at]))); at++)
+            matched += isalnum((unsigned char)name[at]) != 0;
+        if (matched == length && !isalnum((unsigned char)name[at]))
+            return true;
     }
-    nv_text_add(words, "_");
+    return false;
 }
 
-static bool has_every_word(const char *words, const char *name)
+/* The words of a card's name may come in any order, and people leave out "RTX". */
+static bool is_named(const char *card, const char *name)
 {
-    for (const char *end = name; *end; name = end + 1) {
-        end = strchrnul(name, '_');
-        char *word = nv_format("_%.*s_", (int)(end - name), name);
-        bool found = strstr(words, word) != NULL;
-        free(word);
-        if (!found)
+    for (const char *end = card; *end; card = end + 1) {
+        end = strchrnul(card, '_');
+        size_t length = (size_t)(end - card), brand = strncmp(card, "rtx", 3) == 0 ? 3 : 0;
+        if (!spells(name, card, length) && !spells(name, card + brand, length - brand))
             return false;
     }
     return true;
@@ -98,13 +104,10 @@ static bool has_every_word(const char *words, const char *name)
 
 const nv_card *nv_host_card_named(const nv_host *host, const char *name)
 {
-    nv_text words = {0};
-    add_words(&words, name);
     const nv_card *best = NULL;
     for (const nv_card *card = host->cards.items; card < host->cards.items + host->cards.count; card++)
-        if (has_every_word(words.chars, card->name) && (!best || strlen(card->name) > strlen(best->name)))
+        if (is_named(card->name, name) && (!best || strlen(card->name) > strlen(best->name)))
             best = card;
-    nv_text_free(&words);
     return best;
 }
 

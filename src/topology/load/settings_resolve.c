@@ -178,6 +178,7 @@ static bool fill_record(nv_settings *settings, const nv_record_request *request,
         snprintf(spec->model, sizeof spec->model, "%s",
                  strcmp(record->preset, "default") ? record->preset : "");
     } else if (nv_group_is_link(record->group)) {
+        record->values.link.spec.limit_gbs = request->limit_gbs;
         if (!complete_link(settings, record, request->switch_ps, error))
             return false;
         share_spec(settings, record);
@@ -191,6 +192,7 @@ uint32_t nv_settings_resolve(nv_settings *settings, const nv_record_request *req
     int64_t numbers[] = {request->group, request->chain, request->label, request->switch_ps};
     settings->key.length = 0;
     nv_text_add_bytes(&settings->key, numbers, sizeof numbers);
+    nv_text_add_bytes(&settings->key, &request->limit_gbs, sizeof request->limit_gbs);
     if (request->preset)
         nv_text_add_bytes(&settings->key, request->preset, strlen(request->preset) + 1);
     uint32_t number = nv_intern(&settings->record_keys, settings->key.chars, settings->key.length);

@@ -99,32 +99,50 @@ static uint32_t resolve_link(nv_loader *loader, uint32_t link, nv_error *error)
 {
     const nv_topology *topology = loader->topology;
     const nv_draft *draft = &loader->link_drafts.items[link];
-    nv_record_request request = {(nv_group)topology->links[link].spec->kind, draft->chain, draft->label, NULL,
-                                 0};
+    nv_record_request request = {.group = (nv_group)topology->links[link].spec->kind, .chain = draft->chain, .label = draft->label};
+    bool slow_bridge = false;
     uint32_t generation = NV_NONE;
     for (int end = 0; end < 2; end++) {
         const nv_device *device = &topology->devices[topology->links[link].ends[end]];
-        if (device->kind == NV_DEVICE_GPU)
+        if (device->kind == NV_DEVICE_GPU) {
             generation = NV_MIN(generation, device->spec->nvlink_generation);
+            slow_bridge |= device->spec->slow_bridge;
+        }
+        if (device->spec && device->kind == NV_DEVICE_CPU && request.group == (nv_group)NV_LINK_MEMORY)
+            request.limit_gbs = device->spec->root_complex_gbs;
         if (device->spec && nv_device_forwards(device->kind))
             request.switch_ps = NV_MAX(request.switch_ps, device->spec->latency_ps);
     }
     if (request.group == (nv_group)NV_LINK_NVLINK)
         request.preset = numeral(generation != NV_NONE ? generation : first_gpu(topology)->nvlink_generation);
+    if (request.preset && slow_bridge)
+        request.preset = "3_bridge";
     return resolve(loader, &request, error);
 }
 
-/* Unless a setting names its model, a switch is of the generation that goes with the GPUs or its links. */
+/* The link whose generation tells a device's model, or NV_NONE. */
+static uint32_t telling_link(const nv_topology *topology, const nv_device *device)
+{
+    for (uint32_t i = 0; i < device->link_count; i++) {
+        nv_link_kind kind = topology->links[device->links[i]].spec->kind;
+        if (device->kind == NV_DEVICE_NET_SWITCH || (device->kind == NV_DEVICE_CPU && (kind == NV_LINK_C2C || kind == NV_LINK_SOCKET)))
+            return device->links[i];
+    }
+    return NV_NONE;
+}
+
+/* Unless a setting names its model, a switch or a CPU is the one that goes with the GPUs or its links. */
 static bool resolve_device(nv_loader *loader, uint32_t index, nv_error *error)
 {
     nv_topology *topology = loader->topology;
     nv_device *device = &topology->devices[index];
     const nv_draft *draft = &loader->device_drafts.items[index];
-    nv_record_request request = {nv_device_group(device->kind), draft->chain, draft->label, NULL, 0};
+    nv_record_request request = {.group = nv_device_group(device->kind), .chain = draft->chain, .label = draft->label};
     if (device->kind == NV_DEVICE_NVSWITCH)
         request.preset = numeral(first_gpu(topology)->nvlink_generation - 1);
-    if (device->kind == NV_DEVICE_NET_SWITCH && device->link_count > 0) {
-        uint32_t link_record = resolve_link(loader, device->links[0], error);
+    uint32_t link = telling_link(topology, device);
+    if (link != NV_NONE) {
+        uint32_t link_record = resolve_link(loader, link, error);
         if (link_record == NV_NONE)
             return false;
         request.preset = record_of(loader, link_record)->preset;
@@ -146,8 +164,7 @@ static bool resolve_machine(nv_loader *loader, nv_error *error)
     for (nv_group group = NV_GROUP_NCCL; group < NV_GROUP_COUNT; group++) {
         const char *preset =
             group == NV_GROUP_RECOVERY ? generation : nv_architecture_names[gpu->spec->architecture];
-        nv_record_request request = {group, loader->device_drafts.items[topology->gpus[0]].chain, NV_NONE,
-                                     preset, 0};
+        nv_record_request request = {.group = group, .chain = loader->device_drafts.items[topology->gpus[0]].chain, .label = NV_NONE, .preset = preset};
         uint32_t record = topology->details->machine_records[group - NV_GROUP_NCCL] =
             resolve(loader, &request, error);
         if (record == NV_NONE)
@@ -160,8 +177,7 @@ static bool resolve_machine(nv_loader *loader, nv_error *error)
         } else if (group == NV_GROUP_RELIABILITY) {
             topology->reliability = values->reliability;
         } else {
-            topology->gpudirect_rdma = values->gpudirect.rdma;
-            topology->gpudirect_storage = values->gpudirect.storage;
+            topology->gpudirect = values->gpudirect;
         }
     }
     return true;

@@ -104,13 +104,15 @@ bool nv_assign_ports(nv_loader *loader, nv_error *error)
     return true;
 }
 
+/* Without peer-to-peer nothing can use an NVLink, so those go too. */
 static void drop_disabled(nv_loader *loader)
 {
     nv_topology *topology = loader->topology;
     uint32_t *records = topology->details->link_records;
     uint32_t kept = 0;
     for (uint32_t i = 0; i < topology->link_count; i++) {
-        if (!loader->settings->records.items[records[i]]->values.link.enabled)
+        if (!loader->settings->records.items[records[i]]->values.link.enabled ||
+            (topology->gpudirect.p2p == NV_P2P_OFF && topology->links[i].spec->kind == NV_LINK_NVLINK))
             continue;
         topology->links[kept] = topology->links[i];
         loader->link_drafts.items[kept] = loader->link_drafts.items[i];
@@ -179,8 +181,8 @@ static bool check_reach(const nv_loader *loader, nv_error *error)
     uint32_t stray = joined == 1 && topology->gpu_count > 2 ? 0 : other;
     return nv_json_fail(
         loader->device_drafts.items[topology->gpus[stray]].entry, error,
-        "gpu%u is unreachable: no path of links joins it to gpu%u; add a link, or remove the GPU", stray,
-        other - stray);
+        "gpu%u is unreachable: no path of links joins it to gpu%u; add a link, or %s", stray,
+        other - stray, topology->gpudirect.p2p == NV_P2P_OFF ? "turn gpudirect.p2p on, which NVLink needs" : "remove the GPU");
 }
 
 bool nv_check_wiring(nv_loader *loader, nv_error *error)

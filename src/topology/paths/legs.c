@@ -12,6 +12,7 @@ typedef struct {
     uint32_t last_hop; /* the slot of the forwarder on which they all end, or NV_NONE if there are several */
     double rate_gbs;
     int64_t latency_ps; /* including the device's own */
+    uint32_t cpus;      /* including the device itself */
 } route;
 
 typedef struct {
@@ -108,7 +109,7 @@ static void add_sources(nv_legs *legs, const nv_layer *layer, nv_view view, nv_p
         if (slot == NV_NONE || edge->links[view] == 0)
             continue;
         int64_t latency_ps = edge->delay_ps + legs->graph->topology->devices[edge->peer].spec->latency_ps;
-        result->routes[slot] = (route){1, slot, edge->in_gbs[view], latency_ps};
+        result->routes[slot] = (route){1, slot, edge->in_gbs[view], latency_ps, nv_graph_kind(legs->graph, edge->peer) == NV_DEVICE_CPU};
         result->inflow_gbs += edge->in_gbs[view];
         nv_search_reach(&legs->search, edge->peer, 1);
     }
@@ -134,7 +135,7 @@ static table make_table(nv_legs *legs, const nv_layer *layer, nv_view view, nv_p
             if (nv_search_reach(&legs->search, edge->peer, near->hops + 1)) {
                 int64_t crossing_ps = legs->graph->topology->devices[edge->peer].spec->latency_ps;
                 *far = (route){near->hops + 1, near->last_hop, 0,
-                               near->latency_ps + edge->delay_ps + crossing_ps};
+                               near->latency_ps + edge->delay_ps + crossing_ps, near->cpus + (nv_graph_kind(legs->graph, edge->peer) == NV_DEVICE_CPU)};
             }
             if (far->hops == near->hops + 1) {
                 far->rate_gbs += NV_MIN(edge->in_gbs[view], near->rate_gbs);
@@ -178,13 +179,13 @@ static nv_span span_over(const nv_layer *layer, const table *toward, nv_view vie
     if (edge->links[view] == 0)
         return no_path;
     if (edge->peer == to)
-        return (nv_span){1, edge->out_gbs[view], edge->delay_ps};
+        return (nv_span){1, edge->out_gbs[view], edge->delay_ps, 0};
     uint32_t slot = layer->slot[edge->peer];
     if (slot == NV_NONE || toward->routes[slot].hops == NV_NONE)
         return no_path;
     const route *next = &toward->routes[slot];
     return (nv_span){next->hops + 1, NV_MIN(edge->out_gbs[view], next->rate_gbs),
-                     edge->delay_ps + next->latency_ps};
+                     edge->delay_ps + next->latency_ps, next->cpus};
 }
 
 static nv_span measure_device(const nv_graph *graph, const nv_layer *layer, const table *toward, nv_view view,
@@ -198,7 +199,7 @@ static nv_span measure_device(const nv_graph *graph, const nv_layer *layer, cons
         const route *own = &toward->routes[layer->slot[from]];
         int64_t crossing_ps = graph->topology->devices[from].spec->latency_ps;
         return own->hops == NV_NONE ? no_path
-                                    : (nv_span){own->hops, own->rate_gbs, own->latency_ps - crossing_ps};
+                                    : (nv_span){own->hops, own->rate_gbs, own->latency_ps - crossing_ps, own->cpus};
     }
     nv_span best = no_path;
     NV_EACH_EDGE (edge, layer, from)

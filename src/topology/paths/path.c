@@ -2,6 +2,7 @@
 #include "topology/paths/path.h"
 
 #include "base/limits.h"
+#include "topology/paths/host.h"
 #include "topology/paths/locality.h"
 #include "topology/paths/relays.h"
 
@@ -20,6 +21,7 @@ typedef struct {
     const nv_path_request *request;
     nv_view view;
     nv_path *path;
+    uint32_t lacks_memory; /* a GPU that needed host memory and has none, or NV_NONE */
 } path_builder;
 
 nv_paths *nv_paths_create(const nv_topology *topology)
@@ -129,6 +131,8 @@ static void restart(path_builder *build)
     path->from = build->request->from;
     path->leg_count = path->hops = 0;
     path->tier = NV_TIER_NVLINK;
+    path->distance = NV_DISTANCE_LOC;
+    path->through_memory = false;
     path->rate_gbs = INFINITY;
     path->latency_ps = device_at(build->paths, path->from)->spec->latency_ps;
 }
@@ -173,14 +177,11 @@ static const nv_locality *locality_of(const path_builder *build, uint32_t device
     return &nv_paths_localities(build->paths)[device];
 }
 
-/* Whether data at `gpu` must pass through host memory on its way to or from the request's other end. */
-static bool bounces(const path_builder *build, uint32_t gpu, bool over_network)
+static nv_host_way way_between(const path_builder *build, uint32_t from, uint32_t to)
 {
-    const nv_topology *topology = build->paths->graph.topology;
-    bool storage = is_kind(build, build->request->from, NV_DEVICE_STORAGE) ||
-                   is_kind(build, build->request->to, NV_DEVICE_STORAGE);
-    return is_kind(build, gpu, NV_DEVICE_GPU) &&
-           ((over_network && !topology->gpudirect_rdma) || (storage && !topology->gpudirect_storage));
+    const nv_path_request *request = build->request;
+    bool storage = is_kind(build, request->from, NV_DEVICE_STORAGE) || is_kind(build, request->to, NV_DEVICE_STORAGE);
+    return nv_host_way_between(build->paths, request->sender, storage, from, to);
 }
 
 /* Adds the legs inside one host. */
@@ -189,13 +190,21 @@ static bool add_host_legs(path_builder *build, uint32_t to)
     uint32_t from = position(build);
     if (to == NV_NONE || !same_component(build, NV_TIER_HOST, from, to))
         return false;
-    uint32_t gpu = is_kind(build, from, NV_DEVICE_GPU) ? from : to;
-    uint32_t other = gpu == from ? to : from;
-    bool is_nic = is_kind(build, other, NV_DEVICE_NIC);
-    if ((is_nic || is_kind(build, other, NV_DEVICE_STORAGE)) && bounces(build, gpu, is_nic) &&
-        !add_leg(build, NV_TIER_HOST, locality_of(build, gpu)->memory))
-        return false;
-    return add_leg(build, NV_TIER_HOST, to);
+    nv_host_way way = way_between(build, from, to);
+    build->path->distance = NV_MAX(build->path->distance, way.distance);
+    build->path->through_memory |= way.through_memory;
+    if (way.through_memory && way.stop == NV_NONE)
+        build->lacks_memory = is_kind(build, from, NV_DEVICE_GPU) ? from : to;
+    return (!(way.through_memory || way.stop != NV_NONE) || add_leg(build, NV_TIER_HOST, way.stop)) && add_leg(build, NV_TIER_HOST, to);
+}
+
+/* Whether the request is NCCL's, between two GPUs that may not meet in host memory. */
+static bool lacks_shm(const path_builder *build)
+{
+    const nv_path_request *request = build->request;
+    return !build->paths->graph.topology->gpudirect.shm && request->sender != NV_SENDER_COPY &&
+           is_kind(build, request->from, NV_DEVICE_GPU) && is_kind(build, request->to, NV_DEVICE_GPU) &&
+           way_between(build, request->from, request->to).through_memory;
 }
 
 static bool over_nvlink(path_builder *build)
@@ -205,7 +214,7 @@ static bool over_nvlink(path_builder *build)
 
 static bool within_host(path_builder *build)
 {
-    return add_host_legs(build, build->request->to);
+    return !lacks_shm(build) && add_host_legs(build, build->request->to);
 }
 
 /* From one host to another, through a GPU of each. */
@@ -323,10 +332,10 @@ static bool over_network(path_builder *build)
     uint32_t to_nic = request->to_nic != NV_NONE ? request->to_nic : locality_of(build, request->to)->nic;
     if (from_nic == NV_NONE || to_nic == NV_NONE)
         return via_any_nics(build);
-    if (request->pxn && !request->host_only && is_kind(build, from, NV_DEVICE_GPU) &&
-        !bounces(build, from, true)) {
+    if (request->pxn && !request->host_only && is_kind(build, from, NV_DEVICE_GPU)) {
         uint32_t rail_nic = request->from_nic != NV_NONE ? from_nic : nic_on_rail(build, to_nic);
-        if (via_nics(build, pxn_proxy(build, rail_nic), rail_nic, to_nic))
+        uint32_t proxy = pxn_proxy(build, rail_nic);
+        if (proxy != NV_NONE && !way_between(build, proxy, rail_nic).through_memory && via_nics(build, proxy, rail_nic, to_nic))
             return true;
     }
     return via_nics(build, proxy_for(build, from_nic), from_nic, to_nic) || via_any_nics(build);
@@ -364,19 +373,20 @@ static bool fail_unjoined(const path_builder *build, nv_error *error)
         return nv_fail(error, NV_BAD_INPUT,
                        "%s to %s: a path would take more than %d relays through GPUs; add links or a switch",
                        from, to, NV_MAX_RELAYS);
-    uint32_t gpu = from_gpu ? request->from : request->to;
-    if (bounces(build, gpu, true) && locality_of(build, gpu)->memory == NV_NONE)
+    if (lacks_shm(build))
+        return nv_fail(error, NV_BAD_INPUT, "%s to %s: with neither peer-to-peer nor shared memory NCCL needs a network, and nvsim does not simulate its loopback sockets; add one, or turn gpudirect.shm on", from, to);
+    if (build->lacks_memory != NV_NONE)
         return nv_fail(error, NV_BAD_INPUT,
                        "%s to %s: without GPUDirect data bounces through host memory, and %s reaches none; "
                        "add a CPU and its memory, or turn GPUDirect on",
-                       from, to, device_at(build->paths, gpu)->name);
+                       from, to, device_at(build->paths, build->lacks_memory)->name);
     return nv_fail(error, NV_BAD_INPUT,
                    "%s to %s: no NVLink, host or network path joins them; add the missing links", from, to);
 }
 
 bool nv_paths_find(nv_paths *paths, const nv_path_request *request, nv_path *path, nv_error *error)
 {
-    path_builder build = {.paths = paths, .request = request, .path = path};
+    path_builder build = {.paths = paths, .request = request, .path = path, .lacks_memory = NV_NONE};
     bool switches = is_kind(&build, request->from, NV_DEVICE_NVSWITCH) ||
                     is_kind(&build, request->to, NV_DEVICE_NVSWITCH);
     for (size_t strategy = 0; strategy < (switches ? 1 : NV_COUNT(strategies)); strategy++) {

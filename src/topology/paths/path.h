@@ -33,11 +33,19 @@ static inline bool nv_device_forwards(nv_device_kind kind)
  * serve the same GPUs, and so share their reductions. */
 typedef uint32_t nv_place;
 
+/* Whose data it is, which decides how far GPUDirect reaches. */
+typedef enum __attribute__((packed)) {
+    NV_SENDER_NCCL,
+    NV_SENDER_NCCL_PAIR, /* NCCL, with no more than two GPUs in the host */
+    NV_SENDER_COPY,      /* a plain copy, which is direct at any distance if the devices can be */
+} nv_sender;
+
 typedef struct {
     nv_place from, to;
     uint32_t from_nic, to_nic; /* devices to use if the path crosses the network; NV_NONE for the nearest */
     bool pxn;                  /* cross NVLink first, to leave on the destination's rail */
     bool host_only;            /* keep off NVLink, as a ring that fell back to PCIe does */
+    nv_sender sender;
 } nv_path_request;
 
 static inline nv_path_request nv_path_between(nv_place from, nv_place to)
@@ -62,6 +70,8 @@ typedef struct {
     uint32_t hops;      /* links crossed */
     double rate_gbs;    /* line rate of its narrowest leg, parallel links and equal paths added up */
     int64_t latency_ps; /* of links and devices, with nothing queued */
+    nv_distance distance; /* the greatest between two devices of a host that it joins, such as a GPU and its NIC */
+    bool through_memory; /* host memory stands in for GPUDirect somewhere on the way */
 } nv_path;
 
 /* Finds paths over the links of a topology that are usable: all of them, at first. */

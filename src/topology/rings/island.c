@@ -2,7 +2,7 @@
 #include "topology/rings/island.h"
 
 #include "base/intern.h"
-#include "topology/paths/legs.h"
+#include "topology/paths/host.h"
 
 static uint32_t root_of(uint32_t *parents, uint32_t rank)
 {
@@ -11,7 +11,7 @@ static uint32_t root_of(uint32_t *parents, uint32_t rank)
     return rank;
 }
 
-static nv_islands group_ranks(const nv_graph *graph, const uint32_t *gpus, uint32_t count)
+static nv_islands group_ranks(nv_paths *paths, const uint32_t *gpus, uint32_t count)
 {
     uint32_t *parents = NV_NEW(uint32_t, count);
     uint32_t *island_of = NV_NEW(uint32_t, count);
@@ -19,7 +19,7 @@ static nv_islands group_ranks(const nv_graph *graph, const uint32_t *gpus, uint3
     for (uint32_t rank = 0; rank < count; rank++) {
         parents[rank] = rank;
         for (nv_tier tier = NV_TIER_NVLINK; tier <= NV_TIER_HOST; tier++) {
-            uint64_t key = (uint64_t)tier << 32 | graph->layers[tier].component[gpus[rank]];
+            uint64_t key = (uint64_t)tier << 32 | (tier == NV_TIER_HOST ? nv_host_domain(paths, gpus[rank]) : nv_nvlink_domain(paths, gpus[rank]));
             if (nv_map_get(&first_in, key) == NV_NONE)
                 nv_map_put(&first_in, key, rank);
             uint32_t mine = root_of(parents, rank);
@@ -170,7 +170,7 @@ nv_islands nv_islands_find(nv_paths *paths, const uint32_t *gpus, uint32_t gpu_c
     nv_legs *legs = nv_paths_legs(paths);
     const nv_graph *graph = nv_legs_graph(legs);
     bool damaged = graph->layers[NV_TIER_NVLINK].unusable_count > 0;
-    nv_islands islands = group_ranks(graph, gpus, gpu_count);
+    nv_islands islands = group_ranks(paths, gpus, gpu_count);
     packing_cache packed = {0};
     for (nv_island *island = islands.items; island < islands.items + islands.count; island++) {
         /* If the usable links close no ring, keep those of the whole mesh and relay around the dead links. */
