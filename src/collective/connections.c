@@ -5,7 +5,8 @@ static uint32_t find_route(nv_connections *connections, const nv_path_request *r
                            nv_error *error)
 {
     uint32_t key[] = {request->from, request->to, request->from_nic, request->to_nic,
-                      (uint32_t)engine << 4 | (uint32_t)request->sender << 2 | (uint32_t)request->pxn << 1 | request->host_only};
+                      (uint32_t)engine << 4 | (uint32_t)request->sender << 2 | (uint32_t)request->pxn << 1 |
+                          request->host_only};
     uint32_t known = nv_intern_find(&connections->route_keys, key, sizeof key);
     nv_path path;
     if (known != NV_NONE || !nv_paths_find(connections->paths, request, &path, error))

@@ -39,7 +39,9 @@ void nv_program_add_pipe(nv_program *program, uint32_t from, uint32_t to, const 
 {
     const nv_communicator *group = program->plan->communicator;
     nv_path_request path = spec->path;
-    path.sender = !group ? NV_SENDER_COPY : group->rank_count <= 2 * group->island_count ? NV_SENDER_NCCL_PAIR : NV_SENDER_NCCL;
+    path.sender = !group                                         ? NV_SENDER_COPY
+                  : group->rank_count <= 2 * group->island_count ? NV_SENDER_NCCL_PAIR
+                                                                 : NV_SENDER_NCCL;
     nv_pipe pipe = {
         .from = from,
         .to = to,

@@ -35,11 +35,13 @@ static const nv_param params[] = {
      "share of the 16-bit peak that attention reaches", NULL},
     {"activation_efficiency", NV_PARAM_NUMBER, AT(pace.activation_efficiency), 0.001, 1,
      "share of the memory rate at which activations move", NULL},
-    {"slow_bridge", NV_PARAM_FLAG, AT(slow_bridge), 0, 1, "its NVLinks default to the generation 3_bridge", NULL},
+    {"slow_bridge", NV_PARAM_FLAG, AT(slow_bridge), 0, 1, "its NVLinks default to the generation 3_bridge",
+     NULL},
     {"gpudirect", NV_PARAM_FLAG, AT(gpudirect), 0, 1, "takes part in peer-to-peer and RDMA over PCIe", NULL},
     {"copy_start", NV_PARAM_TIME, AT(copy_start_ps), 0, NV_SECOND, "to start a copy and see it end", NULL},
     {"vendor", NV_PARAM_CHOICE, AT(vendor), 0, 0, "NCCL's choices depend on it", vendor_names},
-    {"root_complex_gbs", NV_PARAM_GBS, AT(root_complex_gbs), 0, 1e6, "what its devices write to and read from its memory, in all; 0 for no limit", NULL},
+    {"root_complex_gbs", NV_PARAM_GBS, AT(root_complex_gbs), 0, 1e6,
+     "what its devices write to and read from its memory, in all; 0 for no limit", NULL},
 };
 
 const nv_param_table nv_device_params = {params, NV_COUNT(params)};

@@ -55,10 +55,10 @@ typedef struct {
     uint32_t nvlink_generation;   /* that of a GPU's links, unless the topology names one */
     nv_gpu_pace pace;
     bool slow_bridge; /* its NVLinks are those of the GA102 chip, which run below their generation's rate */
-    bool gpudirect; /* other PCIe devices can reach this GPU's memory, or this NIC a GPU's */
+    bool gpudirect;   /* other PCIe devices can reach this GPU's memory, or this NIC a GPU's */
     int64_t copy_start_ps; /* of a GPU's copy engines */
 
-    nv_vendor vendor; /* of a CPU */
+    nv_vendor vendor;        /* of a CPU */
     double root_complex_gbs; /* between a CPU's devices and its memory, both ways together; 0 for no limit */
 } nv_device_spec;
 

@@ -8,13 +8,21 @@ static const char *const p2p_levels[] = {"auto", "nvl", "pix", "pxb", "phb", "sy
 static const char *const rdma_levels[] = {"loc", "nvl", "pix", "pxb", "phb", "sys", NULL};
 
 static const nv_param params[] = {
-    {"rdma", NV_PARAM_FLAG, AT(rdma), 0, 1, "NICs reach GPU memory directly; false bounces through host memory", NULL},
-    {"rdma_level", NV_PARAM_CHOICE, AT(rdma_level), 0, 0, "the farthest NIC with which NCCL does so (NCCL_NET_GDR_LEVEL)", rdma_levels},
-    {"bounce_gbs", NV_PARAM_GBS, AT(bounce_gbs), 0.01, 1e6, "what a collective's channels together send to NICs through host memory", NULL},
-    {"storage", NV_PARAM_FLAG, AT(storage), 0, 1, "drives reach GPU memory directly; false bounces through host memory", NULL},
-    {"p2p", NV_PARAM_CHOICE, AT(p2p), 0, 0, "GPUs write to each other directly: by card and distance, always, or never, even over NVLink", p2p_names},
-    {"p2p_level", NV_PARAM_CHOICE, AT(p2p_level), 0, 0, "the farthest GPU with which NCCL does so (NCCL_P2P_LEVEL)", p2p_levels},
-    {"shm", NV_PARAM_FLAG, AT(shm), 0, 1, "other GPUs of a host meet in host memory; false sends them over the network", NULL},
+    {"rdma", NV_PARAM_FLAG, AT(rdma), 0, 1,
+     "NICs reach GPU memory directly; false bounces through host memory", NULL},
+    {"rdma_level", NV_PARAM_CHOICE, AT(rdma_level), 0, 0,
+     "the farthest NIC with which NCCL does so (NCCL_NET_GDR_LEVEL)", rdma_levels},
+    {"bounce_gbs", NV_PARAM_GBS, AT(bounce_gbs), 0.01, 1e6,
+     "what a collective's channels together send to NICs through host memory", NULL},
+    {"storage", NV_PARAM_FLAG, AT(storage), 0, 1,
+     "drives reach GPU memory directly; false bounces through host memory", NULL},
+    {"p2p", NV_PARAM_CHOICE, AT(p2p), 0, 0,
+     "GPUs write to each other directly: by card and distance, always, or never, even over NVLink",
+     p2p_names},
+    {"p2p_level", NV_PARAM_CHOICE, AT(p2p_level), 0, 0,
+     "the farthest GPU with which NCCL does so (NCCL_P2P_LEVEL)", p2p_levels},
+    {"shm", NV_PARAM_FLAG, AT(shm), 0, 1,
+     "other GPUs of a host meet in host memory; false sends them over the network", NULL},
 };
 
 const nv_param_table nv_gpudirect_params = {params, NV_COUNT(params)};

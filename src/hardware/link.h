@@ -60,8 +60,9 @@ typedef struct {
     nv_signalling signalling;
     double reverse_share; /* the rate from end 1 to end 0, as a share of that from 0 to 1 */
     bool half_duplex;     /* both directions draw on one rate */
-    bool acs; /* a device on this PCIe link reaches other devices only through its CPU */
-    double limit_gbs; /* the most that the device at one end passes, whatever the lanes carry; 0 for no limit */
+    bool acs;             /* a device on this PCIe link reaches other devices only through its CPU */
+    double
+        limit_gbs; /* the most that the device at one end passes, whatever the lanes carry; 0 for no limit */
 
     uint64_t flit_bytes;        /* payloads are padded to whole flits */
     uint64_t max_payload_bytes; /* from a copy engine or NIC */

@@ -27,6 +27,7 @@ typedef struct {
     int64_t min, max;         /* of a whole number; both 0 for any other kind of value */
     const char *const *items; /* of a list */
     const char *settings[2];  /* what 0 and 1 stand for, if a parameter says the same */
+    const char *level;        /* the parameter that it sets, if its value is a distance */
 } variable;
 
 static const variable variables[] = {
@@ -37,6 +38,10 @@ static const variable variables[] = {
     {"P2P_READ_ENABLE", 0, 1, .settings = {"nccl.reads=off", "nccl.reads=on"}},
     {"IB_ADAPTIVE_ROUTING", 0, 1, .settings = {"infiniband.routing=static", "infiniband.routing=adaptive"}},
     {"IB_DISABLE", 0, 1, .settings = {NULL, "nccl.transport=socket"}},
+    {"P2P_DISABLE", 0, 1, .settings = {NULL, "gpudirect.p2p=off"}},
+    {"SHM_DISABLE", 0, 1, .settings = {NULL, "gpudirect.shm=off"}},
+    {"P2P_LEVEL", .level = "gpudirect.p2p_level", .settings = {"gpudirect.p2p=off"}},
+    {"NET_GDR_LEVEL", .level = "gpudirect.rdma_level", .settings = {"gpudirect.rdma=off"}},
     {"MIN_NCHANNELS", .max = MAX_CHANNELS},
     {"MAX_NCHANNELS", .min = 1, .max = MAX_CHANNELS},
     {"MIN_CTAS", .max = MAX_CHANNELS},
@@ -122,10 +127,28 @@ static bool read_lists(const variable *row, const char *text, const char *collec
     return true;
 }
 
+/* NCCL's names for distances, or the numbers that came before them. The nearest turns the feature off. */
+static bool read_level(const variable *row, const char *value, nv_strings *parameters, nv_error *error)
+{
+    static const char *const names[] = {"LOC", "PIX", "PXB", "PHB", "SYS", "NVL",
+                                        "NVB", "C2C", "P2C", "PXN", NULL};
+    static const char *const levels[] = {NULL, "pix", "pxb", "phb", "sys", "nvl", "nvl", "nvl", "pxb", "pxb"};
+    uint32_t index = 0;
+    if (isdigit((unsigned char)*value))
+        index = (uint32_t)NV_MIN(strtoul(value, NULL, 0), 4);
+    else if (!nv_parse_choice(value, "distance", names, &index, error))
+        return false;
+    NV_PUSH(*parameters,
+            index == 0 ? nv_strdup(row->settings[0]) : nv_format("%s=%s", row->level, levels[index]));
+    return true;
+}
+
 static bool check_value(const variable *row, const char *value, nv_strings *parameters, nv_error *error)
 {
     if (row->items)
         return read_lists(row, value, "", "", &(bool){false}, error);
+    if (row->level)
+        return read_level(row, value, parameters, error);
     if (row->max == 0)
         return true;
     char *end = NULL;

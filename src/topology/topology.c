@@ -97,7 +97,7 @@ static nv_topology *load(nv_loader *loader, const nv_strings *settings, nv_error
     }
     number_nodes(topology);
     nv_nccl_settle_version(&topology->nccl, &topology->warnings);
-    topology->gpudirect_rdma &= topology->nccl.net_gpudirect;
+    topology->gpudirect.rdma &= topology->nccl.net_gpudirect;
     warn_of_idle_settings(topology);
     return topology;
 }

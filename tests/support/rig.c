@@ -30,7 +30,7 @@ rig *rig_create(void)
                                     .links = NV_NEW(nv_link, RIG_LINKS),
                                     .gpus = NV_NEW(uint32_t, RIG_DEVICES),
                                     .node_count = 1,
-                                    .gpudirect_rdma = true};
+                                    .gpudirect = {.shm = true, .p2p = NV_P2P_ON}};
     return bench;
 }
 

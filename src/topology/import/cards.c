@@ -75,14 +75,17 @@ bool nv_host_load_cards(nv_host *host, nv_error *error)
     return host->cards.count == NV_COUNT(known_cards);
 }
 
-/* Whether whole words of `name` in a row spell `word`, in any letter case: "RTX PRO 6000" spells rtxpro6000. */
+/* Whether whole words of `name` in a row spell `word`, in any letter case: "RTX PRO 6000" spells rtxpro6000.
+ */
 static bool spells(const char *name, const char *word, size_t length)
 {
     for (size_t start = 0; name[start] && name[start] != '|' && start < MAX_NAME_BYTES; start++) {
         if (!isalnum((unsigned char)name[start]) || (start > 0 && isalnum((unsigned char)name[start - 1])))
             continue;
         size_t matched = 0, at = start;
-        for (; matched < length && (tolower((unsigned char)name[at]) == word[matched] || (name[at] && strchr(" -_", name[at]))); at++)
+        for (; matched < length &&
+               (tolower((unsigned char)name[at]) == word[matched] || (name[at] && strchr(" -_", name[at])));
+             at++)
             matched += isalnum((unsigned char)name[at]) != 0;
         if (matched == length && !isalnum((unsigned char)name[at]))
             return true;

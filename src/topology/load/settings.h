@@ -79,7 +79,7 @@ typedef struct {
     uint32_t label;     /* or NV_NONE */
     const char *preset; /* to use unless a setting names one; NULL for the usual one */
     int64_t switch_ps;  /* for a link, as in nv_link_complete */
-    double limit_gbs; /* for a link's spec */
+    double limit_gbs;   /* for a link's spec */
 } nv_record_request;
 
 /* The number of the record for `request`, made if it is new. `work` grows by the cost. NV_NONE on failure,

@@ -99,7 +99,8 @@ static uint32_t resolve_link(nv_loader *loader, uint32_t link, nv_error *error)
 {
     const nv_topology *topology = loader->topology;
     const nv_draft *draft = &loader->link_drafts.items[link];
-    nv_record_request request = {.group = (nv_group)topology->links[link].spec->kind, .chain = draft->chain, .label = draft->label};
+    nv_record_request request = {
+        .group = (nv_group)topology->links[link].spec->kind, .chain = draft->chain, .label = draft->label};
     bool slow_bridge = false;
     uint32_t generation = NV_NONE;
     for (int end = 0; end < 2; end++) {
@@ -125,7 +126,8 @@ static uint32_t telling_link(const nv_topology *topology, const nv_device *devic
 {
     for (uint32_t i = 0; i < device->link_count; i++) {
         nv_link_kind kind = topology->links[device->links[i]].spec->kind;
-        if (device->kind == NV_DEVICE_NET_SWITCH || (device->kind == NV_DEVICE_CPU && (kind == NV_LINK_C2C || kind == NV_LINK_SOCKET)))
+        if (device->kind == NV_DEVICE_NET_SWITCH ||
+            (device->kind == NV_DEVICE_CPU && (kind == NV_LINK_C2C || kind == NV_LINK_SOCKET)))
             return device->links[i];
     }
     return NV_NONE;
@@ -137,7 +139,8 @@ static bool resolve_device(nv_loader *loader, uint32_t index, nv_error *error)
     nv_topology *topology = loader->topology;
     nv_device *device = &topology->devices[index];
     const nv_draft *draft = &loader->device_drafts.items[index];
-    nv_record_request request = {.group = nv_device_group(device->kind), .chain = draft->chain, .label = draft->label};
+    nv_record_request request = {
+        .group = nv_device_group(device->kind), .chain = draft->chain, .label = draft->label};
     if (device->kind == NV_DEVICE_NVSWITCH)
         request.preset = numeral(first_gpu(topology)->nvlink_generation - 1);
     uint32_t link = telling_link(topology, device);
@@ -164,7 +167,10 @@ static bool resolve_machine(nv_loader *loader, nv_error *error)
     for (nv_group group = NV_GROUP_NCCL; group < NV_GROUP_COUNT; group++) {
         const char *preset =
             group == NV_GROUP_RECOVERY ? generation : nv_architecture_names[gpu->spec->architecture];
-        nv_record_request request = {.group = group, .chain = loader->device_drafts.items[topology->gpus[0]].chain, .label = NV_NONE, .preset = preset};
+        nv_record_request request = {.group = group,
+                                     .chain = loader->device_drafts.items[topology->gpus[0]].chain,
+                                     .label = NV_NONE,
+                                     .preset = preset};
         uint32_t record = topology->details->machine_records[group - NV_GROUP_NCCL] =
             resolve(loader, &request, error);
         if (record == NV_NONE)

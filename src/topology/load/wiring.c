@@ -179,10 +179,11 @@ static bool check_reach(const nv_loader *loader, nv_error *error)
     if (other == topology->gpu_count)
         return true;
     uint32_t stray = joined == 1 && topology->gpu_count > 2 ? 0 : other;
-    return nv_json_fail(
-        loader->device_drafts.items[topology->gpus[stray]].entry, error,
-        "gpu%u is unreachable: no path of links joins it to gpu%u; add a link, or %s", stray,
-        other - stray, topology->gpudirect.p2p == NV_P2P_OFF ? "turn gpudirect.p2p on, which NVLink needs" : "remove the GPU");
+    return nv_json_fail(loader->device_drafts.items[topology->gpus[stray]].entry, error,
+                        "gpu%u is unreachable: no path of links joins it to gpu%u; add a link, or %s", stray,
+                        other - stray,
+                        topology->gpudirect.p2p == NV_P2P_OFF ? "turn gpudirect.p2p on, which NVLink needs"
+                                                              : "remove the GPU");
 }
 
 bool nv_check_wiring(nv_loader *loader, nv_error *error)

@@ -28,7 +28,8 @@ static nv_distance distance_of(const nv_topology *topology, nv_span span, uint32
         return span.hops > 2 ? NV_DISTANCE_PXB : NV_DISTANCE_PIX;
     if (span.cpus > 1)
         return NV_DISTANCE_SYS;
-    return has_link(topology, from, is_c2c) != has_link(topology, to, is_c2c) ? NV_DISTANCE_PXB : NV_DISTANCE_PHB;
+    return has_link(topology, from, is_c2c) != has_link(topology, to, is_c2c) ? NV_DISTANCE_PXB
+                                                                              : NV_DISTANCE_PHB;
 }
 
 /* The first CPU on the way from a device to its memory, or NV_NONE. */
@@ -44,7 +45,8 @@ static uint32_t root_complex_of(nv_paths *paths, uint32_t device)
 }
 
 /* NCCL keeps peer-to-peer off the CPU's root complex, except between just two GPUs on AMD. */
-static bool gpus_are_peers(nv_paths *paths, nv_sender sender, nv_distance distance, uint32_t from, uint32_t to)
+static bool gpus_are_peers(nv_paths *paths, nv_sender sender, nv_distance distance, uint32_t from,
+                           uint32_t to)
 {
     const nv_topology *topology = nv_paths_topology(paths);
     const nv_gpudirect_spec *allowed = &topology->gpudirect;
@@ -67,15 +69,18 @@ static bool reaches_gpu(const nv_topology *topology, nv_sender sender, bool to_s
     if (!gpu->spec->gpudirect || (to_storage && !allowed->storage))
         return false;
     return other->kind == NV_DEVICE_STORAGE ||
-           (allowed->rdma && other->spec->gpudirect && (sender == NV_SENDER_COPY || to_storage || distance <= allowed->rdma_level));
+           (allowed->rdma && other->spec->gpudirect &&
+            (sender == NV_SENDER_COPY || to_storage || distance <= allowed->rdma_level));
 }
 
 static bool is_peripheral(const nv_device *device)
 {
-    return device->kind == NV_DEVICE_GPU || device->kind == NV_DEVICE_NIC || device->kind == NV_DEVICE_STORAGE;
+    return device->kind == NV_DEVICE_GPU || device->kind == NV_DEVICE_NIC ||
+           device->kind == NV_DEVICE_STORAGE;
 }
 
-nv_host_way nv_host_way_between(nv_paths *paths, nv_sender sender, bool to_storage, uint32_t from, uint32_t to)
+nv_host_way nv_host_way_between(nv_paths *paths, nv_sender sender, bool to_storage, uint32_t from,
+                                uint32_t to)
 {
     const nv_topology *topology = nv_paths_topology(paths);
     const nv_device *source = &topology->devices[from], *target = &topology->devices[to];
@@ -92,7 +97,8 @@ nv_host_way nv_host_way_between(nv_paths *paths, nv_sender sender, bool to_stora
     if (source->kind == NV_DEVICE_GPU && target->kind == NV_DEVICE_GPU)
         way.through_memory = !gpus_are_peers(paths, sender, way.distance, from, to);
     else if (topology->devices[gpu].kind == NV_DEVICE_GPU)
-        way.through_memory = !reaches_gpu(topology, sender, to_storage, way.distance, &topology->devices[gpu], gpu == to ? source : target);
+        way.through_memory = !reaches_gpu(topology, sender, to_storage, way.distance, &topology->devices[gpu],
+                                          gpu == to ? source : target);
     if (way.through_memory)
         way.stop = nv_paths_localities(paths)[gpu].memory;
     else if (span.cpus == 0 && (has_link(topology, from, has_acs) || has_link(topology, to, has_acs)))
@@ -107,7 +113,8 @@ uint32_t nv_host_domain(nv_paths *paths, uint32_t gpu_device)
     if (graph->topology->gpudirect.shm)
         return hosts->component[gpu_device];
     NV_EACH_MEMBER (member, hosts, gpu_device)
-        if (nv_graph_kind(graph, *member) == NV_DEVICE_GPU && !nv_host_way_between(paths, NV_SENDER_NCCL, false, gpu_device, *member).through_memory)
+        if (nv_graph_kind(graph, *member) == NV_DEVICE_GPU &&
+            !nv_host_way_between(paths, NV_SENDER_NCCL, false, gpu_device, *member).through_memory)
             return *member;
     return gpu_device;
 }

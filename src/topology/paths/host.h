@@ -13,7 +13,8 @@ typedef struct {
 
 /* `from` and `to` share a host. `to_storage` says that the data's other end, however far, is a drive. A way
  * through memory has no `stop` if the host has no CPU. */
-nv_host_way nv_host_way_between(nv_paths *paths, nv_sender sender, bool to_storage, uint32_t from, uint32_t to);
+nv_host_way nv_host_way_between(nv_paths *paths, nv_sender sender, bool to_storage, uint32_t from,
+                                uint32_t to);
 
 /* A number shared by the GPUs of a host that reach each other without the network: all of them, unless
  * gpudirect.shm is off. */

@@ -109,7 +109,8 @@ static void add_sources(nv_legs *legs, const nv_layer *layer, nv_view view, nv_p
         if (slot == NV_NONE || edge->links[view] == 0)
             continue;
         int64_t latency_ps = edge->delay_ps + legs->graph->topology->devices[edge->peer].spec->latency_ps;
-        result->routes[slot] = (route){1, slot, edge->in_gbs[view], latency_ps, nv_graph_kind(legs->graph, edge->peer) == NV_DEVICE_CPU};
+        result->routes[slot] = (route){1, slot, edge->in_gbs[view], latency_ps,
+                                       nv_graph_kind(legs->graph, edge->peer) == NV_DEVICE_CPU};
         result->inflow_gbs += edge->in_gbs[view];
         nv_search_reach(&legs->search, edge->peer, 1);
     }
@@ -135,7 +136,8 @@ static table make_table(nv_legs *legs, const nv_layer *layer, nv_view view, nv_p
             if (nv_search_reach(&legs->search, edge->peer, near->hops + 1)) {
                 int64_t crossing_ps = legs->graph->topology->devices[edge->peer].spec->latency_ps;
                 *far = (route){near->hops + 1, near->last_hop, 0,
-                               near->latency_ps + edge->delay_ps + crossing_ps, near->cpus + (nv_graph_kind(legs->graph, edge->peer) == NV_DEVICE_CPU)};
+                               near->latency_ps + edge->delay_ps + crossing_ps,
+                               near->cpus + (nv_graph_kind(legs->graph, edge->peer) == NV_DEVICE_CPU)};
             }
             if (far->hops == near->hops + 1) {
                 far->rate_gbs += NV_MIN(edge->in_gbs[view], near->rate_gbs);
@@ -198,8 +200,9 @@ static nv_span measure_device(const nv_graph *graph, const nv_layer *layer, cons
     if (layer->slot[from] != NV_NONE) {
         const route *own = &toward->routes[layer->slot[from]];
         int64_t crossing_ps = graph->topology->devices[from].spec->latency_ps;
-        return own->hops == NV_NONE ? no_path
-                                    : (nv_span){own->hops, own->rate_gbs, own->latency_ps - crossing_ps, own->cpus};
+        return own->hops == NV_NONE
+                   ? no_path
+                   : (nv_span){own->hops, own->rate_gbs, own->latency_ps - crossing_ps, own->cpus};
     }
     nv_span best = no_path;
     NV_EACH_EDGE (edge, layer, from)

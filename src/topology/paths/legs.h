@@ -10,7 +10,7 @@ typedef struct {
     uint32_t hops;      /* NV_NONE if there is no path */
     double rate_gbs;    /* over all shortest paths together */
     int64_t latency_ps; /* of the links and the devices between them */
-    uint32_t cpus; /* that one of the paths crosses, between two devices that do not forward */
+    uint32_t cpus;      /* that one of the paths crosses, between two devices that do not forward */
 } nv_span;
 
 typedef struct nv_legs nv_legs;

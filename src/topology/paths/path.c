@@ -180,7 +180,8 @@ static const nv_locality *locality_of(const path_builder *build, uint32_t device
 static nv_host_way way_between(const path_builder *build, uint32_t from, uint32_t to)
 {
     const nv_path_request *request = build->request;
-    bool storage = is_kind(build, request->from, NV_DEVICE_STORAGE) || is_kind(build, request->to, NV_DEVICE_STORAGE);
+    bool storage =
+        is_kind(build, request->from, NV_DEVICE_STORAGE) || is_kind(build, request->to, NV_DEVICE_STORAGE);
     return nv_host_way_between(build->paths, request->sender, storage, from, to);
 }
 
@@ -195,7 +196,8 @@ static bool add_host_legs(path_builder *build, uint32_t to)
     build->path->through_memory |= way.through_memory;
     if (way.through_memory && way.stop == NV_NONE)
         build->lacks_memory = is_kind(build, from, NV_DEVICE_GPU) ? from : to;
-    return (!(way.through_memory || way.stop != NV_NONE) || add_leg(build, NV_TIER_HOST, way.stop)) && add_leg(build, NV_TIER_HOST, to);
+    return (!(way.through_memory || way.stop != NV_NONE) || add_leg(build, NV_TIER_HOST, way.stop)) &&
+           add_leg(build, NV_TIER_HOST, to);
 }
 
 /* Whether the request is NCCL's, between two GPUs that may not meet in host memory. */
@@ -335,7 +337,8 @@ static bool over_network(path_builder *build)
     if (request->pxn && !request->host_only && is_kind(build, from, NV_DEVICE_GPU)) {
         uint32_t rail_nic = request->from_nic != NV_NONE ? from_nic : nic_on_rail(build, to_nic);
         uint32_t proxy = pxn_proxy(build, rail_nic);
-        if (proxy != NV_NONE && !way_between(build, proxy, rail_nic).through_memory && via_nics(build, proxy, rail_nic, to_nic))
+        if (proxy != NV_NONE && !way_between(build, proxy, rail_nic).through_memory &&
+            via_nics(build, proxy, rail_nic, to_nic))
             return true;
     }
     return via_nics(build, proxy_for(build, from_nic), from_nic, to_nic) || via_any_nics(build);
@@ -374,7 +377,10 @@ static bool fail_unjoined(const path_builder *build, nv_error *error)
                        "%s to %s: a path would take more than %d relays through GPUs; add links or a switch",
                        from, to, NV_MAX_RELAYS);
     if (lacks_shm(build))
-        return nv_fail(error, NV_BAD_INPUT, "%s to %s: with neither peer-to-peer nor shared memory NCCL needs a network, and nvsim does not simulate its loopback sockets; add one, or turn gpudirect.shm on", from, to);
+        return nv_fail(error, NV_BAD_INPUT,
+                       "%s to %s: with neither peer-to-peer nor shared memory NCCL needs a network, and "
+                       "nvsim does not simulate its loopback sockets; add one, or turn gpudirect.shm on",
+                       from, to);
     if (build->lacks_memory != NV_NONE)
         return nv_fail(error, NV_BAD_INPUT,
                        "%s to %s: without GPUDirect data bounces through host memory, and %s reaches none; "

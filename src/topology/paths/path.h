@@ -70,7 +70,8 @@ typedef struct {
     uint32_t hops;      /* links crossed */
     double rate_gbs;    /* line rate of its narrowest leg, parallel links and equal paths added up */
     int64_t latency_ps; /* of links and devices, with nothing queued */
-    nv_distance distance; /* the greatest between two devices of a host that it joins, such as a GPU and its NIC */
+    nv_distance
+        distance; /* the greatest between two devices of a host that it joins, such as a GPU and its NIC */
     bool through_memory; /* host memory stands in for GPUDirect somewhere on the way */
 } nv_path;
 

@@ -19,7 +19,9 @@ static nv_islands group_ranks(nv_paths *paths, const uint32_t *gpus, uint32_t co
     for (uint32_t rank = 0; rank < count; rank++) {
         parents[rank] = rank;
         for (nv_tier tier = NV_TIER_NVLINK; tier <= NV_TIER_HOST; tier++) {
-            uint64_t key = (uint64_t)tier << 32 | (tier == NV_TIER_HOST ? nv_host_domain(paths, gpus[rank]) : nv_nvlink_domain(paths, gpus[rank]));
+            uint64_t key =
+                (uint64_t)tier << 32 | (tier == NV_TIER_HOST ? nv_host_domain(paths, gpus[rank])
+                                                             : nv_nvlink_domain(paths, gpus[rank]));
             if (nv_map_get(&first_in, key) == NV_NONE)
                 nv_map_put(&first_in, key, rank);
             uint32_t mine = root_of(parents, rank);

@@ -49,8 +49,14 @@ static bool add_order(link_usage *usage, nv_paths *paths, const nv_ring *ring, u
         if (!nv_paths_find(paths, &ring->hops[hop], &path, error))
             return false;
         *tier = NV_MAX(*tier, path.tier);
-        for (uint32_t leg = 0; leg < path.leg_count; leg++)
-            add_leg(usage, leg > 0 ? path.legs[leg - 1].to : path.from, path.legs[leg], ring->weight);
+        /* NCCL plans without knowing of ACS, so its detour to the CPU is left out. */
+        for (uint32_t leg = 0, from = path.from; leg < path.leg_count; leg++) {
+            if (!path.through_memory &&
+                nv_graph_kind(nv_legs_graph(usage->legs), path.legs[leg].to) == NV_DEVICE_CPU)
+                continue;
+            add_leg(usage, from, path.legs[leg], ring->weight);
+            from = path.legs[leg].to;
+        }
     }
     return true;
 }

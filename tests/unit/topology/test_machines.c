@@ -66,7 +66,7 @@ END_TEST
 static void check_same(const nv_topology *a, const nv_topology *b)
 {
     ck_assert(a->device_count == b->device_count && a->link_count == b->link_count);
-    bool same = a->gpudirect_rdma == b->gpudirect_rdma && a->recovery.detect_ps == b->recovery.detect_ps;
+    bool same = a->gpudirect.rdma == b->gpudirect.rdma && a->recovery.detect_ps == b->recovery.detect_ps;
     for (uint32_t i = 0; i < a->device_count; i++)
         same = same && strcmp(a->devices[i].name, b->devices[i].name) == 0 &&
                a->devices[i].node == b->devices[i].node &&
