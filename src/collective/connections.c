@@ -4,7 +4,11 @@
 static uint32_t find_route(nv_connections *connections, const nv_path_request *request, nv_engine engine,
                            nv_error *error)
 {
-    uint32_t key[] = {request->from, request->to, request->from_nic, request->to_nic,
+    uint32_t key[] = {request->from,
+                      request->to,
+                      request->from_nic,
+                      request->to_nic,
+                      request->flow,
                       (uint32_t)engine << 4 | (uint32_t)request->sender << 2 | (uint32_t)request->pxn << 1 |
                           request->host_only};
     uint32_t known = nv_intern_find(&connections->route_keys, key, sizeof key);
@@ -18,13 +22,14 @@ static uint32_t find_route(nv_connections *connections, const nv_path_request *r
 uint32_t nv_connections_acquire(nv_connections *connections, const nv_path_request *request, nv_engine engine,
                                 nv_error *error)
 {
-    nv_pooled_connection made = {.route = find_route(connections, request, engine, error)};
+    nv_pooled_connection made = {.next = NV_NONE, .route = find_route(connections, request, engine, error)};
     if (made.route == NV_NONE)
         return NV_NONE;
     nv_pooled_route *route = &connections->routes.items[made.route];
     uint32_t idle = route->first_idle;
     if (idle != NV_NONE) {
-        route->first_idle = connections->pooled.items[idle].next_idle;
+        route->first_idle = connections->pooled.items[idle].next;
+        connections->pooled.items[idle].next = NV_NONE;
         return idle;
     }
     if (!connections->network->ops->connect(connections->network, request, engine, &made.handle, error))
@@ -35,9 +40,13 @@ uint32_t nv_connections_acquire(nv_connections *connections, const nv_path_reque
 
 void nv_connections_release(nv_connections *connections, uint32_t connection)
 {
-    nv_pooled_route *route = nv_connections_route(connections, connection);
-    connections->pooled.items[connection].next_idle = route->first_idle;
-    route->first_idle = connection;
+    while (connection != NV_NONE) {
+        nv_pooled_route *route = nv_connections_route(connections, connection);
+        uint32_t next = connections->pooled.items[connection].next;
+        connections->pooled.items[connection].next = route->first_idle;
+        route->first_idle = connection;
+        connection = next;
+    }
 }
 
 void nv_connections_free(nv_connections *connections)

@@ -9,7 +9,7 @@
 typedef struct {
     uint32_t handle; /* the network's number for it */
     uint32_t route;
-    uint32_t next_idle; /* on its route */
+    uint32_t next; /* that is idle on its route or, while it is held, that a folded pipe also sends on */
 } nv_pooled_connection;
 
 /* What the connections made for one path and engine share. */
@@ -34,6 +34,7 @@ typedef struct {
  * the network cannot connect the places. */
 uint32_t nv_connections_acquire(nv_connections *connections, const nv_path_request *request, nv_engine engine,
                                 nv_error *error);
+/* Releases it and those listed after it. It may be NV_NONE. */
 void nv_connections_release(nv_connections *connections, uint32_t connection);
 void nv_connections_free(nv_connections *connections);
 

@@ -1,5 +1,6 @@
 /* The thread blocks of a running collective, as state machines that the network's notices drive. */
 #include "collective/execution_state.h"
+#include "collective/fold/folded_program.h"
 
 #include <assert.h>
 
@@ -82,13 +83,23 @@ static nv_critical_path path_through(const nv_execution *execution, const nv_pip
     return path;
 }
 
-static void send_output(nv_execution *execution, uint32_t pipe_id)
+/* Sends on a connection and on those listed after it, and returns how many they are. */
+static uint32_t send_copies(nv_execution *execution, uint32_t connection, const nv_message *message)
+{
+    const nv_pooled_connection *pooled = execution->config.connections->pooled.items;
+    uint32_t count = 0;
+    for (; connection != NV_NONE; connection = pooled[connection].next, count++)
+        execution->network->ops->send(execution->network, pooled[connection].handle, message);
+    return count;
+}
+
+/* Returns the copies of the data that it sent. */
+static uint32_t send_output(nv_execution *execution, uint32_t pipe_id)
 {
     const nv_pipe *pipe = &execution->program.pipes.items[pipe_id];
     const nv_block_state *sender = &execution->blocks[pipe->from];
     const nv_step *step = &sender->step;
-    nv_pipe_message made = {sender->checksum, sender->path, 0,
-                            pipe_id,          NV_NONE,      pipe->request_divisor ? 2 : 1};
+    nv_pipe_message made = {sender->checksum, sender->path, 0, pipe_id, NV_NONE, 0};
     nv_shards shards = step->shards;
     if (step->actions & NV_STEP_SPLIT) {
         shards = execution->program.blocks.items[pipe->to].owned;
@@ -97,31 +108,31 @@ static void send_output(nv_execution *execution, uint32_t pipe_id)
 
     made.size_bytes = nv_proto_wire_bytes(execution->config.plan->collective.proto,
                                           shards.count * (step->end - step->begin));
-    const nv_pooled_connection *pooled = execution->config.connections->pooled.items;
+    uint32_t id = enqueue_message(execution, &made);
     nv_message message = {
         .size_bytes = made.size_bytes,
         .rate_gbs = pace_gbs(execution, pipe),
-        .tag = make_tag(execution, TAG_MESSAGE, enqueue_message(execution, &made)),
+        .tag = make_tag(execution, TAG_MESSAGE, id),
         .tell_sent = !pipe->staged,
     };
-    execution->network->ops->send(execution->network, pooled[pipe->connection].handle, &message);
+    uint32_t copies = send_copies(execution, pipe->connection, &message), requests = 0;
     if (pipe->request_divisor) {
         message.size_bytes = nv_divide_up(message.size_bytes, pipe->request_divisor);
         message.tell_sent = false;
-        execution->network->ops->send(execution->network, pooled[pipe->request_connection].handle, &message);
+        requests = send_copies(execution, pipe->request_connection, &message);
     }
+    execution->messages.items[id].undelivered = copies + requests;
+    return copies;
 }
 
-/* Sends to the step's staged outputs, or to its others, and returns how many those are. */
+/* Sends to the step's staged outputs, or to its others, and returns how many messages that makes. */
 static uint32_t send_outputs(nv_execution *execution, uint32_t id, bool staged)
 {
     const uint32_t *outputs = nv_step_outputs(execution, id);
     uint32_t count = 0;
     for (uint32_t i = 0; i < execution->blocks[id].step.output_count; i++) {
-        if (execution->program.pipes.items[outputs[i]].staged == staged) {
-            send_output(execution, outputs[i]);
-            count++;
-        }
+        if (execution->program.pipes.items[outputs[i]].staged == staged)
+            count += send_output(execution, outputs[i]);
     }
     return count;
 }
@@ -218,10 +229,12 @@ static void start_next_step(nv_execution *execution, uint32_t id)
 {
     nv_block_state *state = &execution->blocks[id];
     const nv_thread_block *block = &execution->program.blocks.items[id];
+    const nv_plan *plan = execution->config.plan;
     for (; state->loop < execution->loop_count; pass_step(execution, id)) {
         state->step = (nv_step){0};
-        if (execution->config.plan->kernel->step(&execution->program, block, state->loop, state->index,
-                                                 &state->step)) {
+        if (plan->folded
+                ? nv_folded_program_step(plan->folded, id, state->loop, state->index, &state->step)
+                : plan->kernel->step(&execution->program, block, state->loop, state->index, &state->step)) {
             state->ready = 0;
             if (step_is_ready(execution, id))
                 begin_step(execution, id);
@@ -429,8 +442,9 @@ static void watch_for_steady_state(nv_execution *execution)
     const nv_program *program = &execution->program;
     const nv_plan *plan = program->plan;
     uint64_t loop_steps = program->step_period ? program->blocks.items[0].step_count : plan->slices;
-    execution->skips_steps = program->step_period && execution->config.check != NV_CHECK_ON &&
-                             loop_steps * program->blocks.count > LONG_LOOP_STEPS;
+    execution->skips_steps =
+        program->step_period && execution->config.check != NV_CHECK_ON &&
+        loop_steps * (plan->folded ? &plan->folded->whole : program)->blocks.count > LONG_LOOP_STEPS;
     nv_steady_state_init(&execution->steady, program->blocks.count,
                          execution->skips_steps ? (uint64_t)STEP_WINDOW_PERIODS * program->step_period
                                                 : nv_divide_up(plan->slots, loop_steps));
@@ -440,6 +454,8 @@ nv_execution *nv_execution_create(const nv_execution_config *config, nv_error *e
 {
     nv_execution *execution = NV_NEW(nv_execution, 1);
     execution->config = *config;
+    if (config->plan->folded) /* a block stands for ranks with different data */
+        execution->config.check = NV_CHECK_OFF;
     execution->network = config->connections->network;
     execution->origin_ps = NV_NEVER;
     if (!nv_program_build(&execution->program, config->plan, config->connections, error)) {

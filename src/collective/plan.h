@@ -11,6 +11,8 @@ enum {
     NV_BUFFER_STEPS = 8, /* the steps that a connection's buffer holds */
 };
 
+typedef struct nv_folded_program nv_folded_program;
+
 typedef struct {
     nv_collective collective;            /* with its size rounded, and nothing left to `auto` */
     const nv_communicator *communicator; /* NULL for p2p */
@@ -36,7 +38,23 @@ typedef struct {
     double *receiver_shares; /* alltoall with a skew: by rank, summing to 1; owned */
     double bytes_per_share;  /* uneven alltoall */
     nv_load load;
+
+    /* It connects every pair, and each rank does what the one an island before it does. Its kernel adds the
+     * same blocks for each rank in turn, then pipes round by round from each of nv_plan_sender. */
+    bool rotates;
+    nv_indices senders;              /* while such a plan is being folded: the only ranks to wire */
+    const nv_folded_program *folded; /* what to run in place of the kernel's whole program, or NULL */
 } nv_plan;
+
+static inline uint32_t nv_plan_sender_count(const nv_plan *plan)
+{
+    return plan->senders.count > 0 ? plan->senders.count : plan->collective.rank_count;
+}
+
+static inline uint32_t nv_plan_sender(const nv_plan *plan, uint32_t index)
+{
+    return plan->senders.count > 0 ? plan->senders.items[index] : index;
+}
 
 /* The plan refers to the collective's arrays and the communicator. What the hardware cannot run is
  * NV_BAD_INPUT, with the reason, and leaves nothing to free. */

@@ -1,6 +1,8 @@
 /* Connects a kernel's thread blocks, and the arithmetic that kernels share for cutting data into steps. */
 #include "collective/program.h"
 
+#include "collective/fold/folded_program.h"
+
 enum {
     GRAIN_BYTES = 16 /* NCCL cuts data only at such boundaries */
 };
@@ -92,7 +94,7 @@ void nv_program_join(nv_program *program, uint32_t from, uint32_t to, nv_path_re
     nv_program_add_pipe(program, from, to, &spec);
 }
 
-static void list_ends(nv_program *program)
+void nv_program_list_ends(nv_program *program)
 {
     uint32_t *next_input = NV_NEW(uint32_t, program->blocks.count);
     uint32_t *next_output = NV_NEW(uint32_t, program->blocks.count);
@@ -104,6 +106,7 @@ static void list_ends(nv_program *program)
         next_output[i] = count + block->input_count;
         count += block->input_count + block->output_count;
     }
+    free(program->ends);
     program->ends = NV_NEW(uint32_t, count);
     for (uint32_t i = 0; i < program->pipes.count; i++) {
         program->ends[next_input[program->pipes.items[i].to]++] = i;
@@ -116,11 +119,15 @@ static void list_ends(nv_program *program)
 bool nv_program_build(nv_program *program, const nv_plan *plan, nv_connections *connections, nv_error *error)
 {
     *program = (nv_program){.plan = plan, .connections = connections, .error = error};
+    if (plan->folded)
+        return nv_folded_program_open(plan->folded, program);
+    if (plan->rotates && plan->senders.count == 0 && !nv_plan_check_all_pairs(plan, error))
+        return false;
     for (uint32_t shard = 0; shard < plan->shard_count; shard++)
         program->all_shards = nv_shards_with(program->all_shards, nv_shard(shard));
     if (plan->shard_bytes > 0)
         plan->kernel->wire(program);
-    list_ends(program);
+    nv_program_list_ends(program);
     return !program->failed;
 }
 
@@ -130,8 +137,7 @@ void nv_program_free(nv_program *program)
     for (uint32_t i = program->pipes.count; i-- > 0;) {
         const nv_pipe *pipe = &program->pipes.items[i];
         nv_connections_release(program->connections, pipe->connection);
-        if (pipe->request_connection != NV_NONE)
-            nv_connections_release(program->connections, pipe->request_connection);
+        nv_connections_release(program->connections, pipe->request_connection);
     }
     free(program->blocks.items);
     free(program->pipes.items);

@@ -75,7 +75,7 @@ typedef struct {
 
 typedef struct {
     uint32_t from, to;                       /* thread blocks */
-    uint32_t connection, request_connection; /* in the pool */
+    uint32_t connection, request_connection; /* in the pool; in a folded program, the first of a list */
     uint16_t request_divisor;
     bool staged;
     int64_t step_ps;
@@ -110,6 +110,8 @@ struct nv_kernel {
 /* Wires and connects the plan. Free the program whether or not that succeeds. */
 bool nv_program_build(nv_program *program, const nv_plan *plan, nv_connections *connections, nv_error *error);
 void nv_program_free(nv_program *program);
+/* Makes `ends` afresh, from the pipes and the blocks' counts. */
+void nv_program_list_ends(nv_program *program);
 
 /* ---- For kernels ---- */
 

@@ -40,16 +40,6 @@ static int compare_colours(const void *left, const void *right)
     return NV_COMPARE(*a, *b);
 }
 
-static uint32_t greatest_divisor(uint32_t a, uint32_t b)
-{
-    while (b > 0) {
-        uint32_t rest = a % b;
-        a = b;
-        b = rest;
-    }
-    return a;
-}
-
 static uint32_t run_length(const uint64_t *sorted, uint32_t count, uint32_t start)
 {
     uint32_t end = start + 1;
@@ -75,7 +65,7 @@ static uint32_t intern_signature(nv_interner *signatures, const nv_topology *top
 
     uint32_t divisor = count;
     for (uint32_t i = 0; i < count; i += run_length(pairs, count, i))
-        divisor = greatest_divisor(divisor, run_length(pairs, count, i));
+        divisor = nv_greatest_divisor(divisor, run_length(pairs, count, i));
     uint32_t kept = 0;
     for (uint32_t i = 0; i < count; i += NV_MAX(divisor, 1))
         pairs[kept++] = pairs[i]; /* which divides the length of every run */

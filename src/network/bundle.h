@@ -18,7 +18,7 @@ typedef struct {
     bool reversed; /* its direction 0 is the bundle's direction 1 */
 } nv_membership;
 
-typedef struct {
+typedef struct nv_bundling {
     NV_ARRAY(nv_bundle) bundles;
     nv_membership *of_link;
     uint32_t *cluster; /* by device: the first device of its cluster, which stands for all */
@@ -27,5 +27,15 @@ typedef struct {
 /* `conditions` has one entry per link. With `fold` off, every device and link stands alone. */
 nv_bundling nv_bundle_links(const nv_topology *topology, const nv_link_condition *conditions, bool fold);
 void nv_bundling_free(nv_bundling *bundling);
+
+static inline uint32_t nv_greatest_divisor(uint32_t a, uint32_t b)
+{
+    while (b > 0) {
+        uint32_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}
 
 #endif

@@ -7,14 +7,14 @@ enum {
     FIELDS = sizeof(nv_link_counters) / sizeof(uint64_t)
 };
 
-void nv_link_counters_add(nv_link_counters *sum, const nv_link_counters *more)
+void nv_link_counters_add_copies(nv_link_counters *sum, const nv_link_counters *more, uint64_t copies)
 {
     uint64_t sums[FIELDS];
     uint64_t additions[FIELDS];
     memcpy(sums, sum, sizeof sums);
     memcpy(additions, more, sizeof additions);
     for (size_t i = 0; i < FIELDS; i++)
-        sums[i] += additions[i];
+        sums[i] += copies * additions[i];
     memcpy(sum, sums, sizeof sums);
 }
 

@@ -29,7 +29,12 @@ typedef struct {
     uint64_t pfc_pauses;
 } nv_link_counters;
 
-void nv_link_counters_add(nv_link_counters *sum, const nv_link_counters *more);
+void nv_link_counters_add_copies(nv_link_counters *sum, const nv_link_counters *more, uint64_t copies);
+
+static inline void nv_link_counters_add(nv_link_counters *sum, const nv_link_counters *more)
+{
+    nv_link_counters_add_copies(sum, more, 1);
+}
 
 /* The part of a bundle's counters that falls to one of its `width` links. The parts add up to the whole. */
 nv_link_counters nv_link_counters_share(const nv_link_counters *bundle, uint32_t member, uint32_t width);

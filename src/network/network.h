@@ -125,6 +125,12 @@ typedef struct {
     double byte_hops;    /* bytes times links crossed */
 } nv_load;
 
+static inline void nv_load_add(nv_load *sum, nv_load more)
+{
+    sum->message_hops += more.message_hops;
+    sum->byte_hops += more.byte_hops;
+}
+
 /* What `auto` means for this load: packets if they fit a budget of events, otherwise trains. */
 nv_fidelity nv_choose_fidelity(nv_load load);
 
@@ -134,6 +140,7 @@ typedef struct {
     nv_fidelity fidelity;                /* not NV_FIDELITY_AUTO */
     nv_load load;
     uint64_t seed;
+    const struct nv_bundling *bundling; /* for trains to use, and outlives them; NULL for them to find it */
 } nv_network_config;
 
 /* Set the listener before the first `run`, and release with `destroy`. NV_FIDELITY_FLOW needs a running

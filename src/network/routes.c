@@ -247,7 +247,8 @@ bool nv_routes_find(nv_routes *routes, const nv_path_request *request, uint32_t 
     if (!nv_paths_find(routes->paths, request, &route->path, error))
         return false;
     assert(path->leg_count > 0);
-    route->flow_hash = nv_hash_more(nv_hash_more(routes->seed, connection), request->to);
+    route->flow_hash =
+        nv_hash_more(nv_hash_more(routes->seed, request->flow ? request->flow - 1 : connection), request->to);
     leg_builder builder = {.routes = routes,
                            .topology = nv_paths_topology(routes->paths),
                            .next_leg_step = NV_NONE,

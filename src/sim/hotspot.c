@@ -140,7 +140,7 @@ static double silence_in_log_ps(const nv_row *row)
     return (double)total_ps;
 }
 
-nv_hotspot nv_hotspot_find(const nv_topology *topology, const nv_row *row)
+nv_hotspot nv_hotspot_find(const nv_topology *topology, const nv_row *row, const uint32_t *twins)
 {
     survey survey = {
         .topology = topology,
@@ -148,6 +148,9 @@ nv_hotspot nv_hotspot_find(const nv_topology *topology, const nv_row *row)
         .usages = nv_row_usages(topology, row),
         .grouped = NV_NEW(bool, 4 * (size_t)topology->link_count),
     };
+    for (uint32_t slot = 0; twins && slot < 2 * topology->link_count; slot++)
+        if (twins[slot] != NV_NONE)
+            survey.usages[slot] = survey.usages[twins[slot]];
     nv_hotspot hotspot = {0};
     double all_silences_ps = 0;
     for (uint32_t i = 0; i < row->links.count; i++) {

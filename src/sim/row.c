@@ -4,6 +4,7 @@
 #include <string.h>
 
 const char *const nv_fidelity_names[] = {"auto", "packet", "train", "flow", NULL};
+const char *const nv_fold_mode_names[] = {"auto", "off", "on", NULL};
 
 nv_error nv_job_failure_error(const nv_job_failure *failure)
 {

@@ -9,6 +9,7 @@
 typedef struct {
     uint32_t link, direction;
     nv_link_counters counters;
+    uint32_t unlisted_twins; /* while a folded row is built: other directions that have the same counters */
     /* The rest is the whole link's, and the same in both directions. */
     uint32_t recoveries, failed_recoveries, times_down;
     int64_t silent_ps;   /* in the routes, but carrying nothing */
@@ -58,6 +59,7 @@ typedef struct {
     nv_job_failure failure; /* if `failed` */
     int64_t time_ps;
     nv_fidelity fidelity;
+    double simulated_share; /* of its connections: less than 1 if it was folded */
     nv_link_counters total;
     uint64_t scheduler_events, actor_wakeups;
     nv_kind_usage kinds[NV_LINK_KIND_COUNT];
@@ -84,9 +86,11 @@ void nv_row_unpack(const char *bytes, nv_row *row);
 
 /* In nv_fidelity's order, and NULL-terminated. */
 extern const char *const nv_fidelity_names[];
+/* In nv_fold_mode's order, and NULL-terminated. */
+extern const char *const nv_fold_mode_names[];
 
 /* The row must have its time and its log, and in `links`, in any order, every link that was used or was out
- * of service. */
-nv_hotspot nv_hotspot_find(const nv_topology *topology, const nv_row *row);
+ * of service, but for those that `twins` (as in nv_fold, or NULL) gives another's counters. */
+nv_hotspot nv_hotspot_find(const nv_topology *topology, const nv_row *row, const uint32_t *twins);
 
 #endif

@@ -26,10 +26,12 @@ typedef struct {
     uint32_t rebuilds;
     int64_t rebuild_ps; /* lost to attempts that failed, and to rebuilding */
     nv_map usages;      /* from a link to its two neighbouring entries in row->links */
+    /* As nv_fold.link_twins, or NULL. A direction whose twin is another has no entry in row->links yet. */
+    uint32_t *twins;
 } nv_row_builder;
 
-/* Adds the counters of the actors' network, before it is destroyed. */
-void nv_row_add_network(nv_row_builder *builder, const nv_actors *actors);
+/* Adds the counters of the actors' network, before it is destroyed. `fold` may be NULL. */
+void nv_row_add_network(nv_row_builder *builder, const nv_actors *actors, const nv_fold *fold);
 /* Takes the outcomes of traffic that began at `start_ps`. */
 void nv_row_add_traffic(nv_row_builder *builder, const nv_traffic *traffic, int64_t start_ps);
 /* Completes the row at the actors' present time, and takes its log. */

@@ -19,6 +19,7 @@ typedef struct {
 
     /* One attempt at the job. A rebuild begins another. */
     nv_traffic *traffic;
+    const nv_fold *fold; /* the traffic's, or NULL */
     int64_t start_ps;
     uint32_t routes_at_start, routes_loaded; /* as counted by the manager's route_changes */
     uint32_t losses_checked;
@@ -151,6 +152,7 @@ static bool start_attempt(scheduler *self, nv_error *error)
     config.fidelity = self->row->fidelity =
         automatic ? nv_choose_fidelity(config.load) : self->task->options->fidelity;
     config.seed = self->task->options->seed + (uint64_t)self->start_ps; /* a rebuilt job meets fresh errors */
+    self->fold = nv_traffic_fold(self->traffic, self->task->options->fold, &config);
     actors->network = nv_network_create(&config);
     nv_traffic_start(self->traffic, actors->network);
     return true;
@@ -160,7 +162,7 @@ static void end_attempt(scheduler *self)
 {
     nv_actors *actors = self->actors;
     if (actors->network) {
-        nv_row_add_network(&self->builder, actors);
+        nv_row_add_network(&self->builder, actors, self->fold);
         actors->network->ops->destroy(actors->network);
     }
     actors->network = NULL;

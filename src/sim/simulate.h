@@ -8,6 +8,7 @@
 
 typedef struct {
     nv_fidelity fidelity;
+    nv_fold_mode fold;
     nv_strings faults; /* each KIND[,on=TARGET][,at=TIME]... */
     uint64_t seed;
     uint32_t jobs; /* worker processes, or 0 for one per core; rows do not depend on it */

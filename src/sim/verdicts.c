@@ -65,7 +65,8 @@ static void log_corrections(const nv_row_builder *builder, nv_actors *actors)
 {
     nv_link_counters total = {0};
     for (uint32_t i = 0; i < builder->row->links.count; i++)
-        nv_link_counters_add(&total, &builder->row->links.items[i].counters);
+        nv_link_counters_add_copies(&total, &builder->row->links.items[i].counters,
+                                    1 + builder->row->links.items[i].unlisted_twins);
     if (total.fec_corrected == 0 || (actors->log.entries.count == 0 && total.fec_uncorrectable == 0))
         return;
     nv_log_entry *entry = nv_actors_log(actors, NV_TOPIC_SUMMARY, "corrected");

@@ -54,6 +54,10 @@ const nv_option_group nv_simulation_options = {
         {"fidelity", NV_FIELD(choice, nv_study, sim.fidelity), .choices = nv_fidelity_names,
          .by_default = "auto", .saved = NV_SAVED_ALWAYS, .value = "GRAIN",
          .help = "the unit of simulation, where finer is slower and auto takes the finest that is quick"},
+        {"fold", NV_FIELD(choice, nv_study, sim.fold), .choices = nv_fold_mode_names, .by_default = "auto",
+         .value = "MODE",
+         .help = "simulate like parts of a large job once (auto), every part (off), or fold even a small job "
+                 "(on)"},
         {"fault", NV_FIELD(texts, nv_study, sim.faults), .choices = nv_fault_kind_names,
          .saved = NV_SAVED_ALWAYS, .repeats = true, .value = "SPEC",
          .help =

@@ -1,7 +1,7 @@
 /* The workload that runs an operation graph: each operation starts when those it depends on have ended. */
 #include "base/pool.h"
 #include "collective/execution.h"
-#include "workload/graph.h"
+#include "workload/graph_twins.h"
 #include "workload/workload.h"
 
 #include <assert.h>
@@ -18,6 +18,9 @@ typedef struct {
     uint32_t first_dependent; /* an edge; the latest comes first */
     uint32_t slot;            /* of the call that it began, while that runs; otherwise NV_NONE */
     bool ended;
+    /* In a folded graph, the operations that another runs for. They are listed from its `first_follower`. */
+    bool follows;
+    uint32_t first_follower, next_follower;
 } operation_state;
 
 typedef struct {
@@ -67,8 +70,11 @@ static bool adopt_new_operations(graph_run *run, nv_error *error)
         return false;
     for (uint32_t index = run->states.count; index < run->graph.operations.count; index++) {
         const nv_operation *operation = &run->graph.operations.items[index];
-        operation_state state = {
-            {.job = run->workload.job, .wrong = -1, .data_share = 1}, 0, NV_NONE, NV_NONE, false};
+        operation_state state = {{.job = run->workload.job, .wrong = -1, .data_share = 1},
+                                 0,
+                                 NV_NONE,
+                                 NV_NONE,
+                                 .first_follower = NV_NONE};
         for (uint32_t k = 0; k < operation->dependency_count; k++) {
             operation_state *earlier =
                 &run->states.items[run->graph.dependencies.items[operation->first_dependency + k]];
@@ -127,7 +133,8 @@ static void start_if_ready(graph_run *run, uint32_t index, int64_t now_ps)
 {
     const nv_operation *operation = &run->graph.operations.items[index];
     nv_network *network = run->workload.traffic->connections.network;
-    if (run->states.items[index].waiting > 0 || nv_traffic_failure(run->workload.traffic))
+    if (run->states.items[index].waiting > 0 || run->states.items[index].follows ||
+        nv_traffic_failure(run->workload.traffic))
         return;
     run->states.items[index].outcome.start_ps = now_ps;
     if (operation->wave == NV_NONE) {
@@ -204,8 +211,14 @@ static bool notify(nv_workload *workload, nv_notice notice, uint64_t tag, int64_
         run->states.items[ended].outcome.end_ps = now_ps;
     if (call_over) /* first, so that the next call can have its connections */
         end_call(run, slot);
-    if (ended != NV_NONE)
-        start_successors(run, ended, now_ps);
+    if (ended == NV_NONE)
+        return is_finished(run);
+    for (uint32_t i = run->states.items[ended].first_follower; i != NV_NONE;
+         i = run->states.items[i].next_follower) {
+        run->states.items[i].outcome = run->states.items[ended].outcome;
+        start_successors(run, i, now_ps);
+    }
+    start_successors(run, ended, now_ps);
     return is_finished(run);
 }
 
@@ -215,6 +228,36 @@ static bool start(nv_workload *workload)
     for (uint32_t index = 0; index < run->states.count; index++)
         start_if_ready(run, index, 0);
     return is_finished(run);
+}
+
+/* A graph is folded only if it is all known, and every collective's ranks start together. */
+static nv_fold *fold(nv_workload *workload, const nv_network_config *network)
+{
+    graph_run *run = (graph_run *)workload;
+    const nv_operation *operations = run->graph.operations.items;
+    for (uint32_t i = 0; i < run->states.count; i++)
+        if (operations[i].call)
+            return NULL;
+    if (run->source.extend || run->plans.count == 0)
+        return NULL;
+    nv_fold *folded =
+        nv_fold_create(&(nv_fold_request){run->plans.items, run->plans.count, nv_job_graph_colour_waves,
+                                          &run->graph, &workload->traffic->connections, network});
+    if (!folded)
+        return NULL;
+    uint32_t *twins = nv_job_graph_twins(&run->graph, folded->plan_twins);
+    workload->traffic->load = (nv_load){0};
+    for (uint32_t i = 0; i < run->states.count; i++) {
+        if (operations[i].wave != NV_NONE)
+            nv_traffic_expect(workload->traffic, run->plans.items[operations[i].wave]->load);
+        if (twins[i] == i)
+            continue;
+        run->states.items[i].follows = true;
+        run->states.items[i].next_follower = run->states.items[twins[i]].first_follower;
+        run->states.items[twins[i]].first_follower = i;
+    }
+    free(twins);
+    return folded;
 }
 
 static void describe_stall(const nv_workload *workload, nv_text *text)
@@ -257,7 +300,7 @@ static void destroy(nv_workload *workload)
 bool nv_traffic_add_graph(nv_traffic *traffic, nv_job_graph *graph, const nv_graph_source *source,
                           nv_error *error)
 {
-    static const nv_workload_ops ops = {start, notify, describe_stall, report, destroy};
+    static const nv_workload_ops ops = {start, notify, describe_stall, report, destroy, fold};
     graph_run *run = NV_NEW(graph_run, 1);
     *run =
         (graph_run){.workload.ops = &ops, .graph = *graph, .source = source ? *source : (nv_graph_source){0}};

@@ -1,6 +1,10 @@
 /* Holds the workloads of one simulation, and hands each the network's notices that bear its tag. */
 #include "workload/workload.h"
 
+/* Below these, `auto` leaves a run whole: it is quick as it is, and so keeps its data check. */
+static const uint32_t FOLD_FROM_GPUS = 65;
+static const double FOLD_FROM_MESSAGE_HOPS = 1e5;
+
 nv_traffic *nv_traffic_create(nv_paths *paths, nv_data_check check, uint32_t slice_limit)
 {
     nv_traffic *traffic = NV_NEW(nv_traffic, 1);
@@ -19,6 +23,7 @@ void nv_traffic_free(nv_traffic *traffic)
         traffic->workloads.items[i]->ops->destroy(traffic->workloads.items[i]);
     free((void *)traffic->workloads.items);
     free(traffic->devices_used);
+    nv_fold_free(traffic->fold);
     nv_planner_free(&traffic->planner);
     nv_connections_free(&traffic->connections);
     nv_timeline_free(&traffic->timeline);
@@ -42,6 +47,29 @@ void nv_traffic_follow_speeds(nv_traffic *traffic, const double *gpu_speeds)
 nv_load nv_traffic_load(const nv_traffic *traffic)
 {
     return traffic->load;
+}
+
+static bool is_worth_folding(const nv_traffic *traffic)
+{
+    const nv_topology *topology = nv_paths_topology(traffic->planner.paths);
+    uint32_t gpus = 0;
+    for (uint32_t i = 0; i < topology->gpu_count; i++)
+        gpus += traffic->devices_used[topology->gpus[i]];
+    return gpus >= FOLD_FROM_GPUS && traffic->load.message_hops >= FOLD_FROM_MESSAGE_HOPS;
+}
+
+const nv_fold *nv_traffic_fold(nv_traffic *traffic, nv_fold_mode mode, nv_network_config *network)
+{
+    nv_workload *only = traffic->workloads.count == 1 ? traffic->workloads.items[0] : NULL;
+    if (!only || !only->ops->fold || mode == NV_FOLD_OFF || traffic->check == NV_CHECK_ON ||
+        (mode == NV_FOLD_AUTO && !is_worth_folding(traffic)))
+        return NULL;
+    traffic->fold = only->ops->fold(only, network);
+    if (traffic->fold) {
+        network->load = traffic->load;
+        network->bundling = &traffic->fold->bundling;
+    }
+    return traffic->fold;
 }
 
 static void stop_if_over(nv_traffic *traffic)

@@ -7,6 +7,14 @@
 #include "network/network.h"
 
 typedef struct nv_traffic nv_traffic;
+typedef struct nv_fold nv_fold;
+
+/* Whether like parts are simulated once. AUTO folds what is large enough to gain, and ON whatever can be. */
+typedef enum {
+    NV_FOLD_AUTO,
+    NV_FOLD_OFF,
+    NV_FOLD_ON
+} nv_fold_mode;
 
 /* `paths` outlives the traffic. Up to `slice_limit` slices are kept. */
 nv_traffic *nv_traffic_create(nv_paths *paths, nv_data_check check, uint32_t slice_limit);
@@ -18,6 +26,10 @@ void nv_traffic_follow_speeds(nv_traffic *traffic, const double *gpu_speeds);
 
 /* What its workloads expect to send, by which the grain is chosen. */
 nv_load nv_traffic_load(const nv_traffic *traffic);
+
+/* Before the network is made: folds the traffic if the mode asks for that and it can, and fits `network` to
+ * what is left. Returns the fold, which the traffic owns, or NULL. */
+const nv_fold *nv_traffic_fold(nv_traffic *traffic, nv_fold_mode mode, nv_network_config *network);
 
 /* Becomes the network's listener and starts each workload. It stops the network when the last of them has
  * finished, or when one fails. */

@@ -3,6 +3,7 @@
 #ifndef NV_WORKLOAD_WORKLOAD_H
 #define NV_WORKLOAD_WORKLOAD_H
 
+#include "collective/fold/fold.h"
 #include "collective/planner.h"
 #include "collective/timeline.h"
 #include "workload/traffic.h"
@@ -25,6 +26,9 @@ typedef struct {
     /* Adds its outcomes, whether or not it has finished. */
     void (*report)(const nv_workload *, nv_outcomes *);
     void (*destroy)(nv_workload *);
+    /* Optional. Before the start, if it is the only workload: as nv_fold_create. It sets traffic->load anew.
+     */
+    nv_fold *(*fold)(nv_workload *, const nv_network_config *);
 } nv_workload_ops;
 
 struct nv_workload {
@@ -46,6 +50,7 @@ struct nv_traffic {
     nv_planner planner;
     nv_connections connections;
     nv_timeline timeline;
+    nv_fold *fold; /* or NULL */
     nv_error failure;
 };
 
@@ -55,8 +60,7 @@ bool nv_traffic_add(nv_traffic *traffic, nv_workload *workload, nv_error *error)
 /* Adds to the load that the traffic is expected to put on the network. */
 static inline void nv_traffic_expect(nv_traffic *traffic, nv_load load)
 {
-    traffic->load.message_hops += load.message_hops;
-    traffic->load.byte_hops += load.byte_hops;
+    nv_load_add(&traffic->load, load);
 }
 
 /* The tag of a message or timer. `own_bits` are below NV_JOB_TAG_SHIFT. */

@@ -141,8 +141,9 @@ static bool shape(nv_plan *plan, nv_paths *paths, nv_error *error)
     if (!nv_tuner_check_proto(plan, error))
         return false;
     double hops = group->ring_hops;
-    if (collective->kind == NV_ALLTOALL &&
-        !(nv_plan_check_all_pairs(plan, error) && nv_plan_pair_hops(plan, paths, &hops, error)))
+    plan->rotates = collective->kind == NV_ALLTOALL && !collective->shares && collective->skew == 0;
+    if (collective->kind == NV_ALLTOALL && !((plan->rotates || nv_plan_check_all_pairs(plan, error)) &&
+                                             nv_plan_pair_hops(plan, paths, &hops, error)))
         return false;
     if (!measure_parts(plan, error))
         return false;
@@ -189,8 +190,10 @@ static void wire(nv_program *program)
     nv_path_request path = nv_path_between(0, 0);
     path.pxn = plan->nccl->use_pxn;
     for (uint32_t round = 1; round <= rounds; round++) {
-        for (uint32_t rank = 0; rank < rank_count; rank++)
+        for (uint32_t i = 0; i < nv_plan_sender_count(plan); i++) {
+            uint32_t rank = nv_plan_sender(plan, i);
             nv_program_join(program, 2 * rank + 1, 2 * ((rank + round) % rank_count), path);
+        }
     }
 }
 

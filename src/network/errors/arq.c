@@ -261,3 +261,14 @@ nv_arq_means nv_arq_expect(const nv_error_model *model, nv_engine engine, double
                           .give_ups_per_packet =
                               first_failures * pow(retry_fails, attempts_allowed(spec) - 1.0)};
 }
+
+bool nv_arq_may_give_up(const nv_error_model *model, nv_load load)
+{
+    static const double NEGLIGIBLE_CHANCE = 1e-6;
+    const nv_link_spec *spec = model->spec;
+    double packets = 1 + load.message_hops + load.byte_hops / (double)spec->sm_payload_bytes;
+    /* The slowest link is the one whose retries stay longest inside a burst. */
+    double chance = fmax(nv_arq_expect(model, NV_ENGINE_COPY, nv_link_gbs(spec, 1)).give_ups_per_packet,
+                         nv_arq_expect(model, NV_ENGINE_SM, nv_link_gbs(spec, 1)).give_ups_per_packet);
+    return packets * chance > NEGLIGIBLE_CHANCE;
+}

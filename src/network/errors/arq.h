@@ -75,4 +75,8 @@ typedef struct {
 
 nv_arq_means nv_arq_expect(const nv_error_model *model, nv_engine engine, double rate_gbs);
 
+/* Whether a link that carried all of this load would have more than a negligible chance to reach its retry
+ * limit. */
+bool nv_arq_may_give_up(const nv_error_model *model, nv_load load);
+
 #endif

@@ -79,7 +79,8 @@ static void destroy(nv_network *network)
     free(fabric->conditions);
     nv_wheel_free(&fabric->wheel);
     nv_routes_free(&fabric->routes);
-    nv_bundling_free(&fabric->bundling);
+    if (fabric->owns_bundling)
+        nv_bundling_free(&fabric->bundling);
     free(fabric);
 }
 
@@ -111,7 +112,10 @@ nv_network *nv_fabric_create(const nv_network_config *config)
     fabric->trains = config->fidelity != NV_FIDELITY_PACKET;
     fabric->load = config->load;
     nv_link_flag_unreliable(fabric);
-    fabric->bundling = nv_bundle_links(fabric->topology, fabric->conditions, fabric->trains);
+    fabric->owns_bundling = !config->bundling || !fabric->trains;
+    fabric->bundling = fabric->owns_bundling
+                           ? nv_bundle_links(fabric->topology, fabric->conditions, fabric->trains)
+                           : *config->bundling;
     fabric->routes = nv_routes_create(config->paths, &fabric->bundling, config->seed);
     return &fabric->network;
 }

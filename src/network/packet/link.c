@@ -7,21 +7,9 @@
 #include <assert.h>
 #include <math.h>
 
-/* A link is bundled with others only if it is less likely than this to give up in the whole run. */
-static const double NEGLIGIBLE_CHANCE = 1e-6;
 enum {
     LONGEST_REPLAY_PACKETS = 1 << 16
 };
-
-static bool may_give_up(const nv_fabric *fabric, const nv_error_model *model)
-{
-    const nv_link_spec *spec = model->spec;
-    double packets = 1 + fabric->load.message_hops + fabric->load.byte_hops / (double)spec->sm_payload_bytes;
-    /* The slowest link is the one whose retries stay longest inside a burst. */
-    double chance = fmax(nv_arq_expect(model, NV_ENGINE_COPY, nv_link_gbs(spec, 1)).give_ups_per_packet,
-                         nv_arq_expect(model, NV_ENGINE_SM, nv_link_gbs(spec, 1)).give_ups_per_packet);
-    return packets * chance > NEGLIGIBLE_CHANCE;
-}
 
 void nv_link_flag_unreliable(nv_fabric *fabric)
 {
@@ -31,7 +19,7 @@ void nv_link_flag_unreliable(nv_fabric *fabric)
         const nv_error_model *model =
             nv_error_model_of(&fabric->error_models, fabric->topology->links[link].spec, condition);
         if (nv_map_get(&unreliable, (uintptr_t)model) == NV_NONE)
-            nv_map_put(&unreliable, (uintptr_t)model, may_give_up(fabric, model));
+            nv_map_put(&unreliable, (uintptr_t)model, nv_arq_may_give_up(model, fabric->load));
         condition->may_change |= nv_map_get(&unreliable, (uintptr_t)model) == 1;
     }
     nv_map_free(&unreliable);

@@ -148,6 +148,7 @@ typedef struct {
     const nv_topology *topology;
     nv_link_condition *conditions;
     nv_bundling bundling;
+    bool owns_bundling;
     nv_routes routes;
     nv_error_models error_models;
     uint64_t seed;

@@ -46,6 +46,8 @@ typedef struct {
     bool pxn;                  /* cross NVLink first, to leave on the destination's rail */
     bool host_only;            /* keep off NVLink, as a ring that fell back to PCIe does */
     nv_sender sender;
+    uint32_t
+        flow; /* from 1: its number among a job's connections, for ECMP to hash; 0 lets the network count */
 } nv_path_request;
 
 static inline nv_path_request nv_path_between(nv_place from, nv_place to)

@@ -222,7 +222,8 @@ static void destroy_sender(nv_workload *workload)
 
 START_TEST(workloads_share_a_network_and_none_skips_anothers_time)
 {
-    static const nv_workload_ops ops = {start_sender, notify_sender, NULL, report_sender, destroy_sender};
+    static const nv_workload_ops ops = {start_sender,  notify_sender,  NULL,
+                                        report_sender, destroy_sender, NULL};
     traffic_rig rig = traffic_rig_open_plain("dgx_h100");
     nv_wave wave = ring_wave(&rig, NV_ALL_REDUCE, 64 * MIB);
     int64_t alone_ps = traffic_rig_run(&rig, wave.collective).end_ps;

@@ -39,6 +39,8 @@ cJSON *nv_run_row_json(const nv_topology *topology, const nv_run_row *row)
     cJSON_AddStringToObject(json, "algo", nv_algo_names[row->outcome.algo]);
     cJSON_AddStringToObject(json, "proto", nv_proto_names[row->outcome.proto]);
     cJSON_AddStringToObject(json, "fidelity", nv_fidelity_names[row->sim.fidelity]);
+    if (row->sim.simulated_share > 0 && row->sim.simulated_share < 1)
+        nv_report_add_figure(json, "simulated_share", row->sim.simulated_share);
     cJSON_AddStringToObject(json, "status", failed ? "failed" : "ok");
     cJSON_AddStringToObject(json, "bottleneck", explanation.bottleneck);
     nv_report_add_figure(json, "line_gbs", explanation.has_walk ? explanation.line_gbs : NAN);

@@ -1,0 +1,55 @@
+/* Tries the ways to fold in turn, and pairs each link with the one that was simulated for it. */
+#include "collective/fold/methods.h"
+
+#include <string.h>
+
+void nv_fold_pair_links(nv_fold *fold, uint32_t link_count, const uint32_t *way_twins)
+{
+    const nv_bundling *bundling = &fold->bundling;
+    uint32_t *first_member = NV_NEW(uint32_t, bundling->bundles.count + 1);
+    for (uint32_t i = 0; i < bundling->bundles.count; i++)
+        first_member[i + 1] = first_member[i] + bundling->bundles.items[i].width;
+    uint32_t *members = NV_NEW(uint32_t, first_member[bundling->bundles.count]);
+    for (uint32_t link = link_count; link-- > 0;)
+        members[first_member[bundling->of_link[link].bundle] + bundling->of_link[link].member] = link;
+
+    fold->link_twins = NV_NEW(uint32_t, 2 * (size_t)link_count);
+    memset(fold->link_twins, 0xff, 2 * (size_t)link_count * sizeof *fold->link_twins);
+    for (uint32_t slot = 0; slot < 2 * link_count; slot++) {
+        nv_membership own = bundling->of_link[slot / 2];
+        uint32_t way = 2 * own.bundle + (slot % 2 != own.reversed);
+        way = way_twins ? way_twins[way] : way;
+        if (way == NV_NONE)
+            continue;
+        uint32_t twin = members[first_member[way / 2] + own.member];
+        fold->link_twins[slot] = 2 * twin + (way % 2 != bundling->of_link[twin].reversed);
+    }
+    free(first_member);
+    free(members);
+}
+
+nv_fold *nv_fold_create(const nv_fold_request *request)
+{
+    nv_fold *fold = NV_NEW(nv_fold, 1);
+    nv_link_states links = nv_link_states_find(request->network);
+    bool rotates = request->plan_count == 1 && request->plans[0]->rotates;
+    bool folded = (rotates ? nv_fold_by_rotation : nv_fold_by_sampling)(request, &links, fold);
+    nv_link_states_free(&links);
+    if (folded)
+        return fold;
+    nv_fold_free(fold);
+    return NULL;
+}
+
+void nv_fold_free(nv_fold *fold)
+{
+    if (!fold)
+        return;
+    for (uint32_t i = 0; i < fold->programs.count; i++)
+        nv_folded_program_free(fold->programs.items[i]);
+    free((void *)fold->programs.items);
+    free(fold->plan_twins);
+    free(fold->link_twins);
+    nv_bundling_free(&fold->bundling);
+    free(fold);
+}

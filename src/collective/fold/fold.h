@@ -1,0 +1,41 @@
+/* Folding: simulating like parts of a job once. Thread blocks that take the same steps over like routes form
+ * a class, and one of them runs for all. There are two ways to load the links as the whole job would:
+ *
+ * - sampling.c opens the real connections that cross one link of each class of links;
+ * - rotation.c, for an All-to-All, opens those of a few ranks, on a machine narrowed in proportion.
+ *
+ * Where neither is safe or worth while, nothing is folded. */
+#ifndef NV_COLLECTIVE_FOLD_FOLD_H
+#define NV_COLLECTIVE_FOLD_FOLD_H
+
+#include "collective/fold/folded_program.h"
+#include "network/bundle.h"
+
+/* All the collectives that will share a network. Each plan's ranks start together. */
+typedef struct {
+    nv_plan *const *plans;
+    uint32_t plan_count;
+    /* Mixes into each plan's colour, a hash, whatever decides when it runs, given the others' colours. Plans
+     * that still have one colour after repeated calls must run at the same times if they last equally long.
+     */
+    void (*colour_by_timing)(void *self, uint64_t *colours);
+    void *self;
+    const nv_connections *connections; /* the pool that they will use, still empty */
+    const nv_network_config *network;  /* with the load of the whole job */
+} nv_fold_request;
+
+typedef struct nv_fold {
+    uint32_t *plan_twins; /* by plan: the first of its class, which alone need run */
+    /* By 2 * link + direction: the entry whose counters it shares, which may be itself; NV_NONE if unused. */
+    uint32_t *link_twins;
+    nv_bundling bundling; /* for a network of trains */
+    uint64_t connections, simulated_connections;
+    NV_ARRAY(nv_folded_program *) programs;
+} nv_fold;
+
+/* Gives each plan that is its own twin a folded program, and every plan the load that is left to it. Returns
+ * NULL, and changes nothing, if the job is not folded. The result must outlive the plans' executions. */
+nv_fold *nv_fold_create(const nv_fold_request *request);
+void nv_fold_free(nv_fold *fold);
+
+#endif

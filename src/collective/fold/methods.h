@@ -1,0 +1,16 @@
+/* The two ways to fold, and what they share. Each returns false, having changed no plan, if it does not
+ * apply. `links` says how each link behaves. */
+#ifndef NV_COLLECTIVE_FOLD_METHODS_H
+#define NV_COLLECTIVE_FOLD_METHODS_H
+
+#include "collective/fold/fold.h"
+#include "collective/fold/link_states.h"
+
+bool nv_fold_by_sampling(const nv_fold_request *request, const nv_link_states *links, nv_fold *fold);
+bool nv_fold_by_rotation(const nv_fold_request *request, const nv_link_states *links, nv_fold *fold);
+
+/* Fills in `link_twins` from `way_twins`, which gives each direction of each of the fold's bundles, as
+ * 2 * bundle + direction, one of the same width or NV_NONE. NULL makes each its own twin. */
+void nv_fold_pair_links(nv_fold *fold, uint32_t link_count, const uint32_t *way_twins);
+
+#endif

@@ -1,0 +1,232 @@
+/* Folds an even All-to-All, whose pairs are too many to list, by its symmetry: each rank does what the rank
+ * one period before it does. The ranks of one period are simulated, and stand for `copies` times as many.
+ * Links that the shift maps onto each other become one bundle, narrowed by the same factor, so what a
+ * simulated rank sends to a distant one meets the others' traffic there as the traffic of that rank's own
+ * senders would. */
+#include "base/partition.h"
+#include "collective/fold/methods.h"
+#include "network/routes.h"
+#include "network/routing/rule.h"
+#include "topology/search.h"
+
+enum {
+    TRIAL_SENDERS = 8, /* whose routes are taken to show every kind of link in use */
+};
+
+typedef struct {
+    const nv_fold_request *request;
+    const nv_link_states *links;
+    const nv_topology *topology;
+    nv_plan *plan;
+    nv_bundling real;
+    uint32_t *heights; /* by device */
+    bool by_address;   /* some switch picks one link for a connection, in place of spraying */
+
+    /* Of the period being tried. */
+    uint32_t period, copies;
+    uint32_t *device_twins;
+    nv_indices class_sizes; /* by bundle: the real links that it stands for */
+} rotation;
+
+/* Where routes pick among a switch's links, each is told apart by its port. */
+static uint64_t link_colour(rotation *self, uint32_t index)
+{
+    const nv_link *link = &self->topology->links[index];
+    uint64_t colour = nv_link_state_colour(self->links, index);
+    if (!nv_routing_rule_of(link->spec)->choose)
+        return colour;
+    self->by_address = true;
+    return nv_hash_more(colour, link->ports[self->heights[link->ends[1]] < self->heights[link->ends[0]]]);
+}
+
+/* Classes the devices, given each rank's place in the period. False if ranks with one place are not alike. */
+static bool class_devices(rotation *self)
+{
+    const nv_topology *topology = self->topology;
+    const nv_collective *collective = &self->plan->collective;
+    uint64_t *colours = NV_NEW(uint64_t, topology->device_count);
+    uint32_t *seen = NV_NEW(uint32_t, topology->node_count);
+    for (uint32_t i = 0; i < topology->device_count; i++) {
+        /* Two NICs of a node may be wired alike, yet each serves a GPU of its own. */
+        const nv_device *device = &topology->devices[i];
+        bool shares_load = device->kind == NV_DEVICE_NVSWITCH || device->kind == NV_DEVICE_NET_SWITCH;
+        uint32_t place = device->node == NV_NONE || shares_load ? 0 : ++seen[device->node];
+        colours[i] = nv_hash_more((uint64_t)device->spec->latency_ps, (uint64_t)place << 8 | device->kind);
+    }
+    for (uint32_t rank = 0; rank < collective->rank_count; rank++)
+        colours[collective->devices[rank]] += nv_hash_more(5, rank % self->period);
+    nv_coloured_arc *arcs = NV_NEW(nv_coloured_arc, topology->link_count);
+    for (uint32_t i = 0; i < topology->link_count; i++)
+        arcs[i] =
+            (nv_coloured_arc){topology->links[i].ends[0], topology->links[i].ends[1], link_colour(self, i)};
+    free(self->device_twins);
+    self->device_twins =
+        nv_partition(&(nv_coloured_graph){colours, topology->device_count, arcs, topology->link_count, true});
+    free(arcs);
+    free(seen);
+    free(colours);
+    for (uint32_t rank = self->period; rank < collective->rank_count; rank++)
+        if (self->device_twins[collective->devices[rank]] !=
+            self->device_twins[collective->devices[rank - self->period]])
+            return false;
+    return true;
+}
+
+static nv_bundling narrow_machine(rotation *self)
+{
+    const nv_topology *topology = self->topology;
+    const uint32_t *twins = self->device_twins;
+    nv_bundling narrow = {.of_link = NV_NEW(nv_membership, topology->link_count),
+                          .cluster = nv_copy(self->real.cluster, topology->device_count, sizeof(uint32_t))};
+    nv_interner keys = {0};
+    self->class_sizes.count = 0;
+    for (uint32_t i = 0; i < topology->link_count; i++) {
+        uint32_t from = twins[topology->links[i].ends[0]], to = twins[topology->links[i].ends[1]];
+        uint64_t key[] = {link_colour(self, i), (uint64_t)NV_MIN(from, to) << 32 | NV_MAX(from, to)};
+        uint32_t bundle = nv_intern(&keys, key, sizeof key);
+        if (bundle == narrow.bundles.count) {
+            NV_PUSH(narrow.bundles, (nv_bundle){.link = i});
+            NV_PUSH(self->class_sizes, 0);
+        }
+        bool reversed = twins[topology->links[narrow.bundles.items[bundle].link].ends[0]] != from;
+        narrow.of_link[i] = (nv_membership){bundle, self->class_sizes.items[bundle]++, reversed};
+    }
+    for (uint32_t i = 0; i < narrow.bundles.count; i++)
+        narrow.bundles.items[i].width = NV_MAX(self->class_sizes.items[i] / self->copies, 1);
+    for (uint32_t i = 0; i < topology->link_count; i++)
+        narrow.of_link[i].member %= narrow.bundles.items[narrow.of_link[i].bundle].width;
+    nv_interner_free(&keys);
+    return narrow;
+}
+
+/* Lowers `most_copies` to a number that leaves a bundle in use a whole number of links. False if no period
+ * will do: the bundle would let a connection spread wider than it really can, or could close a cycle of
+ * waiting. */
+static bool check_bundle(const rotation *self, const nv_bundling *narrow, uint32_t bundle,
+                         uint32_t *most_copies)
+{
+    uint32_t link = narrow->bundles.items[bundle].link;
+    const uint32_t *ends = self->topology->links[link].ends;
+    *most_copies = nv_greatest_divisor(*most_copies, self->class_sizes.items[bundle]);
+    bool level = self->heights[ends[0]] == self->heights[ends[1]] &&
+                 self->topology->devices[ends[0]].kind == self->topology->devices[ends[1]].kind &&
+                 self->topology->devices[ends[0]].kind != NV_DEVICE_CPU;
+    return !level && self->device_twins[ends[0]] != self->device_twins[ends[1]] &&
+           narrow->bundles.items[bundle].width <=
+               self->real.bundles.items[self->real.of_link[link].bundle].width;
+}
+
+static bool check_routes(const rotation *self, const nv_folded_program *folded, const nv_bundling *narrow,
+                         uint32_t *most_copies)
+{
+    const nv_network_config *network = self->request->network;
+    nv_routes routes = nv_routes_create(network->paths, narrow, network->seed);
+    uint32_t stride = NV_MAX(1, folded->connections.count / (TRIAL_SENDERS * 4096)) | 1;
+    bool fits = true;
+    nv_error error;
+    for (uint32_t i = 0; fits && i < folded->connections.count; i += stride)
+        fits = nv_routes_find(&routes, &folded->connections.items[i].path, 0, &(nv_route){0}, &error);
+    for (uint32_t i = 0; fits && i < routes.channels.count; i++)
+        fits = check_bundle(self, narrow, routes.channels.items[i].bundle, most_copies);
+    nv_routes_free(&routes);
+    return fits;
+}
+
+/* By place in the period, the rank that is simulated. A period may be shorter than a leaf, whose nodes reach
+ * its end at different times, so where packets are sprayed its islands are taken from all over the machine.
+ */
+static nv_indices choose_senders(const rotation *self, uint32_t unit)
+{
+    nv_indices senders = {0};
+    for (uint32_t place = 0; place < self->period; place++) {
+        uint32_t copy = self->by_address ? 0 : (uint32_t)(nv_hash_more(6, place / unit) % self->copies);
+        NV_PUSH(senders, copy * self->period + place);
+    }
+    return senders;
+}
+
+/* Keeps the senders' blocks, and ends each pipe at the sender that stands for its receiver. */
+static void wrap_around(const rotation *self, nv_folded_program *folded, const nv_indices *senders)
+{
+    nv_program *whole = &folded->whole;
+    uint32_t per_rank = whole->blocks.count / self->plan->collective.rank_count;
+    uint32_t *block_twins = NV_NEW(uint32_t, whole->blocks.count);
+    uint32_t *pipe_twins = NV_NEW(uint32_t, whole->pipes.count);
+    for (uint32_t i = 0; i < whole->blocks.count; i++) {
+        block_twins[i] = senders->items[i / per_rank % self->period] * per_rank + i % per_rank;
+        whole->blocks.items[i].input_count = 0;
+    }
+    for (uint32_t i = 0; i < whole->pipes.count; i++) {
+        pipe_twins[i] = i;
+        whole->pipes.items[i].to = block_twins[whole->pipes.items[i].to];
+        whole->blocks.items[whole->pipes.items[i].to].input_count++;
+    }
+    nv_program_list_ends(whole);
+    nv_folded_program_keep(folded, block_twins, pipe_twins);
+    free(block_twins);
+    free(pipe_twins);
+}
+
+static bool try_period(rotation *self, uint32_t unit, uint32_t *most_copies, nv_fold *fold)
+{
+    if (!class_devices(self))
+        return false;
+    nv_plan *plan = self->plan;
+    nv_indices senders = plan->senders = choose_senders(self, unit);
+    nv_folded_program *folded = nv_folded_program_wire(plan, self->request->connections, 0);
+    plan->senders = (nv_indices){0};
+    nv_bundling narrow = narrow_machine(self);
+    bool fits =
+        folded && check_routes(self, folded, &narrow, most_copies) && *most_copies % self->copies == 0;
+    if (fits) {
+        wrap_around(self, folded, &senders);
+        plan->folded = folded;
+        plan->load = (nv_load){plan->load.message_hops / self->copies, plan->load.byte_hops / self->copies};
+        NV_PUSH(fold->programs, folded);
+        fold->bundling = narrow;
+        fold->plan_twins = NV_NEW(uint32_t, 1);
+        fold->simulated_connections = folded->connections.count;
+        fold->connections = fold->simulated_connections * self->copies;
+        nv_fold_pair_links(fold, self->topology->link_count, NULL);
+    } else {
+        nv_folded_program_free(folded);
+        nv_bundling_free(&narrow);
+    }
+    free(senders.items);
+    return fits;
+}
+
+bool nv_fold_by_rotation(const nv_fold_request *request, const nv_link_states *links, nv_fold *fold)
+{
+    nv_plan *plan = request->plans[0];
+    const nv_communicator *group = plan->communicator;
+    uint32_t rank_count = group->rank_count, unit = group->island_count > 1 ? group->smallest_island : 1;
+    if (request->network->fidelity != NV_FIDELITY_TRAIN || links->apart_count > 0 ||
+        request->connections->gpu_speeds || plan->shard_bytes == 0)
+        return false;
+    for (uint32_t rank = 0; rank < rank_count && group->island_count > 1; rank++)
+        if (group->local_ranks[rank] != rank % unit ||
+            group->islands[rank] != group->islands[rank / unit * unit])
+            return false;
+
+    rotation self = {request,
+                     links,
+                     links->topology,
+                     plan,
+                     nv_link_states_bundle(links),
+                     .heights = nv_hops_from_gpus(links->topology)};
+    uint64_t most_period = (uint64_t)NV_MAX_ALL_PAIRS_RANKS * NV_MAX_ALL_PAIRS_RANKS / rank_count;
+    uint32_t most_copies = rank_count;
+    bool folded = false;
+    for (self.period = unit; !folded && self.period <= NV_MIN(rank_count / 2, most_period);
+         self.period += unit) {
+        self.copies = rank_count / self.period;
+        folded = rank_count % self.period == 0 && most_copies % self.copies == 0 &&
+                 try_period(&self, unit, &most_copies, fold);
+    }
+    nv_bundling_free(&self.real);
+    free(self.heights);
+    free(self.device_twins);
+    free(self.class_sizes.items);
+    return folded;
+}

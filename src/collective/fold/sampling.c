@@ -1,0 +1,198 @@
+/* Folds any job by opening a sample of its real connections on the real machine.
+ *
+ * Resources that carry the same classes of pipe form a class. One of each is loaded in full, by opening every
+ * connection through it, and so is the whole route of one pipe of each class. Any other link carries less
+ * than in the whole job, so the slowest copy of a message is one that met a full load. */
+#include "base/partition.h"
+#include "collective/fold/classes.h"
+#include "collective/fold/methods.h"
+
+/* Folding is given up if it would keep more than this share of the connections. */
+static const double MOST_KEPT = 0.75;
+static const uint32_t MOST_CONNECTIONS = 1U << 24;
+
+static bool wire_job(nv_whole_job *job)
+{
+    const nv_fold_request *request = job->request;
+    for (uint32_t plan = 0; plan < request->plan_count; plan++) {
+        nv_job_offsets first = job->offsets[plan];
+        nv_folded_program *folded = job->programs[plan] =
+            nv_folded_program_wire(request->plans[plan], request->connections, first.connection);
+        if (!folded || folded->connections.count > MOST_CONNECTIONS - first.connection)
+            return false;
+        job->offsets[plan + 1] =
+            (nv_job_offsets){first.block + folded->whole.blocks.count, first.pipe + folded->whole.pipes.count,
+                             first.connection + folded->connections.count};
+    }
+    job->block_colours = NV_NEW(uint64_t, job->offsets[request->plan_count].block);
+    job->pipes = NV_NEW(nv_pipe_use, job->offsets[request->plan_count].pipe);
+    for (uint32_t plan = 0; plan < request->plan_count; plan++)
+        if (!nv_probe_program(&job->programs[plan]->whole, job->block_colours + job->offsets[plan].block,
+                              job->pipes + job->offsets[plan].pipe))
+            return false;
+    return true;
+}
+
+/* By resource: the one of its class that is loaded in full, which is itself if it is. */
+static uint32_t *choose_resources(const nv_whole_job *job, const nv_twins *twins)
+{
+    const nv_survey *survey = &job->survey;
+    uint64_t *colours = NV_NEW(uint64_t, survey->way_count);
+    bool *witnessed = NV_NEW(bool, survey->way_count);
+    for (uint32_t plan = 0; plan < job->request->plan_count; plan++) {
+        const nv_planned_connections *connections = &job->programs[plan]->connections;
+        for (uint32_t i = 0; i < connections->count; i++) {
+            uint32_t pipe = job->offsets[plan].pipe + connections->items[i].pipe;
+            uint64_t colour = nv_hash_more(twins->pipes[pipe], connections->items[i].carries_requests);
+            NV_EACH_STAGE(stage, survey, job->offsets[plan].connection + i)
+            {
+                colours[stage->resource] += colour;
+                witnessed[stage->resource] |= twins->pipes[pipe] == pipe;
+            }
+        }
+    }
+    for (uint32_t i = 0; i < survey->way_count; i++)
+        colours[i] = nv_hash_more(colours[i], survey->resources[i].colour);
+    uint32_t *firsts = nv_first_of_colour(colours, survey->way_count);
+    uint32_t *chosen = nv_copy(firsts, survey->way_count, sizeof *firsts);
+    for (uint32_t i = survey->way_count; i-- > 0;)
+        if (witnessed[i])
+            chosen[firsts[i]] = i;
+    for (uint32_t i = 0; i < survey->way_count; i++)
+        firsts[i] = witnessed[i] || survey->resources[i].apart ? i : chosen[firsts[i]];
+    free(chosen);
+    free(witnessed);
+    free(colours);
+    return firsts;
+}
+
+/* By connection: whether it crosses a resource that is loaded in full. */
+static bool *choose_connections(const nv_survey *survey, const uint32_t *resource_twins, nv_fold *fold)
+{
+    bool *sampled = NV_NEW(bool, survey->first_stages.count);
+    fold->connections = survey->first_stages.count;
+    for (uint32_t i = 0; i < survey->first_stages.count; i++) {
+        NV_EACH_STAGE(stage, survey, i)
+        sampled[i] |= resource_twins[stage->resource] == stage->resource;
+        fold->simulated_connections += sampled[i];
+    }
+    return sampled;
+}
+
+static void pair_links(const nv_whole_job *job, const uint32_t *resource_twins, nv_fold *fold)
+{
+    const nv_survey *survey = &job->survey;
+    uint32_t *way_twins = NV_NEW(uint32_t, survey->way_count);
+    for (uint32_t way = 0; way < survey->way_count; way++) {
+        const nv_resource *resource = &survey->resources[survey->resource_of[way]];
+        way_twins[way] = resource->apart ? way : resource_twins[way];
+        if (!resource->used)
+            way_twins[way] = NV_NONE;
+    }
+    nv_fold_pair_links(fold, nv_paths_topology(job->request->network->paths)->link_count, way_twins);
+    free(way_twins);
+}
+
+/* Cuts down the program of a plan that is its own twin. Its twins of pipes become numbers of kept pipes. */
+static void keep_program(const nv_whole_job *job, const nv_twins *twins, uint32_t plan)
+{
+    nv_job_offsets first = job->offsets[plan], end = job->offsets[plan + 1];
+    for (uint32_t i = first.block; i < end.block; i++)
+        twins->blocks[i] -= first.block;
+    for (uint32_t i = first.pipe; i < end.pipe; i++)
+        twins->pipes[i] -= first.pipe;
+    nv_folded_program_keep(job->programs[plan], twins->blocks + first.block, twins->pipes + first.pipe);
+}
+
+/* What a plan that runs is left with. */
+typedef struct {
+    nv_planned_connections connections;
+    nv_load whole, sampled; /* its own load, and that of the sample of its class */
+} plan_sample;
+
+static void take_sample(const nv_whole_job *job, const nv_twins *twins, uint32_t plan, const bool *sampled,
+                        plan_sample *samples)
+{
+    const nv_planned_connections *connections = &job->programs[plan]->connections;
+    plan_sample *sample = &samples[twins->plans[plan]];
+    for (uint32_t i = 0; i < connections->count; i++) {
+        nv_planned_connection planned = connections->items[i];
+        uint32_t connection = job->offsets[plan].connection + i,
+                 pipe = job->offsets[plan].pipe + planned.pipe;
+        nv_load load = {0};
+        NV_EACH_STAGE(stage, &job->survey, connection)
+        {
+            load.message_hops += (double)job->pipes[pipe].messages;
+            load.byte_hops += (double)job->pipes[pipe].bytes;
+        }
+        nv_load_add(&samples[plan].whole, load);
+        if (!sampled[connection])
+            continue;
+        nv_load_add(&sample->sampled, load);
+        planned.pipe = twins->pipes[twins->plans[plan] == plan ? pipe : twins->pipes[pipe]];
+        NV_PUSH(sample->connections, planned);
+    }
+}
+
+static void fold_plans(nv_whole_job *job, const nv_twins *twins, const bool *sampled, nv_fold *fold)
+{
+    uint32_t plan_count = job->request->plan_count;
+    plan_sample *samples = NV_NEW(plan_sample, plan_count);
+    for (uint32_t plan = 0; plan < plan_count; plan++) {
+        if (twins->plans[plan] == plan)
+            keep_program(job, twins, plan);
+        take_sample(job, twins, plan, sampled, samples);
+    }
+    for (uint32_t i = 0; i < plan_count; i++) {
+        nv_plan *plan = job->request->plans[i];
+        plan->load.message_hops *= samples[i].sampled.message_hops / NV_MAX(samples[i].whole.message_hops, 1);
+        plan->load.byte_hops *= samples[i].sampled.byte_hops / NV_MAX(samples[i].whole.byte_hops, 1);
+        if (twins->plans[i] != i)
+            continue;
+        free(job->programs[i]->connections.items);
+        job->programs[i]->connections = samples[i].connections;
+        plan->folded = job->programs[i];
+        NV_PUSH(fold->programs, job->programs[i]);
+        job->programs[i] = NULL;
+    }
+    free(samples);
+}
+
+static bool sample_job(nv_whole_job *job, nv_fold *fold)
+{
+    nv_twins twins = nv_find_twins(job);
+    fold->plan_twins = twins.plans;
+    uint32_t *resource_twins = choose_resources(job, &twins);
+    bool *sampled = choose_connections(&job->survey, resource_twins, fold);
+    bool worth_while = (double)fold->simulated_connections < MOST_KEPT * (double)fold->connections;
+    if (worth_while) {
+        pair_links(job, resource_twins, fold);
+        fold_plans(job, &twins, sampled, fold);
+    }
+    free(sampled);
+    free(resource_twins);
+    free(twins.blocks);
+    free(twins.pipes);
+    return worth_while;
+}
+
+bool nv_fold_by_sampling(const nv_fold_request *request, const nv_link_states *links, nv_fold *fold)
+{
+    nv_whole_job job = {request, NV_NEW(nv_folded_program *, request->plan_count),
+                        .offsets = NV_NEW(nv_job_offsets, request->plan_count + 1)};
+    bool folded = links->changing.count <= NV_SURVEY_CHANGES && wire_job(&job);
+    if (folded) {
+        fold->bundling = nv_link_states_bundle(links);
+        folded = nv_survey_routes(&job.survey, job.programs, request->plan_count, request->network, links,
+                                  &fold->bundling) &&
+                 sample_job(&job, fold);
+    }
+    for (uint32_t plan = 0; plan < request->plan_count; plan++)
+        nv_folded_program_free(job.programs[plan]);
+    free((void *)job.programs);
+    free(job.offsets);
+    free(job.block_colours);
+    free(job.pipes);
+    nv_survey_free(&job.survey);
+    return folded;
+}
