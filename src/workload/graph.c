@@ -3,29 +3,39 @@
 
 #include <assert.h>
 
-const char *const nv_work_names[] = {"compute", "tensor",     "expert", "pipeline",
-                                     "data",    "checkpoint", "other",  NULL};
+const char *const nv_work_names[] = {"compute", "tensor",   "context",    "expert", "pipeline",
+                                     "data",    "kv_cache", "checkpoint", "other",  NULL};
+
+static size_t bytes_of_shares(const nv_collective *collective)
+{
+    return collective->shares ? sizeof *collective->shares * collective->rank_count * collective->rank_count
+                              : 0;
+}
+
+void nv_wave_add_key(const nv_wave *wave, nv_text *key)
+{
+    const nv_collective *given = &wave->collective;
+    uint64_t fields[] = {wave->group_count, given->kind,  given->rank_count, given->size_bytes,
+                         given->algo,       given->proto, given->root,       given->read};
+    nv_text_add_bytes(key, fields, sizeof fields);
+    nv_text_add_bytes(key, &given->skew, sizeof given->skew);
+    if (given->shares)
+        nv_text_add_bytes(key, given->shares, bytes_of_shares(given));
+}
 
 uint32_t nv_job_graph_add_wave(nv_job_graph *graph, const nv_wave *wave)
 {
     const nv_collective *given = &wave->collective;
-    assert(!given->shares || wave->group_count == 1);
     size_t device_bytes = (size_t)wave->group_count * given->rank_count * sizeof *given->devices;
-    size_t share_bytes = given->shares ? sizeof *given->shares * given->rank_count * given->rank_count : 0;
-    uint64_t fields[] = {wave->group_count, given->kind,  given->rank_count, given->size_bytes,
-                         given->algo,       given->proto, given->root,       given->read};
     nv_text key = {0};
-    nv_text_add_bytes(&key, fields, sizeof fields);
-    nv_text_add_bytes(&key, &given->skew, sizeof given->skew);
+    nv_wave_add_key(wave, &key);
     nv_text_add_bytes(&key, given->devices, device_bytes);
-    if (given->shares)
-        nv_text_add_bytes(&key, given->shares, share_bytes);
     uint32_t number = nv_intern(&graph->wave_keys, key.chars, key.length);
     nv_text_free(&key);
     if (number == graph->waves.count) {
         nv_wave copy = *wave;
         copy.collective.devices = nv_copy(given->devices, device_bytes, 1);
-        copy.collective.shares = given->shares ? nv_copy(given->shares, share_bytes, 1) : NULL;
+        copy.collective.shares = given->shares ? nv_copy(given->shares, bytes_of_shares(given), 1) : NULL;
         NV_PUSH(graph->waves, copy);
         NV_PUSH(graph->first_uses, NV_NONE);
     }
@@ -88,12 +98,8 @@ int64_t nv_job_graph_schedule(const nv_job_graph *graph, const int64_t *duration
 {
     int64_t step_ps = 0;
     for (uint32_t i = 0; i < graph->operations.count; i++) {
-        const nv_operation *operation = &graph->operations.items[i];
-        int64_t start_ps = 0;
-        for (uint32_t k = 0; k < operation->dependency_count; k++)
-            start_ps = NV_MAX(start_ps, ends_ps[graph->dependencies.items[operation->first_dependency + k]]);
-        ends_ps[i] = NV_MIN(start_ps + durations_ps[i], NV_NEVER);
-        if (!operation->background)
+        ends_ps[i] = NV_MIN(nv_job_graph_start_ps(graph, i, ends_ps) + durations_ps[i], NV_NEVER);
+        if (!graph->operations.items[i].background)
             step_ps = NV_MAX(step_ps, ends_ps[i]);
     }
     return step_ps;

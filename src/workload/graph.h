@@ -10,9 +10,11 @@
 typedef enum {
     NV_WORK_COMPUTE,
     NV_WORK_TENSOR,
+    NV_WORK_CONTEXT,
     NV_WORK_EXPERT,
     NV_WORK_PIPELINE,
     NV_WORK_DATA,
+    NV_WORK_CACHE, /* keys and values, on their way from prefill to decode */
     NV_WORK_CHECKPOINT,
     NV_WORK_OTHER,
     NV_WORK_COUNT,
@@ -57,7 +59,10 @@ typedef struct {
     NV_ARRAY(nv_indices) stage_gpus;
 } nv_job_graph;
 
-/* Keeps a copy, or returns the equal wave that it has. Only a wave of one group may have `shares`. */
+/* Adds bytes that are equal for two waves if all but their devices is. */
+void nv_wave_add_key(const nv_wave *wave, nv_text *key);
+
+/* Keeps a copy, or returns the equal wave that it has. Any `shares` are those of each group. */
 uint32_t nv_job_graph_add_wave(nv_job_graph *graph, const nv_wave *wave);
 /* Returns its number. Entries of `after` that are NV_NONE are ignored. */
 uint32_t nv_job_graph_add_operation(nv_job_graph *graph, nv_operation operation, const uint32_t *after,
@@ -67,6 +72,16 @@ void nv_job_graph_add_groups(nv_job_graph *graph, const nv_wave *wave, uint32_t 
 /* Adds a delay of no length after the last `count` operations. */
 uint32_t nv_job_graph_add_barrier(nv_job_graph *graph, uint32_t count);
 void nv_job_graph_free(nv_job_graph *graph);
+
+/* When the last of those ends that an operation waits for. */
+static inline int64_t nv_job_graph_start_ps(const nv_job_graph *graph, uint32_t index, const int64_t *ends_ps)
+{
+    const nv_operation *operation = &graph->operations.items[index];
+    int64_t start_ps = 0;
+    for (uint32_t k = 0; k < operation->dependency_count; k++)
+        start_ps = NV_MAX(start_ps, ends_ps[graph->dependencies.items[operation->first_dependency + k]]);
+    return start_ps;
+}
 
 /* Starts each operation as early as it can, given the duration of each, and returns when the last ends that
  * is not in the background. `ends_ps` may be `durations_ps`. */

@@ -1,15 +1,22 @@
 /* Reads and checks a job file, with the settings that override it. */
 #include "workload/job.h"
 
+#include "base/text/file.h"
 #include "base/text/suggest.h"
 #include "base/units.h"
 #include "workload/operations.h"
+#include "workload/training/complete.h"
+#include "workload/training/config.h"
 
 #include <string.h>
 
 static const char *const dtype_names[] = {"fp8", "fp16", "bf16", "fp32", NULL};
-static const char *const axis_names[] = {"tensor", "expert", "data", "pipeline", NULL};
+static const char *const axis_names[] = {"tensor", "context", "expert", "data", "pipeline", NULL};
 static const char *const checkpoint_target_names[] = {"nvme", "storage", "none", NULL};
+static const char *const sharding_names[] = {"none", "optimizer", "full", NULL};
+static const char *const recompute_names[] = {"none", "full", "selective", NULL};
+static const char *const dispatch_names[] = {"expert", "node", NULL};
+const char *const nv_serving_phase_names[] = {"prefill", "decode", NULL};
 
 #define FIELD(name, type, field, min, max, choices)                                                          \
     {                                                                                                        \
@@ -21,47 +28,66 @@ static const char *const checkpoint_target_names[] = {"nvme", "storage", "none",
 #define FLAG(name, field) FIELD(name, NV_PARAM_FLAG, field, 0, 1, NULL)
 #define CHOICE(name, field, names) FIELD(name, NV_PARAM_CHOICE, field, 0, 0, names)
 
-/* Every field of a model job but the two of "placement". */
+/* Every field of a model job but those of `other_paths`. */
 static const nv_param fields[] = {
-    COUNT("model.layers", model.layers, 1, 10000),
-    COUNT("model.hidden", model.hidden, 1, 1 << 20),
-    COUNT("model.ffn_hidden", model.ffn_hidden, 1, 1 << 22),
+    COUNT("model.layers", model.layers, 1, NV_MOST_LAYERS),
+    COUNT("model.hidden", model.hidden, 1, NV_MOST_WIDTH),
+    COUNT("model.ffn_hidden", model.ffn_hidden, 1, 4 * NV_MOST_WIDTH),
     FLAG("model.gated_ffn", model.gated_ffn),
-    COUNT("model.heads", model.heads, 1, 1 << 20),
-    COUNT("model.vocabulary", model.vocabulary, 0, 1 << 24),
-    COUNT("model.sequence", model.sequence, 1, 1 << 24),
+    COUNT("model.heads", model.heads, 1, NV_MOST_WIDTH),
+    COUNT("model.kv_heads", model.kv_heads, 1, NV_MOST_WIDTH),
+    COUNT("model.head_size", model.head_size, 1, NV_MOST_WIDTH),
+    COUNT("model.value_head_size", model.value_head_size, 1, NV_MOST_WIDTH),
+    COUNT("model.query_rank", model.query_rank, 0, NV_MOST_WIDTH),
+    COUNT("model.kv_rank", model.kv_rank, 0, NV_MOST_WIDTH),
+    COUNT("model.rope_size", model.rope_size, 0, NV_MOST_WIDTH),
+    COUNT("model.vocabulary", model.vocabulary, 0, NV_MOST_TOKENS),
+    FLAG("model.tied_embeddings", model.tied_embeddings),
+    COUNT("model.sequence", model.sequence, 1, NV_MOST_TOKENS),
     COUNT("model.batch", model.batch, 1, 1 << 24),
-    COUNT("model.micro_batch", model.micro_batch, 1, 1 << 16),
-    COUNT("model.experts", model.experts, 1, 1 << 16),
-    COUNT("model.experts_per_token", model.experts_per_token, 1, 1 << 16),
+    COUNT("model.micro_batch", layout.micro_batch, 1, 1 << 16),
+    COUNT("model.experts", model.experts, 1, NV_MOST_EXPERTS),
+    COUNT("model.experts_per_token", model.experts_per_token, 1, NV_MOST_EXPERTS),
+    COUNT("model.shared_experts", model.shared_experts, 0, NV_MOST_EXPERTS),
+    COUNT("model.expert_groups", model.expert_groups, 1, NV_MOST_EXPERTS),
+    COUNT("model.groups_per_token", model.groups_per_token, 1, NV_MOST_EXPERTS),
+    COUNT("model.dense_layers", model.dense_layers, 0, NV_MOST_LAYERS),
+    COUNT("model.dense_ffn_hidden", model.dense_ffn_hidden, 1, 4 * NV_MOST_WIDTH),
     NUMBER("model.expert_skew", model.expert_skew, 0, NV_MAX_SKEW),
     CHOICE("model.dtype", model.dtype, dtype_names),
     CHOICE("model.gradient_dtype", model.gradient_dtype, dtype_names),
     COUNT("parallel.tensor", layout.tensor, 1, 1 << 16),
     COUNT("parallel.pipeline", layout.pipeline, 1, 1024),
     COUNT("parallel.data", layout.data, 0, 1 << 20),
-    COUNT("parallel.expert", layout.expert, 1, 1 << 16),
+    COUNT("parallel.expert", layout.expert, 1, NV_MOST_EXPERTS),
+    COUNT("parallel.context", layout.context, 1, 1 << 16),
+    COUNT("parallel.virtual_stages", layout.virtual_stages, 1, 1024),
     FLAG("parallel.sequence_parallel", sequence_parallel),
-    FLAG("parallel.shard_optimizer", shard_optimizer),
+    CHOICE("parallel.sharding", sharding, sharding_names),
+    CHOICE("parallel.dispatch", dispatch, dispatch_names),
+    FLAG("parallel.overlap_tensor", overlap_tensor),
+    FLAG("parallel.overlap_expert", overlap_expert),
     FLAG("parallel.overlap_gradients", overlap_gradients),
-    BYTES("parallel.bucket_size", bucket_bytes, 1024, 0x1p40),
+    FLAG("parallel.overlap_weights", overlap_weights),
+    BYTES("parallel.bucket_size", layout.bucket_bytes, 1024, 0x1p40),
     CHOICE("parallel.algo", algo, nv_algo_names),
     CHOICE("parallel.proto", proto, nv_proto_names),
     NUMBER("compute.sustained_tflops", sustained_tflops, 1e-3, 1e9),
     NUMBER("compute.peak_tflops", peak_tflops, 1e-3, 1e9),
-    FLAG("compute.recompute", recompute),
+    CHOICE("compute.recompute", recompute, recompute_names),
+    COUNT("placement.gpus_per_domain", gpus_per_domain, 1, 1 << 20),
+    CHOICE("serving.phase", model.phase, nv_serving_phase_names),
     CHOICE("checkpoint.to", checkpoint.target, checkpoint_target_names),
     BYTES("checkpoint.size", checkpoint.size_bytes, 1, 0x1p53),
     FLAG("checkpoint.overlap", checkpoint.overlap),
 };
 
-static const char *const required[] = {
-    "model.layers",       "model.hidden", "model.sequence", "model.batch", "compute.sustained_tflops",
-    "compute.peak_tflops"};
+static const char *const other_paths[] = {"model.config", "parallel.shard_optimizer", "placement.order",
+                                          "placement.gpus", "serving.cache_to"};
 
-static const char *const model_keys[] = {"format",     "version",    "name",      "description",
-                                         "model",      "parallel",   "placement", "compute",
-                                         "checkpoint", "operations", NULL};
+static const char *const model_keys[] = {"format",  "version",    "name",       "description",
+                                         "model",   "parallel",   "placement",  "compute",
+                                         "serving", "checkpoint", "operations", NULL};
 static const char *const list_keys[] = {"format", "version", "name", "description", "operations", NULL};
 
 typedef struct {
@@ -69,11 +95,6 @@ typedef struct {
     nv_job *job;
     nv_interner given; /* the paths that have a value */
 } job_reader;
-
-static bool was_given(const job_reader *reader, const char *path)
-{
-    return nv_intern_find(&reader->given, path, strlen(path)) != NV_NONE;
-}
 
 /* The axes named come first, and the others keep their usual order. */
 static bool read_order(const char *text, nv_job *job, nv_error *error)
@@ -99,11 +120,11 @@ static bool read_order(const char *text, nv_job *job, nv_error *error)
 /* Suggests among the keys of the same section, if there is such a section. */
 static bool fail_unknown_path(const char *path, nv_error *error)
 {
-    const char *names[NV_COUNT(fields) + 3] = {"placement.order", "placement.gpus"};
+    const char *names[NV_COUNT(fields) + NV_COUNT(other_paths) + 1] = {NULL};
     const char *siblings[NV_COUNT(names)] = {NULL};
     size_t prefix = strcspn(path, ".") + 1, count = 0;
-    for (size_t i = 0; i < NV_COUNT(fields); i++)
-        names[i + 2] = fields[i].name;
+    for (size_t i = 0; i + 1 < NV_COUNT(names); i++)
+        names[i] = i < NV_COUNT(fields) ? fields[i].name : other_paths[i - NV_COUNT(fields)];
     for (size_t i = 0; names[i]; i++)
         if (strncmp(names[i], path, prefix) == 0)
             siblings[count++] = names[i] + prefix;
@@ -118,6 +139,22 @@ static bool set_field(job_reader *reader, const char *path, const char *text, nv
         return read_order(text, reader->job, error);
     if (strcmp(path, "placement.gpus") == 0)
         return nv_job_parse_gpus(text, reader->topology, &reader->job->gpus, error);
+    if (strcmp(path, "serving.cache_to") == 0)
+        return nv_job_parse_gpus(text, reader->topology, &reader->job->cache_gpus, error);
+    if (strcmp(path, "model.config") == 0) /* read before all the rest, which overrides it */
+        return true;
+    bool on = false;
+    if (strcmp(path, "parallel.shard_optimizer") == 0) {
+        bool ok = nv_parse_flag(text, &on, error);
+        reader->job->sharding = on ? NV_SHARD_OPTIMIZER : NV_SHARD_NONE;
+        return ok;
+    }
+    if (strcmp(path, "compute.recompute") == 0 && nv_parse_flag(text, &on, &(nv_error){0}))
+        text = on ? "full" : "none";
+    if (strcmp(path, "parallel.bucket_size") == 0 && strcmp(text, "auto") == 0) {
+        reader->job->layout.bucket_bytes = 0;
+        return true;
+    }
     if (strcmp(path, "parallel.data") == 0 && strcmp(text, "auto") == 0)
         text = "0";
     for (size_t i = 0; i < NV_COUNT(fields); i++)
@@ -136,8 +173,9 @@ static bool read_section(job_reader *reader, const nv_json *section, nv_error *e
         const char *scalar = NULL;
         nv_text list = {0};
         char *path = nv_format("%s.%s", section->key, member->key);
-        bool ok = strcmp(section->key, "placement") == 0 ? nv_job_join_list(member, &list, error)
-                                                         : nv_json_scalar(member, &scalar, error);
+        bool takes_lists = strcmp(section->key, "placement") == 0 || strcmp(section->key, "serving") == 0;
+        bool ok =
+            takes_lists ? nv_job_join_list(member, &list, error) : nv_json_scalar(member, &scalar, error);
         ok = ok && (set_field(reader, path, scalar ? scalar : nv_text_get(&list), error) ||
                     nv_json_fail_in(member, error));
         nv_text_free(&list);
@@ -160,47 +198,41 @@ static bool apply_setting(job_reader *reader, const char *setting, nv_error *err
     return ok || nv_fail_in(error, "--set %.100s", setting);
 }
 
-static bool complete_model(job_reader *reader, nv_error *error)
+/* A path in the file is beside the file. One in a setting is as the user typed it. */
+static bool read_config(const nv_json *model, const nv_strings *settings, nv_job *job, nv_error *error)
 {
-    nv_job *job = reader->job;
-    nv_model *model = &job->model;
-    for (size_t i = 0; i < NV_COUNT(required); i++)
-        if (!was_given(reader, required[i]))
-            return nv_fail(error, NV_BAD_INPUT, "%s is missing; add it", required[i]);
-    if (model->ffn_hidden == 0)
-        model->ffn_hidden = 4 * model->hidden;
-    if (!was_given(reader, "model.gradient_dtype"))
-        model->gradient_dtype = model->dtype == NV_DTYPE_FP8 ? NV_DTYPE_BF16 : model->dtype;
-    if (job->gpus.count == 0)
-        for (uint32_t i = 0; i < reader->topology->gpu_count; i++)
-            NV_PUSH(job->gpus, reader->topology->gpus[i]);
-
-    if (model->experts_per_token > model->experts)
-        return nv_fail(error, NV_BAD_INPUT,
-                       "model.experts_per_token %u is more than model.experts %u; lower it",
-                       model->experts_per_token, model->experts);
-    if (job->sustained_tflops > job->peak_tflops)
-        return nv_fail(error, NV_BAD_INPUT,
-                       "compute.sustained_tflops %g is above compute.peak_tflops %g; lower it",
-                       job->sustained_tflops, job->peak_tflops);
-    if (!was_given(reader, "checkpoint.to") && (job->checkpoint.size_bytes > 0 || job->checkpoint.overlap))
-        return nv_fail(error, NV_BAD_INPUT, "checkpoint.to is missing; set it to nvme or storage");
-    return true;
+    static const char prefix[] = NV_JOB_SETTING_PREFIX "model.config=";
+    for (uint32_t i = settings ? settings->count : 0; i-- > 0;)
+        if (strncmp(settings->items[i], prefix, strlen(prefix)) == 0)
+            return nv_model_read_config(settings->items[i] + strlen(prefix), &job->model, error) ||
+                   nv_fail_in(error, "--set %smodel.config", NV_JOB_SETTING_PREFIX);
+    const nv_json *config = nv_json_get(model, "config");
+    const char *name = NULL;
+    if (!config || !nv_json_string(config, &name, error))
+        return !config;
+    char *path = nv_path_beside(job->path, name);
+    bool ok = nv_model_read_config(path, &job->model, error) || nv_json_fail_in(config, error);
+    free(path);
+    return ok;
 }
 
 static bool read_model_job(const nv_json *root, const nv_strings *settings, job_reader *reader,
                            nv_error *error)
 {
-    static const char *const sections[] = {"model", "parallel", "placement", "compute", "checkpoint"};
+    static const char *const sections[] = {"model",   "parallel", "placement",
+                                           "compute", "serving",  "checkpoint"};
     if (!nv_json_get(root, "model"))
         return nv_json_fail(root, error, "a job needs a \"model\" or a list of \"operations\"; add one");
+    if (!read_config(nv_json_get(root, "model"), settings, reader->job, error))
+        return false;
     for (size_t i = 0; i < NV_COUNT(sections); i++)
         if (!read_section(reader, nv_json_get(root, sections[i]), error))
             return false;
     for (uint32_t i = 0; settings && i < settings->count; i++)
         if (!apply_setting(reader, settings->items[i], error))
             return false;
-    return complete_model(reader, error) || nv_fail_in(error, "%s", reader->job->path);
+    return nv_job_complete(reader->job, &reader->given, reader->topology, error) ||
+           nv_fail_in(error, "%s", reader->job->path);
 }
 
 static bool read_job(const nv_json *root, const nv_strings *settings, job_reader *reader, nv_error *error)
@@ -232,11 +264,14 @@ bool nv_job_load(const char *path, const nv_strings *settings, const nv_topology
 {
     *job = (nv_job){
         .path = nv_strdup(path),
-        .model = {.experts = 1, .experts_per_token = 1, .micro_batch = 1, .dtype = NV_DTYPE_BF16},
-        .layout = {.tensor = 1, .pipeline = 1, .expert = 1},
+        .model = {.experts = 1,
+                  .experts_per_token = 1,
+                  .expert_groups = 1,
+                  .phase = NV_PHASE_TRAINING,
+                  .dtype = NV_DTYPE_BF16},
+        .layout = {.tensor = 1, .pipeline = 1, .expert = 1, .context = 1, .virtual_stages = 1},
         .overlap_gradients = true,
-        .bucket_bytes = UINT64_C(128) << 20,
-        .order = {NV_AXIS_TENSOR, NV_AXIS_EXPERT, NV_AXIS_DATA, NV_AXIS_PIPELINE},
+        .order = {NV_AXIS_TENSOR, NV_AXIS_CONTEXT, NV_AXIS_EXPERT, NV_AXIS_DATA, NV_AXIS_PIPELINE},
         .checkpoint.target = NV_CHECKPOINT_NONE,
     };
     job_reader reader = {.topology = topology, .job = job};
@@ -254,5 +289,7 @@ void nv_job_free(nv_job *job)
     nv_job_graph_free(&job->graph);
     nv_strings_free(&job->operation_names);
     free(job->gpus.items);
+    free(job->cache_gpus.items);
+    nv_strings_free(&job->warnings);
     *job = (nv_job){0};
 }

@@ -12,30 +12,85 @@ typedef enum {
     NV_DTYPE_FP32
 } nv_dtype;
 
+typedef enum {
+    NV_PHASE_PREFILL,
+    NV_PHASE_DECODE, /* one more token for each sequence */
+    NV_PHASE_TRAINING,
+} nv_phase;
+
+/* The ranges of a model's fields. */
+enum {
+    NV_MOST_LAYERS = 10000,
+    NV_MOST_WIDTH = 1 << 20,
+    NV_MOST_TOKENS = 1 << 24,
+    NV_MOST_EXPERTS = 1 << 16,
+};
+
+/* A transformer, and the batch that it works on. */
 typedef struct {
-    uint32_t layers, hidden, ffn_hidden, sequence;
-    uint32_t heads;      /* 0 if not given */
+    uint32_t layers, hidden;
     uint32_t vocabulary; /* 0 leaves out the embedding and the output layer */
+    bool tied_embeddings;
+
+    /* Each of these is 0 if not given. */
+    uint32_t heads, kv_heads;
+    uint32_t head_size, value_head_size;
+    uint32_t query_rank, kv_rank; /* of latent attention */
+    uint32_t rope_size;           /* the part of a head that is not in the latent */
+
+    uint32_t ffn_hidden; /* of the feed-forward block, or of one expert */
     bool gated_ffn;      /* three matrices instead of two */
-    uint32_t experts;    /* per layer; 1 in a dense model */
-    uint32_t experts_per_token;
+    uint32_t experts;    /* routed ones in a layer; 1 in a dense model */
+    uint32_t experts_per_token, shared_experts;
+    uint32_t expert_groups, groups_per_token; /* a token's experts are in that many of the groups */
+    uint32_t dense_layers, dense_ffn_hidden;  /* the first layers have no experts */
     double expert_skew;
-    uint32_t batch, micro_batch; /* in sequences */
+
+    nv_phase phase;
+    uint32_t sequence, batch; /* tokens in a sequence; sequences in a step */
     nv_dtype dtype, gradient_dtype;
 } nv_model;
 
 /* The ways a job is split. Expert parallelism is carved out of data parallelism. */
 typedef enum {
     NV_AXIS_TENSOR,
+    NV_AXIS_CONTEXT,
     NV_AXIS_EXPERT,
     NV_AXIS_DATA,
     NV_AXIS_PIPELINE,
     NV_AXIS_COUNT,
 } nv_job_axis;
 
+/* Until it is resolved (training/layout.h), `data`, `micro_batch` and `bucket_bytes` may be 0 for automatic.
+ */
 typedef struct {
-    uint32_t tensor, pipeline, data, expert;
+    uint32_t tensor, pipeline, data, expert, context, virtual_stages;
+    uint32_t micro_batch; /* in sequences */
+    uint64_t bucket_bytes;
 } nv_layout;
+
+#define NV_USUAL_BUCKET_BYTES (UINT64_C(128) << 20)
+
+typedef enum {
+    NV_SHARD_NONE,
+    NV_SHARD_OPTIMIZER,
+    NV_SHARD_FULL, /* weights and gradients too: FSDP */
+} nv_sharding;
+
+typedef enum {
+    NV_RECOMPUTE_NONE,
+    NV_RECOMPUTE_FULL,
+    NV_RECOMPUTE_SELECTIVE, /* all but the products with weights */
+} nv_recompute;
+
+/* A token is sent once for each of its experts, or once for each NVLink domain that has any of them. */
+typedef enum {
+    NV_DISPATCH_EXPERT,
+    NV_DISPATCH_NODE,
+} nv_dispatch;
+
+/* In the enum's order, without training, and NULL-terminated. */
+extern const char *const nv_serving_phase_names[];
 
 typedef enum {
     NV_CHECKPOINT_NVME,    /* a drive in the GPU's own node */
@@ -59,16 +114,21 @@ typedef struct {
     nv_strings operation_names; /* by operation */
 
     nv_model model;
-    nv_layout layout; /* data is 0 to fill the machine */
-    bool sequence_parallel, recompute, shard_optimizer, overlap_gradients;
-    uint64_t bucket_bytes;
+    nv_layout layout;
+    nv_sharding sharding;
+    nv_recompute recompute;
+    nv_dispatch dispatch;
+    bool sequence_parallel;
+    bool overlap_tensor, overlap_expert, overlap_gradients, overlap_weights;
     nv_algo algo;
     nv_proto proto;
-    nv_job_axis order[NV_AXIS_COUNT]; /* neighbouring GPUs differ in the first */
-    nv_indices gpus;                  /* the devices that it may use */
-    double sustained_tflops;
-    double peak_tflops;
+    nv_job_axis order[NV_AXIS_COUNT];     /* neighbouring GPUs differ in the first */
+    nv_indices gpus;                      /* the devices that it may use */
+    uint32_t gpus_per_domain;             /* already applied to `gpus` */
+    nv_indices cache_gpus;                /* the devices that take a prefill's KV cache; none of `gpus` */
+    double sustained_tflops, peak_tflops; /* 0 if not given */
     nv_checkpoint checkpoint;
+    nv_strings warnings; /* of settings that have no effect */
 } nv_job;
 
 #define NV_JOB_SETTING_PREFIX "job."

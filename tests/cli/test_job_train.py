@@ -202,7 +202,7 @@ class BadInput(TrainTest):
         for changes, words in [
             ({"tensor": 2, "pipeline": 3}, "tensor 2 x pipeline 3 = 6 does not divide the 8 GPUs (8 = 1 x 6 + 2)"),
             ({"tensor": 8, "data": 2}, "= 16 GPUs, but there are only 8"),
-            ({"pipeline": 8}, "pipeline 8 does not divide model.layers 4"),
+            ({"pipeline": 8}, "pipeline 8 is more than model.layers 4 can fill"),
             ({"tensor": 8, "model": {"heads": 12}}, "tensor 8 does not divide model.heads 12 (12 = 1 x 8 + 4)"),
             ({}, "data 8 x micro_batch 1 = 8 does not divide model.batch 4"),
             ({"tensor": 4, "expert": 4, "model": {"experts": 8}}, "expert 4 does not divide the data degree 2"),
@@ -227,7 +227,7 @@ class BadInput(TrainTest):
         for job, words in [
             ({}, '"model" or a list of "operations"'),
             ({**SMALL, "version": 2}, "version 2 of nvsim-job is newer"),
-            ({"model": SMALL["model"]}, "compute.sustained_tflops is missing"),
+            ({"model": {"layers": 4}}, "model.hidden is missing"),
             ({**SMALL, "placement": {"order": ["data", "data"]}}, "appears twice"),
             ({"operations": []}, "0 operations"),
             ({"operations": [{"name": "a", **wait}] * 2}, "'a' is taken"),

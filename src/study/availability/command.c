@@ -40,7 +40,7 @@ static bool check_job(availability_study *self, nv_error *error)
                        "use --set job.parallel.data=auto, or a smaller machine",
                        job->path, layout.tensor, layout.pipeline, layout.data, nv_layout_gpus(layout),
                        topology->gpu_count);
-    self->plan.replica_gpus = layout.tensor * layout.pipeline * layout.expert;
+    self->plan.replica_gpus = layout.tensor * layout.context * layout.pipeline * layout.expert;
     self->job_gives_checkpoint_cost = job->checkpoint.target != NV_CHECKPOINT_NONE &&
                                       !nv_config_find(self->study.config, "checkpoint_cost");
     return true;

@@ -2,6 +2,7 @@
 #include "report/fields.h"
 #include "study/study.h"
 #include "study/train/report.h"
+#include "study/train/timeline.h"
 #include "topology/parameters.h"
 
 typedef struct {
@@ -65,6 +66,17 @@ static void render_page(void *study, nv_text *html)
     nv_step_write_page(html, self->study.document, &self->study.job, &self->step);
 }
 
+static void render_trace(void *study, nv_text *json)
+{
+    train_study *self = study;
+    uint32_t left_out = nv_step_write_trace(json, &self->study.job, &self->step);
+    if (left_out > 0)
+        nv_study_warn(
+            &self->study,
+            "the trace leaves out the last %u of %u operations; lower model.batch to see a whole step",
+            left_out, self->step.graph->operations.count);
+}
+
 static void release(nv_study *study)
 {
     train_study *self = (train_study *)study;
@@ -94,17 +106,20 @@ static const nv_option_group step_options = {
 
 static const nv_option_group page_options = {
     "Reports",
-    (const nv_option[]){NV_FILE_ROW("html", .render = render_page, .help = "write a self-contained report"),
-                        {0}},
+    (const nv_option[]){
+        NV_FILE_ROW("html", .render = render_page, .help = "write a self-contained report"),
+        NV_FILE_ROW("trace", .render = render_trace, .help = "write each operation's time, for Perfetto"),
+        {0},
+    },
     .unsaved = true,
 };
 
 const nv_command nv_train_command = {
     .name = "train",
-    .summary = "simulate one training step",
+    .summary = "simulate one step of training or serving",
     .description =
-        "Simulates one training step, and shows where its time goes. "
-        "The job file gives a model, its parallel degrees and a compute rate, or lists operations with "
+        "Simulates one step of training, prefill or decoding, and shows where its time goes. "
+        "The job file gives a model and its parallel degrees, or lists operations with "
         "their dependencies. --set job.PATH=VALUE overrides a field of it. A fault's time counts from "
         "the start of the step.",
     .examples =
@@ -124,5 +139,6 @@ const nv_command nv_train_command = {
     .write_document = nv_step_write_table,
     .release = release,
     .format = "nvsim-train",
-    .metric_fields = (const char *const[]){"step_ms", "exposed_comm_ms", "mfu", "checkpoint_ms", NULL},
+    .metric_fields = (const char *const[]){"step_ms", "exposed_comm_ms", "mfu", "checkpoint_ms",
+                                           "tflops_per_gpu", "time_per_token_ms", "fabric_share", NULL},
 };

@@ -3,7 +3,6 @@
 
 #include "base/workers.h"
 
-#include <math.h>
 #include <string.h>
 
 static int compare_layouts(const void *first, const void *second)
@@ -15,12 +14,20 @@ static int compare_layouts(const void *first, const void *second)
                        NV_COMPARE(a->layout.expert, b->layout.expert));
 }
 
-static void add_expert_degrees(const nv_job *job, nv_layout layout, double capacity_bytes,
+/* A pipeline with too few layers for the job's virtual stages gets as many as it can fill. */
+static void add_expert_degrees(const nv_job *job, uint32_t tensor, uint32_t pipeline, double capacity_bytes,
                                nv_ranking *ranking)
 {
-    for (layout.expert = 1; layout.expert <= NV_MIN(layout.data, job->model.experts); layout.expert++) {
-        nv_error invalid;
-        if (layout.data % layout.expert != 0 || !nv_layout_resolve(job, &layout, &invalid))
+    uint32_t data = job->gpus.count / job->layout.context / tensor / pipeline;
+    for (uint32_t expert = 1; expert <= NV_MIN(data, job->model.experts); expert++) {
+        nv_layout layout = job->layout;
+        layout.tensor = tensor;
+        layout.pipeline = pipeline;
+        layout.data = data;
+        layout.expert = expert;
+        layout.virtual_stages =
+            NV_MAX(NV_MIN(layout.virtual_stages, nv_layout_most_chunks(&job->model) / pipeline), 1);
+        if (data % expert != 0 || !nv_layout_resolve(job, &layout, &(nv_error){0}))
             continue;
         double memory_bytes = nv_layout_memory(job, layout).total_bytes;
         nv_layout_status status = memory_bytes > capacity_bytes ? NV_LAYOUT_TOO_BIG : NV_LAYOUT_OK;
@@ -29,33 +36,45 @@ static void add_expert_degrees(const nv_job *job, nv_layout layout, double capac
     }
 }
 
+static bool check_memory(const nv_job *job, const nv_ranking *ranking, double capacity_bytes, nv_error *error)
+{
+    const nv_ranked_layout *least = ranking->items;
+    for (uint32_t i = 1; i < ranking->count; i++)
+        if (ranking->items[i].memory_bytes < least->memory_bytes)
+            least = &ranking->items[i];
+    if (least->memory_bytes <= capacity_bytes)
+        return true;
+    nv_text advice = {0};
+    nv_add_memory_advice(job, least->layout, &advice);
+    nv_fail(
+        error, NV_BAD_INPUT,
+        "%s: no layout on %u GPUs fits in memory: the smallest needs %.1f GB of a GPU's %g; use more GPUs%s",
+        job->path, job->gpus.count, least->memory_bytes / 1e9, capacity_bytes / 1e9, nv_text_get(&advice));
+    nv_text_free(&advice);
+    return false;
+}
+
 bool nv_list_layouts(const nv_topology *topology, const nv_job *job, nv_ranking *ranking, nv_error *error)
 {
     if (nv_job_lists_operations(job))
         return nv_fail(error, NV_BAD_INPUT, "%s lists its operations, so it has no layouts to rank",
                        job->path);
-    uint32_t gpus = job->gpus.count;
-    double capacity_bytes = nv_job_gpu_memory_bytes(topology, job), least_bytes = INFINITY;
+    uint32_t gpus = job->gpus.count / job->layout.context;
+    double capacity_bytes = nv_job_gpu_memory_bytes(topology, job);
     for (uint32_t tensor = 1; tensor <= gpus; tensor++)
         for (uint32_t pipeline = 1; gpus % tensor == 0 && pipeline <= gpus / tensor; pipeline++)
             if (gpus / tensor % pipeline == 0)
-                add_expert_degrees(job, (nv_layout){tensor, pipeline, gpus / tensor / pipeline, 1},
-                                   capacity_bytes, ranking);
+                add_expert_degrees(job, tensor, pipeline, capacity_bytes, ranking);
 
     if (ranking->count == 0)
         return nv_fail(
             error, NV_BAD_INPUT,
-            "%s: no tensor x pipeline x data = %u has tensor dividing hidden %u and the heads, pipeline "
-            "dividing %u layers, and data x micro_batch %u dividing batch %u; change the batch or the GPUs",
-            job->path, gpus, job->model.hidden, job->model.layers, job->model.micro_batch, job->model.batch);
-    for (uint32_t i = 0; i < ranking->count; i++)
-        least_bytes = fmin(least_bytes, ranking->items[i].memory_bytes);
-    return least_bytes <= capacity_bytes ||
-           nv_fail(
-               error, NV_BAD_INPUT,
-               "%s: no layout on %u GPUs fits in memory: the smallest needs %.1f GB of a GPU's %g; use more "
-               "GPUs, or set parallel.shard_optimizer or compute.recompute",
-               job->path, gpus, least_bytes / 1e9, capacity_bytes / 1e9);
+            "%s: no tensor x pipeline x context %u x data = %u has tensor dividing hidden %u and the heads, "
+            "pipeline "
+            "within %u layers, and data x micro_batch %u dividing batch %u; change the batch or the GPUs",
+            job->path, job->layout.context, job->gpus.count, job->model.hidden, job->model.layers,
+            NV_MAX(job->layout.micro_batch, 1), job->model.batch);
+    return check_memory(job, ranking, capacity_bytes, error);
 }
 
 typedef struct {
@@ -75,7 +94,7 @@ static bool try_layout(void *self, uint32_t index, nv_worker *worker, nv_text *o
     options.sim.jobs = 1;
     nv_ranked_layout entry = state->ranking->items[index];
     nv_training_step step;
-    bool ok = nv_step_simulate(state->topology, state->job, entry.layout, &options, &step, error);
+    bool ok = nv_step_time(state->topology, state->job, entry.layout, &options, &step, error);
     entry.step_ps = step.timing.step_ps;
     entry.bubble_ps = step.bubble_ps;
     entry.exposed_ps = nv_step_exposed_ps(&step);

@@ -6,6 +6,7 @@
 #include "report/table.h"
 
 #include <math.h>
+#include <string.h>
 
 static void add_ms(cJSON *object, const char *key, int64_t time_ps)
 {
@@ -23,6 +24,17 @@ static void add_layout(cJSON *object, nv_layout layout)
     cJSON_AddNumberToObject(object, "pipeline", layout.pipeline);
     cJSON_AddNumberToObject(object, "data", layout.data);
     cJSON_AddNumberToObject(object, "expert", layout.expert);
+    cJSON_AddNumberToObject(object, "context", layout.context);
+    cJSON_AddNumberToObject(object, "virtual_stages", layout.virtual_stages);
+}
+
+static void add_serving(cJSON *document, const nv_model *model, const nv_training_step *step)
+{
+    cJSON_AddStringToObject(document, "phase", nv_serving_phase_names[model->phase]);
+    nv_report_add_figure(document, "time_per_token_ms",
+                         (double)step->timing.step_ps / NV_MS / nv_model_new_tokens(model));
+    nv_report_add_rounded(document, "fabric_share",
+                          (double)nv_step_exposed_ps(step) / fmax((double)step->timing.step_ps, 1), 6);
 }
 
 static void add_model(cJSON *document, const nv_topology *topology, const nv_job *job,
@@ -34,10 +46,19 @@ static void add_model(cJSON *document, const nv_topology *topology, const nv_job
     add_ms(document, "bubble_ms", step->bubble_ps);
     nv_report_add_rounded(document, "bubble_fraction", (double)step->bubble_ps / busy_ps, 6);
     nv_report_add_rounded(document, "mfu", step->mfu, 6);
-    nv_report_add_rounded(document, "tokens_per_s", (double)model->batch * model->sequence / step_s, 1);
+    nv_report_add_rounded(document, "tokens_per_s",
+                          (double)model->batch * nv_model_new_tokens(model) / step_s, 1);
+    nv_report_add_rounded(document, "tflops_per_gpu", step->tflops_per_gpu, 3);
+    if (model->phase != NV_PHASE_TRAINING)
+        add_serving(document, model, step);
+    cJSON_AddStringToObject(document, "pace_from", job->sustained_tflops > 0 ? "job" : "gpu");
+    cJSON *costs = cJSON_AddObjectToObject(document, "compute_parts_ms");
+    for (nv_cost cost = 0; cost < NV_COST_COUNT; cost++)
+        add_ms(costs, nv_cost_names[cost], nv_round_ps(step->cost_ps[cost]));
     if (job->checkpoint.target != NV_CHECKPOINT_NONE)
         add_ms(document, "checkpoint_ms", step->checkpoint_ps);
     cJSON_AddNumberToObject(document, "parameters", nv_model_parameter_count(model));
+    cJSON_AddNumberToObject(document, "active_parameters", nv_model_active_parameter_count(model));
     cJSON_AddNumberToObject(document, "gpus", nv_layout_gpus(step->layout));
     add_layout(document, step->layout);
     cJSON_AddNumberToObject(document, "micro_batches", nv_layout_micro_batches(step->layout, model));
@@ -47,6 +68,7 @@ static void add_model(cJSON *document, const nv_topology *topology, const nv_job
     add_gb(memory, "gradients_gb", step->memory.gradients_bytes);
     add_gb(memory, "optimizer_gb", step->memory.optimizer_bytes);
     add_gb(memory, "activations_gb", step->memory.activations_bytes);
+    add_gb(memory, "kv_cache_gb", step->memory.cache_bytes);
     add_gb(memory, "total_gb", step->memory.total_bytes);
     add_gb(memory, "capacity_gb", nv_job_gpu_memory_bytes(topology, job));
 }
@@ -70,13 +92,27 @@ static void add_tiers(cJSON *document, const nv_topology *topology, const nv_tra
     }
 }
 
+/* A pipeline's send is an All-to-All of two ranks with one part, which is twice their mean size. */
+static bool is_send(const nv_training_step *step, const nv_operation *operation)
+{
+    return step->built && step->graph->waves.items[operation->wave].collective.shares;
+}
+
+const char *nv_step_collective_name(const nv_training_step *step, const nv_operation *operation)
+{
+    return is_send(step, operation)
+               ? "send"
+               : nv_collective_names[step->graph->waves.items[operation->wave].collective.kind];
+}
+
 static void add_wave(cJSON *row, const nv_training_step *step, const nv_operation *operation)
 {
     const nv_collective *collective = &step->graph->waves.items[operation->wave].collective;
     const nv_outcome *choice = &step->timing.choices[operation->wave];
-    cJSON_AddStringToObject(row, "collective", nv_collective_names[collective->kind]);
+    cJSON_AddStringToObject(row, "collective", nv_step_collective_name(step, operation));
     cJSON_AddNumberToObject(row, "gpus", collective->rank_count);
-    cJSON_AddNumberToObject(row, "size_bytes", (double)collective->size_bytes);
+    cJSON_AddNumberToObject(row, "size_bytes",
+                            (double)collective->size_bytes * (is_send(step, operation) ? 2 : 1));
     if (collective->kind != NV_P2P) {
         cJSON_AddStringToObject(row, "algo", nv_algo_names[choice->algo]);
         cJSON_AddStringToObject(row, "proto", nv_proto_names[choice->proto]);
@@ -168,6 +204,7 @@ void nv_step_add_json(cJSON *document, const nv_topology *topology, const nv_job
     add_tiers(document, topology, step);
     cJSON_AddNumberToObject(document, "tasks", step->graph->operations.count);
     cJSON_AddNumberToObject(document, "live_tasks", step->timing.live_count);
+    cJSON_AddNumberToObject(document, "estimated_tasks", step->timing.estimated_count);
     cJSON_AddStringToObject(document, "fidelity", nv_fidelity_names[step->timing.fidelity]);
     if (step->built)
         add_collectives(document, step);
@@ -209,6 +246,36 @@ cJSON *nv_step_tier_rows(const cJSON *document)
     return rows;
 }
 
+void nv_step_describe_layout(nv_text *out, const cJSON *document)
+{
+    nv_text_add(out, "%.0f GPUs = tensor %.0f x pipeline %.0f", nv_number(document, "gpus"),
+                nv_number(document, "tensor"), nv_number(document, "pipeline"));
+    if (nv_number(document, "context") > 1)
+        nv_text_add(out, " x context %.0f", nv_number(document, "context"));
+    nv_text_add(out, " x data %.0f; expert %.0f", nv_number(document, "data"), nv_number(document, "expert"));
+    if (nv_number(document, "virtual_stages") > 1)
+        nv_text_add(out, "; %.0f virtual stages", nv_number(document, "virtual_stages"));
+    double count = nv_number(document, "micro_batches");
+    nv_text_add(out, "; %.0f micro-batch%s", count, count == 1 ? "" : "es");
+    if (nv_member(document, "phase"))
+        nv_text_add(out, "; %s", nv_string(document, "phase"));
+}
+
+void nv_step_describe_method(nv_text *out, const cJSON *document)
+{
+    if (strcmp(nv_string(document, "pace_from"), "gpu") == 0)
+        nv_text_add(out, "Compute time is estimated from the GPU's peak rates%s.",
+                    nv_member(document, "phase") ? ", and has not been checked against real serving"
+                                                 : "; compute.sustained_tflops gives your own");
+    else
+        nv_text_add(out, "Compute time is an input.");
+    if (nv_number(document, "estimated_tasks") > 0)
+        nv_text_add(
+            out,
+            "\nEach collective is simulated alone; what %.0f of them lose by sharing links is estimated.",
+            nv_number(document, "estimated_tasks"));
+}
+
 static void write_part(nv_text *out, const char *title, double time_ms, double step_ms)
 {
     nv_text_add(out, "%-24s %12.3f ms  %5.1f%%\n", title, time_ms, step_ms > 0 ? 100 * time_ms / step_ms : 0);
@@ -220,14 +287,10 @@ static void write_summary(nv_text *out, const cJSON *document)
     nv_add_printable(out, nv_string(document, "job_name"));
     nv_text_add(out, " on ");
     nv_add_printable(out, nv_string(document, "machine"));
-    if (is_model)
-        nv_text_add(out,
-                    "\n%.3g billion parameters; %.0f GPUs = tensor %.0f x pipeline %.0f x data %.0f; "
-                    "expert %.0f; %.0f micro-batches",
-                    nv_number(document, "parameters") / 1e9, nv_number(document, "gpus"),
-                    nv_number(document, "tensor"), nv_number(document, "pipeline"),
-                    nv_number(document, "data"), nv_number(document, "expert"),
-                    nv_number(document, "micro_batches"));
+    if (is_model) {
+        nv_text_add(out, "\n%.3g billion parameters; ", nv_number(document, "parameters") / 1e9);
+        nv_step_describe_layout(out, document);
+    }
 
     double step_ms = nv_number(document, "step_ms");
     nv_text_add(out, "\n\n%-24s %12.3f ms\n", "Step time", step_ms);
@@ -244,12 +307,20 @@ static void write_summary(nv_text *out, const cJSON *document)
     if (!is_model)
         return;
     const cJSON *memory = nv_member(document, "memory");
+    if (nv_member(document, "phase")) {
+        nv_text_add(out, "%-24s %12.3f ms\n", "Time per token", nv_number(document, "time_per_token_ms"));
+        nv_text_add(out, "%-24s %12.1f %%\n", "Fabric's share", 100 * nv_number(document, "fabric_share"));
+    }
+    nv_text_add(out, "%-24s %12.1f TFLOP/s\n", "Rate per GPU", nv_number(document, "tflops_per_gpu"));
     nv_text_add(out, "%-24s %12.1f %%\n", "MFU", 100 * nv_number(document, "mfu"));
     nv_text_add(out, "%-24s %12.0f tokens/s\n", "Throughput", nv_number(document, "tokens_per_s"));
     nv_text_add(out, "%-24s %12.1f GB of %g\n", "Memory per GPU", nv_number(memory, "total_gb"),
                 nv_number(memory, "capacity_gb"));
     if (nv_member(document, "checkpoint_ms"))
         nv_text_add(out, "%-24s %12.3f ms\n", "Checkpoint write", nv_number(document, "checkpoint_ms"));
+    nv_text_add(out, "\n");
+    nv_step_describe_method(out, document);
+    nv_text_add(out, "\n");
 }
 
 void nv_step_write_table(nv_text *out, const cJSON *document)

@@ -12,8 +12,15 @@ void nv_step_add_json(cJSON *document, const nv_topology *topology, const nv_job
 /* Adds the list "layouts". */
 void nv_ranking_add_json(cJSON *document, const nv_ranking *ranking);
 
+/* Of an operation that has a wave: "all_reduce", "send". */
+const char *nv_step_collective_name(const nv_training_step *step, const nv_operation *operation);
+
 /* These take such a result. The first gives its tiers as a new list of rows. */
 cJSON *nv_step_tier_rows(const cJSON *document);
+/* "64 GPUs = tensor 8 x ...", for a job with a model. */
+void nv_step_describe_layout(nv_text *out, const cJSON *document);
+/* A line or two on what was not simulated. */
+void nv_step_describe_method(nv_text *out, const cJSON *document);
 void nv_step_write_table(nv_text *out, const cJSON *document);
 void nv_step_write_page(nv_text *html, const cJSON *document, const nv_job *job,
                         const nv_training_step *step);

@@ -3,7 +3,8 @@
 #define NV_STUDY_TRAIN_STEP_H
 
 #include "study/train/timing.h"
-#include "workload/training/model.h"
+#include "workload/training/memory.h"
+#include "workload/training/pace.h"
 
 /* All the links of one kind, from the start of the step to the end of its last operation. */
 typedef struct {
@@ -26,7 +27,8 @@ typedef struct {
     /* What each kind adds to the step when those before it in the enum already take their time. */
     int64_t exposed_ps[NV_WORK_COUNT];
     int64_t checkpoint_ps;
-    double mfu;
+    double cost_ps[NV_COST_COUNT]; /* what the mean stage computes, on healthy GPUs */
+    double tflops_per_gpu, mfu;
     nv_memory_use memory;
     nv_tier_load tiers[NV_LINK_KIND_COUNT];
 } nv_training_step;
@@ -35,7 +37,10 @@ typedef struct {
 bool nv_job_check(const nv_topology *topology, const nv_job *job, const nv_job_options *options,
                   nv_error *error);
 
-/* `job` outlives the step. Free `step` whatever the outcome. */
+/* `job` outlives the step. Free `step` whatever the outcome. The second also gives advice on the layout, in
+ * the timing's warnings. */
+bool nv_step_time(const nv_topology *topology, const nv_job *job, nv_layout layout,
+                  const nv_job_options *options, nv_training_step *step, nv_error *error);
 bool nv_step_simulate(const nv_topology *topology, const nv_job *job, nv_layout layout,
                       const nv_job_options *options, nv_training_step *step, nv_error *error);
 void nv_step_free(nv_training_step *step);

@@ -3,21 +3,20 @@
 #include "study/train/timing.h"
 
 #include "base/limits.h"
-#include "sim/faults/fault.h"
+#include "sim/faults/slow.h"
+#include "study/train/sharing.h"
 
 #include <math.h>
+#include <string.h>
 
-/* From this round on, a wave that overlaps anywhere is live everywhere, which bounds the rounds. */
 enum {
-    EXACT_ROUNDS = 4
+    /* From this round on, a wave that overlaps anywhere is live everywhere, which bounds the rounds. */
+    EXACT_ROUNDS = 4,
+    /* The work of a simulation is counted in bytes over links. Setting up a link or an operation is worth
+     * this many, and overlaps are live up to a budget that takes about a tenth of a second. */
+    SETUP_BYTES = 256 << 10,
 };
-
-typedef struct {
-    uint32_t slot; /* 2 * link + direction */
-    nv_link_load load;
-} link_use;
-
-typedef NV_ARRAY(link_use) footprint;
+#define LIVE_BUDGET_BYTES 8e9
 
 typedef struct {
     const nv_topology *topology;
@@ -27,10 +26,15 @@ typedef struct {
 
     nv_faults faults;
     nv_strings steady_faults;
-    int64_t *changes_ps; /* by link: when a fault first changes it, or NV_NEVER */
+    int64_t *changes_ps;         /* by link: when a fault first changes it, or NV_NEVER */
+    nv_slow_faults *slow_faults; /* by stage */
 
-    footprint *footprints; /* by wave: the links that it uses when alone */
-    footprint live_footprint;
+    nv_alone alone;
+    int64_t *piece_changes_ps; /* by piece: the first change to any of its links */
+    nv_sharing *sharing;
+    int64_t *estimates_ps; /* by operation, if overlaps are estimated; otherwise NULL */
+
+    nv_footprint live_footprint;
     bool *live; /* by operation */
     bool *live_waves;
     uint32_t batches; /* finished so far */
@@ -60,78 +64,85 @@ static bool sort_faults(job_timer *timer, nv_error *error)
             *change_ps = NV_MIN(*change_ps, fault->timed ? fault->at_ps : 0);
         }
     }
+    for (uint32_t stage = 0; stage < timer->graph->stage_gpus.count; stage++)
+        timer->slow_faults[stage] = nv_slow_faults_of(&timer->faults, &timer->graph->stage_gpus.items[stage]);
     return true;
 }
 
-static bool was_interrupted(const nv_link_usage *usage)
+static nv_sim_options sim_options(const job_timer *timer, nv_strings faults)
 {
-    return usage->recoveries + usage->failed_recoveries > 0 || usage->silent_ps > 0;
+    nv_sim_options options = timer->options->sim;
+    options.fidelity = timer->timing->fidelity;
+    options.faults = faults;
+    options.check = NV_CHECK_OFF;
+    options.all_links = true;
+    return options;
 }
 
-static bool take_footprint(const nv_row *row, footprint *used, nv_error *error)
+/* The number of batches is not known ahead, so each counts for half of what is left. */
+static nv_progress next_batch(job_timer *timer)
 {
-    /* A step cannot be rebuilt on the survivors, so the advice to do so is left off. */
-    if (row->failed)
-        return nv_fail(error, NV_JOB_FAILED, "%s", row->failure.cause);
-    used->count = 0;
-    for (uint32_t i = 0; i < row->links.count; i++) {
-        const nv_link_usage *usage = &row->links.items[i];
-        nv_link_load load = {(double)usage->counters.payload_bytes, (double)usage->counters.busy_ps};
-        if (usage->counters.wire_bytes > 0 || was_interrupted(usage))
-            NV_PUSH(*used, (link_use){2 * usage->link + usage->direction, load});
-    }
-    return true;
+    double left = ldexp(1, -(int)timer->batches++);
+    return nv_progress_part(timer->options->progress, 1 - left, 1 - left / 2);
 }
 
-static bool all_gpus_live(const job_timer *timer, const nv_indices *lost_gpus, nv_error *error)
+static bool time_waves(job_timer *timer, nv_error *error)
 {
-    return lost_gpus->count == 0 ||
-           nv_fail(error, NV_JOB_FAILED,
-                   "%s is lost, and a step cannot be rebuilt without its part of the job; "
-                   "`nvsim availability` simulates restarts",
-                   timer->topology->devices[lost_gpus->items[0]].name);
-}
-
-static bool build_alone(void *self, uint32_t wave, const nv_indices *lost_gpus, nv_traffic *traffic,
-                        nv_error *error)
-{
-    const job_timer *timer = self;
-    return all_gpus_live(timer, lost_gpus, error) &&
-           nv_traffic_add_wave(traffic, &timer->graph->waves.items[wave], 1, error);
-}
-
-static bool take_alone(void *self, uint32_t wave, nv_row *row, nv_error *error)
-{
-    job_timer *timer = self;
-    bool ok = take_footprint(row, &timer->footprints[wave], error);
-    if (ok) {
-        timer->timing->alone_ps[wave] = row->time_ps;
-        timer->timing->choices[wave] = row->outcomes.items[0];
-    }
+    nv_job_timing *timing = timer->timing;
+    const nv_alone *alone = &timer->alone;
+    nv_sim_options options = sim_options(timer, timer->steady_faults);
+    nv_alone_config config = {timer->topology, &options, &timer->faults,
+                              timer->options->exhaustive || options.fold == NV_FOLD_OFF, next_batch(timer)};
+    if (!nv_alone_simulate(&config, timer->graph, &timer->alone, &timing->warnings, error))
+        return false;
     /* Errors that drove a link into recovery will not do the same to every repeat. */
-    for (uint32_t i = 0; i < row->links.count; i++)
-        if (was_interrupted(&row->links.items[i]))
-            timer->changes_ps[row->links.items[i].link] = 0;
-    for (uint32_t i = 0; i < row->warnings.count; i++)
-        nv_strings_add_once(&timer->timing->warnings, row->warnings.items[i]);
-    nv_row_free(row);
-    return ok;
+    for (uint32_t i = 0; i < alone->interrupted.count; i++)
+        timer->changes_ps[alone->interrupted.items[i]] = 0;
+    timer->piece_changes_ps = NV_NEW(int64_t, alone->pieces.count);
+    for (uint32_t wave = 0; wave < timer->graph->waves.count; wave++)
+        NV_EACH_PIECE (piece, alone, wave) {
+            int64_t change_ps = NV_NEVER;
+            for (uint32_t k = 0; k < piece->footprint.slots.count; k++)
+                change_ps = NV_MIN(change_ps, timer->changes_ps[piece->footprint.slots.items[k] / 2]);
+            timer->piece_changes_ps[piece - alone->pieces.items] = change_ps;
+            timing->alone_ps[wave] = NV_MAX(timing->alone_ps[wave], piece->time_ps);
+            timing->choices[wave] = alone->pieces.items[alone->first_pieces[wave]].choice;
+        }
+    timer->sharing = nv_sharing_create(timer->topology, timer->graph, alone, timing->alone_ps);
+    return true;
 }
 
-/* In the graph that is simulated, a live operation is a delay of no length, an operation for each group, and
- * a barrier. Any other is one delay. */
+/* ---- Simulating the live operations ---- */
+
+/* Whether it is simulated when its operation is live. Beside estimates, only those that faults reach are. */
+static bool piece_is_live(const job_timer *timer, const nv_piece *piece)
+{
+    return !timer->estimates_ps || timer->piece_changes_ps[piece - timer->alone.pieces.items] < NV_NEVER;
+}
+
+/* In the graph that is simulated, a live operation is a delay of no length, an operation for each group of
+ * its live pieces, a delay for the other pieces, and a barrier. Any other is one delay. */
 static uint32_t operations_of(const job_timer *timer, uint32_t operation)
 {
-    const nv_job_graph *graph = timer->graph;
-    return timer->live[operation]
-               ? graph->waves.items[graph->operations.items[operation].wave].group_count + 2
-               : 1;
+    if (!timer->live[operation])
+        return 1;
+    uint32_t count = 3;
+    NV_EACH_PIECE (piece, &timer->alone, timer->graph->operations.items[operation].wave)
+        count += piece_is_live(timer, piece) ? piece->groups.group_count : 0;
+    return count;
 }
 
-static int64_t expected_ps(const job_timer *timer, uint32_t index)
+static uint32_t add_live_operation(const job_timer *timer, uint32_t index, uint32_t start,
+                                   nv_job_graph *simulated)
 {
-    const nv_operation *operation = &timer->graph->operations.items[index];
-    return operation->wave == NV_NONE ? operation->duration_ps : timer->timing->alone_ps[operation->wave];
+    nv_operation others = {.wave = NV_NONE};
+    NV_EACH_PIECE (piece, &timer->alone, timer->graph->operations.items[index].wave)
+        if (piece_is_live(timer, piece))
+            nv_job_graph_add_groups(simulated, &piece->groups, start);
+        else
+            others.duration_ps = timer->estimates_ps[index];
+    nv_job_graph_add_operation(simulated, others, &start, 1);
+    return nv_job_graph_add_barrier(simulated, operations_of(timer, index) - 2);
 }
 
 static bool build_step(void *self, uint32_t index, const nv_indices *lost_gpus, nv_traffic *traffic,
@@ -140,7 +151,7 @@ static bool build_step(void *self, uint32_t index, const nv_indices *lost_gpus, 
     (void)index;
     const job_timer *timer = self;
     const nv_job_graph *graph = timer->graph;
-    if (!all_gpus_live(timer, lost_gpus, error))
+    if (!nv_step_has_its_gpus(timer->topology, lost_gpus, error))
         return false;
     nv_job_graph simulated = {0};
     uint32_t *ends = NV_NEW(uint32_t, graph->operations.count);
@@ -150,12 +161,11 @@ static bool build_step(void *self, uint32_t index, const nv_indices *lost_gpus, 
         after.count = 0;
         for (uint32_t k = 0; k < operation->dependency_count; k++)
             NV_PUSH(after, ends[graph->dependencies.items[operation->first_dependency + k]]);
-        nv_operation delay = {.wave = NV_NONE, .duration_ps = timer->live[i] ? 0 : expected_ps(timer, i)};
+        nv_operation delay = {.wave = NV_NONE,
+                              .duration_ps = timer->live[i] ? 0 : timer->timing->durations_ps[i]};
         ends[i] = nv_job_graph_add_operation(&simulated, delay, after.items, after.count);
-        if (timer->live[i]) {
-            nv_job_graph_add_groups(&simulated, &graph->waves.items[operation->wave], ends[i]);
-            ends[i] = nv_job_graph_add_barrier(&simulated, graph->waves.items[operation->wave].group_count);
-        }
+        if (timer->live[i])
+            ends[i] = add_live_operation(timer, i, ends[i], &simulated);
     }
     free(after.items);
     free(ends);
@@ -166,7 +176,7 @@ static bool take_step(void *self, uint32_t index, nv_row *row, nv_error *error)
 {
     (void)index;
     job_timer *timer = self;
-    bool ok = take_footprint(row, &timer->live_footprint, error);
+    bool ok = nv_footprint_take(row, &timer->live_footprint, error);
     const nv_outcome *first = row->outcomes.items;
     for (uint32_t i = 0; ok && i < timer->graph->operations.count; i++) {
         uint32_t count = operations_of(timer, i);
@@ -177,21 +187,7 @@ static bool take_step(void *self, uint32_t index, nv_row *row, nv_error *error)
     return ok;
 }
 
-static bool simulate(job_timer *timer, nv_batch batch, const nv_strings *faults, nv_error *error)
-{
-    nv_sim_options options = timer->options->sim;
-    options.fidelity = timer->timing->fidelity;
-    options.faults = *faults;
-    options.check = NV_CHECK_OFF;
-    options.all_links = true;
-    batch.self = timer;
-    /* The number of batches is not known ahead, so each counts for half of what is left. */
-    double left = ldexp(1, -(int)timer->batches);
-    batch.progress = nv_progress_part(timer->options->progress, 1 - left, 1 - left / 2);
-    bool ok = batch.count == 0 || nv_simulate(timer->topology, &options, &batch, error);
-    timer->batches++;
-    return ok;
-}
+/* ---- Finding them ---- */
 
 static void make_live(job_timer *timer, uint32_t operation)
 {
@@ -200,51 +196,19 @@ static void make_live(job_timer *timer, uint32_t operation)
     timer->live_waves[timer->graph->operations.items[operation].wave] = true;
 }
 
-typedef struct {
-    int64_t start_ps;
-    uint32_t operation;
-} operation_start;
-
-static int compare_starts(const void *first, const void *second)
+/* Returns how many operations meet another on a link. */
+static uint32_t find_overlaps(job_timer *timer, bool estimates)
 {
-    const operation_start *a = first, *b = second;
-    return NV_ORDER_BY(NV_COMPARE(a->start_ps, b->start_ps), NV_COMPARE(a->operation, b->operation));
-}
-
-/* Takes the operations in order of start. Each link remembers, of those that used it, the one that ends last.
- */
-static void find_overlaps(job_timer *timer)
-{
-    const nv_job_timing *timing = timer->timing;
-    NV_ARRAY(operation_start) starts = {0};
-    for (uint32_t i = 0; i < timer->graph->operations.count; i++)
-        if (timer->graph->operations.items[i].wave != NV_NONE)
-            NV_PUSH(starts, (operation_start){timing->ends_ps[i] - timing->durations_ps[i], i});
-    if (starts.count > 0)
-        qsort(starts.items, starts.count, sizeof *starts.items, compare_starts);
-
-    size_t slots = 2 * (size_t)timer->topology->link_count;
-    uint32_t *holders = NV_NEW(uint32_t, slots);
-    int64_t *held_until_ps = NV_NEW(int64_t, slots);
-    for (uint32_t i = 0; i < starts.count; i++) {
-        uint32_t operation = starts.items[i].operation;
-        const footprint *used = &timer->footprints[timer->graph->operations.items[operation].wave];
-        for (uint32_t k = 0; k < used->count; k++) {
-            uint32_t slot = used->items[k].slot;
-            slot &= timer->topology->links[slot / 2].spec->half_duplex ? ~1U : ~0U;
-            if (held_until_ps[slot] > starts.items[i].start_ps && holders[slot] != operation) {
-                make_live(timer, operation);
-                make_live(timer, holders[slot]);
-            }
-            if (timing->ends_ps[operation] > held_until_ps[slot]) {
-                held_until_ps[slot] = timing->ends_ps[operation];
-                holders[slot] = operation;
-            }
-        }
+    bool *meets = NV_NEW(bool, timer->graph->operations.count);
+    nv_sharing_run(timer->sharing, timer->timing->durations_ps, estimates, meets);
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < timer->graph->operations.count; i++) {
+        count += meets[i];
+        if (meets[i] && !estimates)
+            make_live(timer, i);
     }
-    free(held_until_ps);
-    free(holders);
-    free(starts.items);
+    free(meets);
+    return count;
 }
 
 /* A wave's last operation is live even if it ends before the change, so that a GPU which dies while it
@@ -255,9 +219,9 @@ static void find_changed_links(job_timer *timer)
     int64_t *changes_ps = NV_NEW(int64_t, graph->waves.count);
     for (uint32_t wave = 0; wave < graph->waves.count; wave++) {
         changes_ps[wave] = NV_NEVER;
-        for (uint32_t k = 0; k < timer->footprints[wave].count; k++)
+        NV_EACH_PIECE (piece, &timer->alone, wave)
             changes_ps[wave] =
-                NV_MIN(changes_ps[wave], timer->changes_ps[timer->footprints[wave].items[k].slot / 2]);
+                NV_MIN(changes_ps[wave], timer->piece_changes_ps[piece - timer->alone.pieces.items]);
     }
     for (uint32_t i = graph->operations.count; i-- > 0;) {
         uint32_t wave = graph->operations.items[i].wave;
@@ -268,60 +232,128 @@ static void find_changed_links(job_timer *timer)
     free(changes_ps);
 }
 
+/* How often each wave is live, or is not. The caller frees it. */
+static uint32_t *count_repeats(const job_timer *timer, bool live)
+{
+    const nv_job_graph *graph = timer->graph;
+    uint32_t *repeats = NV_NEW(uint32_t, graph->waves.count);
+    for (uint32_t i = 0; i < graph->operations.count; i++)
+        if (graph->operations.items[i].wave != NV_NONE && timer->live[i] == live)
+            repeats[graph->operations.items[i].wave]++;
+    return repeats;
+}
+
+static bool is_over_budget(const job_timer *timer)
+{
+    uint32_t *repeats = count_repeats(timer, true);
+    double work_bytes = (double)timer->graph->operations.count * SETUP_BYTES;
+    for (uint32_t wave = 0; wave < timer->graph->waves.count; wave++)
+        NV_EACH_PIECE (piece, &timer->alone, wave)
+            for (uint32_t k = 0; k < piece->footprint.slots.count && work_bytes <= LIVE_BUDGET_BYTES; k++)
+                work_bytes += repeats[wave] * (piece->footprint.loads[k].payload_bytes + SETUP_BYTES);
+    free(repeats);
+    return work_bytes > LIVE_BUDGET_BYTES;
+}
+
+/* Starts each operation as early as it can. Compute on a GPU that is slow then takes longer. */
 static bool schedule(job_timer *timer, nv_error *error)
 {
+    const nv_job_graph *graph = timer->graph;
     nv_job_timing *timing = timer->timing;
-    timing->step_ps = nv_job_graph_schedule(timer->graph, timing->durations_ps, timing->ends_ps);
+    timing->step_ps = 0;
+    for (uint32_t i = 0; i < graph->operations.count; i++) {
+        const nv_operation *operation = &graph->operations.items[i];
+        int64_t start_ps = nv_job_graph_start_ps(graph, i, timing->ends_ps);
+        if (operation->wave == NV_NONE && operation->work == NV_WORK_COMPUTE &&
+            operation->stage < graph->stage_gpus.count)
+            timing->durations_ps[i] =
+                nv_compute_end_ps(&timer->slow_faults[operation->stage], start_ps, operation->duration_ps) -
+                start_ps;
+        timing->ends_ps[i] = NV_MIN(start_ps + timing->durations_ps[i], NV_NEVER);
+        timing->step_ps = NV_MAX(timing->step_ps, operation->background ? 0 : timing->ends_ps[i]);
+    }
     return timing->step_ps < NV_MAX_STEP_DAYS * NV_DAY ||
            nv_fail(error, NV_BAD_INPUT,
                    "the step would last over %d days, the limit; check the job's sizes and rates",
                    NV_MAX_STEP_DAYS);
 }
 
+/* Gives every operation the time that it takes alone. */
+static bool start_afresh(job_timer *timer, nv_error *error)
+{
+    const nv_job_graph *graph = timer->graph;
+    for (uint32_t i = 0; i < graph->operations.count; i++) {
+        const nv_operation *operation = &graph->operations.items[i];
+        timer->timing->durations_ps[i] =
+            operation->wave == NV_NONE ? operation->duration_ps : timer->timing->alone_ps[operation->wave];
+    }
+    memset(timer->live, 0, graph->operations.count);
+    memset(timer->live_waves, 0, graph->waves.count);
+    timer->timing->live_count = timer->live_footprint.slots.count = 0;
+    return schedule(timer, error);
+}
+
+static bool estimate_overlaps(job_timer *timer, nv_error *error)
+{
+    if (!start_afresh(timer, error))
+        return false;
+    timer->timing->estimated_count = find_overlaps(timer, true);
+    timer->estimates_ps =
+        nv_copy(timer->timing->durations_ps, timer->graph->operations.count, sizeof(int64_t));
+    return schedule(timer, error);
+}
+
 static bool settle(job_timer *timer, nv_error *error)
 {
     const nv_job_graph *graph = timer->graph;
-    for (uint32_t i = 0; i < graph->operations.count; i++)
-        timer->timing->durations_ps[i] = expected_ps(timer, i);
-    for (uint32_t round = 0; schedule(timer, error); round++) {
+    const nv_job_options *options = timer->options;
+    bool may_estimate = !options->exhaustive && !options->never_estimates;
+    bool ok =
+        may_estimate && is_over_budget(timer) ? estimate_overlaps(timer, error) : start_afresh(timer, error);
+    for (uint32_t round = 0; ok; round++) {
         uint32_t before = timer->timing->live_count;
         find_changed_links(timer);
-        find_overlaps(timer);
-        bool grew = timer->timing->live_count > before;
+        if (!timer->estimates_ps)
+            find_overlaps(timer, false);
+        bool spreads = timer->timing->live_count > before && round >= EXACT_ROUNDS;
         for (uint32_t i = 0; i < graph->operations.count; i++) {
             uint32_t wave = graph->operations.items[i].wave;
-            if (wave != NV_NONE &&
-                (timer->options->exhaustive || (grew && round >= EXACT_ROUNDS && timer->live_waves[wave])))
+            if (wave != NV_NONE && (options->exhaustive || (spreads && timer->live_waves[wave])))
                 make_live(timer, i);
         }
         if (timer->timing->live_count == before)
             return true;
-        nv_batch batch = {.count = 1, .build = build_step, .take_row = take_step};
-        if (!simulate(timer, batch, &timer->options->sim.faults, error))
-            return false;
+        if (may_estimate && !timer->estimates_ps && is_over_budget(timer)) {
+            ok = estimate_overlaps(timer, error);
+            continue;
+        }
+        nv_sim_options sim = sim_options(timer, options->sim.faults);
+        nv_batch batch = {1, timer, build_step, take_step, .progress = next_batch(timer)};
+        ok = nv_simulate(timer->topology, &sim, &batch, error) && schedule(timer, error);
     }
     return false;
 }
 
-static void add_loads(nv_link_load *loads, const footprint *used, double repeats)
+/* ---- Summing up ---- */
+
+static void add_loads(nv_link_load *loads, const nv_footprint *used, double repeats)
 {
-    for (uint32_t k = 0; k < used->count; k++) {
-        loads[used->items[k].slot].payload_bytes += repeats * used->items[k].load.payload_bytes;
-        loads[used->items[k].slot].busy_ps += repeats * used->items[k].load.busy_ps;
+    for (uint32_t k = 0; k < used->slots.count; k++) {
+        loads[used->slots.items[k]].payload_bytes += repeats * used->loads[k].payload_bytes;
+        loads[used->slots.items[k]].busy_ps += repeats * used->loads[k].busy_ps;
     }
 }
 
 static void sum_loads(const job_timer *timer)
 {
-    const nv_job_graph *graph = timer->graph;
-    uint32_t *repeats = NV_NEW(uint32_t, graph->waves.count);
-    for (uint32_t i = 0; i < graph->operations.count; i++)
-        if (graph->operations.items[i].wave != NV_NONE && !timer->live[i])
-            repeats[graph->operations.items[i].wave]++;
-    for (uint32_t wave = 0; wave < graph->waves.count; wave++)
-        add_loads(timer->timing->loads, &timer->footprints[wave], repeats[wave]);
+    uint32_t *live = count_repeats(timer, true), *reused = count_repeats(timer, false);
+    for (uint32_t wave = 0; wave < timer->graph->waves.count; wave++)
+        NV_EACH_PIECE (piece, &timer->alone, wave)
+            add_loads(timer->timing->loads, &piece->footprint,
+                      reused[wave] + (piece_is_live(timer, piece) ? 0 : live[wave]));
     add_loads(timer->timing->loads, &timer->live_footprint, 1);
-    free(repeats);
+    free(live);
+    free(reused);
 }
 
 /* The simulations warn of steady faults themselves. */
@@ -330,11 +362,11 @@ static void warn_of_idle_faults(const job_timer *timer)
     nv_job_timing *timing = timer->timing;
     /* A link that a fault silenced carried nothing in the step, so this asks what each wave uses alone. */
     bool *needed = NV_NEW(bool, timer->topology->link_count);
-    for (uint32_t wave = 0; wave <= timer->graph->waves.count; wave++) {
-        const footprint *used =
-            wave < timer->graph->waves.count ? &timer->footprints[wave] : &timer->live_footprint;
-        for (uint32_t k = 0; k < used->count; k++)
-            needed[used->items[k].slot / 2] |= used->items[k].load.busy_ps > 0;
+    for (uint32_t i = 0; i <= timer->alone.pieces.count; i++) {
+        const nv_footprint *used =
+            i < timer->alone.pieces.count ? &timer->alone.pieces.items[i].footprint : &timer->live_footprint;
+        for (uint32_t k = 0; k < used->slots.count; k++)
+            needed[used->slots.items[k] / 2] |= used->loads[k].busy_ps > 0;
     }
     int64_t end_ps = 0;
     for (uint32_t i = 0; i < timer->graph->operations.count; i++)
@@ -344,6 +376,9 @@ static void warn_of_idle_faults(const job_timer *timer)
         bool used = false, late = fault->timed && fault->at_ps >= end_ps;
         for (uint32_t k = 0; k < fault->sites.count; k++)
             used |= needed[fault->sites.items[k].link];
+        for (uint32_t stage = 0; stage < timer->graph->stage_gpus.count; stage++)
+            for (uint32_t k = 0; k < timer->slow_faults[stage].count; k++)
+                used |= timer->slow_faults[stage].items[k] == fault;
         if ((changes_links(timer->topology, fault) || timer->graph->waves.count == 0) && (late || !used))
             NV_PUSH(timing->warnings,
                     nv_format("the fault '%s' %s", fault->spec,
@@ -369,21 +404,25 @@ bool nv_job_time(const nv_topology *topology, const nv_job_options *options, con
                        .graph = graph,
                        .timing = timing,
                        .changes_ps = NV_NEW(int64_t, topology->link_count),
-                       .footprints = NV_NEW(footprint, graph->waves.count),
+                       .slow_faults = NV_NEW(nv_slow_faults, graph->stage_gpus.count),
                        .live = NV_NEW(bool, graph->operations.count),
                        .live_waves = NV_NEW(bool, graph->waves.count)};
-    nv_batch alone = {.count = graph->waves.count, .build = build_alone, .take_row = take_alone};
-    bool ok = sort_faults(&timer, error) && simulate(&timer, alone, &timer.steady_faults, error) &&
-              settle(&timer, error);
+    bool ok = sort_faults(&timer, error) && time_waves(&timer, error) && settle(&timer, error);
     if (ok) {
         sum_loads(&timer);
         warn_of_idle_faults(&timer);
     }
 
-    for (uint32_t wave = 0; wave < graph->waves.count; wave++)
-        free(timer.footprints[wave].items);
-    free(timer.footprints);
-    free(timer.live_footprint.items);
+    for (uint32_t stage = 0; stage < graph->stage_gpus.count; stage++)
+        free(timer.slow_faults[stage].items);
+    free(timer.slow_faults);
+    if (timer.sharing)
+        nv_sharing_free(timer.sharing);
+    nv_alone_free(&timer.alone);
+    free(timer.piece_changes_ps);
+    free(timer.estimates_ps);
+    free(timer.live_footprint.slots.items);
+    free(timer.live_footprint.loads);
     free(timer.changes_ps);
     free(timer.live);
     free(timer.live_waves);

@@ -1,33 +1,31 @@
 /* Times a job's graph on the simulated fabric.
  *
- * A step repeats a few waves thousands of times. Each distinct wave is simulated once, alone, and an
- * operation takes that time as long as no other operation uses any of the same links while it runs and no
+ * A step repeats a few waves thousands of times. Each distinct wave is simulated once, alone (alone.h), and
+ * an operation takes that time as long as no other operation uses any of the same links while it runs and no
  * fault changes them. The other operations are live: they are simulated together, at their places in the
- * step. That can move operations into new overlaps, so it is repeated until none is left. */
+ * step. That can move operations into new overlaps, so it is repeated until none is left.
+ *
+ * Where that would take long, overlaps are estimated instead (sharing.h), and only faults make operations
+ * live. */
 #ifndef NV_STUDY_TRAIN_TIMING_H
 #define NV_STUDY_TRAIN_TIMING_H
 
-#include "sim/simulate.h"
-#include "workload/graph.h"
+#include "study/train/alone.h"
 
 typedef struct {
     nv_sim_options sim;
-    bool exhaustive; /* every operation is live */
+    bool exhaustive;      /* every operation is live */
+    bool never_estimates; /* overlaps are live, however many */
     nv_progress progress;
 } nv_job_options;
 
-/* What one direction of one link carried. */
-typedef struct {
-    double payload_bytes, busy_ps;
-} nv_link_load;
-
 typedef struct {
     int64_t step_ps;
-    int64_t *durations_ps, *ends_ps; /* by operation */
-    int64_t *alone_ps;               /* by wave */
-    nv_outcome *choices;             /* by wave: the outcome of its first group, alone */
-    nv_link_load *loads;             /* by 2 * link + direction */
-    uint32_t live_count;
+    int64_t *durations_ps, *ends_ps;      /* by operation */
+    int64_t *alone_ps;                    /* by wave */
+    nv_outcome *choices;                  /* by wave: the outcome of its first group, alone */
+    nv_link_load *loads;                  /* by 2 * link + direction */
+    uint32_t live_count, estimated_count; /* of operations */
     nv_fidelity fidelity;
     nv_strings warnings;
 } nv_job_timing;

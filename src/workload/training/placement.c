@@ -5,6 +5,7 @@
 static void add_offsets(const nv_job *job, nv_layout layout, unsigned axes, nv_indices *offsets)
 {
     const uint32_t sizes[] = {[NV_AXIS_TENSOR] = layout.tensor,
+                              [NV_AXIS_CONTEXT] = layout.context,
                               [NV_AXIS_EXPERT] = layout.expert,
                               [NV_AXIS_DATA] = layout.data / layout.expert,
                               [NV_AXIS_PIPELINE] = layout.pipeline};

@@ -2,7 +2,7 @@
 #ifndef NV_WORKLOAD_TRAINING_PLACEMENT_H
 #define NV_WORKLOAD_TRAINING_PLACEMENT_H
 
-#include "workload/training/model.h"
+#include "workload/training/layout.h"
 
 #define NV_AXIS_BIT(axis) (1U << (axis))
 

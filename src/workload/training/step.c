@@ -1,339 +1,201 @@
-/* Builds a step's graph, pass by pass in the order of the 1F1B schedule. */
+/* Builds a step's graph pass by pass, each stage in the order of its schedule. */
 #include "workload/training/step.h"
 
+#include "base/limits.h"
+#include "workload/training/builder.h"
+#include "workload/training/memory.h"
 #include "workload/training/placement.h"
 
+#include <assert.h>
 #include <math.h>
+#include <string.h>
 
-/* Weights that every data-parallel replica shares, and those of experts, which have fewer copies. */
-enum {
-    SHARED,
-    EXPERTS,
-    WEIGHT_KINDS
-};
-
-/* The waves around the attention or the feed-forward half of a layer; NV_NONE where there is none. */
-typedef struct {
-    uint32_t route;  /* expert All-to-All, both before and after */
-    uint32_t gather; /* before, with sequence parallelism */
-    uint32_t reduce; /* after */
-} block_waves;
-
-typedef struct {
-    block_waves attention, ffn;
-    uint32_t send[2];      /* waves, forward and backward */
-    uint32_t last_send[2]; /* operations: each direction is a stream of its own */
-    uint32_t last;         /* the operation that the next compute follows */
-    uint32_t last_bucket;
-    uint32_t passes[2];                 /* forward and backward ones built so far */
-    nv_indices arrivals[2];             /* by micro-batch: the sends that bring this stage its input */
-    double pending_bytes[WEIGHT_KINDS]; /* gradients that wait for a bucket to fill */
-    double total_bytes[WEIGHT_KINDS];
-} stage_state;
-
-typedef struct {
-    const nv_job *job;
-    nv_layout layout;
-    nv_job_graph *graph;
-    uint32_t micro_batches;
-    nv_model_parts flops, parameters;
-    stage_state *stages;
-    nv_operation label; /* the stage, micro-batch and direction being built */
-    uint32_t input;     /* a send that the next operation must wait for */
-} step_builder;
-
-static uint32_t add_wave(step_builder *builder, nv_collective collective, nv_indices *devices)
+static void turn_to(nv_step_builder *builder, uint32_t stage, uint32_t micro_batch, bool backward)
 {
-    uint32_t index = NV_NONE;
-    if (collective.rank_count > 1) {
-        collective.devices = devices->items;
-        nv_wave wave = {collective, devices->count / collective.rank_count};
-        index = nv_job_graph_add_wave(builder->graph, &wave);
+    builder->stage = &builder->stages[stage];
+    builder->label = (nv_operation){.stage = stage, .micro_batch = micro_batch, .backward = backward};
+}
+
+/* A pass takes these in turn: unit 0 is the embedding, 1 to `layers` are the layers, and then the output. */
+static nv_held_parameters unit_parameters(const nv_step_builder *builder, uint32_t unit)
+{
+    const nv_model *model = builder->model;
+    nv_layout layout = builder->layout;
+    if (unit > 0 && unit <= model->layers)
+        return (nv_held_parameters){nv_model_common_parameters(model, unit - 1) / layout.tensor,
+                                    nv_model_routed_parameters(model, unit - 1) / layout.tensor /
+                                        layout.expert};
+    bool is_the_embedding_again = unit > 0 && model->tied_embeddings && layout.pipeline == 1;
+    return (nv_held_parameters){
+        is_the_embedding_again ? 0 : nv_model_vocabulary_parameters(model) / layout.tensor, 0};
+}
+
+static void add_unit(nv_step_builder *builder, uint32_t unit)
+{
+    bool is_layer = unit > 0 && unit <= builder->model->layers;
+    if (is_layer)
+        nv_build_layer(builder, unit - 1);
+    else if (unit > 0)
+        nv_build_output_layer(builder);
+    if (builder->label.backward && !is_layer)
+        nv_build_gradients(builder, NV_WEIGHTS_COMMON, unit_parameters(builder, unit).common);
+    if (builder->label.backward)
+        nv_build_layer_gradients(builder);
+}
+
+/* Weights that overlap are gathered one unit ahead. The first unit's need not wait for the pass's input. */
+static void add_pass(nv_step_builder *builder, nv_pass pass, uint32_t input)
+{
+    bool is_last = pass.chunk + 1 == nv_layout_chunks(builder->layout), ahead = builder->job->overlap_weights;
+    uint32_t first = nv_layout_first_layer(builder->layout, builder->model, pass.chunk) + (pass.chunk > 0);
+    uint32_t end = nv_layout_first_layer(builder->layout, builder->model, pass.chunk + 1) + 1 + is_last;
+    uint32_t unit = pass.backward ? end - 1 : first;
+    uint32_t gathered = nv_build_gather(builder, unit_parameters(builder, unit));
+    nv_build_wait(builder, input);
+    for (uint32_t left = end - first; left-- > 0;) {
+        uint32_t next = pass.backward ? unit - 1 : unit + 1;
+        nv_build_wait(builder, gathered);
+        if (left > 0 && ahead)
+            gathered = nv_build_gather(builder, unit_parameters(builder, next));
+        add_unit(builder, unit);
+        if (left > 0 && !ahead)
+            gathered = nv_build_gather(builder, unit_parameters(builder, next));
+        unit = next;
     }
-    free(devices->items);
-    return index;
+    nv_build_flush(builder);
 }
 
-/* NV_NONE if each group is a single GPU. */
-static uint32_t group_wave(step_builder *builder, unsigned axes, nv_collective_kind kind, uint64_t size_bytes)
+/* Builds a stage's next pass, unless the stage is done or the pass's input is not built yet. `sends` holds
+ * the operation that passed on each micro-batch, from each chunk, in each direction; 0 until there is one,
+ * and otherwise its number plus 1. */
+static bool advance_stage(nv_step_builder *builder, uint32_t stage, uint32_t *sends)
 {
-    const nv_job *job = builder->job;
-    nv_indices devices = {0};
-    nv_collective collective = {.kind = kind, .size_bytes = size_bytes};
-    collective.rank_count = nv_place_groups(job, builder->layout, builder->label.stage, axes, &devices);
-    if (kind == NV_ALLTOALL) {
-        collective.skew = job->model.expert_skew;
-    } else {
-        collective.algo = kind == NV_ALL_REDUCE ? job->algo : NV_ALGO_AUTO;
-        collective.proto = job->proto;
-    }
-    return add_wave(builder, collective, &devices);
-}
-
-static uint32_t send_wave(step_builder *builder, uint32_t to_stage, uint64_t size_bytes)
-{
-    nv_indices from = {0}, to = {0}, pairs = {0};
-    nv_place_groups(builder->job, builder->layout, builder->label.stage, 0, &from);
-    nv_place_groups(builder->job, builder->layout, to_stage, 0, &to);
-    for (uint32_t i = 0; i < from.count; i++) {
-        NV_PUSH(pairs, from.items[i]);
-        NV_PUSH(pairs, to.items[i]);
-    }
-    free(from.items);
-    free(to.items);
-    return add_wave(builder, (nv_collective){.kind = NV_P2P, .rank_count = 2, .size_bytes = size_bytes},
-                    &pairs);
-}
-
-static block_waves tensor_waves(step_builder *builder, uint64_t size_bytes)
-{
-    unsigned axes = NV_AXIS_BIT(NV_AXIS_TENSOR);
-    if (!builder->job->sequence_parallel)
-        return (block_waves){NV_NONE, NV_NONE, group_wave(builder, axes, NV_ALL_REDUCE, size_bytes)};
-    uint32_t gather = group_wave(builder, axes, NV_ALL_GATHER, size_bytes);
-    return (block_waves){NV_NONE, gather, group_wave(builder, axes, NV_REDUCE_SCATTER, size_bytes)};
-}
-
-static void prepare_stage(step_builder *builder, uint32_t index)
-{
-    const nv_job *job = builder->job;
-    uint64_t whole_bytes = (uint64_t)nv_model_activation_bytes(&job->model);
-    uint64_t own_bytes = job->sequence_parallel ? whole_bytes / builder->layout.tensor : whole_bytes;
-    uint32_t copies = job->model.experts_per_token;
-
-    builder->label.stage = index;
-    stage_state *stage = &builder->stages[index];
-    stage->attention = tensor_waves(builder, whole_bytes);
-    stage->ffn = tensor_waves(builder, job->sequence_parallel ? whole_bytes * copies : whole_bytes);
-    stage->ffn.route = group_wave(builder, NV_AXIS_BIT(NV_AXIS_EXPERT), NV_ALLTOALL, own_bytes * copies);
-    stage->send[0] =
-        index + 1 < builder->layout.pipeline ? send_wave(builder, index + 1, own_bytes) : NV_NONE;
-    stage->send[1] = index > 0 ? send_wave(builder, index - 1, own_bytes) : NV_NONE;
-    stage->last = stage->last_bucket = stage->last_send[0] = stage->last_send[1] = NV_NONE;
-}
-
-static stage_state *current_stage(const step_builder *builder)
-{
-    return &builder->stages[builder->label.stage];
-}
-
-/* An operation that follows the stage's last compute and `also`. */
-static uint32_t add_operation(step_builder *builder, nv_work work, uint32_t wave, int64_t duration_ps,
-                              uint32_t also)
-{
-    nv_operation operation = builder->label;
-    operation.work = work;
-    operation.wave = wave;
-    operation.duration_ps = duration_ps;
-    uint32_t after[] = {current_stage(builder)->last, also};
-    return nv_job_graph_add_operation(builder->graph, operation, after, 2);
-}
-
-static void add_in_line(step_builder *builder, nv_work work, uint32_t wave, int64_t duration_ps)
-{
-    current_stage(builder)->last = add_operation(builder, work, wave, duration_ps, builder->input);
-    builder->input = NV_NONE;
-}
-
-static void communicate(step_builder *builder, nv_work work, uint32_t wave)
-{
-    if (wave != NV_NONE)
-        add_in_line(builder, work, wave, 0);
-}
-
-/* At 1 TFLOP/s an operation takes a picosecond. */
-static void compute(step_builder *builder, double flops)
-{
-    if (flops > 0)
-        add_in_line(builder, NV_WORK_COMPUTE, NV_NONE,
-                    nv_round_ps(flops / builder->layout.tensor / builder->job->sustained_tflops));
-}
-
-static void add_block(step_builder *builder, block_waves waves, double flops)
-{
-    bool scattered = builder->job->sequence_parallel;
-    communicate(builder, NV_WORK_EXPERT, waves.route);
-    communicate(builder, NV_WORK_TENSOR, waves.gather);
-    compute(builder, flops);
-    if (scattered)
-        communicate(builder, NV_WORK_TENSOR, waves.reduce);
-    communicate(builder, NV_WORK_EXPERT, waves.route);
-    if (!scattered)
-        communicate(builder, NV_WORK_TENSOR, waves.reduce);
-}
-
-/* A collective among the copies of some weights, on the stage's gradient stream. */
-static void add_bucket(step_builder *builder, int weights, nv_collective_kind kind, double size_bytes)
-{
-    unsigned axes = NV_AXIS_BIT(NV_AXIS_DATA) | (weights == SHARED ? NV_AXIS_BIT(NV_AXIS_EXPERT) : 0);
-    uint32_t wave = group_wave(builder, axes, kind, (uint64_t)ceil(size_bytes));
-    stage_state *stage = current_stage(builder);
-    if (wave != NV_NONE)
-        stage->last_bucket = add_operation(builder, NV_WORK_DATA, wave, 0, stage->last_bucket);
-}
-
-/* Sends the buckets that are full or, at the end, all that is left. */
-static void send_buckets(step_builder *builder, nv_collective_kind kind, bool all)
-{
-    double bucket_bytes = (double)builder->job->bucket_bytes;
-    for (int weights = 0; builder->layout.data > 1 && weights < WEIGHT_KINDS; weights++) {
-        double *pending_bytes = &current_stage(builder)->pending_bytes[weights];
-        while (*pending_bytes >= (all ? 1 : bucket_bytes)) {
-            double size_bytes = fmin(*pending_bytes, bucket_bytes);
-            add_bucket(builder, weights, kind, size_bytes);
-            *pending_bytes -= size_bytes;
-        }
-    }
-}
-
-static nv_collective_kind gradient_collective(const nv_job *job)
-{
-    return job->shard_optimizer ? NV_REDUCE_SCATTER : NV_ALL_REDUCE;
-}
-
-/* Gradients accumulate over the micro-batches, so they are final only in the last backward pass. */
-static void finish_gradients(step_builder *builder, int weights, double parameters)
-{
-    const nv_job *job = builder->job;
-    if (builder->label.micro_batch + 1 < builder->micro_batches)
-        return;
-    double size_bytes = parameters / builder->layout.tensor * nv_dtype_bytes(job->model.gradient_dtype);
-    current_stage(builder)->pending_bytes[weights] += size_bytes;
-    current_stage(builder)->total_bytes[weights] += size_bytes;
-    if (job->overlap_gradients)
-        send_buckets(builder, gradient_collective(job), false);
-}
-
-static void finish_stage(step_builder *builder)
-{
-    const nv_job *job = builder->job;
-    stage_state *stage = current_stage(builder);
-    send_buckets(builder, gradient_collective(job), true);
-    if (!job->shard_optimizer)
-        return;
-    double weight_share =
-        (double)nv_dtype_bytes(job->model.dtype) / nv_dtype_bytes(job->model.gradient_dtype);
-    for (int weights = 0; weights < WEIGHT_KINDS; weights++)
-        stage->pending_bytes[weights] = stage->total_bytes[weights] * weight_share;
-    send_buckets(builder, NV_ALL_GATHER, true);
-}
-
-static void add_forward_layer(step_builder *builder)
-{
-    add_block(builder, current_stage(builder)->attention, builder->flops.attention);
-    add_block(builder, current_stage(builder)->ffn, builder->flops.ffn);
-}
-
-static void add_backward_layer(step_builder *builder)
-{
-    uint32_t expert = builder->layout.expert;
-    if (builder->job->recompute)
-        add_forward_layer(builder);
-    add_block(builder, current_stage(builder)->ffn, 2 * builder->flops.ffn);
-    finish_gradients(builder, expert > 1 ? EXPERTS : SHARED, builder->parameters.ffn / expert);
-    add_block(builder, current_stage(builder)->attention, 2 * builder->flops.attention);
-    finish_gradients(builder, SHARED, builder->parameters.attention);
-}
-
-static void add_pass(step_builder *builder)
-{
-    uint32_t index = builder->label.stage;
-    bool backward = builder->label.backward, last_stage = index + 1 == builder->layout.pipeline;
-    if (backward && last_stage) {
-        compute(builder, 2 * builder->flops.vocabulary);
-        finish_gradients(builder, SHARED, builder->parameters.vocabulary);
-    }
-    for (uint32_t layer = 0; layer < builder->job->model.layers / builder->layout.pipeline; layer++)
-        (backward ? add_backward_layer : add_forward_layer)(builder);
-    if (!backward && last_stage)
-        compute(builder, builder->flops.vocabulary);
-    if (backward && index == 0)
-        finish_gradients(builder, SHARED, builder->parameters.vocabulary);
-
-    stage_state *stage = current_stage(builder);
-    if (stage->send[backward] != NV_NONE) {
-        uint32_t send =
-            add_operation(builder, NV_WORK_PIPELINE, stage->send[backward], 0, stage->last_send[backward]);
-        stage->last_send[backward] = send;
-        NV_PUSH(builder->stages[backward ? index - 1 : index + 1].arrivals[backward], send);
-    }
-}
-
-/* Builds a stage's next pass, unless the stage is done or the pass's input is not built yet. Under 1F1B a
- * stage runs ahead by as many forward passes as there are stages from it to the end. */
-static bool advance_stage(step_builder *builder, uint32_t index)
-{
-    stage_state *stage = &builder->stages[index];
-    uint32_t ahead = builder->layout.pipeline - index;
-    if (stage->passes[1] == builder->micro_batches)
+    nv_layout layout = builder->layout;
+    if (builder->stages[stage].passes == nv_schedule_length(layout, builder->model))
         return false;
-    bool backward =
-        stage->passes[0] == builder->micro_batches || stage->passes[0] - stage->passes[1] == ahead;
-    uint32_t micro_batch = stage->passes[backward];
-    bool receives = backward ? ahead > 1 : index > 0;
-    if (receives && stage->arrivals[backward].count <= micro_batch)
-        return false;
-
-    builder->label = (nv_operation){.stage = index, .micro_batch = micro_batch, .backward = backward};
-    builder->input = receives ? stage->arrivals[backward].items[micro_batch] : NV_NONE;
-    add_pass(builder);
-    stage->passes[backward]++;
-    if (stage->passes[1] == builder->micro_batches)
-        finish_stage(builder);
+    nv_pass pass = nv_schedule_pass(layout, builder->model, stage, builder->stages[stage].passes);
+    uint32_t chunks = nv_layout_chunks(layout);
+    uint32_t *own = &sends[(2 * (size_t)pass.micro_batch + pass.backward) * chunks + pass.chunk];
+    uint32_t input = NV_NONE;
+    if (pass.chunk != (pass.backward ? chunks - 1 : 0)) {
+        input = own[pass.backward ? 1 : -1] - 1;
+        if (input == NV_NONE)
+            return false;
+    }
+    turn_to(builder, stage, pass.micro_batch, pass.backward);
+    add_pass(builder, pass, input);
+    if (pass.chunk != (pass.backward ? 0 : chunks - 1))
+        *own = 1 + nv_build_beside(builder, pass.backward ? NV_STREAM_BACKWARD : NV_STREAM_FORWARD,
+                                   NV_WORK_PIPELINE, builder->stage->waves.send[pass.backward]);
+    builder->stage->passes++;
     return true;
 }
 
-static bool add_checkpoint(step_builder *builder, nv_paths *paths, nv_error *error)
+static void add_passes(nv_step_builder *builder)
+{
+    nv_layout layout = builder->layout;
+    uint32_t *sends = NV_NEW(uint32_t, 2 * (size_t)nv_layout_chunks(layout) *
+                                           nv_layout_micro_batches(layout, builder->model));
+    for (bool moved = true; moved;) {
+        moved = false;
+        for (uint32_t stage = 0; stage < layout.pipeline; stage++)
+            moved |= advance_stage(builder, stage, sends);
+    }
+    free(sends);
+    assert(builder->stages[0].passes == nv_schedule_length(layout, builder->model));
+}
+
+/* The first and last stages each have a copy of a tied embedding, and sum its gradients. */
+static void join_embeddings(nv_step_builder *builder)
+{
+    uint32_t last = builder->layout.pipeline - 1;
+    turn_to(builder, 0, NV_NONE, true);
+    double size_bytes = unit_parameters(builder, 0).common * nv_dtype_bytes(builder->model->gradient_dtype);
+    if (builder->job->sharding != NV_SHARD_NONE)
+        size_bytes /= nv_layout_copies(builder->layout);
+    for (uint32_t i = 0; i < builder->stages[last].frontier.count; i++)
+        nv_build_wait(builder, builder->stages[last].frontier.items[i]);
+    nv_build_in_line(
+        builder, NV_WORK_PIPELINE,
+        nv_build_pair_wave(builder, last,
+                           (nv_collective){NV_ALL_REDUCE, .size_bytes = (uint64_t)ceil(size_bytes)}));
+    turn_to(builder, last, NV_NONE, true);
+    nv_build_wait(builder, builder->graph->operations.count - 1);
+}
+
+static void finish_training(nv_step_builder *builder)
+{
+    for (uint32_t stage = 0; stage < builder->layout.pipeline; stage++) {
+        turn_to(builder, stage, NV_NONE, true);
+        nv_build_last_gradients(builder);
+    }
+    if (builder->model->tied_embeddings && builder->model->vocabulary > 0 && builder->layout.pipeline > 1)
+        join_embeddings(builder);
+    for (uint32_t stage = 0; stage < builder->layout.pipeline; stage++) {
+        turn_to(builder, stage, NV_NONE, true);
+        nv_build_update(builder);
+    }
+}
+
+static bool add_checkpoint(nv_step_builder *builder, nv_error *error)
 {
     const nv_job *job = builder->job;
-    double total_bytes = job->checkpoint.size_bytes > 0 ? (double)job->checkpoint.size_bytes
-                                                        : nv_model_checkpoint_bytes(&job->model);
+    double total_bytes =
+        job->checkpoint.size_bytes > 0
+            ? (double)job->checkpoint.size_bytes
+            : nv_model_parameter_count(&job->model) * (nv_dtype_bytes(job->model.dtype) + NV_OPTIMIZER_BYTES);
     double share_bytes = ceil(total_bytes / nv_layout_gpus(builder->layout));
-    if (share_bytes > 0x1p40)
+    if (share_bytes > NV_MAX_MESSAGE_BYTES)
         return nv_fail(error, NV_BAD_INPUT,
                        "checkpoint: %.3g bytes / %u GPUs = %.3g bytes each, above the limit of 1 TiB",
                        total_bytes, nv_layout_gpus(builder->layout), share_bytes);
 
     nv_indices pairs = {0}, after = {0};
-    if (!nv_place_checkpoint(job, builder->layout, paths, &pairs, error)) {
+    if (!nv_place_checkpoint(job, builder->layout, builder->paths, &pairs, error)) {
         free(pairs.items);
         return false;
     }
-    for (uint32_t i = 0; !job->checkpoint.overlap && i < builder->layout.pipeline; i++) {
-        NV_PUSH(after, builder->stages[i].last);
-        NV_PUSH(after, builder->stages[i].last_bucket);
-    }
-    nv_collective copy = {.kind = NV_P2P, .rank_count = 2, .size_bytes = (uint64_t)share_bytes};
-    nv_operation operation = {
-        .work = NV_WORK_CHECKPOINT, .wave = add_wave(builder, copy, &pairs), .background = true};
+    for (uint32_t stage = 0; !job->checkpoint.overlap && stage < builder->layout.pipeline; stage++)
+        for (uint32_t i = 0; i < builder->stages[stage].frontier.count; i++)
+            NV_PUSH(after, builder->stages[stage].frontier.items[i]);
+    nv_operation operation = {.work = NV_WORK_CHECKPOINT,
+                              .wave = nv_build_copy_wave(builder, &pairs, share_bytes),
+                              .background = true};
     nv_job_graph_add_operation(builder->graph, operation, after.items, after.count);
     free(after.items);
     return true;
 }
 
 bool nv_job_build_step(const nv_job *job, nv_layout layout, nv_paths *paths, nv_job_graph *graph,
-                       nv_error *error)
+                       double *cost_ps, nv_error *error)
 {
-    step_builder builder = {.job = job,
-                            .layout = layout,
-                            .graph = graph,
-                            .micro_batches = nv_layout_micro_batches(layout, &job->model),
-                            .flops = nv_model_flops(&job->model),
-                            .parameters = nv_model_parameters(&job->model),
-                            .stages = NV_NEW(stage_state, layout.pipeline)};
-    for (uint32_t i = 0; i < layout.pipeline; i++)
-        prepare_stage(&builder, i);
-    for (bool moved = true; moved;) {
-        moved = false;
-        for (uint32_t i = 0; i < layout.pipeline; i++)
-            moved |= advance_stage(&builder, i);
+    nv_step_builder builder = {.job = job,
+                               .model = &job->model,
+                               .layout = layout,
+                               .paths = paths,
+                               .graph = graph,
+                               .pace = nv_job_pace(nv_paths_topology(paths), job),
+                               .stages = NV_NEW(nv_stage, layout.pipeline)};
+    bool ok = true;
+    for (uint32_t stage = 0; ok && stage < layout.pipeline; stage++) {
+        turn_to(&builder, stage, 0, false);
+        memset(builder.stage->last, 0xff, sizeof builder.stage->last); /* NV_NONE */
+        NV_PUSH(graph->stage_gpus, (nv_indices){0});
+        nv_place_groups(job, layout, stage, 0, &graph->stage_gpus.items[stage]);
+        ok = nv_build_stage_waves(&builder, error);
     }
-    bool ok = job->checkpoint.target == NV_CHECKPOINT_NONE || add_checkpoint(&builder, paths, error);
+    if (ok)
+        add_passes(&builder);
+    if (ok && job->model.phase == NV_PHASE_TRAINING)
+        finish_training(&builder);
+    ok = ok && (job->checkpoint.target == NV_CHECKPOINT_NONE || add_checkpoint(&builder, error));
 
-    for (uint32_t i = 0; i < layout.pipeline; i++) {
-        free(builder.stages[i].arrivals[0].items);
-        free(builder.stages[i].arrivals[1].items);
-    }
+    for (nv_cost cost = 0; cost_ps && cost < NV_COST_COUNT; cost++)
+        cost_ps[cost] = builder.cost_ps[cost] / layout.pipeline;
+    for (uint32_t stage = 0; stage < layout.pipeline; stage++)
+        free(builder.stages[stage].frontier.items);
     free(builder.stages);
+    nv_interner_free(&builder.group_keys);
+    free(builder.group_waves.items);
     return ok;
 }

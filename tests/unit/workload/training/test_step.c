@@ -1,24 +1,27 @@
 #include "support/graphs.h"
+#include "workload/training/memory.h"
 #include "workload/training/placement.h"
 #include "workload/training/step.h"
 
 /* A model small enough to follow by hand, on the first GPUs of `opened`. Release with nv_job_free. */
 static nv_job small_job(machine opened, nv_layout layout, uint32_t micro_batches)
 {
-    nv_job job = {.model = {.layers = 2 * layout.pipeline,
+    layout.context = layout.micro_batch = 1;
+    layout.virtual_stages = NV_MAX(layout.virtual_stages, 1);
+    layout.bucket_bytes = 4 << 20;
+    nv_job job = {.model = {.layers = 2 * layout.pipeline * layout.virtual_stages,
                             .hidden = 1024,
                             .ffn_hidden = 4096,
                             .sequence = 512,
                             .experts = layout.expert,
                             .experts_per_token = 1,
                             .batch = micro_batches * layout.data,
-                            .micro_batch = 1,
+                            .phase = NV_PHASE_TRAINING,
                             .dtype = NV_DTYPE_BF16,
                             .gradient_dtype = NV_DTYPE_BF16},
                   .layout = layout,
                   .overlap_gradients = true,
-                  .bucket_bytes = 4 << 20,
-                  .order = {NV_AXIS_TENSOR, NV_AXIS_EXPERT, NV_AXIS_DATA, NV_AXIS_PIPELINE},
+                  .order = {NV_AXIS_TENSOR, NV_AXIS_EXPERT, NV_AXIS_DATA, NV_AXIS_PIPELINE, NV_AXIS_CONTEXT},
                   .sustained_tflops = 1,
                   .checkpoint.target = NV_CHECKPOINT_NONE};
     for (uint32_t i = 0; i < nv_layout_gpus(layout); i++)
@@ -30,7 +33,8 @@ static nv_job_graph build(machine opened, const nv_job *job)
 {
     nv_job_graph graph = {0};
     nv_error error = {0};
-    ck_assert_msg(nv_job_build_step(job, job->layout, opened.paths, &graph, &error), "%s", error.message);
+    ck_assert_msg(nv_job_build_step(job, job->layout, opened.paths, &graph, NULL, &error), "%s",
+                  error.message);
     return graph;
 }
 
@@ -44,18 +48,21 @@ static int64_t step_with_free_communication(const nv_job_graph *graph, int64_t *
     return step_ps;
 }
 
-/* (m + p - 1) passes each way, of which m are a stage's own: a bubble of (p - 1) / (m + p - 1). */
-START_TEST(pipeline_takes_m_plus_p_minus_one_slots)
+/* With v chunks a stage there are (mv + p - 1) passes each way, of which mv are a stage's own. Fewer
+ * micro-batches than stages cannot keep an interleaved pipeline full: one's way through it sets the time. */
+START_TEST(pipeline_takes_mv_plus_p_minus_one_slots)
 {
     machine opened = open_machine("dgx_h100", NULL);
     int64_t layer_ps = INT64_C(512) * (24 * 1024 * 1024 + 4 * 512 * 1024);
     for (uint32_t stages = 1; stages <= 8; stages++)
-        for (uint32_t micro_batches = 1; micro_batches <= 10; micro_batches++) {
-            nv_job job = small_job(opened, (nv_layout){1, stages, 1, 1}, micro_batches);
+        for (uint32_t micro_batches = 1; micro_batches <= 25; micro_batches++) {
+            uint32_t chunks = stages == 1 ? 1 : (uint32_t)_i;
+            nv_job job =
+                small_job(opened, (nv_layout){1, stages, 1, 1, .virtual_stages = chunks}, micro_batches);
             nv_job_graph graph = build(opened, &job);
             int64_t *ends_ps = NV_NEW(int64_t, graph.operations.count);
-            ck_assert_int_eq(step_with_free_communication(&graph, ends_ps),
-                             (micro_batches + stages - 1) * 3 * 2 * layer_ps);
+            int64_t slots = NV_MAX(micro_batches * chunks + stages - 1, stages * chunks + micro_batches - 1);
+            ck_assert_int_eq(step_with_free_communication(&graph, ends_ps), slots * 3 * 2 * layer_ps);
             free(ends_ps);
             nv_job_graph_free(&graph);
             nv_job_free(&job);
@@ -68,14 +75,14 @@ START_TEST(stages_alternate_after_running_ahead)
 {
     static const char *const expected[] = {"FFFBFBFBBB", "FFBFBFBFBB", "FBFBFBFBFB"};
     machine opened = open_machine("dgx_h100", NULL);
-    nv_job job = small_job(opened, (nv_layout){1, 3, 1, 1}, 5);
+    nv_job job = small_job(opened, (nv_layout){1, 3, 1, .expert = 1}, 5);
     nv_job_graph graph = build(opened, &job);
     char orders[3][16] = {{0}};
     uint32_t computes[3] = {0};
     for (uint32_t i = 0; i < graph.operations.count; i++) {
         const nv_operation *operation = &graph.operations.items[i];
-        if (operation->work == NV_WORK_COMPUTE) /* a pass is two layers of two blocks */
-            orders[operation->stage][computes[operation->stage]++ / 4] = operation->backward ? 'B' : 'F';
+        if (operation->work == NV_WORK_COMPUTE) /* nothing interrupts a pass */
+            orders[operation->stage][computes[operation->stage]++] = operation->backward ? 'B' : 'F';
     }
     for (int stage = 0; stage < 3; stage++)
         ck_assert_str_eq(orders[stage], expected[stage]);
@@ -90,8 +97,8 @@ END_TEST
 START_TEST(buckets_hold_every_gradient_and_start_in_the_last_backward_pass)
 {
     machine opened = open_machine("dgx_h100", NULL);
-    nv_job job = small_job(opened, (nv_layout){1, 1, 8, 1}, 3);
-    job.bucket_bytes = 5 << 20;
+    nv_job job = small_job(opened, (nv_layout){1, 1, 8, .expert = 1}, 3);
+    job.layout.bucket_bytes = 5 << 20;
     job.overlap_gradients = _i;
     nv_job_graph graph = build(opened, &job);
     int64_t *ends_ps = NV_NEW(int64_t, graph.operations.count);
@@ -149,7 +156,7 @@ START_TEST(groups_follow_the_placement_order)
 }
 END_TEST
 
-/* GPT-3: 96 x 12 x 12288^2 parameters in its layers; 72 B s l h^2 (1 + s / 6h) operations a step. */
+/* GPT-3: 96 x 12 x 12288^2 parameters in its matrices; 72 B s l h^2 (1 + s / 6h) operations a step. */
 START_TEST(model_arithmetic_matches_the_usual_formulas)
 {
     nv_job job = {.model = {.layers = 96,
@@ -159,26 +166,72 @@ START_TEST(model_arithmetic_matches_the_usual_formulas)
                             .experts = 1,
                             .experts_per_token = 1,
                             .batch = 1536,
-                            .micro_batch = 1,
+                            .phase = NV_PHASE_TRAINING,
                             .dtype = NV_DTYPE_BF16,
                             .gradient_dtype = NV_DTYPE_BF16}};
     double parameters = 96.0 * 12 * 12288 * 12288, units = 2048.0 * 12288;
-    assert_near(nv_model_parameter_count(&job.model), parameters, 1e-12);
+    assert_near(nv_model_parameter_count(&job.model), parameters + (2 * 96 + 1) * 12288, 1e-12);
     assert_near(nv_model_step_flops(&job.model), 6.0 * 1536 * 2048 * parameters * (1 + 2048.0 / 6 / 12288),
                 1e-12);
 
-    nv_layout layout = {.tensor = 8, .pipeline = 8, .data = 4, .expert = 1};
+    nv_layout layout = {.tensor = 8,
+                        .pipeline = 8,
+                        .data = 4,
+                        .expert = 1,
+                        .context = 1,
+                        .virtual_stages = 1,
+                        .micro_batch = 1};
     assert_near(nv_layout_memory(&job, layout).total_bytes,
                 16 * parameters / 64 + 96 * units * (10 + 24 / 8.0), 1e-12);
-    job.sequence_parallel = job.shard_optimizer = true;
+    job.sequence_parallel = true;
+    job.sharding = NV_SHARD_OPTIMIZER;
     assert_near(nv_layout_memory(&job, layout).total_bytes,
                 (4 + 12 / 4.0) * parameters / 64 + 96 * units * 34 / 8, 1e-12);
 }
 END_TEST
 
+/* Llama 3 405B has 126 layers in 128 chunks, and DeepSeek-V3 61 in 16. */
+START_TEST(short_chunks_are_at_the_ends)
+{
+    nv_layout llama = {.pipeline = 16, .virtual_stages = 8}, deepseek = {.pipeline = 16, .virtual_stages = 1};
+    for (uint32_t chunk = 0; chunk <= 128; chunk++)
+        ck_assert_uint_eq(nv_layout_first_layer(llama, &(nv_model){.layers = 126}, chunk),
+                          chunk == 0 ? 0 : NV_MIN(chunk - 1, 126));
+    static const uint32_t firsts[] = {0, 3, 7, 11, 15, 19, 23, 27, 31, 35, 39, 43, 47, 51, 55, 58, 61};
+    for (uint32_t chunk = 0; chunk <= 16; chunk++)
+        ck_assert_uint_eq(nv_layout_first_layer(deepseek, &(nv_model){.layers = 61}, chunk), firsts[chunk]);
+}
+END_TEST
+
+/* Against every choice of 3 of 16 experts, from every choice of `_i` of their 4 groups. */
+START_TEST(places_visited_match_a_count_of_every_routing)
+{
+    nv_model model = {
+        .experts = 16, .experts_per_token = 3, .expert_groups = 4, .groups_per_token = (uint32_t)_i};
+    for (uint32_t places = 1; places <= 16; places *= 2) {
+        double visits = 0, routings = 0;
+        for (unsigned groups = 0; groups < 16; groups++)
+            for (unsigned experts = 0; __builtin_popcount(groups) == _i && experts < 1U << 16; experts++) {
+                unsigned used_groups = 0, used_places = 0;
+                for (uint32_t expert = 0; __builtin_popcount(experts) == 3 && expert < 16; expert++) {
+                    used_groups |= (experts >> expert & 1) << expert / 4;
+                    used_places |= (experts >> expert & 1) << expert * places / 16;
+                }
+                if (used_groups != 0 && (used_groups & ~groups) == 0) {
+                    visits += __builtin_popcount(used_places);
+                    routings++;
+                }
+            }
+        assert_near(nv_model_places_visited(&model, places), visits / routings, 1e-9);
+    }
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
-    tcase_add_test(tests, pipeline_takes_m_plus_p_minus_one_slots);
+    tcase_add_test(tests, short_chunks_are_at_the_ends);
+    tcase_add_loop_test(tests, places_visited_match_a_count_of_every_routing, 1, 5);
+    tcase_add_loop_test(tests, pipeline_takes_mv_plus_p_minus_one_slots, 1, 5);
     tcase_add_test(tests, stages_alternate_after_running_ahead);
     tcase_add_loop_test(tests, buckets_hold_every_gradient_and_start_in_the_last_backward_pass, 0, 2);
     tcase_add_test(tests, groups_follow_the_placement_order);
