@@ -23,9 +23,9 @@ bool nv_algo_is_in_switch(nv_algo algo)
 
 uint64_t nv_collective_size(nv_collective_kind kind, uint32_t rank_count, uint64_t size_bytes)
 {
-    uint64_t unit_bytes =
-        (uint64_t)nv_collectives[kind].unit_bytes * (nv_collectives[kind].split ? rank_count : 1);
-    return rank_count ? size_bytes - size_bytes % unit_bytes : size_bytes;
+    /* Each rank's part is a multiple of 16 bytes. */
+    return nv_collectives[kind].split && rank_count ? size_bytes - size_bytes % (UINT64_C(16) * rank_count)
+                                                    : size_bytes;
 }
 
 double nv_collective_bus_factor(nv_collective_kind kind, uint32_t rank_count)

@@ -10,15 +10,18 @@
 /* A row for each collective: its constant, its name, and its nv_collective_traits. The compiler then asks
  * data_check.c for the output that defines it. p2p is a one-way copy from the first device to the second. */
 #define NV_COLLECTIVES(ROW)                                                                                  \
-    ROW(NV_ALL_REDUCE, "all_reduce", .passes = 2, .unit_bytes = 4, .reduces = true)                          \
-    ROW(NV_ALLTOALL, "alltoall", .passes = 1, .unit_bytes = 16, .split = true,                               \
-        .kernel = &nv_exchange_kernel)                                                                       \
-    ROW(NV_ALL_GATHER, "all_gather", .passes = 1, .unit_bytes = 16, .split = true)                           \
-    ROW(NV_REDUCE_SCATTER, "reduce_scatter", .passes = 1, .unit_bytes = 16, .split = true, .reduces = true)  \
-    ROW(NV_BROADCAST, "broadcast", .unit_bytes = 4, .rooted = true)                                          \
-    ROW(NV_REDUCE, "reduce", .unit_bytes = 4, .rooted = true, .reduces = true)                               \
-    ROW(NV_SENDRECV, "sendrecv", .unit_bytes = 4, .kernel = &nv_exchange_kernel)                             \
-    ROW(NV_P2P, "p2p", .unit_bytes = 1, .kernel = &nv_copy_kernel)
+    ROW(NV_ALL_REDUCE, "all_reduce", .passes = 2, .reduces = true)                                           \
+    ROW(NV_ALLTOALL, "alltoall", .passes = 1, .split = true, .kernel = &nv_exchange_kernel)                  \
+    ROW(NV_ALL_GATHER, "all_gather", .passes = 1, .split = true)                                             \
+    ROW(NV_REDUCE_SCATTER, "reduce_scatter", .passes = 1, .split = true, .reduces = true)                    \
+    ROW(NV_BROADCAST, "broadcast", .rooted = true)                                                           \
+    ROW(NV_REDUCE, "reduce", .rooted = true, .reduces = true)                                                \
+    ROW(NV_SENDRECV, "sendrecv", .kernel = &nv_exchange_kernel)                                              \
+    ROW(NV_P2P, "p2p", .kernel = &nv_copy_kernel)                                                            \
+    ROW(NV_GATHER, "gather", .passes = 1, .split = true, .rooted = true, .kernel = &nv_pattern_kernel)       \
+    ROW(NV_SCATTER, "scatter", .passes = 1, .split = true, .rooted = true, .kernel = &nv_pattern_kernel)     \
+    ROW(NV_HYPERCUBE, "hypercube", .passes = 1, .split = true, .kernel = &nv_hypercube_kernel)               \
+    ROW(NV_ALLTOALLV, "alltoallv", .passes = 1, .split = true, .kernel = &nv_pattern_kernel)
 
 #define NV_ROW_CONSTANT(constant, ...) constant,
 
@@ -39,15 +42,15 @@ typedef enum {
 } nv_proto;
 
 typedef struct nv_kernel nv_kernel;
+typedef struct nv_msccl nv_msccl;
 
 typedef struct {
     /* busbw / algbw is this many times (n - 1) / n: the passes that its data makes around a ring of n ranks.
      * With 0, each rank's link carries the size once, and the two are equal. */
     uint32_t passes;
-    uint32_t unit_bytes; /* its size, or each part of it, is rounded down to a multiple of this */
-    bool split;          /* its size is made of one part per rank */
+    bool split; /* its size is made of one part per rank */
     bool rooted, reduces;
-    const nv_kernel *kernel; /* the only way that it runs, or NULL if it has a choice of algorithms */
+    const nv_kernel *kernel; /* how NCCL always runs it, or NULL if it has a choice of algorithms */
 } nv_collective_traits;
 
 /* By nv_collective_kind. */
@@ -69,11 +72,17 @@ typedef struct {
     bool read;            /* p2p: the destination pulls the data */
     const double *shares; /* alltoall: rank_count squared weights, a row per sender; NULL for even parts */
     double skew;          /* alltoall without shares: rank r receives in proportion to 1 / (r + 1)^skew */
+    double even_share;    /* alltoallv: of each rank's data, the share that goes to all ranks alike */
+    bool graph;           /* it is launched from a CUDA graph */
+    bool symmetric;       /* its buffers are symmetric, so `auto` takes one_shot or two_shot where they run */
+    bool gpu_reduces;     /* its type and operation are beyond the switches */
+    const nv_msccl *msccl; /* for NV_ALGO_MSCCL; it outlives every copy of this */
 } nv_collective;
 
 #define NV_MAX_SKEW 16
 
-/* Whether `algo` means anything to it. The others are always direct, and warn of any other choice. */
+/* Whether NCCL has algorithms for it. The others are direct, and warn of a choice that cannot replace that.
+ */
 bool nv_collective_has_algorithms(nv_collective_kind kind);
 
 /* Whether switches add and multicast for it. False for NV_ALGO_AUTO. */
@@ -82,7 +91,7 @@ bool nv_algo_is_in_switch(nv_algo algo);
 /* The size really moved, rounded as nccl-tests rounds. */
 uint64_t nv_collective_size(nv_collective_kind kind, uint32_t rank_count, uint64_t size_bytes);
 
-/* busbw / algbw. */
+/* busbw / (size / time), which is busbw / algbw except for hypercube. */
 double nv_collective_bus_factor(nv_collective_kind kind, uint32_t rank_count);
 
 #endif

@@ -96,6 +96,7 @@ static uint64_t expected_output(const nv_program *program, uint32_t rank, totals
     case NV_ALL_REDUCE:
         return all.ranks * everywhere;
     case NV_ALL_GATHER:
+    case NV_HYPERCUBE:
         return all.own_shards * positions;
     case NV_REDUCE_SCATTER:
         return all.ranks * nv_shard(rank).key * positions;
@@ -105,7 +106,12 @@ static uint64_t expected_output(const nv_program *program, uint32_t rank, totals
         return rank == collective->root ? all.ranks * everywhere : 0;
     case NV_P2P:
         return rank == 1 ? rank_key(0) * everywhere : 0;
+    case NV_GATHER:
+        return rank == collective->root ? all.ranks * nv_shard(rank).key * positions : 0;
+    case NV_SCATTER:
+        return rank_key(collective->root) * nv_shard(rank).key * positions;
     case NV_ALLTOALL:
+    case NV_ALLTOALLV:
     case NV_SENDRECV:
         return expected_exchange(program->plan, rank, skipped_loops);
     case NV_COLLECTIVE_COUNT:
@@ -123,7 +129,9 @@ uint64_t nv_checker_count_wrong(const nv_checker *checker, const nv_program *pro
         all.own_shards += rank_key(rank) * nv_shard(rank).key;
     }
     uint64_t wrong = checker->misplaced;
-    for (uint32_t rank = 0; rank < rank_count; rank++)
+    /* nv_msccl_verify follows the chunks of a user's algorithm, whose messages say only which bytes they
+     * hold. */
+    for (uint32_t rank = 0; rank < rank_count && program->plan->collective.algo != NV_ALGO_MSCCL; rank++)
         wrong += checker->outputs[rank] != expected_output(program, rank, all, skipped_loops);
     return wrong;
 }

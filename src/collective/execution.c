@@ -109,6 +109,11 @@ static uint32_t send_output(nv_execution *execution, uint32_t pipe_id)
     made.size_bytes = nv_proto_wire_bytes(execution->config.plan->collective.proto,
                                           shards.count * (step->end - step->begin));
     uint32_t id = enqueue_message(execution, &made);
+    if (pipe->connection == NV_NONE) {
+        execution->network->ops->set_timer(execution->network, pipe->step_ps,
+                                           make_tag(execution, TAG_MESSAGE, id));
+        return 0;
+    }
     nv_message message = {
         .size_bytes = made.size_bytes,
         .rate_gbs = pace_gbs(execution, pipe),

@@ -1,5 +1,5 @@
 /* Makes a plan: the tuner chooses, the protocol sets the costs, and the kernel cuts the data up. */
-#include "collective/algorithms/algorithm.h"
+#include "collective/algorithms/symmetric.h"
 
 static const nv_kernel *kernel_of(const nv_collective *collective)
 {
@@ -7,7 +7,7 @@ static const nv_kernel *kernel_of(const nv_collective *collective)
     /* A single rank only copies, whatever the algorithm. */
     const nv_algorithm *algorithm =
         collective->rank_count == 1 ? &nv_direct_algorithm : nv_algorithms[collective->algo];
-    if (traits->kernel)
+    if (traits->kernel && !algorithm->exchanges)
         return traits->kernel;
     return traits->rooted && algorithm->rooted_kernel ? algorithm->rooted_kernel : algorithm->kernel;
 }
@@ -46,7 +46,11 @@ bool nv_plan_make(nv_plan *plan, const nv_collective *collective, const nv_commu
         .slots = NV_BUFFER_STEPS,
     };
     plan->collective.size_bytes = size_bytes;
-    if (!nv_collective_has_algorithms(collective->kind))
+    if (collective->graph)
+        plan->setup_ps = NV_MIN(plan->setup_ps, nccl->graph_launch_ps + nccl->prologue_ps);
+    nv_symmetric_choose(plan, nv_paths_topology(paths));
+    const nv_algorithm *wanted = nv_algorithms[plan->collective.algo];
+    if (!nv_collective_has_algorithms(collective->kind) && !(wanted && wanted->exchanges))
         plan->collective.algo = NV_ALGO_DIRECT;
     else if (nv_tuner_choose(plan, error))
         apply_protocol(plan);
@@ -65,7 +69,8 @@ bool nv_plan_make(nv_plan *plan, const nv_collective *collective, const nv_commu
 void nv_plan_free(nv_plan *plan)
 {
     free(plan->receiver_shares);
-    plan->receiver_shares = NULL;
+    free(plan->pair_shares);
+    plan->receiver_shares = plan->pair_shares = NULL;
 }
 
 uint64_t nv_plan_pair_bytes(const nv_plan *plan, uint32_t from, uint32_t to)

@@ -36,6 +36,7 @@ typedef struct {
 
     uint32_t peer_channels;  /* alltoall and sendrecv: the channels of one pair */
     double *receiver_shares; /* alltoall with a skew: by rank, summing to 1; owned */
+    double *pair_shares;     /* collective.shares, where a kernel has made them; owned */
     double bytes_per_share;  /* uneven alltoall */
     nv_load load;
 

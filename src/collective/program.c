@@ -70,6 +70,19 @@ void nv_program_add_pipe(nv_program *program, uint32_t from, uint32_t to, const 
     program->blocks.items[to].input_count++;
 }
 
+void nv_program_add_local_pipe(nv_program *program, uint32_t from, uint32_t to, int64_t delay_ps)
+{
+    NV_PUSH(program->pipes, (nv_pipe){.from = from,
+                                      .to = to,
+                                      .connection = NV_NONE,
+                                      .request_connection = NV_NONE,
+                                      .staged = true,
+                                      .step_ps = delay_ps});
+    program->blocks.items[from].output_count++;
+    program->blocks.items[from].stages = true;
+    program->blocks.items[to].input_count++;
+}
+
 void nv_program_join(nv_program *program, uint32_t from, uint32_t to, nv_path_request path)
 {
     const nv_plan *plan = program->plan;

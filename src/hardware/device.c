@@ -60,7 +60,7 @@ bool nv_device_has_param(nv_device_kind kind, const nv_param *param)
     case AT(memory_gb):
         return kind == NV_DEVICE_GPU || kind == NV_DEVICE_MEMORY || kind == NV_DEVICE_STORAGE;
     case AT(sharp):
-        return has_nvlinks;
+        return has_nvlinks || kind == NV_DEVICE_NET_SWITCH;
     case AT(reduce_gbs):
         return kind == NV_DEVICE_NVSWITCH;
     case AT(pace.peak_tflops):

@@ -86,6 +86,12 @@ typedef struct {
     nv_architecture net_ll_from;
     bool net_ll, net_gpudirect;
 
+    int64_t graph_launch_ps, prologue_ps;
+    int64_t barrier_ps, sentinel_reset_ps;
+    int64_t dispatch_setup_ps;
+    double multimem_gbs, unpack_gbs;
+    double sharp_share;
+
     nv_tuning_spec tuning;
 } nv_nccl_spec;
 

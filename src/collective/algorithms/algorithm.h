@@ -9,7 +9,8 @@
 typedef struct {
     /* Why it cannot run the plan's collective on the plan's GPUs, or NULL. Left out, it runs any. */
     const char *(*refuse)(const nv_plan *plan);
-    /* What NCCL expects of it on two ranks or more. */
+    /* What NCCL expects of it on two ranks or more. Left out, it is not among the tuner's: it runs only on
+     * request, with Simple unless the plan names another protocol. */
     nv_estimate (*estimate)(const nv_plan *plan, nv_proto proto);
     const nv_kernel *kernel;
     const nv_kernel *rooted_kernel; /* for collectives with a root, if that is another */
@@ -18,7 +19,8 @@ typedef struct {
     bool on_request;         /* `auto` never chooses it */
     bool in_switch;          /* switches add and multicast for it */
     bool all_pairs;          /* it connects ranks directly, whatever the rings are */
-    bool chunk_per_rank;     /* so a channel of LL needs that many times the data to be worth starting */
+    bool exchanges;      /* on request it also replaces NCCL's sends and receives, if it does not refuse */
+    bool chunk_per_rank; /* so a channel of LL needs that many times the data to be worth starting */
 } nv_algorithm;
 
 #define NV_DECLARE_ALGORITHM(constant, name, algorithm) extern const nv_algorithm algorithm;
@@ -28,6 +30,7 @@ NV_ALGORITHMS(NV_DECLARE_ALGORITHM)
 extern const nv_algorithm *const nv_algorithms[NV_ALGO_COUNT];
 
 /* The kernels that are named outside their own files. */
-extern const nv_kernel nv_chain_kernel, nv_exchange_kernel, nv_copy_kernel;
+extern const nv_kernel nv_chain_kernel, nv_exchange_kernel, nv_copy_kernel, nv_pattern_kernel,
+    nv_hypercube_kernel;
 
 #endif

@@ -2,6 +2,8 @@
  * shard, and sends the sum to all. A group of one rank only copies, whatever algorithm was asked for. */
 #include "collective/algorithms/algorithm.h"
 
+/* A rank's first thread block takes the first two steps. A second one collects meanwhile, so that the links
+ * do not idle while it copies. */
 typedef enum {
     SCATTER, /* sends each other rank that rank's shard */
     SUM,     /* its own shard, from all who sent it; then on to all who need it */
@@ -50,15 +52,22 @@ static void wire_all_pairs(nv_program *program)
     uint32_t rank_count = program->plan->collective.rank_count;
     for (uint32_t rank = 0; rank < rank_count; rank++) {
         nv_thread_block block = nv_program_gpu_block(program, rank, 0, 1);
-        block.step_count = COLLECT + 1;
         block.owned = nv_shard(rank);
+        block.role = SCATTER;
+        block.step_count = 2;
+        nv_program_add_block(program, &block);
+        block.role = COLLECT;
+        block.step_count = 1;
         nv_program_add_block(program, &block);
     }
     nv_path_request path = nv_path_between(0, 0);
     path.pxn = program->plan->nccl->use_pxn;
-    for (uint32_t offset = 1; offset < rank_count; offset++) {
-        for (uint32_t rank = 0; rank < rank_count; rank++)
-            nv_program_join(program, rank, (rank + offset) % rank_count, path);
+    nv_collective_kind kind = program->plan->collective.kind;
+    for (uint32_t collects = kind == NV_ALL_GATHER; collects <= (kind != NV_REDUCE_SCATTER); collects++) {
+        for (uint32_t offset = 1; offset < rank_count; offset++) {
+            for (uint32_t rank = 0; rank < rank_count; rank++)
+                nv_program_join(program, 2 * rank, 2 * ((rank + offset) % rank_count) + collects, path);
+        }
     }
 }
 
@@ -68,9 +77,13 @@ static void wire(nv_program *program)
         wire_rooted(program);
     else
         wire_all_pairs(program);
-    /* A thread block's outputs share its channels. */
-    for (uint32_t i = 0; i < program->blocks.count; i++)
-        program->blocks.items[i].rate_gbs /= NV_MAX(1, program->blocks.items[i].output_count);
+    /* A rank's peers share its channels. */
+    const nv_collective *collective = &program->plan->collective;
+    for (uint32_t i = 0; i < program->blocks.count; i++) {
+        nv_thread_block *block = &program->blocks.items[i];
+        block->rate_gbs /= NV_MAX(1, nv_collectives[collective->kind].rooted ? block->output_count
+                                                                             : collective->rank_count - 1);
+    }
 }
 
 static bool step_at(const nv_program *program, const nv_thread_block *block, uint64_t loop, uint32_t index,
@@ -80,16 +93,18 @@ static bool step_at(const nv_program *program, const nv_thread_block *block, uin
     if (nv_collectives[plan->collective.kind].rooted)
         return nv_relay_step(program, block, loop, index, step);
 
-    uint32_t senders = plan->collective.kind == NV_ALL_GATHER ? 0 : block->input_count;
-    uint32_t receivers = plan->collective.kind == NV_REDUCE_SCATTER ? 0 : block->output_count;
+    phase now = block->role + index;
+    uint32_t senders = plan->collective.kind == NV_ALL_GATHER ? 0 : plan->collective.rank_count - 1;
+    uint32_t receivers = plan->collective.kind == NV_REDUCE_SCATTER ? 0 : plan->collective.rank_count - 1;
     nv_step_take_share(step, plan, block, loop);
     step->shards = (nv_shards){block->shards.key - block->owned.key, block->shards.count - 1};
-    if (index == SCATTER) {
+    if (now == SCATTER) {
         step->output_count = senders;
         step->actions = NV_STEP_OWN | NV_STEP_SPLIT;
-    } else if (index == SUM) {
+    } else if (now == SUM) {
         step->shards = block->owned;
         step->input_count = senders;
+        step->first_output = senders;
         step->output_count = receivers;
         step->actions = NV_STEP_OWN | NV_STEP_STORE;
     } else {
@@ -99,7 +114,7 @@ static bool step_at(const nv_program *program, const nv_thread_block *block, uin
     /* The rate is for each peer, so the time is that of one shard. */
     if (step->output_count == 0 || block->stages)
         step->busy_ps = nv_transfer_ps((double)(step->end - step->begin), block->rate_gbs);
-    return index == SUM || step->input_count + step->output_count > 0;
+    return now == SUM || step->input_count + step->output_count > 0;
 }
 
 /* NCCL has no direct algorithm, so it is priced as a ring that is two hops long. */

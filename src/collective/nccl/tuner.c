@@ -14,14 +14,16 @@ const nv_tuner_latencies nv_tree_latencies = {{6.8, 14, 8.4},
 
 static double estimate_us(const nv_plan *plan, nv_algo algo, nv_proto proto)
 {
-    if (plan->collective.rank_count == 1)
-        return proto == NV_PROTO_SIMPLE ? 0 : 1; /* a plain copy */
+    if (plan->collective.rank_count == 1 || !nv_algorithms[algo]->estimate)
+        return proto == NV_PROTO_SIMPLE ? 0 : 1; /* a plain copy, or a kernel that is not NCCL's to tune */
     nv_estimate guess = nv_algorithms[algo]->estimate(plan, proto);
     return guess.latency_us + (double)plan->collective.size_bytes / (1000 * guess.algbw_gbs);
 }
 
 static const char *refuse_algo(const nv_plan *plan, nv_algo algo)
 {
+    if (plan->collective.gpu_reduces && nv_algo_is_in_switch(algo))
+        return "a switch cannot reduce this type with this operation";
     return nv_algorithms[algo] && nv_algorithms[algo]->refuse ? nv_algorithms[algo]->refuse(plan) : NULL;
 }
 

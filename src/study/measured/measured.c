@@ -112,7 +112,7 @@ static void choose_algorithm(const loader *in, const nv_nccl_table *table, nv_me
     const nv_measured *options = in->measured;
     const nv_config *given = options->study.config;
     nv_collective_kind kind = curve->collective;
-    if (kind == NV_ALLTOALL || kind == NV_SENDRECV || kind == NV_P2P)
+    if (!nv_collective_has_algorithms(kind))
         return;
     curve->algo = nv_config_find(given, "algo")
                       ? options->algo

@@ -8,6 +8,7 @@
 
 typedef uint32_t collective_set;
 #define ONLY(kind) (UINT32_C(1) << (kind))
+#define LAST_READ NV_P2P /* logs of the collectives after it are not told apart */
 
 typedef struct {
     const nv_nccl_log *log;
@@ -49,7 +50,7 @@ static bool bus_factor_fits(const evidence *seen, double factor)
 static collective_set possible_collectives(const evidence *seen)
 {
     const nv_nccl_row *row = seen->largest;
-    collective_set set = ONLY(NV_COLLECTIVE_COUNT) - 1;
+    collective_set set = ONLY(LAST_READ + 1) - 1;
     collective_set split = ONLY(NV_ALLTOALL) | ONLY(NV_ALL_GATHER) | ONLY(NV_REDUCE_SCATTER);
     collective_set rooted = ONLY(NV_BROADCAST) | ONLY(NV_REDUCE);
     collective_set reducing = ONLY(NV_ALL_REDUCE) | ONLY(NV_REDUCE_SCATTER) | ONLY(NV_REDUCE);
@@ -94,7 +95,7 @@ static collective_set named_in(const char *text)
     char *letters = letters_of(text);
     collective_set set = 0;
     size_t longest = 0;
-    for (uint32_t kind = 0; kind < NV_COLLECTIVE_COUNT; kind++) {
+    for (uint32_t kind = 0; kind <= LAST_READ; kind++) {
         char *name = letters_of(nv_collective_names[kind]);
         if (strstr(letters, name) && strlen(name) > longest) {
             longest = strlen(name);
@@ -140,10 +141,11 @@ static bool identify_collective(const evidence *seen, nv_nccl_run *run, nv_strin
     const nv_nccl_table *table = seen->table;
     collective_set set = possible_collectives(seen);
     if (set == 0 || (*table->test && !named_in(table->test) && run->collective == NV_COLLECTIVE_COUNT))
-        return nv_fail(error, NV_BAD_INPUT,
-                       "these rows are of %s, which nvsim does not simulate; it has all_reduce, alltoall, "
-                       "all_gather, reduce_scatter, broadcast, reduce and sendrecv",
-                       *table->test ? table->test : "a test such as gather or scatter");
+        return nv_fail(
+            error, NV_BAD_INPUT,
+            "these rows are of %s, which nvsim does not read from logs; it reads all_reduce, alltoall, "
+            "all_gather, reduce_scatter, broadcast, reduce and sendrecv",
+            *table->test ? table->test : "a test such as gather or scatter");
     narrow(&set, named_in(table->test));
     narrow(&set, named_in(table->logged_test));
     if (run->collective != NV_COLLECTIVE_COUNT)

@@ -1,7 +1,10 @@
 /* `nvsim run`: simulates the rows, and gathers each into the document, the table, the page and the trace. */
+#include "base/text/file.h"
+#include "collective/msccl/msccl.h"
 #include "report/chart/plot.h"
 #include "report/fields.h"
 #include "report/page/result_page.h"
+#include "study/run/nccl_tests.h"
 #include "study/run/options.h"
 #include "study/run/report/counters.h"
 #include "study/run/report/event_log.h"
@@ -9,11 +12,38 @@
 #include "study/run/report/nccl_table.h"
 #include "study/run/report/result.h"
 
+/* The file decides what the options leave open, and they may not contradict it. */
+static bool read_algo_file(nv_run_study *self, nv_error *error)
+{
+    nv_run_config *config = &self->config;
+    const nv_config *given = self->study.config;
+    char *text = nv_read_text(config->algo_file, error);
+    const nv_msccl *file = config->msccl = self->msccl =
+        text ? nv_msccl_parse(text, config->algo_file, error) : NULL;
+    free(text);
+    if (!file || (self->study.sim.check != NV_CHECK_OFF && !nv_msccl_verify(file, error)))
+        return false;
+    if (config->algo != NV_ALGO_AUTO && config->algo != NV_ALGO_MSCCL)
+        return nv_config_fail(given, "algo", error, "cannot be used with --algo-file; give one or the other");
+    if (nv_config_find(given, "collective") &&
+        (config->collectives.count > 1 || config->collectives.items[0] != file->kind))
+        return nv_config_fail(given, "collective", error, "%s is an algorithm for %s alone", file->path,
+                              nv_collective_names[file->kind]);
+    config->collectives.items[0] = file->kind;
+    config->collectives.count = 1;
+    for (uint32_t gpu = config->gpus.count > 0 ? file->rank_count : 0; gpu < file->rank_count; gpu++)
+        NV_PUSH(config->gpus, gpu);
+    return true;
+}
+
 static bool prepare(nv_study *study, nv_error *error)
 {
     nv_run_study *self = (nv_run_study *)study;
     nv_run_config *config = &self->config;
     bool wants_trace = nv_config_find(study->config, "trace") != NULL;
+    if (config->algo_file && !read_algo_file(self, error))
+        return false;
+    nv_warn_of_idle_flags(study, config);
     config->settings = study->settings;
     config->sim = study->sim;
     config->sim.all_links =
@@ -139,6 +169,7 @@ static void release(nv_study *study)
     nv_run_page_free(self->page);
     nv_trace_free(self->trace);
     nv_run_free(self->run);
+    nv_msccl_free(self->msccl);
 }
 
 static bool needs_lists(const void *study, const nv_config *config, const char *key, nv_error *error)
@@ -186,7 +217,8 @@ const nv_command nv_run_command = {
             {"nvsim run dgx_h100 --sizes 1M,1G --output baseline.json", "a baseline for 'nvsim check'"},
         },
     .groups = {&nv_topology_operand, &nv_machine_options, &nv_traffic_options, &nv_nccl_tests_options,
-               &nv_exchange_options, &nv_simulation_options, &nv_report_options, &detail_options},
+               &nv_host_flags, &nv_exchange_options, &nv_simulation_options, &nv_report_options,
+               &detail_options},
     .study_bytes = sizeof(nv_run_study),
     .prepare = prepare,
     .run = simulate,

@@ -2,8 +2,11 @@
 #include "study/run/run.h"
 
 #include "base/text/suggest.h"
+#include "base/units.h"
+#include "collective/msccl/msccl.h"
 #include "sim/faults/fault.h"
 #include "study/run/matrix.h"
+#include "study/run/nccl_tests.h"
 #include "workload/graph.h"
 
 enum {
@@ -16,23 +19,28 @@ enum {
     INT64,
     UINT64,
     INT8,
-    UINT8
+    UINT8,
+    F8E4M3,
+    F8E5M2
 };
 
 enum {
     SUM,
     MIN,
-    MAX
+    MAX,
+    PROD,
+    AVG
 };
 
-const char *const nv_datatype_names[] = {"float", "double", "half", "bfloat16", "int32", "uint32",
-                                         "int64", "uint64", "int8", "uint8",    NULL};
-const char *const nv_op_names[] = {"sum", "min", "max", "prod", "avg", NULL};
+const char *const nv_datatype_names[] = {"float",  "double", "half",  "bfloat16", "int32",  "uint32", "int64",
+                                         "uint64", "int8",   "uint8", "f8e4m3",   "f8e5m2", NULL};
+const char *const nv_op_names[] = {"sum", "min", "max", "prod", "avg", "mulsum", NULL};
 
 uint32_t nv_datatype_bytes(uint32_t datatype)
 {
-    static const uint32_t bytes[] = {[FLOAT] = 4,  [DOUBLE] = 8, [HALF] = 2,   [BFLOAT16] = 2, [INT32] = 4,
-                                     [UINT32] = 4, [INT64] = 8,  [UINT64] = 8, [INT8] = 1,     [UINT8] = 1};
+    static const uint32_t bytes[] = {
+        [FLOAT] = 4, [DOUBLE] = 8, [HALF] = 2, [BFLOAT16] = 2, [INT32] = 4,  [UINT32] = 4,
+        [INT64] = 8, [UINT64] = 8, [INT8] = 1, [UINT8] = 1,    [F8E4M3] = 1, [F8E5M2] = 1};
     return bytes[datatype];
 }
 
@@ -40,7 +48,7 @@ bool nv_switch_can_reduce(uint32_t datatype, uint32_t op)
 {
     if (datatype == FLOAT || datatype == DOUBLE)
         return op == SUM;
-    return datatype != INT8 && datatype != UINT8 && (op == SUM || op == MIN || op == MAX);
+    return nv_datatype_bytes(datatype) > 1 && (op == SUM || op == MIN || op == MAX);
 }
 
 static bool reduces(nv_collective_kind kind)
@@ -66,6 +74,14 @@ static bool is_alltoall(nv_collective_kind kind)
     return kind == NV_ALLTOALL;
 }
 
+/* Whether NCCL has symmetric kernels for the run's reduction. */
+static bool sums_floats(const nv_run_config *config)
+{
+    uint32_t datatype = config->datatype;
+    return (config->op == SUM || config->op == AVG) &&
+           (datatype == FLOAT || datatype == HALF || datatype == BFLOAT16 || datatype >= F8E4M3);
+}
+
 nv_collective nv_run_collective(const nv_run *run, uint32_t index)
 {
     const nv_run_config *config = run->config;
@@ -74,17 +90,24 @@ nv_collective nv_run_collective(const nv_run *run, uint32_t index)
     /* As with NCCL_ALGO and NCCL_PROTO, plain sends in the same run are left to choose for themselves. */
     bool choice_applies =
         nv_collective_has_algorithms(kind) || !includes(config, nv_collective_has_algorithms);
+    nv_proto proto = config->msccl && config->proto == NV_PROTO_AUTO ? config->msccl->proto : config->proto;
+    nv_algo algo = config->msccl ? NV_ALGO_MSCCL : config->algo;
     return (nv_collective){
         .kind = kind,
-        .devices = is_p2p(kind) ? run->p2p_devices : run->gpu_devices,
-        .rank_count = is_p2p(kind) ? 2 : run->rank_count,
+        .devices = is_p2p(kind) ? run->p2p_devices : run->group_devices,
+        .rank_count = is_p2p(kind) ? 2 : run->rank_count / run->group_count,
         .size_bytes = size_bytes - (is_p2p(kind) ? 0 : size_bytes % nv_datatype_bytes(config->datatype)),
-        .algo = choice_applies ? config->algo : NV_ALGO_AUTO,
-        .proto = choice_applies ? config->proto : NV_PROTO_AUTO,
+        .algo = choice_applies ? algo : NV_ALGO_AUTO,
+        .proto = choice_applies ? proto : NV_PROTO_AUTO,
         .root = nv_collectives[kind].rooted ? config->root : 0,
         .read = is_p2p(kind) && config->read,
         .shares = is_alltoall(kind) ? run->shares : NULL,
         .skew = is_alltoall(kind) ? config->skew : 0,
+        .even_share = run->even_share,
+        .graph = config->graph_launches > 0,
+        .symmetric = config->registration == NV_BUFFERS_SYMMETRIC && (!reduces(kind) || sums_floats(config)),
+        .gpu_reduces = reduces(kind) && !nv_switch_can_reduce(config->datatype, config->op),
+        .msccl = config->msccl,
     };
 }
 
@@ -102,9 +125,24 @@ static bool choose_gpus(nv_run *run, nv_error *error)
                            gpus->count == 1 ? "; --gpus takes their numbers, and -g a count" : "");
         run->gpu_devices[rank] = topology->gpus[gpu];
     }
-    if (run->config->root >= run->rank_count)
+    return nv_run_read_variables(run, error);
+}
+
+static bool check_groups(const nv_run *run, nv_error *error)
+{
+    const nv_run_config *config = run->config;
+    uint32_t rank_count = run->rank_count / run->group_count;
+    if (config->root >= rank_count)
         return nv_fail(error, NV_BAD_INPUT, "--root: there is no rank %u; the run has ranks 0 to %u",
-                       run->config->root, run->rank_count - 1);
+                       config->root, rank_count - 1);
+    if (config->msccl && config->msccl->rank_count != rank_count)
+        return nv_fail(error, NV_BAD_INPUT, "%s is an algorithm for %u GPUs, not %u", config->msccl->path,
+                       config->msccl->rank_count, rank_count);
+    if (config->msccl && (config->matrix || config->skew > 0))
+        return nv_fail(error, NV_BAD_INPUT,
+                       "--algo-file moves equal chunks, so it takes no --matrix or --skew");
+    if (run->group_count > 1 && (config->matrix || includes(config, is_p2p)))
+        return nv_fail(error, NV_BAD_INPUT, "NCCL_TESTS_SPLIT cannot be used with --matrix or p2p");
     return true;
 }
 
@@ -167,27 +205,6 @@ static bool choose_p2p_ends(nv_run *run, nv_error *error)
     return true;
 }
 
-static bool may_reduce_in_switch(const nv_run *run)
-{
-    nv_algo algo = run->config->algo;
-    if (algo != NV_ALGO_AUTO && !nv_algo_is_in_switch(algo))
-        return false;
-    for (uint32_t i = 0; i < run->topology->device_count; i++)
-        if (run->topology->devices[i].kind == NV_DEVICE_NVSWITCH && run->topology->devices[i].spec->sharp)
-            return includes(run->config, reduces);
-    return false;
-}
-
-static bool check_reduction(const nv_run *run, nv_error *error)
-{
-    const nv_run_config *config = run->config;
-    if (nv_switch_can_reduce(config->datatype, config->op) || !may_reduce_in_switch(run))
-        return true;
-    return nv_fail(error, NV_BAD_INPUT,
-                   "an NVSwitch cannot take the %s of %s values; add --algo ring or --algo tree",
-                   nv_op_names[config->op], nv_datatype_names[config->datatype]);
-}
-
 /* Whether the hardware can run a collective does not depend on its size, so one of each kind is enough. */
 static bool check_collectives(const nv_run *run, nv_error *error)
 {
@@ -217,12 +234,27 @@ static void warn_of_timed_faults(nv_run *run)
     }
 }
 
+static void warn_of_sizes_outside_file(nv_run *run)
+{
+    const nv_msccl *file = run->config->msccl;
+    const nv_sizes *sizes = &run->config->sizes_bytes;
+    for (uint32_t i = 0; file && i < sizes->count; i++) {
+        bool below = sizes->items[i] < file->min_bytes;
+        if (below || sizes->items[i] > file->max_bytes)
+            nv_strings_format_once(&run->warnings,
+                                   "%s is meant for sizes %s %s; it runs at the others too, where "
+                                   "MSCCL would fall back to NCCL",
+                                   file->path, below ? "from" : "up to",
+                                   nv_show_size(below ? file->min_bytes : file->max_bytes).text);
+    }
+}
+
 static bool prepare(nv_run *run, nv_error *error)
 {
     const nv_run_config *config = run->config;
     if (run->planned_rows == 0)
         return nv_fail(error, NV_BAD_INPUT, "nothing to run; give at least one collective and one size");
-    if (!choose_gpus(run, error) || !check_reduction(run, error))
+    if (!choose_gpus(run, error) || !check_groups(run, error))
         return false;
     if (includes(config, is_p2p) && !choose_p2p_ends(run, error))
         return false;
@@ -232,6 +264,7 @@ static bool prepare(nv_run *run, nv_error *error)
             return false;
     }
     warn_of_timed_faults(run);
+    warn_of_sizes_outside_file(run);
     return nv_simulate_check(run->topology, &config->sim, error) && check_collectives(run, error);
 }
 
@@ -256,6 +289,8 @@ void nv_run_free(nv_run *run)
     free(run->rows.items);
     nv_strings_free(&run->warnings);
     free(run->gpu_devices);
+    free(run->groups);
+    free(run->group_devices);
     free(run->shares);
     free(run);
 }

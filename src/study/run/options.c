@@ -162,7 +162,12 @@ static bool expand_size_range(nv_run_study *self, const nv_config *config, nv_er
 static bool list_sizes_and_gpus(void *options, const nv_config *config, nv_error *error)
 {
     nv_run_study *self = options;
-    for (uint32_t gpu = 0; gpu < self->gpu_count; gpu++)
+    uint64_t gpu_count = (uint64_t)self->thread_count * NV_MAX(self->gpu_count, self->thread_count > 1);
+    if (self->thread_count > 1 && (self->config.gpus.count > 0 || gpu_count > NV_MAX_GPUS))
+        return nv_config_fail(config, "nthreads", error,
+                              "it multiplies the GPUs of -g, up to %d in all, and cannot be used with --gpus",
+                              NV_MAX_GPUS);
+    for (uint32_t gpu = 0; gpu < gpu_count; gpu++)
         NV_PUSH(self->config.gpus, gpu);
     return nv_config_find(config, "sizes") ? check_row_count(&self->config, config, "sizes", error)
                                            : expand_size_range(self, config, error);
@@ -186,8 +191,6 @@ static bool list_sizes_and_gpus(void *options, const nv_config *config, nv_error
     }
 NEEDS(needs_p2p, kind == NV_P2P, "p2p")
 NEEDS(needs_alltoall, kind == NV_ALLTOALL, "alltoall")
-NEEDS(needs_root, nv_collectives[kind].rooted, "broadcast or reduce")
-NEEDS(needs_reduction, nv_collectives[kind].reduces, "all_reduce, reduce_scatter or reduce")
 
 /* ---- Rows ---- */
 
@@ -197,8 +200,8 @@ const nv_option_group nv_traffic_options = {
         (const nv_option[]){
             {"collective", RUN(collectives, config.collectives), .choices = nv_collective_names,
              .by_default = "all_reduce,alltoall", .saved = NV_SAVED_ALWAYS, .repeats = true, .value = "LIST",
-             .help = "any of all_reduce, alltoall, all_gather, reduce_scatter, broadcast, reduce, sendrecv "
-                     "and p2p"},
+             .help = "any of all_reduce, alltoall, all_gather, reduce_scatter, broadcast, reduce, sendrecv, "
+                     "gather, scatter, hypercube, alltoallv and p2p"},
             {"sizes", RUN(messages, config.sizes_bytes), .repeats = true,
              .excludes = (const char *const[]){"minbytes", "maxbytes", "stepfactor", "stepbytes", NULL},
              .value = "LIST", .help = "these sizes, one row each, such as 1M,64M,1G, in place of -b and -e"},
@@ -206,14 +209,13 @@ const nv_option_group nv_traffic_options = {
              .help = "these GPUs, such as 0-3,6, numbered across nodes"},
             NV_ALGO_ROW(nv_run_study, config.algo, .by_default = "auto", .saved = NV_SAVED_ALWAYS,
                         .value = "NAME", .help = "NCCL's algorithm"),
+            {"algo_file", RUN(text, config.algo_file), .is_input = true, .value = "FILE",
+             .help = "your own algorithm, in MSCCL XML; it sets the collective and the number of GPUs"},
             NV_PROTO_ROW(nv_run_study, config.proto, .by_default = "auto", .saved = NV_SAVED_ALWAYS,
                          .value = "NAME", .help = "NCCL's protocol"),
             {0},
         },
 };
-
-#define NO_HOST "nvsim simulates the fabric, not the host's threads, streams and buffers; leave it out"
-#define NO_CYCLES "a simulation gives the same result each time; vary --seed with 'nvsim sweep' instead"
 
 const nv_option_group nv_nccl_tests_options = {
     "As in nccl-tests (K, M and G are binary)",
@@ -227,32 +229,23 @@ const nv_option_group nv_nccl_tests_options = {
         {"stepbytes", 'i', RUN(message, step_bytes), .saved = NV_SAVED_NEVER, .value = "SIZE",
          .help = "add this to the size instead"},
         NV_NGPUS_ROW(nv_run_study, gpu_count, "the first N GPUs"),
-        {"root", 'r', RUN(count, config.root), .max = NV_MAX_GPU_NUMBER, .by_default = "0",
-         .applies = needs_root, .value = "RANK", .help = "the root of broadcast and reduce"},
+        {"root", 'r', RUN(count, config.root), .max = NV_MAX_GPU_NUMBER, .by_default = "0", .value = "RANK",
+         .help = "the root of broadcast, reduce, gather and scatter"},
         {"datatype", 'd', RUN(choice, config.datatype), .choices = nv_datatype_names, .by_default = "float",
          .value = "TYPE", .help = "the type of an element"},
-        {"op", 'o', RUN(choice, config.op), .choices = nv_op_names, .by_default = "sum",
-         .applies = needs_reduction, .value = "OP", .help = "the reduction (for a file, use --output)",
+        {"op", 'o', RUN(choice, config.op), .choices = nv_op_names, .by_default = "sum", .value = "OP",
+         .help = "the reduction (for a file, use --output)",
          .hint = "-o is the reduction, as in nccl-tests; a file is --output"},
         {"iters", 'n', RUN(count, config.iterations), .min = 1, .max = 1000, .by_default = "1", .value = "N",
          .help = "run N in a row and give their mean time"},
         {"check", 'c', RUN(data_check, study.sim.check), .value = "0|1",
          .help = "check the data that each rank ends with (default: where that is cheap)"},
-
-        {"warmup_iters", 'w',
-         .refusal = "the simulated machine starts warm, with its links trained; leave it out"},
-        {"nthreads", 't', .refusal = "there are no threads; give the number of GPUs with -g"},
-        {"agg_iters", 'm', .refusal = "operations are not aggregated; -n runs them in a row"},
-        {"average", 'a', .refusal = "a row's time is always that of the last rank to finish"},
-        {"cudagraph", 'G', .refusal = NO_HOST},
-        {"blocking", 'z', .refusal = NO_HOST},
-        {"parallel_init", 'p', .refusal = NO_HOST},
-        {"stream_null", 'y', .refusal = NO_HOST},
-        {"report_cputime", 'C', .refusal = NO_HOST},
-        {"local_register", 'R', .refusal = NO_HOST},
-        {"timeout", 'T', .refusal = "a stalled collective ends by itself, with exit status 3"},
-        {"run_cycles", 'N', .refusal = NO_CYCLES},
-        {"output_file", 'J', .refusal = "nvsim's JSON has its own layout; use --output FILE.json"},
+        {"nthreads", 't', RUN(count, thread_count), .min = 1, .max = NV_MAX_GPUS, .by_default = "1",
+         .saved = NV_SAVED_NEVER, .value = "N", .help = "N threads, each with the GPUs of -g, or with one"},
+        {"cudagraph", 'G', RUN(count, config.graph_launches), .max = UINT32_MAX, .by_default = "0",
+         .value = "N", .help = "above 0, launch from a CUDA graph"},
+        {"local_register", 'R', RUN(count, config.registration), .max = NV_BUFFERS_SYMMETRIC,
+         .by_default = "0", .value = "0|1|2", .help = "plain, registered or symmetric buffers"},
         {0},
     },
     .finish = list_sizes_and_gpus,

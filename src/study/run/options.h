@@ -11,9 +11,10 @@ typedef struct {
     nv_run_config config;
     /* These only decide config.sizes_bytes and config.gpus. */
     uint64_t min_bytes, max_bytes, step_bytes;
-    uint32_t step_factor, gpu_count;
+    uint32_t step_factor, gpu_count, thread_count;
     bool explain, links, events, counters, plot;
 
+    nv_msccl *msccl;   /* or NULL */
     nv_run *run;       /* once it is prepared */
     nv_text table;     /* the part not yet printed */
     nv_run_page *page; /* or NULL */

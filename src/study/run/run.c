@@ -75,6 +75,13 @@ static bool build(void *self, uint32_t index, const nv_indices *lost_gpus, nv_tr
 {
     const nv_run *run = ((execution *)self)->run;
     nv_collective collective = nv_run_collective(run, index);
+    if (run->group_count > 1 || collective.msccl)
+        return lost_gpus && lost_gpus->count > 0
+                   ? nv_fail(error, NV_JOB_FAILED, "%s was lost, and %s cannot be rebuilt without it",
+                             run->topology->devices[lost_gpus->items[0]].name,
+                             collective.msccl ? "the algorithm of --algo-file" : "a split into equal groups")
+                   : nv_traffic_add_wave(traffic, &(nv_wave){collective, run->group_count},
+                                         run->config->iterations, error);
     nv_indices ranks = surviving_ranks(&collective, lost_gpus);
     uint32_t missed = lost_for_good(&collective, lost_gpus, ranks.count);
     bool ok = missed == NV_NONE
@@ -89,6 +96,8 @@ static nv_outcome combined_outcome(const nv_collective *collective, const nv_row
 {
     nv_outcome combined = {.algo = collective->algo, .proto = collective->proto, .wrong = -1};
     for (uint32_t i = 0; i < sim->outcomes.count; i++) {
+        if (sim->outcomes.items[i].algo == NV_ALGO_AUTO) /* a barrier between the groups of a split */
+            continue;
         int64_t wrong_before = NV_MAX(combined.wrong, 0);
         combined = sim->outcomes.items[i];
         combined.wrong += combined.wrong >= 0 ? wrong_before : 0;
@@ -111,6 +120,8 @@ static nv_run_row measure(const nv_run *run, uint32_t index, const nv_row *sim)
         row.time_us = (double)sim->time_ps / (double)(NV_US * run->config->iterations);
         row.algbw_gbs = (double)row.size_bytes / row.time_us / 1e3;
         row.busbw_gbs = row.algbw_gbs * nv_collective_bus_factor(kind, row.rank_count);
+        if (kind == NV_HYPERCUBE) /* its algbw counts only what a rank receives */
+            row.algbw_gbs = row.busbw_gbs;
     }
     return row;
 }
@@ -136,6 +147,21 @@ static bool check_row(const nv_run_row *row, nv_error *error)
                       nv_show_size(row->size_bytes).text);
 }
 
+static void warn_of_idle_registration(nv_run *run, const nv_run_row *row)
+{
+    nv_algo algo = row->outcome.algo;
+    if (run->config->registration == NV_BUFFERS_REGISTERED)
+        nv_strings_add_once(&run->warnings, "-R 1 has no effect here, unlike in nccl-tests: the copies that "
+                                            "registered buffers save are still simulated");
+    else if (run->config->registration == NV_BUFFERS_SYMMETRIC && algo != NV_ALGO_ONE_SHOT &&
+             algo != NV_ALGO_TWO_SHOT)
+        nv_strings_format_once(
+            &run->warnings,
+            "-R 2 has no effect on this %s: symmetric kernels run all_gather and sums of floats, "
+            "in one NVLink domain, from NCCL 2.27, unless --algo or --proto says otherwise",
+            nv_collective_names[row->collective.kind]);
+}
+
 static bool take_row(void *self, uint32_t index, nv_row *sim, nv_error *error)
 {
     nv_run *run = ((execution *)self)->run;
@@ -144,6 +170,8 @@ static bool take_row(void *self, uint32_t index, nv_row *sim, nv_error *error)
     nv_run_row *row = &run->rows.items[run->rows.count - 1];
     for (uint32_t i = 0; i < row->sim.warnings.count; i++)
         nv_strings_add_once(&run->warnings, row->sim.warnings.items[i]);
+
+    warn_of_idle_registration(run, row);
 
     bool ok = !observer->row_done || observer->row_done(observer->self, run, row, error);
     drop_detail(&row->sim);

@@ -7,6 +7,12 @@
 
 typedef NV_ARRAY(uint64_t) nv_sizes;
 
+typedef enum {
+    NV_BUFFERS_PLAIN,
+    NV_BUFFERS_REGISTERED,
+    NV_BUFFERS_SYMMETRIC
+} nv_registration;
+
 /* A run only borrows what this points to. */
 typedef struct {
     nv_strings settings;    /* that the topology was loaded with, for the table's header */
@@ -16,12 +22,16 @@ typedef struct {
     nv_algo algo;
     nv_proto proto;
     uint32_t root;
-    uint32_t datatype, op; /* indices into nv_datatype_names and nv_op_names */
-    uint32_t iterations;   /* collectives run back to back; a row's time is their mean */
-    char *from, *to;       /* p2p: device names, or NULL for the first two GPUs */
-    bool read;             /* p2p */
-    char *matrix;          /* alltoall: a file of weights, or NULL */
-    double skew;           /* alltoall */
+    uint32_t datatype, op;   /* indices into nv_datatype_names and nv_op_names */
+    uint32_t iterations;     /* collectives run back to back; a row's time is their mean */
+    uint32_t graph_launches; /* -G: above 0, operations are launched from a CUDA graph */
+    uint32_t registration;   /* -R: an nv_registration */
+    char *algo_file;         /* MSCCL XML, or NULL */
+    const nv_msccl *msccl;   /* what it holds */
+    char *from, *to;         /* p2p: device names, or NULL for the first two GPUs */
+    bool read;               /* p2p */
+    char *matrix;            /* alltoall: a file of weights, or NULL */
+    double skew;             /* alltoall */
     nv_sim_options sim;
 } nv_run_config;
 
@@ -51,6 +61,11 @@ typedef struct {
     nv_strings warnings;   /* of the options and of all rows, each once; the topology keeps its own */
     uint32_t *gpu_devices; /* by rank */
     uint32_t rank_count;
+    /* NCCL_TESTS_SPLIT makes equal groups, each of which runs every collective. Otherwise there is one. */
+    uint32_t group_count;
+    uint32_t *groups;        /* by rank: its group, as nccl-tests numbers them */
+    uint32_t *group_devices; /* those of each group in turn */
+    double even_share;       /* of alltoallv */
     uint32_t p2p_devices[2];
     double *shares;
 } nv_run;
@@ -66,7 +81,7 @@ typedef struct {
 /* Checks everything that can be checked without simulating. `config` and `topology` outlive the run. */
 nv_run *nv_run_create(const nv_run_config *config, const nv_topology *topology, nv_error *error);
 
-/* The collective that row number `index` asks for. */
+/* The collective that row number `index` asks for, on the first group. */
 nv_collective nv_run_collective(const nv_run *run, uint32_t index);
 
 /* Simulates every row. A job that could not finish ends the run as NV_JOB_FAILED,

@@ -66,19 +66,22 @@ static uint32_t place_in_node(const nv_topology *topology, const nv_device *devi
     return place;
 }
 
-static void add_devices(const nv_topology *topology, const nv_collective *collective, nv_text *text)
+static void add_devices(const nv_run *run, const nv_collective *collective, nv_text *text)
 {
+    const nv_topology *topology = run->topology;
+    bool split = run->group_count > 1;
+    uint32_t count = collective->rank_count * run->group_count;
     nv_text_add(text, "#\n# Using devices\n");
-    if (collective->rank_count > MAX_RANKS_LISTED) {
-        nv_text_add(text, "#  %u GPUs, not listed\n", collective->rank_count);
+    if (count > MAX_RANKS_LISTED) {
+        nv_text_add(text, "#  %u GPUs, not listed\n", count);
         return;
     }
-    for (uint32_t rank = 0; rank < collective->rank_count; rank++) {
-        const nv_device *device = &topology->devices[collective->devices[rank]];
+    for (uint32_t rank = 0; rank < count; rank++) {
+        const nv_device *device = &topology->devices[(split ? run->gpu_devices : collective->devices)[rank]];
         char host[24];
         snprintf(host, sizeof host, "node%u", device->node == NV_NONE ? 0 : device->node);
-        nv_text_add(text, "#  Rank %2u Group  0 Pid      0 on %10s device %2u [", rank, host,
-                    place_in_node(topology, device));
+        nv_text_add(text, "#  Rank %2u Group %2u Pid      0 on %10s device %2u [", rank,
+                    split ? run->groups[rank] : 0, host, place_in_node(topology, device));
         nv_add_printable(text, device->name);
         nv_text_add(text, "] ");
         nv_add_printable(text, device->spec->model);
@@ -90,15 +93,19 @@ static void add_header(const nv_run *run, const nv_run_row *row, nv_text *text)
 {
     const nv_collective *collective = &row->collective;
     nv_text_add(text, "# Collective test starting: %s_perf\n", nv_collective_names[collective->kind]);
-    if (collective->algo != NV_ALGO_AUTO)
+    if (collective->msccl)
+        add_comments(text, "algo-file", &(nv_strings){.items = (char **)&run->config->algo_file, .count = 1});
+    else if (collective->algo != NV_ALGO_AUTO)
         nv_text_add(text, "# NCCL_ALGO=%s\n", nv_algo_names[collective->algo]);
     if (collective->proto != NV_PROTO_AUTO)
         nv_text_add(text, "# NCCL_PROTO=%s\n", nv_proto_names[collective->proto]);
+    if (run->group_count > 1)
+        nv_text_add(text, "# %u groups of %u GPUs side by side\n", run->group_count, collective->rank_count);
     nv_text_add(text, "# nThread 1 nGpus %u ", collective->rank_count);
     add_size_range(run->config, text);
-    nv_text_add(text, " warmup iters: 0 iters: %u agg iters: 1 validation: %d graph: 0\n",
-                run->config->iterations, row->outcome.wrong >= 0);
-    add_devices(run->topology, collective, text);
+    nv_text_add(text, " warmup iters: 0 iters: %u agg iters: 1 validation: %d graph: %u\n",
+                run->config->iterations, row->outcome.wrong >= 0, run->config->graph_launches);
+    add_devices(run, collective, text);
 
     static const char titles[] = "     time   algbw   busbw  #wrong";
     static const char units[] = "     (us)  (GB/s)  (GB/s)";
@@ -135,15 +142,16 @@ static void add_figures(const nv_run *run, const nv_run_row *row, nv_text *text)
     uint64_t count = row->size_bytes / nv_datatype_bytes(run->config->datatype) / parts;
     nv_text_add(text, "%12" PRIu64 "  %12" PRIu64 "  %8s  %6s  %6d", row->size_bytes, count,
                 nv_datatype_names[run->config->datatype],
-                nv_collectives[kind].reduces ? nv_op_names[run->config->op] : "none",
+                nv_collectives[kind].reduces || kind == NV_SENDRECV ? nv_op_names[run->config->op] : "none",
                 nv_collectives[kind].rooted ? (int)row->collective.root : -1);
 
     /* Where the buffers lie changes nothing on the links, so both halves show the one simulation. */
+    bool never_in_place = kind == NV_SENDRECV || kind == NV_ALLTOALL || kind == NV_ALLTOALLV;
     for (int half = 0; half < 2; half++) {
         add_figure(text, row->time_us, 8);
         add_figure(text, row->algbw_gbs, 7);
         add_figure(text, row->busbw_gbs, 7);
-        if (row->outcome.wrong < 0)
+        if (row->outcome.wrong < 0 || (half == 1 && never_in_place))
             nv_text_add(text, " %7s", "N/A");
         else
             nv_text_add(text, " %7" PRId64, row->outcome.wrong);

@@ -1,0 +1,163 @@
+/* Finds a rail's tree of network switches, and gives each switch a thread block that adds and one that
+ * multicasts. */
+#include "collective/algorithms/sharp.h"
+
+#include "base/map.h"
+
+enum {
+    /* A real switch forwards each packet at once, where a simulated one waits for a whole message. */
+    MAX_SLICES = 8,
+    MIN_SLICE_BYTES = 65536,
+    TREE_HOPS = 6, /* from a GPU to a spine and back, for the estimate of the load */
+};
+
+const char *nv_sharp_refuse(const nv_plan *plan)
+{
+    if (plan->collective.kind != NV_ALL_REDUCE)
+        return "it runs only all_reduce";
+    if (plan->collective.gpu_reduces)
+        return "a switch cannot reduce this type with this operation";
+    return plan->communicator->island_count > 1 ? NULL
+                                                : "it reduces in the network, which these GPUs do not cross";
+}
+
+static bool reduces(const nv_paths *paths, uint32_t device)
+{
+    const nv_device *chip = &nv_paths_topology(paths)->devices[device];
+    return chip->kind == NV_DEVICE_NET_SWITCH && chip->spec->sharp;
+}
+
+/* Of the reducing switches whose farthest NIC is nearest, each rail takes the next. NV_NONE if none reaches
+ * them all. */
+static uint32_t find_root(nv_paths *paths, const nv_sharp_head *heads, uint32_t head_count, uint32_t rail)
+{
+    nv_indices best = {0};
+    uint32_t best_hops = NV_NONE - 1;
+    for (uint32_t device = 0; device < nv_paths_topology(paths)->device_count; device++) {
+        uint32_t hops = reduces(paths, device) ? 0 : NV_NONE;
+        for (uint32_t i = 0; i < head_count && hops <= best_hops; i++)
+            hops = NV_MAX(hops, nv_paths_distance(paths, NV_TIER_NETWORK, heads[i].nic, device));
+        if (hops < best_hops)
+            best.count = 0;
+        if (hops <= best_hops)
+            NV_PUSH(best, device);
+        best_hops = NV_MIN(best_hops, hops);
+    }
+    uint32_t root = best.count ? best.items[rail % best.count] : NV_NONE;
+    free(best.items);
+    return root;
+}
+
+/* The first reducing switch on the way from `device` to the root, and the line rate of the first link there.
+ */
+static uint32_t find_parent(nv_paths *paths, uint32_t device, uint32_t root, double *link_gbs)
+{
+    const nv_topology *topology = nv_paths_topology(paths);
+    const nv_device *child = &topology->devices[device];
+    uint32_t hops = nv_paths_distance(paths, NV_TIER_NETWORK, device, root);
+    for (uint32_t i = 0; i < child->link_count; i++) {
+        const nv_link *link = &topology->links[child->links[i]];
+        uint32_t peer = nv_link_peer(link, device);
+        *link_gbs = nv_link_gbs(link->spec, link->spec->lanes);
+        if (nv_paths_usable(paths, child->links[i]) && reduces(paths, peer) &&
+            nv_paths_distance(paths, NV_TIER_NETWORK, peer, root) == hops - 1)
+            return peer;
+    }
+    return root;
+}
+
+static bool fail_without_root(nv_error *error)
+{
+    return nv_fail(
+        error, NV_BAD_INPUT,
+        "CollNet needs network switches that reduce (InfiniBand from HDR on, or net_switch.sharp=on), "
+        "and none reaches all of these GPUs' NICs; try --algo auto");
+}
+
+bool nv_sharp_shape(nv_plan *plan, nv_paths *paths, nv_error *error)
+{
+    const nv_communicator *group = plan->communicator;
+    const nv_ring *ring = &group->rings.orders.items[0];
+    nv_sharp_head head = {
+        .nic =
+            ring->hops[(nv_ring_entry(ring, group->rank_count) + group->rank_count - 1) % group->rank_count]
+                .to_nic};
+    if (find_root(paths, &head, 1, 0) == NV_NONE)
+        return fail_without_root(error);
+
+    double rails = group->rings.orders.count;
+    uint64_t rail_bytes = NV_MIN(plan->loop_bytes, plan->shard_bytes) * plan->shard_count / (uint64_t)rails;
+    plan->slices = (uint32_t)NV_MAX(1, NV_MIN(rail_bytes / MIN_SLICE_BYTES, MAX_SLICES));
+    plan->slots *= plan->slices;
+    double hops = 2.0 * (group->rank_count - group->island_count) * group->ring_hops +
+                  (double)TREE_HOPS * group->island_count;
+    plan->load = (nv_load){(double)nv_plan_loops(plan) * plan->slices * rails * hops,
+                           (double)plan->collective.size_bytes * hops};
+    return true;
+}
+
+/* A GPU's side of it goes through `nic`, and is driven by a host thread. */
+static void join_switch(nv_program *program, nv_tree_member child, nv_tree_member parent, uint32_t nic)
+{
+    const nv_plan *plan = program->plan;
+    uint32_t below = program->blocks.items[child.up].place, above = program->blocks.items[parent.up].place;
+    uint32_t port = nic == NV_NONE ? below : nic;
+    nv_pipe_spec up = {.path = {below, above, port, above}, .engine = NV_ENGINE_COPY};
+    nv_pipe_spec down = {.path = {above, below, above, port}, .engine = NV_ENGINE_COPY};
+    if (nic != NV_NONE) {
+        up.kind = NV_PIPE_STAGED;
+        up.step_ps = plan->nccl->proxy_ps;
+        down.step_ps = plan->step_ps + plan->nccl->flush_ps;
+    }
+    nv_program_add_pipe(program, child.up, parent.up, &up);
+    nv_program_add_pipe(program, parent.down, child.down, &down);
+}
+
+void nv_sharp_wire(nv_program *program, const nv_sharp_head *heads, uint32_t rail)
+{
+    nv_paths *paths = program->connections->paths;
+    uint32_t head_count = program->plan->communicator->island_count;
+    uint32_t root = find_root(paths, heads, head_count, rail);
+    if (root == NV_NONE) {
+        program->failed = program->failed || !fail_without_root(program->error);
+        return;
+    }
+    nv_thread_block engine = program->blocks.items[heads[0].member.up];
+    engine = (nv_thread_block){.rank = NV_NONE,
+                               .step_count = engine.step_count,
+                               .shards = engine.shards,
+                               .begin_share = engine.begin_share,
+                               .end_share = engine.end_share};
+    nv_map adders = {0}; /* by switch. Its multicasting thread block is the next, except at the root */
+    for (uint32_t i = 0; i < head_count; i++) {
+        nv_tree_member child = heads[i].member;
+        bool known = false;
+        for (uint32_t device = heads[i].nic; device != root && !known; device = engine.place) {
+            double link_gbs = 0;
+            engine.place = find_parent(paths, device, root, &link_gbs);
+            uint32_t adder = nv_map_get(&adders, engine.place);
+            known = adder != NV_NONE;
+            if (!known) {
+                adder = nv_program_add_block(program, &engine);
+                program->blocks.items[adder].operand_gbs = link_gbs * program->plan->nccl->sharp_share;
+                nv_map_put(&adders, engine.place, adder);
+                if (engine.place != root)
+                    nv_program_add_block(program, &engine);
+            }
+            nv_tree_member parent = {adder, adder + (engine.place != root)};
+            join_switch(program, child, parent, device == heads[i].nic ? device : NV_NONE);
+            child = parent;
+        }
+    }
+    nv_map_free(&adders);
+}
+
+/* A switch adds on all its ports at once, so its rate is that of one input. */
+bool nv_sharp_step(const nv_program *program, const nv_thread_block *block, uint64_t loop, uint32_t index,
+                   nv_step *step)
+{
+    bool has_data = nv_relay_step(program, block, loop, index, step);
+    if (block->operand_gbs > 0)
+        step->busy_ps = nv_transfer_ps((double)nv_step_bytes(step), block->operand_gbs);
+    return has_data;
+}
