@@ -48,6 +48,11 @@
 #define NV_MAX_IMPORT_GPUS 72      /* GPUs in an imported host */
 #define NV_MAX_IMPORT_PARTS 512    /* devices in an imported host */
 
+/* Error budgets */
+#define NV_MAX_FEC_INTERLEAVE 64       /* codewords woven together */
+#define NV_MAX_LINK_CODES 64           /* codes times depths of interleaving in one error budget */
+#define NV_MAX_BURST_CODE_SYMBOLS 2047 /* symbols in a code whose budget has bursts */
+
 /* The same in the units of the code. */
 #define NV_MAX_FILE_BYTES (NV_MAX_FILE_MIB * (1ULL << 20))
 #define NV_MAX_MESSAGE_BYTES (NV_MAX_MESSAGE_TIB * (1ULL << 40))

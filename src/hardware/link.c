@@ -2,6 +2,7 @@
 #include "hardware/link_params.h"
 
 #include "base/clock.h"
+#include "base/limits.h"
 
 #include <math.h>
 
@@ -57,7 +58,8 @@ static const nv_param params[] = {
      NULL},
     {"fec", NV_PARAM_FEC, AT(spec.fec), 0, 0,
      "the code in use: none, rs544, rs546, rs528, rs272 or rs(N,K,BITS)", NULL},
-    {"fec_interleave", NV_PARAM_COUNT, AT(spec.fec_interleave), 1, 64, "codewords woven together", NULL},
+    {"fec_interleave", NV_PARAM_COUNT, AT(spec.fec_interleave), 1, NV_MAX_FEC_INTERLEAVE,
+     "codewords woven together", NULL},
     {"buffer_bytes", NV_PARAM_BYTES, AT(spec.buffer_bytes), 16, MAX_BUFFER_BYTES,
      "credits per virtual channel; on Ethernet, the PFC threshold plus headroom", NULL},
     {"virtual_channels", NV_PARAM_COUNT, AT(spec.virtual_channels), 1, 8, "virtual channels", NULL},

@@ -60,7 +60,7 @@ static bool scan_fec(const char *text, nv_fec *fec)
     return count >= 2 && *at == '\0';
 }
 
-static bool parse_fec(const char *text, nv_fec *fec, nv_error *error)
+bool nv_parse_fec(const char *text, nv_fec *fec, nv_error *error)
 {
     *fec = (nv_fec){.symbol_bits = 10};
     if (!scan_fec(text, fec)) {
@@ -84,7 +84,7 @@ static bool parse_fec(const char *text, nv_fec *fec, nv_error *error)
     return true;
 }
 
-static nv_shown show_fec(nv_fec fec)
+nv_shown nv_show_fec(nv_fec fec)
 {
     nv_shown shown;
     snprintf(shown.text, sizeof shown.text, "rs(%u,%u,%u)", fec.n, fec.k, fec.symbol_bits);
@@ -150,7 +150,7 @@ static bool parse_field(const nv_param *param, const char *text, field *value, n
     case NV_PARAM_CHOICE:
         return nv_parse_choice(text, param->name, param->choices, &value->count, error);
     default:
-        return parse_fec(text, &value->fec, error);
+        return nv_parse_fec(text, &value->fec, error);
     }
 }
 
@@ -209,7 +209,7 @@ nv_shown nv_param_show(const nv_param *param, const void *object)
 {
     field value = read_field(param, object);
     if (param->type == NV_PARAM_FEC)
-        return show_fec(value.fec);
+        return nv_show_fec(value.fec);
     if (param->type == NV_PARAM_RELEASE)
         return nv_show_release(value.count);
     if (param->type == NV_PARAM_FLAG)

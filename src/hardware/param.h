@@ -3,6 +3,7 @@
 #define NV_HARDWARE_PARAM_H
 
 #include "base/units.h"
+#include "hardware/fec.h"
 
 #include <stddef.h>
 
@@ -55,5 +56,9 @@ nv_shown nv_param_show(const nv_param *param, const void *object);
 
 /* The field in its own unit; NAN for a choice, a code or a release. */
 double nv_param_number(const nv_param *param, const void *object);
+
+/* A code by its name, or as "rs(N,K,SYMBOL_BITS)"; and the reverse. */
+bool nv_parse_fec(const char *text, nv_fec *fec, nv_error *error);
+nv_shown nv_show_fec(nv_fec fec);
 
 #endif

@@ -16,6 +16,7 @@
     OTHER(calibrate)                                                                                         \
     OTHER(import)                                                                                            \
     OTHER(export)                                                                                            \
+    REPEATABLE(link)                                                                                         \
     REPEATABLE(train)                                                                                        \
     REPEATABLE(availability)
 

@@ -257,6 +257,7 @@ nv_arq_means nv_arq_expect(const nv_error_model *model, nv_engine engine, double
     }
     double first_failures = retry_fails < 1 ? fmin(failures * (1 - retry_fails), 1) : 1;
     return (nv_arq_means){.goodput_share = 1 / (1 + failures * retry_bits / packet_bits),
+                          .retry_ps = retry_bits * PS_PER_BIT_AT_1_GBS / rate_gbs,
                           .failures_per_packet = failures,
                           .give_ups_per_packet =
                               first_failures * pow(retry_fails, attempts_allowed(spec) - 1.0)};

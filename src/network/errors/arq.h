@@ -69,6 +69,7 @@ nv_arq_result nv_arq_send(nv_arq *arq, const nv_transmission *sent, nv_link_coun
 /* What errors cost a link that sends full packets without a pause, on average. */
 typedef struct {
     double goodput_share;       /* of its rate */
+    double retry_ps;            /* that one failure costs */
     double failures_per_packet; /* that gets through */
     double give_ups_per_packet; /* at the retry limit */
 } nv_arq_means;

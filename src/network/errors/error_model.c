@@ -72,6 +72,16 @@ static void add_long_bursts(nv_error_model *model)
         model->failure = model->failure * (1 - share) + model->burst_failure * share;
 }
 
+double nv_codeword_error_rate(const nv_error_model *model)
+{
+    if (model->burst.ber <= 0)
+        return model->failure;
+    double share = burst_share(&model->burst);
+    nv_error_model scratch = *model;
+    return model->spec->fec.n > 0 ? add_short_bursts(&scratch)
+                                  : (1 - share) * model->ber + share * model->burst.ber;
+}
+
 static nv_error_model compute_model(const nv_link_spec *spec, const nv_link_condition *condition)
 {
     nv_fec fec = spec->fec;

@@ -32,6 +32,10 @@ const nv_error_model *nv_error_model_of(nv_error_models *cache, const nv_link_sp
                                         const nv_link_condition *condition);
 void nv_error_models_free(nv_error_models *cache);
 
+/* The chance that a codeword fails, in or out of a burst. It follows bursts symbol by symbol at any length,
+ * where `failure` takes a long burst to cover whole codewords. */
+double nv_codeword_error_rate(const nv_error_model *model);
+
 /* The chance of being in a burst after `later_bits` more, given whether the link is `in_burst` now. */
 double nv_burst_chance(const nv_burst *burst, bool in_burst, double later_bits);
 

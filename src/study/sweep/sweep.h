@@ -45,6 +45,8 @@ void nv_sweep_free(nv_sweep *sweep);
 /* Adds the values of a list such as "a,b", "1..6" or "1e-9..1e-5:x10", meant for `key` (NULL: a parameter).
  */
 bool nv_sweep_add_values(const char *key, const char *list, nv_strings *values, nv_error *error);
+/* The option type of such a list. Its field is an nv_strings. */
+extern const nv_option_type nv_values_option;
 /* Adds the values of one item of such a list, whose commas are its own. */
 bool nv_sweep_add_item(const char *key, const char *item, nv_strings *values, nv_error *error);
 

@@ -180,3 +180,21 @@ bool nv_sweep_add_values(const char *key, const char *list, nv_strings *values, 
         list += length + 1;
     }
 }
+
+static bool parse_values(const nv_option *option, const char *text, void *values, nv_error *error)
+{
+    return nv_sweep_add_values(option->key, text, values, error);
+}
+
+static cJSON *save_values(const nv_option *option, const void *values)
+{
+    return nv_list_option.save(option, values);
+}
+
+static void release_values(void *values)
+{
+    nv_strings_free(values);
+}
+
+const nv_option_type nv_values_option = {"list",       sizeof(nv_strings), NV_TAKES_LIST,
+                                         parse_values, save_values,        release_values};
