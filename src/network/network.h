@@ -125,12 +125,6 @@ typedef struct {
     double byte_hops;    /* bytes times links crossed */
 } nv_load;
 
-static inline void nv_load_add(nv_load *sum, nv_load more)
-{
-    sum->message_hops += more.message_hops;
-    sum->byte_hops += more.byte_hops;
-}
-
 /* What `auto` means for this load: packets if they fit a budget of events, otherwise trains. */
 nv_fidelity nv_choose_fidelity(nv_load load);
 

@@ -246,10 +246,7 @@ static nv_fold *fold(nv_workload *workload, const nv_network_config *network)
     if (!folded)
         return NULL;
     uint32_t *twins = nv_job_graph_twins(&run->graph, folded->plan_twins);
-    workload->traffic->load = (nv_load){0};
     for (uint32_t i = 0; i < run->states.count; i++) {
-        if (operations[i].wave != NV_NONE)
-            nv_traffic_expect(workload->traffic, run->plans.items[operations[i].wave]->load);
         if (twins[i] == i)
             continue;
         run->states.items[i].follows = true;

@@ -65,10 +65,8 @@ const nv_fold *nv_traffic_fold(nv_traffic *traffic, nv_fold_mode mode, nv_networ
         (mode == NV_FOLD_AUTO && !is_worth_folding(traffic)))
         return NULL;
     traffic->fold = only->ops->fold(only, network);
-    if (traffic->fold) {
-        network->load = traffic->load;
+    if (traffic->fold)
         network->bundling = &traffic->fold->bundling;
-    }
     return traffic->fold;
 }
 

@@ -26,7 +26,7 @@ typedef struct {
     /* Adds its outcomes, whether or not it has finished. */
     void (*report)(const nv_workload *, nv_outcomes *);
     void (*destroy)(nv_workload *);
-    /* Optional. Before the start, if it is the only workload: as nv_fold_create. It sets traffic->load anew.
+    /* Optional. Before the start, if it is the only workload: as nv_fold_create.
      */
     nv_fold *(*fold)(nv_workload *, const nv_network_config *);
 } nv_workload_ops;
@@ -60,7 +60,8 @@ bool nv_traffic_add(nv_traffic *traffic, nv_workload *workload, nv_error *error)
 /* Adds to the load that the traffic is expected to put on the network. */
 static inline void nv_traffic_expect(nv_traffic *traffic, nv_load load)
 {
-    nv_load_add(&traffic->load, load);
+    traffic->load.message_hops += load.message_hops;
+    traffic->load.byte_hops += load.byte_hops;
 }
 
 /* The tag of a message or timer. `own_bits` are below NV_JOB_TAG_SHIFT. */

@@ -33,8 +33,8 @@ typedef struct nv_fold {
     NV_ARRAY(nv_folded_program *) programs;
 } nv_fold;
 
-/* Gives each plan that is its own twin a folded program, and every plan the load that is left to it. Returns
- * NULL, and changes nothing, if the job is not folded. The result must outlive the plans' executions. */
+/* Gives each plan that is its own twin a folded program. Returns NULL, and changes nothing, if the job is not
+ * folded. The result must outlive the plans' executions. Loads stay those of the whole job, and so does the grain. */
 nv_fold *nv_fold_create(const nv_fold_request *request);
 void nv_fold_free(nv_fold *fold);
 

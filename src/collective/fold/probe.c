@@ -45,7 +45,6 @@ static uint64_t probe_loop(const nv_program *program, const nv_thread_block *blo
                                   : step.shards.count;
             pipes[pipe].colour += colour;
             pipes[pipe].bytes += repeats * (float)(shards * (step.end - step.begin));
-            pipes[pipe].messages += repeats;
         }
     }
     return sum;

@@ -8,7 +8,6 @@
 typedef struct {
     uint64_t colour; /* a hash of its delays, and of the steps that write and read it */
     float bytes;     /* that it carries in all */
-    float messages;
 } nv_pipe_use;
 
 /* Fills in the zeroed arrays: for each block a hash of its steps, and the use of each pipe. False if the

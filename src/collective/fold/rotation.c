@@ -181,7 +181,6 @@ static bool try_period(rotation *self, uint32_t unit, uint32_t *most_copies, nv_
     if (fits) {
         wrap_around(self, folded, &senders);
         plan->folded = folded;
-        plan->load = (nv_load){plan->load.message_hops / self->copies, plan->load.byte_hops / self->copies};
         NV_PUSH(fold->programs, folded);
         fold->bundling = narrow;
         fold->plan_twins = NV_NEW(uint32_t, 1);

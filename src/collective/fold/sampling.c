@@ -107,30 +107,22 @@ static void keep_program(const nv_whole_job *job, const nv_twins *twins, uint32_
 /* What a plan that runs is left with. */
 typedef struct {
     nv_planned_connections connections;
-    nv_load whole, sampled; /* its own load, and that of the sample of its class */
+    uint32_t *whole, *sampled; /* the connections of each kept pipe's class: its data's, then its requests' */
 } plan_sample;
 
 static void take_sample(const nv_whole_job *job, const nv_twins *twins, uint32_t plan, const bool *sampled,
-                        plan_sample *samples)
+                        plan_sample *sample)
 {
     const nv_planned_connections *connections = &job->programs[plan]->connections;
-    plan_sample *sample = &samples[twins->plans[plan]];
     for (uint32_t i = 0; i < connections->count; i++) {
         nv_planned_connection planned = connections->items[i];
-        uint32_t connection = job->offsets[plan].connection + i,
-                 pipe = job->offsets[plan].pipe + planned.pipe;
-        nv_load load = {0};
-        NV_EACH_STAGE(stage, &job->survey, connection)
-        {
-            load.message_hops += (double)job->pipes[pipe].messages;
-            load.byte_hops += (double)job->pipes[pipe].bytes;
-        }
-        nv_load_add(&samples[plan].whole, load);
-        if (!sampled[connection])
-            continue;
-        nv_load_add(&sample->sampled, load);
+        uint32_t pipe = job->offsets[plan].pipe + planned.pipe;
         planned.pipe = twins->pipes[twins->plans[plan] == plan ? pipe : twins->pipes[pipe]];
-        NV_PUSH(sample->connections, planned);
+        sample->whole[2 * planned.pipe + planned.carries_requests]++;
+        if (sampled[job->offsets[plan].connection + i]) {
+            sample->sampled[2 * planned.pipe + planned.carries_requests]++;
+            NV_PUSH(sample->connections, planned);
+        }
     }
 }
 
@@ -139,21 +131,29 @@ static void fold_plans(nv_whole_job *job, const nv_twins *twins, const bool *sam
     uint32_t plan_count = job->request->plan_count;
     plan_sample *samples = NV_NEW(plan_sample, plan_count);
     for (uint32_t plan = 0; plan < plan_count; plan++) {
-        if (twins->plans[plan] == plan)
+        if (twins->plans[plan] == plan) {
             keep_program(job, twins, plan);
-        take_sample(job, twins, plan, sampled, samples);
+            samples[plan].whole = NV_NEW(uint32_t, 2 * (size_t)job->programs[plan]->kept.pipes.count);
+            samples[plan].sampled = NV_NEW(uint32_t, 2 * (size_t)job->programs[plan]->kept.pipes.count);
+        }
+        take_sample(job, twins, plan, sampled, &samples[twins->plans[plan]]);
     }
-    for (uint32_t i = 0; i < plan_count; i++) {
-        nv_plan *plan = job->request->plans[i];
-        plan->load.message_hops *= samples[i].sampled.message_hops / NV_MAX(samples[i].whole.message_hops, 1);
-        plan->load.byte_hops *= samples[i].sampled.byte_hops / NV_MAX(samples[i].whole.byte_hops, 1);
-        if (twins->plans[i] != i)
+    for (uint32_t plan = 0; plan < plan_count; plan++) {
+        const plan_sample *sample = &samples[plan];
+        if (twins->plans[plan] != plan)
             continue;
-        free(job->programs[i]->connections.items);
-        job->programs[i]->connections = samples[i].connections;
-        plan->folded = job->programs[i];
-        NV_PUSH(fold->programs, job->programs[i]);
-        job->programs[i] = NULL;
+        for (uint32_t i = 0; i < sample->connections.count; i++) {
+            nv_planned_connection *planned = &sample->connections.items[i];
+            uint32_t class = 2 * planned->pipe + planned->carries_requests;
+            planned->path.stands_for = (float)sample->whole[class] / (float)sample->sampled[class];
+        }
+        free(sample->whole);
+        free(sample->sampled);
+        free(job->programs[plan]->connections.items);
+        job->programs[plan]->connections = sample->connections;
+        job->request->plans[plan]->folded = job->programs[plan];
+        NV_PUSH(fold->programs, job->programs[plan]);
+        job->programs[plan] = NULL;
     }
     free(samples);
 }

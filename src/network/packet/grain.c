@@ -20,8 +20,9 @@ static double choose_train_ps(const nv_fabric *fabric)
     double train_ps_per_byte = 0; /* summed over the bundles that a turn's bytes hold at once */
     for (uint32_t i = 0; i < fabric->connections.count; i++) {
         const nv_packet_connection *connection = &fabric->connections.items[i];
-        hops += connection->hops;
-        train_ps_per_byte += 1000.0 * connection->hops *
+        double like_hops = connection->hops * fmax(1, connection->request.stands_for);
+        hops += like_hops;
+        train_ps_per_byte += 1000.0 * like_hops *
                              fabric->routes.steps.items[connection->step].hop_count / connection->path_gbs;
     }
     double budget =

@@ -48,6 +48,7 @@ typedef struct {
     nv_sender sender;
     uint32_t
         flow; /* from 1: its number among a job's connections, for ECMP to hash; 0 lets the network count */
+    float stands_for; /* in a folded job: how many like connections there are for each one opened; else 0 */
 } nv_path_request;
 
 static inline nv_path_request nv_path_between(nv_place from, nv_place to)
