@@ -9,9 +9,9 @@
 #define NV_MAX_JSON_VALUES 1000000 /* values in a JSON file, or in a topology's files together */
 
 /* Machines */
-#define NV_MAX_GPUS 65536               /* GPUs */
-#define NV_MAX_DEVICES 500000           /* devices */
-#define NV_MAX_LINKS 2000000            /* links */
+#define NV_MAX_GPUS 262144              /* GPUs */
+#define NV_MAX_DEVICES 2000000          /* devices */
+#define NV_MAX_LINKS 10000000           /* links */
 #define NV_MAX_TOPOLOGY_FILES 1000      /* files of one topology */
 #define NV_MAX_INCLUDE_DEPTH 32         /* files that include or extend one another in a chain */
 #define NV_MAX_SETTINGS 100000          /* different settings */
@@ -20,13 +20,13 @@
 #define NV_MAX_LOOPS 8                  /* loops in an entry */
 #define NV_MAX_EXPRESSION_DEPTH 32      /* levels of nesting in an expression */
 #define NV_MAX_DEVICE_NAME 48           /* characters in a device's name */
-#define NV_MAX_EXPANSION_STEPS 40000000 /* steps of expansion, each about a character of an expression */
+#define NV_MAX_EXPANSION_STEPS 40000000 /* steps of expansion that make no link, each about a character */
 #define NV_MAX_RELAYS 23                /* GPUs that relay data on one path */
 
 /* Runs */
 #define NV_MAX_MESSAGE_TIB 1        /* TiB in a message */
 #define NV_MAX_ROWS 10000           /* rows of a run, or of the logs compared */
-#define NV_MAX_ALL_PAIRS_RANKS 4096 /* ranks of an algorithm that connects every pair, such as All-to-All */
+#define NV_MAX_ALL_PAIRS_RANKS 4096 /* ranks that are connected in all pairs, as in All-to-All, unfolded */
 #define NV_MAX_FAULTS 10000         /* faults */
 #define NV_MAX_FAULT_SITES 4000000  /* links and lanes that the faults name, summed over the faults */
 #define NV_MAX_FAULT_OVERLAPS 200000000 /* changes of a fault times the faults on its link, summed */

@@ -34,7 +34,8 @@ typedef struct nv_fold {
 } nv_fold;
 
 /* Gives each plan that is its own twin a folded program. Returns NULL, and changes nothing, if the job is not
- * folded. The result must outlive the plans' executions. Loads stay those of the whole job, and so does the grain. */
+ * folded. The result must outlive the plans' executions. Loads stay those of the whole job, and so does the
+ * grain. */
 nv_fold *nv_fold_create(const nv_fold_request *request);
 void nv_fold_free(nv_fold *fold);
 

@@ -22,8 +22,8 @@ static double choose_train_ps(const nv_fabric *fabric)
         const nv_packet_connection *connection = &fabric->connections.items[i];
         double like_hops = connection->hops * fmax(1, connection->request.stands_for);
         hops += like_hops;
-        train_ps_per_byte += 1000.0 * like_hops *
-                             fabric->routes.steps.items[connection->step].hop_count / connection->path_gbs;
+        train_ps_per_byte += 1000.0 * like_hops * fabric->routes.steps.items[connection->step].hop_count /
+                             connection->path_gbs;
     }
     double budget =
         fmax(TRAIN_HOP_BUDGET, fmin(TRAINS_PER_MESSAGE * fabric->load.message_hops, TRAIN_HOP_LIMIT));

@@ -10,10 +10,10 @@
 #include <string.h>
 
 enum {
-    MAX_NUMBER = 999999999,
     MAX_PORT = 65534,
     KEY_WORK = 8,
     PARAMETER_WORK = 40,
+    LINK_ALLOWANCE = 150, /* steps that are not counted when they make links, since those have a limit too */
 };
 
 static const char *const device_keys[] = {"kind", "count", "name", "node", "for", "if", "include", NULL};
@@ -132,8 +132,8 @@ static bool name_device(const reading *read, const nv_json *entry, uint32_t offs
         return nv_json_fail(given, error,
                             "GPUs, and nothing else, are called gpu0, gpu1 and so on, in order; "
                             "leave the name out");
-    if (number > MAX_NUMBER)
-        return nv_json_fail(entry, error, "a name's number is above the limit of %d", MAX_NUMBER);
+    if (number > NV_MAX_NAME_NUMBER)
+        return nv_json_fail(entry, error, "a name's number is above the limit of %d", NV_MAX_NAME_NUMBER);
     if (!nv_names_add(names, draft->label, number, loader->topology->device_count))
         return nv_json_fail(entry, error, "two devices are called %s%u; rename one", label->text,
                             number - base);
@@ -158,22 +158,27 @@ static bool place_device(const reading *read, const nv_json *entry, nv_device *d
     return true;
 }
 
-static bool add_device(const reading *read, const nv_json *entry, uint32_t offset, nv_error *error)
+void nv_loader_add_device(nv_loader *loader, nv_device device, nv_draft draft)
 {
-    nv_loader *loader = read->instance->loader;
     nv_topology *topology = loader->topology;
-    nv_device device = {.kind = read->device_kind, .number = loader->kind_counts[read->device_kind]++};
-    nv_draft draft = {.entry = entry};
-    if (!nv_spend(&loader->work, KEY_WORK, entry, error) || !place_device(read, entry, &device, error) ||
-        !chain_parameters(read, &draft.chain, error) ||
-        !name_device(read, entry, offset, &draft, &device, error))
-        return false;
     if (device.node != NV_NONE)
         topology->node_count = NV_MAX(topology->node_count, device.node + 1);
     topology->devices =
         nv_reserve(topology->devices, topology->device_count + 1, &loader->device_capacity, sizeof device);
     topology->devices[topology->device_count++] = device;
     NV_PUSH(loader->device_drafts, draft);
+}
+
+static bool add_device(const reading *read, const nv_json *entry, uint32_t offset, nv_error *error)
+{
+    nv_loader *loader = read->instance->loader;
+    nv_device device = {.kind = read->device_kind, .number = loader->kind_counts[read->device_kind]++};
+    nv_draft draft = {.entry = entry};
+    if (!nv_spend(&loader->work, KEY_WORK, entry, error) || !place_device(read, entry, &device, error) ||
+        !chain_parameters(read, &draft.chain, error) ||
+        !name_device(read, entry, offset, &draft, &device, error))
+        return false;
+    nv_loader_add_device(loader, device, draft);
     return true;
 }
 
@@ -264,6 +269,15 @@ static bool read_kind(nv_instance *instance, const nv_json *entry, const nv_link
         nv_link_kind_names[*kind], ends[0]->name, ends[1]->name);
 }
 
+void nv_loader_add_link(nv_loader *loader, nv_link link, nv_draft draft)
+{
+    nv_topology *topology = loader->topology;
+    topology->links =
+        nv_reserve(topology->links, topology->link_count + 1, &loader->link_capacity, sizeof link);
+    topology->links[topology->link_count++] = link;
+    NV_PUSH(loader->link_drafts, draft);
+}
+
 static bool add_links(void *self, const nv_json *entry, nv_error *error)
 {
     const reading *read = self;
@@ -286,11 +300,9 @@ static bool add_links(void *self, const nv_json *entry, nv_error *error)
         return nv_json_fail(entry, error, "the machine has more than the limit of %d links", NV_MAX_LINKS);
     loader->bare_specs[kind] = (nv_link_spec){.kind = (nv_link_kind)kind, .lanes = UINT32_MAX};
     link.spec = &loader->bare_specs[kind];
-    topology->links =
-        nv_reserve(topology->links, topology->link_count + count, &loader->link_capacity, sizeof link);
+    loader->work -= NV_MIN(loader->work, LINK_ALLOWANCE);
     for (uint32_t i = 0; i < count; i++) {
-        topology->links[topology->link_count++] = link;
-        NV_PUSH(loader->link_drafts, draft);
+        nv_loader_add_link(loader, link, draft);
         for (int end = 0; end < 2; end++)
             link.ports[end] += link.ports[end] != NV_NONE;
     }

@@ -162,8 +162,48 @@ static bool pass_variables(nv_scope *outer, const nv_json *variables, nv_scope *
     return true;
 }
 
-static bool include_once(file_use *outer, const nv_json *entry, nv_error *error)
+/* The uses of one entry's included file. */
+typedef struct {
+    file_use *outer;
+    nv_file_copy last; /* that was read */
+    nv_text last_key;
+} inclusion;
+
+/* Besides the entry, all that decides what a use makes: the variables passed to it, and where the files that
+ * it includes in turn begin their nodes. */
+static nv_text use_key(const nv_instance *inner)
 {
+    uint32_t node_count = inner->loader->topology->node_count;
+    nv_text key = {0};
+    nv_text_add(&key, "%u", node_count - NV_MIN(inner->first_node, node_count));
+    for (uint32_t i = 0; i < inner->scope.variables.count; i++) {
+        const nv_variable *variable = &inner->scope.variables.items[i];
+        const nv_value *value = &variable->value;
+        if (variable->known)
+            nv_text_add(&key, " %u=%a,%p,%p,%zu", i, value->number, (const void *)value->list,
+                        (const void *)value->text, value->length);
+    }
+    return key;
+}
+
+static bool expand_or_repeat(inclusion *uses, file_use *inner, nv_indices *targeted, nv_error *error)
+{
+    nv_loader *loader = inner->instance.loader;
+    nv_text key = use_key(&inner->instance);
+    bool same = strcmp(key.chars, nv_text_get(&uses->last_key)) == 0;
+    nv_text_free(&uses->last_key);
+    uses->last_key = key;
+    if (same && nv_repeat_copy(loader, &uses->last, inner->instance.first_node))
+        return true;
+    uses->last = (nv_file_copy){nv_load_mark_now(loader), .first_node = inner->instance.first_node};
+    bool done = expand_use(inner, targeted, error);
+    uses->last.end = nv_load_mark_now(loader);
+    return done;
+}
+
+static bool include_once(inclusion *uses, const nv_json *entry, nv_error *error)
+{
+    file_use *outer = uses->outer;
     nv_loader *loader = outer->instance.loader;
     const nv_json *reference = nv_json_get(entry, "include");
     const nv_json *root = nv_sources_follow(&loader->sources, reference, error);
@@ -181,7 +221,7 @@ static bool include_once(file_use *outer, const nv_json *entry, nv_error *error)
     bool done = open_use(&inner, loader, error) &&
                 pass_variables(&outer->instance.scope, nv_json_get(entry, "variables"), &inner.instance.scope,
                                error) &&
-                expand_use(&inner, &targeted, error);
+                expand_or_repeat(uses, &inner, &targeted, error);
     nv_scope_free(&inner.instance.scope);
     free(targeted.items);
     return done;
@@ -189,8 +229,8 @@ static bool include_once(file_use *outer, const nv_json *entry, nv_error *error)
 
 static bool include_copies(void *self, const nv_json *entry, nv_error *error)
 {
-    file_use *outer = self;
-    nv_scope *scope = &outer->instance.scope;
+    inclusion *uses = self;
+    nv_scope *scope = &uses->outer->instance.scope;
     uint32_t count = 1;
     bool done = nv_scope_count(scope, nv_json_get(entry, "count"), NV_MAX_DEVICES, &count, error);
     nv_loop_index *index = &scope->indices[scope->index_count];
@@ -198,7 +238,7 @@ static bool include_copies(void *self, const nv_json *entry, nv_error *error)
     scope->index_count += counts;
     for (uint32_t i = 0; done && i < count; i++) {
         *index = (nv_loop_index){"i", {.number = i}};
-        done = include_once(outer, entry, error);
+        done = include_once(uses, entry, error);
     }
     scope->index_count -= counts;
     return done;
@@ -211,6 +251,7 @@ static bool expand_entries(file_use *file, const char *key, nv_error *error)
     bool are_links = strcmp(key, "links") == 0;
     for (instance->depth = file->files.count; instance->depth > file->first_file; instance->depth--) {
         NV_JSON_EACH (entry, nv_json_get(file->files.roots[instance->depth - 1], key)) {
+            inclusion uses = {.outer = file};
             bool done = nv_json_expect(entry, NV_JSON_OBJECT, error);
             if (done && are_links)
                 done = nv_expand_links(instance, entry, error);
@@ -220,7 +261,8 @@ static bool expand_entries(file_use *file, const char *key, nv_error *error)
                 done = nv_json_check_keys(entry, include_keys, error) &&
                        nv_spend(&instance->loader->work, SETTING_WORK, entry, error) &&
                        nv_json_expect(nv_json_get(entry, "variables"), NV_JSON_OBJECT, error) &&
-                       nv_scope_repeat(&instance->scope, entry, include_copies, file, error);
+                       nv_scope_repeat(&instance->scope, entry, include_copies, &uses, error);
+            nv_text_free(&uses.last_key);
             if (!done)
                 return false;
         }

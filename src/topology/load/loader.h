@@ -66,6 +66,29 @@ uint32_t nv_read_setting(nv_instance *instance, const nv_json *member, uint64_t 
 bool nv_expand_devices(nv_instance *instance, const nv_json *entry, nv_error *error);
 bool nv_expand_links(nv_instance *instance, const nv_json *entry, nv_error *error);
 
+enum {
+    NV_MAX_NAME_NUMBER = 999999999
+};
+
+/* Append to the machine, whose limits the caller has checked. */
+void nv_loader_add_device(nv_loader *loader, nv_device device, nv_draft draft);
+void nv_loader_add_link(nv_loader *loader, nv_link link, nv_draft draft);
+
+/* How much of each kind a load had made at some moment. */
+typedef struct {
+    uint32_t device, link, targeted, gpu;
+} nv_load_mark;
+
+/* All that one use of an included file made. */
+typedef struct {
+    nv_load_mark begin, end;
+    uint32_t first_node;
+} nv_file_copy;
+
+nv_load_mark nv_load_mark_now(const nv_loader *loader);
+/* Makes the same again, from `first_node` on. False, with nothing made, if that would pass a limit. */
+bool nv_repeat_copy(nv_loader *loader, const nv_file_copy *copy, uint32_t first_node);
+
 /* The kind that a link between such devices has unless its entry says otherwise. */
 nv_link_kind nv_usual_link_kind(nv_device_kind a, nv_device_kind b);
 

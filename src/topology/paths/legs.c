@@ -19,12 +19,25 @@ typedef struct {
     uint32_t component;
     double inflow_gbs; /* all that the destination can take from forwarders */
     route *routes;     /* by slot */
+    /* Leaves with the same uplinks share their routes, which hold for this table with these two slots
+     * swapped: that of its own leaf, and that of the leaf which was searched from. They are equal if it owns
+     * its routes. */
+    uint32_t leaf, searched_leaf;
 } table;
+
+static const route *route_from(const table *toward, uint32_t slot)
+{
+    if (slot == toward->leaf)
+        return &toward->routes[toward->searched_leaf];
+    return &toward->routes[slot == toward->searched_leaf ? toward->leaf : slot];
+}
 
 typedef struct {
     uint32_t *table_of;      /* by place: one past its index in `tables`, or 0 */
     nv_interner attachments; /* numbered as `tables` */
     NV_ARRAY(table) tables;
+    nv_interner uplinks; /* of leaves */
+    nv_indices searched; /* numbered as `uplinks`: the table of the first leaf that has them */
 } cache;
 
 struct nv_legs {
@@ -46,7 +59,10 @@ nv_legs *nv_legs_create(const nv_graph *graph)
 static void clear(cache *cached)
 {
     for (uint32_t i = 0; i < cached->tables.count; i++)
-        free(cached->tables.items[i].routes);
+        if (cached->tables.items[i].leaf == cached->tables.items[i].searched_leaf)
+            free(cached->tables.items[i].routes);
+    nv_interner_free(&cached->uplinks);
+    free(cached->searched.items);
     free(cached->tables.items);
     free(cached->table_of);
     nv_interner_free(&cached->attachments);
@@ -148,6 +164,45 @@ static table make_table(nv_legs *legs, const nv_layer *layer, nv_view view, nv_p
     return result;
 }
 
+/* The link of a destination that hangs from one network switch alone, or NULL. */
+static const nv_edge *only_leaf(const nv_graph *graph, const nv_layer *layer, nv_view view, nv_place to)
+{
+    if (nv_graph_kind(graph, to) != NV_DEVICE_NIC || layer->first_edge[to + 1] != layer->first_edge[to] + 1)
+        return NULL;
+    const nv_edge *edge = &layer->edges[layer->first_edge[to]];
+    return edge->links[view] > 0 && nv_graph_kind(graph, edge->peer) == NV_DEVICE_NET_SWITCH ? edge : NULL;
+}
+
+/* Searches, unless a leaf like the destination's was searched from before. */
+static table make_or_share_table(nv_legs *legs, const nv_layer *layer, nv_view view, nv_place to,
+                                 cache *cached)
+{
+    const nv_edge *down = only_leaf(legs->graph, layer, view, to);
+    if (!down)
+        return make_table(legs, layer, view, to);
+    int64_t crossing_ps = legs->graph->topology->devices[down->peer].spec->latency_ps;
+    double own[] = {layer->component[to], down->in_gbs[view], (double)down->delay_ps, (double)crossing_ps};
+    nv_text key = {0};
+    nv_text_add_bytes(&key, own, sizeof own);
+    NV_EACH_EDGE (edge, layer, down->peer) {
+        double uplink[] = {edge->peer, edge->in_gbs[view], edge->out_gbs[view], (double)edge->delay_ps};
+        if (layer->slot[edge->peer] != NV_NONE && edge->links[view] > 0)
+            nv_text_add_bytes(&key, uplink, sizeof uplink);
+    }
+    uint32_t number = nv_intern(&cached->uplinks, key.chars, key.length);
+    nv_text_free(&key);
+    table result = {0};
+    if (number < cached->searched.count) {
+        result = cached->tables.items[cached->searched.items[number]];
+    } else {
+        NV_PUSH(cached->searched, cached->tables.count);
+        result = make_table(legs, layer, view, to);
+        result.searched_leaf = layer->slot[down->peer];
+    }
+    result.leaf = layer->slot[down->peer];
+    return result;
+}
+
 /* The table for a destination, made on first use. Valid until the next call. */
 static const table *table_to(nv_legs *legs, nv_view view, nv_tier tier, nv_place to)
 {
@@ -157,8 +212,10 @@ static const table *table_to(nv_legs *legs, nv_view view, nv_tier tier, nv_place
         cached->table_of = NV_NEW(uint32_t, legs->graph->above.count);
     if (cached->table_of[to] == 0) {
         uint32_t number = attachment_of(legs->graph, layer, view, to, &cached->attachments);
-        if (number == cached->tables.count)
-            NV_PUSH(cached->tables, make_table(legs, layer, view, to));
+        if (number == cached->tables.count) {
+            table made = make_or_share_table(legs, layer, view, to, cached);
+            NV_PUSH(cached->tables, made);
+        }
         cached->table_of[to] = number + 1;
     }
     return &cached->tables.items[cached->table_of[to] - 1];
@@ -183,9 +240,9 @@ static nv_span span_over(const nv_layer *layer, const table *toward, nv_view vie
     if (edge->peer == to)
         return (nv_span){1, edge->out_gbs[view], edge->delay_ps, 0};
     uint32_t slot = layer->slot[edge->peer];
-    if (slot == NV_NONE || toward->routes[slot].hops == NV_NONE)
+    if (slot == NV_NONE || route_from(toward, slot)->hops == NV_NONE)
         return no_path;
-    const route *next = &toward->routes[slot];
+    const route *next = route_from(toward, slot);
     return (nv_span){next->hops + 1, NV_MIN(edge->out_gbs[view], next->rate_gbs),
                      edge->delay_ps + next->latency_ps, next->cpus};
 }
@@ -198,7 +255,7 @@ static nv_span measure_device(const nv_graph *graph, const nv_layer *layer, cons
     if (layer->component[from] != toward->component)
         return no_path;
     if (layer->slot[from] != NV_NONE) {
-        const route *own = &toward->routes[layer->slot[from]];
+        const route *own = route_from(toward, layer->slot[from]);
         int64_t crossing_ps = graph->topology->devices[from].spec->latency_ps;
         return own->hops == NV_NONE
                    ? no_path

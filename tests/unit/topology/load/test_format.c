@@ -110,7 +110,7 @@ static const struct {
     {"{" GPUS ", `links`: [{`from`: `gpu0`, `to`: `gpu2`}]}", "",
      "no device 'gpu2'; the machine has gpu0 to gpu1"},
     {"{" GPUS ", `links`: [{`from`: `gpu0`, `to`: `gpu0`}]}", "", "joins gpu0 to itself"},
-    {"{`devices`: [{`kind`: `gpu`, `count`: 65537}]}", "", "limit of 65536 GPUs"},
+    {"{`devices`: [{`kind`: `gpu`, `count`: 262145}]}", "", "limit of 262144 GPUs"},
     {"{`devices`: [{`kind`: `gpu`, `name`: `gpu1`}]}", "", "in order"},
     {H100("`devices`: [{`kind`: `nic`, `name`: `nic3`}]"), "", "two devices are called nic3"},
     {H100("`devices`: [{`kind`: `nic`, `name`: `<b>`}]"), "", "cannot be a name"},
