@@ -16,6 +16,8 @@ typedef struct {
     const nv_kernel *rooted_kernel; /* for collectives with a root, if that is another */
 
     const char *simple_only; /* why it runs no other protocol, or NULL */
+    const char *enabled_by;  /* a variable that must be 1 for `auto` to consider it, or NULL */
+    uint32_t since;          /* the first release whose `auto` considers it, as NV_NCCL gives it */
     bool on_request;         /* `auto` never chooses it */
     bool in_switch;          /* switches add and multicast for it */
     bool all_pairs;          /* it connects ranks directly, whatever the rings are */

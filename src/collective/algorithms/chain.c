@@ -1,16 +1,11 @@
-/* broadcast and reduce: each ring is opened at the root into a chain, down which slices follow each other. */
+/* broadcast and reduce: each ring is opened at the root into a chain, down which chunks follow each other. */
 #include "collective/algorithms/algorithm.h"
-#include "collective/nccl/corrections.h"
 
 static bool shape(nv_plan *plan, nv_paths *paths, nv_error *error)
 {
     (void)paths;
     (void)error;
-    uint64_t step_bytes = nv_proto_step_bytes(plan->collective.proto);
-    uint64_t slice_bytes = nv_corrected_chain_slice_bytes(plan, step_bytes);
-    plan->loop_bytes = plan->channels * slice_bytes;
-    plan->slots = (uint32_t)(NV_BUFFER_STEPS * step_bytes / slice_bytes);
-
+    plan->pipelined = true;
     double hops = (plan->collective.rank_count - 1) * plan->communicator->ring_hops;
     plan->load.message_hops =
         (double)nv_plan_loops(plan) * nv_communicator_orders(plan->communicator, plan->channels) * hops;

@@ -8,17 +8,17 @@
  */
 #include "collective/algorithms/tree.h"
 
+#include "collective/nccl/graphs.h"
+
 #include <math.h>
 
 enum {
-    MAX_CHUNK_BYTES = 131072,
+    KIB = 1024,
     MIN_CHUNK_BYTES = 16384,
-    DEEP_TREE_ISLANDS = 4, /* from which NCCL halves the largest chunk */
     /* A real switch forwards each packet at once, where a simulated one waits for a whole message. Cutting a
      * chunk into slices keeps that wait short. */
     MAX_SLICES = 8,
     MIN_SLICE_BYTES = 262144,
-    MAX_PLANNED_HEADS = 32,
 };
 
 typedef enum {
@@ -40,18 +40,63 @@ static uint32_t tree_count(const nv_plan *plan)
     return plan->communicator->island_count > 1 && plan->channels > 1 ? 2 : 1;
 }
 
-/* NCCL shrinks the chunks until there are enough loops to keep the stages busy together. */
-static uint64_t chunk_bytes_of(const nv_plan *plan)
+typedef struct {
+    uint32_t channels;
+    int64_t chunk_bytes;      /* that the buffers hold */
+    int64_t tree_chunk_bytes; /* the most across nodes, or 0 for the usual */
+} nvls_tuning;
+
+/* NCCL tunes Blackwell's trees by the node's size and its NICs. */
+static nvls_tuning tune_blackwell_trees(const nv_communicator *group)
 {
-    static const uint32_t wanted_loops[2][3] = {{64, 8, 2}, {4, 1, 0}};
-    const uint32_t *wanted = wanted_loops[plan->communicator->island_count > 1];
-    uint64_t chunk_bytes = MAX_CHUNK_BYTES;
-    for (size_t i = 0; i < NV_COUNT(wanted_loops[0]); i++) {
-        if (plan->shard_bytes < chunk_bytes * plan->channels * wanted[i])
-            chunk_bytes /= 2;
-    }
-    return plan->communicator->island_count >= DEEP_TREE_ISLANDS ? NV_MIN(chunk_bytes, MAX_CHUNK_BYTES / 2)
-                                                                 : chunk_bytes;
+    uint32_t local = group->smallest_island;
+    bool fast = group->nic_gbs >= 96, near = !group->over_c2c && !group->nic_beyond_cpu;
+    int64_t usual = 128L * KIB;
+    if (group->nic_gbs < 48)
+        return (nvls_tuning){32, usual, 0};
+    if (group->island_count == 2 && local <= 4)
+        return (nvls_tuning){32, 2 * usual, 2 * usual};
+    if (group->island_count == 2)
+        return (nvls_tuning){32, usual, local >= 16 || (local <= 8 && near && !fast) ? usual / 2 : usual};
+    if (!fast)
+        return (nvls_tuning){24, usual, near ? usual / 2 : usual};
+    if (local <= 8)
+        return (nvls_tuning){24, 2 * usual, 2 * usual};
+    return (nvls_tuning){32, usual, local < 32 ? usual : usual / 2};
+}
+
+static nvls_tuning tune(const nv_plan *plan)
+{
+    const nv_communicator *group = plan->communicator;
+    const nv_env *env = &plan->nccl->env;
+    nvls_tuning tuning = {16, 128L * KIB, 0};
+    if (group->architecture >= NV_BLACKWELL && group->island_count > 1 && !nv_plan_before(plan, 30))
+        tuning = tune_blackwell_trees(group);
+    else if (group->architecture >= NV_BLACKWELL)
+        tuning.channels = group->island_count > 1 || nv_plan_before(plan, 27) ? 32 : 24;
+
+    tuning.channels = nv_bound_thread_blocks(plan->nccl, (uint32_t)nv_env_number(env, "NCCL_NVLS_NCHANNELS", tuning.channels));
+    if (plan->nccl->nvls_channels)
+        tuning.channels = plan->nccl->nvls_channels;
+    tuning.chunk_bytes = nv_env_number(env, "NCCL_NVLS_CHUNKSIZE", tuning.chunk_bytes);
+    if (tuning.tree_chunk_bytes == 0)
+        tuning.tree_chunk_bytes = group->island_count >= 4 ? 64L * KIB : tuning.chunk_bytes;
+    tuning.tree_chunk_bytes = nv_env_number(env, "NCCL_NVLSTREE_MAX_CHUNKSIZE", tuning.tree_chunk_bytes);
+    return tuning;
+}
+
+/* NCCL shrinks the chunks until there are enough loops to keep the stages busy together. */
+static uint64_t chunk_bytes_of(const nv_plan *plan, nvls_tuning tuning)
+{
+    static const struct {
+        uint32_t loops, chunk_kib; /* with fewer loops, the chunk is at most this */
+    } rules[2][4] = {{{64, 64}, {8, 32}, {2, 16}}, {{32, 256}, {16, 128}, {4, 64}, {1, 32}}};
+    bool tree = plan->communicator->island_count > 1;
+    uint64_t chunk_bytes = NV_MIN((uint64_t)tuning.chunk_bytes, tree ? (uint64_t)tuning.tree_chunk_bytes : nv_plan_step_bytes(plan));
+    for (size_t i = 0; i < NV_COUNT(rules[0]); i++)
+        if (plan->shard_bytes < chunk_bytes * plan->channels * rules[tree][i].loops)
+            chunk_bytes = NV_MIN(chunk_bytes, (uint64_t)rules[tree][i].chunk_kib * KIB);
+    return chunk_bytes;
 }
 
 /* What a GPU's channels copy to or from the multicast buffer in a second. */
@@ -66,14 +111,13 @@ static bool shape(nv_plan *plan, nv_paths *paths, nv_error *error)
     (void)paths;
     (void)error;
     const nv_communicator *group = plan->communicator;
-    plan->channels = nv_tuner_channels(plan, plan->nccl->nvls_channels             ? plan->nccl->nvls_channels
-                                             : group->architecture >= NV_BLACKWELL ? 24
-                                                                                   : 16);
-    plan->sending_gbs = copy_gbs(plan) * (group->smallest_island + 1) / group->smallest_island;
-    plan->setup_ps = plan->nccl->launch_ps;
-    plan->shard_count = group->smallest_island;
+    nvls_tuning tuning = tune(plan);
+    plan->channels = nv_tuner_channels(plan, tuning.channels);
+    plan->setup_ps -= plan->nccl->simple.setup_ps;
+    plan->shard_count = plan->collective.kind == NV_ALL_REDUCE ? group->nvls_heads : group->smallest_island;
+    plan->sending_gbs = copy_gbs(plan) * (plan->shard_count + 1) / plan->shard_count;
     plan->shard_bytes = nv_divide_up(plan->collective.size_bytes, plan->shard_count);
-    plan->loop_bytes = plan->channels * chunk_bytes_of(plan);
+    plan->loop_bytes = plan->channels * chunk_bytes_of(plan, tuning);
 
     uint64_t slices = NV_MIN(plan->loop_bytes, plan->shard_bytes) * plan->shard_count / MIN_SLICE_BYTES;
     /* Between islands NCCL itself sends whole chunks, so they are not sliced. */
@@ -148,11 +192,12 @@ static reducer_blocks add_reducer(nv_program *program, const nv_reducer *reducer
     return blocks;
 }
 
-/* The shard that a rank is the head of, or NV_NONE. */
+/* The shard that a rank is the head of, or NV_NONE. Heads are spread over the node, as its NICs are. */
 static uint32_t headed_shard(const nv_plan *plan, uint32_t rank)
 {
-    uint32_t shard = plan->communicator->local_ranks[rank];
-    return shard < plan->shard_count ? shard : NV_NONE;
+    uint32_t stride = plan->communicator->smallest_island / plan->shard_count;
+    uint32_t local_rank = plan->communicator->local_ranks[rank];
+    return local_rank % stride == 0 && local_rank / stride < plan->shard_count ? local_rank / stride : NV_NONE;
 }
 
 static reducer_blocks *wire_switches(nv_program *program, nv_thread_block like)
@@ -249,6 +294,7 @@ static void wire(nv_program *program)
     double count = tree_count(program->plan);
     for (uint32_t tree = 0; tree < count; tree++)
         wire_half(program, tree == 1, tree / count, (tree + 1) / count);
+    nv_program_share_proxies(program);
 }
 
 /* A GPU copies a whole loop, one head's shard after another, before it signals or after it is signalled. */
@@ -299,27 +345,53 @@ static const char *refuse_nvls_tree(const nv_plan *plan)
 
 /* ---- NCCL's estimate, for the tuner ---- */
 
-static const double NVLS_US = 25;
-static const double NVLS_TREE_HOP_US = 20.9;
+static double latency_us(const nv_plan *plan)
+{
+    uint32_t nodes = plan->communicator->island_count;
+    double local_us = nv_plan_before(plan, 21) ? 23 : 25;
+    if (nv_plan_before(plan, 19))
+        return local_us + 2 * (nodes - 1) * 19;
+    return local_us + 2 * floor(log2(nodes)) * (nv_plan_before(plan, 29) ? 14 : 20.9);
+}
+
+/* Before 2.28, a flat share of the heads' planned rate. */
+static double earlier_algbw_gbs(const nv_plan *plan)
+{
+    const nv_communicator *group = plan->communicator;
+    double heads = group->nvls_heads, head_gbs = group->planned_head_gbs;
+    if (plan->collective.kind != NV_ALL_REDUCE)
+        return nv_plan_before(plan, 19) ? 0 : head_gbs * (nv_plan_before(plan, 27) ? heads : heads - 1);
+    if (group->island_count > 2)
+        head_gbs = fmin(head_gbs, group->planned_nic_gbs / 2);
+    return heads * head_gbs * 5 / 6;
+}
+
+static double algbw_gbs(const nv_plan *plan)
+{
+    const nv_communicator *group = plan->communicator;
+    const nv_tuning_spec *tuning = &plan->nccl->tuning;
+    double heads = group->nvls_heads;
+    double head_gbs = group->planned_head_gbs * tuning->nvls_share * (heads - 1) / heads;
+    if (plan->collective.kind != NV_ALL_REDUCE)
+        return head_gbs * heads * (group->rank_count - 1) / group->rank_count;
+
+    /* Its two halves overlap. Between two nodes the data crosses the network once, and not twice. */
+    head_gbs = fmin(2 * head_gbs, tuning->nvls_gbs[nv_tuner_node_band(plan)]);
+    if (group->island_count > 1)
+        head_gbs = fmin(head_gbs, group->planned_nic_gbs * (group->island_count == 2 ? 2 : 1));
+    if (group->island_count > 1 && group->architecture >= NV_BLACKWELL && group->cpu_vendor != NV_VENDOR_ARM &&
+        !nv_plan_before(plan, 29))
+        head_gbs *= nv_tuner_tree_dip(plan, NV_PROTO_SIMPLE);
+    return heads * head_gbs * group->rank_count / nv_tuner_ring_steps(plan);
+}
 
 static nv_estimate estimate(const nv_plan *plan, nv_proto proto)
 {
     (void)proto;
     const nv_communicator *group = plan->communicator;
-    const nv_tuning_spec *tuning = &plan->nccl->tuning;
-    double heads = NV_MIN(group->smallest_island, MAX_PLANNED_HEADS);
-    double head_gbs = fmin(group->nvlink_gbs * tuning->link_share / (heads + 1), tuning->nvls_gbs[0]);
-    if (group->island_count > 1)
-        head_gbs = fmin(head_gbs, group->planned_gbs / heads);
-    head_gbs *= tuning->nvls_share * (heads - 1) / heads;
-    if (plan->collective.kind != NV_ALL_REDUCE)
-        return (nv_estimate){NVLS_US, head_gbs * heads * (group->rank_count - 1) / group->rank_count};
-
-    double busbw_gbs = heads * fmin(2 * head_gbs, tuning->nvls_gbs[nv_tuner_node_band(plan)]);
-    if (group->island_count > 1)
-        busbw_gbs = fmin(busbw_gbs, group->planned_gbs * (group->island_count == 2 ? 2 : 1));
-    return (nv_estimate){NVLS_US + 2 * floor(log2(group->island_count)) * NVLS_TREE_HOP_US,
-                         busbw_gbs * group->rank_count / nv_tuner_ring_steps(plan)};
+    if (plan->collective.kind != NV_ALL_REDUCE && group->nvls_heads < group->rank_count)
+        return (nv_estimate){0}; /* every rank would have to be a head */
+    return (nv_estimate){latency_us(plan), nv_plan_before(plan, 28) ? earlier_algbw_gbs(plan) : algbw_gbs(plan)};
 }
 
 static const char SIMPLE_ONLY[] = "NVLS runs only the simple protocol";

@@ -139,16 +139,19 @@ static const char *refuse(const nv_plan *plan)
 static const double BASE_US = 8;
 static const double RANK_US = 2.8;
 static const double HOP_SHARE = 1 / 3.5; /* of a tree's network hop, for each doubling of the nodes */
-static const double BANDWIDTH_SHARE = 0.75;
 
 static nv_estimate estimate(const nv_plan *plan, nv_proto proto)
 {
     const nv_communicator *group = plan->communicator;
     double hop_us = HOP_SHARE * nv_tree_latencies.hop_us[NV_TIER_NETWORK][proto - NV_PROTO_LL];
+    double share = nv_plan_before(plan, 24) ? 0.85 : 0.75;
+    /* It cannot run where the GPU unpacks the network's packets. */
+    if (plan->nccl->transport == NV_TRANSPORT_TCPXO || !nv_env_number(&plan->nccl->env, "NCCL_PAT_ENABLE", 1))
+        share = 0;
     return (nv_estimate){BASE_US + floor(log2(group->island_count)) * hop_us + group->rank_count * RANK_US,
-                         BANDWIDTH_SHARE * group->planned_gbs};
+                         share * group->planned_gbs};
 }
 
 static const nv_kernel kernel = {shape, wire, step_at};
 const nv_algorithm nv_pat_algorithm = {refuse, estimate, &kernel,
-                                       .simple_only = "PAT runs only the simple protocol"};
+                                       .simple_only = "PAT runs only the simple protocol", .since = NV_NCCL(23, 0)};

@@ -9,6 +9,7 @@ enum {
     SIMPLE_CHUNK_STEPS = 4,
     SLICES = 2,              /* so that one half of a chunk travels while the other's fence is awaited */
     MIN_SLICE_BYTES = 32768, /* per channel */
+    LONG_RING_RANKS = 32,    /* from which the search gives up on one order for all channels */
 };
 
 /* The chunks that a rank handles in a loop. It sends all but the last. */
@@ -86,7 +87,7 @@ static int64_t last_copy_ps(const nv_plan *plan, const nv_thread_block *block, u
 {
     double channel_bytes =
         (double)nv_step_bytes(step) / ((block->end_share - block->begin_share) * plan->channels);
-    double loops_bytes = (double)loop * SIMPLE_CHUNK_STEPS * (double)nv_proto_step_bytes(NV_PROTO_SIMPLE);
+    double loops_bytes = (double)loop * SIMPLE_CHUNK_STEPS * (double)nv_plan_step_bytes(plan);
     return nv_corrected_ring_copy_ps(plan, loops_bytes + slice * channel_bytes, channel_bytes);
 }
 
@@ -118,48 +119,65 @@ static bool step_at(const nv_program *program, const nv_thread_block *block, uin
     else
         nv_step_pay_copy(step, block);
     if (step->output_count > 0 && collective->proto == NV_PROTO_SIMPLE)
-        step->pause_ps = nv_corrected_ring_pause_ps(plan, loop);
+        step->pause_ps = NV_MAX(step->pause_ps, nv_corrected_ring_pause_ps(plan, loop));
     return step->begin < step->end;
 }
 
 /* ---- NCCL's estimate, for the tuner ---- */
+
+/* A chain is priced at one hop only if all its channels follow one order. */
+static double chain_hops_us(const nv_plan *plan, nv_proto proto)
+{
+    const nv_communicator *group = plan->communicator;
+    double hop_us = nv_ring_latencies.hop_us[group->rings.tier][proto - NV_PROTO_LL];
+    if (group->rings.orders.count == 1 && group->smallest_island < LONG_RING_RANKS)
+        return hop_us;
+    return group->rank_count * (proto == NV_PROTO_SIMPLE ? nv_tuner_tree_hop_us(plan, group->rings.tier, proto) : hop_us);
+}
 
 static double ring_latency_us(const nv_plan *plan, nv_proto proto)
 {
     const nv_communicator *group = plan->communicator;
     nv_collective_kind kind = plan->collective.kind;
     uint32_t column = proto - NV_PROTO_LL;
-    if (nv_collectives[kind].rooted) {
-        double hops = group->rings.orders.count == 1 ? 1 : group->rank_count;
-        return nv_ring_latencies.base_us[column] + hops * nv_ring_latencies.hop_us[group->rings.tier][column];
-    }
+    double base_us = nv_ring_latencies.base_us[column];
+    if (nv_collectives[kind].rooted)
+        return base_us + chain_hops_us(plan, proto);
 
     double local_us = nv_ring_latencies.hop_us[group->local_tier][column];
     if (group->island_count == 1)
-        return nv_ring_latencies.base_us[column] + nv_tuner_ring_steps(plan) * local_us;
+        return base_us + nv_tuner_ring_steps(plan) * local_us;
 
     bool simple = proto == NV_PROTO_SIMPLE;
-    local_us = fmax(local_us, (double)plan->nccl->tuning.post_ps / NV_US * (simple ? 3 : 1));
-    const nv_tuner_latencies *exposed =
-        group->island_count == group->rank_count ? &nv_tree_latencies : &nv_ring_latencies;
+    double post_us = (double)plan->nccl->tuning.post_ps / NV_US * (group->cpu_vendor == NV_VENDOR_AMD ? 2 : 1);
+    local_us = fmax(local_us, post_us * (simple ? 3 : 1));
+    bool exposed = group->island_count == group->rank_count && !nv_plan_before(plan, 23);
+    double network_us = (exposed ? &nv_tree_latencies : &nv_ring_latencies)->hop_us[NV_TIER_NETWORK][column];
     double network_steps = (double)nv_collectives[kind].passes * (group->island_count - 1);
-    double latency_us = nv_ring_latencies.base_us[column] +
-                        (nv_tuner_ring_steps(plan) - network_steps) * local_us +
-                        network_steps * exposed->hop_us[NV_TIER_NETWORK][column];
+    double latency_us = base_us + (nv_tuner_ring_steps(plan) - network_steps) * local_us + network_steps * network_us;
     bool plateau = simple && kind == NV_ALL_REDUCE &&
                    plan->collective.size_bytes >= UINT64_C(64) * group->channels * group->rank_count;
-    return plateau ? 1.4 * latency_us : latency_us;
+    return plateau ? (group->architecture < NV_AMPERE ? 1.9 : 1.4) * latency_us : latency_us;
+}
+
+/* Of the rings' planned rate, the share that NCCL expects of LL. */
+static double ll_share(const nv_plan *plan)
+{
+    nv_collective_kind kind = plan->collective.kind;
+    if (!nv_plan_before(plan, 21))
+        return 0.5;
+    return plan->communicator->island_count > 1 || kind == NV_ALL_REDUCE || kind == NV_REDUCE ? 0.25 : 1.0 / 3;
 }
 
 static nv_estimate estimate(const nv_plan *plan, nv_proto proto)
 {
     const nv_communicator *group = plan->communicator;
-    const nv_tuning_spec *tuning = &plan->nccl->tuning;
     double busbw_gbs = group->planned_gbs;
+    double ll128_share = group->rank_count < 2 * group->island_count && nv_plan_before(plan, 23) ? 0.7 : 0.92;
     if (proto == NV_PROTO_LL)
-        busbw_gbs = fmin(0.5 * busbw_gbs, tuning->ll_gbs[nv_tuner_node_band(plan)]);
+        busbw_gbs = fmin(ll_share(plan) * busbw_gbs, nv_tuner_ll_gbs(plan));
     else if (proto == NV_PROTO_LL128)
-        busbw_gbs = fmin(0.92 * busbw_gbs, group->planned_rings * tuning->ring_ll128_gbs);
+        busbw_gbs = fmin(ll128_share * busbw_gbs, group->planned_rings * plan->nccl->tuning.ring_ll128_gbs);
     return (nv_estimate){ring_latency_us(plan, proto),
                          busbw_gbs * group->rank_count / nv_tuner_ring_steps(plan)};
 }

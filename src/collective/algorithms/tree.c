@@ -2,8 +2,6 @@
  */
 #include "collective/algorithms/tree.h"
 
-#include "collective/nccl/corrections.h"
-
 #include <assert.h>
 #include <math.h>
 
@@ -36,7 +34,7 @@ nv_tree_member nv_tree_add_member(nv_program *program, nv_thread_block block, bo
         uint32_t both = nv_program_add_block(program, &block);
         return (nv_tree_member){both, both};
     }
-    block.rate_gbs *= nv_corrected_tree_share(program->plan);
+    block.rate_gbs /= 2; /* the channel's threads are split between the two directions */
     nv_thread_block down = block;
     block.actions &= NV_STEP_OWN;
     down.actions &= NV_STEP_STORE;
@@ -67,7 +65,7 @@ static uint64_t ll128_chunk_bytes(const nv_plan *plan)
     double per_island = (double)group->rank_count / group->island_count;
     double depth = (1 + floor(log2(group->island_count)) + 0.1 * per_island) / per_island;
     double channel_bytes = (double)plan->shard_bytes / plan->channels;
-    uint64_t chunk_bytes = nv_proto_step_bytes(NV_PROTO_LL128);
+    uint64_t chunk_bytes = nv_plan_step_bytes(plan);
     while (chunk_bytes > 32768 &&
            channel_bytes < (double)chunk_bytes * depth * (chunk_bytes > 131072 ? 64 : 16))
         chunk_bytes /= 2;
@@ -81,7 +79,6 @@ static bool shape(nv_plan *plan, nv_paths *paths, nv_error *error)
     const nv_communicator *group = plan->communicator;
     if (plan->collective.proto == NV_PROTO_LL128)
         plan->loop_bytes = plan->channels * ll128_chunk_bytes(plan);
-    plan->sending_gbs *= 2 * nv_corrected_tree_share(plan);
     double hops = 2.0 * (group->rank_count - 1) * group->ring_hops;
     plan->load.message_hops = (double)nv_plan_loops(plan) * nv_communicator_orders(group, plan->channels) *
                               trees_per_order(plan) * hops;
@@ -142,6 +139,13 @@ static void wire(nv_program *program)
         }
         wire_tree(program, ring, false, begin_share, end_share);
     }
+    /* The same threads read from every child, or write to every one. */
+    for (uint32_t i = 0; i < program->blocks.count; i++) {
+        nv_thread_block *block = &program->blocks.items[i];
+        uint32_t branches = NV_MAX(1, NV_MAX(block->input_count, block->output_count));
+        block->rate_gbs /= 1 + program->plan->nccl->tree_branch * (branches - 1);
+    }
+    nv_program_share_proxies(program);
 }
 
 static const char *refuse(const nv_plan *plan)
@@ -151,37 +155,28 @@ static const char *refuse(const nv_plan *plan)
 
 /* ---- NCCL's estimate, for the tuner ---- */
 
-/* NCCL expects trees to fall short at middling sizes: tenths of their rate, by doubling from 64 bytes. */
-static const uint8_t TREE_TENTHS[NV_PROTOCOLS][23] = {
-    {10, 10, 10, 10, 9, 8, 7, 7, 7, 7, 6, 5, 4, 4, 5, 6, 7, 8, 9, 10, 10, 10, 10},
-    {10, 10, 10, 10, 10, 9, 8, 8, 8, 7, 6, 6, 6, 6, 6, 6, 8, 9, 9, 9, 9, 10, 10},
-    {9, 9, 9, 9, 9, 9, 9, 8, 7, 6, 6, 5, 5, 5, 5, 6, 7, 8, 7, 7, 8, 9, 9},
-};
-
 static nv_estimate estimate(const nv_plan *plan, nv_proto proto)
 {
     const nv_communicator *group = plan->communicator;
     const nv_tuning_spec *tuning = &plan->nccl->tuning;
     uint32_t band = nv_tuner_node_band(plan);
-    uint32_t column = proto - NV_PROTO_LL;
 
-    /* Between two nodes each tree crosses the network once each way, where a ring does twice. */
-    double planned_gbs = group->planned_gbs * (group->island_count == 2 ? 2 : 1);
-    double busbw_gbs = fmin(0.92 * planned_gbs, group->planned_rings * tuning->tree_gbs[band]);
+    double busbw_gbs = group->planned_rings * fmin(0.92 * group->planned_tree_gbs, tuning->tree_gbs[band]);
     if (proto == NV_PROTO_LL)
-        busbw_gbs = fmin(busbw_gbs / 3.8, tuning->ll_gbs[band]);
+        busbw_gbs = fmin(busbw_gbs / 3.8, nv_tuner_ll_gbs(plan));
     else if (proto == NV_PROTO_LL128)
         busbw_gbs = fmin(busbw_gbs * (band == 0 ? 7.0 / 9 : 120.0 / 128),
                          group->planned_rings * tuning->tree_ll128_gbs[band]);
-    size_t doublings = (size_t)log2(fmax(1, (double)plan->collective.size_bytes / 64));
-    if (doublings < NV_COUNT(TREE_TENTHS[column]))
-        busbw_gbs *= TREE_TENTHS[column][doublings] / 10.0;
+    /* The plain pattern, in which one GPU of a node talks to the parent and to both children. */
+    if (band > 0 && (group->architecture >= NV_HOPPER || group->smallest_island == 1))
+        busbw_gbs *= 0.85;
 
     assert(group->island_count > 0);
     uint32_t local_hops = group->rank_count / group->island_count - 1;
-    double one_way_us = local_hops * nv_tree_latencies.hop_us[group->local_tier][column] +
-                        floor(log2(group->island_count)) * nv_tree_latencies.hop_us[NV_TIER_NETWORK][column];
-    return (nv_estimate){nv_tree_latencies.base_us[column] + 2 * one_way_us, busbw_gbs / 2};
+    double one_way_us = local_hops * nv_tuner_tree_hop_us(plan, group->local_tier, proto) +
+                        floor(log2(group->island_count)) * nv_tuner_tree_hop_us(plan, NV_TIER_NETWORK, proto);
+    double base_us = proto == NV_PROTO_SIMPLE && nv_plan_before(plan, 23) ? 0 : nv_tree_latencies.base_us[proto - NV_PROTO_LL];
+    return (nv_estimate){base_us + 2 * one_way_us, nv_tuner_tree_dip(plan, proto) * busbw_gbs / 2};
 }
 
 static const nv_kernel kernel = {shape, wire, nv_relay_step};

@@ -1,5 +1,8 @@
 /* The empirical corrections: terms that make simulated curves fit measured ones, and that stand for no
- * mechanism which is simulated. Their sizes are fitted parameters of the group "nccl". */
+ * mechanism which is simulated. Their sizes are fitted parameters of the group "nccl".
+ *
+ * Most make up for one simplification: the channels that follow a ring are simulated as one, so they cannot
+ * drift apart and cover each other's waits as real ones do. */
 #ifndef NV_COLLECTIVE_NCCL_CORRECTIONS_H
 #define NV_COLLECTIVE_NCCL_CORRECTIONS_H
 
@@ -30,23 +33,10 @@ static inline int64_t nv_corrected_ring_copy_ps(const nv_plan *plan, double done
                           nccl->ring_copy_gbs / (third_access ? 1 + nccl->third_access : 1));
 }
 
-/* chain_slice: a chain forwards less than a step at a time. It imitates nccl-tests overlapping its
- * iterations. */
-static inline uint64_t nv_corrected_chain_slice_bytes(const nv_plan *plan, uint64_t step_bytes)
-{
-    return NV_MIN(step_bytes, 32768 + 0 * plan->channels);
-}
-
-/* tree_share: the share of a channel's rate that each direction of a tree gets. */
-static inline double nv_corrected_tree_share(const nv_plan *plan)
-{
-    return 1 / (1 + plan->nccl->tree_branch);
-}
-
-/* peer_pause: a Simple sender of alltoall or sendrecv rests between loops. */
+/* peer_pause: the links of a Simple alltoall rest between loops. */
 static inline int64_t nv_corrected_peer_pause_ps(const nv_plan *plan)
 {
-    return plan->nccl->peer_pause_ps;
+    return plan->collective.kind == NV_SENDRECV ? 0 : plan->nccl->peer_pause_ps;
 }
 
 #endif

@@ -10,7 +10,7 @@ enum {
 
 typedef struct {
     double latency_us;
-    double algbw_gbs;
+    double algbw_gbs; /* 0 if NCCL would not choose it */
 } nv_estimate;
 
 /* NCCL's latencies for each protocol: a base, and a hop on each tier. */
@@ -26,6 +26,15 @@ static inline uint32_t nv_tuner_node_band(const nv_plan *plan)
 {
     return NV_MIN(plan->communicator->island_count, NV_NODE_BANDS) - 1;
 }
+
+/* What NCCL expects of one hop of a tree, in the plan's release. */
+double nv_tuner_tree_hop_us(const nv_plan *plan, nv_tier tier, nv_proto proto);
+
+/* The most that it expects of LL. Across nodes that follows the CPU's vendor. */
+double nv_tuner_ll_gbs(const nv_plan *plan);
+
+/* It expects trees to fall short at middling sizes: the share of their rate that is left. */
+double nv_tuner_tree_dip(const nv_plan *plan, nv_proto proto);
 
 /* The steps that NCCL counts for the plan's collective, by which it turns busbw into algbw. */
 static inline double nv_tuner_ring_steps(const nv_plan *plan)
