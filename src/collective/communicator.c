@@ -29,10 +29,12 @@ static bool find_islands(nv_communicator *communicator, nv_paths *paths, nv_erro
             return false;
         communicator->ring_hops += (double)path.hops / rank_count;
         communicator->islands[ring->ranks[position]] = island;
-        if (nv_hop_crosses_network(&ring->hops[position]))
+        if (nv_hop_crosses_network(&ring->hops[position])) {
             island++;
-        else
+            communicator->nic_beyond_cpu |= path.distance > NV_DISTANCE_PXB || path.through_memory;
+        } else {
             communicator->local_tier = NV_MAX(communicator->local_tier, path.tier);
+        }
     }
     communicator->island_count = NV_MAX(island, 1);
 
@@ -52,12 +54,40 @@ static double line_gbs(const nv_paths *paths, uint32_t link)
     return nv_paths_usable(paths, link) ? nv_link_gbs(spec, spec->lanes) : 0;
 }
 
+static uint32_t count_pair_links(const nv_communicator *communicator, const nv_topology *topology)
+{
+    uint32_t first = communicator->gpus[0];
+    const nv_device *gpu = &topology->devices[first];
+    uint32_t least = gpu->nvlink_count;
+    for (uint32_t rank = 1; rank < communicator->rank_count; rank++) {
+        if (communicator->islands[rank] != communicator->islands[0])
+            continue;
+        uint32_t count = 0;
+        for (uint32_t i = 0; i < gpu->nvlink_count; i++) {
+            uint32_t peer = nv_link_peer(&topology->links[gpu->links[i]], first);
+            count += peer == communicator->gpus[rank] || topology->devices[peer].kind != NV_DEVICE_GPU;
+        }
+        least = NV_MIN(least, count);
+    }
+    return NV_MAX(least, 1);
+}
+
+static nv_vendor first_cpu_vendor(const nv_topology *topology)
+{
+    for (uint32_t i = 0; i < topology->device_count; i++)
+        if (topology->devices[i].kind == NV_DEVICE_CPU)
+            return topology->devices[i].spec->vendor;
+    return NV_VENDOR_INTEL;
+}
+
 /* NCCL judges by one node, so the first rank's stands for all. */
 static void survey_first_island(nv_communicator *communicator, const nv_paths *paths)
 {
     const nv_topology *topology = nv_paths_topology(paths);
     const nv_device *gpu = &topology->devices[communicator->gpus[0]];
     communicator->architecture = gpu->spec->architecture;
+    communicator->cpu_vendor = first_cpu_vendor(topology);
+    communicator->pair_links = count_pair_links(communicator, topology);
     for (uint32_t i = 0; i < gpu->nvlink_count; i++)
         communicator->nvlink_gbs += line_gbs(paths, gpu->links[i]);
     for (uint32_t i = gpu->nvlink_count; i < gpu->link_count; i++)

@@ -49,9 +49,11 @@ static uint32_t enqueue_message(nv_execution *execution, const nv_pipe_message *
     return id;
 }
 
-/* The top rate of a pipe's sender, in bytes with their flags; 0 for none. */
-static double pace_gbs(const nv_execution *execution, const nv_pipe *pipe)
+/* The top rate at which a message leaves, in bytes with their flags; 0 for none. */
+static double pace_gbs(const nv_execution *execution, const nv_pipe *pipe, uint64_t size_bytes)
 {
+    if (pipe->proxy_gbs > 0)
+        return (double)size_bytes / ((double)pipe->proxy_ps / NV_NS + (double)size_bytes / pipe->proxy_gbs);
     double data_share = nv_proto_data_share(execution->config.plan->collective.proto);
     return pipe->staged ? 0
                         : execution->program.blocks.items[pipe->from].rate_gbs *
@@ -70,7 +72,7 @@ static nv_critical_path path_through(const nv_execution *execution, const nv_pip
 {
     const nv_pipe *pipe = &execution->program.pipes.items[message->pipe];
     const nv_pooled_route *route = nv_connections_route(execution->config.connections, pipe->connection);
-    double rate_gbs = pace_gbs(execution, pipe);
+    double rate_gbs = pace_gbs(execution, pipe, message->size_bytes);
     int64_t sending_ps = nv_transfer_ps((double)message->size_bytes, route->rate_gbs);
     nv_critical_path path = message->path;
     if (notice == NV_NOTICE_DELIVERED)
@@ -108,6 +110,8 @@ static uint32_t send_output(nv_execution *execution, uint32_t pipe_id)
 
     made.size_bytes = nv_proto_wire_bytes(execution->config.plan->collective.proto,
                                           shards.count * (step->end - step->begin));
+    if (pipe->proxied)
+        made.size_bytes += (uint64_t)((double)made.size_bytes * execution->config.plan->nccl->net_overhead);
     uint32_t id = enqueue_message(execution, &made);
     if (pipe->connection == NV_NONE) {
         execution->network->ops->set_timer(execution->network, pipe->step_ps,
@@ -116,7 +120,7 @@ static uint32_t send_output(nv_execution *execution, uint32_t pipe_id)
     }
     nv_message message = {
         .size_bytes = made.size_bytes,
-        .rate_gbs = pace_gbs(execution, pipe),
+        .rate_gbs = pace_gbs(execution, pipe, made.size_bytes),
         .tag = make_tag(execution, TAG_MESSAGE, id),
         .tell_sent = !pipe->staged,
     };
@@ -179,9 +183,22 @@ static void read_inputs(nv_execution *execution, uint32_t id)
     nv_checker_close(&execution->checker, &state->step, rank, &state->checksum);
 }
 
+/* A rank is needed from when it first takes a step, or is first sent data. */
+static void note_needed(nv_execution *execution, uint32_t id)
+{
+    const uint32_t *outputs = nv_step_outputs(execution, id);
+    for (uint32_t i = 0; i <= execution->blocks[id].step.output_count; i++) {
+        uint32_t block = i == 0 ? id : execution->program.pipes.items[outputs[i - 1]].to;
+        nv_rank_state *rank = &execution->ranks[execution->program.blocks.items[block].rank];
+        rank->needed_ps = NV_MIN(rank->needed_ps, execution->now_ps);
+    }
+}
+
 static void begin_step(nv_execution *execution, uint32_t id)
 {
     nv_block_state *state = &execution->blocks[id];
+    if (execution->config.plan->pipelined && state->loop == 0)
+        note_needed(execution, id);
     read_inputs(execution, id);
     state->start_ps = execution->now_ps;
     if (speed_of(execution, id) < 1)
@@ -225,6 +242,8 @@ static void count_finished(nv_execution *execution, uint32_t rank)
     if (--execution->ranks[rank].unfinished > 0)
         return;
     execution->unfinished--;
+    execution->longest_stay_ps =
+        NV_MAX(execution->longest_stay_ps, execution->now_ps - execution->ranks[rank].needed_ps);
     if (rank < execution->config.plan->collective.rank_count)
         execution->left = rank;
 }
@@ -472,7 +491,8 @@ nv_execution *nv_execution_create(const nv_execution_config *config, nv_error *e
     execution->unfinished = config->plan->collective.rank_count + 1;
     execution->ranks = NV_NEW(nv_rank_state, execution->unfinished);
     for (uint32_t rank = 0; rank < execution->unfinished; rank++)
-        execution->ranks[rank] = (nv_rank_state){.first_block = NV_NONE, .unfinished = 1};
+        execution->ranks[rank] =
+            (nv_rank_state){.first_block = NV_NONE, .unfinished = 1, .needed_ps = NV_NEVER};
     for (uint32_t id = program->blocks.count; id-- > 0;) {
         nv_rank_state *owner = &execution->ranks[owner_of(execution, id)];
         execution->blocks[id] = (nv_block_state){.next_of_rank = owner->first_block, .awaited = NV_NONE};
@@ -505,6 +525,9 @@ void nv_execution_free(nv_execution *execution)
 void nv_execution_report(const nv_execution *execution, nv_outcome *outcome)
 {
     outcome->tier = execution->program.tier;
+    if (execution->config.plan->pipelined)
+        outcome->overlap_ps = NV_MAX(0, outcome->end_ps - outcome->start_ps -
+                                            execution->config.plan->setup_ps - execution->longest_stay_ps);
     outcome->critical_path = execution->path;
     /* A collective with no data takes no step. */
     if (nv_critical_path_ps(&execution->path) == 0)

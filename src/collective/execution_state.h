@@ -44,6 +44,7 @@ typedef struct {
     uint32_t first_block;
     uint32_t unfinished; /* its thread blocks, and its launch */
     bool joined;
+    int64_t needed_ps; /* since when; NV_NEVER unless the plan is pipelined */
 } nv_rank_state;
 
 struct nv_execution {
@@ -58,8 +59,9 @@ struct nv_execution {
     uint32_t left;       /* the rank that the current notice has finished, or NV_NONE */
     uint64_t loop_count;
     int64_t now_ps;
-    int64_t origin_ps;     /* where paths begin: its start, moved on by the time that was skipped */
-    nv_critical_path path; /* of the thread block that last took a step */
+    int64_t longest_stay_ps; /* of any rank, from when it was needed until it left */
+    int64_t origin_ps;       /* where paths begin: its start, moved on by the time that was skipped */
+    nv_critical_path path;   /* of the thread block that last took a step */
 
     nv_checker checker;
     nv_steady_state steady;

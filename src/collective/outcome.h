@@ -25,6 +25,7 @@ typedef struct {
     double data_share;  /* of the bytes sent, the share that is not the protocol's flags */
     double channel_gbs; /* the top rate at which one GPU's channels can send, together; 0 for no limit */
     int64_t work_ps;    /* the most that one thread block spent copying, reducing or feeding a NIC */
+    int64_t overlap_ps; /* of its time, the part that a like call just before it would hide */
     nv_critical_path critical_path;
 } nv_outcome;
 

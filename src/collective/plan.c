@@ -12,6 +12,16 @@ static const nv_kernel *kernel_of(const nv_collective *collective)
     return traits->rooted && algorithm->rooted_kernel ? algorithm->rooted_kernel : algorithm->kernel;
 }
 
+uint64_t nv_plan_step_bytes(const nv_plan *plan)
+{
+    uint64_t usual_bytes = nv_proto_step_bytes(plan->collective.proto);
+    if (plan->collective.proto != NV_PROTO_SIMPLE)
+        return usual_bytes;
+    return (uint64_t)nv_env_number(&plan->nccl->env, "NCCL_BUFFSIZE",
+                                   (int64_t)usual_bytes * NV_BUFFER_STEPS) /
+           NV_BUFFER_STEPS;
+}
+
 /* What most algorithms start from: the protocol's costs, and one step's worth of data per channel. */
 static void apply_protocol(nv_plan *plan)
 {
@@ -22,7 +32,12 @@ static void apply_protocol(nv_plan *plan)
     plan->step_ps = protocol->step_ps;
     plan->channels = nv_tuner_channels(plan, plan->communicator->channels);
     plan->sending_gbs = plan->channels * plan->channel_gbs;
-    plan->loop_bytes = plan->channels * nv_proto_step_bytes(plan->collective.proto);
+    plan->loop_bytes = plan->channels * nv_plan_step_bytes(plan);
+    /* LL needs no fence, because the host thread checks every flag itself. */
+    bool ll = plan->collective.proto == NV_PROTO_LL;
+    plan->fence_ps = ll ? 0 : plan->nccl->fence_ps;
+    plan->proxy_ps = nv_plan_proxy_chunk_ps(plan);
+    plan->proxy_gbs = ll ? plan->nccl->proxy_ll_gbs : plan->nccl->proxy_gbs;
     if (nv_collectives[plan->collective.kind].split) {
         plan->shard_count = plan->collective.rank_count;
         plan->shard_bytes /= plan->shard_count;

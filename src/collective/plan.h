@@ -25,6 +25,11 @@ typedef struct {
     int64_t setup_ps;   /* before the first step, the launch included */
     int64_t step_ps;    /* from a step's arrival until it may be used */
 
+    /* Of a step that goes to the network. They stay 0 for a kernel that counts these costs itself. */
+    int64_t fence_ps; /* the thread block's wait before it hands the step over */
+    int64_t proxy_ps; /* the host thread's work for each channel */
+    double proxy_gbs; /* and its rate */
+
     /* The data is `shard_count` shards of `shard_bytes`. Each loop takes the next `loop_bytes` of every shard
      * through the whole algorithm; the last loop may be shorter. */
     uint32_t shard_count;
@@ -33,6 +38,8 @@ typedef struct {
     uint64_t ragged_bytes; /* uneven alltoall: how much shorter the shortest shard that is not empty is */
     uint32_t slices;       /* the messages into which a chunk is cut */
     uint32_t slots;        /* the messages that a sender may be ahead of its receiver */
+
+    bool pipelined; /* a rank that is done can begin the next call while the others finish this one */
 
     uint32_t peer_channels;  /* alltoall and sendrecv: the channels of one pair */
     double *receiver_shares; /* alltoall with a skew: by rank, summing to 1; owned */
@@ -77,6 +84,29 @@ static inline uint64_t nv_divide_up(uint64_t value, uint64_t divisor)
     return value / divisor + (value % divisor != 0);
 }
 
+/* Whether the release of NCCL is older than 2.MINOR. */
+static inline bool nv_plan_before(const nv_plan *plan, uint32_t minor)
+{
+    return plan->nccl->version < NV_NCCL(minor, 0);
+}
+
+/* The data in one step of one channel's buffer, with the plan's protocol. */
+uint64_t nv_plan_step_bytes(const nv_plan *plan);
+
+/* A host thread's work for each message. */
+static inline int64_t nv_plan_proxy_chunk_ps(const nv_plan *plan)
+{
+    return plan->nccl->proxy_chunk_ps + (plan->communicator->over_c2c ? plan->nccl->proxy_c2c_ps : 0);
+}
+
+/* What the host threads and the receiver add to a step's way over the network. */
+static inline int64_t nv_plan_proxy_delay_ps(const nv_plan *plan)
+{
+    const nv_nccl_spec *nccl = plan->nccl;
+    return nccl->proxy_ps +
+           (plan->collective.proto == NV_PROTO_SIMPLE ? nccl->proxy_signal_ps + nccl->flush_ps : 0);
+}
+
 static inline uint64_t nv_plan_loops(const nv_plan *plan)
 {
     return nv_divide_up(plan->shard_bytes, plan->loop_bytes);
@@ -95,7 +125,7 @@ static inline double nv_proto_data_share(nv_proto proto)
     return proto == NV_PROTO_LL128 ? 120.0 / 128 : 1;
 }
 
-/* The data in one step of one channel's buffer. */
+/* The data in one step of one channel's buffer, unless NCCL_BUFFSIZE says otherwise. */
 static inline uint64_t nv_proto_step_bytes(nv_proto proto)
 {
     if (proto == NV_PROTO_LL)

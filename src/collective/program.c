@@ -95,16 +95,42 @@ void nv_program_join(nv_program *program, uint32_t from, uint32_t to, nv_path_re
         .path = path, .kind = NV_PIPE_STORES, .engine = NV_ENGINE_SM, .step_ps = plan->step_ps};
     spec.path.from = sender->place;
     spec.path.to = receiver->place;
-    if (plan->communicator->islands[sender->rank] != plan->communicator->islands[receiver->rank]) {
+    bool proxied = plan->communicator->islands[sender->rank] != plan->communicator->islands[receiver->rank];
+    if (proxied) {
         spec.kind = NV_PIPE_STAGED;
         spec.engine = NV_ENGINE_COPY;
-        spec.step_ps +=
-            plan->nccl->proxy_ps + (simple ? plan->nccl->proxy_signal_ps + plan->nccl->flush_ps : 0);
+        spec.step_ps += nv_plan_proxy_delay_ps(plan);
     } else if (simple && plan->nccl->use_reads && !path.host_only &&
                nv_nvlink_domain(paths, sender->place) == nv_nvlink_domain(paths, receiver->place)) {
         spec.request_divisor = 1;
     }
     nv_program_add_pipe(program, from, to, &spec);
+    if (!proxied || program->failed)
+        return;
+    nv_pipe *pipe = &program->pipes.items[program->pipes.count - 1];
+    double channels = (sender->end_share - sender->begin_share) * plan->channels;
+    program->blocks.items[from].fence_ps = plan->fence_ps;
+    pipe->proxied = true;
+    pipe->proxy_ps = (float)(channels * (double)plan->proxy_ps);
+    pipe->proxy_gbs = (float)plan->proxy_gbs;
+}
+
+void nv_program_share_proxies(nv_program *program)
+{
+    const nv_thread_block *blocks = program->blocks.items;
+    uint32_t *counts = NV_NEW(uint32_t, program->plan->collective.rank_count);
+    for (uint32_t i = 0; i < program->pipes.count; i++)
+        if (program->pipes.items[i].proxied)
+            counts[blocks[program->pipes.items[i].from].rank]++;
+    /* In a single loop, the pipes that lead up are done before those that lead down begin. */
+    uint32_t phases = nv_plan_loops(program->plan) == 1 ? 2 : 1;
+    for (uint32_t i = 0; i < program->pipes.count; i++) {
+        nv_pipe *pipe = &program->pipes.items[i];
+        float sharers = pipe->proxied ? (float)nv_divide_up(counts[blocks[pipe->from].rank], phases) : 1;
+        pipe->proxy_ps *= sharers;
+        pipe->proxy_gbs /= sharers;
+    }
+    free(counts);
 }
 
 void nv_program_list_ends(nv_program *program)
@@ -185,6 +211,8 @@ void nv_step_take_part(nv_step *step, uint32_t part, uint32_t count)
 
 void nv_step_pay_copy(nv_step *step, const nv_thread_block *block)
 {
+    if (step->output_count > 0)
+        step->pause_ps = block->fence_ps;
     if (step->output_count == 0 || block->stages)
         step->busy_ps = nv_transfer_ps((double)nv_step_bytes(step), block->rate_gbs);
 }

@@ -57,7 +57,8 @@ typedef struct {
 
     /* Filled in as pipes are added. */
     uint32_t first_end, input_count, output_count;
-    bool stages; /* an output is staged */
+    bool stages;      /* an output is staged */
+    int64_t fence_ps; /* after each step, if an output goes to the network */
 } nv_thread_block;
 
 typedef enum {
@@ -79,6 +80,9 @@ typedef struct {
     uint16_t request_divisor;
     bool staged;
     int64_t step_ps;
+    /* If a host thread passes its messages to the network: its work for each, and its rate or 0 for none. */
+    bool proxied;
+    float proxy_ps, proxy_gbs;
 } nv_pipe;
 
 typedef struct {
@@ -122,6 +126,10 @@ void nv_program_add_local_pipe(nv_program *program, uint32_t from, uint32_t to, 
 /* A pipe between two GPUs, as NCCL would make it for the plan's protocol. The path's ends are filled in. */
 void nv_program_join(nv_program *program, uint32_t from, uint32_t to, nv_path_request path);
 
+/* After wiring, for kernels whose ranks send to several nodes at once: divides each rank's host thread among
+ * its pipes, which it serves in turn. */
+void nv_program_share_proxies(nv_program *program);
+
 /* A thread block on a rank's GPU that takes `begin_share` to `end_share` of the plan's channels and data. */
 nv_thread_block nv_program_gpu_block(const nv_program *program, uint32_t rank, double begin_share,
                                      double end_share);
@@ -130,7 +138,8 @@ nv_thread_block nv_program_gpu_block(const nv_program *program, uint32_t rank, d
 void nv_step_take_share(nv_step *step, const nv_plan *plan, const nv_thread_block *block, uint64_t loop);
 /* Narrows the step's bytes to one of `count` even parts. */
 void nv_step_take_part(nv_step *step, uint32_t part, uint32_t count);
-/* Charges the step for copying its bytes, unless its stores take that time already. */
+/* Charges the step for copying its bytes, unless its stores take that time already, and for the fence before
+ * it hands them to a host thread. */
 void nv_step_pay_copy(nv_step *step, const nv_thread_block *block);
 
 /* The step of a thread block that passes each slice from all its inputs to all its outputs. */

@@ -73,9 +73,9 @@ typedef struct {
     int64_t peer_step_ps;
     int64_t peer_pause_ps;
     double peer_channel_gbs;
-    double peer_net_share;
+    int64_t peer_message_ps;
 
-    int64_t net_fence_ps;
+    int64_t fence_ps;
     int64_t flush_ps;
 
     /* These come from the transport's preset. */

@@ -45,6 +45,8 @@ static const variable variables[] = {
     {.name = "TESTS_SPLIT"},
     {.name = "TESTS_SPLIT_MASK"},
     {.name = "TESTS_ALLTOALLV_SPREAD"},
+    {"PAT_ENABLE", .max = 2},
+    {"COLLNET_ENABLE", .max = 1},
     {"MIN_NCHANNELS", .max = MAX_CHANNELS},
     {"MAX_NCHANNELS", .min = 1, .max = MAX_CHANNELS},
     {"MIN_CTAS", .max = MAX_CHANNELS},

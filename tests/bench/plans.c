@@ -11,7 +11,8 @@ static bool print_plans(const nv_topology *topology, nv_collective collective, c
     bool ok = true;
     for (char *size = strsep(&sizes, ","); ok && size; size = strsep(&sizes, ",")) {
         nv_plan plan;
-        ok = nv_parse_size(size, &collective.size_bytes, error) && nv_planner_plan(&planner, collective, &plan, error);
+        ok = nv_parse_size(size, &collective.size_bytes, error) &&
+             nv_planner_plan(&planner, collective, &plan, error);
         if (ok) {
             printf("%s %s %u\n", nv_algo_names[plan.collective.algo], nv_proto_names[plan.collective.proto],
                    plan.communicator ? plan.communicator->channels : plan.channels);

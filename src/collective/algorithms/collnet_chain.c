@@ -64,4 +64,4 @@ static nv_estimate estimate(const nv_plan *plan, nv_proto proto)
 static const nv_kernel kernel = {shape, wire, nv_sharp_step};
 const nv_algorithm nv_collnet_chain_algorithm = {nv_sharp_refuse, estimate, &kernel,
                                                  .simple_only = "CollNet runs only the simple protocol",
-                                                 .on_request = true};
+                                                 .enabled_by = "NCCL_COLLNET_ENABLE"};

@@ -12,6 +12,7 @@ enum {
     LL_LIMIT_BYTES = 16384, /* per channel */
     CHANNEL_WORKS = 8,      /* the rounds that one channel runs together */
     NETWORK_CHANNEL_GBS = 14,
+    MAX_GATHERED = 8, /* the messages that a receiver takes as one */
     MAX_ROUNDS_AT_ONCE = 15,
 };
 
@@ -89,18 +90,32 @@ static bool measure_parts(nv_plan *plan, nv_error *error)
     return true;
 }
 
+/* The most channels for one peer: those of the worst placed. */
+static uint32_t most_peer_channels(const nv_plan *plan, uint32_t channels)
+{
+    const nv_communicator *group = plan->communicator;
+    bool alone = group->smallest_island == 1;
+    uint32_t local = alone ? channels : 2 * (group->local_tier == NV_TIER_NVLINK ? group->pair_links : 1);
+    uint32_t most = NV_MIN(channels, power_of_two_from(local));
+    if (group->island_count == 1)
+        return most;
+    int64_t given = nv_env_number(&plan->nccl->env, "NCCL_NCHANNELS_PER_NET_PEER", 0);
+    if (given > 0)
+        return NV_MIN(most, power_of_two_from((double)given));
+    if (nv_plan_before(plan, 29))
+        return NV_MIN(most, nv_plan_before(plan, 20) || group->rank_count <= 2 * channels ? 2 : 1);
+    most = NV_MIN(most, power_of_two_from(group->nic_gbs / NETWORK_CHANNEL_GBS));
+    while (most > 1 && most * nv_divide_up(group->rank_count, CHANNEL_WORKS) > channels)
+        most /= 2;
+    return most;
+}
+
 /* A pair starts with its even share of the channels, and takes more, shared with others, for a large part. */
 static uint32_t peer_channels_of(const nv_plan *plan, uint32_t channels, uint64_t chunk_bytes)
 {
     const nv_communicator *group = plan->communicator;
     bool one_island = group->island_count == 1;
-    uint32_t most = group->local_tier == NV_TIER_NVLINK ? channels : NV_MIN(channels, 2);
-    if (!one_island) {
-        double nic_gbs = group->rings.rate_gbs / group->rings.weight;
-        most = NV_MIN(most, power_of_two_from(nic_gbs / NETWORK_CHANNEL_GBS));
-        while (most > 1 && most * nv_divide_up(group->rank_count, CHANNEL_WORKS) > channels)
-            most /= 2;
-    }
+    uint32_t most = most_peer_channels(plan, channels);
     uint32_t even = most;
     while (even > 1 && even * group->rank_count > channels)
         even /= 2;
@@ -113,25 +128,64 @@ static uint32_t peer_channels_of(const nv_plan *plan, uint32_t channels, uint64_
     return (uint32_t)count;
 }
 
+static uint64_t chunk_bytes_of(const nv_plan *plan)
+{
+    const nv_communicator *group = plan->communicator;
+    const nv_env *env = &plan->nccl->env;
+    bool doubled = group->cpu_vendor == NV_VENDOR_ARM && group->architecture >= NV_BLACKWELL &&
+                   !nv_plan_before(plan, 29);
+    int64_t chunk_bytes = nv_env_number(env, "NCCL_P2P_NVL_CHUNKSIZE", NVLINK_CHUNK_BYTES);
+    if (group->rings.tier == NV_TIER_HOST)
+        chunk_bytes = nv_env_number(env, "NCCL_P2P_PCI_CHUNKSIZE", OTHER_CHUNK_BYTES);
+    else if (group->rings.tier == NV_TIER_NETWORK)
+        chunk_bytes = nv_env_number(env, "NCCL_P2P_NET_CHUNKSIZE", OTHER_CHUNK_BYTES) * (doubled ? 2 : 1);
+    return (uint64_t)NV_MIN(chunk_bytes,
+                            nv_env_number(env, "NCCL_BUFFSIZE", NV_BUFFER_STEPS * NVLINK_CHUNK_BYTES) /
+                                NV_BUFFER_STEPS);
+}
+
+/* The sends that a rank's channels work on together. */
+static uint32_t works_at_once(const nv_plan *plan)
+{
+    return NV_MIN(work_count(&plan->collective), plan->channels * CHANNEL_WORKS / plan->peer_channels);
+}
+
 static void apply_protocol(nv_plan *plan, uint64_t chunk_bytes)
 {
     const nv_nccl_spec *nccl = plan->nccl;
+    bool network = plan->communicator->island_count > 1;
     nv_proto *proto = &plan->collective.proto;
+    /* Connections over the network have no buffers for LL. */
+    bool small = plan->shard_bytes <= (uint64_t)LL_LIMIT_BYTES * plan->peer_channels;
     if (*proto == NV_PROTO_AUTO)
-        *proto = plan->shard_bytes <= (uint64_t)LL_LIMIT_BYTES * plan->peer_channels ? NV_PROTO_LL
-                                                                                     : NV_PROTO_SIMPLE;
+        *proto = small && !network && !nccl->ideal ? NV_PROTO_LL : NV_PROTO_SIMPLE;
+    if (network && !nccl->ideal && plan->shard_bytes < 8 * chunk_bytes)
+        chunk_bytes /= plan->shard_bytes < chunk_bytes ? 4 : 2;
     if (*proto == NV_PROTO_SIMPLE) {
-        plan->channel_gbs = nccl->peer_channel_gbs;
+        plan->loop_bytes = plan->peer_channels * chunk_bytes;
         plan->step_ps = nccl->peer_step_ps;
+        /* A fence follows each chunk. The last one is part of the step's delay. */
+        double loops = fmax(1, (double)nv_plan_loops(plan));
+        double fence_ns = (double)nccl->fence_ps / NV_NS * (loops - 1) / loops;
+        double works = fmax(1, (double)works_at_once(plan) * plan->peer_channels / plan->channels);
+        plan->channel_gbs = 1 / (1 / nccl->peer_channel_gbs + fence_ns / works / (double)chunk_bytes);
     } else {
         const nv_protocol_spec *flagged = *proto == NV_PROTO_LL ? &nccl->ll : &nccl->ll128;
+        plan->loop_bytes = plan->peer_channels * NV_MIN(chunk_bytes, nv_plan_step_bytes(plan));
         plan->channel_gbs = flagged->channel_gbs;
         plan->step_ps = flagged->step_ps;
-        chunk_bytes = NV_MIN(chunk_bytes, nv_proto_step_bytes(*proto));
     }
-    plan->loop_bytes = plan->peer_channels * chunk_bytes;
     plan->setup_ps +=
         nv_round_ps((double)nccl->peer_setup_ps * log2(NV_MAX(2, work_count(&plan->collective))));
+    /* A channel starts its next batch of rounds only when the last has arrived. */
+    int64_t batches = (int64_t)nv_divide_up(work_count(&plan->collective), works_at_once(plan));
+    plan->setup_ps += (batches - 1) * (plan->step_ps + (network ? nv_plan_proxy_delay_ps(plan) : 0));
+}
+
+/* Over C2C, NCCL has PXN only from 2.28. */
+static bool uses_pxn(const nv_plan *plan)
+{
+    return plan->nccl->use_pxn && !(plan->communicator->over_c2c && nv_plan_before(plan, 28));
 }
 
 static bool shape(nv_plan *plan, nv_paths *paths, nv_error *error)
@@ -148,7 +202,7 @@ static bool shape(nv_plan *plan, nv_paths *paths, nv_error *error)
     if (!measure_parts(plan, error))
         return false;
 
-    uint64_t chunk_bytes = group->rings.tier == NV_TIER_NVLINK ? NVLINK_CHUNK_BYTES : OTHER_CHUNK_BYTES;
+    uint64_t chunk_bytes = chunk_bytes_of(plan);
     uint32_t channels = power_of_two_from(group->channels);
     plan->peer_channels = peer_channels_of(plan, channels, chunk_bytes);
     plan->channels = NV_MIN(channels, plan->peer_channels * work_count(collective));
@@ -188,7 +242,7 @@ static void wire(nv_program *program)
         nv_program_add_block(program, &block);
     }
     nv_path_request path = nv_path_between(0, 0);
-    path.pxn = plan->nccl->use_pxn;
+    path.pxn = uses_pxn(plan);
     for (uint32_t round = 1; round <= rounds; round++) {
         for (uint32_t i = 0; i < nv_plan_sender_count(plan); i++) {
             uint32_t rank = nv_plan_sender(plan, i);
@@ -222,6 +276,24 @@ static bool receive_step(const nv_plan *plan, const nv_thread_block *block, uint
     return true;
 }
 
+/* The pace of a send to another node, set by the slowest of the channels, the host thread and the NIC. */
+static int64_t network_send_ps(const nv_plan *plan, uint64_t size_bytes)
+{
+    const nv_communicator *group = plan->communicator;
+    const nv_nccl_spec *nccl = plan->nccl;
+    int64_t chunks = (int64_t)nv_divide_up(size_bytes * plan->peer_channels, plan->loop_bytes);
+    /* With PXN one host thread has all the node's messages for a destination, and posts them together. */
+    bool gathers = uses_pxn(plan) && group->local_tier == NV_TIER_NVLINK && work_count(&plan->collective) > 1;
+    int64_t proxy_ps =
+        chunks * nv_plan_proxy_chunk_ps(plan) / (gathers ? NV_MIN(group->smallest_island, MAX_GATHERED) : 1);
+    proxy_ps += nv_transfer_ps((double)size_bytes, nccl->proxy_gbs);
+    int64_t nic_ps = nccl->peer_message_ps
+                         ? chunks * nccl->peer_message_ps + nv_transfer_ps((double)size_bytes, group->nic_gbs)
+                         : 0;
+    return NV_MAX(NV_MAX(proxy_ps, nic_ps),
+                  nv_transfer_ps((double)size_bytes, plan->channels * plan->channel_gbs));
+}
+
 static bool send_step(const nv_plan *plan, const nv_thread_block *block, uint64_t loop, uint32_t index,
                       nv_step *step)
 {
@@ -230,11 +302,8 @@ static bool send_step(const nv_plan *plan, const nv_thread_block *block, uint64_
         .first_output = index, .output_count = 1, .actions = NV_STEP_OWN, .posted = block->role == ROLE_SEND};
     if (!take_chunk(plan, block->rank, to, loop, step))
         return false;
-    if (plan->communicator->islands[to] != plan->communicator->islands[block->rank]) {
-        uint64_t chunks = nv_divide_up(step->end * plan->peer_channels, plan->loop_bytes);
-        step->busy_ps = NV_MAX((int64_t)chunks * plan->nccl->proxy_chunk_ps,
-                               nv_transfer_ps((double)step->end, plan->channels * plan->channel_gbs));
-    }
+    if (plan->communicator->islands[to] != plan->communicator->islands[block->rank])
+        step->busy_ps = network_send_ps(plan, step->end);
     return true;
 }
 
@@ -246,10 +315,10 @@ static bool step_at(const nv_program *program, const nv_thread_block *block, uin
         return receive_step(plan, block, loop, index, step);
     if (index < block->output_count)
         return send_step(plan, block, loop, index, step);
-    /* Between loops Simple lets its stores drain, then waits for the fence. The network's slower pace hides
-     * that. */
+    /* The network's slower pace hides the rest between loops. */
     step->busy_ps = index > block->output_count ? nv_corrected_peer_pause_ps(plan) : 0;
-    return plan->collective.proto == NV_PROTO_SIMPLE && !block->stages && block->output_count > 0 &&
+    return plan->collective.proto == NV_PROTO_SIMPLE && nv_corrected_peer_pause_ps(plan) > 0 &&
+           plan->communicator->island_count == 1 && block->output_count > 0 &&
            !nv_plan_is_last_loop(plan, loop);
 }
 

@@ -75,7 +75,8 @@ static nvls_tuning tune(const nv_plan *plan)
     else if (group->architecture >= NV_BLACKWELL)
         tuning.channels = group->island_count > 1 || nv_plan_before(plan, 27) ? 32 : 24;
 
-    tuning.channels = nv_bound_thread_blocks(plan->nccl, (uint32_t)nv_env_number(env, "NCCL_NVLS_NCHANNELS", tuning.channels));
+    tuning.channels = nv_bound_thread_blocks(
+        plan->nccl, (uint32_t)nv_env_number(env, "NCCL_NVLS_NCHANNELS", tuning.channels));
     if (plan->nccl->nvls_channels)
         tuning.channels = plan->nccl->nvls_channels;
     tuning.chunk_bytes = nv_env_number(env, "NCCL_NVLS_CHUNKSIZE", tuning.chunk_bytes);
@@ -92,7 +93,8 @@ static uint64_t chunk_bytes_of(const nv_plan *plan, nvls_tuning tuning)
         uint32_t loops, chunk_kib; /* with fewer loops, the chunk is at most this */
     } rules[2][4] = {{{64, 64}, {8, 32}, {2, 16}}, {{32, 256}, {16, 128}, {4, 64}, {1, 32}}};
     bool tree = plan->communicator->island_count > 1;
-    uint64_t chunk_bytes = NV_MIN((uint64_t)tuning.chunk_bytes, tree ? (uint64_t)tuning.tree_chunk_bytes : nv_plan_step_bytes(plan));
+    uint64_t chunk_bytes = NV_MIN((uint64_t)tuning.chunk_bytes,
+                                  tree ? (uint64_t)tuning.tree_chunk_bytes : nv_plan_step_bytes(plan));
     for (size_t i = 0; i < NV_COUNT(rules[0]); i++)
         if (plan->shard_bytes < chunk_bytes * plan->channels * rules[tree][i].loops)
             chunk_bytes = NV_MIN(chunk_bytes, (uint64_t)rules[tree][i].chunk_kib * KIB);
@@ -197,7 +199,8 @@ static uint32_t headed_shard(const nv_plan *plan, uint32_t rank)
 {
     uint32_t stride = plan->communicator->smallest_island / plan->shard_count;
     uint32_t local_rank = plan->communicator->local_ranks[rank];
-    return local_rank % stride == 0 && local_rank / stride < plan->shard_count ? local_rank / stride : NV_NONE;
+    return local_rank % stride == 0 && local_rank / stride < plan->shard_count ? local_rank / stride
+                                                                               : NV_NONE;
 }
 
 static reducer_blocks *wire_switches(nv_program *program, nv_thread_block like)
@@ -351,7 +354,7 @@ static double latency_us(const nv_plan *plan)
     double local_us = nv_plan_before(plan, 21) ? 23 : 25;
     if (nv_plan_before(plan, 19))
         return local_us + 2 * (nodes - 1) * 19;
-    return local_us + 2 * floor(log2(nodes)) * (nv_plan_before(plan, 29) ? 14 : 20.9);
+    return local_us + 2 * floor(log2(nodes)) * (plan->nccl->version < NV_NCCL(28, 7) ? 14 : 20.9);
 }
 
 /* Before 2.28, a flat share of the heads' planned rate. */
@@ -379,8 +382,8 @@ static double algbw_gbs(const nv_plan *plan)
     head_gbs = fmin(2 * head_gbs, tuning->nvls_gbs[nv_tuner_node_band(plan)]);
     if (group->island_count > 1)
         head_gbs = fmin(head_gbs, group->planned_nic_gbs * (group->island_count == 2 ? 2 : 1));
-    if (group->island_count > 1 && group->architecture >= NV_BLACKWELL && group->cpu_vendor != NV_VENDOR_ARM &&
-        !nv_plan_before(plan, 29))
+    if (group->island_count > 1 && group->architecture >= NV_BLACKWELL &&
+        group->cpu_vendor != NV_VENDOR_ARM && !nv_plan_before(plan, 29))
         head_gbs *= nv_tuner_tree_dip(plan, NV_PROTO_SIMPLE);
     return heads * head_gbs * group->rank_count / nv_tuner_ring_steps(plan);
 }
@@ -391,7 +394,8 @@ static nv_estimate estimate(const nv_plan *plan, nv_proto proto)
     const nv_communicator *group = plan->communicator;
     if (plan->collective.kind != NV_ALL_REDUCE && group->nvls_heads < group->rank_count)
         return (nv_estimate){0}; /* every rank would have to be a head */
-    return (nv_estimate){latency_us(plan), nv_plan_before(plan, 28) ? earlier_algbw_gbs(plan) : algbw_gbs(plan)};
+    return (nv_estimate){latency_us(plan),
+                         nv_plan_before(plan, 28) ? earlier_algbw_gbs(plan) : algbw_gbs(plan)};
 }
 
 static const char SIMPLE_ONLY[] = "NVLS runs only the simple protocol";

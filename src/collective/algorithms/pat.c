@@ -153,5 +153,5 @@ static nv_estimate estimate(const nv_plan *plan, nv_proto proto)
 }
 
 static const nv_kernel kernel = {shape, wire, step_at};
-const nv_algorithm nv_pat_algorithm = {refuse, estimate, &kernel,
-                                       .simple_only = "PAT runs only the simple protocol", .since = NV_NCCL(23, 0)};
+const nv_algorithm nv_pat_algorithm = {
+    refuse, estimate, &kernel, .simple_only = "PAT runs only the simple protocol", .since = NV_NCCL(23, 0)};

@@ -33,6 +33,8 @@ static bool shape(nv_plan *plan, nv_paths *paths, nv_error *error)
         /* A ring's channels take turns on its NIC, so one's chunk travels while another's is copied. */
         plan->slices = SLICES;
         plan->slots *= SLICES;
+        plan->fence_ps /= SLICES;
+        plan->proxy_ps /= SLICES;
     }
     if (collective->kind == NV_ALL_REDUCE)
         plan->loop_bytes *= collective->rank_count;
@@ -132,7 +134,8 @@ static double chain_hops_us(const nv_plan *plan, nv_proto proto)
     double hop_us = nv_ring_latencies.hop_us[group->rings.tier][proto - NV_PROTO_LL];
     if (group->rings.orders.count == 1 && group->smallest_island < LONG_RING_RANKS)
         return hop_us;
-    return group->rank_count * (proto == NV_PROTO_SIMPLE ? nv_tuner_tree_hop_us(plan, group->rings.tier, proto) : hop_us);
+    return group->rank_count *
+           (proto == NV_PROTO_SIMPLE ? nv_tuner_tree_hop_us(plan, group->rings.tier, proto) : hop_us);
 }
 
 static double ring_latency_us(const nv_plan *plan, nv_proto proto)
@@ -149,12 +152,14 @@ static double ring_latency_us(const nv_plan *plan, nv_proto proto)
         return base_us + nv_tuner_ring_steps(plan) * local_us;
 
     bool simple = proto == NV_PROTO_SIMPLE;
-    double post_us = (double)plan->nccl->tuning.post_ps / NV_US * (group->cpu_vendor == NV_VENDOR_AMD ? 2 : 1);
+    double post_us =
+        (double)plan->nccl->tuning.post_ps / NV_US * (group->cpu_vendor == NV_VENDOR_AMD ? 2 : 1);
     local_us = fmax(local_us, post_us * (simple ? 3 : 1));
     bool exposed = group->island_count == group->rank_count && !nv_plan_before(plan, 23);
     double network_us = (exposed ? &nv_tree_latencies : &nv_ring_latencies)->hop_us[NV_TIER_NETWORK][column];
     double network_steps = (double)nv_collectives[kind].passes * (group->island_count - 1);
-    double latency_us = base_us + (nv_tuner_ring_steps(plan) - network_steps) * local_us + network_steps * network_us;
+    double latency_us =
+        base_us + (nv_tuner_ring_steps(plan) - network_steps) * local_us + network_steps * network_us;
     bool plateau = simple && kind == NV_ALL_REDUCE &&
                    plan->collective.size_bytes >= UINT64_C(64) * group->channels * group->rank_count;
     return plateau ? (group->architecture < NV_AMPERE ? 1.9 : 1.4) * latency_us : latency_us;
@@ -166,7 +171,8 @@ static double ll_share(const nv_plan *plan)
     nv_collective_kind kind = plan->collective.kind;
     if (!nv_plan_before(plan, 21))
         return 0.5;
-    return plan->communicator->island_count > 1 || kind == NV_ALL_REDUCE || kind == NV_REDUCE ? 0.25 : 1.0 / 3;
+    return plan->communicator->island_count > 1 || kind == NV_ALL_REDUCE || kind == NV_REDUCE ? 0.25
+                                                                                              : 1.0 / 3;
 }
 
 static nv_estimate estimate(const nv_plan *plan, nv_proto proto)

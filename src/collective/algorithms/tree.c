@@ -175,7 +175,9 @@ static nv_estimate estimate(const nv_plan *plan, nv_proto proto)
     uint32_t local_hops = group->rank_count / group->island_count - 1;
     double one_way_us = local_hops * nv_tuner_tree_hop_us(plan, group->local_tier, proto) +
                         floor(log2(group->island_count)) * nv_tuner_tree_hop_us(plan, NV_TIER_NETWORK, proto);
-    double base_us = proto == NV_PROTO_SIMPLE && nv_plan_before(plan, 23) ? 0 : nv_tree_latencies.base_us[proto - NV_PROTO_LL];
+    double base_us = proto == NV_PROTO_SIMPLE && nv_plan_before(plan, 23)
+                         ? 0
+                         : nv_tree_latencies.base_us[proto - NV_PROTO_LL];
     return (nv_estimate){base_us + 2 * one_way_us, nv_tuner_tree_dip(plan, proto) * busbw_gbs / 2};
 }
 

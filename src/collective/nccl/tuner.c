@@ -103,8 +103,9 @@ static bool offers_proto(const nv_plan *plan, nv_proto proto)
         return true;
     if (nccl->ideal)
         return false;
+    bool crosses_cpu = group->nic_beyond_cpu || (group->over_c2c && nv_plan_before(plan, 27));
     return group->island_count == 1 || (nccl->net_ll && group->architecture >= nccl->net_ll_from &&
-                                        (proto == NV_PROTO_LL || !group->nic_beyond_cpu));
+                                        (proto == NV_PROTO_LL || !crosses_cpu));
 }
 
 /* Returns whether anything can run. */
@@ -145,10 +146,11 @@ bool nv_tuner_choose(nv_plan *plan, nv_error *error)
         return false;
     if (choose_fastest(plan, false) || (nv_plan_before(plan, 24) && choose_fastest(plan, true)))
         return true;
-    return nv_fail(error, NV_BAD_INPUT,
-                   "NCCL_ALGO and NCCL_PROTO leave %s nothing that can run on these GPUs, which NCCL too refuses; "
-                   "allow more, or name a collective, as in NCCL_ALGO=allreduce:tree",
-                   name);
+    return nv_fail(
+        error, NV_BAD_INPUT,
+        "NCCL_ALGO and NCCL_PROTO leave %s nothing that can run on these GPUs, which NCCL too refuses; "
+        "allow more, or name a collective, as in NCCL_ALGO=allreduce:tree",
+        name);
 }
 
 /* The traffic below which NCCL starts no further channel. */

@@ -6,6 +6,7 @@
 #include "workload/graph.h"
 
 enum {
+    BENCHMARK_ITERATIONS = 20,
     LINKS_KEPT = 8
 };
 
@@ -107,6 +108,14 @@ static nv_outcome combined_outcome(const nv_collective *collective, const nv_row
     return combined;
 }
 
+/* nccl-tests puts no barrier between its iterations, so a chain's pipeline fills only once for them all. A
+ * row of one iteration stands for the benchmark's usual number. Jobs pay the whole fill. */
+static int64_t hidden_ps(const nv_run *run, const nv_outcome *outcome)
+{
+    int64_t iterations = run->config->iterations > 1 ? run->config->iterations : BENCHMARK_ITERATIONS;
+    return outcome->overlap_ps - outcome->overlap_ps / iterations;
+}
+
 static nv_run_row measure(const nv_run *run, uint32_t index, const nv_row *sim)
 {
     nv_run_row row = {.collective = nv_run_collective(run, index), .sim = *sim};
@@ -117,7 +126,10 @@ static nv_run_row measure(const nv_run *run, uint32_t index, const nv_row *sim)
     row.size_bytes = nv_collective_size(kind, row.rank_count, row.collective.size_bytes);
     row.outcome = combined_outcome(&row.collective, sim);
     if (!sim->failed && sim->time_ps > 0) {
-        row.time_us = (double)sim->time_ps / (double)(NV_US * run->config->iterations);
+        int64_t saved_ps = hidden_ps(run, &row.outcome);
+        row.outcome.end_ps -= saved_ps;
+        row.time_us = (double)(sim->time_ps - saved_ps * run->config->iterations) /
+                      (double)(NV_US * run->config->iterations);
         row.algbw_gbs = (double)row.size_bytes / row.time_us / 1e3;
         row.busbw_gbs = row.algbw_gbs * nv_collective_bus_factor(kind, row.rank_count);
         if (kind == NV_HYPERCUBE) /* its algbw counts only what a rank receives */
