@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Fits the GPU efficiencies that set a step's compute time to real training runs, and scores the result.
+"""Fits the two GPU efficiencies that set a step's compute time to real training runs, and scores the result.
 
     tests/bench/step_fit.py build/nvsim RUNS.json [--write]
 
@@ -20,7 +20,7 @@ from statistics import geometric_mean, mean
 from typing import Any
 
 PRESETS = Path(__file__).resolve().parents[2] / "topologies/hardware/devices.json"
-PARTS = {"matrix_efficiency": "matrices", "attention_efficiency": "attention", "activation_efficiency": "activations"}
+PARTS = {"matrix_efficiency": "matrices", "activation_efficiency": "activations"}
 Efficiencies = dict[str, float]
 
 

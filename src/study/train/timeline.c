@@ -109,17 +109,25 @@ void nv_step_draw_timeline(nv_text *html, const nv_job *job, const nv_training_s
     release(&picture);
 }
 
+/* Tells apart the operations of one kind that may run at the same time. */
+static const char *stream_of(const nv_training_step *step, const nv_operation *operation)
+{
+    if (operation->work == NV_WORK_PIPELINE)
+        return operation->backward ? " backward" : " forward";
+    bool leaves =
+        operation->work == NV_WORK_EXPERT && step->timing.choices[operation->wave].tier != NV_TIER_NVLINK;
+    return leaves ? " between domains" : "";
+}
+
 /* The operations are in the order that they were built, pass by pass, so a cut loses the end of the step. */
 uint32_t nv_step_write_trace(nv_text *json, const nv_job *job, const nv_training_step *step)
 {
     drawing picture = {.step = step};
     for (uint32_t i = 0; step->built && i < NV_MIN(step->graph->operations.count, NV_TRACE_SPANS); i++) {
         const nv_operation *operation = &step->graph->operations.items[i];
-        const char *way = operation->work != NV_WORK_PIPELINE ? ""
-                          : operation->backward               ? " backward"
-                                                              : " forward";
         const char *track =
-            keep(&picture, nv_format("stage %u %s%s", operation->stage, nv_work_names[operation->work], way));
+            keep(&picture, nv_format("stage %u %s%s", operation->stage, nv_work_names[operation->work],
+                                     stream_of(step, operation)));
         nv_chart_span span = span_of(step, i, track, name_of(step, operation));
         span.note = note_of(&picture, operation);
         NV_PUSH(picture.spans, span);

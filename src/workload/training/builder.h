@@ -11,7 +11,8 @@
 
 typedef enum {
     NV_STREAM_LAYER, /* tensor and context collectives */
-    NV_STREAM_EXPERT,
+    NV_STREAM_DISPATCH,
+    NV_STREAM_RELAY,
     NV_STREAM_DATA,
     NV_STREAM_CACHE,
     NV_STREAM_FORWARD, /* sends to the next stage */
@@ -34,7 +35,7 @@ typedef struct {
 
 typedef struct {
     nv_tensor_waves common, routed;
-    uint32_t dispatch[2]; /* to the experts' nodes and then their GPUs; the combine is the reverse */
+    uint32_t dispatch, relay; /* tokens to their experts; or to their nodes, and on from there */
     uint32_t gather_context, reduce_context;
     uint32_t send[2]; /* forward and backward */
     uint32_t send_cache;

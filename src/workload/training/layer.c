@@ -7,8 +7,6 @@
 enum {
     /* Times that a block's norm and residual sum read or write each value of the hidden size. */
     RESIDUAL_ACCESSES = 5,
-    /* Times that a value inside a block is: by its product, and by attention or the activation function. */
-    INNER_ACCESSES = 2,
 };
 
 typedef struct {
@@ -19,6 +17,15 @@ typedef struct {
     bool attends, routed;
 } block;
 
+static void run_kernel(nv_step_builder *builder, nv_cost cost, double flops, double size_bytes)
+{
+    const double *unit_ps = builder->pace.unit_ps;
+    nv_build_compute(builder, cost, flops);
+    if (size_bytes * unit_ps[NV_COST_MEMORY] > flops * unit_ps[cost])
+        nv_build_compute(builder, NV_COST_MEMORY,
+                         size_bytes - flops * unit_ps[cost] / unit_ps[NV_COST_MEMORY]);
+}
+
 /* A backward pass makes two products for each forward one: the input's gradient, and the weights'. */
 static void multiply(nv_step_builder *builder, const block *part, nv_projection matrix, bool backward)
 {
@@ -27,11 +34,10 @@ static void multiply(nv_step_builder *builder, const block *part, nv_projection 
     double parameters = matrix.parameters / builder->layout.tensor;
     double weight_bytes =
         nv_dtype_bytes(model->dtype) + (backward ? 2 * nv_dtype_bytes(model->gradient_dtype) : 0);
-    nv_build_compute(builder, NV_COST_MATRICES, products * 2 * tokens * parameters);
+    run_kernel(builder, NV_COST_MATRICES, products * 2 * tokens * parameters,
+               part->copies * parameters * weight_bytes);
     nv_build_compute(builder, NV_COST_ACTIVATIONS,
-                     products * tokens *
-                         (model->hidden + INNER_ACCESSES * matrix.values / builder->layout.tensor));
-    nv_build_compute(builder, NV_COST_WEIGHTS, part->copies * parameters * weight_bytes);
+                     products * tokens * matrix.values / builder->layout.tensor);
 }
 
 /* The work between the products, in forward passes. Selective recomputation repeats it. */
@@ -49,11 +55,10 @@ static void attend(nv_step_builder *builder, bool backward)
     uint32_t exchange = nv_build_beside(builder, NV_STREAM_LAYER, NV_WORK_CONTEXT, waves->gather_context);
     if (backward)
         exchange = nv_build_beside(builder, NV_STREAM_LAYER, NV_WORK_CONTEXT, waves->reduce_context);
-    nv_build_compute(builder, NV_COST_ATTENTION,
-                     light_passes(builder, backward) * nv_layout_tokens(builder->layout, model) *
-                         nv_model_score_flops(model) / builder->layout.tensor);
-    if (model->phase != NV_PHASE_TRAINING)
-        nv_build_compute(builder, NV_COST_WEIGHTS, nv_layout_cache_bytes(builder->layout, model));
+    double flops =
+        nv_layout_tokens(builder->layout, model) * nv_model_score_flops(model) / builder->layout.tensor;
+    run_kernel(builder, NV_COST_ATTENTION, light_passes(builder, backward) * flops,
+               nv_layout_cache_bytes(builder->layout, model));
     nv_build_wait(builder, exchange);
 }
 
@@ -76,9 +81,9 @@ static void add_block(nv_step_builder *builder, const block *part, bool backward
         return;
     const nv_job *job = builder->job;
     double values = nv_layout_tokens(builder->layout, builder->model) * part->visits * builder->model->hidden;
-    nv_build_compute(builder, NV_COST_ACTIVATIONS,
-                     light_passes(builder, backward) * RESIDUAL_ACCESSES * values /
-                         (job->sequence_parallel ? builder->layout.tensor : 1));
+    double accesses = light_passes(builder, backward) * RESIDUAL_ACCESSES /
+                      (job->sequence_parallel ? builder->layout.tensor : 1);
+    nv_build_compute(builder, NV_COST_MEMORY, accesses * values * builder->pace.value_bytes);
     project(builder, part, true, backward, part->waves.gather);
     if (part->attends)
         attend(builder, backward);
@@ -89,18 +94,33 @@ static void add_block(nv_step_builder *builder, const block *part, bool backward
                            held * nv_block_parameters(part->shape) / builder->layout.tensor);
 }
 
-/* The dispatch, or the combine. Returns the operation to wait for if it runs beside compute. */
-static uint32_t route(nv_step_builder *builder, bool to_experts)
+/* The dispatch, or the combine, which sends as much the other way. Tokens are passed on within a node while
+ * others still cross the network. */
+static void start_routing(nv_step_builder *builder)
 {
-    uint32_t last = NV_NONE;
-    for (int hop = 0; hop < 2; hop++) {
-        uint32_t wave = builder->stage->waves.dispatch[to_experts ? hop : 1 - hop];
-        if (!builder->job->overlap_expert)
-            nv_build_in_line(builder, NV_WORK_EXPERT, wave);
-        else if (wave != NV_NONE)
-            last = nv_build_beside(builder, NV_STREAM_EXPERT, NV_WORK_EXPERT, wave);
-    }
-    return last;
+    const nv_stage_waves *waves = &builder->stage->waves;
+    nv_build_beside(builder, NV_STREAM_DISPATCH, NV_WORK_EXPERT, waves->dispatch);
+    nv_build_beside(builder, NV_STREAM_RELAY, NV_WORK_EXPERT, waves->relay);
+}
+
+static void finish_routing(nv_step_builder *builder)
+{
+    nv_build_wait(builder, builder->stage->last[NV_STREAM_DISPATCH]);
+    nv_build_wait(builder, builder->stage->last[NV_STREAM_RELAY]);
+}
+
+static void add_experts(nv_step_builder *builder, const block *experts, bool backward)
+{
+    bool overlaps = builder->job->overlap_expert;
+    start_routing(builder);
+    if (!overlaps)
+        finish_routing(builder);
+    add_block(builder, experts, backward);
+    if (!overlaps)
+        start_routing(builder);
+    finish_routing(builder);
+    if (!builder->job->sequence_parallel)
+        nv_build_in_line(builder, NV_WORK_TENSOR, builder->stage->waves.routed.reduce);
 }
 
 /* With overlap_expert a micro-batch runs as two halves, one a block behind the other. Over a whole layer
@@ -119,23 +139,16 @@ static void add_routed_layer(nv_step_builder *builder, const block *attention, b
     if (!scattered)
         experts.waves.reduce = shared->waves.reduce = NV_NONE;
 
-    for (int half = 0; half < 2; half++) {
-        bool at_experts = half != backward;
-        uint32_t beside = overlaps ? route(builder, half == 0) : NV_NONE;
-        if (at_experts) {
-            if (!overlaps)
-                route(builder, true);
-            add_block(builder, &experts, backward);
-            if (!overlaps)
-                route(builder, false);
-        } else {
-            add_block(builder, backward ? shared : attention, backward);
-            add_block(builder, backward ? attention : shared, backward);
-        }
-        nv_build_wait(builder, beside);
-        if (at_experts && !scattered)
-            nv_build_in_line(builder, NV_WORK_TENSOR, waves->routed.reduce);
-    }
+    if (backward)
+        add_experts(builder, &experts, true);
+    if (overlaps)
+        start_routing(builder);
+    add_block(builder, backward ? shared : attention, backward);
+    add_block(builder, backward ? attention : shared, backward);
+    if (overlaps)
+        finish_routing(builder);
+    if (!backward)
+        add_experts(builder, &experts, false);
 }
 
 static void add_direction(nv_step_builder *builder, uint32_t layer, bool backward)

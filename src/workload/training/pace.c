@@ -3,7 +3,7 @@
 
 #include "workload/training/memory.h"
 
-const char *const nv_cost_names[] = {"matrices", "attention", "activations", "weights", "optimizer"};
+const char *const nv_cost_names[] = {"matrices", "attention", "activations", "memory", "optimizer"};
 
 /* Assumed: the share of the memory's peak rate at which long arrays stream. */
 #define STREAMING_EFFICIENCY 0.8
@@ -28,7 +28,8 @@ nv_pace nv_job_pace(const nv_topology *topology, const nv_job *job)
     double value_bytes = NV_MAX(nv_dtype_bytes(model->dtype), 2);
     double speed_up =
         model->dtype == NV_DTYPE_FP8 && gpu->fp8_tflops > 0 ? gpu->fp8_tflops / gpu->peak_tflops : 1;
-    nv_pace pace = {.peak_tflops = job->peak_tflops > 0 ? job->peak_tflops
+    nv_pace pace = {.value_bytes = value_bytes,
+                    .peak_tflops = job->peak_tflops > 0 ? job->peak_tflops
                                                         : gpu->peak_tflops * speed_up * 2 / value_bytes};
     if (job->sustained_tflops > 0) {
         pace.unit_ps[NV_COST_MATRICES] = pace.unit_ps[NV_COST_ATTENTION] = 1 / job->sustained_tflops;
@@ -40,8 +41,9 @@ nv_pace nv_job_pace(const nv_topology *topology, const nv_job *job)
         2 * NV_OPTIMIZER_BYTES + nv_dtype_bytes(model->gradient_dtype) + nv_dtype_bytes(model->dtype);
     pace.unit_ps[NV_COST_MATRICES] = 1 / (pace.peak_tflops * gpu->matrix_efficiency);
     pace.unit_ps[NV_COST_ATTENTION] = attended * speed_up / (pace.peak_tflops * gpu->attention_efficiency);
-    pace.unit_ps[NV_COST_ACTIVATIONS] = value_bytes * byte_ps / gpu->activation_efficiency;
-    pace.unit_ps[NV_COST_WEIGHTS] = byte_ps / STREAMING_EFFICIENCY;
+    /* Each value is written and read. */
+    pace.unit_ps[NV_COST_ACTIVATIONS] = 2 * value_bytes * byte_ps / gpu->activation_efficiency;
+    pace.unit_ps[NV_COST_MEMORY] = byte_ps / STREAMING_EFFICIENCY;
     pace.unit_ps[NV_COST_OPTIMIZER] = update_bytes * byte_ps / STREAMING_EFFICIENCY;
     return pace;
 }

@@ -20,6 +20,7 @@ static uint32_t add_wave(nv_step_builder *builder, nv_collective collective, nv_
 static nv_collective describe(const nv_job *job, nv_collective_kind kind, double size_bytes)
 {
     nv_collective collective = {.kind = kind, .size_bytes = (uint64_t)ceil(size_bytes)};
+    collective.graph = job->model.phase == NV_PHASE_DECODE; /* as serving engines launch a decode step */
     if (kind == NV_ALLTOALL) {
         collective.skew = job->model.expert_skew;
     } else {
@@ -91,7 +92,7 @@ static uint32_t gpus_in_domain(const nv_paths *paths, const nv_indices *devices,
 }
 
 /* A token crosses the network once for each domain that has one of its experts, to the GPU at its own place
- * there, which passes it on once to each GPU that needs it. */
+ * there, which passes it on once to each GPU that needs it. As in DeepEP, GPUs drive the NICs themselves. */
 static bool dispatch_by_node(nv_step_builder *builder, double own_bytes, nv_error *error)
 {
     nv_indices devices = {0}, across = {0};
@@ -113,10 +114,11 @@ static bool dispatch_by_node(nv_step_builder *builder, double own_bytes, nv_erro
         describe(builder->job, NV_ALLTOALL, own_bytes * nv_model_places_visited(builder->model, domains));
     nv_collective within =
         describe(builder->job, NV_ALLTOALL, own_bytes * nv_model_places_visited(builder->model, size));
+    between.algo = NV_ALGO_GPU_INITIATED;
     between.rank_count = domains;
     within.rank_count = local;
-    builder->stage->waves.dispatch[0] = add_wave(builder, between, &across);
-    builder->stage->waves.dispatch[1] = add_wave(builder, within, &devices);
+    builder->stage->waves.dispatch = add_wave(builder, between, &across);
+    builder->stage->waves.relay = add_wave(builder, within, &devices);
     return true;
 }
 
@@ -174,8 +176,8 @@ bool nv_build_stage_waves(nv_step_builder *builder, nv_error *error)
     waves->send_cache = cache_wave(builder);
     if (job->dispatch == NV_DISPATCH_NODE)
         return dispatch_by_node(builder, own_bytes, error);
-    waves->dispatch[0] = nv_build_group_wave(builder, NV_AXIS_BIT(NV_AXIS_EXPERT), NV_ALLTOALL,
-                                             own_bytes * model->experts_per_token);
-    waves->dispatch[1] = NV_NONE;
+    waves->dispatch = nv_build_group_wave(builder, NV_AXIS_BIT(NV_AXIS_EXPERT), NV_ALLTOALL,
+                                          own_bytes * model->experts_per_token);
+    waves->relay = NV_NONE;
     return true;
 }
