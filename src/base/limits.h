@@ -32,6 +32,7 @@
 #define NV_MAX_FAULT_OVERLAPS 200000000 /* changes of a fault times the faults on its link, summed */
 #define NV_MAX_TIME_DAYS 26             /* days in a time that is given, such as a fault's */
 #define NV_MAX_RUN_DAYS 3               /* days of simulated time in one row */
+#define NV_MAX_ITERATIONS 1000          /* iterations simulated for one row; a larger -n is held to it */
 #define NV_MAX_MSCCL_CHUNKS 8388608     /* chunks in an MSCCL file's buffers, or moved by its steps */
 #define NV_MAX_MSCCL_VISITS 200000000   /* visits to steps in the data check of an MSCCL file */
 

@@ -15,10 +15,12 @@ static size_t bytes_of_shares(const nv_collective *collective)
 void nv_wave_add_key(const nv_wave *wave, nv_text *key)
 {
     const nv_collective *given = &wave->collective;
-    uint64_t fields[] = {wave->group_count, given->kind,  given->rank_count, given->size_bytes,
-                         given->algo,       given->proto, given->root,       given->read};
+    uint64_t fields[] = {wave->group_count, given->kind,      given->rank_count,  given->size_bytes,
+                         given->algo,       given->proto,     given->root,        given->read,
+                         given->graph,      given->symmetric, given->gpu_reduces, (uintptr_t)given->msccl};
     nv_text_add_bytes(key, fields, sizeof fields);
     nv_text_add_bytes(key, &given->skew, sizeof given->skew);
+    nv_text_add_bytes(key, &given->even_share, sizeof given->even_share);
     if (given->shares)
         nv_text_add_bytes(key, given->shares, bytes_of_shares(given));
 }

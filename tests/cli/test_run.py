@@ -35,15 +35,16 @@ class Sizes(NvsimTest):
 class Refusals(NvsimTest):
     def test_each_names_its_cause(self):
         cases = {
-            "-b 2M -e 1M": "above the last", "-f 1": "never grow", "-i 0": "never grow", "-f 2 -i 1M": "cannot be used",
+            "-b 2M -e 1M": "above the last", "-f 1": "never grow", "-i 0": "never grow",
             "-i 1": "limit of 10000 rows", "--sizes 2T": "limit of 1 TiB", "--sizes 1M -b 8": "cannot be used",
             "--sizes 1M,,2M": "empty", "--sizes -1": "--sizes", "-g 9": "8 GPUs", "-g 0": "--ngpus",
             "-g 0-3": "--gpus a list", "--gpus 8": "-g a count", "--gpus 1,1": "--gpus", "-g 2 --gpus 0,1": "cannot be",
             "--collective p2p,p2p": "twice", "--collective p2p -g 1": "two ends", "--read": "--collective p2p",
             "--collective p2p --from gpu1 --to gpu1": "both gpu1", "--collective p2p --to nvswitch0": "holds no data",
             "--collective p2p --to gpu88": "'gpu88'", "--collective reduce --skew 1": "--collective alltoall",
-            "-r 1": "broadcast", "--collective reduce -r 8": "no rank 8", "-o out.json": "--output",
-            "-o prod": "--algo ring", "-w 5": "-w", "-t 2": "-g", "-G 1": "-G", "-c maybe": "--check",
+            "--collective reduce -r 8": "no rank 8", "-o out.json": "--output",
+            "-o prod --algo nvls": "cannot reduce", "-w x": "warmup", "-t 2 --gpus 0,1": "-g",
+            "-R 3": "register", "-c maybe": "--check",
             "--seed 1e300": "--seed", "--plot --format json": "--svg", "--events --format csv": "--format json",
             "--fault link_down,on=gpu9": "gpu9",
         }

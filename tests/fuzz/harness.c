@@ -2,6 +2,7 @@
 
 #include "base/text/file.h"
 #include "base/units.h"
+#include "collective/msccl/msccl.h"
 #include "sim/faults/fault.h"
 #include "study/check/check.h"
 #include "study/measured/nccl_log.h"
@@ -247,6 +248,22 @@ static void feed_log(const uint8_t *bytes, size_t count)
     nv_nccl_log_free(log);
 }
 
+/* The reader, the data check, and the search for a deadlock with buffers that fill. */
+static void feed_msccl(const uint8_t *bytes, size_t count)
+{
+    nv_error error = {0};
+    char *text = nv_format("%.*s", (int)count, (const char *)bytes);
+    nv_msccl *algorithm = nv_msccl_parse(text, "input", &error);
+    if (accepted(algorithm, &error)) {
+        nv_indices order = {0};
+        accepted(nv_msccl_verify(algorithm, &error), &error);
+        accepted(nv_msccl_schedule(algorithm, (nv_msccl_buffering){2, 1, 2}, &order, &error), &error);
+        free(order.items);
+    }
+    nv_msccl_free(algorithm);
+    free(text);
+}
+
 const fuzz_harness fuzz_harnesses[] = {
     {"log", feed_log},
     {"smi", feed_smi},
@@ -255,5 +272,6 @@ const fuzz_harness fuzz_harnesses[] = {
     {"topology", feed_topology},
     {"options", feed_options},
     {"documents", feed_documents},
+    {"msccl", feed_msccl},
     {0},
 };

@@ -7,7 +7,7 @@ root=$(cd "$(dirname "$0")/../.." && pwd)
 mkdir -p "${1:?name a scratch folder}"
 scratch=$(cd "$1" && pwd)
 shift
-(($# > 0)) || set -- log smi xml import topology options documents
+(($# > 0)) || set -- log smi xml import topology options documents msccl
 
 CC=clang CXX=clang++ cmake -S "$root" -B "$scratch/build" -DNVSIM_SANITIZE=ON \
     -DCMAKE_C_FLAGS=-fsanitize=fuzzer-no-link >/dev/null
@@ -20,6 +20,7 @@ add_seeds() {
     import) cp "$root"/examples/import/* corpus ;;
     topology) cp "$root"/topologies/{dgx[12]*,*_quad.json,pcie*,parts/*} "$root"/examples/topologies/gh200* corpus ;;
     documents) cp "$root"/examples/{jobs,studies}/* "$root"/tests/fuzz/seeds/documents/* corpus ;;
+    msccl) for gpus in 2 4; do "$root"/examples/algorithms/halving_doubling.py $gpus >corpus/$gpus.xml; done ;;
     *) cp "$root/tests/fuzz/seeds/$1"/* corpus ;;
     esac
 }

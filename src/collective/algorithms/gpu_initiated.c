@@ -15,7 +15,9 @@ enum {
 
 static bool shape(nv_plan *plan, nv_paths *paths, nv_error *error)
 {
-    /* The parts and the load are those of NCCL's exchange. */
+    /* The parts and the load are those of NCCL's exchange, which cuts the size up itself. */
+    plan->shard_count = 1;
+    plan->shard_bytes = plan->collective.size_bytes;
     if (!nv_exchange_kernel.shape(plan, paths, error))
         return false;
     const nv_nccl_spec *nccl = plan->nccl;

@@ -43,7 +43,7 @@ static bool prepare(nv_study *study, nv_error *error)
     bool wants_trace = nv_config_find(study->config, "trace") != NULL;
     if (config->algo_file && !read_algo_file(self, error))
         return false;
-    nv_warn_of_idle_flags(study, config);
+    nv_settle_flags(study, config);
     config->settings = study->settings;
     config->sim = study->sim;
     config->sim.all_links =

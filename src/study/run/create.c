@@ -21,7 +21,8 @@ enum {
     INT8,
     UINT8,
     F8E4M3,
-    F8E5M2
+    F8E5M2,
+    ALL_TYPES
 };
 
 enum {
@@ -33,14 +34,14 @@ enum {
 };
 
 const char *const nv_datatype_names[] = {"float",  "double", "half",  "bfloat16", "int32",  "uint32", "int64",
-                                         "uint64", "int8",   "uint8", "f8e4m3",   "f8e5m2", NULL};
-const char *const nv_op_names[] = {"sum", "min", "max", "prod", "avg", "mulsum", NULL};
+                                         "uint64", "int8",   "uint8", "f8e4m3",   "f8e5m2", "all",    NULL};
+const char *const nv_op_names[] = {"sum", "min", "max", "prod", "avg", "mulsum", "all", NULL};
 
 uint32_t nv_datatype_bytes(uint32_t datatype)
 {
     static const uint32_t bytes[] = {
-        [FLOAT] = 4, [DOUBLE] = 8, [HALF] = 2, [BFLOAT16] = 2, [INT32] = 4,  [UINT32] = 4,
-        [INT64] = 8, [UINT64] = 8, [INT8] = 1, [UINT8] = 1,    [F8E4M3] = 1, [F8E5M2] = 1};
+        [FLOAT] = 4,  [DOUBLE] = 8, [HALF] = 2,  [BFLOAT16] = 2, [INT32] = 4,  [UINT32] = 4,   [INT64] = 8,
+        [UINT64] = 8, [INT8] = 1,   [UINT8] = 1, [F8E4M3] = 1,   [F8E5M2] = 1, [ALL_TYPES] = 4};
     return bytes[datatype];
 }
 

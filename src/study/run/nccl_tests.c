@@ -1,6 +1,7 @@
 /* Accepts the flags of nccl-tests that cannot change a simulation, and splits a run into groups. */
 #include "study/run/nccl_tests.h"
 
+#include "base/limits.h"
 #include "base/map.h"
 #include "base/units.h"
 
@@ -58,12 +59,16 @@ static const struct {
     double neutral;
 } may_matter[] = {{'m', 1}, {'z', 0}, {'u', 0}, {'x', 0}, {'D', 0}, {'J', -1}};
 
+static double number_of(const cJSON *value)
+{
+    return cJSON_IsString(value) ? strtod(value->valuestring, NULL) : cJSON_GetNumberValue(value);
+}
+
 static bool could_matter(const nv_option *option, const cJSON *value)
 {
-    double number = cJSON_IsString(value) ? strtod(value->valuestring, NULL) : cJSON_GetNumberValue(value);
     for (size_t i = 0; i < NV_COUNT(may_matter); i++)
         if (may_matter[i].letter == option->letter)
-            return may_matter[i].neutral < 0 || number > may_matter[i].neutral;
+            return may_matter[i].neutral < 0 || number_of(value) > may_matter[i].neutral;
     return false;
 }
 
@@ -72,7 +77,7 @@ static void list_flag(nv_text *list, char letter)
     nv_text_add(list, "%s-%c", list->length ? ", " : "", letter);
 }
 
-void nv_warn_of_idle_flags(nv_study *study, const nv_run_config *config)
+static void warn_of_idle_flags(nv_study *study, const nv_run_config *config)
 {
     nv_text idle = {0};
     for (const nv_option *option = nv_host_flags.rows; option->key; option++) {
@@ -92,9 +97,35 @@ void nv_warn_of_idle_flags(nv_study *study, const nv_run_config *config)
         list_flag(&idle, 'o');
     if (!rooted && nv_config_find(study->config, "root"))
         list_flag(&idle, 'r');
+    if (nv_config_find(study->config, "stepbytes") &&
+        number_of(nv_config_find(study->config, "stepfactor")) > 1)
+        list_flag(&idle, 'i');
     if (idle.length)
         nv_study_warn(study, "accepted, with no effect on this run: %s", idle.chars);
     nv_text_free(&idle);
+}
+
+static void replace_all(nv_study *study, char letter, const char *const *names, uint32_t *choice)
+{
+    if (strcmp(names[*choice], "all") != 0)
+        return;
+    *choice = 0;
+    nv_study_warn(study, "-%c all runs only %s: the others move the same bytes", letter, names[0]);
+}
+
+void nv_settle_flags(nv_study *study, nv_run_config *config)
+{
+    warn_of_idle_flags(study, config);
+    replace_all(study, 'd', nv_datatype_names, &config->datatype);
+    replace_all(study, 'o', nv_op_names, &config->op);
+    if (config->iterations > NV_MAX_ITERATIONS)
+        nv_study_warn(study, "-n %u: the mean is taken over the limit of %d iterations", config->iterations,
+                      NV_MAX_ITERATIONS);
+    config->iterations = NV_MIN(config->iterations, NV_MAX_ITERATIONS);
+    if (config->gpus.count == 1 && nv_config_find(study->config, "ngpus"))
+        nv_study_warn(study,
+                      "-g counts the GPUs of all processes, so this runs on one; for a command line of "
+                      "mpirun -np N, give -g N");
 }
 
 /* ---- Variables ---- */

@@ -143,9 +143,8 @@ static bool expand_size_range(nv_run_study *self, const nv_config *config, nv_er
         self->min_bytes = NV_MIN(self->max_bytes, self->min_bytes);
     if (!nv_check_size_order(config, self->min_bytes, self->max_bytes, error))
         return false;
-    if (linear && factor > 1)
-        return nv_config_fail(config, step_key, error,
-                              "cannot be used with --stepfactor; give one or the other");
+    if (factor > 1) /* as in nccl-tests */
+        self->step_bytes = 0;
     if (factor == 1 && self->step_bytes == 0 && self->min_bytes < self->max_bytes)
         return nv_config_fail(config, step_key, error,
                               "the size would never grow; give -f 2 or more, or -i with a step above 0");
@@ -236,8 +235,8 @@ const nv_option_group nv_nccl_tests_options = {
         {"op", 'o', RUN(choice, config.op), .choices = nv_op_names, .by_default = "sum", .value = "OP",
          .help = "the reduction (for a file, use --output)",
          .hint = "-o is the reduction, as in nccl-tests; a file is --output"},
-        {"iters", 'n', RUN(count, config.iterations), .min = 1, .max = 1000, .by_default = "1", .value = "N",
-         .help = "run N in a row and give their mean time"},
+        {"iters", 'n', RUN(count, config.iterations), .min = 1, .max = UINT32_MAX, .by_default = "1",
+         .value = "N", .help = "run N in a row and give their mean time"},
         {"check", 'c', RUN(data_check, study.sim.check), .value = "0|1",
          .help = "check the data that each rank ends with (default: where that is cheap)"},
         {"nthreads", 't', RUN(count, thread_count), .min = 1, .max = NV_MAX_GPUS, .by_default = "1",

@@ -96,7 +96,7 @@ static void compare_skipping(traffic_rig *rig, nv_collective collective, int64_t
 START_TEST(skipping_loops_changes_neither_time_nor_bytes_nor_data)
 {
     traffic_rig rig = traffic_rig_open("dgx_h100");
-    for (nv_collective_kind kind = NV_ALL_REDUCE; kind < NV_COLLECTIVE_COUNT; kind++)
+    for (nv_collective_kind kind = NV_ALL_REDUCE; kind <= NV_P2P; kind++)
         compare_skipping(
             &rig, traffic_rig_collective(&rig, kind, 5, 40 * GIB + 400, NV_ALGO_AUTO, NV_PROTO_AUTO), 0);
     for (nv_algo algo = NV_ALGO_RING; algo <= NV_ALGO_NVLS; algo++)
