@@ -6,16 +6,18 @@
 
 #include <string.h>
 
-/* Errors are left to chance on the simulated links alone while the whole job expects fewer than this. */
-static const double RARE_ERRORS = 1;
+/* Errors are left to chance on the simulated links alone while the whole job expects less than one, or while
+ * they would cost it less than this share of its time even if each of them, at every GPU, held all the others
+ * up. */
+static const double NEGLIGIBLE_LOSS = 1e-3;
 
-static bool meets_errors(const nv_error_model *model, nv_load load)
+static bool meets_errors(const nv_error_model *model, nv_load load, uint32_t gpu_count)
 {
     const nv_link_spec *spec = model->spec;
+    nv_arq_means means = nv_arq_expect(model, NV_ENGINE_COPY, nv_link_gbs(spec, spec->lanes));
     double packets = load.message_hops + load.byte_hops / (double)nv_packet_bytes(spec, NV_ENGINE_COPY);
-    return packets *
-               nv_arq_expect(model, NV_ENGINE_COPY, nv_link_gbs(spec, spec->lanes)).failures_per_packet >=
-           RARE_ERRORS;
+    return packets * means.failures_per_packet >= 1 &&
+           (1 - means.goodput_share) * gpu_count > NEGLIGIBLE_LOSS;
 }
 
 static bool has_same_errors(const nv_error_model *model, const nv_link_spec *spec,
@@ -42,7 +44,7 @@ nv_link_states nv_link_states_find(const nv_network_config *network)
             model = nv_error_model_of(&models, topology->links[link].spec, condition);
         uint32_t verdict = nv_map_get(&verdicts, (uintptr_t)model);
         if (verdict == NV_NONE) {
-            verdict = (meets_errors(model, network->load) ? MEETS_ERRORS : 0U) |
+            verdict = (meets_errors(model, network->load, topology->gpu_count) ? MEETS_ERRORS : 0U) |
                       (nv_arq_may_give_up(model, network->load) ? MAY_GIVE_UP : 0U);
             nv_map_put(&verdicts, (uintptr_t)model, verdict);
         }
