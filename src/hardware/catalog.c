@@ -65,14 +65,22 @@ bool nv_group_takes(nv_group group, const char *name)
     return param ? nv_group_has_param(group, param) : selector && strcmp(name, selector) == 0;
 }
 
+static void add_once(nv_words *words, const char *word)
+{
+    for (uint32_t i = 0; i < words->count; i++)
+        if (strcmp(words->items[i], word) == 0)
+            return;
+    NV_PUSH(*words, word);
+}
+
 void nv_group_words(nv_group group, nv_words *words)
 {
     if (nv_group_selector(group))
-        NV_PUSH(*words, nv_group_selector(group));
+        add_once(words, nv_group_selector(group));
     const nv_param_table *table = nv_group_params(group);
     for (size_t i = 0; i < table->count; i++)
         if (nv_group_has_param(group, &table->params[i]))
-            NV_PUSH(*words, table->params[i].name);
+            add_once(words, table->params[i].name);
 }
 
 nv_catalog *nv_catalog_load(nv_error *error)

@@ -57,7 +57,7 @@ bool nv_group_takes(nv_group group, const char *name);
 
 /* A list of borrowed strings. */
 typedef NV_ARRAY(const char *) nv_words;
-/* Appends every name that the group takes. The strings are static. */
+/* Appends every name that the group takes and the list lacks. The strings are static. */
 void nv_group_words(nv_group group, nv_words *words);
 /* Fails as nv_fail_unknown does with `words` as the known names, and frees the list. */
 bool nv_words_fail_unknown(nv_words *words, const char *what, const char *word, nv_error *error);

@@ -39,6 +39,10 @@ static const nv_param params[] = {
      NULL},
     {"gpudirect", NV_PARAM_FLAG, AT(gpudirect), 0, 1, "takes part in peer-to-peer and RDMA over PCIe", NULL},
     {"copy_start", NV_PARAM_TIME, AT(copy_start_ps), 0, NV_SECOND, "to start a copy and see it end", NULL},
+    {"hca", NV_PARAM_NAME, AT(hca), 0, 0,
+     "its name in NCCL_IB_HCA; auto for mlx5_0, mlx5_1 and so on in each node", NULL},
+    {"speed_gbps", NV_PARAM_GBPS, AT(speed_gbps), 0, 1e6,
+     "the most that it runs a network link at; 0 for the link's own rate", NULL},
     {"vendor", NV_PARAM_CHOICE, AT(vendor), 0, 0, "NCCL's choices depend on it", vendor_names},
     {"root_complex_gbs", NV_PARAM_GBS, AT(root_complex_gbs), 0, 1e6,
      "what its devices write to and read from its memory, in all; 0 for no limit", NULL},
@@ -57,6 +61,14 @@ bool nv_device_has_param(nv_device_kind kind, const nv_param *param)
     switch (param->offset) {
     case AT(ports):
         return has_nvlinks || kind == NV_DEVICE_NIC || kind == NV_DEVICE_NET_SWITCH;
+    case AT(gpudirect):
+        return kind == NV_DEVICE_GPU || kind == NV_DEVICE_NIC;
+    case AT(vendor):
+    case AT(root_complex_gbs):
+        return kind == NV_DEVICE_CPU;
+    case AT(hca):
+    case AT(speed_gbps):
+        return kind == NV_DEVICE_NIC;
     case AT(memory_gb):
         return kind == NV_DEVICE_GPU || kind == NV_DEVICE_MEMORY || kind == NV_DEVICE_STORAGE;
     case AT(sharp):
@@ -69,11 +81,6 @@ bool nv_device_has_param(nv_device_kind kind, const nv_param *param)
     case AT(pace.matrix_efficiency):
     case AT(pace.attention_efficiency):
     case AT(pace.activation_efficiency):
-    case AT(gpudirect):
-        return kind == NV_DEVICE_GPU || kind == NV_DEVICE_NIC;
-    case AT(vendor):
-    case AT(root_complex_gbs):
-        return kind == NV_DEVICE_CPU;
     case AT(slow_bridge):
     case AT(copy_start_ps):
     case AT(architecture):

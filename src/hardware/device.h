@@ -58,6 +58,9 @@ typedef struct {
     bool gpudirect;   /* other PCIe devices can reach this GPU's memory, or this NIC a GPU's */
     int64_t copy_start_ps; /* of a GPU's copy engines */
 
+    char hca[NV_PARAM_NAME_BYTES]; /* a NIC's name on its host, or "auto" */
+    double speed_gbps;             /* of a NIC; 0 for that of its links */
+
     nv_vendor vendor;        /* of a CPU */
     double root_complex_gbs; /* between a CPU's devices and its memory, both ways together; 0 for no limit */
 } nv_device_spec;

@@ -1,5 +1,7 @@
-/* The table of parameters of the group "gpudirect". */
+/* The table of parameters of the group "gpudirect", and NCCL's lists of NICs. */
 #include "hardware/gpudirect.h"
+
+#include <string.h>
 
 #define AT(field) offsetof(nv_gpudirect_spec, field)
 
@@ -26,3 +28,41 @@ static const nv_param params[] = {
 };
 
 const nv_param_table nv_gpudirect_params = {params, NV_COUNT(params)};
+
+static const char *first_name(const char *list)
+{
+    list += *list == '^';
+    return list + (*list == '=');
+}
+
+static const char *next_name(const char *name)
+{
+    name += strcspn(name, ",");
+    return name + strspn(name, ", ");
+}
+
+static bool stands_for(const char *list, const char *name, const char *nic)
+{
+    size_t length = strcspn(name, ",: ");
+    return length > 0 && strncmp(name, nic, length) == 0 && (list[*list == '^'] != '=' || !nic[length]);
+}
+
+bool nv_hca_allows(const char *list, const char *nic)
+{
+    bool listed = false;
+    for (const char *name = first_name(list); *name; name = next_name(name))
+        listed |= stands_for(list, name, nic);
+    return listed != (*list == '^');
+}
+
+char *nv_hca_unknown(const char *list, const nv_strings *nics)
+{
+    for (const char *name = first_name(list); *name; name = next_name(name)) {
+        uint32_t i = 0;
+        while (i < nics->count && !stands_for(list, name, nics->items[i]))
+            i++;
+        if (i == nics->count)
+            return nv_format("%.*s", (int)strcspn(name, ",:"), name);
+    }
+    return NULL;
+}

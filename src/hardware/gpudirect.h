@@ -2,6 +2,7 @@
 #ifndef NV_HARDWARE_GPUDIRECT_H
 #define NV_HARDWARE_GPUDIRECT_H
 
+#include "base/text/text.h"
 #include "hardware/param.h"
 
 /* How far apart two devices of a host are, nearest first, in the words of NCCL and nvidia-smi. */
@@ -31,5 +32,11 @@ typedef struct {
 
 /* The parameters of the group "gpudirect". */
 extern const nv_param_table nv_gpudirect_params;
+
+/* Whether a list in the form of NCCL_IB_HCA leaves this NIC in use. Its names are beginnings, or whole names
+ * after a leading =, and may end in :PORT. A ^ before all that makes them the NICs to leave out. */
+bool nv_hca_allows(const char *list, const char *nic);
+/* The first name of such a list that stands for none of `nics`, for the caller to free; or NULL. */
+char *nv_hca_unknown(const char *list, const nv_strings *nics);
 
 #endif

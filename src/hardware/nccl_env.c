@@ -38,6 +38,7 @@ static const variable variables[] = {
     {"P2P_READ_ENABLE", 0, 1, .settings = {"nccl.reads=off", "nccl.reads=on"}},
     {"IB_ADAPTIVE_ROUTING", 0, 1, .settings = {"infiniband.routing=static", "infiniband.routing=adaptive"}},
     {"IB_DISABLE", 0, 1, .settings = {NULL, "nccl.transport=socket"}},
+    {.name = "IB_HCA"},
     {"P2P_DISABLE", 0, 1, .settings = {NULL, "gpudirect.p2p=off"}},
     {"SHM_DISABLE", 0, 1, .settings = {NULL, "gpudirect.shm=off"}},
     {"P2P_LEVEL", .level = "gpudirect.p2p_level", .settings = {"gpudirect.p2p=off"}},

@@ -20,12 +20,15 @@ typedef union {
     uint64_t bytes;
     int64_t time_ps;
     nv_fec fec;
+    char name[NV_PARAM_NAME_BYTES];
 } field;
 
 static size_t field_size(nv_param_type type)
 {
     if (type == NV_PARAM_FLAG)
         return sizeof(bool);
+    if (type == NV_PARAM_NAME)
+        return NV_PARAM_NAME_BYTES;
     if (type == NV_PARAM_COUNT || type == NV_PARAM_CHOICE || type == NV_PARAM_RELEASE)
         return sizeof(uint32_t);
     return type == NV_PARAM_FEC ? sizeof(nv_fec) : sizeof(double);
@@ -119,6 +122,14 @@ nv_shown nv_show_release(uint32_t release)
     return shown;
 }
 
+bool nv_param_is_name(const char *text)
+{
+    size_t length = 0;
+    while (isalnum((unsigned char)text[length]) || text[length] == '_')
+        length++;
+    return length > 0 && length < NV_PARAM_NAME_BYTES && !text[length];
+}
+
 static bool parse_field(const nv_param *param, const char *text, field *value, nv_error *error)
 {
     uint64_t count = 0;
@@ -145,6 +156,12 @@ static bool parse_field(const nv_param *param, const char *text, field *value, n
         return nv_parse_gbps(text, &value->number, error);
     case NV_PARAM_LENGTH:
         return nv_parse_length(text, &value->number, error);
+    case NV_PARAM_NAME:
+        strncpy(value->name, text, sizeof value->name - 1);
+        return nv_param_is_name(text) ||
+               nv_fail(error, NV_BAD_INPUT,
+                       "'%.60s' is not a name; use up to %d letters, digits and underscores", text,
+                       NV_PARAM_NAME_BYTES - 1);
     case NV_PARAM_RELEASE:
         return nv_parse_release(text, &value->count, error);
     case NV_PARAM_CHOICE:
@@ -166,6 +183,7 @@ static double field_number(nv_param_type type, field value)
     case NV_PARAM_TIME:
         return (double)value.time_ps;
     case NV_PARAM_CHOICE:
+    case NV_PARAM_NAME:
     case NV_PARAM_FEC:
     case NV_PARAM_RELEASE:
         return NAN;
@@ -214,10 +232,10 @@ nv_shown nv_param_show(const nv_param *param, const void *object)
         return nv_show_release(value.count);
     if (param->type == NV_PARAM_FLAG)
         return value.flag ? (nv_shown){"true"} : (nv_shown){"false"};
-    if (param->type != NV_PARAM_CHOICE)
+    if (param->type != NV_PARAM_CHOICE && param->type != NV_PARAM_NAME)
         return show_number(param->type, field_number(param->type, value));
     nv_shown shown;
-    snprintf(shown.text, sizeof shown.text, "%s", param->choices[value.count]);
+    snprintf(shown.text, sizeof shown.text, "%s", param->choices ? param->choices[value.count] : value.name);
     return shown;
 }
 

@@ -21,7 +21,15 @@ typedef enum {
     NV_PARAM_FEC,       /* nv_fec */
     NV_PARAM_LENGTH,    /* double metres */
     NV_PARAM_RELEASE,   /* uint32_t, as NV_RELEASE makes it */
+    NV_PARAM_NAME,      /* char[NV_PARAM_NAME_BYTES] */
 } nv_param_type;
+
+enum {
+    NV_PARAM_NAME_BYTES = 32
+};
+
+/* Whether `text` is short enough, and only letters, digits and underscores, to be an NV_PARAM_NAME. */
+bool nv_param_is_name(const char *text);
 
 /* A release of software as one number. One that is named without a patch stands for its last. */
 #define NV_RELEASE(major, minor, patch) (10000U * (major) + 100U * (minor) + (patch))
@@ -54,7 +62,7 @@ bool nv_param_parse(const nv_param *param, const char *text, void *object, nv_er
 /* The field as text that reads back exactly. */
 nv_shown nv_param_show(const nv_param *param, const void *object);
 
-/* The field in its own unit; NAN for a choice, a code or a release. */
+/* The field in its own unit; NAN for a choice, a name, a code or a release. */
 double nv_param_number(const nv_param *param, const void *object);
 
 /* A code by its name, or as "rs(N,K,SYMBOL_BITS)"; and the reverse. */

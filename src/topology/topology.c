@@ -1,6 +1,7 @@
 /* Runs the stages of a load, and names and frees what they made. */
 #include "hardware/nccl_presets.h"
 #include "topology/load/loader.h"
+#include "topology/load/nics.h"
 
 #include <string.h>
 
@@ -98,6 +99,7 @@ static nv_topology *load(nv_loader *loader, const nv_strings *settings, nv_error
     number_nodes(topology);
     nv_nccl_settle_version(&topology->nccl, &topology->warnings);
     topology->gpudirect.rdma &= topology->nccl.net_gpudirect;
+    nv_list_nics(topology);
     warn_of_idle_settings(topology);
     return topology;
 }

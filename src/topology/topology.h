@@ -21,6 +21,7 @@ typedef struct {
     uint32_t *links; /* its NVLinks first, in port order, so links[3] is "link3"; then the others */
     uint32_t link_count;
     uint32_t nvlink_count;
+    bool unlisted; /* a NIC that NCCL_IB_HCA leaves out */
 } nv_device;
 
 /* One physical link, both directions. Direction d runs from ends[d] to ends[1 - d]. */

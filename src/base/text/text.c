@@ -90,6 +90,14 @@ bool nv_is_among(const char *word, const char *const *words)
     return *words != NULL;
 }
 
+char *nv_strings_join(const nv_strings *strings, const char *separator)
+{
+    nv_text joined = {0};
+    for (uint32_t i = 0; i < strings->count; i++)
+        nv_text_add(&joined, "%s%s", i > 0 ? separator : "", strings->items[i]);
+    return joined.chars ? joined.chars : nv_strdup("");
+}
+
 void nv_strings_free(nv_strings *strings)
 {
     for (uint32_t i = 0; i < strings->count; i++)

@@ -33,6 +33,8 @@ void nv_strings_add_once(nv_strings *strings, const char *string);
 void nv_strings_format_once(nv_strings *strings, const char *format, ...) NV_PRINTF(2);
 /* The index of the first equal string, or NV_NONE. */
 uint32_t nv_strings_find(const nv_strings *strings, const char *string);
+/* A new string of them all, with `separator` between. */
+char *nv_strings_join(const nv_strings *strings, const char *separator);
 void nv_strings_free(nv_strings *strings);
 
 /* Whether `word` is one of `words`, which end with NULL. */

@@ -20,10 +20,10 @@ typedef struct {
     nv_error *error;
     uint32_t first_line;
     bool failed, finished;
+    size_t end; /* of the root element, in the text */
     uint32_t depth;
     uint32_t inside[MAX_DEPTH + 1]; /* by depth: the device that encloses an element, or NV_NONE */
-    char host[40];
-    uint32_t other_host_depth; /* within a <cpu> of another host, its depth; otherwise 0 */
+    nv_strings hosts;               /* their hashes */
 } reader;
 
 static uint32_t current_line(const reader *in)
@@ -39,12 +39,12 @@ static const char *attribute(const char **attributes, const char *name)
     return "";
 }
 
-/* An absent or empty attribute leaves `value` alone. */
+/* An attribute that is absent, empty or -1, for unknown, leaves `value` alone. */
 static bool read_count(reader *in, const char **attributes, const char *name, uint32_t max, uint32_t *value)
 {
     const char *text = attribute(attributes, name);
     uint64_t count = *value;
-    if (*text && !nv_parse_count(text, 0, max, &count, in->error))
+    if (*text && strcmp(text, "-1") != 0 && !nv_parse_count(text, 0, max, &count, in->error))
         return nv_fail_in(in->error, "%s", name);
     *value = (uint32_t)count;
     return true;
@@ -88,29 +88,47 @@ static void copy_bus_id(char id[40], const char *text)
 static nv_dump_device *add_device(reader *in, nv_device_kind kind)
 {
     if (in->dump->devices.count == NV_MAX_IMPORT_PARTS) {
-        nv_fail(in->error, NV_BAD_INPUT, "more than %d devices in one host", NV_MAX_IMPORT_PARTS);
+        nv_fail(in->error, NV_BAD_INPUT, "more than %d devices", NV_MAX_IMPORT_PARTS);
         return NULL;
     }
     uint32_t parent = kind == NV_DEVICE_CPU ? NV_NONE : in->inside[in->depth];
+    uint32_t node = parent == NV_NONE ? 0 : in->dump->devices.items[parent].part.node;
     in->inside[in->depth] = in->dump->devices.count;
-    NV_PUSH(in->dump->devices, (nv_dump_device){.part = {.kind = kind, .parent = parent}, .order = NV_NONE});
+    NV_PUSH(in->dump->devices, (nv_dump_device){.part = {.kind = kind, .parent = parent, .node = node},
+                                                .order = NV_NONE,
+                                                .rank = NV_NONE});
     return &in->dump->devices.items[in->dump->devices.count - 1];
+}
+
+/* By the thresholds of NCCL's graph/topo.cc. */
+static const char *socket_of(const char *vendor, uint32_t model)
+{
+    if (strcmp(vendor, "AuthenticAMD") == 0)
+        return "xgmi";
+    if (strcmp(vendor, "GenuineIntel") != 0 || model == 0)
+        return NULL;
+    if (model >= 0x8f)
+        return model >= 0xcf ? "upi_40" : "upi_22";
+    return model >= 0x55 ? "upi_10" : "qpi";
 }
 
 /* A dump from a multi-node NVLink domain holds every host of it. */
 static bool read_cpu(reader *in, const char **attributes)
 {
-    char host[sizeof in->host];
-    snprintf(host, sizeof host, "%s", attribute(attributes, "host_hash"));
-    if (in->dump->host_count == 0) {
-        in->dump->host_count = 1;
-        memcpy(in->host, host, sizeof host);
-    }
-    if (strcmp(host, in->host) == 0)
-        return add_device(in, NV_DEVICE_CPU) != NULL;
-    in->dump->host_count = 2;
-    in->other_host_depth = in->depth;
-    return true;
+    nv_dump *dump = in->dump;
+    nv_dump_device *cpu = add_device(in, NV_DEVICE_CPU);
+    uint32_t model = 0;
+    if (!cpu || !read_count(in, attributes, "modelid", UINT16_MAX, &model) ||
+        !read_count(in, attributes, "numaid", UINT16_MAX, &cpu->part.numa))
+        return false;
+    nv_strings_add_once(&in->hosts, attribute(attributes, "host_hash"));
+    cpu->part.node = nv_strings_find(&in->hosts, attribute(attributes, "host_hash"));
+    dump->host_count = in->hosts.count;
+    dump->last_numa = NV_MAX(dump->last_numa, cpu->part.numa);
+    if (!dump->socket)
+        dump->socket = socket_of(attribute(attributes, "vendor"), model);
+    return dump->host_count <= NV_MAX_IMPORT_GPUS ||
+           nv_fail(in->error, NV_BAD_INPUT, "more than %d hosts", NV_MAX_IMPORT_GPUS);
 }
 
 static bool read_pci(reader *in, const char **attributes)
@@ -125,6 +143,8 @@ static bool read_pci(reader *in, const char **attributes)
     device->vendor_id = hexadecimal(attributes, "vendor");
     device->device_id = hexadecimal(attributes, "device");
     device->part.pcie_generation = pcie_generation(attribute(attributes, "link_speed"));
+    if (device->part.pcie_generation == 0)
+        snprintf(device->odd_speed, sizeof device->odd_speed, "%s", attribute(attributes, "link_speed"));
     return read_count(in, attributes, "link_width", 32, &device->part.pcie_lanes);
 }
 
@@ -144,6 +164,49 @@ static bool read_nvlink(reader *in, const char **attributes, uint32_t gpu)
     return true;
 }
 
+static bool says_no_rdma(const char **attributes)
+{
+    return strcmp(attribute(attributes, "gdr"), "0") == 0;
+}
+
+static bool read_gpu(reader *in, const char **attributes, nv_dump_device *gpu)
+{
+    gpu->part.kind = NV_DEVICE_GPU;
+    gpu->part.no_rdma = says_no_rdma(attributes);
+    gpu->order = 0;
+    return read_count(in, attributes, "dev", UINT16_MAX, &gpu->order) &&
+           read_count(in, attributes, "sm", UINT16_MAX, &gpu->sm) &&
+           read_count(in, attributes, "rank", INT32_MAX, &gpu->rank);
+}
+
+/* A NIC with several ports is named after its first, and has their summed speed. */
+static bool read_net(reader *in, const char **attributes, nv_host_part *nic)
+{
+    uint32_t speed_mbps = 0;
+    if (nic->nic_gbps == 0 && *attribute(attributes, "name"))
+        snprintf(nic->label, sizeof nic->label, "%s", attribute(attributes, "name"));
+    nic->no_rdma |= says_no_rdma(attributes);
+    bool ok = read_count(in, attributes, "speed", 100000000, &speed_mbps);
+    nic->nic_gbps += speed_mbps / 1000.0;
+    return ok;
+}
+
+static bool read_c2c(reader *in, const char **attributes, nv_host_part *gpu)
+{
+    uint32_t link_mbs = 0, count = 1;
+    bool ok = read_count(in, attributes, "bw", 10000000, &link_mbs) &&
+              read_count(in, attributes, "count", 64, &count);
+    gpu->c2c_gbs += link_mbs / 1000.0 * count;
+    return ok;
+}
+
+static bool pass_over(reader *in, const char *name)
+{
+    if (!*in->dump->unknown_element)
+        snprintf(in->dump->unknown_element, sizeof in->dump->unknown_element, "%s", name);
+    return true;
+}
+
 static bool read_element(reader *in, const char *name, const char **attributes)
 {
     if (in->depth == 1 && strcmp(name, "system") != 0)
@@ -154,8 +217,10 @@ static bool read_element(reader *in, const char *name, const char **attributes)
         return read_cpu(in, attributes);
     uint32_t inside = in->inside[in->depth];
     bool is_pci = strcmp(name, "pci") == 0, is_nic = strcmp(name, "nic") == 0;
+    if (inside == NV_NONE && (is_pci || is_nic))
+        return nv_fail(in->error, NV_BAD_INPUT, "<%s> is not inside a <cpu>", name);
     if (inside == NV_NONE)
-        return !(is_pci || is_nic) || nv_fail(in->error, NV_BAD_INPUT, "<%s> is not inside a <cpu>", name);
+        return in->depth == 1 || pass_over(in, name);
     if (is_pci)
         return read_pci(in, attributes);
 
@@ -163,24 +228,19 @@ static bool read_element(reader *in, const char *name, const char **attributes)
     bool in_leaf = device->part.kind != NV_DEVICE_CPU && inside + 1 == in->dump->devices.count;
     if (is_nic && !in_leaf) /* a virtual one, with no PCI address */
         return add_device(in, NV_DEVICE_NIC) != NULL;
-    if (is_nic)
+    if (is_nic) {
         device->part.kind = NV_DEVICE_NIC;
-    if (strcmp(name, "gpu") == 0 && in_leaf) {
-        device->part.kind = NV_DEVICE_GPU;
-        device->order = 0;
-        return read_count(in, attributes, "dev", UINT16_MAX, &device->order) &&
-               read_count(in, attributes, "sm", UINT16_MAX, &device->sm);
+        return true;
     }
-    if (strcmp(name, "net") == 0 && device->part.kind == NV_DEVICE_NIC) {
-        uint32_t speed_mbps = 0;
-        snprintf(device->part.label, sizeof device->part.label, "%s", attribute(attributes, "name"));
-        if (*attribute(attributes, "speed") != '-' &&
-            !read_count(in, attributes, "speed", 100000000, &speed_mbps))
-            return false;
-        device->part.nic_gbps += speed_mbps / 1000.0;
-    }
-    return strcmp(name, "nvlink") != 0 || device->part.kind != NV_DEVICE_GPU ||
-           read_nvlink(in, attributes, inside);
+    if (strcmp(name, "gpu") == 0 && in_leaf)
+        return read_gpu(in, attributes, device);
+    if (strcmp(name, "net") == 0 && device->part.kind == NV_DEVICE_NIC)
+        return read_net(in, attributes, &device->part);
+    if (strcmp(name, "c2c") == 0 && device->part.kind == NV_DEVICE_GPU)
+        return read_c2c(in, attributes, &device->part);
+    if (strcmp(name, "nvlink") == 0 && device->part.kind == NV_DEVICE_GPU)
+        return read_nvlink(in, attributes, inside);
+    return pass_over(in, name);
 }
 
 static void stop(reader *in)
@@ -199,7 +259,7 @@ static void begin_element(void *self, const char *name, const char **attributes)
     }
     in->depth++;
     in->inside[in->depth] = in->inside[in->depth - 1];
-    if (in->other_host_depth == 0 && !read_element(in, name, attributes))
+    if (!read_element(in, name, attributes))
         stop(in);
 }
 
@@ -210,11 +270,11 @@ static void end_element(void *self, const char *name)
     reader *in = self;
     if (in->failed)
         return;
-    if (in->other_host_depth == in->depth)
-        in->other_host_depth = 0;
     in->finished = --in->depth == 0;
-    if (in->finished)
+    if (in->finished) {
+        in->end = (size_t)XML_GetCurrentByteIndex(in->parser);
         XML_StopParser(in->parser, XML_FALSE);
+    }
 }
 
 /* Entities can only be declared in a DOCTYPE, so refusing one means that none is ever expanded or fetched. */
@@ -248,6 +308,8 @@ bool nv_dump_parse(const char *text, const char *name, uint32_t first_line, nv_d
                 XML_ErrorString(XML_GetErrorCode(in.parser)));
     if (!in.finished)
         nv_fail_in(error, "%s:%u", name, current_line(&in));
+    dump->has_more = in.finished && strstr(text + in.end, "<system");
     XML_ParserFree(in.parser);
+    nv_strings_free(&in.hosts);
     return in.finished;
 }

@@ -7,7 +7,7 @@
 
 uint32_t nv_host_add(nv_host *host, nv_device_kind kind, uint32_t parent, const char *label)
 {
-    nv_host_part part = {.kind = kind, .parent = parent};
+    nv_host_part part = {.kind = kind, .parent = parent, .node = kind == NV_DEVICE_NVSWITCH ? NV_NONE : 0};
     snprintf(part.label, sizeof part.label, "%s", label);
     NV_PUSH(host->parts, part);
     return host->parts.count - 1;
@@ -16,8 +16,8 @@ uint32_t nv_host_add(nv_host *host, nv_device_kind kind, uint32_t parent, const 
 uint32_t nv_host_count(const nv_host *host, nv_device_kind kind)
 {
     uint32_t count = 0;
-    for (uint32_t part = 0; part < host->parts.count; part++)
-        count += host->parts.items[part].kind == kind;
+    NV_EACH_PART (part, host, kind)
+        count++;
     return count;
 }
 
@@ -31,6 +31,32 @@ void nv_host_link(nv_host *host, uint32_t part, uint32_t other, uint32_t count)
     }
     if (count > 0)
         NV_PUSH(host->nvlinks, (nv_host_nvlinks){{part, other}, count});
+}
+
+void nv_host_join_sockets(nv_host *host, uint32_t last_numa)
+{
+    for (uint32_t node = 0; node < host->node_count && !host->card->c2c; node++) {
+        uint32_t count = 0, sockets[] = {NV_NONE, NV_NONE};
+        NV_EACH_PART (cpu, host, NV_DEVICE_CPU)
+            count += cpu->node == node;
+        if (count <= 2)
+            continue;
+        NV_ASSUME(host,
+                  "The %u NUMA nodes that have devices are parts of two sockets, split by their numbers.",
+                  count);
+        NV_EACH_PART (cpu, host, NV_DEVICE_CPU) {
+            uint32_t index = (uint32_t)(cpu - host->parts.items),
+                     *socket = &sockets[cpu->numa > last_numa / 2];
+            if (cpu->node == node && *socket == NV_NONE)
+                *socket = index;
+            if (cpu->node != node || *socket == index)
+                continue;
+            for (uint32_t i = 0; i < host->parts.count; i++)
+                if (host->parts.items[i].parent == index)
+                    host->parts.items[i].parent = *socket;
+            nv_host_drop(cpu);
+        }
+    }
 }
 
 static bool has_switches(const nv_topology *board)
@@ -116,7 +142,7 @@ bool nv_host_wire_switches(nv_host *host, const uint32_t *totals, nv_error *erro
     NV_ASSUME(host, "The file does not show the NVSwitches; each GPU's links are spread over those of %s.",
               board->name);
     for (uint32_t gpu = 0; gpu < host->gpus.count; gpu++)
-        if (totals[gpu] < host->card->nvlinks)
+        if (totals[gpu] > 0 && totals[gpu] < host->card->nvlinks)
             NV_ASSUME(host, "gpu%u shows %u of the %u NVLinks of %s; the others are down, and left out.", gpu,
                       totals[gpu], host->card->nvlinks, host->card->name);
     nv_topology_free(board);

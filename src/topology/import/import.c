@@ -46,11 +46,13 @@ bool nv_import_text(char *text, const char *name, const nv_import_options *optio
     *result = (nv_import){0};
     if (!text)
         return false;
-    nv_host host = {.name = name};
+    nv_host host = {.name = name, .node_count = 1};
     const char *xml = find_xml(text);
     bool ok = check_length(text, name, error) && nv_host_load_cards(&host, error) &&
               (!options->gpu || nv_host_set_card(&host, options->gpu, error)) &&
-              (xml ? nv_host_read_xml(&host, text, xml, error) : nv_host_read_matrix(&host, text, error));
+              (xml ? nv_host_read_xml(&host, text, xml, error) : nv_host_read_matrix(&host, text, error)) &&
+              nv_host_choose_nics(&host, options, error) &&
+              (options->nodes == 0 || nv_host_plan_cluster(&host, options, error));
     if (ok) {
         char *machine_name = options->name ? nv_strdup(options->name) : name_from_path(name);
         nv_host_assume_the_rest(&host);

@@ -5,9 +5,15 @@
 #include "base/text/text.h"
 
 typedef struct {
-    const char *gpu;  /* such as "h100", or NULL to tell from the file */
-    const char *name; /* of the machine, or NULL for that of the file */
+    const char *gpu;     /* such as "h100", or NULL to tell from the file */
+    const char *name;    /* of the machine, or NULL for that of the file */
+    uint32_t nodes;      /* hosts of a cluster to make, or 0 for the host alone */
+    const char *nics;    /* those to keep, as NCCL_IB_HCA lists them; or NULL */
+    const char *network; /* one of nv_import_networks, or NULL to tell from the NICs */
 } nv_import_options;
+
+/* Generations of InfiniBand and Ethernet, ending with NULL. */
+extern const char *const nv_import_networks[];
 
 typedef struct {
     nv_text json; /* checked to load */

@@ -9,10 +9,6 @@
 #include <stdio.h>
 #include <string.h>
 
-enum {
-    MAX_MATRIX_SIZE = NV_MAX_IMPORT_PARTS / 4
-};
-
 typedef struct {
     const char *name;
     nv_smi_matrix *matrix;
@@ -80,12 +76,12 @@ static void read_nic_legend(reader *in)
 static bool begin_matrix(reader *in, uint32_t size, nv_error *error)
 {
     nv_smi_matrix *matrix = in->matrix;
-    if (size > MAX_MATRIX_SIZE)
-        return nv_fail(error, NV_BAD_INPUT, "%u columns; the limit is %d", size, MAX_MATRIX_SIZE);
+    if (size > NV_SMI_MAX_DEVICES)
+        return nv_fail(error, NV_BAD_INPUT, "%u columns; the limit is %d", size, NV_SMI_MAX_DEVICES);
     matrix->size = size;
-    matrix->devices = NV_NEW(nv_matrix_device, size);
-    matrix->cells = NV_NEW(nv_matrix_cell, (size_t)size * size);
-    for (size_t i = 0; i < (size_t)size * size; i++)
+    matrix->devices = NV_NEW(nv_matrix_device, NV_SMI_MAX_DEVICES);
+    matrix->cells = NV_NEW(nv_matrix_cell, (size_t)NV_SMI_MAX_DEVICES * NV_SMI_MAX_DEVICES);
+    for (size_t i = 0; i < (size_t)NV_SMI_MAX_DEVICES * NV_SMI_MAX_DEVICES; i++)
         matrix->cells[i].distance = NV_SMI_UNKNOWN;
     return true;
 }
@@ -139,6 +135,32 @@ static bool read_row(reader *in, char **words, uint32_t cell_count, uint32_t wor
     return true;
 }
 
+/* A paste may lose the NICs' columns and keep their rows, which then begin with a cell for each GPU. */
+static bool read_row_without_column(reader *in, char **words, uint32_t cell_count, nv_error *error)
+{
+    nv_smi_matrix *matrix = in->matrix;
+    if (cell_count < matrix->gpu_count || matrix->size == NV_SMI_MAX_DEVICES)
+        return nv_fail(error, NV_BAD_INPUT,
+                       "%.20s has no column, and %s; paste the output of `nvidia-smi topo -m` as it is",
+                       words[0],
+                       cell_count < matrix->gpu_count ? "its row lacks a cell for some GPU"
+                                                      : "the matrix is at its limit");
+    uint32_t row = in->rows++;
+    matrix->size++;
+    matrix->devices[row].line = in->lines.number;
+    snprintf(matrix->devices[row].label, sizeof matrix->devices[row].label, "%s", words[0]);
+    for (uint32_t column = 0; column < NV_MIN(cell_count, row); column++) {
+        nv_matrix_cell cell = {0};
+        read_cell(words[1 + column], &cell);
+        if (cell.distance == NV_SMI_SELF || cell.nvlinks > 0)
+            return nv_fail(error, NV_BAD_INPUT,
+                           "%.20s has no column, and %s in its row; a row is repeated, or the lines were cut",
+                           words[0], words[1 + column]);
+        *nv_smi_cell(matrix, row, column) = *nv_smi_cell(matrix, column, row) = cell;
+    }
+    return true;
+}
+
 /* The cells of `nvidia-smi topo -p2p`, a matrix of the same shape. */
 static bool is_p2p_status(const char *word)
 {
@@ -152,6 +174,7 @@ static bool is_p2p_status(const char *word)
 static bool read_line(reader *in, nv_error *error)
 {
     look_for_card(in->matrix, in->lines.line);
+    in->matrix->has_link_rates |= strstr(in->lines.line, "Link ") && strstr(in->lines.line, " GB/s");
     uint32_t gpu_labels = count_gpu_labels(in->lines.line);
     nv_split_words(in->lines.line, " |*`", &in->words);
     char **words = in->words.items;
@@ -173,6 +196,10 @@ static bool read_line(reader *in, nv_error *error)
 
     uint64_t number = 0;
     bool is_gpu = is_numbered(words[first - 1], "GPU", &number);
+    bool is_nic = is_numbered(words[first - 1], "NIC", &number) || nv_after(words[first - 1], "mlx");
+    if (is_nic && in->rows > 0 && in->rows == in->matrix->size)
+        return read_row_without_column(in, words + first - 1, end - first, error) ||
+               nv_fail_in(error, "%s:%u", in->name, in->lines.number);
     if (!is_gpu && (in->rows == 0 || end - first < 2 || in->rows == in->matrix->size))
         return true;
     in->matrix->has_more = is_gpu && number == 0 && in->rows > 0 && in->rows >= in->header_gpus;
@@ -212,5 +239,9 @@ bool nv_smi_matrix_parse(const char *text, const char *name, nv_smi_matrix *matr
     while (ok && nv_lines_next(&in.lines))
         ok = read_line(&in, error);
     free(in.words.items);
+    for (uint32_t row = in.rows; ok && row < matrix->size; row++)
+        if (!*matrix->devices[row].label)
+            snprintf(matrix->devices[row].label, sizeof matrix->devices[row].label, "NIC%u",
+                     row - matrix->gpu_count);
     return ok && check_whole(&in, error);
 }

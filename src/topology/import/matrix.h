@@ -15,6 +15,10 @@ typedef enum {
     NV_SMI_UNKNOWN, /* NV# hides it, or its row was not pasted */
 } nv_smi_distance;
 
+enum {
+    NV_SMI_MAX_DEVICES = 128
+};
+
 typedef struct {
     nv_smi_distance distance;
     uint32_t nvlinks;
@@ -33,6 +37,7 @@ typedef struct {
     nv_matrix_cell *cells; /* symmetric */
     char gpu_name[64];     /* if other output pasted with the matrix names it */
     bool has_more;         /* another matrix follows */
+    bool has_link_rates;   /* output of `nvidia-smi nvlink -s` is pasted with it */
 } nv_smi_matrix;
 
 /* Free its devices and cells whatever the outcome. */
@@ -40,7 +45,7 @@ bool nv_smi_matrix_parse(const char *text, const char *name, nv_smi_matrix *matr
 
 static inline nv_matrix_cell *nv_smi_cell(const nv_smi_matrix *matrix, uint32_t row, uint32_t column)
 {
-    return &matrix->cells[(size_t)row * matrix->size + column];
+    return &matrix->cells[(size_t)row * NV_SMI_MAX_DEVICES + column];
 }
 
 #endif

@@ -27,41 +27,66 @@ static uint32_t *group_within(const nv_smi_matrix *matrix, nv_smi_distance dista
     return groups;
 }
 
-static bool known_apart(const nv_smi_matrix *matrix, uint32_t device, uint32_t other)
+/* Whether any two devices of the groups are at SYS, and whether any two have the same CPUs, or different
+ * ones. */
+typedef struct {
+    bool at_sys, same_cpus, other_cpus;
+} group_clues;
+
+static group_clues compare_groups(const nv_smi_matrix *matrix, const uint32_t *groups, uint32_t group,
+                                  uint32_t other)
 {
-    const char *cpus = matrix->devices[device].cpu_affinity, *others = matrix->devices[other].cpu_affinity;
-    return nv_smi_cell(matrix, device, other)->distance == NV_SMI_SYS ||
-           (*cpus && *others && strcmp(cpus, others) != 0);
+    group_clues clues = {0};
+    for (uint32_t row = group; row < matrix->size; row++) {
+        for (uint32_t column = other; groups[row] == group && column < matrix->size; column++) {
+            const char *cpus = matrix->devices[row].cpu_affinity,
+                       *others = matrix->devices[column].cpu_affinity;
+            if (groups[column] != other)
+                continue;
+            clues.at_sys |= nv_smi_cell(matrix, row, column)->distance == NV_SMI_SYS;
+            clues.same_cpus |= *cpus && strcmp(cpus, others) == 0;
+            clues.other_cpus |= *cpus && *others && strcmp(cpus, others) != 0;
+        }
+    }
+    return clues;
 }
 
-static bool may_share_cpu(const nv_smi_matrix *matrix, const uint32_t *cpus, uint32_t group, uint32_t other)
-{
-    for (uint32_t row = group; row < matrix->size; row++)
-        for (uint32_t column = other; cpus[row] == group && column < matrix->size; column++)
-            if (cpus[column] == other && known_apart(matrix, row, column))
-                return false;
-    return true;
-}
-
-/* NV# hides how far apart two GPUs are, so they share a CPU unless something says that they do not. */
+/* The NUMA nodes. NV# hides how far apart two GPUs are, so they share one unless something says that they do
+ * not. Some drivers print SYS between the root complexes of one socket, so CPU affinity comes first. */
 static uint32_t *group_by_cpu(nv_host *host, const nv_smi_matrix *matrix)
 {
     uint32_t *cpus = group_within(matrix, NV_SMI_NODE);
     for (uint32_t group = 0; group < matrix->size; group++) {
         for (uint32_t other = group + 1; cpus[group] == group && other < matrix->size; other++) {
-            if (cpus[other] != other || !may_share_cpu(matrix, cpus, group, other))
+            if (cpus[other] != other)
+                continue;
+            group_clues clues = compare_groups(matrix, cpus, group, other);
+            if (clues.other_cpus || (clues.at_sys && !clues.same_cpus))
                 continue;
             join(cpus, matrix->size, group, other);
-            if (!*matrix->devices[other].cpu_affinity)
+            if (clues.at_sys)
+                NV_ASSUME(host, "Devices with the same CPU affinity share a socket, though the matrix says "
+                                "SYS between them.");
+            else if (!clues.same_cpus)
                 NV_ASSUME(host, "Devices share a CPU unless the matrix says SYS between them.");
         }
     }
+    /* A NIC shows no affinity, so SYS to every GPU does not place it. If the GPUs show no SYS and share a
+     * CPU, it is on a second. */
+    uint32_t last = 0;
     for (uint32_t gpu = 0; gpu < matrix->gpu_count; gpu++)
-        for (uint32_t other = 0; other < gpu; other++)
-            if (cpus[gpu] != cpus[other] && *matrix->devices[gpu].cpu_affinity &&
-                strcmp(matrix->devices[gpu].cpu_affinity, matrix->devices[other].cpu_affinity) == 0)
-                NV_ASSUME(host, "Each group of devices with SYS to the rest has a CPU of its own, though "
-                                "some show the same CPU affinity and may be root complexes of one socket.");
+        last = NV_MAX(last, cpus[gpu]);
+    bool sys_within = false;
+    for (uint32_t gpu = 0; gpu < matrix->gpu_count; gpu++)
+        sys_within |= nv_smi_cell(matrix, 0, gpu)->distance == NV_SMI_SYS;
+    for (uint32_t nic = matrix->gpu_count; nic < matrix->size; nic++) {
+        if (cpus[nic] == nic && last == 0 && !sys_within) {
+            last = nic;
+        } else if (cpus[nic] == nic) {
+            join(cpus, matrix->size, last, nic);
+            NV_ASSUME(host, "NICs with SYS to every GPU are on the last CPU.");
+        }
+    }
     return cpus;
 }
 
@@ -111,6 +136,16 @@ static void add_pcie_tree(nv_host *host, const nv_smi_matrix *matrix)
             NV_ASSUME(host, "PXB is one PCIe switch, whose inner bridges add no delay.");
         add_device(host, matrix, device, parent);
     }
+    uint32_t last_numa = 0;
+    for (uint32_t device = 0, count = 0; device < size; device++) {
+        if (levels[0][device] != device)
+            continue;
+        const char *affinity = matrix->devices[device].cpu_affinity;
+        uint32_t numa = host->parts.items[parts[device]].numa =
+            *affinity ? (uint32_t)strtoul(affinity, NULL, 10) : count++;
+        last_numa = NV_MAX(last_numa, numa);
+    }
+    nv_host_join_sockets(host, last_numa);
     free(parts);
     for (size_t level = 0; level < NV_COUNT(levels); level++)
         free(levels[level]);
@@ -201,6 +236,9 @@ static bool read_matrix(nv_host *host, const nv_smi_matrix *matrix, nv_error *er
 {
     if (matrix->has_more)
         NV_ASSUME(host, "The file holds more than one matrix; this is the first.");
+    if (matrix->has_link_rates)
+        NV_ASSUME(host, "Unused: the rates of single NVLinks. Each has that of the GPU's model; --set "
+                        "gpu0/link3.lane_gbps changes one.");
     nvlink_pattern pattern = find_pattern(matrix);
     if (!choose_card(host, matrix, &pattern, error))
         return false;

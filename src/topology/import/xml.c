@@ -23,9 +23,12 @@ static bool is_endpoint(const nv_dump_device *device)
     return device->part.kind == NV_DEVICE_GPU || device->part.kind == NV_DEVICE_NIC;
 }
 
-/* In CUDA's order where the file gives it, else in that of the bus ids, which nvidia-smi uses. */
+/* Host by host: in CUDA's order where the file gives it, else in that of the bus ids, which nvidia-smi uses.
+ */
 static bool comes_before(const nv_dump_device *gpu, const nv_dump_device *other)
 {
+    if (gpu->part.node != other->part.node)
+        return gpu->part.node < other->part.node;
     return gpu->order != other->order ? gpu->order < other->order
                                       : strcmp(gpu->part.label, other->part.label) < 0;
 }
@@ -37,8 +40,7 @@ static bool number_gpus(importer *in, nv_error *error)
         if (devices[device].part.kind != NV_DEVICE_GPU)
             continue;
         if (in->gpu_count == NV_MAX_IMPORT_GPUS)
-            return nv_fail(error, NV_BAD_INPUT, "%s: more than %d GPUs in one host", in->host->name,
-                           NV_MAX_IMPORT_GPUS);
+            return nv_fail(error, NV_BAD_INPUT, "%s: more than %d GPUs", in->host->name, NV_MAX_IMPORT_GPUS);
         uint32_t place = in->gpu_count++;
         for (; place > 0 && comes_before(&devices[device], &devices[in->gpu_devices[place - 1]]); place--)
             in->gpu_devices[place] = in->gpu_devices[place - 1];
@@ -67,11 +69,22 @@ static void add_pcie_tree(importer *in)
         if (devices[device].part.parent != NV_NONE && (is_endpoint(&devices[device]) || branches[device] > 0))
             branches[devices[device].part.parent]++;
 
+    nv_strings unused = {0};
     bool passes_through[NV_MAX_IMPORT_PARTS] = {false};
     for (uint32_t device = 0; device < in->dump.devices.count; device++) {
         nv_host_part *part = &devices[device].part;
-        if (!is_endpoint(&devices[device]) && branches[device] == 0)
+        if (!is_endpoint(&devices[device]) && branches[device] == 0) {
+            if (*part->label && part->kind != NV_DEVICE_NVSWITCH)
+                nv_strings_add_once(&unused, part->label);
+            if (part->kind == NV_DEVICE_CPU)
+                NV_ASSUME(in->host, "Unused: NUMA nodes that have no GPU or NIC.");
             continue;
+        }
+        if (*devices[device].odd_speed)
+            NV_ASSUME(in->host,
+                      "Unused: link_speed=\"%s\", which idle GPUs and virtual machines report whatever their "
+                      "links can do.",
+                      devices[device].odd_speed);
         const nv_dump_device *above = part->parent == NV_NONE ? NULL : &devices[part->parent];
         if (above && passes_through[part->parent]) {
             part->pcie_generation = lesser_known(part->pcie_generation, above->part.pcie_generation);
@@ -94,6 +107,12 @@ static void add_pcie_tree(importer *in)
     }
     for (uint32_t gpu = 0; gpu < in->gpu_count; gpu++)
         NV_PUSH(in->host->gpus, in->parts[in->gpu_devices[gpu]]);
+    char *names = nv_strings_join(&unused, ", ");
+    if (unused.count > 0)
+        NV_ASSUME(in->host, "Unused: the PCI devices that lead to no GPU or NIC (%s).", names);
+    free(names);
+    nv_strings_free(&unused);
+    nv_host_join_sockets(in->host, in->dump.last_numa);
 }
 
 /* The NVLinks of one GPU that end on that kind of device. */
@@ -158,11 +177,14 @@ static bool choose_card(importer *in, nv_error *error)
     return nv_host_choose_card(host, card_fits, &clues, clue, error);
 }
 
-static uint32_t find_gpu(const importer *in, const char *bus_id)
+static uint32_t find_target(const importer *in, const nv_dump_nvlink *link)
 {
-    for (uint32_t gpu = 0; gpu < in->gpu_count; gpu++)
-        if (strcmp(in->dump.devices.items[in->gpu_devices[gpu]].part.label, bus_id) == 0)
+    for (uint32_t gpu = 0; gpu < in->gpu_count; gpu++) {
+        const nv_host_part *part = &in->dump.devices.items[in->gpu_devices[gpu]].part;
+        if (part->node == in->dump.devices.items[link->gpu].part.node &&
+            strcmp(part->label, link->target) == 0)
             return gpu;
+    }
     return NV_NONE;
 }
 
@@ -174,7 +196,7 @@ static void add_direct_links(importer *in)
         const nv_dump_nvlink *link = &in->dump.nvlinks.items[i];
         if (link->target_kind == NV_DEVICE_NVSWITCH)
             continue;
-        uint32_t gpu = 0, peer = find_gpu(in, link->target);
+        uint32_t gpu = 0, peer = find_target(in, link);
         while (in->gpu_devices[gpu] != link->gpu)
             gpu++;
         if (peer == gpu) {
@@ -252,8 +274,46 @@ static bool add_nvlinks(importer *in, nv_error *error)
         return nv_fail(error, NV_BAD_INPUT, "%s:%u: a GPU has %u NVLinks, and %s has %u; check --gpu",
                        in->host->name, in->dump.nvlinks.items[0].line, most_links(in), card->name,
                        card->nvlinks);
+    for (uint32_t gpu = 0; gpu < in->gpu_count; gpu++) {
+        uint32_t rank = in->dump.devices.items[in->gpu_devices[gpu]].rank;
+        if (links_to(in, gpu, NV_DEVICE_GPU) + links_to(in, gpu, NV_DEVICE_NVSWITCH) == 0)
+            NV_ASSUME(in->host,
+                      "gpu%u (rank %u) has no NVLink, though others have; it is reached through its host.",
+                      gpu, rank == NV_NONE ? gpu : rank);
+    }
     add_direct_links(in);
     return add_switch_links(in, error);
+}
+
+/* Only NVSwitches join the hosts of a dump, so one that has no link to them is left out. */
+static void choose_hosts(importer *in)
+{
+    nv_dump *dump = &in->dump;
+    uint32_t numbers[NV_MAX_IMPORT_GPUS] = {0}, count = 0;
+    for (uint32_t i = 0; i < dump->nvlinks.count; i++)
+        numbers[dump->devices.items[dump->nvlinks.items[i].gpu].part.node] |=
+            dump->nvlinks.items[i].target_kind == NV_DEVICE_NVSWITCH;
+    for (uint32_t node = 0; node < dump->host_count; node++)
+        numbers[node] = numbers[node] ? count++ : NV_NONE;
+    if (count == 0)
+        numbers[0] = count++;
+    for (uint32_t i = 0; i < dump->devices.count; i++) {
+        nv_host_part *part = &dump->devices.items[i].part;
+        part->node = numbers[part->node];
+        if (part->node == NV_NONE)
+            nv_host_drop(part);
+    }
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < dump->nvlinks.count; i++)
+        if (dump->devices.items[dump->nvlinks.items[i].gpu].part.kind == NV_DEVICE_GPU)
+            dump->nvlinks.items[kept++] = dump->nvlinks.items[i];
+    dump->nvlinks.count = kept;
+    in->host->node_count = count;
+    if (count < dump->host_count)
+        NV_ASSUME(
+            in->host,
+            "Unused: %u of the file's %u hosts, which no NVLink joins to the rest; --nodes makes a cluster.",
+            dump->host_count - count, dump->host_count);
 }
 
 bool nv_host_read_xml(nv_host *host, const char *text, const char *start, nv_error *error)
@@ -262,11 +322,16 @@ bool nv_host_read_xml(nv_host *host, const char *text, const char *start, nv_err
     for (; text < start; text++)
         first_line += *text == '\n';
     importer in = {.host = host};
-    bool ok = nv_dump_parse(start, host->name, first_line, &in.dump, error) && number_gpus(&in, error) &&
-              choose_card(&in, error);
+    bool ok = nv_dump_parse(start, host->name, first_line, &in.dump, error);
+    if (ok)
+        choose_hosts(&in);
+    ok = ok && number_gpus(&in, error) && choose_card(&in, error);
     if (ok) {
-        if (in.dump.host_count > 1)
-            NV_ASSUME(host, "The file holds several hosts; this is the first.");
+        host->socket = in.dump.socket;
+        if (in.dump.has_more)
+            NV_ASSUME(host, "The file holds more than one <system>; this is the first.");
+        if (*in.dump.unknown_element)
+            NV_ASSUME(host, "Unused: elements such as <%s>.", in.dump.unknown_element);
         add_pcie_tree(&in);
         ok = add_nvlinks(&in, error);
     }

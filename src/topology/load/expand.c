@@ -119,11 +119,16 @@ static bool read_settings(nv_instance *instance, const nv_json *set, nv_indices 
     return true;
 }
 
-static bool check_requirements(nv_instance *instance, const nv_json *requirements, nv_error *error)
+/* A requirement that mentions this waits until the devices have been made. */
+static const char nics_in_node[] = "nics_in_node";
+
+static bool check_requirements(nv_instance *instance, const nv_json *requirements, bool late, nv_error *error)
 {
     nv_loader *loader = instance->loader;
     NV_JSON_EACH (member, requirements) {
         nv_value holds = {.number = 1};
+        if (late != (strstr(member->key, nics_in_node) != NULL))
+            continue;
         if (!nv_json_is_remark(member) &&
             !nv_evaluate(&instance->scope.environment, member->key, &holds, error))
             return nv_scope_fail_in(&instance->scope, member, error);
@@ -270,17 +275,51 @@ static bool expand_entries(file_use *file, const char *key, nv_error *error)
     return true;
 }
 
+/* The devices called nic0, nic1 and so on that the file has in the node of its first. */
+static uint32_t count_nics_in_node(const nv_instance *instance)
+{
+    const nv_topology *topology = instance->loader->topology;
+    uint32_t label = nv_names_find_label(&instance->loader->settings->names, "nic", strlen("nic"));
+    uint32_t count = 0, node = NV_NONE;
+    for (uint32_t i = instance->first_device; i < topology->device_count && label != NV_NONE; i++) {
+        if (instance->loader->device_drafts.items[i].label != label)
+            continue;
+        if (count > 0 && topology->devices[i].node != node)
+            break;
+        node = topology->devices[i].node;
+        count++;
+    }
+    return count;
+}
+
+static bool check_late_requirements(file_use *file, nv_error *error)
+{
+    nv_scope *scope = &file->instance.scope;
+    bool met = true;
+    for (uint32_t i = file->first_file; met && i < file->files.count; i++) {
+        const nv_json *requirements = nv_json_get(file->files.roots[i], "require");
+        if (!requirements)
+            continue;
+        scope->indices[scope->index_count++] =
+            (nv_loop_index){nics_in_node, {.number = count_nics_in_node(&file->instance)}};
+        met = check_requirements(&file->instance, requirements, true, error);
+        scope->index_count--;
+    }
+    return met;
+}
+
 static bool expand_use(file_use *file, nv_indices *targeted, nv_error *error)
 {
     nv_instance *instance = &file->instance;
     nv_loader *loader = instance->loader;
     for (instance->depth = file->files.count; instance->depth > file->first_file; instance->depth--) {
         const nv_json *root = file->files.roots[instance->depth - 1];
-        if (!check_requirements(instance, nv_json_get(root, "require"), error) ||
+        if (!check_requirements(instance, nv_json_get(root, "require"), false, error) ||
             !read_settings(instance, nv_json_get(root, "set"), targeted, error))
             return false;
     }
-    if (!expand_entries(file, "devices", error) || !expand_entries(file, "links", error))
+    if (!expand_entries(file, "devices", error) || !check_late_requirements(file, error) ||
+        !expand_entries(file, "links", error))
         return false;
     for (uint32_t i = 0; i < targeted->count; i++)
         NV_PUSH(loader->targeted, (nv_targeted_setting){targeted->items[i], instance->first_device,

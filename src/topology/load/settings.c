@@ -105,10 +105,13 @@ static bool check_label(const nv_settings *settings, const nv_setting *setting, 
 static void candidate_groups(const nv_setting *setting, nv_group *first, nv_group *last)
 {
     *first = *last = setting->reach == NV_REACH_GROUP ? setting->group : (nv_group)NV_LINK_NVLINK;
-    if (setting->reach == NV_REACH_GROUP || setting->reach == NV_REACH_LINKS || strchr(setting->subject, '/'))
+    if (setting->reach == NV_REACH_GROUP)
         return;
-    *first = setting->reach == NV_REACH_TARGET ? NV_GROUP_FIRST_DEVICE : NV_GROUP_FIRST_DEVICE - 1;
-    *last = nv_device_group(NV_DEVICE_NVSWITCH); /* it and the GPU have every device parameter between them */
+    *last = NV_GROUP_FIRST_DEVICE - 1;
+    if (setting->reach == NV_REACH_LINKS || strchr(setting->subject, '/'))
+        return;
+    *first = setting->reach == NV_REACH_TARGET ? NV_GROUP_FIRST_DEVICE : 0;
+    *last = NV_GROUP_NCCL - 1;
 }
 
 static bool check_parameter(const nv_settings *settings, const nv_setting *setting, nv_error *error)

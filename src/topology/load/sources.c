@@ -156,6 +156,8 @@ static uint32_t resolve(nv_sources *sources, const nv_json *reference, nv_error 
 
 const nv_json *nv_sources_follow(nv_sources *sources, const nv_json *reference, nv_error *error)
 {
+    if (reference->type == NV_JSON_OBJECT && strcmp(reference->key, "include") == 0)
+        return check_top(reference, error) ? reference : NULL;
     uint32_t file = nv_map_get(&sources->followed, (uintptr_t)reference);
     if (file == NV_NONE && nv_json_expect(reference, NV_JSON_STRING, error))
         file = resolve(sources, reference, error);

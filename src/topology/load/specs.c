@@ -5,6 +5,7 @@
 #include "topology/paths/path.h"
 #include "topology/target.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -111,6 +112,10 @@ static uint32_t resolve_link(nv_loader *loader, uint32_t link, nv_error *error)
         }
         if (device->spec && device->kind == NV_DEVICE_CPU && request.group == (nv_group)NV_LINK_MEMORY)
             request.limit_gbs = device->spec->root_complex_gbs;
+        if (device->spec && device->spec->speed_gbps > 0 &&
+            nv_link_tier((nv_link_kind)request.group) == NV_TIER_NETWORK)
+            request.limit_gbs = fmin(device->spec->speed_gbps / 8,
+                                     request.limit_gbs > 0 ? request.limit_gbs : (double)INFINITY);
         if (device->spec && nv_device_forwards(device->kind))
             request.switch_ps = NV_MAX(request.switch_ps, device->spec->latency_ps);
     }

@@ -16,7 +16,7 @@ typedef struct {
 
 /* Lower is better, field by field. */
 typedef struct {
-    bool meant_for_storage;
+    bool avoided;
     uint32_t hops;
     double slowness; /* the rate, negated */
     uint32_t takers;
@@ -26,17 +26,18 @@ static remoteness remoteness_of(const survey *host, uint32_t from, uint32_t to)
 {
     nv_span span = nv_legs_measure(host->legs, NV_VIEW_WHOLE, NV_TIER_HOST, from, to);
     double port_gbs = nv_layer_out_gbs(&host->graph->layers[NV_TIER_NETWORK], NV_VIEW_WHOLE, to);
-    /* Clusters keep NCCL off the storage network, however near its NICs are. */
-    bool meant_for_storage = nv_graph_kind(host->graph, from) == NV_DEVICE_GPU &&
-                             host->holds_storage[host->graph->layers[NV_TIER_NETWORK].component[to]];
-    return (remoteness){meant_for_storage, span.hops,
-                        -(port_gbs > 0 ? fmin(port_gbs, span.rate_gbs) : span.rate_gbs), host->takers[to]};
+    /* Clusters keep NCCL off the storage network, however near its NICs are, as NCCL_IB_HCA does. */
+    bool avoided = nv_graph_kind(host->graph, from) == NV_DEVICE_GPU &&
+                   (host->holds_storage[host->graph->layers[NV_TIER_NETWORK].component[to]] ||
+                    host->graph->topology->devices[to].unlisted);
+    return (remoteness){avoided, span.hops, -(port_gbs > 0 ? fmin(port_gbs, span.rate_gbs) : span.rate_gbs),
+                        host->takers[to]};
 }
 
 static bool is_nearer(remoteness a, remoteness b)
 {
-    if (a.meant_for_storage != b.meant_for_storage)
-        return b.meant_for_storage;
+    if (a.avoided != b.avoided)
+        return b.avoided;
     if (a.hops != b.hops)
         return a.hops < b.hops;
     return a.slowness != b.slowness ? a.slowness < b.slowness : a.takers < b.takers;
@@ -46,7 +47,7 @@ static bool is_nearer(remoteness a, remoteness b)
 static uint32_t take_nearest(survey *host, uint32_t from, nv_device_kind kind)
 {
     uint32_t nearest = NV_NONE;
-    remoteness best = {.meant_for_storage = true, .hops = NV_NONE, .slowness = -INFINITY};
+    remoteness best = {.avoided = true, .hops = NV_NONE, .slowness = -INFINITY};
     for (uint32_t i = 0; i < host->kinds[kind].count; i++) {
         remoteness offer = remoteness_of(host, from, host->kinds[kind].items[i]);
         if (is_nearer(offer, best)) {
@@ -76,8 +77,14 @@ static void place_device(survey *host, uint32_t device, nv_device_kind kind)
     self->gpu = kind == NV_DEVICE_GPU ? device : take_nearest(host, device, NV_DEVICE_GPU);
     if (kind == NV_DEVICE_GPU && self->nic != NV_NONE && !has_port) {
         self->turn = host->takers[self->nic] - 1;
+        uint32_t *first = &host->localities[self->nic].gpu;
+        if (self->turn > 0 &&
+            remoteness_of(host, device, self->nic).hops < remoteness_of(host, *first, self->nic).hops) {
+            host->localities[*first].turn = self->turn;
+            self->turn = 0;
+        }
         if (self->turn == 0)
-            host->localities[self->nic].gpu = device;
+            *first = device;
     }
 }
 

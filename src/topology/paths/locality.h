@@ -8,7 +8,7 @@
 typedef struct {
     uint32_t nic;    /* the nearest; a NIC or a server with a network port is its own */
     uint32_t memory; /* the nearest host memory or, failing that, CPU */
-    uint32_t gpu;    /* of a NIC: the first GPU that it serves. Of any other device: the nearest */
+    uint32_t gpu;    /* of a NIC: the nearest GPU that it serves. Of any other device: the nearest */
     uint32_t rail;   /* of a NIC that serves a GPU: its index among those of its host */
     uint32_t turn;   /* of a GPU: its index among those that share its NIC */
 } nv_locality;

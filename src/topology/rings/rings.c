@@ -113,6 +113,16 @@ static void offer_gateway(const builder *build, const nv_island *island, uint32_
         NV_PUSH(*found, (gateway){index, nic, localities[nic].rail, fmin(spare_gbs, span.rate_gbs)});
 }
 
+/* Whether the island has `gpu` after the GPU at `index`. If that is a NIC's nearest, the NIC is kept for it.
+ */
+static bool comes_later(const nv_island *island, uint32_t index, uint32_t gpu)
+{
+    for (uint32_t i = index + 1; gpu > island->gpus.items[index] && i < island->gpus.count; i++)
+        if (island->gpus.items[i] == gpu)
+            return true;
+    return false;
+}
+
 /* Never empty: without a working NIC of its own, an island leaves the choice to nv_paths_find. */
 static gateways find_gateways(const builder *build, const nv_island *island)
 {
@@ -124,7 +134,8 @@ static gateways find_gateways(const builder *build, const nv_island *island)
         const uint32_t *members = nv_layer_members(&build->graph->layers[NV_TIER_HOST], gpu, &count);
         for (uint32_t i = 0; i < count; i++) {
             const nv_locality *member = &localities[members[i]];
-            if (members[i] == localities[gpu].nic || (member->rail != NV_NONE && member->gpu == gpu))
+            if ((members[i] == localities[gpu].nic && !comes_later(island, index, member->gpu)) ||
+                (member->rail != NV_NONE && member->gpu == gpu))
                 offer_gateway(build, island, index, members[i], &found);
         }
     }

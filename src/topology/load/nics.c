@@ -1,0 +1,62 @@
+/* Applies NCCL_IB_HCA to the NICs of each node. */
+#include "topology/load/nics.h"
+
+#include "topology/paths/path.h"
+
+#include <string.h>
+
+static bool is_cabled_nic(const nv_topology *topology, const nv_device *device)
+{
+    for (uint32_t i = 0; device->kind == NV_DEVICE_NIC && device->node != NV_NONE && i < device->link_count;
+         i++)
+        if (nv_link_tier(topology->links[device->links[i]].spec->kind) == NV_TIER_NETWORK)
+            return true;
+    return false;
+}
+
+/* Marks the NICs that `list` leaves out, and gathers every name. Returns how many are left in. */
+static uint32_t mark_unlisted(nv_topology *topology, const char *list, nv_strings *names, bool *guessed)
+{
+    uint32_t *counts = NV_NEW(uint32_t, topology->node_count), listed = 0;
+    for (nv_device *nic = topology->devices; nic < topology->devices + topology->device_count; nic++) {
+        if (!is_cabled_nic(topology, nic))
+            continue;
+        bool unnamed = strcmp(nic->spec->hca, "auto") == 0;
+        char *name = unnamed ? nv_format("mlx5_%u", counts[nic->node]) : nv_strdup(nic->spec->hca);
+        counts[nic->node]++;
+        *guessed |= unnamed;
+        nic->unlisted = !nv_hca_allows(list, name);
+        listed += !nic->unlisted;
+        nv_strings_add_once(names, name);
+        free(name);
+    }
+    free(counts);
+    return listed;
+}
+
+/* A list written for another machine's names would choose NICs by accident, so it chooses none. */
+void nv_list_nics(nv_topology *topology)
+{
+    const char *list = nv_env_text(&topology->nccl.env, "NCCL_IB_HCA");
+    if (!list)
+        return;
+    nv_strings names = {0};
+    bool guessed = false;
+    uint32_t listed = mark_unlisted(topology, list, &names, &guessed);
+    char *unknown = nv_hca_unknown(list, &names), *known = nv_strings_join(&names, ", ");
+    bool ignored = listed == 0 || (unknown && guessed);
+    for (uint32_t i = 0; ignored && i < topology->device_count; i++)
+        topology->devices[i].unlisted = false;
+    if (names.count == 0)
+        NV_PUSH(topology->warnings,
+                nv_strdup("--env NCCL_IB_HCA changes nothing: this machine has no network"));
+    else if (ignored || unknown)
+        NV_PUSH(topology->warnings,
+                nv_format("--env NCCL_IB_HCA%s: %s%.60s; a node's NICs are %.400s, unless nic.hca names them",
+                          ignored ? " changes nothing" : "",
+                          unknown ? "no NIC is called " : "it would leave no NIC", unknown ? unknown : "",
+                          known));
+    free(unknown);
+    free(known);
+    nv_strings_free(&names);
+}
