@@ -18,9 +18,9 @@ typedef struct {
 
 struct nvsim_result {
     nv_error error;
-    size_t field_count, warning_count, row_count;
-    cell json, output;
-    cell cells[]; /* the fields' names, the warnings, then each row; the texts follow them */
+    size_t field_count, warning_count, note_count, row_count;
+    cell json, rows_json, output;
+    cell cells[]; /* the fields' names, each row, the warnings and the notes; the texts follow them */
 };
 
 /* ---- In a worker ---- */
@@ -48,37 +48,46 @@ static cell keep_value(packer *self, const cJSON *value)
     return kept;
 }
 
-void nv_result_pack(const nv_error *outcome, const cJSON *document, const cJSON *rows,
-                    const nv_strings *warnings, const char *output, nv_text *block)
+static cell keep_json(packer *self, const cJSON *value)
 {
-    nvsim_result head = {.error = *outcome, .warning_count = warnings->count};
+    nv_text json = {0};
+    if (value)
+        nv_write_json(&json, value);
+    cell kept = value ? keep_text(self, json.chars) : (cell){0};
+    nv_text_free(&json);
+    return kept;
+}
+
+void nv_result_pack(const nv_result_parts *parts, nv_text *block)
+{
+    const cJSON *rows = parts->rows;
+    nvsim_result head = {
+        .error = parts->outcome, .warning_count = parts->warnings.count, .note_count = parts->notes.count};
     nv_strings fields = {0};
     for (const cJSON *row = rows->child; row; row = row->next, head.row_count++)
         for (const cJSON *member = row->child; member; member = member->next)
             nv_strings_add_once(&fields, member->string);
     head.field_count = fields.count;
 
-    size_t cell_count = (1 + head.row_count) * head.field_count + head.warning_count;
+    size_t cell_count = (1 + head.row_count) * head.field_count + head.warning_count + head.note_count;
     packer self = {.texts_at = offsetof(nvsim_result, cells) + cell_count * sizeof(cell)};
     for (uint32_t i = 0; i < fields.count; i++)
         NV_PUSH(self.cells, keep_text(&self, fields.items[i]));
-    for (uint32_t i = 0; i < warnings->count; i++)
-        NV_PUSH(self.cells, keep_text(&self, warnings->items[i]));
     for (const cJSON *row = rows->child; row; row = row->next)
         for (uint32_t i = 0; i < fields.count; i++)
             NV_PUSH(self.cells, keep_value(&self, nv_member(row, fields.items[i])));
-    nv_text json = {0};
-    if (document) {
-        nv_write_json(&json, document);
-        head.json = keep_text(&self, json.chars);
-    }
-    head.output = keep_text(&self, output);
+    for (uint32_t i = 0; i < parts->warnings.count; i++)
+        NV_PUSH(self.cells, keep_text(&self, parts->warnings.items[i]));
+    for (uint32_t i = 0; i < parts->notes.count; i++)
+        NV_PUSH(self.cells, keep_text(&self, parts->notes.items[i]));
+    head.json = keep_json(&self, parts->document);
+    head.rows_json = keep_json(&self, rows);
+    head.output = keep_text(&self, parts->output);
 
     nv_text_add_bytes(block, &head, offsetof(nvsim_result, cells));
     if (cell_count > 0)
         nv_text_add_bytes(block, self.cells.items, cell_count * sizeof(cell));
     nv_text_add_bytes(block, self.texts.chars, self.texts.length);
-    nv_text_free(&json);
     nv_text_free(&self.texts);
     free(self.cells.items);
     nv_strings_free(&fields);
@@ -124,11 +133,22 @@ const char *nvsim_field(const nvsim_result *result, size_t index)
     return result && index < result->field_count ? text_of(result, &result->cells[index]) : NULL;
 }
 
+/* The warnings, and then the notes. */
+static const cell *remarks_of(const nvsim_result *result)
+{
+    return &result->cells[(1 + result->row_count) * result->field_count];
+}
+
 const char *nvsim_warning(const nvsim_result *result, size_t index)
 {
-    if (!result || index >= result->warning_count)
-        return NULL;
-    return text_of(result, &result->cells[result->field_count + index]);
+    return result && index < result->warning_count ? text_of(result, remarks_of(result) + index) : NULL;
+}
+
+const char *nvsim_note(const nvsim_result *result, size_t index)
+{
+    return result && index < result->note_count
+               ? text_of(result, remarks_of(result) + result->warning_count + index)
+               : NULL;
 }
 
 static const cell *find_cell(const nvsim_result *result, size_t row, const char *field)
@@ -138,7 +158,7 @@ static const cell *find_cell(const nvsim_result *result, size_t row, const char 
     const char *name = NULL;
     for (size_t i = 0; (name = nvsim_field(result, i)); i++)
         if (strcmp(name, field) == 0)
-            return &result->cells[(1 + row) * result->field_count + result->warning_count + i];
+            return &result->cells[(1 + row) * result->field_count + i];
     return NULL;
 }
 
@@ -161,4 +181,9 @@ const char *nvsim_json(const nvsim_result *result)
 const char *nvsim_output(const nvsim_result *result)
 {
     return result ? text_of(result, &result->output) : NULL;
+}
+
+const char *nvsim_rows_json(const nvsim_result *result)
+{
+    return result ? text_of(result, &result->rows_json) : NULL;
 }

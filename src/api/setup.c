@@ -1,7 +1,7 @@
 /* Builds a setup in the host's process, where it only takes note of names and values. */
 #include "api/setup.h"
 
-#include "study/study.h"
+#include "api/keeper.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -73,6 +73,7 @@ nvsim_setup *nvsim_setup_copy(const nvsim_setup *setup)
     if (!copy)
         return NULL;
     copy->error = setup->error;
+    copy->keeper = nv_keeper_share(setup->keeper);
     for (size_t i = 0; i < setup->count; i++) {
         const nv_setup_entry *entry = &setup->entries[i];
         add(copy, __func__, entry->kind, entry->name, entry->value, entry->number);
@@ -86,6 +87,7 @@ void nvsim_setup_free(nvsim_setup *setup)
         return;
     for (size_t i = 0; i < setup->count; i++)
         free_entry(&setup->entries[i]);
+    nv_keeper_release(setup->keeper);
     free(setup->entries);
     free(setup);
 }

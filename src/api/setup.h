@@ -18,7 +18,10 @@ typedef struct {
     double number;
 } nv_setup_entry;
 
+typedef struct nv_keeper nv_keeper;
+
 struct nvsim_setup {
+    nv_keeper *keeper;       /* of its machine, shared with its copies; or NULL */
     nv_setup_entry *entries; /* in the order given */
     size_t count;
     nv_error error; /* of the first call that could not be noted */

@@ -6,13 +6,7 @@
 #ifndef NV_BASE_WORKERS_H
 #define NV_BASE_WORKERS_H
 
-#include "base/text/text.h"
-
-/* A task's handle for sending messages to its caller. */
-typedef struct nv_worker nv_worker;
-
-/* In a worker, which sees the caller's memory as it was when the task started. */
-typedef bool (*nv_task_body)(void *self, uint32_t index, nv_worker *worker, nv_text *output, nv_error *error);
+#include "base/process.h"
 
 typedef struct {
     uint32_t count;
@@ -31,14 +25,6 @@ typedef struct {
 
 /* Returns once every worker has ended. A worker stopped by Ctrl-C ends the run without `take_failure`. */
 bool nv_workers_run(const nv_tasks *tasks, nv_error *error);
-
-/* Runs one task, which must send no messages, and returns its output for the caller to free, or NULL.
- * Unlike the rest of nvsim it does not abort when memory runs out, and needs little of the caller's stack, so
- * the library can be built on it. */
-void *nv_worker_call(nv_task_body work, void *self, nv_error *error);
-
-/* In a task: passes bytes to the caller's `take_message`. */
-void nv_worker_send(nv_worker *worker, const void *bytes, size_t count);
 
 /* The cores that this process may run on. */
 uint32_t nv_core_count(void);

@@ -131,5 +131,5 @@ static void remark(void *self, nv_remark_kind kind, const char *message)
 
 nv_console nv_terminal_console(nv_terminal *terminal)
 {
-    return (nv_console){terminal, NV_FORMAT_TABLE, print, remark, begin_stage, draw_progress};
+    return (nv_console){terminal, NV_FORMAT_TABLE, print, remark, begin_stage, .progress = draw_progress};
 }

@@ -21,6 +21,11 @@ nv_study *nv_study_create(const nv_command *command, const nv_config *config, co
     return NULL;
 }
 
+static const nv_study *kept_by(const nv_study *study)
+{
+    return study->console ? study->console->kept : NULL;
+}
+
 void nv_study_free(nv_study *study)
 {
     if (!study)
@@ -28,7 +33,8 @@ void nv_study_free(nv_study *study)
     if (study->command->release)
         study->command->release(study);
     nv_job_free(&study->job);
-    nv_topology_free(study->topology);
+    if (!kept_by(study) || study->topology != kept_by(study)->topology)
+        nv_topology_free(study->topology);
     cJSON_Delete(study->document);
     nv_strings_free(&study->own_files);
     nv_strings_free(&study->warnings);
@@ -108,6 +114,17 @@ cJSON *nv_command_repeat(const nv_command *command, const nv_config *config, nv_
     return document;
 }
 
+static bool has_machine(const nv_study *kept, const char *source, const nv_strings *settings)
+{
+    bool same = kept && strcmp(kept->source, source) == 0 &&
+                kept->settings.count + kept->env.count == settings->count;
+    for (uint32_t i = 0; same && i < settings->count; i++)
+        same = strcmp(settings->items[i], i < kept->settings.count
+                                              ? kept->settings.items[i]
+                                              : kept->env.items[i - kept->settings.count]) == 0;
+    return same;
+}
+
 bool nv_study_load(nv_study *study, nv_error *error)
 {
     bool takes_job = nv_option_find(study->command->groups, "job") != NULL;
@@ -120,7 +137,9 @@ bool nv_study_load(nv_study *study, nv_error *error)
     }
     for (uint32_t i = 0; i < study->env.count; i++)
         nv_strings_add(&of_machine, study->env.items[i]);
-    study->topology = nv_topology_load(study->source, &of_machine, error);
+    study->topology = has_machine(kept_by(study), study->source, &of_machine)
+                          ? kept_by(study)->topology
+                          : nv_topology_load(study->source, &of_machine, error);
     bool ok = study->topology != NULL;
     if (ok && study->job_path)
         ok = nv_job_load(study->job_path, &of_job, study->topology, &study->job, error);

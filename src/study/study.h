@@ -25,6 +25,8 @@ typedef enum {
     NV_REMARK_ERROR,
 } nv_remark_kind;
 
+typedef struct nv_study nv_study;
+
 /* Where a study speaks: a terminal, or the library's buffer. Only `print` is required. */
 typedef struct {
     void *self;
@@ -33,12 +35,14 @@ typedef struct {
     void (*remark)(void *self, nv_remark_kind kind, const char *message);
     void (*begin_stage)(void *self, const char *label);
     void (*progress)(void *self, double done_share); /* of the current stage */
+    /* A study whose topology is borrowed, not loaded again, if the source and the settings are the same. */
+    const nv_study *kept;
 } nv_console;
 
 typedef struct nv_command nv_command;
 
 /* The first member of every command's own struct, to which the command's functions cast it. */
-typedef struct {
+struct nv_study {
     const nv_command *command;
     const nv_config *config;
     const nv_console *console; /* NULL under another command: it then prints and writes nothing */
@@ -66,7 +70,7 @@ typedef struct {
     nv_strings closing_notes; /* said once everything is written */
     nv_error outcome;         /* NV_OK; or a failed job or check, which is a result all the same */
     bool reported;            /* the report needs no printing any more */
-} nv_study;
+};
 
 typedef struct {
     const char *command; /* "nvsim run dgx_h100" */

@@ -135,7 +135,7 @@ static size_t row_named(const nvsim_result *result, const char *name)
 START_TEST(commands_and_their_options_are_listed)
 {
     nvsim_result *commands = nvsim_options(NULL);
-    assert_says(nvsim_text(commands, row_named(commands, "train"), "help"), "training step");
+    assert_says(nvsim_text(commands, row_named(commands, "train"), "help"), "training");
     nvsim_result_free(commands);
     nvsim_result *options = nvsim_options("sweep");
     ck_assert_str_eq(nvsim_text(options, row_named(options, "restart_cost"), "default"), "10min");
@@ -357,6 +357,46 @@ START_TEST(a_worker_that_aborts_or_cannot_start_is_an_error)
 }
 END_TEST
 
+START_TEST(a_kept_machine_outlives_its_file_and_its_first_setup)
+{
+    char path[] = "/tmp/nvsim-kept-XXXXXX";
+    int file = mkstemp(path);
+    dprintf(file, "{\"extends\": \"dgx1_p100\"}");
+    close(file);
+    nvsim_setup *setup = copy_on(path, "256M");
+    nvsim_result *kept = nvsim_keep(setup);
+    unlink(path);
+    ck_assert_int_eq(nvsim_status_of(kept), NVSIM_OK);
+    nvsim_result_free(kept);
+    nvsim_setup *copy = nvsim_setup_copy(setup);
+    nvsim_setup_free(setup);
+    assert_near(figure(nvsim_run(copy), "busbw_gbs"), P100_COPY_GBS, 0.02);
+    nvsim_set(copy, "nvlink.lanes", "4");
+    assert_fails(nvsim_run(copy), NVSIM_BAD_INPUT, "no such file");
+    assert_fails(nvsim_keep(copy), NVSIM_BAD_INPUT, "no such file");
+    nvsim_setup_free(copy);
+    ck_assert_int_eq(waitpid(-1, NULL, WNOHANG), -1);
+}
+END_TEST
+
+START_TEST(a_task_reports_its_stage_and_can_be_cancelled)
+{
+    nvsim_setup *setup = copy_on("dgx_h100", "1T");
+    nvsim_option(setup, "fidelity", "packet");
+    for (int is_kept = 0; is_kept < 2; is_kept++) {
+        if (is_kept)
+            nvsim_result_free(nvsim_keep(setup));
+        nvsim_task *task = nvsim_start("run", setup);
+        while (!*nvsim_stage(task))
+            ck_assert(!nvsim_wait(task, -1));
+        ck_assert_double_lt(nvsim_progress(task), 1);
+        nvsim_cancel(task);
+    }
+    nvsim_setup_free(setup);
+    ck_assert_int_eq(waitpid(-1, NULL, WNOHANG), -1);
+}
+END_TEST
+
 /* ASan neither survives a limit on address space, nor a fork while another thread allocates. */
 #ifndef NVSIM_SANITIZE
 static void *run_setup(void *setup)
@@ -432,6 +472,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, the_hosts_signals_stay_its_own);
     tcase_add_test(tests, the_hosts_locale_and_rounding_change_nothing);
     tcase_add_test(tests, a_worker_that_aborts_or_cannot_start_is_an_error);
+    tcase_add_test(tests, a_kept_machine_outlives_its_file_and_its_first_setup);
+    tcase_add_test(tests, a_task_reports_its_stage_and_can_be_cancelled);
 #ifndef NVSIM_SANITIZE
     tcase_add_test(tests, threads_with_small_stacks_share_a_setup);
     tcase_add_test(tests, a_lack_of_memory_is_an_error);

@@ -1,24 +1,16 @@
-/* The functions that load and simulate. Everything below them may abort on a lack of memory or a broken
- * assertion, so all of it runs in a worker process, whose end is an error like any other. */
+/* Answers a request in a worker: turns a setup into options, runs the command, and packs its result. */
+#include "api/answer.h"
+
 #include "api/result.h"
-#include "api/setup.h"
 #include "base/text/suggest.h"
-#include "base/workers.h"
 #include "report/fields.h"
 #include "study/rows.h"
 
 #include <fenv.h>
 #include <locale.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
-
-typedef struct request request;
-struct request {
-    bool (*answer)(const request *asked, nv_text *block, nv_error *error);
-    const char *command;
-    const nvsim_setup *setup;
-    bool machine_only; /* of the setup's options, only the topology and its settings count */
-};
 
 static bool add_option(cJSON *values, const nv_command *command, const nv_setup_entry *entry, nv_error *error)
 {
@@ -42,46 +34,94 @@ static bool add_option(cJSON *values, const nv_command *command, const nv_setup_
     return ok || nv_fail_in(error, "nvsim_%s", command->name);
 }
 
-static bool add_entries(cJSON *values, const nv_command *command, const request *asked, nv_error *error)
+static bool add_entries(cJSON *values, const nv_command *command, const nv_request *asked, nv_error *error)
 {
     for (size_t i = 0; i < asked->setup->count; i++) {
         const nv_setup_entry *entry = &asked->setup->entries[i];
         bool is_of_machine = entry->kind != NV_ENTRY_OPTION || strcmp(entry->name, "topology") == 0 ||
-                             strcmp(entry->name, "set") == 0;
-        if ((is_of_machine || !asked->machine_only) && !add_option(values, command, entry, error))
+                             strcmp(entry->name, "set") == 0 || strcmp(entry->name, "env") == 0;
+        if ((is_of_machine || asked->kind == NV_REQUEST_COMMAND) &&
+            !add_option(values, command, entry, error))
             return false;
     }
     return true;
 }
 
-static bool keep_output(void *output, const nv_text *text, nv_error *error)
+/* What the study would have shown on a terminal. */
+typedef struct {
+    nv_worker *worker;
+    nv_text output;
+    nv_strings notes;
+    nv_task_progress progress;
+} transcript;
+
+static bool keep_output(void *self, const nv_text *text, nv_error *error)
 {
     (void)error;
-    nv_text_add_bytes(output, nv_text_get(text), text->length);
+    nv_text_add_bytes(&((transcript *)self)->output, nv_text_get(text), text->length);
     return true;
 }
 
-static bool run_command(const request *asked, nv_text *block, nv_error *error)
+static void keep_note(void *self, nv_remark_kind kind, const char *message)
+{
+    if (kind == NV_REMARK_NOTE)
+        nv_strings_add(&((transcript *)self)->notes, message);
+}
+
+/* At most a thousand reports a stage, so that a host that is not listening seldom holds the work up. */
+static void send_progress(void *self, double done_share)
+{
+    transcript *said = self;
+    if (done_share > 0 && done_share < said->progress.done_share + 1e-3)
+        return;
+    said->progress.done_share = done_share;
+    nv_worker_send(said->worker, &said->progress, sizeof said->progress);
+}
+
+static void begin_stage(void *self, const char *label)
+{
+    transcript *said = self;
+    snprintf(said->progress.stage, sizeof said->progress.stage, "%s", label);
+    send_progress(said, 0);
+}
+
+/* Reads the options into `values`, which must outlive the study. */
+static nv_study *create_study(const nv_request *asked, cJSON *values, const nv_config *config,
+                              const nv_console *console, nv_error *error)
 {
     const nv_command *command = nv_command_find(asked->command, error);
+    return command && add_entries(values, command, asked, error)
+               ? nv_study_create(command, config, console, error)
+               : NULL;
+}
+
+static bool run_command(const nv_request *asked, nv_worker *worker, nv_text *block, nv_error *error)
+{
     cJSON *values = cJSON_CreateObject();
     const nv_config config = {.values = values};
-    nv_text output = {0};
-    const nv_console console = {.self = &output, .format = NV_FORMAT_JSON, .print = keep_output};
-    nv_study *study = command && add_entries(values, command, asked, error)
-                          ? nv_study_create(command, &config, &console, error)
-                          : NULL;
+    transcript said = {.worker = worker};
+    const nv_console console = {.self = &said,
+                                .format = NV_FORMAT_JSON,
+                                .print = keep_output,
+                                .remark = keep_note,
+                                .begin_stage = begin_stage,
+                                .progress = send_progress,
+                                .kept = asked->kept};
+    nv_study *study = create_study(asked, values, &config, &console, error);
     bool ok = study && nv_study_execute(study, error);
     if (ok) {
         cJSON *rows = nv_result_rows(study->document, study->rows);
-        const char *failure = command->format ? nv_rows_failure(rows) : NULL;
+        const char *failure = study->command->format ? nv_rows_failure(rows) : NULL;
         if (failure) /* the row says which collective and size, so the message need not */
             nv_fail(&study->outcome, NV_JOB_FAILED, "%s", failure);
-        nv_result_pack(&study->outcome, study->document, rows, &study->warnings, nv_text_get(&output), block);
+        nv_result_pack(&(nv_result_parts){study->outcome, study->document, rows, study->warnings, said.notes,
+                                          nv_text_get(&said.output)},
+                       block);
         cJSON_Delete(rows);
     }
     nv_study_free(study);
-    nv_text_free(&output);
+    nv_text_free(&said.output);
+    nv_strings_free(&said.notes);
     cJSON_Delete(values);
     return ok;
 }
@@ -100,7 +140,7 @@ static void add_option_row(cJSON *rows, const nv_option *option)
         cJSON_AddStringToObject(row, "help", option->help);
 }
 
-static bool list_options(const request *asked, nv_text *block, nv_error *error)
+static bool list_options(const nv_request *asked, nv_text *block, nv_error *error)
 {
     const nv_command *command = asked->command ? nv_command_find(asked->command, error) : NULL;
     if (asked->command && !command)
@@ -117,7 +157,7 @@ static bool list_options(const request *asked, nv_text *block, nv_error *error)
         if (option->type && nv_option_find(accepted.groups, option->key) == option)
             add_option_row(list, option);
     cJSON *rows = nv_result_rows(document, "results");
-    nv_result_pack(&(nv_error){NV_OK, ""}, document, rows, &(nv_strings){0}, "", block);
+    nv_result_pack(&(nv_result_parts){.document = document, .rows = rows, .output = ""}, block);
     cJSON_Delete(rows);
     cJSON_Delete(document);
     return true;
@@ -137,59 +177,23 @@ static void reset_process_state(void)
     cJSON_InitHooks(&(cJSON_Hooks){allocate, free}); /* by itself, cJSON drops what it has no room for */
 }
 
-static bool work(void *self, uint32_t index, nv_worker *worker, nv_text *block, nv_error *error)
+bool nv_answer(void *request, uint32_t index, nv_worker *worker, nv_text *block, nv_error *error)
 {
     (void)index;
-    (void)worker;
-    const request *asked = self;
+    const nv_request *asked = request;
     reset_process_state();
-    return asked->answer(asked, block, error);
+    return asked->kind == NV_REQUEST_OPTIONS ? list_options(asked, block, error)
+                                             : run_command(asked, worker, block, error);
 }
 
-static nvsim_result *ask_worker(request asked)
+const nv_study *nv_load_machine(const nvsim_setup *setup, nv_error *error)
 {
-    nv_error error = {0};
-    nvsim_result *result = nv_worker_call(work, &asked, &error);
-    return result ? result : nv_result_of_error(&error);
-}
-
-static nvsim_result *call(const char *command, const nvsim_setup *setup, bool machine_only)
-{
-    if (!setup)
-        return nv_result_of_error(
-            &(nv_error){NV_SYSTEM_ERROR, "the setup is NULL, as after a lack of memory"});
-    if (!command)
-        return nv_result_of_error(&(nv_error){NV_BAD_INPUT, "nvsim_call: an argument is NULL"});
-    return setup->error.status == NV_OK ? ask_worker((request){run_command, command, setup, machine_only})
-                                        : nv_result_of_error(&setup->error);
-}
-
-nvsim_result *nvsim_call(const char *command, const nvsim_setup *setup)
-{
-    return call(command, setup, false);
-}
-
-nvsim_result *nvsim_options(const char *command)
-{
-    return ask_worker((request){.answer = list_options, .command = command});
-}
-
-nvsim_result *nvsim_info(const nvsim_setup *setup)
-{
-    return call("info", setup, true);
-}
-
-nvsim_result *nvsim_run(const nvsim_setup *setup)
-{
-    return call("run", setup, false);
-}
-
-nvsim_result *nvsim_train(const nvsim_setup *setup)
-{
-    return call("train", setup, false);
-}
-
-nvsim_result *nvsim_availability(const nvsim_setup *setup)
-{
-    return call("availability", setup, false);
+    reset_process_state();
+    cJSON *values = cJSON_CreateObject();
+    const nv_config *config = nv_copy(&(nv_config){.values = values}, 1, sizeof(nv_config));
+    nv_study *study =
+        create_study(&(nv_request){NV_REQUEST_MACHINE, "info", .setup = setup}, values, config, NULL, error);
+    if (study && !study->source)
+        nv_fail(error, NV_BAD_INPUT, "nvsim_keep: the setup names no topology");
+    return study && study->source && nv_study_load(study, error) ? study : NULL;
 }
