@@ -34,12 +34,15 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(SIMGRID REQUIRED IMPORTED_TARGET simgrid)
 pkg_check_modules(CJSON REQUIRED IMPORTED_TARGET libcjson)
 pkg_check_modules(EXPAT REQUIRED IMPORTED_TARGET expat)
+pkg_check_modules(YAJL REQUIRED IMPORTED_TARGET yajl)
+pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET zlib)
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/*.c src/*.cpp)
 list(FILTER core_sources EXCLUDE REGEX "^src/(cli|api)/")
 add_library(nvsim_core STATIC ${core_sources})
 target_include_directories(nvsim_core PUBLIC src include)
-target_link_libraries(nvsim_core PUBLIC PkgConfig::SIMGRID PkgConfig::CJSON PkgConfig::EXPAT Threads::Threads m)
+target_link_libraries(nvsim_core PUBLIC PkgConfig::SIMGRID PkgConfig::CJSON PkgConfig::EXPAT PkgConfig::YAJL
+                      PkgConfig::ZLIB Threads::Threads m)
 
 # A folder that generates sources or adds targets says so in its own build.cmake.
 file(GLOB_RECURSE folder_builds CONFIGURE_DEPENDS src/build.cmake)

@@ -33,7 +33,8 @@ install_build_needs() {
     for need in "${CC:-cc}:gcc" "${CXX:-c++}:g++" make:make cmake:cmake pkg-config:pkg-config python3:python3; do
         command -v "${need%%[ :]*}" >/dev/null || missing+=("${need##*:}")
     done
-    for need in simgrid:libsimgrid-dev libcjson:libcjson-dev expat:libexpat1-dev check:check; do
+    for need in simgrid:libsimgrid-dev libcjson:libcjson-dev expat:libexpat1-dev yajl:libyajl-dev \
+        zlib:zlib1g-dev check:check; do
         pkg-config --exists "${need%:*}" 2>/dev/null || missing+=("${need#*:}")
     done
     install_packages "${missing[@]}"

@@ -13,7 +13,7 @@ jobs:
       - name: Build nvsim
         run: |
           sudo apt-get update
-          sudo apt-get install -y build-essential cmake pkg-config libsimgrid-dev libcjson-dev libexpat1-dev
+          sudo apt-get install -y build-essential cmake pkg-config libsimgrid-dev libcjson-dev libexpat1-dev libyajl-dev zlib1g-dev
           cmake -S nvsim -B build -DNVSIM_TESTS=OFF
           cmake --build build --parallel 4
       - name: Check the baselines

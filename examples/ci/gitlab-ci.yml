@@ -6,7 +6,7 @@ bandwidth-curves:
     GIT_SUBMODULE_STRATEGY: normal
   before_script:
     - apt-get update
-    - apt-get install -y build-essential cmake pkg-config libsimgrid-dev libcjson-dev libexpat1-dev
+    - apt-get install -y build-essential cmake pkg-config libsimgrid-dev libcjson-dev libexpat1-dev libyajl-dev zlib1g-dev
     - cmake -S nvsim -B build -DNVSIM_TESTS=OFF
     - cmake --build build --parallel 4
   script:

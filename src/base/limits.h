@@ -41,6 +41,14 @@
 #define NV_MAX_STEP_DAYS 13         /* days in a job's step */
 #define NV_MAX_LAYER_PASSES 200000  /* layers times micro-batches, or gradient buckets */
 
+/* Traces */
+#define NV_MAX_TRACE_FILE_GIB 64            /* GiB in a trace's file, unpacked */
+#define NV_MAX_TRACE_RECORD_MIB 32          /* MiB in one node or event of a trace */
+#define NV_MAX_TRACE_OPERATIONS 10000000    /* operations in a trace, over all its files */
+#define NV_MAX_TRACE_DEPENDENCIES 100000000 /* dependencies in a trace */
+#define NV_MAX_TRACE_STREAMS 1024           /* streams and threads of one rank of a trace */
+#define NV_MAX_SHARING_JOBS 64              /* jobs that share a machine */
+
 /* Studies */
 #define NV_MAX_SWEEP_POINTS 100000 /* points of a sweep */
 #define NV_MAX_REPORT_RESULTS 64   /* results in one report */

@@ -18,7 +18,9 @@
     OTHER(export)                                                                                            \
     REPEATABLE(link)                                                                                         \
     REPEATABLE(train)                                                                                        \
-    REPEATABLE(availability)
+    REPEATABLE(availability)                                                                                 \
+    REPEATABLE(replay)                                                                                       \
+    REPEATABLE(share)
 
 #define DECLARE(name) extern const nv_command nv_##name##_command;
 #define ADDRESS(name) &nv_##name##_command,

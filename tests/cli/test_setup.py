@@ -5,7 +5,7 @@ import sys
 
 from harness import ROOT, NvsimTest
 
-LIBRARIES = "libsimgrid-dev libcjson-dev libexpat1-dev check"
+LIBRARIES = "libsimgrid-dev libcjson-dev libexpat1-dev libyajl-dev zlib1g-dev check"
 
 
 class Setup(NvsimTest):

@@ -1,5 +1,7 @@
 /* A sweep's points: their names, their configurations, and the digest of their inputs. */
 #include "study/sweep/sweep.h"
+#include "workload/trace/stream.h"
+#include "workload/trace/trace.h"
 
 #include "base/random.h"
 #include "base/text/file.h"
@@ -155,13 +157,30 @@ static bool hash_machine(const nv_command *kind, const nv_config *config, machin
     return ok;
 }
 
+/* A trace may be a folder, binary, or too long to hold. */
+static bool hash_trace(const char *path, uint64_t *hash, nv_error *error)
+{
+    nv_strings files = {0};
+    bool ok = nv_trace_list_files(path, &files, error);
+    for (uint32_t i = 0; ok && i < files.count; i++) {
+        nv_stream stream;
+        ok = nv_stream_open(&stream, files.items[i], error);
+        while (ok && (ok = nv_stream_fill(&stream, 1, error)) && stream.count > 0)
+            for (; stream.count > 0; nv_stream_take(&stream, 1))
+                *hash = nv_hash_more(*hash, *stream.next);
+        nv_stream_close(&stream);
+    }
+    nv_strings_free(&files);
+    return ok;
+}
+
 static bool hash_files(const nv_config *config, const char *key, uint64_t *hash, nv_error *error)
 {
     nv_strings paths = {0};
     bool ok = nv_config_all(config, key, &paths, error);
     for (uint32_t i = 0; ok && i < paths.count; i++) {
-        char *text = nv_read_text(paths.items[i], error);
-        ok = text != NULL;
+        char *text = nv_read_text(paths.items[i], &(nv_error){0});
+        ok = text || hash_trace(paths.items[i], hash, error);
         *hash = digest_text(*hash, text ? text : "");
         free(text);
     }

@@ -3,7 +3,6 @@
 #include "study/study.h"
 #include "study/train/report.h"
 #include "study/train/timeline.h"
-#include "topology/parameters.h"
 
 typedef struct {
     nv_study study;
@@ -25,15 +24,6 @@ static bool prepare(nv_study *study, nv_error *error)
            nv_list_layouts(study->topology, &study->job, &self->ranking, error);
 }
 
-static void warn_of_idle_settings(const nv_topology *topology, nv_training_step *step)
-{
-    bool *used = NV_NEW(bool, topology->link_count);
-    for (uint32_t slot = 0; slot < 2 * topology->link_count; slot++)
-        used[slot / 2] |= step->timing.loads[slot].busy_ps > 0;
-    nv_topology_idle_settings(topology, used, &step->timing.warnings);
-    free(used);
-}
-
 static bool simulate(nv_study *study, nv_error *error)
 {
     train_study *self = (train_study *)study;
@@ -47,7 +37,7 @@ static bool simulate(nv_study *study, nv_error *error)
     }
     if (!nv_step_simulate(study->topology, &study->job, layout, &self->options, &self->step, error))
         return false;
-    warn_of_idle_settings(study->topology, &self->step);
+    nv_step_warn_of_idle_settings(study->topology, &self->step);
     nv_study_warn_all(study, &study->topology->warnings);
     nv_study_warn_all(study, &self->step.timing.warnings);
 

@@ -188,6 +188,15 @@ static void add_collectives(cJSON *document, const nv_training_step *step)
     free(classes.items);
 }
 
+void nv_step_add_fabric(cJSON *document, const nv_topology *topology, const nv_training_step *step)
+{
+    add_tiers(document, topology, step);
+    cJSON_AddNumberToObject(document, "tasks", step->graph->operations.count);
+    cJSON_AddNumberToObject(document, "live_tasks", step->timing.live_count);
+    cJSON_AddNumberToObject(document, "estimated_tasks", step->timing.estimated_count);
+    cJSON_AddStringToObject(document, "fidelity", nv_fidelity_names[step->timing.fidelity]);
+}
+
 void nv_step_add_json(cJSON *document, const nv_topology *topology, const nv_job *job,
                       const nv_training_step *step)
 {
@@ -201,11 +210,7 @@ void nv_step_add_json(cJSON *document, const nv_topology *topology, const nv_job
         add_ms(exposed, nv_work_names[work], step->exposed_ps[work]);
     if (step->built)
         add_model(document, topology, job, step);
-    add_tiers(document, topology, step);
-    cJSON_AddNumberToObject(document, "tasks", step->graph->operations.count);
-    cJSON_AddNumberToObject(document, "live_tasks", step->timing.live_count);
-    cJSON_AddNumberToObject(document, "estimated_tasks", step->timing.estimated_count);
-    cJSON_AddStringToObject(document, "fidelity", nv_fidelity_names[step->timing.fidelity]);
+    nv_step_add_fabric(document, topology, step);
     if (step->built)
         add_collectives(document, step);
     else
@@ -261,6 +266,15 @@ void nv_step_describe_layout(nv_text *out, const cJSON *document)
         nv_text_add(out, "; %s", nv_string(document, "phase"));
 }
 
+void nv_step_describe_overlaps(nv_text *out, const cJSON *document)
+{
+    if (nv_number(document, "estimated_tasks") > 0)
+        nv_text_add(
+            out,
+            "\nEach collective is simulated alone; what %.0f of them lose by sharing links is estimated.",
+            nv_number(document, "estimated_tasks"));
+}
+
 void nv_step_describe_method(nv_text *out, const cJSON *document)
 {
     if (strcmp(nv_string(document, "pace_from"), "gpu") == 0)
@@ -269,11 +283,7 @@ void nv_step_describe_method(nv_text *out, const cJSON *document)
                                                  : "; compute.sustained_tflops gives your own");
     else
         nv_text_add(out, "Compute time is an input.");
-    if (nv_number(document, "estimated_tasks") > 0)
-        nv_text_add(
-            out,
-            "\nEach collective is simulated alone; what %.0f of them lose by sharing links is estimated.",
-            nv_number(document, "estimated_tasks"));
+    nv_step_describe_overlaps(out, document);
 }
 
 static void write_part(nv_text *out, const char *title, double time_ms, double step_ms)
@@ -323,6 +333,26 @@ static void write_summary(nv_text *out, const cJSON *document)
     nv_text_add(out, "\n");
 }
 
+static void write_tiers(nv_text *out, const cJSON *document)
+{
+    static const nv_column tiers[] = {{"tier", "tier", 0},
+                                      {"sent_gb", "sent (GB)", 3},
+                                      {"mean_busy_pct", "mean busy (%)", 1},
+                                      {"peak_busy_pct", "peak busy (%)", 1},
+                                      {"busiest_link", "busiest link", 0},
+                                      {0}};
+    cJSON *rows = nv_step_tier_rows(document);
+    nv_write_section(out, rows, tiers);
+    cJSON_Delete(rows);
+}
+
+void nv_step_write_fabric(nv_text *out, const cJSON *document)
+{
+    write_tiers(out, document);
+    nv_step_describe_overlaps(out, document);
+    nv_text_add(out, "%s", nv_number(document, "estimated_tasks") > 0 ? "\n" : "");
+}
+
 void nv_step_write_table(nv_text *out, const cJSON *document)
 {
     static const nv_column collectives[] = {{"kind", "kind", 0},
@@ -339,12 +369,6 @@ void nv_step_write_table(nv_text *out, const cJSON *document)
         {"name", "operation", 0},      {"collective", "collective", 0}, {"gpus", "GPUs", 0},
         {"size_bytes", "size (B)", 0}, {"start_ms", "start (ms)", 3},   {"end_ms", "end (ms)", 3},
         {"time_ms", "time (ms)", 3},   {"alone_ms", "alone (ms)", 3},   {0}};
-    static const nv_column tiers[] = {{"tier", "tier", 0},
-                                      {"sent_gb", "sent (GB)", 3},
-                                      {"mean_busy_pct", "mean busy (%)", 1},
-                                      {"peak_busy_pct", "peak busy (%)", 1},
-                                      {"busiest_link", "busiest link", 0},
-                                      {0}};
     static const nv_column layouts[] = {{"rank", "rank", 0},
                                         {"tensor", "tensor", 0},
                                         {"pipeline", "pipeline", 0},
@@ -358,11 +382,9 @@ void nv_step_write_table(nv_text *out, const cJSON *document)
                                         {"status", "status", 0},
                                         {0}};
 
-    cJSON *tier_rows = nv_step_tier_rows(document);
     write_summary(out, document);
     nv_write_section(out, nv_member(document, "collectives"), collectives);
     nv_write_section(out, nv_member(document, "operations"), operations);
-    nv_write_section(out, tier_rows, tiers);
+    write_tiers(out, document);
     nv_write_section(out, nv_member(document, "layouts"), layouts);
-    cJSON_Delete(tier_rows);
 }

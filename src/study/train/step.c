@@ -2,6 +2,7 @@
 #include "study/train/step.h"
 
 #include "collective/planner.h"
+#include "topology/parameters.h"
 #include "workload/training/step.h"
 
 #include <math.h>
@@ -130,7 +131,7 @@ bool nv_step_time(const nv_topology *topology, const nv_job *job, nv_layout layo
     *step = (nv_training_step){.layout = layout};
     nv_paths *paths = nv_paths_create(topology);
     nv_job_options own = *options;
-    own.never_estimates |= nv_job_lists_operations(job);
+    own.never_estimates |= nv_job_lists_operations(job) && options->effort == 0;
     bool built = build_graph(job, paths, step, error);
     nv_paths_free(paths);
     if (!built || !nv_job_time(topology, &own, step->graph, &step->timing, error))
@@ -145,6 +146,15 @@ bool nv_step_time(const nv_topology *topology, const nv_job *job, nv_layout layo
         step->memory = nv_layout_memory(job, step->layout);
     }
     return true;
+}
+
+void nv_step_warn_of_idle_settings(const nv_topology *topology, nv_training_step *step)
+{
+    bool *used = NV_NEW(bool, topology->link_count);
+    for (uint32_t slot = 0; slot < 2 * topology->link_count; slot++)
+        used[slot / 2] |= step->timing.loads[slot].busy_ps > 0;
+    nv_topology_idle_settings(topology, used, &step->timing.warnings);
+    free(used);
 }
 
 void nv_step_free(nv_training_step *step)

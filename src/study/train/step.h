@@ -45,6 +45,9 @@ bool nv_step_simulate(const nv_topology *topology, const nv_job *job, nv_layout 
                       const nv_job_options *options, nv_training_step *step, nv_error *error);
 void nv_step_free(nv_training_step *step);
 
+/* Adds to the timing's warnings the machine's settings that touch no link which the step used. */
+void nv_step_warn_of_idle_settings(const nv_topology *topology, nv_training_step *step);
+
 int64_t nv_step_exposed_ps(const nv_training_step *step);
 
 /* The step's time if no operation took longer than its wave's entry in `limits_ps`. */

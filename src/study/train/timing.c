@@ -245,14 +245,15 @@ static uint32_t *count_repeats(const job_timer *timer, bool live)
 
 static bool is_over_budget(const job_timer *timer)
 {
+    double budget_bytes = LIVE_BUDGET_BYTES * (timer->options->effort > 0 ? timer->options->effort : 1);
     uint32_t *repeats = count_repeats(timer, true);
     double work_bytes = (double)timer->graph->operations.count * SETUP_BYTES;
     for (uint32_t wave = 0; wave < timer->graph->waves.count; wave++)
         NV_EACH_PIECE (piece, &timer->alone, wave)
-            for (uint32_t k = 0; k < piece->footprint.slots.count && work_bytes <= LIVE_BUDGET_BYTES; k++)
+            for (uint32_t k = 0; k < piece->footprint.slots.count && work_bytes <= budget_bytes; k++)
                 work_bytes += repeats[wave] * (piece->footprint.loads[k].payload_bytes + SETUP_BYTES);
     free(repeats);
-    return work_bytes > LIVE_BUDGET_BYTES;
+    return work_bytes > budget_bytes;
 }
 
 /* Starts each operation as early as it can. Compute on a GPU that is slow then takes longer. */

@@ -16,6 +16,7 @@ typedef struct {
     nv_sim_options sim;
     bool exhaustive;      /* every operation is live */
     bool never_estimates; /* overlaps are live, however many */
+    double effort;        /* if not 0, the multiple of the usual work up to which overlaps are live */
     nv_progress progress;
 } nv_job_options;
 

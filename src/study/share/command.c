@@ -1,0 +1,127 @@
+/* `nvsim share`: several jobs on one machine, alone and together. */
+#include "report/fields.h"
+#include "study/share/report.h"
+#include "study/study.h"
+
+typedef struct {
+    nv_study study;
+    nv_strings paths, places;
+    uint32_t repeats;
+    nv_replay_request request;
+    nv_job_options options;
+    nv_share share;
+} share_study;
+
+static bool prepare(nv_study *study, nv_error *error)
+{
+    share_study *self = (share_study *)study;
+    self->options.sim = study->sim;
+    self->options.effort = NV_REPLAY_EFFORT;
+    if (!nv_study_load(study, error) || !nv_simulate_check(study->topology, &study->sim, error) ||
+        !nv_share_load(study->topology, &self->paths, &self->places, &self->request, &self->options,
+                       &self->share, error))
+        return false;
+    bool has_trace = false;
+    for (uint32_t i = 0; i < self->share.tenants.count; i++)
+        has_trace |= self->share.tenants.items[i].is_trace;
+    if (!has_trace && (self->request.tflops > 0 || self->request.element_bytes > 0))
+        nv_study_warn(study, "--tflops and --element-bytes have no effect: none of the jobs is a trace");
+    return true;
+}
+
+static bool simulate(nv_study *study, nv_error *error)
+{
+    share_study *self = (share_study *)study;
+    self->options.progress = nv_study_stage(study, "simulating");
+    if (!nv_share_simulate(study->topology, &self->options, self->repeats, &self->share, error))
+        return false;
+    nv_step_warn_of_idle_settings(study->topology, &self->share.together);
+    nv_study_warn_all(study, &study->topology->warnings);
+    nv_study_warn_all(study, &self->share.warnings);
+    nv_study_warn_all(study, &self->share.together.timing.warnings);
+
+    study->document = nv_report_create(study->command->format);
+    cJSON_AddItemToObject(study->document, "config", nv_study_config(study));
+    nv_share_add_json(study->document, study->topology, &self->share);
+    cJSON_AddItemToObject(study->document, "warnings", nv_strings_json(&study->warnings));
+    return true;
+}
+
+static void render_page(void *study, nv_text *html)
+{
+    const share_study *self = study;
+    nv_share_write_page(html, self->study.document, &self->study.warnings, &self->share);
+}
+
+static void render_trace(void *study, nv_text *json)
+{
+    share_study *self = study;
+    uint32_t left_out = nv_share_write_trace(json, &self->share);
+    if (left_out > 0)
+        nv_study_warn(&self->study, "--trace leaves out the last %u spans; lower --repeats to see them",
+                      left_out);
+}
+
+static void release(nv_study *study)
+{
+    nv_share_free(&((share_study *)study)->share);
+}
+
+static const nv_option_group job_options = {
+    .title = "Jobs",
+    .rows =
+        (const nv_option[]){
+            {"workloads", NV_FIELD(texts, share_study, paths), .operand = true, .repeats = true,
+             .is_input = true, .value = "JOB",
+             .missing = "no \"workloads\" are given; name two or more job files or traces",
+             .help = "a job file, or a trace's file or folder, as an option for sweep"},
+            {"place", NV_FIELD(texts, share_study, places), .repeats = true, .value = "LIST",
+             .help = "the GPUs of each job in turn, such as 0-15, or auto (default: its own, or else the "
+                     "next that are free)"},
+            {"repeats", NV_FIELD(count, share_study, repeats), .min = 1, .max = 1000000, .by_default = "1000",
+             .value = "N", .help = "the most times that a job repeats its step while the longest runs"},
+            NV_TFLOPS_ROW(share_study, request),
+            NV_ELEMENT_BYTES_ROW(share_study, request),
+            {"exhaustive", NV_FIELD(flag, share_study, options.exhaustive),
+             .help = "simulate each repeat of a collective, and every overlap"},
+            {0},
+        },
+};
+
+static const nv_option_group page_options = {
+    "Reports",
+    (const nv_option[]){
+        NV_FILE_ROW("html", .render = render_page, .help = "write a self-contained report"),
+        NV_FILE_ROW("trace", .render = render_trace, .help = "write the jobs' timeline, for Perfetto"),
+        {0}},
+    .unsaved = true,
+};
+
+const nv_command nv_share_command = {
+    .name = "share",
+    .summary = "run several jobs on one machine, alone and together",
+    .description =
+        "Times each job alone and then all together, and names the links that they fight over. A job is a "
+        "file for train, or a trace for replay: one file, or a folder. All start at once, and those with "
+        "short steps repeat them.",
+    .examples =
+        {
+            {"nvsim share cluster_h100_ib examples/jobs/gpt_13b.json examples/traces/transformer.txt --set "
+             "nodes=8",
+             "a job and a trace, each on half of the machine"},
+            {"nvsim share cluster_h100_ib examples/traces/ddp_profile examples/traces/ddp_profile --place "
+             "0,8 --place 1,9",
+             "two jobs in the same nodes"},
+        },
+    .groups = {&nv_topology_operand, &job_options, &nv_machine_options, &nv_simulation_options,
+               &nv_report_options, &page_options},
+    .study_bytes = sizeof(share_study),
+    .prepare = prepare,
+    .run = simulate,
+    .write_document = nv_share_write_table,
+    .release = release,
+    .rows = "results",
+    .format = "nvsim-share",
+    .key_fields = (const char *const[]){"job", NULL},
+    .metric_fields = (const char *const[]){"step_ms", "alone_ms", "slowdown", NULL},
+};
