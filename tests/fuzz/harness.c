@@ -14,6 +14,7 @@
 #include "topology/import/import.h"
 #include "topology/import/matrix.h"
 #include "workload/job.h"
+#include "workload/training/config.h"
 
 #include <assert.h>
 #include <math.h>
@@ -160,7 +161,7 @@ static void save_input(const uint8_t *bytes, size_t count)
     fclose(file);
 }
 
-/* The same bytes as a fault, study, job, result and matrix file. */
+/* The same bytes as a fault, study, job, model, result and matrix file. */
 static void feed_documents(const uint8_t *bytes, size_t count)
 {
     save_input(bytes, count);
@@ -177,6 +178,7 @@ static void feed_documents(const uint8_t *bytes, size_t count)
     nv_job job = {0};
     accepted(nv_job_load(FUZZ_INPUT_FILE, NULL, machine(), &job, &error), &error);
     nv_job_free(&job);
+    accepted(nv_model_read_config(FUZZ_INPUT_FILE, &(nv_model){0}, &error), &error);
 
     nv_baseline baseline;
     accepted(nv_baseline_open(FUZZ_INPUT_FILE, &(nv_config){.values = no_options}, &baseline, &error),

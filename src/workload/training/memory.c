@@ -17,7 +17,8 @@ double nv_layout_updated_parameters(const nv_job *job, nv_layout layout, uint32_
 }
 
 /* What one layer keeps for its backward pass. For a dense model in 16 bits this is Korthikanti et al.'s
- * (10 + 24 / tensor) bytes per token and hidden unit, with attention scores not stored. */
+ * (10 + 24 / tensor) bytes per token and hidden unit, with attention scores not stored. Gated models have no
+ * dropout masks, and their fused kernels do not keep the gate's product. */
 static double layer_bytes(const nv_job *job, nv_layout layout, uint32_t layer, nv_recompute recompute)
 {
     const nv_model *model = &job->model;
@@ -28,10 +29,11 @@ static double layer_bytes(const nv_job *job, nv_layout layout, uint32_t layer, n
     if (recompute == NV_RECOMPUTE_FULL) {
         split = 0;
     } else if (recompute == NV_RECOMPUTE_SELECTIVE) {
-        whole = 3;
+        whole = model->gated_ffn ? 2 : 3;
     } else {
-        split += attention.out.values + common.out.values + visits * expert.out.values;
-        whole = 5;
+        split +=
+            attention.out.values + (model->gated_ffn ? 0 : common.out.values + visits * expert.out.values);
+        whole = model->gated_ffn ? 4 : 5;
     }
     double values =
         split / layout.tensor + whole * model->hidden / (job->sequence_parallel ? layout.tensor : 1);

@@ -115,10 +115,9 @@ static void join_embeddings(nv_step_builder *builder)
         size_bytes /= nv_layout_copies(builder->layout);
     for (uint32_t i = 0; i < builder->stages[last].frontier.count; i++)
         nv_build_wait(builder, builder->stages[last].frontier.items[i]);
-    nv_build_in_line(
-        builder, NV_WORK_PIPELINE,
-        nv_build_pair_wave(builder, last,
-                           (nv_collective){NV_ALL_REDUCE, .size_bytes = (uint64_t)ceil(size_bytes)}));
+    nv_collective sum = {NV_ALL_REDUCE, .size_bytes = (uint64_t)ceil(size_bytes),
+                         .proto = builder->job->proto};
+    nv_build_in_line(builder, NV_WORK_PIPELINE, nv_build_pair_wave(builder, last, sum));
     turn_to(builder, last, NV_NONE, true);
     nv_build_wait(builder, builder->graph->operations.count - 1);
 }
