@@ -89,9 +89,9 @@ static const nv_param params[] = {
           "the transport's own headers and acknowledgements, as a share of the data"),
     FLAG("net_gpudirect", net_gpudirect,
          "the transport can reach GPU memory; otherwise data crosses host memory"),
-    FLAG("net_ll", net_ll, "the transport keeps the order of writes that LL and LL128 need"),
     {"net_ll_from", NV_PARAM_CHOICE, offsetof(nv_nccl_spec, net_ll_from), 0, 0,
-     "the first generation of GPUs on whose hosts it does", nv_architecture_names},
+     "the first generation on whose hosts the transport keeps writes in order, as LL and LL128 need",
+     nv_architecture_names},
 
     SHARE("tuning_link_share", tuning.link_share, "of an NVLink's rate, the share that NCCL plans on"),
     RATE("tuning_ring_ll128_gbs", tuning.ring_ll128_gbs, "the most that NCCL expects of one ring with LL128"),

@@ -84,7 +84,7 @@ typedef struct {
     double proxy_gbs, proxy_ll_gbs;
     double net_overhead;
     nv_architecture net_ll_from;
-    bool net_ll, net_gpudirect;
+    bool net_gpudirect;
 
     int64_t graph_launch_ps, prologue_ps;
     int64_t barrier_ps, sentinel_reset_ps;

@@ -117,6 +117,7 @@ class Fit:
     simulator: Simulator
     figures: list[Figure]
     free: str  # a pattern: the paths that may move
+    fidelity: str
 
     def figures_of(self, curve: Curve) -> dict[str, int]:
         """By the path of each fitted parameter of its machine, the figure behind it."""
@@ -130,7 +131,8 @@ class Fit:
                 for word in ("--set", f"{path}={values[path]:g}{self.figures[i].unit}")]
 
     def simulate(self, curve: Curve) -> list[Point]:
-        rows = self.simulator.run(curve, [size for size, _ in curve.points], self.settings(self.figures_of(curve)))
+        rows = self.simulator.run(curve, [size for size, _ in curve.points],
+                                  ["--fidelity", self.fidelity, *self.settings(self.figures_of(curve))])
         return [Point(curve, size, time_us, row) for (size, time_us), row in zip(curve.points, rows, strict=True)]
 
     def differentiate(self, points: list[Point]) -> None:
@@ -220,6 +222,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--leave-out", metavar="PUBLISHER", help="score this publisher, but fit to the others")
     parser.add_argument("--rounds", type=int, default=1, help="0 only scores (default: %(default)s)")
     parser.add_argument("--limit", type=float, default=1.5, help="the largest factor in one round (default: %(default)s)")
+    parser.add_argument("--fidelity", default="auto", help="of the scored runs; `train` is far quicker")
     parser.add_argument("--errors", type=Path, metavar="FILE", help="write each point's left-out error, as JSON")
     parser.add_argument("--write", action="store_true", help="put the new values in topologies/hardware/")
     parser.add_argument("--cache", type=Path, metavar="FOLDER", help="keep every simulation here")
@@ -233,7 +236,7 @@ def main() -> int:
               if curve.scope in TARGETS and re.search(args.only, curve.name)]
     if not curves or args.leave_out not in {None, *(curve.publisher for curve in curves)}:
         sys.exit("no curve matches --only, or none is by the publisher of --leave-out")
-    fit = Fit(Simulator(args.nvsim, args.cache), find_figures(), args.free)
+    fit = Fit(Simulator(args.nvsim, args.cache), find_figures(), args.free, args.fidelity)
     with ThreadPoolExecutor(args.jobs) as pool:
         for done in range(args.rounds + 1):
             by_curve = list(pool.map(fit.simulate, curves))

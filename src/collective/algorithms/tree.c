@@ -2,8 +2,17 @@
  */
 #include "collective/algorithms/tree.h"
 
+#include "collective/nccl/corrections.h"
+
 #include <assert.h>
 #include <math.h>
+
+enum {
+    /* With flags, a GPU passes data on as it arrives. Slices stand for that. */
+    FLAGGED_SLICES = 4,
+    MIN_FLAGGED_SLICE_BYTES = 2048, /* per channel */
+    MIN_SIMPLE_SLICE_BYTES = 32768,
+};
 
 /* In order from left to right, so that the lowest set bit of a node is its height. Node 0 is the root. */
 static uint32_t binary_tree_parent(uint32_t node, uint32_t node_count)
@@ -72,6 +81,18 @@ static uint64_t ll128_chunk_bytes(const nv_plan *plan)
     return chunk_bytes;
 }
 
+static void cut_into_slices(nv_plan *plan)
+{
+    bool simple = plan->collective.proto == NV_PROTO_SIMPLE;
+    uint64_t chunk_bytes = NV_MIN(plan->loop_bytes, plan->shard_bytes) / plan->channels;
+    uint64_t slices = simple ? NV_MIN(NV_CORRECTED_TREE_SLICES, chunk_bytes / MIN_SIMPLE_SLICE_BYTES)
+                             : NV_MIN(FLAGGED_SLICES, chunk_bytes / MIN_FLAGGED_SLICE_BYTES);
+    plan->slices = (uint32_t)NV_MAX(1, slices);
+    plan->slots *= plan->slices;
+    plan->fence_ps /= plan->slices;
+    plan->proxy_ps /= plan->slices;
+}
+
 static bool shape(nv_plan *plan, nv_paths *paths, nv_error *error)
 {
     (void)paths;
@@ -79,9 +100,10 @@ static bool shape(nv_plan *plan, nv_paths *paths, nv_error *error)
     const nv_communicator *group = plan->communicator;
     if (plan->collective.proto == NV_PROTO_LL128)
         plan->loop_bytes = plan->channels * ll128_chunk_bytes(plan);
+    cut_into_slices(plan);
     double hops = 2.0 * (group->rank_count - 1) * group->ring_hops;
     plan->load.message_hops = (double)nv_plan_loops(plan) * nv_communicator_orders(group, plan->channels) *
-                              trees_per_order(plan) * hops;
+                              trees_per_order(plan) * plan->slices * hops;
     plan->load.byte_hops = (double)plan->shard_bytes * hops;
     return true;
 }

@@ -125,6 +125,8 @@ bool nv_probe_program(const nv_program *program, uint64_t *block_colours, nv_pip
         const nv_pipe *pipe = &program->pipes.items[i];
         pipes[i].colour = nv_hash_more(nv_hash_more(pipes[i].colour, (uint64_t)pipe->step_ps),
                                        (uint64_t)pipe->request_divisor << 1 | pipe->staged);
+        pipes[i].colour =
+            nv_colour_with_number(nv_colour_with_number(pipes[i].colour, pipe->proxy_ps), pipe->proxy_gbs);
     }
     return true;
 }

@@ -33,6 +33,12 @@ static inline int64_t nv_corrected_ring_copy_ps(const nv_plan *plan, double done
                           nccl->ring_copy_gbs / (third_access ? 1 + nccl->third_access : 1));
 }
 
+/* A Simple tree forwards each chunk in up to this many slices. NCCL forwards whole chunks, but with those
+ * every measured tree is simulated about twice too slow from 1 to 16 MiB. */
+enum {
+    NV_CORRECTED_TREE_SLICES = 4
+};
+
 /* peer_pause: the links of a Simple alltoall rest between loops. */
 static inline int64_t nv_corrected_peer_pause_ps(const nv_plan *plan)
 {

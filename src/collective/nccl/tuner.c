@@ -104,8 +104,8 @@ static bool offers_proto(const nv_plan *plan, nv_proto proto)
     if (nccl->ideal)
         return false;
     bool crosses_cpu = group->nic_beyond_cpu || (group->over_c2c && nv_plan_before(plan, 27));
-    return group->island_count == 1 || (nccl->net_ll && group->architecture >= nccl->net_ll_from &&
-                                        (proto == NV_PROTO_LL || !crosses_cpu));
+    return group->island_count == 1 ||
+           (group->architecture >= nccl->net_ll_from && (proto == NV_PROTO_LL || !crosses_cpu));
 }
 
 /* Returns whether anything can run. */
