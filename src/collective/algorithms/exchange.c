@@ -315,10 +315,10 @@ static bool step_at(const nv_program *program, const nv_thread_block *block, uin
         return receive_step(plan, block, loop, index, step);
     if (index < block->output_count)
         return send_step(plan, block, loop, index, step);
-    /* The network's slower pace hides the rest between loops. */
+    /* The slower pace of PCIe or a network hides the rest between loops. */
     step->busy_ps = index > block->output_count ? nv_corrected_peer_pause_ps(plan) : 0;
     return plan->collective.proto == NV_PROTO_SIMPLE && nv_corrected_peer_pause_ps(plan) > 0 &&
-           plan->communicator->island_count == 1 && block->output_count > 0 &&
+           plan->communicator->rings.tier == NV_TIER_NVLINK && block->output_count > 0 &&
            !nv_plan_is_last_loop(plan, loop);
 }
 
