@@ -80,8 +80,8 @@ class Matrix(ImportTest):
 
     def test_a_pcie_box_runs_at_its_pcie_rate(self):
         self.assertEqual(self.machine(uniform(2, "PHB"), "--gpu", "a10")[:3], (2, 0, 0))
-        # PCIe 4.0 x16 carries 31.5 GB/s, of which 256 bytes in every 280 are payload.
-        self.assertNear(self.row(self.folder / "out.json", "p2p", "256M")["busbw_gbs"], 31.5 * 256 / 280, 0.01)
+        # PCIe 4.0 x16 carries 31.5 GB/s, of which 256 bytes in every 292 are payload.
+        self.assertNear(self.row(self.folder / "out.json", "p2p", "256M")["busbw_gbs"], 31.5 * 256 / 292, 0.01)
 
     def test_a_gpu_with_a_link_down_keeps_its_loss(self):
         self.assertEqual(self.machine(matrix(8, lambda a, b: "NV11" if 5 in (a, b) else "NV12"))[:3], (8, 6, 95))

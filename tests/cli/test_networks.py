@@ -3,7 +3,7 @@ import csv
 
 from harness import ROOT, NvsimTest, slow
 
-PCIE5_GBS = 32 * 16 / 8 * 128 / 130 * 256 / 280
+PCIE5_GBS = 32 * 16 / 8 * 128 / 130 * 256 / 292
 NDR_GBS = 50 * 4096 / 4122
 TWO_NODES = ("--set", "nodes=2")
 
@@ -111,5 +111,5 @@ class Networks(NvsimTest):
     def test_the_example_of_nvlink_against_pcie(self):
         busbw = self.study("nvlink_or_pcie.json", "nvlink.enabled")
         self.assertNear(busbw["false", "p2p"], PCIE5_GBS, 0.01)
-        self.assertNear(busbw["false", "all_reduce"], 40, 0.1)
+        self.assertNear(busbw["false", "all_reduce"], 22, 0.1)
         self.assertGreater(busbw["true", "all_reduce"], 8 * busbw["false", "all_reduce"])

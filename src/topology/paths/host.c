@@ -44,7 +44,8 @@ static uint32_t root_complex_of(nv_paths *paths, uint32_t device)
     return topology->devices[device].kind == NV_DEVICE_CPU ? device : NV_NONE;
 }
 
-/* NCCL keeps peer-to-peer off the CPU's root complex, except between just two GPUs on AMD. */
+/* NCCL keeps peer-to-peer off the CPU's root complex, except on AMD: between just two GPUs or, before 2.23,
+ * any. */
 static bool gpus_are_peers(nv_paths *paths, nv_sender sender, nv_distance distance, uint32_t from,
                            uint32_t to)
 {
@@ -57,7 +58,8 @@ static bool gpus_are_peers(nv_paths *paths, nv_sender sender, nv_distance distan
         return distance <= allowed->p2p_level;
     if (sender == NV_SENDER_COPY || allowed->p2p == NV_P2P_ON || distance <= NV_DISTANCE_PXB)
         return true;
-    uint32_t cpu = sender == NV_SENDER_NCCL_PAIR ? root_complex_of(paths, from) : NV_NONE;
+    bool may_cross = sender == NV_SENDER_NCCL_PAIR || topology->nccl.version < NV_NCCL(23, 0);
+    uint32_t cpu = may_cross ? root_complex_of(paths, from) : NV_NONE;
     return cpu != NV_NONE && topology->devices[cpu].spec->vendor == NV_VENDOR_AMD;
 }
 
