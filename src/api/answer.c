@@ -132,6 +132,7 @@ static void add_option_row(cJSON *rows, const nv_option *option)
     cJSON_AddStringToObject(row, "name", option->key);
     cJSON_AddStringToObject(row, "type", option->type->name);
     cJSON_AddBoolToObject(row, "operand", option->operand);
+    cJSON_AddBoolToObject(row, "input", option->is_input);
     if (option->by_default)
         cJSON_AddStringToObject(row, "default", option->by_default);
     for (const char *const *choice = option->choices; choice && *choice; choice++)

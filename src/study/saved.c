@@ -145,7 +145,7 @@ static nv_json *read_source(const char *path, nv_error *error)
     nv_text json = {0};
     add_with_nan_as_null(&json, text);
     free(text);
-    nv_json *source = nv_json_parse(json.chars, path, error);
+    nv_json *source = nv_json_parse(json.chars, nv_file_name(path), error);
     nv_text_free(&json);
     return source;
 }

@@ -263,7 +263,7 @@ bool nv_job_load(const char *path, const nv_strings *settings, const nv_topology
                  nv_error *error)
 {
     *job = (nv_job){
-        .path = nv_strdup(path),
+        .path = nv_strdup(nv_file_name(path)),
         .model = {.experts = 1,
                   .experts_per_token = 1,
                   .expert_groups = 1,

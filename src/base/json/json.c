@@ -146,7 +146,7 @@ nv_json *nv_json_parse(const char *text, const char *name, nv_error *error)
 
 nv_json *nv_json_read(const char *path, nv_error *error)
 {
-    return parse_decoded(nv_read_text(path, error), path, error);
+    return parse_decoded(nv_read_text(path, error), nv_file_name(path), error);
 }
 
 void nv_json_free(nv_json *root)

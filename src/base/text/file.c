@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <iconv.h>
 #include <string.h>
+#include <unistd.h>
 
 static bool begins(const unsigned char *bytes, size_t count, const char *mark, size_t length)
 {
@@ -120,8 +121,20 @@ static bool read_bytes(FILE *file, const char *path, nv_text *bytes, nv_error *e
     return true;
 }
 
+bool nv_is_inline_json(const char *path)
+{
+    return (path[0] == '{' || path[0] == '[') && access(path, F_OK) != 0;
+}
+
+const char *nv_file_name(const char *path)
+{
+    return nv_is_inline_json(path) ? "inline" : path;
+}
+
 char *nv_read_text(const char *path, nv_error *error)
 {
+    if (nv_is_inline_json(path))
+        return nv_decode_text(path, strlen(path), nv_file_name(path), error);
     FILE *file = nv_input_open(path, error);
     if (!file)
         return NULL;
@@ -137,7 +150,7 @@ char *nv_read_text(const char *path, nv_error *error)
 char *nv_path_beside(const char *file, const char *path)
 {
     const char *slash = strrchr(file, '/');
-    if (path[0] == '/' || !slash)
+    if (path[0] == '/' || !slash || nv_is_inline_json(file) || nv_is_inline_json(path))
         return nv_strdup(path);
     return nv_format("%.*s%s", (int)(slash + 1 - file), file, path);
 }

@@ -62,7 +62,8 @@ static void add_to_document(nv_run_study *self, const nv_run_row *row)
     const nv_topology *topology = self->study.topology;
     cJSON *json = nv_run_row_json(topology, row);
     nv_config_append(self->study.document, "results", json);
-    if (self->study.format == NV_FORMAT_TABLE) /* the table has the details, which can be large */
+    /* The details can be large, and on the command line a table is all that is seen of the result. */
+    if (self->study.format == NV_FORMAT_TABLE && self->study.console->format == NV_FORMAT_TABLE)
         return;
     if (self->explain)
         cJSON_AddItemToObject(json, "explain", nv_explain_json(topology, row));

@@ -121,7 +121,7 @@ static double *parse_matrix(const char *text, const char *name, uint32_t rank_co
 double *nv_matrix_read(const char *path, uint32_t rank_count, nv_error *error)
 {
     char *text = nv_read_text(path, error);
-    double *weights = text ? parse_matrix(text, path, rank_count, error) : NULL;
+    double *weights = text ? parse_matrix(text, nv_file_name(path), rank_count, error) : NULL;
     free(text);
     return weights;
 }

@@ -3,6 +3,7 @@
 
 #include "base/units.h"
 #include "report/fields.h"
+#include "study/sweep/quantity.h"
 
 #include <math.h>
 #include <string.h>
@@ -15,46 +16,6 @@ enum {
 
 /* What may be left of a size that was rounded down. */
 #define ROUNDED_SHARE 0.999
-
-static bool parse_size(const char *text, double *size, nv_error *error)
-{
-    uint64_t size_bytes = 0;
-    bool ok = nv_parse_size(text, &size_bytes, error);
-    *size = (double)size_bytes;
-    return ok;
-}
-
-typedef struct {
-    bool (*parse)(const char *text, double *value, nv_error *error);
-    const char *unit;
-    nv_scale wide_scale;
-} quantity;
-
-static const quantity quantities[] = {
-    {nv_parse_number, NULL, NV_SCALE_LOG},  {nv_parse_long_time, "s", NV_SCALE_LOG},
-    {parse_size, "B", NV_SCALE_BYTES},      {nv_parse_gbs, "GB/s", NV_SCALE_LOG},
-    {nv_parse_percent, NULL, NV_SCALE_LOG},
-};
-
-static double value_of(const quantity *kind, const char *text)
-{
-    double value = NAN;
-    nv_error ignored;
-    return kind->parse(text, &value, &ignored) ? value : NAN;
-}
-
-/* What all the values of a varied name are, or NULL if they are just names. */
-static const quantity *quantity_of(const cJSON *values)
-{
-    for (size_t i = 0; i < NV_COUNT(quantities); i++) {
-        const cJSON *value = values->child;
-        while (value && !isnan(value_of(&quantities[i], value->valuestring)))
-            value = value->next;
-        if (!value)
-            return &quantities[i];
-    }
-    return NULL;
-}
 
 /* Whether the summary's rows differ in this varied name. They do not in the seed, which they average. */
 static bool tells_rows_apart(const cJSON *axis)
@@ -70,7 +31,7 @@ static const cJSON *longest_quantity(const cJSON *axes)
     const cJSON *longest = NULL;
     for (const cJSON *axis = axes->child; axis; axis = axis->next) {
         const cJSON *values = nv_member(axis, "values");
-        if (tells_rows_apart(axis) && quantity_of(values) &&
+        if (tells_rows_apart(axis) && nv_quantity_of(axis) &&
             cJSON_GetArraySize(values) >= cJSON_GetArraySize(nv_member(longest, "values")))
             longest = axis;
     }
@@ -104,13 +65,13 @@ typedef struct {
     bool even, geometric; /* whether they rise by equal steps, or by equal factors */
 } spacing;
 
-static spacing measure_spacing(const cJSON *values, const quantity *kind)
+static spacing measure_spacing(const cJSON *values, const nv_quantity *kind)
 {
     spacing found = {INFINITY, INFINITY, -INFINITY, .even = true, .geometric = true};
     double first = NAN;
     double second = NAN;
     for (const cJSON *item = values->child; item; item = item->next) {
-        double value = value_of(kind, item->valuestring);
+        double value = nv_quantity_value(kind, item->valuestring);
         if (item == values->child)
             first = value;
         else if (item == values->child->next)
@@ -130,7 +91,7 @@ static spacing measure_spacing(const cJSON *values, const quantity *kind)
 
 /* A few regular values are the ticks, as the user wrote them. So are those that fit no scale: 0, 1e-9, 1e-6.
  */
-static void choose_scale(nv_sweep_layout *layout, const cJSON *axis, const quantity *kind)
+static void choose_scale(nv_sweep_layout *layout, const cJSON *axis, const nv_quantity *kind)
 {
     const cJSON *values = nv_member(axis, "values");
     spacing found = measure_spacing(values, kind);
@@ -148,12 +109,12 @@ static void choose_scale(nv_sweep_layout *layout, const cJSON *axis, const quant
     layout->x.name_count = layout->x_names.count;
 }
 
-static double place_of(const nv_sweep_layout *layout, const quantity *kind, const char *value)
+static double place_of(const nv_sweep_layout *layout, const nv_quantity *kind, const char *value)
 {
     for (uint32_t i = 0; i < layout->x_names.count; i++)
         if (strcmp(layout->x_names.items[i], value) == 0)
             return i;
-    return value_of(kind, value);
+    return nv_quantity_value(kind, value);
 }
 
 /* A size is rounded down to what the ranks can share, but 1 GiB over 6 GPUs still belongs with 1 GiB. */
@@ -208,7 +169,7 @@ nv_sweep_layout nv_sweep_lay_out(const cJSON *sweep)
     int size_count = count_sizes(axes, rows);
     bool by_size = size_count >= MIN_SIZES_FOR_A_CURVE;
     const cJSON *along = by_size ? NULL : longest_quantity(axes);
-    const quantity *kind = along ? quantity_of(nv_member(along, "values")) : NULL;
+    const nv_quantity *kind = along ? nv_quantity_of(along) : NULL;
 
     nv_sweep_layout layout = {.size_bytes = shared_size_bytes(rows)};
     for (const cJSON *row = nv_member(sweep, "results")->child; row; row = row->next)

@@ -257,7 +257,8 @@ static void add_summary(const cJSON *sweep, nv_text *html)
     bool has_seeds = count_seeds(sweep) > 1;
     NV_ARRAY(const char *) keys = {0};
     for (const cJSON *field = rows->child ? rows->child->child : NULL; field; field = field->next)
-        if (has_seeds || (strcmp(field->string, "seeds") != 0 && !strstr(field->string, "_ci95")))
+        if (!strstr(field->string, "_value") &&
+            (has_seeds || (strcmp(field->string, "seeds") != 0 && !strstr(field->string, "_ci95"))))
             NV_PUSH(keys, field->string);
     NV_PUSH(keys, NULL);
     nv_page_table(html, rows, keys.items);

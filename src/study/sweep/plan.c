@@ -3,6 +3,7 @@
 
 #include "base/intern.h"
 #include "base/limits.h"
+#include "base/text/file.h"
 #include "study/saved.h"
 
 #include <string.h>
@@ -16,7 +17,7 @@ bool nv_is_study_file(const char *path)
 {
     struct stat found;
     nv_error ignored;
-    if (stat(path, &found) != 0 || !S_ISREG(found.st_mode))
+    if (!nv_is_inline_json(path) && (stat(path, &found) != 0 || !S_ISREG(found.st_mode)))
         return false;
     nv_json *root = nv_json_read(path, &ignored);
     if (!root)

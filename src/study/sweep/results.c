@@ -5,6 +5,7 @@
 #include "report/fields.h"
 #include "report/output.h"
 #include "study/rows.h"
+#include "study/sweep/quantity.h"
 
 #include <math.h>
 #include <string.h>
@@ -169,6 +170,20 @@ static void note_troubles(const nv_sweep *sweep, uint32_t index, const nv_sweep_
     }
 }
 
+/* They come last, so that no earlier column moves. */
+static void add_numeric_columns(const cJSON *axes, cJSON *rows)
+{
+    for (const cJSON *axis = axes->child; axis; axis = axis->next) {
+        const nv_quantity *kind = nv_quantity_of(axis);
+        const char *name = nv_string(axis, "name");
+        char *key = nv_format("%s_value", name);
+        for (cJSON *row = rows->child; kind && row && nv_member(row, name); row = row->next)
+            cJSON_AddNumberToObject(row, key,
+                                    kind->base_units * nv_quantity_value(kind, nv_string(row, name)));
+        free(key);
+    }
+}
+
 static bool write_csv(const nv_sweep_folder *folder, const char *name, const cJSON *rows, nv_error *error)
 {
     char *path = nv_format("%s/%s", folder->path, name);
@@ -205,6 +220,8 @@ bool nv_sweep_gather(const nv_sweep_folder *folder, nv_sweep_results *results, n
         nv_sweep_point_free(&point);
     }
     close_groups(&state);
+    add_numeric_columns(nv_member(results->document, "vary"), state.results);
+    add_numeric_columns(nv_member(results->document, "vary"), state.summary);
     nv_interner_free(&state.identities);
     free(state.groups.items);
     /* results.csv comes last, so that a script may take it as the sign that the sweep is over. */

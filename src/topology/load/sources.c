@@ -100,7 +100,7 @@ static void fail_missing(const char *path, nv_error *error)
 const nv_json *nv_sources_open(nv_sources *sources, const char *path_or_name, nv_error *error)
 {
     struct stat status;
-    bool exists = stat(path_or_name, &status) == 0;
+    bool exists = stat(path_or_name, &status) == 0 || nv_is_inline_json(path_or_name);
     const nv_shipped_file *shipped = strchr(path_or_name, '/') ? NULL : find_bare(path_or_name);
     if (shipped) /* even if a folder or a saved result here has taken the name */
         return root_of(sources, open_shipped(sources, shipped, error));

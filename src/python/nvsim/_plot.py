@@ -1,0 +1,86 @@
+"""Draws a result's rows with matplotlib, which is imported only then."""
+from __future__ import annotations
+
+import fnmatch
+import math
+import operator
+from collections import defaultdict
+from typing import Any
+
+from .errors import BadInput
+
+# x, y, and the fields that tell lines apart.
+_VIEWS: dict[str, tuple[str | None, str | None, list[str]]] = {
+    "run": ("size_bytes", "busbw_gbs", ["collective"]),
+    "link": ("ber", "codeword_error_rate", ["fec", "interleave"]),
+    "load": ("offered", "latency_mean_ns", ["pattern"]),
+    "compare": ("size_bytes", "error_pct", ["collective"]),
+}
+_LOG_SPAN = 50  # an axis whose values differ by more than this factor is logarithmic
+
+
+def _default_view(command: str, document: dict[str, Any]) -> tuple[str | None, str | None, list[str]]:
+    if command != "sweep":
+        return _VIEWS.get(command, (None, None, []))
+    varied = [axis["name"] for axis in document["vary"]]
+    return varied[0], document["metric_fields"][0], varied[1:] + document["key_fields"]
+
+
+def _spans_decades(values: list[Any]) -> bool:
+    numbers = [value for value in values if isinstance(value, (int, float))]
+    return len(numbers) == len(values) and min(numbers) > 0 and max(numbers) > _LOG_SPAN * min(numbers)
+
+
+def _draw_bars(row: dict[str, Any], axes: Any) -> None:
+    """One row has no curve, so its times, or failing those its hours lost, are drawn side by side."""
+    for unit, pattern in [("ms", "*_ms"), ("h", "lost_h_*")]:
+        if bars := {name: row[name] for name in fnmatch.filter(row, pattern) if isinstance(row[name], (int, float))}:
+            axes.barh(list(bars), list(bars.values()))
+            axes.invert_yaxis()
+            axes.set_xlabel(unit)
+            return
+    raise BadInput(f"plot: name x and y among {', '.join(row)}")
+
+
+def _draw_band(rows: list[dict[str, Any]], x: str, y: str, colour: str, axes: Any) -> None:
+    """The 80% interval of a run's times, or of the bandwidths that follow from them."""
+    if y in ("time_us", "busbw_gbs", "algbw_gbs") and all(row.get("time_low_us") for row in rows):
+        power = 1 if y == "time_us" else -1
+        edges = ([row[y] * math.pow(row[edge] / row["time_us"], power) for row in rows]
+                 for edge in ("time_low_us", "time_high_us"))
+        axes.fill_between([row[x] for row in rows], *edges, color=colour, alpha=0.15, linewidth=0)
+
+
+def draw(command: str, document: dict[str, Any], rows: list[dict[str, Any]], x: str | None, y: str | None,
+         by: list[str] | None, axes: Any) -> Any:
+    if not rows:
+        raise BadInput(f"plot: {command} gave no rows to draw")
+    if axes is None:
+        import matplotlib.pyplot
+
+        axes = matplotlib.pyplot.subplots(constrained_layout=True)[1]
+    usual_x, usual_y, usual_by = _default_view(command, document)
+    x, y = x or usual_x, y or usual_y
+    if x is None or y is None:
+        _draw_bars(rows[0], axes)
+        return axes
+    drawn = [row for row in rows if row.get(x) is not None and row.get(y) is not None]
+    if not drawn:
+        raise BadInput(f"plot: no row has both {x} and {y}; the fields are {', '.join(rows[0])}")
+    names = [name for name in (usual_by if by is None else by) if name != x and len({r.get(name) for r in drawn}) > 1]
+    lines = defaultdict(list)
+    for row in drawn:
+        lines[", ".join(str(row[n]) if isinstance(row[n], str) else f"{n}={row[n]}" for n in names)].append(row)
+    for label, points in lines.items():
+        if not isinstance(points[0][x], str):
+            points.sort(key=operator.itemgetter(x))
+        (line,) = axes.plot([row[x] for row in points], [row[y] for row in points], marker="o", label=label)
+        _draw_band(points, x, y, line.get_color(), axes)
+    axes.set(xlabel=x, ylabel=y)
+    if _spans_decades([row[x] for row in drawn]):
+        axes.set_xscale("log")
+    if not y.endswith("_gbs") and _spans_decades([row[y] for row in drawn if row[y]] or [0]):
+        axes.set_yscale("log")
+    if names:
+        axes.legend()
+    return axes

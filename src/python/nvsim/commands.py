@@ -1,0 +1,86 @@
+"""Calls a command by its name, on a machine that is loaded for the call or on one that is kept."""
+from __future__ import annotations
+
+import os
+import warnings
+from typing import Any, Mapping, Protocol, Union
+
+from ._library import Progress, Setup, list_options
+from ._options import describe, name_operands, python_name, table_of, to_options
+from ._progress import ProgressLine
+from .errors import BY_STATUS, SimulationWarning
+from .result import Result
+
+Source = Union[str, "os.PathLike[str]", Mapping[str, Any], Result]
+
+SUMMARIES: dict[str, str] = {row["name"]: row["help"] for row in list_options(None)}
+
+
+class Machine:
+    """A machine that is loaded once and kept, to stand as the first argument of any number of calls.
+
+    A call that adds to `set` or `env` loads a machine of its own. Threads may share one. It is freed with its last
+    reference, or that of a result made on it.
+    """
+
+    def __init__(self, topology: Source, *, set: Mapping[str, Any] | None = None,
+                 env: Mapping[str, Any] | None = None) -> None:
+        self._setup = Setup(to_options("run", {"topology": topology, "set": set, "env": env}))
+        self._setup.keep()
+
+
+class Command(Protocol):
+    def __call__(self, *operands: Any, progress: Progress | bool = True, **options: Any) -> Result: ...
+
+
+def _execute(command: str, named: dict[str, Any], progress: Progress | bool) -> Result:
+    """Returns whatever result there is, and leaves its failure to the caller."""
+    given = dict(named)
+    kept = given.pop("topology")._setup if isinstance(given.get("topology"), Machine) else None
+    writes_report = table_of(command).get("output", {}).get("type") == "output" and given.get("output") is not None
+    if "format" in table_of(command) and not writes_report:
+        given.setdefault("format", "table")
+    line = ProgressLine(progress is True)
+    report: Progress = line
+    if not isinstance(progress, bool):
+        report = progress
+    try:
+        answer = Setup(to_options(command, given), kept).call(command, report)
+    finally:
+        line.clear()
+    if answer.rows is None:
+        answer.raise_failure()
+
+    def repeat_with(detail: str) -> Result:
+        quiet = {name: value for name, value in named.items() if table_of(command)[name]["type"] != "output"}
+        return _execute(command, quiet | {detail: True}, progress)
+
+    return Result(command, answer, repeat_with)
+
+
+def call(command: str, *operands: Any, progress: Progress | bool = True, **options: Any) -> Result:
+    """Runs any command by its name."""
+    return _call(command, operands, progress, options)
+
+
+def _call(command: str, operands: tuple[Any, ...], progress: Progress | bool, options: dict[str, Any]) -> Result:
+    result = _execute(command, name_operands(command, operands, options), progress)
+    for text in result.warnings:
+        warnings.warn(text, SimulationWarning, stacklevel=3)
+    if result.status:
+        failure = BY_STATUS[result.status](result.message)
+        failure.result = result
+        raise failure
+    return result
+
+
+def function_of(command: str) -> Command:
+    def function(*operands: Any, progress: Progress | bool = True, **options: Any) -> Result:
+        return _call(command, operands, progress, options)
+
+    function.__name__ = function.__qualname__ = python_name(command)
+    function.__module__ = "nvsim"
+    summary = SUMMARIES[command]
+    function.__doc__ = (f"{summary[0].upper()}{summary[1:]}.\n\nAs `nvsim {command}`, with these arguments:\n"
+                        f"{describe(command)}\n  progress: False for none, or a function of (stage, share done)")
+    return function
