@@ -76,6 +76,27 @@ typedef struct {
     uint32_t link;
 } nv_pause;
 
+/* An estimate of a run's work, summed over its messages. It sets the grain, never a result. */
+typedef struct {
+    double message_hops; /* links crossed */
+    double byte_hops;    /* bytes times links crossed */
+} nv_load;
+
+/* What trains smooth over. */
+typedef enum {
+    NV_DOUBT_BACK_PRESSURE, /* at worst: it often has no effect, and only shorter trains can tell */
+    NV_DOUBT_TIGHT_BUFFERS,
+    NV_DOUBT_SLOW_LINK,
+    NV_DOUBT_ERRORS,
+    NV_DOUBT_COUNT,
+} nv_doubt_cause;
+
+/* How far each of those may have put a run's time from that of packets, as a share of it. */
+typedef struct {
+    double shares[NV_DOUBT_COUNT];
+    double stretch; /* the most times that a buffer was larger than the real one */
+} nv_doubt;
+
 typedef struct nv_network nv_network;
 
 /* Times count from the network's creation, and include time that was skipped. */
@@ -85,6 +106,10 @@ typedef struct {
     void (*send)(nv_network *, uint32_t connection, const nv_message *);
     void (*set_timer)(nv_network *, int64_t delay_ps, uint64_t tag);
     void (*stop)(nv_network *);
+
+    /* Optional. Part of the load begins, or has ended. Trains then suit the parts that run, and not those to
+     * come. */
+    void (*expect)(nv_network *, nv_load part, bool begins);
 
     /* Skipping a steady state. `mark` notes the time and the counters. `skip` adds what has happened since
      * the mark up to `repeats` more times, and delays all that is pending to match; it returns the repeats
@@ -101,6 +126,8 @@ typedef struct {
 
     /* After the last delivery: every byte arrived exactly once, and every credit is back. */
     bool (*audit)(nv_network *, nv_error *);
+    /* Optional. After the last delivery; all zero for packets. */
+    nv_doubt (*doubt)(nv_network *);
     /* Adds a few lines on which packets wait for which link. */
     void (*describe_stall)(nv_network *, nv_text *);
     void (*destroy)(nv_network *);
@@ -119,20 +146,25 @@ typedef enum {
     NV_FIDELITY_FLOW
 } nv_fidelity;
 
-/* An estimate of a run's work, summed over its messages. It sets the grain, never a result. */
-typedef struct {
-    double message_hops; /* links crossed */
-    double byte_hops;    /* bytes times links crossed */
-} nv_load;
-
 /* What `auto` means for this load: packets if they fit a budget of events, otherwise trains. */
 nv_fidelity nv_choose_fidelity(nv_load load);
+
+/* How many trains a buffer is usually stretched to hold. */
+#define NV_WINDOW_TRAINS 48.0
+
+/* Trains finer than the usual ones, which are all zero here. */
+typedef struct {
+    double shortening;    /* they are this many times shorter */
+    double window_trains; /* how many of them a buffer is stretched to hold */
+    uint64_t event_limit; /* the run fails once it has taken more */
+} nv_fine_trains;
 
 typedef struct {
     nv_paths *paths;                     /* outlives the network */
     const nv_link_condition *conditions; /* one per link; copied */
     nv_fidelity fidelity;                /* not NV_FIDELITY_AUTO */
     nv_load load;
+    nv_fine_trains fine;
     uint64_t seed;
     const struct nv_bundling *bundling; /* for trains to use, and outlives them; NULL for them to find it */
 } nv_network_config;

@@ -1,6 +1,7 @@
 /* Frees a row, and packs it for the way between processes. */
 #include "sim/row.h"
 
+#include <math.h>
 #include <string.h>
 
 const char *const nv_fidelity_names[] = {"auto", "packet", "train", "flow", NULL};
@@ -11,6 +12,30 @@ nv_error nv_job_failure_error(const nv_job_failure *failure)
     nv_error error;
     nv_fail(&error, NV_JOB_FAILED, "%s%s%s", failure->cause, failure->advice[0] ? "; " : "", failure->advice);
     return error;
+}
+
+nv_doubt_cause nv_doubt_worst(const nv_doubt *doubt)
+{
+    nv_doubt_cause worst = 0;
+    for (nv_doubt_cause cause = 1; cause < NV_DOUBT_COUNT; cause++)
+        worst = doubt->shares[cause] > doubt->shares[worst] ? cause : worst;
+    return worst;
+}
+
+void nv_doubt_warn(const nv_doubt *doubt, const char *subject, nv_strings *warnings)
+{
+    static const char *const causes[NV_DOUBT_COUNT] = {
+        "back-pressure", "buffers that barely cover a round trip", "a link much slower than those beside it",
+        "frequent errors"};
+    nv_doubt_cause worst = nv_doubt_worst(doubt);
+    if (doubt->shares[worst] <= NV_TOLERATED_DOUBT)
+        return;
+    char *warning =
+        nv_format("%s: the time may be off by up to about %.0f%%, most likely too short, because trains "
+                  "smooth over %s; --fidelity packet is exact, but slow",
+                  subject, ceil(100 * doubt->shares[worst]), causes[worst]);
+    nv_strings_add_once(warnings, warning);
+    free(warning);
 }
 
 /* Applies a macro to each of a row's arrays of plain data. */

@@ -60,6 +60,7 @@ typedef struct {
     int64_t time_ps;
     nv_fidelity fidelity;
     double simulated_share; /* of its connections: less than 1 if it was folded */
+    nv_doubt doubt;         /* of its trains, as far as finer ones have not settled it */
     nv_link_counters total;
     uint64_t scheduler_events, actor_wakeups;
     nv_kind_usage kinds[NV_LINK_KIND_COUNT];
@@ -75,6 +76,14 @@ typedef struct {
 } nv_row;
 
 void nv_row_free(nv_row *row);
+
+/* A row whose time may be further than this from that of packets is run again, or gets a warning. */
+#define NV_TOLERATED_DOUBT 0.03
+
+/* The cause with the largest share. */
+nv_doubt_cause nv_doubt_worst(const nv_doubt *doubt);
+/* If the doubt is more than is tolerated, adds a warning about `subject`, such as "all_reduce of 1 GiB". */
+void nv_doubt_warn(const nv_doubt *doubt, const char *subject, nv_strings *warnings);
 
 /* The row's `links` by 2 * link + direction, with NULL for the rest. Release with free(). */
 const nv_link_usage **nv_row_usages(const nv_topology *topology, const nv_row *row);

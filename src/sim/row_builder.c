@@ -52,6 +52,8 @@ void nv_row_add_network(nv_row_builder *builder, const nv_actors *actors, const 
     nv_network *network = actors->network;
     uint32_t link_count = actors->topology->link_count;
     builder->row->scheduler_events += network->events;
+    if (network->ops->doubt)
+        builder->row->doubt = network->ops->doubt(network);
     builder->row->simulated_share =
         fold ? (double)fold->simulated_connections / (double)fold->connections : 1;
     list_all_twins(builder, link_count);

@@ -148,6 +148,7 @@ static bool start_attempt(scheduler *self, nv_error *error)
 
     nv_network_config config = {.paths = actors->paths, .conditions = actors->conditions};
     config.load = nv_traffic_load(self->traffic);
+    config.fine = self->task->fine;
     bool automatic = self->task->options->fidelity == NV_FIDELITY_AUTO;
     config.fidelity = self->row->fidelity =
         automatic ? nv_choose_fidelity(config.load) : self->task->options->fidelity;

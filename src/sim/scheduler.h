@@ -13,9 +13,10 @@ typedef struct {
     const nv_batch *batch;
     uint32_t index;
     nv_row *row;          /* zeroed; a job that cannot finish makes it a failed row */
-    nv_coverage coverage; /* zeroed */
+    nv_coverage coverage; /* zeroed, but for faults that are known to be felt */
     nv_error *error;
     bool done; /* false for bad input or an internal fault */
+    nv_fine_trains fine;
 } nv_row_task;
 
 /* The scheduler actor's body, for nv_engine_run. `row_task` is an nv_row_task. */

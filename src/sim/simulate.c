@@ -3,7 +3,7 @@
 #include "sim/simulate.h"
 
 #include "base/workers.h"
-#include "sim/scheduler.h"
+#include "sim/passes.h"
 #include "simgrid/runtime.h"
 #include "topology/parameters.h"
 
@@ -29,10 +29,9 @@ static bool simulate_row(void *self, uint32_t index, nv_worker *worker, nv_text 
     (void)worker;
     const simulation *whole = self;
     nv_row row = {0};
-    nv_row_task task = {whole->actors, whole->options,  whole->batch, index,
-                        &row,          whole->coverage, error,        false};
-    nv_fail(error, NV_SYSTEM_ERROR, "internal fault: SimGrid ended its run before the scheduler did");
-    nv_engine_run(nv_schedule_row, &task);
+    nv_row_task task = {whole->actors, whole->options,  whole->batch,  index,
+                        &row,          whole->coverage, .error = error};
+    nv_run_passes(&task);
     nv_text_add_bytes(output, task.coverage.fault_effects, whole->faults.count);
     nv_text_add_bytes(output, task.coverage.links_used, whole->topology->link_count);
     nv_row_pack(&row, output);
@@ -41,11 +40,6 @@ static bool simulate_row(void *self, uint32_t index, nv_worker *worker, nv_text 
 }
 
 /* ---- In the process that brings the links up ---- */
-
-static void bring_up(void *actors)
-{
-    nv_actors_bring_up(actors);
-}
 
 static bool pass_row_on(void *self, uint32_t index, const nv_text *output, nv_error *error)
 {
@@ -63,8 +57,7 @@ static bool run_engine(void *self, uint32_t index, nv_worker *worker, nv_text *o
     if (!nv_engine_start(error))
         return false;
     whole->caller = worker;
-    whole->actors = nv_actors_create(whole->topology, &whole->faults, whole->options->seed);
-    nv_engine_run(bring_up, whole->actors);
+    whole->actors = nv_bring_up(whole->topology, &whole->faults, whole->options->seed);
 
     nv_tasks rows = {
         .count = whole->batch->count, .jobs = whole->options->jobs, .in_order = true, .self = self};

@@ -104,6 +104,19 @@ static uint64_t slot_tag(const graph_run *run, uint32_t slot)
     return nv_workload_tag(&run->workload, (uint64_t)slot << NV_EXECUTION_TAG_BITS);
 }
 
+/* Tells the network that the call of operation `index` begins or ends, and with it those of its followers. */
+static void announce_load(const graph_run *run, uint32_t index, bool begins)
+{
+    nv_network *network = run->workload.traffic->connections.network;
+    nv_load load = run->plans.items[run->graph.operations.items[index].wave]->load;
+    double calls = 1;
+    for (uint32_t i = run->states.items[index].first_follower; i != NV_NONE;
+         i = run->states.items[i].next_follower)
+        calls++;
+    if (network->ops->expect)
+        network->ops->expect(network, (nv_load){calls * load.message_hops, calls * load.byte_hops}, begins);
+}
+
 /* Returns the call's slot, or NV_NONE once it has failed the traffic. */
 static uint32_t begin_call(graph_run *run, uint32_t index)
 {
@@ -124,6 +137,7 @@ static uint32_t begin_call(graph_run *run, uint32_t index)
         call.parts = NV_NEW(uint32_t, config.plan->collective.rank_count);
         nv_map_put(&run->slots_by_call, operation->call, slot);
     }
+    announce_load(run, index, true);
     run->calls.items[slot] = call;
     run->running_count++;
     return run->states.items[index].slot = slot;
@@ -176,6 +190,7 @@ static void end_call(graph_run *run, uint32_t slot)
 {
     running_call *call = &run->calls.items[slot];
     nv_execution_report(call->execution, &run->states.items[call->first].outcome);
+    announce_load(run, call->first, false);
     nv_execution_free(call->execution);
     free(call->parts);
     run->states.items[call->first].slot = NV_NONE;

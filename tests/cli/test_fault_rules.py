@@ -14,9 +14,9 @@ class FaultRules(NvsimTest):
         return [self.row(machine, "p2p", "32M", "--fidelity", grain, "--events", *args) for grain in GRAINS]
 
     def test_a_link_that_fails_before_traffic_reaches_it_is_passed_over(self):
-        """The copy is launched at 5 us, and then has 17 links of 18."""
+        """Once the copy has been launched, it has 17 links of 18."""
         settled = self.row("dgx_h100", "p2p", "32M", "--fault", "link_down")["time_us"]
-        for fault in "link_down,at=0", "link_down,on=gpu1/link3,at=2us":
+        for fault in "link_down,at=0", "link_down,on=gpu1/link3,at=10ns":
             for row in self.copies("dgx_h100", "--fault", fault):
                 with self.subTest(fault=fault, grain=row["fidelity"]):
                     self.assertNear(row["time_us"], settled, 0.01)
@@ -44,6 +44,18 @@ class FaultRules(NvsimTest):
         self.assertEqual(self.row(*run, "--fault", f"gpu_down,on=gpu0,at={end_us + 0.01:.3f}us")["time_us"], end_us)
         self.assertIn("dead: gpu0", self.row(*run, "--fault", f"gpu_down,at={end_us - 0.01:.3f}us",
                                              "--set", "recovery.isolation=off", status=3)["error"])
+
+    def test_a_cut_is_declared_only_when_no_path_is_left(self):
+        """Five GPUs of a DGX-1 close their ring over PCIe. Without that, NVLink relays still join them."""
+        fault = "--fault", "link_down,on=gpu4/pcie0"
+        done = self.nvsim("run", "dgx1_v100", "-g", 5, "--collective", "all_reduce", "--sizes", "4M", *fault)
+        self.assertNotIn("touches nothing", done.stderr)
+        row = self.row("dgx1_v100", "all_reduce", "4M", "-g", 5, *fault, "--events")
+        self.assertEqual((row["wrong"], verdict_of(row)["event"]), (0, "absorbed"))
+        # A neighbour stands in for a GPU that has lost the way to its NIC, or to its host.
+        self.row("cluster_h100_ib", "all_reduce", "1M", "--set", "nodes=2", *fault)
+        self.row("dgx_h100", "p2p", "1M", "--from", "memory0", "--to", "gpu4", *fault)
+        self.assertIn("cut", self.row("pcie_8gpu", "all_reduce", "1M", *fault, status=3)["error"])
 
     def test_a_fault_that_stalls_a_step_is_not_called_idle(self):
         job = self.write("job.json", {"operations": [

@@ -1,6 +1,7 @@
 /* Routes connections, and follows each message from its offer to its delivery. */
 #include "network/packet/connection.h"
 
+#include "network/packet/doubt.h"
 #include "network/packet/grain.h"
 #include "network/packet/link.h"
 #include "network/packet/source.h"
@@ -66,7 +67,10 @@ void nv_connection_send(nv_network *network, uint32_t index, const nv_message *m
                                  .tag = message->tag,
                                  .connection = index,
                                  .next = NV_NONE,
+                                 .holds_sender = message->tell_sent,
                                  .tell_sent = message->tell_sent};
+    if (fabric->trains)
+        nv_grain_update(fabric);
     uint32_t added = NV_POOL_ADD(fabric->messages, progress);
     nv_packet_connection *connection = &fabric->connections.items[index];
     if (connection->first == NV_NONE)
@@ -97,6 +101,8 @@ void nv_connection_complete(nv_fabric *fabric, uint32_t message)
 {
     const nv_message_state *progress = &fabric->messages.items[message];
     assert(progress->undelivered_bytes == 0 && progress->unsent_bytes == 0); /* no byte arrives twice */
+    if (fabric->trains)
+        nv_doubt_note_delivery(fabric, progress);
     /* The sender's own latency delays all its packets alike, so it is added once, here. */
     int64_t at_ps =
         progress->delivered_ps + fabric->connections.items[progress->connection].source_latency_ps;

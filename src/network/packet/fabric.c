@@ -1,6 +1,8 @@
 /* Creates the packet scheduler, and maps the operations of nv_network onto its parts. */
 #include "network/packet/fabric.h"
 
+#include "network/packet/doubt.h"
+#include "network/packet/grain.h"
 #include "network/packet/link.h"
 #include "network/packet/operations.h"
 #include "network/packet/port/output_queue.h"
@@ -89,6 +91,7 @@ static const nv_network_ops OPS = {
     .send = nv_connection_send,
     .set_timer = set_timer,
     .stop = stop,
+    .expect = nv_grain_expect,
     .mark = nv_skip_mark,
     .skip = nv_skip_ahead,
     .run = nv_scheduler_run,
@@ -96,6 +99,7 @@ static const nv_network_ops OPS = {
     .reroute = reroute,
     .read_counters = nv_link_read_counters,
     .audit = nv_audit_balance,
+    .doubt = nv_doubt_estimate,
     .describe_stall = nv_audit_describe_stall,
     .destroy = destroy,
 };
@@ -111,6 +115,7 @@ nv_network *nv_fabric_create(const nv_network_config *config)
     fabric->ecn_random = nv_random_stream(config->seed, "ecn", 0);
     fabric->trains = config->fidelity != NV_FIDELITY_PACKET;
     fabric->load = config->load;
+    fabric->grain = (nv_grain){.fine = config->fine, .load = config->load, .load_changed = true};
     nv_link_flag_unreliable(fabric);
     fabric->owns_bundling = !config->bundling || !fabric->trains;
     fabric->bundling = fabric->owns_bundling

@@ -15,8 +15,14 @@ enum {
     NV_TRAINS_TO_MARK = 32
 };
 
-/* Sets the length of trains, from the load and the connections opened so far, and stretches their ports. */
-void nv_grain_choose(nv_fabric *fabric);
+/* nv_network_ops.expect */
+void nv_grain_expect(nv_network *network, nv_load part, bool begins);
+
+/* Call before a message is sent. It sets the length of trains, and stretches the ports to match, from the
+ * load that runs. It does so again when more begins on an idle network, or when a changed load has used up
+ * the events that were budgeted. So traffic that is yet to come never changes the trains of what came before.
+ */
+void nv_grain_update(nv_fabric *fabric);
 
 /* Sizes a port's window for the grain. */
 void nv_grain_stretch(const nv_fabric *fabric, nv_output_port *port);

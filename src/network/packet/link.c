@@ -72,6 +72,7 @@ static void open_port(nv_fabric *fabric, uint32_t index, nv_engine engine)
         .may_fail = condition->may_change,
         .marks_ecn = spec->ecn.enabled && near->kind == NV_DEVICE_NET_SWITCH,
         .queue_head = NV_NONE,
+        .next_channel = NV_NONE,
         .wake_ps = NV_NEVER,
         .arq = nv_arq_start(nv_error_model_of(&fabric->error_models, spec, condition),
                             tight_replay_packets(fabric, spec, engine), fabric->seed, element),

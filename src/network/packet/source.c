@@ -85,8 +85,6 @@ void nv_source_packet_left(nv_fabric *fabric, const nv_packet *packet, int64_t l
 
 static void measure_source(nv_fabric *fabric, nv_source *source, const nv_route_step *step)
 {
-    if (fabric->trains && fabric->train_ps == 0)
-        nv_grain_choose(fabric);
     source->rate_gbs = 0;
     source->window_bytes = 0;
     for (uint32_t i = 0; i < step->hop_count; i++) {

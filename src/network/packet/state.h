@@ -85,6 +85,11 @@ typedef struct {
     nv_packet_totals marked_totals; /* at the last nv_skip_mark */
     uint64_t marked_random_events;  /* at the last nv_skip_mark */
     nv_link_counters counters;      /* without what `totals` holds */
+
+    /* For doubt.h: what trains did in the far end's buffer. */
+    double waiting_byte_ps;
+    uint32_t next_channel; /* by which the last one left it, or NV_NONE */
+    bool fans_out;         /* they have left by different channels */
 } nv_output_port;
 
 typedef struct {
@@ -103,8 +108,9 @@ typedef struct {
     double pace_ps_per_byte;
     uint64_t tag;
     uint32_t connection;
-    uint32_t next; /* on its connection */
-    bool tell_sent;
+    uint32_t next;     /* on its connection */
+    bool holds_sender; /* its sender asked to be told when it has left */
+    bool tell_sent;    /* and has yet to be */
     bool arrived;
 } nv_message_state;
 
@@ -130,6 +136,11 @@ typedef struct {
     int64_t source_latency_ps, path_ps;
     nv_dcqcn dcqcn;
     nv_path_request request;
+
+    /* For doubt.h. */
+    uint32_t message_count;
+    int64_t last_sent_ps;
+    double hidden_ps; /* of the gaps between its messages, while stretched buffers kept its links busy */
 } nv_packet_connection;
 
 /* The injection port of the connections that start by the same channels. Like any other input of its device,
@@ -142,6 +153,19 @@ typedef struct {
     int64_t window_bytes;
     nv_window credits;
 } nv_source;
+
+/* What grain.c has chosen the length of trains from. */
+typedef struct {
+    nv_fine_trains fine;
+    nv_load load;        /* of the parts that run, or all of it if the traffic names no parts */
+    uint32_t parts;      /* that run */
+    uint32_t choices;    /* so far */
+    bool load_changed;   /* since the last choice */
+    uint64_t due_events; /* the network's count at which a changed load is worth a new choice */
+    /* Sums over the first `connections_counted`. */
+    uint32_t connections_counted;
+    double hops, train_ps_per_byte;
+} nv_grain;
 
 typedef struct {
     nv_network network; /* first, so that one converts to the other */
@@ -156,6 +180,7 @@ typedef struct {
 
     bool trains;
     nv_load load;
+    nv_grain grain;
     double train_ps; /* how long a train holds its narrowest link; 0 until the first is sent */
 
     NV_ARRAY(nv_fast_path) fast_paths; /* by channel */

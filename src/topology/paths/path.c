@@ -364,6 +364,57 @@ static bool attempt(path_builder *build, size_t strategy, nv_view view)
     return strategies[strategy].find(build);
 }
 
+/* Finds a working path no worse than `tier` from `exit` to `entry`, and joins it by NVLink to the request's
+ * ends. */
+static bool detour_by(path_builder *build, uint32_t exit, uint32_t entry, nv_tier tier)
+{
+    nv_path_request request = *build->request;
+    request.from = exit;
+    request.to = entry;
+    request.host_only = false;
+    nv_path middle;
+    path_builder inner = {
+        .paths = build->paths, .request = &request, .path = &middle, .lacks_memory = NV_NONE};
+    bool found = false;
+    for (size_t strategy = 0; !found && strategy < NV_COUNT(strategies); strategy++)
+        found = attempt(&inner, strategy, NV_VIEW_USABLE) && middle.tier <= tier;
+    restart(build);
+    found = found && add_nvlink_legs(build, exit);
+    for (uint32_t i = 0; found && i < middle.leg_count; i++)
+        found = add_leg(build, middle.legs[i].tier, middle.legs[i].to);
+    if (!found)
+        return false;
+    build->path->distance = middle.distance;
+    build->path->through_memory = middle.through_memory;
+    return add_nvlink_legs(build, build->request->to);
+}
+
+/* A device, and then the other GPUs of its host to which it still has an NVLink leg. */
+static nv_indices stand_ins_of(const path_builder *build, uint32_t device)
+{
+    nv_indices stand_ins = {0};
+    NV_PUSH(stand_ins, device);
+    NV_EACH_MEMBER (member, &build->paths->graph.layers[NV_TIER_HOST], device)
+        if (*member != device && is_kind(build, device, NV_DEVICE_GPU) &&
+            is_kind(build, *member, NV_DEVICE_GPU) &&
+            nv_legs_join(build->paths->legs, NV_VIEW_USABLE, NV_TIER_NVLINK, device, *member))
+            NV_PUSH(stand_ins, *member);
+    return stand_ins;
+}
+
+/* For when the usual kind of path, of `tier`, is broken beyond NVLink: any other that is no worse. */
+static bool find_detour(path_builder *build, nv_tier tier)
+{
+    nv_indices exits = stand_ins_of(build, build->request->from);
+    nv_indices entries = stand_ins_of(build, build->request->to);
+    bool found = false;
+    for (uint32_t i = 0; !found && i < exits.count * entries.count; i++)
+        found = detour_by(build, exits.items[i / entries.count], entries.items[i % entries.count], tier);
+    free(exits.items);
+    free(entries.items);
+    return found;
+}
+
 static bool fail_unjoined(const path_builder *build, nv_error *error)
 {
     const nv_path_request *request = build->request;
@@ -398,7 +449,9 @@ bool nv_paths_find(nv_paths *paths, const nv_path_request *request, nv_path *pat
     for (size_t strategy = 0; strategy < (switches ? 1 : NV_COUNT(strategies)); strategy++) {
         if (!attempt(&build, strategy, NV_VIEW_WHOLE))
             continue;
-        if (paths->graph.unusable_count == 0 || attempt(&build, strategy, NV_VIEW_USABLE))
+        nv_tier tier = path->tier;
+        if (paths->graph.unusable_count == 0 || attempt(&build, strategy, NV_VIEW_USABLE) ||
+            (tier > NV_TIER_NVLINK && find_detour(&build, tier)))
             return true;
         return nv_fail(error, NV_JOB_FAILED,
                        "the fabric is cut between %s and %s: no working %s path is left",

@@ -91,7 +91,8 @@ void nv_paths_set_usable(nv_paths *paths, uint32_t link, bool usable);
 bool nv_paths_usable(const nv_paths *paths, uint32_t link);
 
 /* Takes the best tier that joins the two places in the whole machine, relaying through GPUs on a mesh.
- * Unusable links never move a pair to a worse tier: that is NV_JOB_FAILED, naming the cut. Places that
+ * Around unusable links it takes any path of that tier or better, through other GPUs if need be, but never
+ * moves a pair to a worse tier: that is NV_JOB_FAILED, naming the cut. Places that
  * even the whole machine does not join are NV_BAD_INPUT. */
 bool nv_paths_find(nv_paths *paths, const nv_path_request *request, nv_path *path, nv_error *error);
 

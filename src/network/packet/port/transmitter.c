@@ -1,6 +1,7 @@
 /* Puts packets and trains on a link: their cost, credits, errors and ECN marks. */
 #include "network/packet/port/transmitter.h"
 
+#include "network/packet/doubt.h"
 #include "network/packet/source.h"
 
 #include <math.h>
@@ -162,6 +163,8 @@ static void transmit(nv_fabric *fabric, uint32_t channel, const nv_packet *packe
     *nv_link_free_ps(fabric, channel) = end_ps;
     count_sent(port, 1);
     port->totals.stall_ps += cost->occupy_ps - cost->serialize_ps;
+    if (fabric->trains && nv_event_kind_of(packet) == NV_EVENT_PACKET)
+        nv_doubt_note_wait(fabric, packet, channel, time.start_ps);
     return_upstream_credits(fabric, packet, end_ps, tail_ps);
     if (port->marks_ecn)
         mark_congestion(fabric, channel, packet, time.start_ps);

@@ -47,6 +47,9 @@ cJSON *nv_run_row_json(const nv_topology *topology, const nv_run_row *row)
     cJSON_AddNumberToObject(json, "channels", row->outcome.channels);
     nv_report_add_figure(json, "wrong", row->outcome.wrong >= 0 ? (double)row->outcome.wrong : NAN);
     cJSON_AddItemToObject(json, "counters", counters_json(&row->sim));
+    double doubt = row->sim.doubt.shares[nv_doubt_worst(&row->sim.doubt)];
+    if (!failed && doubt > NV_TOLERATED_DOUBT)
+        nv_report_add_rounded(json, "grain_doubt", doubt, 3);
     if (failed)
         cJSON_AddStringToObject(json, "error", nv_job_failure_error(&row->sim.failure).message);
     return json;
