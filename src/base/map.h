@@ -4,9 +4,14 @@
 
 #include "base/memory.h"
 
+/* Packed, so that a look-up in a large map misses the cache once. */
+typedef struct __attribute__((packed, aligned(4))) {
+    uint64_t key;
+    uint32_t value; /* NV_NONE in a vacant slot */
+} nv_map_slot;
+
 typedef struct {
-    uint64_t *keys;
-    uint32_t *values;
+    nv_map_slot *slots;
     uint32_t count;
     uint32_t capacity;
 } nv_map;

@@ -129,7 +129,16 @@ static void remark(void *self, nv_remark_kind kind, const char *message)
     say(prefixes[kind], message);
 }
 
+/* A command may simulate several batches, and says so only of the first that is long. */
+static void forewarn(void *self, const char *message)
+{
+    nv_terminal *terminal = self;
+    if (!terminal->forewarned)
+        remark(self, NV_REMARK_NOTE, message);
+    terminal->forewarned = true;
+}
+
 nv_console nv_terminal_console(nv_terminal *terminal)
 {
-    return (nv_console){terminal, NV_FORMAT_TABLE, print, remark, begin_stage, .progress = draw_progress};
+    return (nv_console){terminal, NV_FORMAT_TABLE, print, remark, begin_stage, .progress = draw_progress, .forewarn = forewarn};
 }

@@ -16,6 +16,7 @@ typedef struct {
     char label[40];
     bool enabled, visible;
     double started_s, drawn_s;
+    bool forewarned;
 } nv_terminal;
 
 /* `terminal` outlives the console. */

@@ -138,12 +138,11 @@ static uint32_t reducer_above(nv_communicator *communicator, const nv_paths *pat
 }
 
 /* Climbs from one island's GPUs, level by level, until one switch group is above them all. */
-static void climb_island(nv_communicator *communicator, const nv_paths *paths, nv_map *known, uint32_t island)
+static void climb_island(nv_communicator *communicator, const nv_paths *paths, nv_map *known,
+                         const uint32_t *next_ranks, uint32_t first_rank)
 {
     uint32_t level_begin = communicator->reducers.count;
-    for (uint32_t rank = 0; rank < communicator->rank_count && !communicator->no_nvls; rank++) {
-        if (communicator->islands[rank] != island)
-            continue;
+    for (uint32_t rank = first_rank; rank != NV_NONE && !communicator->no_nvls; rank = next_ranks[rank]) {
         uint32_t gpu = communicator->gpus[rank];
         communicator->rank_reducers[rank] = reducer_above(communicator, paths, known, gpu);
         if (!communicator->no_nvls && !nv_paths_topology(paths)->devices[gpu].spec->sharp)
@@ -165,11 +164,22 @@ static void climb_island(nv_communicator *communicator, const nv_paths *paths, n
 static void find_reducers(nv_communicator *communicator, const nv_paths *paths)
 {
     const nv_topology *topology = nv_paths_topology(paths);
+    /* Each island's ranks, as a list. */
+    uint32_t *first_ranks = NV_NEW(uint32_t, communicator->island_count);
+    uint32_t *next_ranks = NV_NEW(uint32_t, communicator->rank_count);
+    for (uint32_t island = 0; island < communicator->island_count; island++)
+        first_ranks[island] = NV_NONE;
+    for (uint32_t rank = communicator->rank_count; rank-- > 0;) {
+        next_ranks[rank] = first_ranks[communicator->islands[rank]];
+        first_ranks[communicator->islands[rank]] = rank;
+    }
     for (uint32_t island = 0; island < communicator->island_count && !communicator->no_nvls; island++) {
         nv_map known = {0};
-        climb_island(communicator, paths, &known, island);
+        climb_island(communicator, paths, &known, next_ranks, first_ranks[island]);
         nv_map_free(&known);
     }
+    free(first_ranks);
+    free(next_ranks);
     if (communicator->no_nvls)
         return;
     if (!topology->nccl.use_nvls)

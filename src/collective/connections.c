@@ -11,12 +11,14 @@ static uint32_t find_route(nv_connections *connections, const nv_path_request *r
                       request->flow,
                       (uint32_t)engine << 4 | (uint32_t)request->sender << 2 | (uint32_t)request->pxn << 1 |
                           request->host_only};
-    uint32_t known = nv_intern_find(&connections->route_keys, key, sizeof key);
+    uint32_t known =
+        connections->never_reused ? NV_NONE : nv_intern_find(&connections->route_keys, key, sizeof key);
     nv_path path;
     if (known != NV_NONE || !nv_paths_find(connections->paths, request, &path, error))
         return known;
     NV_PUSH(connections->routes, (nv_pooled_route){path.tier, NV_NONE, path.latency_ps, path.rate_gbs});
-    return nv_intern(&connections->route_keys, key, sizeof key);
+    return connections->never_reused ? connections->routes.count - 1
+                                     : nv_intern(&connections->route_keys, key, sizeof key);
 }
 
 uint32_t nv_connections_acquire(nv_connections *connections, const nv_path_request *request, nv_engine engine,

@@ -25,6 +25,7 @@ typedef struct {
     nv_paths *paths;
     nv_network *network;
     const double *gpu_speeds; /* by device: the share of its normal rate; or NULL if no GPU is ever slow */
+    bool never_reused;        /* no connection is released, so routes need not be looked up */
     nv_interner route_keys;
     NV_ARRAY(nv_pooled_route) routes;
     NV_ARRAY(nv_pooled_connection) pooled;

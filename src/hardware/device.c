@@ -15,7 +15,7 @@ const char *const nv_architecture_names[] = {"pascal",    "volta", "ampere", "ho
 static const char *const vendor_names[] = {"intel", "amd", "arm", NULL};
 
 static const nv_param params[] = {
-    {"ports", NV_PARAM_COUNT, AT(ports), 0, 65535, "NVLink or network ports", NULL},
+    {"ports", NV_PARAM_COUNT, AT(ports), 0, 1000000, "NVLink or network ports", NULL},
     {"latency", NV_PARAM_TIME, AT(latency_ps), 0, NV_SECOND, "time to enter, leave or cross the device",
      NULL},
     {"memory_gb", NV_PARAM_NUMBER, AT(memory_gb), 0, 1e12, "capacity in GB", NULL},

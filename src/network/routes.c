@@ -90,10 +90,13 @@ static void add_candidates(const leg_builder *builder, uint32_t from, candidate_
     const nv_device *device = &builder->topology->devices[from];
     uint32_t closer = distance(builder, from) - 1;
     uint32_t first = found->count;
+    bool ends_at_device = closer == 0 && builder->leg.to < builder->topology->device_count;
     for (uint32_t i = 0; i < device->link_count; i++) {
         uint32_t index = device->links[i];
         const nv_link *link = &builder->topology->links[index];
-        if (nv_link_tier(link->spec->kind) != builder->leg.tier ||
+        uint32_t to = nv_link_peer(link, from);
+        if ((ends_at_device && to != builder->leg.to) ||
+            nv_link_tier(link->spec->kind) != builder->leg.tier ||
             !nv_paths_usable(builder->routes->paths, index))
             continue;
         uint32_t bundle = bundling->of_link[index].bundle;
@@ -101,7 +104,6 @@ static void add_candidates(const leg_builder *builder, uint32_t from, candidate_
         if (bundling->bundles.items[bundle].width > 1)
             for (uint32_t j = found->count; j > first && !repeated; j--)
                 repeated = bundling->of_link[found->items[j - 1].link].bundle == bundle;
-        uint32_t to = nv_link_peer(link, from);
         if (!repeated && (closer == 0 || nv_device_forwards(builder->topology->devices[to].kind)) &&
             distance(builder, to) == closer)
             NV_PUSH(*found, (nv_candidate){index, from, to, closer == 0});

@@ -191,5 +191,5 @@ nv_progress nv_study_stage(const nv_study *study, const char *label)
     if (!console || !console->progress)
         return (nv_progress){0};
     console->begin_stage(console->self, label);
-    return (nv_progress){console->progress, console->self, 0, 1};
+    return (nv_progress){console->progress, console->self, 0, 1, console->forewarn};
 }

@@ -34,7 +34,8 @@ typedef struct {
     bool (*print)(void *self, const nv_text *text, nv_error *error); /* standard output */
     void (*remark)(void *self, nv_remark_kind kind, const char *message);
     void (*begin_stage)(void *self, const char *label);
-    void (*progress)(void *self, double done_share); /* of the current stage */
+    void (*progress)(void *self, double done_share);   /* of the current stage */
+    void (*forewarn)(void *self, const char *message); /* that the current stage will take long */
     /* A study whose topology is borrowed, not loaded again, if the source and the settings are the same. */
     const nv_study *kept;
 } nv_console;

@@ -28,6 +28,7 @@ nv_folded_program *nv_folded_program_wire(const nv_plan *plan, const nv_connecti
     recorder network = {{.ops = &ops}, &folded->connections, flows_before};
     nv_connections pool = folded->no_network = *empty_pool;
     pool.network = &network.network;
+    pool.never_reused = true;
     nv_error error;
     bool wired = nv_program_build(&folded->whole, plan, &pool, &error);
     for (uint32_t i = 0; i < folded->whole.pipes.count; i++) {

@@ -13,6 +13,7 @@ static uint64_t block_colour(const nv_thread_block *block)
 {
     uint64_t colour =
         nv_hash_more(block->step_count, (uint64_t)block->owned.count << 1 | (block->rank == NV_NONE));
+    colour = nv_hash_more(colour, (uint64_t)block->fence_ps);
     /* Even shares differ in their last bits. */
     return nv_colour_with_number(colour, (double)(float)block->rate_gbs);
 }
@@ -123,8 +124,9 @@ bool nv_probe_program(const nv_program *program, uint64_t *block_colours, nv_pip
                 nv_colour_with_number(block_colours[i], speeds[program->blocks.items[i].place]);
     for (uint32_t i = 0; i < program->pipes.count; i++) {
         const nv_pipe *pipe = &program->pipes.items[i];
-        pipes[i].colour = nv_hash_more(nv_hash_more(pipes[i].colour, (uint64_t)pipe->step_ps),
-                                       (uint64_t)pipe->request_divisor << 1 | pipe->staged);
+        pipes[i].colour =
+            nv_hash_more(nv_hash_more(pipes[i].colour, (uint64_t)pipe->step_ps),
+                         (uint64_t)pipe->request_divisor << 2 | (uint64_t)pipe->proxied << 1 | pipe->staged);
         pipes[i].colour =
             nv_colour_with_number(nv_colour_with_number(pipes[i].colour, pipe->proxy_ps), pipe->proxy_gbs);
     }

@@ -15,6 +15,8 @@ static bool wire_job(nv_whole_job *job)
 {
     const nv_fold_request *request = job->request;
     for (uint32_t plan = 0; plan < request->plan_count; plan++) {
+        if (request->plans[plan]->pipelined) /* its time counts from each rank's first step on any chain */
+            return false;
         nv_job_offsets first = job->offsets[plan];
         nv_folded_program *folded = job->programs[plan] =
             nv_folded_program_wire(request->plans[plan], request->connections, first.connection);
