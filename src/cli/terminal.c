@@ -140,5 +140,11 @@ static void forewarn(void *self, const char *message)
 
 nv_console nv_terminal_console(nv_terminal *terminal)
 {
-    return (nv_console){terminal, NV_FORMAT_TABLE, print, remark, begin_stage, .progress = draw_progress, .forewarn = forewarn};
+    return (nv_console){terminal,
+                        NV_FORMAT_TABLE,
+                        print,
+                        remark,
+                        begin_stage,
+                        .progress = draw_progress,
+                        .forewarn = forewarn};
 }

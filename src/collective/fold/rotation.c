@@ -9,9 +9,14 @@
 #include "network/routing/rule.h"
 #include "topology/search.h"
 
+#include <math.h>
+
 enum {
     TRIAL_SENDERS = 8, /* whose routes are taken to show every kind of link in use */
 };
+
+/* The most by which hashed routes may be expected to load a simulated link less than the busiest real one. */
+static const double HASH_TOLERANCE = 0.0075;
 
 typedef struct {
     const nv_fold_request *request;
@@ -99,6 +104,15 @@ static nv_bundling narrow_machine(rotation *self)
     return narrow;
 }
 
+/* Hashing gives each uplink about as many connections as there are ranks, n, give or take their root, and the
+ * busiest of k links has sqrt(2 ln k) such deviations more. A fold has fewer links to draw its busiest from.
+ */
+static bool hashes_evenly(const rotation *self)
+{
+    double n = self->plan->collective.rank_count;
+    return (sqrt(2 * log(n)) - sqrt(2 * log(self->period))) / sqrt(n) <= HASH_TOLERANCE;
+}
+
 /* Lowers `most_copies` to a number that leaves a bundle in use a whole number of links. False if no period
  * will do: the bundle would let a connection spread wider than it really can, or could close a cycle of
  * waiting. */
@@ -108,6 +122,11 @@ static bool check_bundle(const rotation *self, const nv_bundling *narrow, uint32
     uint32_t link = narrow->bundles.items[bundle].link;
     const uint32_t *ends = self->topology->links[link].ends;
     *most_copies = nv_greatest_divisor(*most_copies, self->class_sizes.items[bundle]);
+    bool is_uplink = nv_device_forwards(self->topology->devices[ends[0]].kind) &&
+                     nv_device_forwards(self->topology->devices[ends[1]].kind);
+    if (is_uplink && nv_routing_rule_of(self->topology->links[link].spec)->per_connection &&
+        !hashes_evenly(self))
+        return false;
     bool level = self->heights[ends[0]] == self->heights[ends[1]] &&
                  self->topology->devices[ends[0]].kind == self->topology->devices[ends[1]].kind &&
                  self->topology->devices[ends[0]].kind != NV_DEVICE_CPU;

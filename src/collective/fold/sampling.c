@@ -35,24 +35,60 @@ static bool wire_job(nv_whole_job *job)
     return true;
 }
 
+/* By connection: its class, which is twice the twin of its pipe, and one more if it carries requests. */
+static uint32_t *class_connections(const nv_whole_job *job, const nv_twins *twins)
+{
+    uint32_t *classes = NV_NEW(uint32_t, job->survey.first_stages.count);
+    for (uint32_t plan = 0; plan < job->request->plan_count; plan++) {
+        const nv_planned_connections *connections = &job->programs[plan]->connections;
+        nv_job_offsets first = job->offsets[plan];
+        for (uint32_t i = 0; i < connections->count; i++)
+            classes[first.connection + i] = 2 * twins->pipes[first.pipe + connections->items[i].pipe] +
+                                            connections->items[i].carries_requests;
+    }
+    return classes;
+}
+
+/* By resource: whether it is on the route of the one connection of each class that is to meet a full load all
+ * the way. Each is the one that adds the fewest resources to those chosen before. */
+static bool *choose_witnesses(const nv_survey *survey, const uint32_t *classes, uint32_t class_count)
+{
+    uint32_t *first = NV_NEW(uint32_t, class_count); /* lists of connections, each numbered from 1 */
+    uint32_t *next = NV_NEW(uint32_t, survey->first_stages.count + 1);
+    for (uint32_t i = survey->first_stages.count; i > 0; i--) {
+        next[i] = first[classes[i - 1]];
+        first[classes[i - 1]] = i;
+    }
+    bool *witnessed = NV_NEW(bool, survey->way_count);
+    for (uint32_t class = 0; class < class_count; class ++) {
+        uint32_t best = 0, fewest = UINT32_MAX;
+        for (uint32_t i = first[class]; i > 0 && fewest > 0; i = next[i]) {
+            uint32_t added = 0;
+            NV_EACH_STAGE(stage, survey, i - 1)
+            added += !witnessed[stage->resource];
+            best = added < fewest ? i : best;
+            fewest = NV_MIN(fewest, added);
+        }
+        if (best > 0)
+            NV_EACH_STAGE(stage, survey, best - 1)
+        witnessed[stage->resource] = true;
+    }
+    free(first);
+    free(next);
+    return witnessed;
+}
+
 /* By resource: the one of its class that is loaded in full, which is itself if it is. */
 static uint32_t *choose_resources(const nv_whole_job *job, const nv_twins *twins)
 {
     const nv_survey *survey = &job->survey;
+    uint32_t *classes = class_connections(job, twins);
+    bool *witnessed = choose_witnesses(survey, classes, 2 * job->offsets[job->request->plan_count].pipe);
     uint64_t *colours = NV_NEW(uint64_t, survey->way_count);
-    bool *witnessed = NV_NEW(bool, survey->way_count);
-    for (uint32_t plan = 0; plan < job->request->plan_count; plan++) {
-        const nv_planned_connections *connections = &job->programs[plan]->connections;
-        for (uint32_t i = 0; i < connections->count; i++) {
-            uint32_t pipe = job->offsets[plan].pipe + connections->items[i].pipe;
-            uint64_t colour = nv_hash_more(twins->pipes[pipe], connections->items[i].carries_requests);
-            NV_EACH_STAGE(stage, survey, job->offsets[plan].connection + i)
-            {
-                colours[stage->resource] += colour;
-                witnessed[stage->resource] |= twins->pipes[pipe] == pipe;
-            }
-        }
-    }
+    for (uint32_t i = 0; i < survey->first_stages.count; i++)
+        NV_EACH_STAGE(stage, survey, i)
+    colours[stage->resource] += nv_hash_more(7, classes[i]);
+    free(classes);
     for (uint32_t i = 0; i < survey->way_count; i++)
         colours[i] = nv_hash_more(colours[i], survey->resources[i].colour);
     uint32_t *firsts = nv_first_of_colour(colours, survey->way_count);
