@@ -112,7 +112,7 @@ static void count_call(cJSON *calls, const nv_trace_operation *operation)
 }
 
 static void add_rank(cJSON *row, const nv_replay *replay, const nv_trace_file *file,
-                     const nv_job_timing *timing)
+                     const nv_job_timing *timing, const int64_t *last_arrivals_ps)
 {
     const nv_trace_graph *built = &replay->built;
     cJSON *calls = cJSON_CreateObject();
@@ -128,9 +128,9 @@ static void add_rank(cJSON *row, const nv_replay *replay, const nv_trace_file *f
         if (!nv_trace_communicates(operation->kind))
             continue;
         count_call(calls, operation);
-        uint32_t transfer = built->transfers[operation->call];
-        waiting_ps += (double)NV_MAX(0, timing->ends_ps[transfer] - timing->durations_ps[transfer] -
-                                            timing->ends_ps[built->arrivals[i]]);
+        /* A receive that is on no stream holds nothing up by being posted early. */
+        if (operation->kind == NV_TRACE_COLLECTIVE || (operation->kind == NV_TRACE_RECEIVE && operation->stream != NV_NONE))
+            waiting_ps += (double)(last_arrivals_ps[operation->call] - timing->ends_ps[built->arrivals[i]]);
     }
     cJSON_AddNumberToObject(row, "operations", file->operation_count);
     cJSON_AddNumberToObject(row, "compute_operations", counts[NV_TRACE_COMPUTE]);
@@ -150,6 +150,12 @@ static void add_ranks(cJSON *document, const nv_topology *topology, const nv_rep
                       const nv_job_timing *timing)
 {
     const nv_job_trace *trace = &replay->trace;
+    int64_t *last_arrivals_ps = NV_NEW(int64_t, trace->calls.count);
+    for (uint32_t i = 0; i < trace->members.count; i++) {
+        uint32_t member = trace->members.items[i];
+        int64_t *last_ps = &last_arrivals_ps[trace->operations.items[member].call];
+        *last_ps = NV_MAX(*last_ps, timing->ends_ps[replay->built.arrivals[member]]);
+    }
     cJSON *rows = cJSON_AddArrayToObject(document, "by_rank");
     for (uint32_t rank = 0; rank < trace->rank_count; rank++) {
         if (!nv_trace_has_file(trace, rank))
@@ -157,8 +163,9 @@ static void add_ranks(cJSON *document, const nv_topology *topology, const nv_rep
         cJSON *row = nv_add_row(rows);
         cJSON_AddNumberToObject(row, "rank", rank);
         cJSON_AddStringToObject(row, "gpu", topology->devices[replay->gpus.items[rank]].name);
-        add_rank(row, replay, &trace->files.items[trace->file_of_rank[rank]], timing);
+        add_rank(row, replay, &trace->files.items[trace->file_of_rank[rank]], timing, last_arrivals_ps);
     }
+    free(last_arrivals_ps);
 }
 
 /* ---- The whole ---- */
