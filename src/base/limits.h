@@ -47,6 +47,7 @@
 #define NV_MAX_TRACE_OPERATIONS 10000000    /* operations in a trace, over all its files */
 #define NV_MAX_TRACE_DEPENDENCIES 100000000 /* dependencies in a trace */
 #define NV_MAX_TRACE_STREAMS 1024           /* streams and threads of one rank of a trace */
+#define NV_MAX_TRACE_GROUP_RANKS 20000000   /* ranks in a trace's groups, summed over the groups */
 #define NV_MAX_SHARING_JOBS 64              /* jobs that share a machine */
 
 /* Studies */

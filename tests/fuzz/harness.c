@@ -14,6 +14,7 @@
 #include "topology/import/import.h"
 #include "topology/import/matrix.h"
 #include "workload/job.h"
+#include "workload/trace/build.h"
 #include "workload/training/config.h"
 
 #include <assert.h>
@@ -266,6 +267,47 @@ static void feed_msccl(const uint8_t *bytes, size_t count)
     free(text);
 }
 
+/* Writes a file for each rank, cutting the bytes at the lines "NEXT FILE". */
+static nv_strings save_ranks(const uint8_t *bytes, size_t count)
+{
+    static const char cut[] = "\nNEXT FILE\n";
+    nv_strings paths = {0};
+    for (size_t start = 0; paths.count == 0 || (start < count && paths.count < 4);) {
+        const uint8_t *found = memmem(bytes + start, count - start, cut, strlen(cut));
+        size_t end = found ? (size_t)(found - bytes) : count;
+        char *path = nv_format("input.%u", paths.count);
+        NV_PUSH(paths, path);
+        save_input(bytes + start, end - start);
+        rename(FUZZ_INPUT_FILE, path);
+        start = end + strlen(cut);
+    }
+    return paths;
+}
+
+/* Content tells the formats apart, so their harnesses differ only in their seeds. */
+static void feed_trace(const uint8_t *bytes, size_t count)
+{
+    nv_error error = {0};
+    nv_strings paths = save_ranks(bytes, count);
+    nv_job_trace trace;
+    nv_trace_graph built = {0};
+    nv_indices gpus = {0};
+    bool ok =
+        accepted(nv_job_trace_read(&paths, &(nv_trace_options){.gpu_count = 8}, &trace, &error), &error);
+    for (uint32_t rank = 0; ok && rank < trace.rank_count; rank++)
+        NV_PUSH(gpus, rank);
+    ok = ok && accepted(nv_trace_build(&trace, &gpus, 1, &built, &error), &error);
+    for (uint32_t i = 0; ok && i < trace.operations.count; i++)
+        assert(built.ends[i] < built.graph.operations.count &&
+               built.graph.operations.items[built.ends[i]].duration_ps >= 0);
+    free(gpus.items);
+    nv_trace_graph_free(&built);
+    nv_job_trace_free(&trace);
+    for (uint32_t i = 0; i < paths.count; i++)
+        remove(paths.items[i]);
+    nv_strings_free(&paths);
+}
+
 const fuzz_harness fuzz_harnesses[] = {
     {"log", feed_log},
     {"smi", feed_smi},
@@ -274,6 +316,9 @@ const fuzz_harness fuzz_harnesses[] = {
     {"topology", feed_topology},
     {"options", feed_options},
     {"documents", feed_documents},
+    {"chakra", feed_trace},
+    {"profile", feed_trace},
+    {"aicb", feed_trace},
     {"msccl", feed_msccl},
     {0},
 };

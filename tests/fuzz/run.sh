@@ -7,7 +7,7 @@ root=$(cd "$(dirname "$0")/../.." && pwd)
 mkdir -p "${1:?name a scratch folder}"
 scratch=$(cd "$1" && pwd)
 shift
-(($# > 0)) || set -- log smi xml import topology options documents msccl
+(($# > 0)) || set -- log smi xml import topology options documents msccl chakra profile aicb
 
 CC=clang CXX=clang++ cmake -S "$root" -B "$scratch/build" -DNVSIM_SANITIZE=ON \
     -DCMAKE_C_FLAGS=-fsanitize=fuzzer-no-link >/dev/null

@@ -129,7 +129,7 @@ const nv_command nv_check_command = {
     .description =
         "Reruns what each saved result records against today's topology file, prints the points that "
         "moved, and exits with 1 if any is beyond tolerance, missing or not a number. Any JSON "
-        "result of run, train or availability is a baseline.",
+        "result of run, train, availability, replay or share is a baseline.",
     .examples =
         {
             {"nvsim run dgx_h100 --sizes 1M,1G --output baseline.json", "save a baseline"},

@@ -129,7 +129,8 @@ static void add_rank(cJSON *row, const nv_replay *replay, const nv_trace_file *f
             continue;
         count_call(calls, operation);
         /* A receive that is on no stream holds nothing up by being posted early. */
-        if (operation->kind == NV_TRACE_COLLECTIVE || (operation->kind == NV_TRACE_RECEIVE && operation->stream != NV_NONE))
+        if (operation->kind == NV_TRACE_COLLECTIVE ||
+            (operation->kind == NV_TRACE_RECEIVE && operation->stream != NV_NONE))
             waiting_ps += (double)(last_arrivals_ps[operation->call] - timing->ends_ps[built->arrivals[i]]);
     }
     cJSON_AddNumberToObject(row, "operations", file->operation_count);

@@ -38,6 +38,8 @@ typedef struct {
     int64_t *sent_ps;     /* by call */
     moment **stream_ends; /* by file and stream */
     moment *group_ends;
+    nv_interner wave_keys; /* a group, a kind and a size */
+    nv_indices waves;      /* by key */
 
     /* What the next operation of the graph follows. */
     nv_indices after;
@@ -155,41 +157,62 @@ static bool has_many_sizes(const nv_job_trace *trace)
     return many;
 }
 
-static moment add_transfer(builder *self, uint32_t index)
+static uint32_t add_wave(builder *self, const nv_trace_group *group, nv_collective collective)
 {
-    /* NCCL's send is an All-to-All of two ranks in which only one part is not empty. */
-    static const double one_way[] = {0, 1, 0, 0};
-    const nv_trace_call *call = &self->trace->calls.items[index];
-    const nv_trace_group *group = &self->trace->groups.items[call->group];
-    const nv_trace_operation *first = nv_trace_member(self->trace, call, 0);
-    uint64_t size_bytes = nv_trace_call_bytes(self->trace, call);
-    moment *end = &self->group_ends[call->group];
-    follow(self, *end);
-    self->built->transfers[index] = self->built->graph.operations.count;
-    if (size_bytes == 0 || group->ranks.count == 1)
-        return *end = add_idle(self, 0);
     uint32_t count = group->ranks.count, device_count = count + group->like_ranks.count;
     uint32_t *devices = NV_NEW(uint32_t, device_count);
     for (uint32_t i = 0; i < device_count; i++)
         devices[i] =
             self->gpus->items[i < count ? group->ranks.items[i] : group->like_ranks.items[i - count]];
-    bool is_send = first->kind != NV_TRACE_COLLECTIVE;
-    double *shares = !is_send && first->collective == NV_ALLTOALL
-                         ? uneven_shares(self->trace, call, (double)size_bytes)
-                         : NULL;
-    nv_collective collective = {is_send ? NV_ALLTOALL : first->collective, devices, count,
-                                .shares = is_send ? one_way : shares};
-    size_bytes = self->built->rounds_sizes ? round_size(size_bytes) : size_bytes;
+    collective.devices = devices;
+    collective.rank_count = count;
     /* Each rank's part is rounded down to whole units, which must not leave a small one with nothing to send.
      */
-    collective.size_bytes =
-        NV_MAX(is_send ? size_bytes / 2 : size_bytes,
-               nv_collectives[collective.kind].split ? (uint64_t)PART_UNIT_BYTES * count : 1);
+    collective.size_bytes = NV_MAX(
+        collective.size_bytes, nv_collectives[collective.kind].split ? (uint64_t)PART_UNIT_BYTES * count : 1);
     uint32_t wave = nv_job_graph_add_wave(&self->built->graph, &(nv_wave){collective, device_count / count});
-    *end = add(self, (nv_operation){.wave = wave, .work = NV_WORK_OTHER, .stage = NV_NONE},
-               GUESSED_LATENCY_PS + nv_transfer_ps((double)size_bytes, GUESSED_GBS));
-    free(shares);
     free(devices);
+    return wave;
+}
+
+/* A wave may have thousands of GPUs, so they are listed only the first time that a call is seen. */
+static uint32_t find_wave(builder *self, const nv_trace_call *call, uint64_t size_bytes)
+{
+    /* NCCL's send is an All-to-All of two ranks in which only one part is not empty. */
+    static const double one_way[] = {0, 1, 0, 0};
+    const nv_trace_group *group = &self->trace->groups.items[call->group];
+    const nv_trace_operation *first = nv_trace_member(self->trace, call, 0);
+    nv_collective collective = {
+        first->collective, .size_bytes = self->built->rounds_sizes ? round_size(size_bytes) : size_bytes};
+    if (first->kind != NV_TRACE_COLLECTIVE) {
+        collective = (nv_collective){NV_ALLTOALL, .size_bytes = collective.size_bytes / 2, .shares = one_way};
+    } else if (first->collective == NV_ALLTOALL &&
+               (collective.shares = uneven_shares(self->trace, call, (double)size_bytes))) {
+        uint32_t wave = add_wave(self, group, collective);
+        free((void *)collective.shares);
+        return wave;
+    }
+    uint64_t key[] = {call->group, collective.kind, collective.size_bytes};
+    uint32_t number = nv_intern(&self->wave_keys, key, sizeof key);
+    if (number == self->waves.count)
+        NV_PUSH(self->waves, add_wave(self, group, collective));
+    return self->waves.items[number];
+}
+
+static moment add_transfer(builder *self, uint32_t index)
+{
+    const nv_trace_call *call = &self->trace->calls.items[index];
+    uint64_t size_bytes = nv_trace_call_bytes(self->trace, call);
+    moment *end = &self->group_ends[call->group];
+    follow(self, *end);
+    if (size_bytes == 0 || self->trace->groups.items[call->group].ranks.count == 1)
+        *end = add_idle(self, 0);
+    else
+        *end = add(self,
+                   (nv_operation){
+                       .wave = find_wave(self, call, size_bytes), .work = NV_WORK_OTHER, .stage = NV_NONE},
+                   GUESSED_LATENCY_PS + nv_transfer_ps((double)size_bytes, GUESSED_GBS));
+    self->built->transfers[index] = end->operation;
     return *end;
 }
 
@@ -326,6 +349,24 @@ static moment *new_moments(uint32_t count)
     return moments;
 }
 
+static void free_builder(builder *self)
+{
+    for (uint32_t i = 0; i < self->trace->files.count; i++)
+        free(self->stream_ends[i]);
+    free((void *)self->stream_ends);
+    free(self->waiting);
+    free(self->ready_ps);
+    free(self->first_dependents);
+    free(self->dependents);
+    free(self->ready.items);
+    free(self->arrived);
+    free(self->sent_ps);
+    free(self->group_ends);
+    free(self->waves.items);
+    free(self->after.items);
+    nv_interner_free(&self->wave_keys);
+}
+
 bool nv_trace_build(const nv_job_trace *trace, const nv_indices *gpus, double tflops, nv_trace_graph *built,
                     nv_error *error)
 {
@@ -364,13 +405,7 @@ bool nv_trace_build(const nv_job_trace *trace, const nv_indices *gpus, double tf
     for (uint32_t i = 0; ok && i < count; i++)
         ok = built->ends[i] != NV_NONE || fail_with_cycle(&self, i, error);
 
-    for (uint32_t i = 0; i < trace->files.count; i++)
-        free(self.stream_ends[i]);
-    void *arrays[] = {self.waiting,     self.ready_ps,   self.first_dependents, self.dependents,
-                      self.ready.items, self.arrived,    self.sent_ps,          (void *)self.stream_ends,
-                      self.group_ends,  self.after.items};
-    for (size_t i = 0; i < NV_COUNT(arrays); i++)
-        free(arrays[i]);
+    free_builder(&self);
     return ok;
 }
 

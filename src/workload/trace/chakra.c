@@ -374,7 +374,9 @@ static bool read_messages(chakra_file *file, nv_stream *stream, nv_error *error)
                            stream->path, offset);
         bool is_header = first && decode_header(message, &decoded);
         if (first && !is_header)
-            nv_strings_add_once(&file->reader->trace->warnings, "the trace has no header, as those of early Chakra converters; its times are read as microseconds, but some of those wrote nanoseconds");
+            nv_strings_add_once(&file->reader->trace->warnings,
+                                "the trace has no header, as those of early Chakra converters; its times are "
+                                "read as microseconds, but some of those wrote nanoseconds");
         if (is_header)
             use_header(file, &decoded);
         else if (!decode_node(file, message, &decoded))

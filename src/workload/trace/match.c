@@ -284,9 +284,13 @@ bool nv_match_calls(nv_trace_reader *reader, nv_error *error)
     nv_job_trace *trace = reader->trace;
     bool ok = true;
     for (uint32_t i = 0; ok && i < trace->groups.count; i++) {
-        ok = fill_group(reader, &trace->groups.items[i], error);
-        if (ok)
-            find_like_groups(trace, &trace->groups.items[i]);
+        nv_trace_group *group = &trace->groups.items[i];
+        uint32_t counted = group->ranks.count;
+        if (!fill_group(reader, group, error))
+            return false;
+        find_like_groups(trace, group);
+        reader->group_ranks += group->ranks.count - counted + group->like_ranks.count;
+        ok = nv_reader_check_groups(reader, error) || nv_fail_in(error, "%s", trace->files.items[0].path);
     }
     NV_ARRAY(entry) entries = {0};
     for (uint32_t i = 0; ok && i < trace->operations.count; i++) {

@@ -327,7 +327,8 @@ static bool read_record(void *self, const char *key, const cJSON *value, nv_erro
             !nv_reader_begin_file(file->profile.reader, NV_TRACE_PROFILE, file->path, error))
             return false;
         file->is_profile = true;
-        return (is_event ? read_event : read_distribution)(&file->profile, value, error);
+        return (is_event ? read_event : read_distribution)(&file->profile, value, error) &&
+               nv_reader_check_groups(file->profile.reader, error);
     }
     if (strcmp(key, "nodes") == 0) {
         file->is_host_trace |= member(value, "inputs") != NULL;

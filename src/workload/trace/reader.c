@@ -104,8 +104,16 @@ uint32_t nv_reader_group(nv_trace_reader *reader, const char *name, const nv_ind
         for (uint32_t i = 0; i < ranks->count; i++)
             NV_PUSH(group.ranks, ranks->items[i]);
         NV_PUSH(reader->trace->groups, group);
+        reader->group_ranks += ranks->count;
     }
     return number;
+}
+
+bool nv_reader_check_groups(const nv_trace_reader *reader, nv_error *error)
+{
+    return reader->group_ranks <= NV_MAX_TRACE_GROUP_RANKS ||
+           nv_fail(error, NV_BAD_INPUT, "its groups together have more than the limit of %d ranks",
+                   NV_MAX_TRACE_GROUP_RANKS);
 }
 
 void nv_reader_note(nv_trace_reader *reader, uint32_t operation, const char *cause)

@@ -31,6 +31,7 @@ typedef struct {
     NV_ARRAY(nv_trace_oddity) oddities;
     NV_ARRAY(nv_host_trace) host_traces;
     NV_ARRAY(nv_trace_group) listed_groups; /* by a Chakra trace's file of groups */
+    uint64_t group_ranks;                   /* summed over the groups */
     bool counts_elements;                   /* so that options.element_bytes was used */
 } nv_trace_reader;
 
@@ -62,7 +63,10 @@ uint32_t nv_reader_stream(nv_trace_reader *reader, uint64_t key, const char *lab
  * that a file of groups lists under the name, or else all. */
 uint32_t nv_reader_group(nv_trace_reader *reader, const char *name, const nv_indices *ranks);
 
-/* Counts an operation toward the warning "N operations CAUSE: NAMES". `cause` is a literal. */
+/* Fails once `group_ranks` is over its limit. */
+bool nv_reader_check_groups(const nv_trace_reader *reader, nv_error *error);
+
+/* Counts an operation toward the warning "CAUSE (N of them): NAMES". `cause` is a literal. */
 void nv_reader_note(nv_trace_reader *reader, uint32_t operation, const char *cause);
 
 /* The collective that a tool calls by this name, in any case and with any suffix; or NV_COLLECTIVE_COUNT. */
