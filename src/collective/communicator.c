@@ -188,6 +188,19 @@ static void find_reducers(nv_communicator *communicator, const nv_paths *paths)
         communicator->no_nvls = "it takes two or more GPUs in each NVLink domain";
 }
 
+static bool first_switch_reduces(const nv_communicator *communicator, const nv_topology *topology)
+{
+    const nv_ring *ring = &communicator->rings.orders.items[0];
+    uint32_t rank_count = communicator->rank_count;
+    uint32_t nic = ring->hops[(nv_ring_entry(ring, rank_count) + rank_count - 1) % rank_count].to_nic;
+    for (uint32_t i = 0; nic != NV_NONE && i < topology->devices[nic].link_count; i++) {
+        if (topology->devices[nv_link_peer(&topology->links[topology->devices[nic].links[i]], nic)]
+                .spec->sharp)
+            return true;
+    }
+    return false;
+}
+
 nv_communicator *nv_communicator_create(nv_paths *paths, const uint32_t *gpus, uint32_t rank_count,
                                         nv_error *error)
 {
@@ -210,6 +223,7 @@ nv_communicator *nv_communicator_create(nv_paths *paths, const uint32_t *gpus, u
     survey_first_island(communicator, paths);
     nv_search_graphs(communicator, nv_paths_topology(paths));
     find_reducers(communicator, paths);
+    communicator->sharp = first_switch_reduces(communicator, nv_paths_topology(paths));
     return communicator;
 }
 

@@ -31,6 +31,7 @@ typedef struct {
     double nvlink_gbs;   /* the line rate of its NVLinks */
     uint32_t pair_links; /* the NVLinks that it can use to the worst placed of the others; at least 1 */
     uint32_t nics;       /* that the island uses; 0 if there is only one island */
+    bool sharp;          /* the network switch at its first NIC can reduce */
     double nic_gbs;      /* the line rate of each */
 
     /* What NCCL's search finds (nccl/graphs.h). */

@@ -95,7 +95,8 @@ void nv_program_join(nv_program *program, uint32_t from, uint32_t to, nv_path_re
         .path = path, .kind = NV_PIPE_STORES, .engine = NV_ENGINE_SM, .step_ps = plan->step_ps};
     spec.path.from = sender->place;
     spec.path.to = receiver->place;
-    bool proxied = plan->communicator->islands[sender->rank] != plan->communicator->islands[receiver->rank];
+    bool proxied = receiver->rank == NV_NONE ||
+                   plan->communicator->islands[sender->rank] != plan->communicator->islands[receiver->rank];
     if (proxied) {
         spec.kind = NV_PIPE_STAGED;
         spec.engine = NV_ENGINE_COPY;

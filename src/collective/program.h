@@ -123,7 +123,8 @@ uint32_t nv_program_add_block(nv_program *program, const nv_thread_block *block)
 void nv_program_add_pipe(nv_program *program, uint32_t from, uint32_t to, const nv_pipe_spec *spec);
 /* A pipe within one GPU. It has no connection, and what a step puts in is there `delay_ps` after it ends. */
 void nv_program_add_local_pipe(nv_program *program, uint32_t from, uint32_t to, int64_t delay_ps);
-/* A pipe between two GPUs, as NCCL would make it for the plan's protocol. The path's ends are filled in. */
+/* A pipe from a GPU to another, or to a network switch, as NCCL would make it for the plan's protocol. The
+ * path's ends are filled in. */
 void nv_program_join(nv_program *program, uint32_t from, uint32_t to, nv_path_request path);
 
 /* After wiring, for kernels whose ranks send to several nodes at once: divides each rank's host thread among

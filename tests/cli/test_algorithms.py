@@ -10,8 +10,17 @@ def figures(table):
 
 class Algorithms(NvsimTest):
     def test_direct_ties_with_a_ring_because_both_send_the_same_bytes(self):
-        ring, direct = (self.row("dgx_a100", "all_reduce", "1G", "--algo", algo) for algo in ("ring", "direct"))
-        self.assertNear(direct["busbw_gbs"], ring["busbw_gbs"], 0.07)
+        for collective in ("all_reduce", "all_gather", "reduce_scatter"):
+            with self.subTest(collective):
+                ring, direct = (self.row("dgx_a100", collective, "1G", "--algo", algo) for algo in ("ring", "direct"))
+                self.assertNear(direct["busbw_gbs"], ring["busbw_gbs"], 0.07)
+
+    def test_auto_takes_collnet_only_if_it_is_enabled_and_the_switches_reduce(self):
+        def algo(machine, *options):
+            return self.row(machine, "all_reduce", "64M", "-g", 32, "--set", "nccl.nvls=off", *options)["algo"]
+        self.assertIn("collnet", algo("cluster_h100_ib", "--env", "NCCL_COLLNET_ENABLE=1"))
+        self.assertNotIn("collnet", algo("cluster_h100_ib"))
+        self.assertNotIn("collnet", algo("cluster_h100_roce", "--env", "NCCL_COLLNET_ENABLE=1"))
 
     def test_with_collnet_each_nic_carries_each_byte_once(self):
         """With switches that keep up, 8 NICs move nearly 8 x 50 GB/s of the size. A ring gets half of that."""
@@ -122,4 +131,5 @@ class Split(NvsimTest):
     def test_bad_splits(self):
         for value, message in [("MOD 0", "above 0"), ("XOR 1", "AND, OR, MOD or DIV"), ("MOD 3", "of 3 and of 2")]:
             with self.subTest(value):
-                self.assertIn(message, self.nvsim("run", "dgx_h100", "--env", f"NCCL_TESTS_SPLIT={value}", status=2).stderr)
+                done = self.nvsim("run", "dgx_h100", "--env", f"NCCL_TESTS_SPLIT={value}", status=2)
+                self.assertIn(message, done.stderr)

@@ -9,8 +9,11 @@ enum {
 /* NCCL shrinks the chunks until there are enough loops to keep the chain busy. */
 static bool shape(nv_plan *plan, nv_paths *paths, nv_error *error)
 {
+    (void)paths;
+    (void)error;
     static const uint64_t wanted_loops[] = {64, 8, 1}; /* for each GPU of the chain */
-    uint64_t chunk_bytes = MAX_CHUNK_BYTES;
+    nv_sharp_count_channels(plan);
+    uint64_t chunk_bytes = NV_MIN(MAX_CHUNK_BYTES, nv_plan_step_bytes(plan));
     for (size_t i = 0; i < NV_COUNT(wanted_loops); i++) {
         while (chunk_bytes > (uint64_t)MAX_CHUNK_BYTES >> (i + 1) &&
                plan->shard_bytes <
@@ -18,8 +21,8 @@ static bool shape(nv_plan *plan, nv_paths *paths, nv_error *error)
             chunk_bytes /= 2;
     }
     plan->loop_bytes = plan->channels * chunk_bytes;
-    plan->sending_gbs *= 2;
-    return nv_sharp_shape(plan, paths, error);
+    nv_sharp_shape(plan);
+    return true;
 }
 
 static void wire(nv_program *program)

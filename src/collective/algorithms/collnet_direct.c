@@ -18,15 +18,19 @@ enum {
 /* NCCL shrinks the chunks until there are enough loops to keep the stages busy together. */
 static bool shape(nv_plan *plan, nv_paths *paths, nv_error *error)
 {
+    (void)paths;
+    (void)error;
     plan->shard_count = plan->communicator->rings.orders.count;
     plan->shard_bytes = nv_divide_up(plan->collective.size_bytes, plan->shard_count);
-    uint64_t chunk_bytes = plan->loop_bytes / plan->channels;
+    nv_sharp_count_channels(plan);
+    uint64_t chunk_bytes = nv_plan_step_bytes(plan);
     while (chunk_bytes > 32768 &&
            plan->shard_bytes < chunk_bytes * plan->channels * DEPTH * (chunk_bytes > 131072 ? 64 : 8))
         chunk_bytes /= 2;
     plan->loop_bytes = plan->channels * chunk_bytes;
     plan->sending_gbs *= 2;
-    return nv_sharp_shape(plan, paths, error);
+    nv_sharp_shape(plan);
+    return true;
 }
 
 static void join(nv_program *program, uint32_t from, uint32_t to)
@@ -97,7 +101,8 @@ static nv_estimate estimate(const nv_plan *plan, nv_proto proto)
     double peers = group->smallest_island - 1;
     double gpus_per_nic = (double)group->smallest_island / group->rings.orders.count;
     return (nv_estimate){2 * ((peers > 0) * LOCAL_HOP_US + peers * PEER_US) + NETWORK_US,
-                         2 * group->planned_gbs / (gpus_per_nic + 1)};
+                         (group->architecture >= NV_HOPPER ? 0.85 : 1) * 2 * group->planned_gbs /
+                             (gpus_per_nic + 1)};
 }
 
 static const nv_kernel kernel = {shape, wire, nv_sharp_step};

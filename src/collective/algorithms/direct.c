@@ -2,8 +2,8 @@
  * shard, and sends the sum to all. A group of one rank only copies, whatever algorithm was asked for. */
 #include "collective/algorithms/algorithm.h"
 
-/* A rank's first thread block takes the first two steps. A second one collects meanwhile, so that the links
- * do not idle while it copies. */
+/* A rank has two thread blocks. The second takes the last step, which only receives, so that the links do not
+ * idle while it copies. */
 typedef enum {
     SCATTER, /* sends each other rank that rank's shard */
     SUM,     /* its own shard, from all who sent it; then on to all who need it */
@@ -50,23 +50,25 @@ static void wire_rooted(nv_program *program)
 static void wire_all_pairs(nv_program *program)
 {
     uint32_t rank_count = program->plan->collective.rank_count;
+    nv_collective_kind kind = program->plan->collective.kind;
+    phase last = kind == NV_REDUCE_SCATTER ? SUM : COLLECT;
     for (uint32_t rank = 0; rank < rank_count; rank++) {
         nv_thread_block block = nv_program_gpu_block(program, rank, 0, 1);
         block.owned = nv_shard(rank);
         block.role = SCATTER;
-        block.step_count = 2;
+        block.step_count = last;
         nv_program_add_block(program, &block);
-        block.role = COLLECT;
+        block.role = last;
         block.step_count = 1;
         nv_program_add_block(program, &block);
     }
     nv_path_request path = nv_path_between(0, 0);
     path.pxn = program->plan->nccl->use_pxn;
-    nv_collective_kind kind = program->plan->collective.kind;
-    for (uint32_t collects = kind == NV_ALL_GATHER; collects <= (kind != NV_REDUCE_SCATTER); collects++) {
+    /* Only all_reduce sends to both of a peer's thread blocks. */
+    for (uint32_t receiver = kind != NV_ALL_REDUCE; receiver < 2; receiver++) {
         for (uint32_t offset = 1; offset < rank_count; offset++) {
             for (uint32_t rank = 0; rank < rank_count; rank++)
-                nv_program_join(program, 2 * rank, 2 * ((rank + offset) % rank_count) + collects, path);
+                nv_program_join(program, 2 * rank, 2 * ((rank + offset) % rank_count) + receiver, path);
         }
     }
 }

@@ -84,7 +84,11 @@ static bool step_at(const nv_program *program, const nv_thread_block *block, uin
 
 static const char *refuse(const nv_plan *plan)
 {
-    return plan->collective.kind == NV_ALLTOALL ? NULL : "it runs only alltoall";
+    if (plan->collective.kind != NV_ALLTOALL)
+        return "it runs only alltoall";
+    return plan->communicator->island_count == 1 || plan->nccl->transport == NV_TRANSPORT_VERBS
+               ? NULL
+               : "a GPU drives only NICs of nccl.transport=verbs";
 }
 
 static const nv_kernel kernel = {shape, wire, step_at};

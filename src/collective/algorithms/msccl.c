@@ -19,7 +19,7 @@ static nv_msccl_buffering buffering_of(const nv_plan *plan)
     uint32_t divisor =
         plan->collective.proto == NV_PROTO_SIMPLE ? SIMPLE_CHUNK_STEPS / SIMPLE_SLICE_STEPS : 1;
     return (nv_msccl_buffering){NV_MAX(1, NV_MIN(plan->loop_bytes, plan->shard_bytes)),
-                                plan->loop_bytes / divisor, plan->slots};
+                                NV_MAX(1, plan->loop_bytes / divisor), plan->slots};
 }
 
 static bool shape(nv_plan *plan, nv_paths *paths, nv_error *error)

@@ -27,7 +27,7 @@ static bool shape(nv_plan *plan, nv_paths *paths, nv_error *error)
 
     /* An exchange's size is what its ranks send on average. */
     plan->collective.kind = NV_ALLTOALL;
-    plan->collective.size_bytes /= nv_collectives[wanted.kind].rooted ? rank_count : 1;
+    plan->collective.size_bytes /= nv_collectives[wanted.kind].rooted ? NV_MAX(rank_count, 1) : 1;
     plan->collective.shares = plan->pair_shares;
     plan->kernel = &nv_exchange_kernel;
     bool ok = plan->kernel->shape(plan, paths, error);

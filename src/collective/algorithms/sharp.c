@@ -3,11 +3,13 @@
 #include "collective/algorithms/sharp.h"
 
 #include "base/map.h"
+#include "collective/nccl/corrections.h"
 
 enum {
     /* A real switch forwards each packet at once, where a simulated one waits for a whole message. */
     MAX_SLICES = 8,
     MIN_SLICE_BYTES = 65536,
+    MAX_CHANNELS = 64,
     TREE_HOPS = 6, /* from a GPU to a spine and back, for the estimate of the load */
 };
 
@@ -17,8 +19,11 @@ const char *nv_sharp_refuse(const nv_plan *plan)
         return "it runs only all_reduce";
     if (plan->collective.gpu_reduces)
         return "a switch cannot reduce this type with this operation";
-    return plan->communicator->island_count > 1 ? NULL
-                                                : "it reduces in the network, which these GPUs do not cross";
+    if (plan->communicator->island_count == 1)
+        return "it reduces in the network, which these GPUs do not cross";
+    return plan->communicator->sharp && plan->nccl->transport == NV_TRANSPORT_VERBS
+               ? NULL
+               : "it needs verbs, and switches that reduce (InfiniBand from HDR on, or net_switch.sharp=on)";
 }
 
 static bool reduces(const nv_paths *paths, uint32_t device)
@@ -48,9 +53,8 @@ static uint32_t find_root(nv_paths *paths, const nv_sharp_head *heads, uint32_t 
     return root;
 }
 
-/* The first reducing switch on the way from `device` to the root, and the line rate of the first link there.
- */
-static uint32_t find_parent(nv_paths *paths, uint32_t device, uint32_t root, double *link_gbs)
+/* The next switch on the way from `device` to the root, or the root if that one cannot reduce. */
+static uint32_t find_parent(nv_paths *paths, uint32_t device, uint32_t root)
 {
     const nv_topology *topology = nv_paths_topology(paths);
     const nv_device *child = &topology->devices[device];
@@ -58,7 +62,6 @@ static uint32_t find_parent(nv_paths *paths, uint32_t device, uint32_t root, dou
     for (uint32_t i = 0; i < child->link_count; i++) {
         const nv_link *link = &topology->links[child->links[i]];
         uint32_t peer = nv_link_peer(link, device);
-        *link_gbs = nv_link_gbs(link->spec, link->spec->lanes);
         if (nv_paths_usable(paths, child->links[i]) && reduces(paths, peer) &&
             nv_paths_distance(paths, NV_TIER_NETWORK, peer, root) == hops - 1)
             return peer;
@@ -66,51 +69,45 @@ static uint32_t find_parent(nv_paths *paths, uint32_t device, uint32_t root, dou
     return root;
 }
 
-static bool fail_without_root(nv_error *error)
-{
-    return nv_fail(
-        error, NV_BAD_INPUT,
-        "CollNet needs network switches that reduce (InfiniBand from HDR on, or net_switch.sharp=on), "
-        "and none reaches all of these GPUs' NICs; try --algo auto");
-}
-
-bool nv_sharp_shape(nv_plan *plan, nv_paths *paths, nv_error *error)
+/* Where a node has several GPUs, NCCL adds half as many channels again, to fill the links among them. */
+void nv_sharp_count_channels(nv_plan *plan)
 {
     const nv_communicator *group = plan->communicator;
-    const nv_ring *ring = &group->rings.orders.items[0];
-    nv_sharp_head head = {
-        .nic =
-            ring->hops[(nv_ring_entry(ring, group->rank_count) + group->rank_count - 1) % group->rank_count]
-                .to_nic};
-    if (find_root(paths, &head, 1, 0) == NV_NONE)
-        return fail_without_root(error);
+    uint32_t added =
+        group->rank_count > group->island_count && !plan->nccl->channels ? group->channels / 2 : 0;
+    plan->channels = nv_tuner_channels(plan, NV_MIN(group->channels + added, MAX_CHANNELS));
+    plan->sending_gbs = plan->channels * plan->channel_gbs;
+}
 
+void nv_sharp_shape(nv_plan *plan)
+{
+    const nv_communicator *group = plan->communicator;
     double rails = group->rings.orders.count;
     uint64_t rail_bytes = NV_MIN(plan->loop_bytes, plan->shard_bytes) * plan->shard_count / (uint64_t)rails;
     plan->slices = (uint32_t)NV_MAX(1, NV_MIN(rail_bytes / MIN_SLICE_BYTES, MAX_SLICES));
     plan->slots *= plan->slices;
+    plan->fence_ps /= plan->slices;
+    plan->proxy_ps /= plan->slices;
     double hops = 2.0 * (group->rank_count - group->island_count) * group->ring_hops +
                   (double)TREE_HOPS * group->island_count;
     plan->load = (nv_load){(double)nv_plan_loops(plan) * plan->slices * rails * hops,
                            (double)plan->collective.size_bytes * hops};
-    return true;
 }
 
-/* A GPU's side of it goes through `nic`, and is driven by a host thread. */
+/* `nic` is the child's, or NV_NONE if it is a switch. The way up from a GPU pays the transport's costs for
+ * both ways. */
 static void join_switch(nv_program *program, nv_tree_member child, nv_tree_member parent, uint32_t nic)
 {
-    const nv_plan *plan = program->plan;
     uint32_t below = program->blocks.items[child.up].place, above = program->blocks.items[parent.up].place;
     uint32_t port = nic == NV_NONE ? below : nic;
-    nv_pipe_spec up = {.path = {below, above, port, above}, .engine = NV_ENGINE_COPY};
-    nv_pipe_spec down = {.path = {above, below, above, port}, .engine = NV_ENGINE_COPY};
-    if (nic != NV_NONE) {
-        up.kind = NV_PIPE_STAGED;
-        up.step_ps = plan->nccl->proxy_ps;
-        down.step_ps = plan->step_ps + plan->nccl->flush_ps;
-    }
-    nv_program_add_pipe(program, child.up, parent.up, &up);
-    nv_program_add_pipe(program, parent.down, child.down, &down);
+    nv_pipe_spec spec = {.path = {.from = below, .to = above, .from_nic = port, .to_nic = above},
+                         .engine = NV_ENGINE_COPY};
+    if (nic == NV_NONE)
+        nv_program_add_pipe(program, child.up, parent.up, &spec);
+    else
+        nv_program_join(program, child.up, parent.up, spec.path);
+    spec.path = (nv_path_request){.from = above, .to = below, .from_nic = above, .to_nic = port};
+    nv_program_add_pipe(program, parent.down, child.down, &spec);
 }
 
 void nv_sharp_wire(nv_program *program, const nv_sharp_head *heads, uint32_t rail)
@@ -119,7 +116,11 @@ void nv_sharp_wire(nv_program *program, const nv_sharp_head *heads, uint32_t rai
     uint32_t head_count = program->plan->communicator->island_count;
     uint32_t root = find_root(paths, heads, head_count, rail);
     if (root == NV_NONE) {
-        program->failed = program->failed || !fail_without_root(program->error);
+        program->failed =
+            program->failed ||
+            !nv_fail(program->error, NV_BAD_INPUT,
+                     "CollNet: no switch that reduces reaches all the NICs of rail %u; try --algo auto",
+                     rail);
         return;
     }
     nv_thread_block engine = program->blocks.items[heads[0].member.up];
@@ -133,13 +134,12 @@ void nv_sharp_wire(nv_program *program, const nv_sharp_head *heads, uint32_t rai
         nv_tree_member child = heads[i].member;
         bool known = false;
         for (uint32_t device = heads[i].nic; device != root && !known; device = engine.place) {
-            double link_gbs = 0;
-            engine.place = find_parent(paths, device, root, &link_gbs);
+            engine.place = find_parent(paths, device, root);
             uint32_t adder = nv_map_get(&adders, engine.place);
             known = adder != NV_NONE;
             if (!known) {
                 adder = nv_program_add_block(program, &engine);
-                program->blocks.items[adder].operand_gbs = link_gbs * program->plan->nccl->sharp_share;
+                program->blocks.items[adder].operand_gbs = nv_corrected_sharp_gbs(program->plan);
                 nv_map_put(&adders, engine.place, adder);
                 if (engine.place != root)
                     nv_program_add_block(program, &engine);

@@ -11,12 +11,14 @@ typedef struct {
     uint32_t nic;
 } nv_sharp_head;
 
-/* Their nv_algorithm.refuse, for what the plan alone can tell. */
+/* Their nv_algorithm.refuse. */
 const char *nv_sharp_refuse(const nv_plan *plan);
 
-/* Fails unless the network can reduce for every rail. Otherwise sets the plan's slices and load, for a plan
- * that is cut up already. */
-bool nv_sharp_shape(nv_plan *plan, nv_paths *paths, nv_error *error);
+/* Gives the plan the channels that NCCL has for CollNet. */
+void nv_sharp_count_channels(nv_plan *plan);
+
+/* Sets the slices and the load of a plan that is cut up already. */
+void nv_sharp_shape(nv_plan *plan);
 
 /* Joins the heads of a rail, one for each island, by switches that carry what the heads carry. */
 void nv_sharp_wire(nv_program *program, const nv_sharp_head *heads, uint32_t rail);

@@ -7,6 +7,7 @@
 #include "base/text/suggest.h"
 #include "base/units.h"
 
+#include <assert.h>
 #include <expat.h>
 #include <string.h>
 
@@ -82,7 +83,7 @@ static bool read_optional(const reader *in, const char *key, uint64_t min, uint6
 
 static bool read_count(const reader *in, const char *key, uint32_t min, uint32_t max, uint32_t *value)
 {
-    uint64_t whole = 0;
+    uint64_t whole = min;
     bool ok = require(in, key) && read_optional(in, key, min, max, &whole);
     *value = (uint32_t)whole;
     return ok;
@@ -142,6 +143,7 @@ static bool read_algo(reader *in)
     algorithm->out_of_place = out_of_place;
     if (algorithm->max_bytes == 0) /* as msccl-tools writes "no limit" */
         algorithm->max_bytes = UINT64_MAX;
+    assert(algorithm->rank_count > 0);
     if (nv_collectives[algorithm->kind].split && algorithm->chunk_count % algorithm->rank_count)
         return nv_fail(in->error, NV_BAD_INPUT,
                        "%s needs nchunksperloop to be a multiple of ngpus, and %u is none of %u",

@@ -5,6 +5,8 @@
 #include "base/random.h"
 #include "collective/msccl/precedence.h"
 
+#include <assert.h>
+
 /* A sum of input chunks. */
 typedef struct {
     uint64_t key;   /* the sum of their hashes */
@@ -92,6 +94,7 @@ static bool touch(checker *check, uint32_t step, nv_msccl_place place, chunk *to
         touched->last_read = check->reads.count;
         return true;
     }
+    assert(!touched->last_read || check->reads.items);
     for (; touched->last_read; touched->last_read = check->reads.items[touched->last_read - 1].previous)
         if (!check_order(check, check->reads.items[touched->last_read - 1].step, step, place))
             return false;

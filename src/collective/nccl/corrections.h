@@ -39,6 +39,12 @@ enum {
     NV_CORRECTED_TREE_SLICES = 4
 };
 
+/* sharp_share: a network switch adds more slowly than its ports could feed it. */
+static inline double nv_corrected_sharp_gbs(const nv_plan *plan)
+{
+    return plan->nccl->ideal ? 0 : plan->communicator->nic_gbs * plan->nccl->sharp_share;
+}
+
 /* peer_pause: the links of a Simple alltoall rest between loops. */
 static inline int64_t nv_corrected_peer_pause_ps(const nv_plan *plan)
 {
