@@ -107,9 +107,10 @@ class Nics(HostTest):
         self.assertNear(self.busbw("cluster_h100_ib", "--set", "nodes=2", *off), 41, 0.25)
 
     def test_ll128_needs_a_nic_beside_the_gpu(self):
-        said = self.nvsim("run", *TWO_A100_NODES, "--collective", "all_reduce", "--sizes", "1M", "--proto", "ll128",
-                          "--env", "NCCL_NET_GDR_LEVEL=0", status=2).stderr
-        self.assertIn("cannot use the ll128 protocol", said)
+        def protocol(*args):
+            return self.row("cluster_h100_ib", "all_reduce", "4M", "--set", "nodes=2", *args)["proto"]
+        self.assertEqual(protocol(), "ll128")
+        self.assertNotEqual(protocol("--env", "NCCL_NET_GDR_LEVEL=0"), "ll128")
 
     def test_acs_halves_what_a_switch_passes(self):
         # nccl 949: 27 against 48. Data to and from the NIC each cross the uplink both ways.
