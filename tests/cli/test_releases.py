@@ -31,7 +31,9 @@ class Release1(NvsimTest):
 
     def test_results_repeat_and_lose_no_field(self):
         before = {name: fields(self.stored(name)) for name in RESULTS}
-        self.nvsim("check", *RESULTS, "sweep/points/000000.json", "--tolerance", "50%", cwd=self.folder)
+        self.nvsim("check", *RESULTS, "--tolerance", "50%", cwd=self.folder)
+        # This is a small copy, which that release charged a collective's launch: over half of its time.
+        self.nvsim("check", "sweep/points/000000.json", "--tolerance", "150%", cwd=self.folder)
         self.nvsim("check", *RESULTS, "--update", cwd=self.folder)
         for name in RESULTS:
             self.assertEqual(before[name] - fields(self.stored(name)), set(), name)
