@@ -50,7 +50,8 @@ class PeerToPeer(HostTest):
 
     def test_a_copy_is_direct_at_any_distance_if_the_cards_allow(self):
         for model, through_memory in [("l40s", False), ("rtx4090", True)]:
-            self.assertEqual(self.uses_memory(self.box(model, 4, 4, 2), "--gpus", "0,7", collective="p2p"), through_memory)
+            box = self.box(model, 4, 4, 2)
+            self.assertEqual(self.uses_memory(box, "--gpus", "0,7", collective="p2p"), through_memory)
 
     def test_data_is_written_to_the_receivers_memory_and_read_back(self):
         route = ["gpu0", "cpu0", "cpu1", "memory1", "cpu1", "gpu1"]
@@ -96,7 +97,8 @@ class PeerToPeer(HostTest):
         pair = self.write("pair.json", {"devices": [{"kind": "gpu", "count": 2}],
                                         "links": [{"from": "gpu0", "to": "gpu1", "count": 2}]})
         for model, link_gbs in [("a6000", 14.06), ("rtx3090", 14.06), ("a5000", 14.06), ("a30", 25), ("rtx2080ti", 25)]:
-            self.assertNear(self.json("info", pair, "--set", f"gpu.model={model}")["gpu_nvlink_gbs"], 2 * link_gbs, 0.001)
+            info = self.json("info", pair, "--set", f"gpu.model={model}")
+            self.assertNear(info["gpu_nvlink_gbs"], 2 * link_gbs, 0.001)
 
 
 class Nics(HostTest):
@@ -118,7 +120,7 @@ class Nics(HostTest):
         self.assertNear(self.busbw(*TWO_A100_NODES, "--set", "nics=2", "--set", "pcie.acs=on"), 27, 0.1)
 
     def test_acs_on_one_link_concerns_its_device_alone(self):
-        links = self.traffic(TWO_A100_NODES[0], "p2p", *TWO_A100_NODES[1:], "--gpus", "0,8", "--set", "gpu8/pcie0.acs=on")
+        links = self.traffic("superpod_a100", "p2p", "--set", "nodes=2", "--gpus", "0,8", "--set", "gpu8/pcie0.acs=on")
         self.assertEqual([ends for ends in sorted(links) if "cpu" in ends[0] + ends[1]],
                          [("cpu2", "pcie_switch4"), ("pcie_switch4", "cpu2")])
 
@@ -127,10 +129,11 @@ class Nics(HostTest):
         far = ("cluster_h100_ib", "--set", "nodes=2", "--set", "nics=4", "--gpus", "1,9")
         self.assertTrue(self.uses_memory(*far))
         self.assertFalse(self.uses_memory(*far, "--env", "NCCL_NET_GDR_LEVEL=PHB"))
-        self.assertIn("unknown distance 'near'", self.nvsim("run", *far, "--env", "NCCL_NET_GDR_LEVEL=near", status=2).stderr)
+        said = self.nvsim("run", *far, "--env", "NCCL_NET_GDR_LEVEL=near", status=2).stderr
+        self.assertIn("unknown distance 'near'", said)
 
     def nics_used(self, hca, *args):
-        links = self.traffic(TWO_A100_NODES[0], "all_gather", *TWO_A100_NODES[1:], "--algo", "ring", "--proto", "simple",
+        links = self.traffic("superpod_a100", "all_gather", "--set", "nodes=2", "--algo", "ring", "--proto", "simple",
                              "--set", "nccl.channels=16", "--env", f"NCCL_IB_HCA={hca}", *args)
         return sorted(int(source[3:]) for source, to in links if source.startswith("nic") and to.startswith("leaf"))
 

@@ -46,7 +46,8 @@ class WholeTest(ImportTest):
     def by_hand(self, nics):
         return self.write("cluster.json", {
             "extends": "parts/leaf_spine.json", "variables": {"nodes": 2, "nics": nics},
-            "set": {"infiniband.generation": "ndr"}, "devices": [{"include": "out.json", "count": "nodes", "node": "i"}]})
+            "set": {"infiniband.generation": "ndr"},
+            "devices": [{"include": "out.json", "count": "nodes", "node": "i"}]})
 
     def ring_gbs(self, topology, *args):
         return self.row(topology, "all_reduce", "1G", "--algo", "ring", *args)["busbw_gbs"]
@@ -64,7 +65,8 @@ class Stated(WholeTest):
         self.assertEqual(self.row(machine, "alltoall", "1M")["status"], "ok")
 
     def test_hosts_that_no_nvlink_joins_are_named(self):
-        self.imported(f'<system><cpu host_hash="1">{gpu(0)}</cpu><cpu host_hash="2">{gpu(0)}</cpu></system>', "--gpu", "l4")
+        hosts = "".join(f'<cpu host_hash="{host}">{gpu(0)}</cpu>' for host in (1, 2))
+        self.imported(f"<system>{hosts}</system>", "--gpu", "l4")
         self.assertIn("Unused: 1 of the file's 2 hosts", self.said)
 
     def test_a_nics_speed_and_gdr_hold_in_any_cluster(self):
@@ -75,7 +77,7 @@ class Stated(WholeTest):
 
     def test_one_nic_without_gdr_is_set_apart(self):
         settings = self.imported(h100_host(lambda n: nic(n, gdr=int(n != 3))))["set"]
-        self.assertEqual({key: value for key, value in settings.items() if "gpudirect" in key}, {"nic3.gpudirect": False})
+        self.assertEqual([item for item in settings.items() if "gpudirect" in item[0]], [("nic3.gpudirect", False)])
 
     def test_what_is_not_used_is_named(self):
         text = system(gpu(0, extra='link_speed="2.5 GT/s PCIe"') + pci("0000:77:00.0", "0x010802") + "<pcilink/>", "")
@@ -87,7 +89,8 @@ class Stated(WholeTest):
         self.assertIn("Unused: the rates of single NVLinks", self.said)
 
     def test_sockets_are_not_numa_nodes(self):
-        cpus = "".join(f'<cpu numaid="{numa}" vendor="AuthenticAMD">{gpu(n)}</cpu>' for n, numa in enumerate((3, 1, 7, 5)))
+        cpus = "".join(f'<cpu numaid="{numa}" vendor="AuthenticAMD">{gpu(n)}</cpu>'
+                       for n, numa in enumerate((3, 1, 7, 5)))
         links = self.uplinks(f"<system>{cpus}</system>", "--gpu", "l4")
         self.assertEqual([links[f"gpu{n}"]["to"] for n in range(4)], ["cpu0", "cpu0", "cpu1", "cpu1"])
         self.assertIn("xgmi", self.said)

@@ -146,10 +146,11 @@ static bool check_alike(const nv_host *host, uint32_t nodes, nv_error *error)
                            "same ones with --nics",
                            host->name, nics[0], nics[node]);
     }
-    return nodes % host->node_count == 0 || nv_fail(error, NV_BAD_INPUT,
-                                                    "--nodes: %s holds %u hosts of one NVLink domain, which "
-                                                    "is copied whole; give a multiple of %u",
-                                                    host->name, host->node_count, host->node_count);
+    return nodes % NV_MAX(host->node_count, 1) == 0 ||
+           nv_fail(error, NV_BAD_INPUT,
+                   "--nodes: %s holds %u hosts of one NVLink domain, which "
+                   "is copied whole; give a multiple of %u",
+                   host->name, host->node_count, host->node_count);
 }
 
 bool nv_host_plan_cluster(nv_host *host, const nv_import_options *options, nv_error *error)

@@ -14,12 +14,13 @@ static bool is_cabled_nic(const nv_topology *topology, const nv_device *device)
     return false;
 }
 
-/* Marks the NICs that `list` leaves out, and gathers every name. Returns how many are left in. The compute NICs, nic0 and so on, are numbered before any others. */
+/* Marks the NICs that `list` leaves out, and gathers every name. Returns how many are left in. The compute
+ * NICs, nic0 and so on, are numbered before any others. */
 static uint32_t mark_unlisted(nv_topology *topology, const char *list, nv_strings *names, bool *guessed)
 {
     uint32_t *counts = NV_NEW(uint32_t, topology->node_count), listed = 0;
     for (uint32_t i = 0; i < 2 * topology->device_count; i++) {
-        nv_device *nic = &topology->devices[i % topology->device_count];
+        nv_device *nic = &topology->devices[i < topology->device_count ? i : i - topology->device_count];
         bool is_compute = strncmp(nic->name, "nic", strlen("nic")) == 0;
         if (is_compute != (i < topology->device_count) || !is_cabled_nic(topology, nic))
             continue;

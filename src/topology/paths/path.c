@@ -219,12 +219,24 @@ static bool within_host(path_builder *build)
     return !lacks_shm(build) && add_host_legs(build, build->request->to);
 }
 
+/* The nearest GPU or, if that one has no NVLink, the first of its host that has. */
+static uint32_t gpu_on_nvlink(const path_builder *build, uint32_t device)
+{
+    const nv_layer *layers = build->paths->graph.layers;
+    uint32_t nearest = locality_of(build, device)->gpu;
+    if (nearest != NV_NONE && !nv_layer_has(&layers[NV_TIER_NVLINK], nearest))
+        NV_EACH_MEMBER (member, &layers[NV_TIER_HOST], device)
+            if (is_kind(build, *member, NV_DEVICE_GPU) && nv_layer_has(&layers[NV_TIER_NVLINK], *member))
+                return *member;
+    return nearest;
+}
+
 /* From one host to another, through a GPU of each. */
 static bool through_gpus(path_builder *build)
 {
     const nv_path_request *request = build->request;
-    return !request->host_only && add_host_legs(build, locality_of(build, request->from)->gpu) &&
-           add_nvlink_legs(build, locality_of(build, request->to)->gpu) && add_host_legs(build, request->to);
+    return !request->host_only && add_host_legs(build, gpu_on_nvlink(build, request->from)) &&
+           add_nvlink_legs(build, gpu_on_nvlink(build, request->to)) && add_host_legs(build, request->to);
 }
 
 /* Whether NVLink can address it: a GPU, or the memory of a CPU that has C2C. */
