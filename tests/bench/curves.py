@@ -35,6 +35,11 @@ class Curve:
     def publisher(self) -> str:
         return self.name.split("__")[-1].split("-")[0]
 
+    @property
+    def tier(self) -> str:
+        """The slowest that its traffic crosses."""
+        return {"cluster": "network", "network": "network", "host": "host"}.get(self.scope, "nvlink")
+
 
 def read_curves(path: Path) -> list[Curve]:
     """A topology is a file in machines/ beside the list, or else a shipped machine."""

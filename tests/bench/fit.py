@@ -25,7 +25,7 @@ ROOT = Path(__file__).resolve().parents[2]
 NUDGE = 0.15  # in the logarithm of a figure
 SMALL_DELAY_US = 0.2  # added to a delay before the logarithm is taken, so that 0 can move
 LEAST_SLOPE = 0.003
-SAMPLE_EVERY = 3  # of the points with one algorithm and protocol; the others' slopes are interpolated
+SAMPLE_EVERY = 4  # of the points with one algorithm and protocol; the others' slopes are interpolated
 LEAST_SUPPORT = 0.1  # with less of its evidence left, a figure is no longer fitted, and takes its peers' value
 FIGURE = re.compile(r'"(?P<name>\w+)": \{"value": "?(?P<number>[\d.]+)(?P<unit> ?[a-zA-Z]*)"?, '
                     r'"origin": "fitted", "source": (?P<source>"(?:[^"\\]|\\.)*")')
@@ -34,7 +34,7 @@ REACH = [(r"nccl\.(proxy|flush|net_|peer_message)|bounce", r"network"), (r"ll128
          (r"[._]ll_", r" ll "), (r"simple_", r"^(?!nvls |direct).* simple"), (r"nvls_tree", r"^nvls_tree"),
          (r"nvls_", r"^nvls"), (r"\.tree_", r"^tree"), (r"\.peer_", r"^direct"), (r"\.fence", r"^direct|network"),
          (r"\.(ring_|drift_|copy_overlap|third_access)", r"^ring simple"), (r"copy_start", r"p2p"),
-         (r"^nvlink\.overhead", r"p2p"), (r"^nvlink", r"nvlink$"), (r"^(pcie|cpu|socket|memory|c2c)", r"host$"),
+         (r"^nvlink\.overhead", r"p2p"), (r"^nvlink", r"nvlink$|^nvls_tree"), (r"^(pcie|cpu|socket|memory|c2c)", r"host$"),
          (r"one_shot|two_shot|graph|symmetric", r"^(one_shot|two_shot)|-[GR]"), (r"collnet|sharp", r"^collnet"),
          (r"gpu_initiated", r"^gpu_initiated")]
 
@@ -78,7 +78,7 @@ class Point:
 
     @property
     def kind(self) -> str:
-        return f"{self.row['algo']} {self.row['proto']} {' '.join(self.curve.traffic)} {self.row['tier']}"
+        return f"{self.row['algo']} {self.row['proto']} {' '.join(self.curve.traffic)} {self.curve.tier}"
 
     def equation(self) -> Equation:
         return Equation(log(self.row["time_us"] / self.measured_us), self.weight, self.slopes)
@@ -136,13 +136,14 @@ class Fit:
         return [Point(curve, size, time_us, row) for (size, time_us), row in zip(curve.points, rows, strict=True)]
 
     def differentiate(self, points: list[Point]) -> None:
-        """Finds the slopes of one curve's points. Differences are taken in the quick `train` grain."""
+        """Finds the slopes of one curve's points. Differences are taken in whichever grain is quickest."""
         curve, paths = points[0].curve, self.figures_of(points[0].curve)
+        grain = "train" if curve.tier == "network" else "flow"
         kinds = [[point for point in points if point.kind == kind] for kind in sorted({p.kind for p in points})]
 
         def times(groups: list[list[Point]], nudged: str) -> dict[int, float]:
             sizes = [point.size for group in groups for point in sampled(group)]
-            rows = self.simulator.run(curve, sizes, ["--fidelity", "train", *self.settings(paths, nudged)])
+            rows = self.simulator.run(curve, sizes, ["--fidelity", grain, *self.settings(paths, nudged)])
             return {size: row["time_us"] for size, row in zip(sizes, rows)}
 
         before = times(kinds, "")
@@ -202,15 +203,18 @@ def without(publisher: str, points: list[Point], figures: list[Figure], limit: f
     return best_moves([point.equation() for point in others], bounds), unsupported
 
 
-def left_out_errors(points: list[Point], figures: list[Figure], limit: float) -> list[Row]:
+def write_left_out_errors(path: Path, points: list[Point], figures: list[Figure], limit: float) -> None:
     fits = {name: without(name, points, figures, limit) for name in {point.curve.publisher for point in points}}
-    return [{"curve": point.curve.name, "publisher": point.curve.publisher, "scope": point.curve.scope,
+    rows: list[Row] = [{"curve": point.curve.name, "publisher": point.curve.publisher, "scope": point.curve.scope,
              "machine": point.curve.machine, "size_bytes": point.size, "measured_us": point.measured_us,
-             **{key: point.row[key] for key in ("collective", "gpus", "algo", "proto", "tier")},
+             **{key: point.row[key] for key in ("collective", "gpus", "algo", "proto")},
+             "tier": point.curve.tier,
              "fitted_us": point.row["time_us"],
              "left_out_us": round(point.measured_us * exp(point.equation().after(fits[point.curve.publisher][0])), 3),
              "unsupported": sorted(figures[i].name for i in fits[point.curve.publisher][1]
                                    if abs(point.slopes.get(i, 0)) > 0.1)} for point in points]
+    print_scores("each publisher left out", points, [row["left_out_us"] / row["measured_us"] for row in rows])
+    path.write_text(json.dumps({"format": "nvsim-left-out", "version": 1, "points": rows}, indent=1) + "\n")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -220,7 +224,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--only", default="", metavar="REGEX", help="use only the curves whose name matches")
     parser.add_argument("--free", default="", metavar="REGEX", help="move only the parameters whose path matches")
     parser.add_argument("--leave-out", metavar="PUBLISHER", help="score this publisher, but fit to the others")
-    parser.add_argument("--rounds", type=int, default=1, help="0 only scores (default: %(default)s)")
+    parser.add_argument("--rounds", type=int, default=1, help="of simulating and solving (default: %(default)s)")
     parser.add_argument("--limit", type=float, default=1.5, help="the largest factor in one round (default: %(default)s)")
     parser.add_argument("--fidelity", default="auto", help="of the scored runs; `train` is far quicker")
     parser.add_argument("--errors", type=Path, metavar="FILE", help="write each point's left-out error, as JSON")
@@ -237,28 +241,24 @@ def main() -> int:
     if not curves or args.leave_out not in {None, *(curve.publisher for curve in curves)}:
         sys.exit("no curve matches --only, or none is by the publisher of --leave-out")
     fit = Fit(Simulator(args.nvsim, args.cache), find_figures(), args.free, args.fidelity)
-    with ThreadPoolExecutor(args.jobs) as pool:
-        for done in range(args.rounds + 1):
+    for number in range(1, args.rounds + 1):
+        with ThreadPoolExecutor(args.jobs) as pool:
             by_curve = list(pool.map(fit.simulate, curves))
             points = [point for curve_points in by_curve for point in curve_points]
             weigh(points)
-            print_scores(f"after {done} rounds", points, [exp(point.equation().error) for point in points])
-            if args.leave_out:
-                left = [point for point in points if point.curve.publisher == args.leave_out]
-                print_scores(f"  of {args.leave_out}", left, [exp(point.equation().error) for point in left])
-            if done < args.rounds or args.errors:
-                list(pool.map(fit.differentiate, by_curve))
-            if done < args.rounds:
-                moves, _ = without(args.leave_out, points, fit.figures, log(args.limit))
-                for figure, move in zip(fit.figures, moves):
-                    figure.value = figure.moved(move) if move else figure.value
+            print_scores(f"before round {number}", points, [exp(point.equation().error) for point in points])
+            list(pool.map(fit.differentiate, by_curve))
+        if args.errors and number == args.rounds:
+            write_left_out_errors(args.errors, points, fit.figures, log(args.limit))
+        moves, _ = without(args.leave_out, points, fit.figures, log(args.limit))
+        print_scores("expected after it", points, [exp(point.equation().after(moves)) for point in points])
+        if left := [point for point in points if point.curve.publisher == args.leave_out]:
+            print_scores(f"of {args.leave_out}", left, [exp(point.equation().after(moves)) for point in left])
+        for figure, move in zip(fit.figures, moves):
+            figure.value = figure.moved(move) if move else figure.value
     for figure in fit.figures:
         if figure.value != figure.shipped:
             print(f"{figure.name}: {figure.shipped:g} -> {figure.value:g}{figure.unit}  ({figure.source[:60]})")
-    if args.errors:
-        rows = left_out_errors(points, fit.figures, log(args.limit))
-        print_scores("left out", points, [row["left_out_us"] / row["measured_us"] for row in rows])
-        args.errors.write_text(json.dumps({"format": "nvsim-left-out", "version": 1, "points": rows}, indent=1) + "\n")
     if args.write:
         write_figures(fit.figures)
     return 0
