@@ -46,6 +46,7 @@ static const variable variables[] = {
     {.name = "TESTS_SPLIT"},
     {.name = "TESTS_SPLIT_MASK"},
     {.name = "TESTS_ALLTOALLV_SPREAD"},
+    {"NET_GDR_C2C", .max = 1},
     {"PAT_ENABLE", .max = 2},
     {"COLLNET_ENABLE", .max = 1},
     {"MIN_NCHANNELS", .max = MAX_CHANNELS},

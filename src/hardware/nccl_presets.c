@@ -50,6 +50,12 @@ const nv_json *nv_nccl_figure(const nv_catalog *catalog, const nv_nccl_spec *spe
 void nv_nccl_settle_version(nv_nccl_spec *spec, nv_strings *warnings)
 {
     uint32_t given = spec->version;
+    const char *lists[] = {nv_env_text(&spec->env, "NCCL_ALGO"), nv_env_text(&spec->env, "NCCL_PROTO")};
+    for (size_t i = 0; i < NV_COUNT(lists); i++)
+        if (given < NV_NCCL(24, 0) && lists[i] && strchr(lists[i], ':'))
+            nv_strings_add_once(
+                warnings,
+                "--env: lists by collective are simulated as given, but NCCL reads them only from 2.24");
     if (given < NV_NCCL(18, 0))
         spec->version = NV_NCCL(18, NV_LAST_PATCH);
     else if (given > NV_NCCL(30, NV_LAST_PATCH))

@@ -10,7 +10,8 @@
 const nv_json *nv_nccl_figure(const nv_catalog *catalog, const nv_nccl_spec *spec, const nv_param *param,
                               const nv_json *usual);
 
-/* Replaces a version that is not modelled by the nearest that is, with a warning. */
+/* Replaces a version that is not modelled by the nearest that is, with a warning. Also warns of variables
+ * that the version could not read. */
 void nv_nccl_settle_version(nv_nccl_spec *spec, nv_strings *warnings);
 
 /* For a path such as "nccl.chain_slice" that earlier releases of nvsim had, a warning for the caller to free.

@@ -3,11 +3,12 @@
 
 #include <math.h>
 
-/* The paper's gain and number of fast-recovery steps. The shares of line rate are assumed: its own steps
- * are for 40 Gb/s. */
+/* The paper's gain and number of fast-recovery steps. Its own steps are for 40 Gb/s, so the additive and the
+ * hyper step are the shares of line rate that the HPCC simulator uses. The floor is assumed. */
 static const double GAIN = 1.0 / 256;
 static const uint32_t FAST_RISES = 5;
-static const double RISE_SHARE = 0.01;
+static const double ADDITIVE_SHARE = 0.0002;
+static const double HYPER_SHARE = 0.002;
 static const double FLOOR_SHARE = 0.001;
 
 double nv_ecn_mark_chance(const nv_ecn_spec *spec, double queue_bytes, uint64_t packets)
@@ -26,7 +27,8 @@ double nv_dcqcn_rate_gbs(nv_dcqcn *dcqcn, int64_t now_ps)
         dcqcn->changed_ps += dcqcn->spec->interval_ps;
         dcqcn->alpha *= 1 - GAIN;
         if (++dcqcn->rises > FAST_RISES)
-            dcqcn->target_gbs += RISE_SHARE * dcqcn->line_gbs;
+            dcqcn->target_gbs +=
+                (dcqcn->rises > FAST_RISES + 1 ? HYPER_SHARE : ADDITIVE_SHARE) * dcqcn->line_gbs;
         dcqcn->rate_gbs = (dcqcn->rate_gbs + dcqcn->target_gbs) / 2;
         if (dcqcn->rate_gbs >= dcqcn->line_gbs)
             dcqcn->rate_gbs = 0;

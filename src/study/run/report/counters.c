@@ -16,7 +16,8 @@ typedef struct {
 } link_end;
 
 typedef struct {
-    const char *smi_name, *dcgm_name; /* either may be NULL */
+    const char *smi_name;      /* or NULL */
+    const char *dcgm_names[2]; /* from DCGM 4.6 on, and the older one that every release takes; or NULL */
     double value;
 } counter;
 
@@ -29,9 +30,11 @@ static void add_counter(cJSON *smi, cJSON *dcgm, counter added)
 {
     if (added.smi_name)
         cJSON_AddNumberToObject(smi, added.smi_name, added.value);
-    if (added.dcgm_name) {
+    for (size_t i = 0; i < NV_COUNT(added.dcgm_names); i++) {
+        if (!added.dcgm_names[i])
+            continue;
         char name[96];
-        snprintf(name, sizeof name, "DCGM_FI_DEV_NVLINK_%s", added.dcgm_name);
+        snprintf(name, sizeof name, "DCGM_FI_DEV_NVLINK_%s", added.dcgm_names[i]);
         cJSON_AddNumberToObject(dcgm, name, added.value);
     }
 }
@@ -43,20 +46,32 @@ static void add_counters(const link_end *end, nv_fec fec, cJSON *smi, cJSON *dcg
     double bits = nv_counted_bits(received, fec);
     double past_fec = fec.n > 0 ? (double)received->fec_uncorrectable : nv_counted_bit_errors(received, fec);
     const counter counters[] = {
-        {"Replay Errors", "REPLAY_ERROR_TOTAL", (double)end->sent.replays},
-        {"Recovery Errors", "RECOVERY_ERROR_TOTAL", (double)record->recoveries + record->failed_recoveries},
-        {"CRC Errors", "CRC_DATA_ERROR_TOTAL", (double)received->crc_errors},
-        {NULL, "CRC_FLIT_ERROR_TOTAL", (double)end->sent.acks_lost},
-        {"Tx discards", NULL, (double)end->sent.rerouted_packets},
-        {"Link recovery successful events", "RECOVERY_SUCCESSFUL_TOTAL", record->recoveries},
-        {"Link recovery failed events", "RECOVERY_FAILED_TOTAL", record->failed_recoveries},
-        {NULL, "PPCNT_PHYSICAL_LINK_DOWN_TOTAL", record->times_down},
-        {"Effective Errors", NULL, past_fec},
-        {NULL, "PPCNT_PLR_RX_CODE_UNCORRECTABLE_TOTAL", (double)received->fec_uncorrectable},
-        {"Effective BER", "EFFECTIVE_BER_RATIO", ratio(past_fec, bits)},
-        {"Symbol Errors", NULL, (double)received->crc_errors},
-        {"Symbol BER", "SYMBOL_BER_RATIO", ratio((double)received->crc_errors, bits)},
-        {"PLR Xmit Retry Blocks", "PPCNT_PLR_TX_RETRY_EVENT_TOTAL", (double)end->sent.plr_retries},
+        {"Replay Errors", {"REPLAY_ERROR_TOTAL", "REPLAY_ERROR_COUNT_TOTAL"}, (double)end->sent.replays},
+        {"Recovery Errors",
+         {"RECOVERY_ERROR_TOTAL", "RECOVERY_ERROR_COUNT_TOTAL"},
+         (double)record->recoveries + record->failed_recoveries},
+        {"CRC Errors", {"CRC_DATA_ERROR_TOTAL", "CRC_DATA_ERROR_COUNT_TOTAL"}, (double)received->crc_errors},
+        {NULL, {"CRC_FLIT_ERROR_TOTAL", "CRC_FLIT_ERROR_COUNT_TOTAL"}, (double)end->sent.acks_lost},
+        {"Tx discards", {NULL, "COUNT_TX_DISCARDS"}, (double)end->sent.rerouted_packets},
+        {"Link recovery successful events",
+         {"RECOVERY_SUCCESSFUL_TOTAL", "COUNT_LINK_RECOVERY_SUCCESSFUL_EVENTS"},
+         record->recoveries},
+        {"Link recovery failed events",
+         {"RECOVERY_FAILED_TOTAL", "COUNT_LINK_RECOVERY_FAILED_EVENTS"},
+         record->failed_recoveries},
+        {NULL, {"PPCNT_PHYSICAL_LINK_DOWN_TOTAL", "PPCNT_PHYSICAL_LINK_DOWN_COUNTER"}, record->times_down},
+        {"Effective Errors", {"EFFECTIVE_ERROR_TOTAL", "COUNT_EFFECTIVE_ERRORS"}, past_fec},
+        {NULL,
+         {"PPCNT_PLR_RX_CODE_UNCORRECTABLE_TOTAL", "PPCNT_PLR_RCV_UNCORRECTABLE_CODE"},
+         (double)received->fec_uncorrectable},
+        {"Effective BER", {"EFFECTIVE_BER_RATIO", "COUNT_EFFECTIVE_BER_FLOAT"}, ratio(past_fec, bits)},
+        {"Symbol Errors", {"RX_SYMBOL_ERROR_TOTAL", "COUNT_RX_SYMBOL_ERRORS"}, (double)received->crc_errors},
+        {"Symbol BER",
+         {"SYMBOL_BER_RATIO", "COUNT_SYMBOL_BER_FLOAT"},
+         ratio((double)received->crc_errors, bits)},
+        {"PLR Xmit Retry Blocks",
+         {"PPCNT_PLR_TX_RETRY_EVENT_TOTAL", "PPCNT_PLR_XMIT_RETRY_EVENTS"},
+         (double)end->sent.plr_retries},
     };
     for (size_t i = 0; i < NV_COUNT(counters); i++)
         add_counter(smi, dcgm, counters[i]);
@@ -65,7 +80,7 @@ static void add_counters(const link_end *end, nv_fec fec, cJSON *smi, cJSON *dcg
         char dcgm_name[32];
         snprintf(smi_name, sizeof smi_name, "FEC Errors - %u", bin);
         snprintf(dcgm_name, sizeof dcgm_name, "COUNT_FEC_HISTORY_%u", bin);
-        add_counter(smi, dcgm, (counter){smi_name, dcgm_name, (double)received->fec_histogram[bin]});
+        add_counter(smi, dcgm, (counter){smi_name, {dcgm_name}, (double)received->fec_histogram[bin]});
     }
 }
 
