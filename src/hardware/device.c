@@ -12,6 +12,7 @@ const char *const nv_device_kind_names[] = {
 const char *const nv_architecture_names[] = {"pascal",    "volta", "ampere", "hopper",
                                              "blackwell", "rubin", NULL};
 
+static const char *const queueing_names[] = {"output", "input_fifo", "voq", NULL};
 static const char *const vendor_names[] = {"intel", "amd", "arm", NULL};
 
 static const nv_param params[] = {
@@ -21,6 +22,13 @@ static const nv_param params[] = {
     {"memory_gb", NV_PARAM_NUMBER, AT(memory_gb), 0, 1e12, "capacity in GB", NULL},
     {"sharp", NV_PARAM_FLAG, AT(sharp), 0, 1, "takes part in in-switch reduction and multicast", NULL},
     {"reduce_gbs", NV_PARAM_GBS, AT(reduce_gbs), 0.001, 1e9, "operands that one chip adds in a second", NULL},
+    {"queueing", NV_PARAM_CHOICE, AT(queueing), 0, 0, "where packets wait in the switch", queueing_names},
+    {"speedup", NV_PARAM_NUMBER, AT(speedup), 1, 1024, "input queues: the crossbar's rate over a link's",
+     NULL},
+    {"islip_iterations", NV_PARAM_COUNT, AT(islip_iterations), 1, 16,
+     "input queues: rounds of matching in a time slot", NULL},
+    {"forwards", NV_PARAM_FLAG, AT(forwards), 0, 1,
+     "on a mesh, passes packets on over all equal paths; otherwise software relays by one", NULL},
     {"architecture", NV_PARAM_CHOICE, AT(architecture), 0, 0, "chooses the NCCL and reliability presets",
      nv_architecture_names},
     {"nvlink_generation", NV_PARAM_COUNT, AT(nvlink_generation), 1, 6,
@@ -73,6 +81,10 @@ bool nv_device_has_param(nv_device_kind kind, const nv_param *param)
         return kind == NV_DEVICE_GPU || kind == NV_DEVICE_MEMORY || kind == NV_DEVICE_STORAGE;
     case AT(sharp):
         return has_nvlinks || kind == NV_DEVICE_NET_SWITCH;
+    case AT(queueing):
+    case AT(speedup):
+    case AT(islip_iterations):
+        return kind == NV_DEVICE_NVSWITCH || kind == NV_DEVICE_NET_SWITCH;
     case AT(reduce_gbs):
         return kind == NV_DEVICE_NVSWITCH;
     case AT(pace.peak_tflops):
@@ -83,6 +95,7 @@ bool nv_device_has_param(nv_device_kind kind, const nv_param *param)
     case AT(pace.activation_efficiency):
     case AT(slow_bridge):
     case AT(copy_start_ps):
+    case AT(forwards):
     case AT(architecture):
     case AT(nvlink_generation):
         return kind == NV_DEVICE_GPU;

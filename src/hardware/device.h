@@ -29,6 +29,13 @@ typedef enum {
     NV_RUBIN,
 } nv_architecture;
 
+/* Where a switch keeps the packets that must wait. */
+typedef enum {
+    NV_QUEUEING_OUTPUT,
+    NV_QUEUEING_INPUT_FIFO,
+    NV_QUEUEING_VOQ,
+} nv_queueing;
+
 /* How fast a GPU computes, for jobs that give no rate of their own. */
 typedef struct {
     double peak_tflops, fp8_tflops; /* dense; the second is 0 without 8-bit arithmetic */
@@ -50,6 +57,10 @@ typedef struct {
     double memory_gb;
     bool sharp;        /* reduces and multicasts (a switch), or can ask for that (a GPU) */
     double reduce_gbs; /* the operands that one switch chip adds in a second */
+    nv_queueing queueing;
+    double speedup; /* of an input-queued crossbar over its links */
+    uint32_t islip_iterations;
+    bool forwards; /* on a mesh, this GPU passes packets on over all equal paths */
 
     nv_architecture architecture; /* of a GPU */
     uint32_t nvlink_generation;   /* that of a GPU's links, unless the topology names one */

@@ -15,7 +15,8 @@ const char *const nv_link_kind_names[] = {
 const char *const nv_medium_names[] = {"board", "copper", "optics", "cpo", NULL};
 static const char *const signalling_names[] = {"nrz", "pam4", NULL};
 #define ROUTING_NAME(NAME, name) #name,
-static const char *const routing_names[] = {NV_ROUTING_RULES(ROUTING_NAME) NULL};
+const char *const nv_routing_names[] = {NV_ROUTING_RULES(ROUTING_NAME) NULL};
+static const char *const priority_names[] = {"none", "strict", "weighted", NULL};
 
 static const nv_param params[] = {
     {"enabled", NV_PARAM_FLAG, AT(enabled), 0, 1, "false leaves the link out of the machine", NULL},
@@ -62,8 +63,13 @@ static const nv_param params[] = {
      "codewords woven together", NULL},
     {"buffer_bytes", NV_PARAM_BYTES, AT(spec.buffer_bytes), 16, MAX_BUFFER_BYTES,
      "credits per virtual channel; on Ethernet, the PFC threshold plus headroom", NULL},
-    {"virtual_channels", NV_PARAM_COUNT, AT(spec.virtual_channels), 1, 8, "virtual channels", NULL},
-    {"routing", NV_PARAM_CHOICE, AT(spec.routing), 0, 0, "choice among equal paths", routing_names},
+    {"virtual_channels", NV_PARAM_COUNT, AT(spec.virtual_channels), 1, 32,
+     "limits the turns of routes, and the traffic classes", NULL},
+    {"routing", NV_PARAM_CHOICE, AT(spec.routing), 0, 0, "choice among paths", nv_routing_names},
+    {"priority", NV_PARAM_CHOICE, AT(spec.priority), 0, 0,
+     "choice among traffic classes, if there are several", priority_names},
+    {"priority_weight", NV_PARAM_NUMBER, AT(spec.priority_weight), 1, 1000,
+     "weighted priority: each class's share against the next one's", NULL},
     {"ecn", NV_PARAM_FLAG, AT(spec.ecn.enabled), 0, 1, "ECN marking with DCQCN rate control", NULL},
     {"ecn_min_bytes", NV_PARAM_BYTES, AT(spec.ecn.min_bytes), 0, MAX_BUFFER_BYTES,
      "queue depth at which marking begins", NULL},

@@ -35,12 +35,23 @@ typedef enum {
 #define NV_ROUTING_RULES(ROW)                                                                                \
     ROW(ADAPTIVE, adaptive) /* each packet takes the next link that has credit */                            \
     ROW(STATIC, static)     /* by destination */                                                             \
-    ROW(ECMP, ecmp)         /* by a hash of the connection */
+    ROW(ECMP, ecmp)         /* by a hash of the connection */                                                \
+    ROW(HASH, hash)         /* by address: equal shares, whatever the load */                                \
+    ROW(DOR, dor)           /* one dimension of a grid after another */                                      \
+    ROW(VALIANT, valiant)   /* by way of a random waypoint */                                                \
+    ROW(UGAL, ugal)         /* as Valiant when the shortest way is congested */
 
 #define NV_ROUTING_CONSTANT(NAME, name) NV_ROUTING_##NAME,
 typedef enum {
     NV_ROUTING_RULES(NV_ROUTING_CONSTANT)
 } nv_routing;
+
+/* Which of the traffic classes that wait for a link goes next. */
+typedef enum {
+    NV_PRIORITY_NONE,   /* the packet that came first */
+    NV_PRIORITY_STRICT, /* the lowest class */
+    NV_PRIORITY_WEIGHTED,
+} nv_priority;
 
 /* ECN marking and the DCQCN rate control that answers it. */
 typedef struct {
@@ -83,6 +94,8 @@ typedef struct {
     uint64_t buffer_bytes; /* credits per virtual channel; on Ethernet, the PFC threshold plus headroom */
     uint32_t virtual_channels;
     nv_routing routing;
+    nv_priority priority;
+    double priority_weight; /* each class gets this many times the share of the next */
     nv_ecn_spec ecn;
 
     bool arq; /* off: a CRC error goes straight to link recovery */
@@ -111,5 +124,6 @@ const char *nv_link_kind_name(nv_link_kind kind);
 /* Names in the enum's order, ending with NULL. */
 extern const char *const nv_link_kind_names[];
 extern const char *const nv_medium_names[];
+extern const char *const nv_routing_names[];
 
 #endif

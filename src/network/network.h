@@ -20,6 +20,7 @@ typedef struct {
     double rate_gbs;     /* the sender's own top rate, or 0 for none */
     uint64_t tag;        /* given back to the listener */
     bool tell_sent;      /* whether to give NV_NOTICE_SENT */
+    bool unordered;      /* its delivery need not wait for that of earlier messages */
 } nv_message;
 
 typedef enum {
@@ -97,6 +98,15 @@ typedef struct {
     double stretch; /* the most times that a buffer was larger than the real one */
 } nv_doubt;
 
+enum {
+    NV_TRAFFIC_CLASSES = 4 /* that nv_path_request.traffic_class may name */
+};
+
+/* The bytes that wait for one direction of one link, over those that are in use. */
+typedef struct {
+    double mean_bytes, max_bytes;
+} nv_queues;
+
 typedef struct nv_network nv_network;
 
 /* Times count from the network's creation, and include time that was skipped. */
@@ -106,6 +116,7 @@ typedef struct {
     void (*send)(nv_network *, uint32_t connection, const nv_message *);
     void (*set_timer)(nv_network *, int64_t delay_ps, uint64_t tag);
     void (*stop)(nv_network *);
+    nv_queues (*read_queues)(nv_network *); /* NULL for flows, which have none */
 
     /* Optional. Part of the load begins, or has ended. Trains then suit the parts that run, and not those to
      * come. */

@@ -2,22 +2,11 @@
 #include "network/routes.h"
 
 #include "base/random.h"
-#include "network/routing/rule.h"
+#include "network/routing/detours.h"
 #include "topology/search.h"
 
 #include <assert.h>
 #include <string.h>
-
-/* One leg of the route being built. */
-typedef struct {
-    nv_routes *routes;
-    const nv_topology *topology;
-    nv_leg leg;
-    uint32_t next_leg_step; /* the first step of the following leg, or NV_NONE */
-    uint32_t number;        /* in routes->legs: legs with the same number share their steps */
-    uint64_t flow_hash;
-    uint32_t too_narrow; /* a link short of virtual channels, or NV_NONE */
-} leg_builder;
 
 typedef NV_ARRAY(nv_candidate) candidate_list;
 
@@ -43,6 +32,7 @@ nv_routes nv_routes_create(nv_paths *paths, const nv_bundling *bundling, uint64_
         .seed = seed,
         .first_channel = NV_NEW(uint32_t, bundling->bundles.count),
         .heights = measure_heights(nv_paths_topology(paths)),
+        .mesh_hops = NV_NEW(uint32_t *, nv_paths_topology(paths)->gpu_count),
     };
     memset(routes.first_channel, 0xff, bundling->bundles.count * sizeof *routes.first_channel);
     return routes;
@@ -57,12 +47,23 @@ void nv_routes_free(nv_routes *routes)
     free(routes->heights);
     nv_interner_free(&routes->arbiters);
     nv_routes_forget(routes);
+    free((void *)routes->mesh_hops);
+    for (size_t i = 0; i < NV_COUNT(routes->detours.waypoints); i++)
+        free(routes->detours.waypoints[i].items);
+    free(routes->detours.ways.items);
+    free(routes->detours.junctions.items);
+    nv_map_free(&routes->detours.junction_of_step);
 }
 
 void nv_routes_forget(nv_routes *routes)
 {
     nv_interner_free(&routes->legs);
     nv_map_free(&routes->known_steps);
+    nv_map_free(&routes->detours.known);
+    for (uint32_t gpu = 0; gpu < nv_paths_topology(routes->paths)->gpu_count; gpu++) {
+        free(routes->mesh_hops[gpu]);
+        routes->mesh_hops[gpu] = NULL;
+    }
 }
 
 static uint32_t channel_of(nv_routes *routes, uint32_t bundle, uint32_t direction, uint32_t virtual_channel)
@@ -78,17 +79,44 @@ static uint32_t channel_of(nv_routes *routes, uint32_t bundle, uint32_t directio
     return routes->first_channel[bundle];
 }
 
-static uint32_t distance(const leg_builder *builder, uint32_t device)
+uint32_t nv_leg_channel(const nv_leg_builder *builder, nv_channel like, uint32_t turns)
 {
-    return nv_paths_distance(builder->routes->paths, builder->leg.tier, device, builder->leg.to);
+    /* A class's first virtual channel is kept for packets that end at the far device, so that those it relays
+     * never block them. */
+    uint32_t within_class = turns == NV_NONE ? 0 : turns + 1;
+    return channel_of(builder->routes, like.bundle, like.direction,
+                      builder->traffic_class * NV_CLASS_CHANNELS + within_class);
+}
+
+static bool joins_gpus(void *paths, const nv_topology *topology, uint32_t from, uint32_t link, uint32_t to)
+{
+    (void)from;
+    return topology->links[link].spec->kind == NV_LINK_NVLINK &&
+           topology->devices[to].kind == NV_DEVICE_GPU && nv_paths_usable(paths, link);
+}
+
+uint32_t nv_leg_distance(const nv_leg_builder *builder, uint32_t device)
+{
+    nv_routes *routes = builder->routes;
+    if (!builder->crosses_gpus)
+        return nv_paths_distance(routes->paths, builder->leg.tier, device, builder->leg.to);
+    uint32_t **hops = &routes->mesh_hops[builder->topology->devices[builder->leg.to].number];
+    if (!*hops) {
+        nv_search search = nv_search_create(builder->topology->device_count);
+        nv_search_reach(&search, builder->leg.to, 0);
+        nv_search_links(&search, builder->topology, joins_gpus, routes->paths);
+        *hops = nv_copy(search.hops, builder->topology->device_count, sizeof **hops);
+        nv_search_free(&search);
+    }
+    return (*hops)[device];
 }
 
 /* Adds one link of each bundle that brings `from` closer. */
-static void add_candidates(const leg_builder *builder, uint32_t from, candidate_list *found)
+static void add_candidates(const nv_leg_builder *builder, uint32_t from, candidate_list *found)
 {
     const nv_bundling *bundling = builder->routes->bundling;
     const nv_device *device = &builder->topology->devices[from];
-    uint32_t closer = distance(builder, from) - 1;
+    uint32_t closer = nv_leg_distance(builder, from) - 1;
     uint32_t first = found->count;
     bool ends_at_device = closer == 0 && builder->leg.to < builder->topology->device_count;
     for (uint32_t i = 0; i < device->link_count; i++) {
@@ -104,8 +132,8 @@ static void add_candidates(const leg_builder *builder, uint32_t from, candidate_
         if (bundling->bundles.items[bundle].width > 1)
             for (uint32_t j = found->count; j > first && !repeated; j--)
                 repeated = bundling->of_link[found->items[j - 1].link].bundle == bundle;
-        if (!repeated && (closer == 0 || nv_device_forwards(builder->topology->devices[to].kind)) &&
-            distance(builder, to) == closer)
+        bool forwards = builder->crosses_gpus || nv_device_forwards(builder->topology->devices[to].kind);
+        if (!repeated && (closer == 0 || forwards) && nv_leg_distance(builder, to) == closer)
             NV_PUSH(*found, (nv_candidate){index, from, to, closer == 0});
     }
 }
@@ -116,7 +144,7 @@ static int compare_candidates(const void *left, const void *right)
     return NV_ORDER_BY(NV_COMPARE(a->to, b->to), NV_COMPARE(a->link, b->link));
 }
 
-static void apply_routing_rule(const leg_builder *builder, candidate_list *found)
+static void apply_routing_rule(nv_leg_builder *builder, candidate_list *found)
 {
     const nv_routing_rule *rule = nv_routing_rule_of(builder->topology->links[found->items[0].link].spec);
     if (!rule->choose || found->count == 1)
@@ -124,8 +152,13 @@ static void apply_routing_rule(const leg_builder *builder, candidate_list *found
     qsort(found->items, found->count, sizeof *found->items, compare_candidates);
     nv_routing_query query = {builder->routes->paths, builder->leg, builder->flow_hash, found->items,
                               found->count};
-    found->items[0] = found->items[rule->choose(&query)];
-    found->count = 1;
+    nv_candidate chosen = found->items[rule->choose(&query)];
+    builder->used_hash |= rule->per_connection;
+    uint32_t kept = 0;
+    for (const nv_candidate *other = found->items; other < found->items + found->count; other++)
+        if (other->link == chosen.link || (rule->keeps_parallel_links && other->to == chosen.to))
+            found->items[kept++] = *other;
+    found->count = kept;
 }
 
 static bool goes_up(const nv_routes *routes, uint32_t from, uint32_t to)
@@ -135,10 +168,10 @@ static bool goes_up(const nv_routes *routes, uint32_t from, uint32_t to)
     return routes->bundling->cluster[from] < routes->bundling->cluster[to];
 }
 
-static uint32_t step_from(leg_builder *builder, nv_place place);
+static uint32_t step_from(nv_leg_builder *builder, nv_place place);
 
 /* Builds the rest of the route first, since its turns decide this hop's virtual channel. */
-static nv_hop make_hop(leg_builder *builder, nv_candidate taken,
+static nv_hop make_hop(nv_leg_builder *builder, nv_candidate taken,
                        nv_route_step *step) // NOLINT(misc-no-recursion)
 {
     nv_routes *routes = builder->routes;
@@ -149,21 +182,23 @@ static nv_hop make_hop(leg_builder *builder, nv_candidate taken,
     step->turns[0] = (uint16_t)NV_MAX(step->turns[0], turns);
     step->turns[1] = (uint16_t)NV_MAX(step->turns[1], turns + up);
 
-    /* Data leaves the links between legs, so only the turns of this leg need the hardware's channels. */
+    /* Data leaves the links between legs and in a GPU that forwards it, so only the turns of this leg need
+     * the hardware's channels. */
     uint32_t later_turns =
         builder->next_leg_step == NV_NONE ? 0 : routes->steps.items[builder->next_leg_step].turns[1];
     const nv_link *link = &builder->topology->links[taken.link];
-    if (turns >= later_turns + link->spec->virtual_channels)
+    uint32_t own_turns = builder->crosses_gpus ? 0 : turns - NV_MIN(later_turns, turns);
+    uint32_t halves = builder->has_detours && !builder->crosses_gpus ? 2 : 1;
+    if ((own_turns + 1) * halves * (builder->traffic_class + 1) > link->spec->virtual_channels)
         builder->too_narrow = taken.link;
 
     nv_membership member = routes->bundling->of_link[taken.link];
     uint32_t direction = (link->ends[0] != taken.from) != member.reversed;
-    /* Virtual channel 0 is kept for packets that end at the far device, so that those it relays never block
-     * them. */
-    return (nv_hop){channel_of(routes, member.bundle, direction, next == NV_NONE ? 0 : turns + 1), next};
+    nv_channel like = {.bundle = member.bundle, .direction = direction};
+    return (nv_hop){nv_leg_channel(builder, like, next == NV_NONE ? NV_NONE : turns), next};
 }
 
-static uint32_t add_step(nv_routes *routes, nv_route_step step, const nv_hop *hops)
+uint32_t nv_routes_add_step(nv_routes *routes, nv_route_step step, const nv_hop *hops)
 {
     uint32_t *channels = NV_NEW(uint32_t, step.hop_count);
     step.first_hop = routes->hops.count;
@@ -178,18 +213,18 @@ static uint32_t add_step(nv_routes *routes, nv_route_step step, const nv_hop *ho
 }
 
 /* A switch group sends from those of its clusters that are nearest the destination. */
-static candidate_list candidates_from(const leg_builder *builder, nv_place place)
+static candidate_list candidates_from(nv_leg_builder *builder, nv_place place)
 {
     uint32_t count = 0;
     const uint32_t *devices = nv_place_devices(builder->routes->paths, place, &count);
     uint32_t nearest = NV_NONE;
     for (uint32_t i = 0; i < count && count > 1; i++)
-        nearest = NV_MIN(nearest, distance(builder, devices[i]));
+        nearest = NV_MIN(nearest, nv_leg_distance(builder, devices[i]));
 
     candidate_list found = {0};
     for (uint32_t i = 0; i < count; i++)
         if (count == 1 || (builder->routes->bundling->cluster[devices[i]] == devices[i] &&
-                           distance(builder, devices[i]) == nearest))
+                           nv_leg_distance(builder, devices[i]) == nearest))
             add_candidates(builder, devices[i], &found);
     assert(found.count > 0);
     apply_routing_rule(builder, &found);
@@ -197,10 +232,15 @@ static candidate_list candidates_from(const leg_builder *builder, nv_place place
 }
 
 /* The recursion is as deep as the leg is long. */
-static uint32_t step_from(leg_builder *builder, nv_place place) // NOLINT(misc-no-recursion)
+static uint32_t step_from(nv_leg_builder *builder, nv_place place) // NOLINT(misc-no-recursion)
 {
     uint64_t key = (uint64_t)builder->number << 32 | place;
     uint32_t index = nv_map_get(&builder->routes->known_steps, key);
+    if (index != NV_NONE)
+        return index;
+    index = nv_map_get(&builder->own_steps, place);
+    bool caller_used_hash = builder->used_hash;
+    builder->used_hash = index != NV_NONE;
     if (index != NV_NONE)
         return index;
 
@@ -209,35 +249,84 @@ static uint32_t step_from(leg_builder *builder, nv_place place) // NOLINT(misc-n
     nv_hop *hops = NV_NEW(nv_hop, found.count);
     for (uint32_t i = 0; i < found.count; i++)
         hops[i] = make_hop(builder, found.items[i], &step);
-    index = add_step(builder->routes, step, hops);
-    nv_map_put(&builder->routes->known_steps, key, index);
+    index = nv_routes_add_step(builder->routes, step, hops);
+    if (builder->used_hash)
+        nv_map_put(&builder->own_steps, place, index);
+    else
+        nv_map_put(&builder->routes->known_steps, key, index);
+    builder->used_hash |= caller_used_hash;
     free(hops);
     free(found.items);
     return index;
 }
 
-/* Whether the rule of the links on which the leg starts tells connections apart. */
-static bool routes_per_connection(const leg_builder *builder, nv_place from)
+uint32_t nv_leg_build(nv_leg_builder *builder, nv_place from)
 {
-    uint32_t count = 0;
-    const nv_device *device =
-        &builder->topology->devices[nv_place_devices(builder->routes->paths, from, &count)[0]];
-    for (uint32_t i = device->link_count; i > 0; i--) {
-        const nv_link_spec *spec = builder->topology->links[device->links[i - 1]].spec;
-        if (nv_link_tier(spec->kind) == builder->leg.tier)
-            return nv_routing_rule_of(spec)->per_connection;
-    }
-    return false;
+    uint32_t key[] = {builder->leg.tier,      builder->leg.to,       builder->next_leg_step,
+                      builder->traffic_class, builder->crosses_gpus, builder->has_detours};
+    builder->number = nv_intern(&builder->routes->legs, key, sizeof key);
+    uint32_t step = step_from(builder, from);
+    nv_map_free(&builder->own_steps);
+    return step;
 }
 
-static bool refuse_narrow_link(const nv_topology *topology, uint32_t link, nv_error *error)
+/* The rule of the first link of the leg's tier at `from`, or NULL if either end is a switch group. */
+static const nv_routing_rule *rule_at(const nv_topology *topology, nv_place from, nv_leg leg)
 {
+    if (from >= topology->device_count || leg.to >= topology->device_count)
+        return NULL;
+    const nv_device *device = &topology->devices[from];
+    for (uint32_t i = 0; i < device->link_count; i++)
+        if (nv_link_tier(topology->links[device->links[i]].spec->kind) == leg.tier)
+            return nv_routing_rule_of(topology->links[device->links[i]].spec);
+    return NULL;
+}
+
+/* Whether the path goes from GPU to GPU over their own links, under a rule that may choose among all such. */
+static bool crosses_mesh(const nv_topology *topology, const nv_path *path)
+{
+    if (path->tier != NV_TIER_NVLINK || path->hops != path->leg_count)
+        return false;
+    const nv_routing_rule *rule = rule_at(topology, path->from, path->legs[path->leg_count - 1]);
+    if (!rule || rule->mesh == NV_MESH_NEVER || topology->devices[path->from].kind != NV_DEVICE_GPU)
+        return false;
+    for (const nv_leg *leg = path->legs; leg < path->legs + path->leg_count; leg++) {
+        const nv_device *device = &topology->devices[leg->to];
+        if (device->kind != NV_DEVICE_GPU || (rule->mesh != NV_MESH_ALWAYS && !device->spec->forwards))
+            return false;
+    }
+    return path->leg_count > 1 || rule->takes_detour;
+}
+
+/* Returns the first step. Only one leg has detours: the last whose rule asks for them. */
+static uint32_t build_legs(nv_leg_builder *builder, nv_route *route)
+{
+    const nv_path *path = &route->path;
+    builder->crosses_gpus = crosses_mesh(builder->topology, path);
+    route->first_way_on = NV_NONE;
+    for (uint32_t leg = path->leg_count; leg > 0; leg = builder->crosses_gpus ? 0 : leg - 1) {
+        nv_place from = leg == 1 || builder->crosses_gpus ? path->from : path->legs[leg - 2].to;
+        builder->leg = path->legs[leg - 1];
+        const nv_routing_rule *rule = rule_at(builder->topology, from, builder->leg);
+        builder->has_detours = rule && rule->takes_detour && route->first_way_on == NV_NONE;
+        builder->next_leg_step =
+            builder->has_detours ? nv_detours_build(builder, rule, from, route) : nv_leg_build(builder, from);
+    }
+    return builder->next_leg_step;
+}
+
+static bool refuse_narrow_link(const nv_leg_builder *builder, nv_error *error)
+{
+    const nv_topology *topology = builder->topology;
+    uint32_t link = builder->too_narrow;
     nv_text name = {0};
     nv_link_name(topology, link, &name);
     const nv_link_spec *spec = topology->links[link].spec;
     nv_fail(error, NV_BAD_INPUT,
-            "%s: a route through it could deadlock on %u virtual channel(s); raise %s.virtual_channels",
-            nv_text_get(&name), spec->virtual_channels, nv_link_kind_name(spec->kind));
+            "%s: a route through it could deadlock on %u virtual channel(s)%s; raise %s.virtual_channels",
+            nv_text_get(&name), spec->virtual_channels,
+            builder->traffic_class > 0 ? ", which the traffic classes divide" : "",
+            nv_link_kind_name(spec->kind));
     nv_text_free(&name);
     return false;
 }
@@ -251,24 +340,17 @@ bool nv_routes_find(nv_routes *routes, const nv_path_request *request, uint32_t 
     assert(path->leg_count > 0);
     route->flow_hash =
         nv_hash_more(nv_hash_more(routes->seed, request->flow ? request->flow - 1 : connection), request->to);
-    leg_builder builder = {.routes = routes,
-                           .topology = nv_paths_topology(routes->paths),
-                           .next_leg_step = NV_NONE,
-                           .flow_hash = route->flow_hash,
-                           .too_narrow = NV_NONE};
-    for (uint32_t leg = path->leg_count; leg-- > 0;) {
-        nv_place from = leg == 0 ? path->from : path->legs[leg - 1].to;
-        builder.leg = path->legs[leg];
-        uint64_t own_hash = routes_per_connection(&builder, from) ? route->flow_hash : 0;
-        uint64_t key[] = {builder.leg.tier, builder.leg.to, builder.next_leg_step, own_hash};
-        builder.number = nv_intern(&routes->legs, key, sizeof key);
-        builder.next_leg_step = step_from(&builder, from);
-    }
+    nv_leg_builder builder = {.routes = routes,
+                              .topology = nv_paths_topology(routes->paths),
+                              .next_leg_step = NV_NONE,
+                              .traffic_class = request->traffic_class,
+                              .flow_hash = route->flow_hash,
+                              .too_narrow = NV_NONE};
+    route->step = build_legs(&builder, route);
     uint32_t count = 0;
     const nv_device *sender =
         &builder.topology->devices[*nv_place_devices(routes->paths, path->from, &count)];
     route->source_latency_ps = path->from < builder.topology->device_count ? sender->spec->latency_ps : 0;
     route->latency_ps = path->latency_ps - sender->spec->latency_ps + route->source_latency_ps;
-    route->step = builder.next_leg_step;
-    return builder.too_narrow == NV_NONE || refuse_narrow_link(builder.topology, builder.too_narrow, error);
+    return builder.too_narrow == NV_NONE || refuse_narrow_link(&builder, error);
 }

@@ -9,6 +9,10 @@
 #include "base/intern.h"
 #include "network/bundle.h"
 
+enum {
+    NV_CLASS_CHANNELS = 1024 /* class c numbers its virtual channels from c times this */
+};
+
 /* One virtual channel of one direction of a bundle. */
 typedef struct {
     uint32_t bundle;
@@ -29,6 +33,29 @@ typedef struct {
     uint16_t turns[2]; /* the most down-to-up turns ahead, for a packet that came up [0] or down [1] */
 } nv_route_step;
 
+/* A way to or from a waypoint of a detour (routing/detours.h). */
+typedef struct {
+    uint32_t waypoint;
+    uint32_t step; /* NV_NONE if there is no way, or no need of one */
+    uint32_t hops;
+} nv_way;
+
+/* A step at which each packet is sent on to another: a fork or a waypoint. */
+typedef struct {
+    const struct nv_routing_rule *rule; /* of a fork; NULL at a waypoint */
+    uint32_t waypoint;
+    nv_way minimal;
+    uint32_t first_way_out, way_out_count;
+} nv_junction;
+
+typedef struct {
+    nv_indices waypoints[NV_TIER_COUNT + 1]; /* devices: by tier, and then those of a mesh */
+    NV_ARRAY(nv_way) ways;
+    NV_ARRAY(nv_junction) junctions;
+    nv_map junction_of_step;
+    nv_map known; /* what has been built since the routes last changed */
+} nv_detours;
+
 /* The arrays only grow, and may move in nv_routes_find. */
 typedef struct {
     nv_paths *paths;
@@ -42,13 +69,16 @@ typedef struct {
     nv_interner legs;     /* keyed by all that decides a leg's steps */
     nv_map known_steps;   /* by leg and place */
     uint32_t *heights;    /* by device: its level in the fixed order */
+    uint32_t **mesh_hops; /* by destination GPU and device, over links between GPUs; NULL until needed */
+    nv_detours detours;
 } nv_routes;
 
 /* One connection's route. */
 typedef struct {
     nv_path path;
-    uint32_t step;      /* the first */
-    uint64_t flow_hash; /* what ECMP hashes: the same for this connection and seed in every back end */
+    uint32_t step;         /* the first */
+    uint32_t first_way_on; /* in detours.ways, by waypoint; NV_NONE without detours */
+    uint64_t flow_hash;    /* what ECMP hashes: the same for this connection and seed in every back end */
     /* The sender's own latency, and the whole. A switch group that sends paid its own on the way in. */
     int64_t source_latency_ps, latency_ps;
 } nv_route;

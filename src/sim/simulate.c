@@ -1,6 +1,7 @@
 /* Three levels of processes. The caller forks one that starts SimGrid and brings the links up. That forks one
  * for each simulation, so every row begins from the same trained state whatever ran before or beside it. */
 #include "sim/simulate.h"
+#include "network/models.h"
 
 #include "base/workers.h"
 #include "sim/passes.h"
@@ -108,8 +109,10 @@ static bool take_row(void *self, uint32_t task, const nv_text *message, nv_error
     if (whole->rows_taken == batch->count && !row.failed) {
         warn_of_idle_faults(whole, &row.warnings);
         warn_of_unmodelled_ecn(whole, &row.warnings);
-        if (batch->warn_of_idle_settings)
+        if (batch->warn_of_idle_settings) {
             nv_topology_idle_settings(whole->topology, whole->coverage.links_used, &row.warnings);
+            nv_models_warn(whole->topology, whole->coverage.links_used, &row.warnings);
+        }
     }
     if (!batch->take_row(batch->self, index, &row, error))
         return false;
@@ -135,6 +138,7 @@ static bool read_and_check(const nv_topology *topology, const nv_sim_options *op
                            nv_error *error)
 {
     return nv_faults_read(&options->faults, topology, faults, error) &&
+           nv_models_check(topology, options->fidelity, error) &&
            (options->fidelity != NV_FIDELITY_FLOW || check_flows_can_model(topology, faults, error));
 }
 
@@ -149,7 +153,10 @@ bool nv_simulate_check(const nv_topology *topology, const nv_sim_options *option
 bool nv_simulate(const nv_topology *topology, const nv_sim_options *options, const nv_batch *batch,
                  nv_error *error)
 {
-    simulation self = {.topology = topology, .options = options, .batch = batch};
+    nv_sim_options chosen = *options;
+    if (options->fidelity == NV_FIDELITY_AUTO && nv_needs_packets(topology))
+        chosen.fidelity = NV_FIDELITY_PACKET;
+    simulation self = {.topology = topology, .options = &chosen, .batch = batch};
     bool done = read_and_check(topology, options, &self.faults, error);
     if (done && batch->count > 0) {
         self.coverage = (nv_coverage){NV_NEW(uint8_t, self.faults.count), NV_NEW(bool, topology->link_count)};

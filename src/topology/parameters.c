@@ -291,3 +291,12 @@ const char *nv_topology_setting_place(const nv_topology *topology, const char *n
             return settings->items.items[i].place;
     return NULL;
 }
+
+const char *nv_topology_override_place(const nv_topology *topology, const char *name)
+{
+    const nv_settings *settings = &topology->details->settings;
+    for (uint32_t i = 0; i < settings->items.count; i++)
+        if (settings->items.items[i].depth == 0 && strcasecmp(settings->items.items[i].name, name) == 0)
+            return settings->items.items[i].place;
+    return NULL;
+}

@@ -38,5 +38,7 @@ void nv_topology_write_flat(const nv_topology *topology, nv_text *json);
 /* Where a file or --set first gives a parameter whose name begins with `name_prefix`, for a message; or NULL.
  */
 const char *nv_topology_setting_place(const nv_topology *topology, const char *name_prefix);
+/* Where --set, and not a file, first gives a parameter of exactly this name; or NULL. */
+const char *nv_topology_override_place(const nv_topology *topology, const char *name);
 
 #endif

@@ -2,6 +2,7 @@
 #include "network/flow/subflows.h"
 
 #include "base/random.h"
+#include "network/routing/rule.h"
 
 #include <assert.h>
 #include <math.h>
@@ -92,6 +93,16 @@ static void add_subflow(splitter *work, double share)
     NV_PUSH(subflows->all, subflow);
 }
 
+/* What a hop counts for when a message is shared out: its bandwidth, or under striping its links. */
+static double hop_weight(nv_subflows *subflows, nv_hop hop, uint32_t merge_step)
+{
+    double width_gbs = hop_width_gbs(subflows, hop, merge_step);
+    nv_bundle bundle =
+        subflows->links->bundling.bundles.items[subflows->routes->channels.items[hop.channel].bundle];
+    bool stripes = nv_routing_rule_of(subflows->links->topology->links[bundle.link].spec)->stripes;
+    return stripes && width_gbs > 0 ? bundle.width : width_gbs;
+}
+
 /* With fewer subflows to spend than there are hops, hops are sampled at even steps through their widths. */
 static void follow(splitter *work, uint32_t step, double share,
                    uint32_t budget) // NOLINT(misc-no-recursion)
@@ -105,8 +116,11 @@ static void follow(splitter *work, uint32_t step, double share,
     uint32_t hop_count = subflows->routes->steps.items[step].hop_count;
     double passed = budget < hop_count ? nv_random_uniform(&work->random) : 0;
     const nv_hop *hops = nv_step_hops(subflows->routes, step);
+    double total_weight = 0;
+    for (const nv_hop *hop = hops; hop < hops + hop_count; hop++)
+        total_weight += hop_weight(subflows, *hop, branch.merge_step);
     for (const nv_hop *hop = hops; hop < hops + hop_count; hop++) {
-        double part = hop_width_gbs(subflows, *hop, branch.merge_step) / branch.width_gbs;
+        double part = hop_weight(subflows, *hop, branch.merge_step) / total_weight;
         if (budget < hop_count) {
             double before = floor(passed);
             passed += part * budget;

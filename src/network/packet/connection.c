@@ -33,14 +33,15 @@ bool nv_connection_route(nv_fabric *fabric, uint32_t index, nv_error *error)
 {
     nv_packet_connection *connection = &fabric->connections.items[index];
     nv_route route;
-    if (!nv_routes_find(&fabric->routes, &connection->request, index, &route, error))
+    bool found = nv_routes_find(&fabric->routes, &connection->request, index, &route, error);
+    nv_link_open_new_ports(fabric, connection->engine); /* a refused route leaves its channels too */
+    if (!found)
         return false;
     if (NV_MAX(NV_MAX(fabric->routes.channels.count, fabric->routes.arbiters.ends.count), index) >=
         NV_INDEX_LIMIT)
         return nv_fail(error, NV_BAD_INPUT,
                        "the traffic needs more than %d connections or channels; use fewer GPUs",
                        NV_INDEX_LIMIT);
-    nv_link_open_new_ports(fabric, connection->engine);
     while (fabric->sources.count < fabric->routes.arbiters.ends.count) {
         NV_PUSH(fabric->arbiters, (nv_arbiter){0});
         NV_PUSH(fabric->sources, (nv_source){.turn_ps = NV_NEVER, .first_ready = NV_NONE});
@@ -50,6 +51,7 @@ bool nv_connection_route(nv_fabric *fabric, uint32_t index, nv_error *error)
     connection->step = route.step;
     connection->hops = route.path.hops;
     connection->path_gbs = route.path.rate_gbs;
+    connection->first_way_on = route.first_way_on;
     connection->path_ps = route.path.latency_ps;
     survey_route(fabric, connection);
     return true;
@@ -67,6 +69,7 @@ void nv_connection_send(nv_network *network, uint32_t index, const nv_message *m
                                  .tag = message->tag,
                                  .connection = index,
                                  .next = NV_NONE,
+                                 .unordered = message->unordered,
                                  .holds_sender = message->tell_sent,
                                  .tell_sent = message->tell_sent};
     if (fabric->trains)
@@ -116,6 +119,8 @@ void nv_connection_announce(nv_fabric *fabric, uint32_t message)
 {
     uint32_t index = fabric->messages.items[message].connection;
     fabric->messages.items[message].arrived = true;
+    if (fabric->messages.items[message].unordered)
+        nv_fabric_notify(fabric, NV_NOTICE_DELIVERED, fabric->messages.items[message].tag);
     for (;;) { /* the listener may move the arrays */
         nv_packet_connection *connection = &fabric->connections.items[index];
         uint32_t first = connection->first;
@@ -124,6 +129,7 @@ void nv_connection_announce(nv_fabric *fabric, uint32_t message)
         nv_message_state *progress = &fabric->messages.items[first];
         connection->first = progress->next;
         NV_POOL_RELEASE(fabric->messages, first);
-        nv_fabric_notify(fabric, NV_NOTICE_DELIVERED, progress->tag);
+        if (!progress->unordered)
+            nv_fabric_notify(fabric, NV_NOTICE_DELIVERED, progress->tag);
     }
 }

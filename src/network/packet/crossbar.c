@@ -1,6 +1,9 @@
 /* Ranks the links on which a packet may leave a device, and spreads trains over them. */
 #include "network/packet/crossbar.h"
 
+#include "network/packet/switching/switching.h"
+
+#include <assert.h>
 #include <math.h>
 
 /* Best first. */
@@ -18,10 +21,17 @@ typedef struct {
     int64_t cost; /* orders hops in the same state, lowest first */
 } hop_rank;
 
+static bool is_routed(const nv_output_port *port)
+{
+    return port->service != NV_LINK_ISOLATED && port->service != NV_LINK_DRAINING;
+}
+
 static hop_rank rank_hop(nv_fabric *fabric, const nv_arbiter *arbiter, uint32_t channel, uint32_t size_code)
 {
     const nv_output_port *port = &fabric->ports.items[channel];
     const nv_fast_path *fast = &fabric->fast_paths.items[channel];
+    if (port->stripes && is_routed(port))
+        return (hop_rank){HOP_READY, 0};
     if (nv_fast_path_admits(fast, size_code) ||
         (port->service == NV_LINK_UP && nv_output_queue_is_clear(fabric, channel, size_code))) {
         int64_t start_ps = nv_channel_start_ps(fabric, channel, fabric->now_ps);
@@ -65,7 +75,7 @@ static double step_gbs(const nv_fabric *fabric, const nv_route_step *step)
     for (uint32_t i = 0; i < step->hop_count; i++) {
         const nv_output_port *port =
             &fabric->ports.items[fabric->routes.hops.items[step->first_hop + i].channel];
-        if (port->service != NV_LINK_ISOLATED && port->service != NV_LINK_DRAINING)
+        if (is_routed(port))
             total_gbs += port->rate_gbs * port->width;
     }
     return total_gbs;
@@ -79,7 +89,7 @@ static uint64_t share_of(const nv_output_port *port, uint64_t size_bytes, double
     return (uint64_t)fmax(1, ceil((double)size_bytes * share / packet_bytes - 1e-9)) * packet_bytes;
 }
 
-static void send_unless_isolated(nv_fabric *fabric, nv_hop hop, const nv_packet *packet)
+void nv_crossbar_send(nv_fabric *fabric, nv_hop hop, const nv_packet *packet)
 {
     /* A new packet is queued even there, until the routes change; returned now, it would come straight back.
      */
@@ -102,21 +112,66 @@ static void spread_train(nv_fabric *fabric, const nv_route_step *step, nv_packet
         uint64_t part_bytes =
             share_of(&fabric->ports.items[hop.channel], whole_bytes, spread_gbs, packet_bytes);
         if (part_bytes >= nv_size_bytes(train.size_code)) {
-            send_unless_isolated(fabric, hop, &train);
+            nv_crossbar_send(fabric, hop, &train);
             return;
         }
         nv_packet part = nv_train_cut(&train, (uint32_t)part_bytes);
-        send_unless_isolated(fabric, hop, &part);
+        nv_crossbar_send(fabric, hop, &part);
     }
+}
+
+/* Gives every link an equal share of a train's packets. A port carries what rounding leaves it owed over to
+ * the next train. False, with nothing sent, if the links do not stripe or none is in the routes. */
+static bool stripe_train(nv_fabric *fabric, const nv_route_step *step, nv_packet train)
+{
+    const nv_hop *hops = &fabric->routes.hops.items[step->first_hop], *end = hops + step->hop_count;
+    nv_output_port *ports = fabric->ports.items;
+    double links = 0;
+    for (const nv_hop *hop = hops; hop < end && ports[hops->channel].stripes; hop++)
+        links += is_routed(&ports[hop->channel]) ? ports[hop->channel].width : 0;
+    if (links == 0)
+        return false;
+    for (const nv_hop *hop = hops; hop < end; hop++)
+        if (is_routed(&ports[hop->channel]))
+            ports[hop->channel].owed_bytes +=
+                nv_size_bytes(train.size_code) / links * ports[hop->channel].width;
+
+    double packet_bytes =
+        fabric->connections.items[fabric->messages.items[train.message].connection].packet_bytes;
+    while (nv_size_bytes(train.size_code) > 0) {
+        const nv_hop *most = NULL;
+        for (const nv_hop *hop = hops; hop < end; hop++)
+            if (is_routed(&ports[hop->channel]) &&
+                (!most || ports[hop->channel].owed_bytes > ports[most->channel].owed_bytes))
+                most = hop;
+        assert(most);
+        double *owed_bytes = &ports[most->channel].owed_bytes;
+        double part_bytes = fmax(ceil(*owed_bytes / packet_bytes), 1) * packet_bytes;
+        nv_packet part = nv_train_cut(&train, (uint32_t)fmin(part_bytes, nv_size_bytes(train.size_code)));
+        *owed_bytes -= nv_size_bytes(part.size_code);
+        nv_crossbar_send(fabric, *most, &part);
+    }
+    return true;
+}
+
+static void place_by_model(nv_fabric *fabric, nv_packet packet)
+{
+    if (!nv_detour_follow(fabric, &packet))
+        return;
+    nv_hop hop = choose(fabric, &fabric->routes.steps.items[packet.step], packet.size_code);
+    if (!nv_input_queue_take(fabric, hop, &packet))
+        nv_crossbar_send(fabric, hop, &packet);
 }
 
 void nv_crossbar_place(nv_fabric *fabric, const nv_packet *packet, double input_gbs)
 {
     const nv_route_step *step = &fabric->routes.steps.items[packet->step];
-    if (fabric->trains && step->hop_count > 1)
+    if (fabric->switching)
+        place_by_model(fabric, *packet);
+    else if (!fabric->trains || step->hop_count == 1)
+        nv_crossbar_send(fabric, choose(fabric, step, packet->size_code), packet);
+    else if (!stripe_train(fabric, step, *packet))
         spread_train(fabric, step, *packet, input_gbs);
-    else
-        send_unless_isolated(fabric, choose(fabric, step, packet->size_code), packet);
 }
 
 void nv_crossbar_forward_slowly(nv_fabric *fabric, const nv_packet *packet)
@@ -136,7 +191,7 @@ static void recall_lost_packet(nv_fabric *fabric, uint32_t channel, nv_packet pa
     port->totals.wire_bytes -= lost.wire_bytes;
     nv_credits_return(fabric, channel, packet.credit_bytes, packet.at_ps);
     packet.subject = nv_subject(NV_EVENT_REPLAYED_PACKET, 0);
-    send_unless_isolated(fabric, (nv_hop){channel, packet.step}, &packet);
+    nv_crossbar_send(fabric, (nv_hop){channel, packet.step}, &packet);
 }
 
 void nv_crossbar_receive_at_risk(nv_fabric *fabric, const nv_packet *packet)

@@ -22,6 +22,10 @@ static inline void nv_arbiter_advance(nv_arbiter *arbiter, uint32_t hop_count, i
  * out of credit or out of service is passed over for the best of the others. */
 void nv_crossbar_place(nv_fabric *fabric, const nv_packet *packet, double input_gbs);
 
+/* Gives a packet to the output queue of the hop chosen for it, or back to its source if that link is
+ * isolated. */
+void nv_crossbar_send(nv_fabric *fabric, nv_hop hop, const nv_packet *packet);
+
 /* nv_crossbar_forward for a packet that the fast path of the next link in turn cannot take. */
 void nv_crossbar_forward_slowly(nv_fabric *fabric, const nv_packet *packet);
 

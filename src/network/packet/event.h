@@ -13,6 +13,7 @@ typedef enum {
     NV_EVENT_TURN,            /* source: its links are free for more */
     NV_EVENT_PACING,          /* connection: its pace allows more */
     NV_EVENT_CREDITS,         /* channel: packets that are queued there may go */
+    NV_EVENT_ALLOCATE,        /* device: an input-queued switch matches its ports */
     NV_EVENT_RETRY_LIMIT,     /* channel: its link has given up on a packet */
     NV_EVENT_CONGESTION,      /* connection: an ECN mark has come back to it */
     NV_EVENT_SENT,            /* nothing */

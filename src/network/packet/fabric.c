@@ -6,7 +6,9 @@
 #include "network/packet/link.h"
 #include "network/packet/operations.h"
 #include "network/packet/port/output_queue.h"
+#include "network/packet/queues.h"
 #include "network/packet/source.h"
+#include "network/packet/switching/switching.h"
 
 static bool open_connection(nv_network *network, const nv_path_request *request, nv_engine engine,
                             uint32_t *connection, nv_error *error)
@@ -79,6 +81,7 @@ static void destroy(nv_network *network)
     NV_POOL_FREE(fabric->messages);
     NV_POOL_FREE(fabric->queued_packets);
     free(fabric->conditions);
+    nv_switching_free(fabric);
     nv_wheel_free(&fabric->wheel);
     nv_routes_free(&fabric->routes);
     if (fabric->owns_bundling)
@@ -91,6 +94,7 @@ static const nv_network_ops OPS = {
     .send = nv_connection_send,
     .set_timer = set_timer,
     .stop = stop,
+    .read_queues = nv_queues_read,
     .expect = nv_grain_expect,
     .mark = nv_skip_mark,
     .skip = nv_skip_ahead,
@@ -122,5 +126,6 @@ nv_network *nv_fabric_create(const nv_network_config *config)
                            ? nv_bundle_links(fabric->topology, fabric->conditions, fabric->trains)
                            : *config->bundling;
     fabric->routes = nv_routes_create(config->paths, &fabric->bundling, config->seed);
+    nv_switching_create(fabric);
     return &fabric->network;
 }

@@ -3,6 +3,8 @@
 
 #include "network/packet/grain.h"
 #include "network/packet/port/transmitter.h"
+#include "network/packet/switching/switching.h"
+#include "network/routing/rule.h"
 
 #include <assert.h>
 #include <math.h>
@@ -71,6 +73,7 @@ static void open_port(nv_fabric *fabric, uint32_t index, nv_engine engine)
         .credit_delay_ps = spec->delay_ps - (nv_device_forwards(far->kind) ? 0 : far->spec->latency_ps),
         .may_fail = condition->may_change,
         .marks_ecn = spec->ecn.enabled && near->kind == NV_DEVICE_NET_SWITCH,
+        .stripes = nv_routing_rule_of(spec)->stripes,
         .queue_head = NV_NONE,
         .next_channel = NV_NONE,
         .wake_ps = NV_NEVER,
@@ -82,6 +85,8 @@ static void open_port(nv_fabric *fabric, uint32_t index, nv_engine engine)
     nv_credits_size_batches(fabric, &port);
     NV_PUSH(fabric->ports, port);
     NV_PUSH(fabric->fast_paths, fast);
+    if (fabric->switching)
+        nv_switching_open(fabric, index);
 }
 
 void nv_link_open_new_ports(nv_fabric *fabric, nv_engine engine)

@@ -6,6 +6,7 @@
 #include "network/packet/operations.h"
 #include "network/packet/prefetch.h"
 #include "network/packet/source.h"
+#include "network/packet/switching/switching.h"
 
 int64_t nv_fabric_beyond_clock(nv_fabric *fabric)
 {
@@ -37,6 +38,9 @@ static void handle(nv_fabric *fabric, const nv_event *event)
     case NV_EVENT_CREDITS:
         if (fabric->ports.items[index].wake_ps == event->at_ps)
             nv_output_queue_resume(fabric, index);
+        break;
+    case NV_EVENT_ALLOCATE:
+        nv_input_queue_allocate(fabric, index);
         break;
     case NV_EVENT_RETRY_LIMIT:
         nv_link_reach_retry_limit(fabric, index, event->epoch);

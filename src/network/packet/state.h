@@ -72,6 +72,7 @@ typedef struct {
     bool may_fail;       /* with packets on it, which are therefore checked when they arrive */
     bool at_retry_limit; /* it sends no more, and NV_EVENT_RETRY_LIMIT is on its way */
     bool marks_ecn;
+    bool stripes;   /* its routing gives it an equal share of packets, however busy it is */
     uint32_t epoch; /* the times that the link has lost what was on it, modulo NV_EPOCHS */
     uint32_t width; /* links in the bundle */
     const nv_link_spec *spec;
@@ -82,6 +83,7 @@ typedef struct {
     nv_send_cost cost; /* of the size that was asked for last */
     nv_packet_totals totals;
     nv_arq arq;
+    double owed_bytes;              /* of striped trains: its share so far, less what it was given */
     nv_packet_totals marked_totals; /* at the last nv_skip_mark */
     uint64_t marked_random_events;  /* at the last nv_skip_mark */
     nv_link_counters counters;      /* without what `totals` holds */
@@ -111,6 +113,7 @@ typedef struct {
     uint32_t next;     /* on its connection */
     bool holds_sender; /* its sender asked to be told when it has left */
     bool tell_sent;    /* and has yet to be */
+    bool unordered;
     bool arrived;
 } nv_message_state;
 
@@ -130,6 +133,7 @@ typedef struct {
     uint32_t next_ready; /* in its source's queue */
     uint32_t hops;
     uint32_t train_limit_bytes;
+    uint32_t first_way_on;      /* of its nv_route */
     double due_ps;              /* when its pace lets it send more */
     double wire_bytes_per_byte; /* of data, on its first link */
     double path_gbs;
@@ -167,6 +171,8 @@ typedef struct {
     double hops, train_ps_per_byte;
 } nv_grain;
 
+typedef struct nv_switching nv_switching;
+
 typedef struct {
     nv_network network; /* first, so that one converts to the other */
     const nv_topology *topology;
@@ -190,6 +196,7 @@ typedef struct {
     NV_ARRAY(nv_packet_connection) connections;
     NV_POOL(nv_message_state) messages;
     NV_POOL(nv_queued_packet) queued_packets;
+    nv_switching *switching; /* see switching/switching.h; usually NULL */
 
     /* All times in the scheduler leave out `skipped_ps`, except `paused_ps`, which is on the caller's clock.
      */

@@ -2,4 +2,4 @@
  * credit (packet/crossbar.c). */
 #include "network/routing/rule.h"
 
-const nv_routing_rule nv_routing_adaptive = {.choose = NULL};
+const nv_routing_rule nv_routing_adaptive = {.mesh = NV_MESH_IF_GPUS_FORWARD};

@@ -131,6 +131,9 @@ static bool check_parameter(const nv_settings *settings, const nv_setting *setti
     if (setting->reach == NV_REACH_TARGET && first != 0 && nv_group_takes(0, setting->name))
         return nv_fail(error, NV_BAD_INPUT, "%s is a parameter of links; write %s/link*.%s", setting->name,
                        setting->subject, setting->name);
+    if (setting->reach == NV_REACH_GROUP && nv_group_is_device(first) && nv_group_takes(0, setting->name))
+        return nv_fail(error, NV_BAD_INPUT, "%s is a parameter of links; write %s.%s", setting->name,
+                       first <= nv_device_group(NV_DEVICE_NVSWITCH) ? "nvlink" : "link", setting->name);
     nv_words words = {0};
     for (nv_group group = first; group <= last; group++)
         nv_group_words(group, &words);

@@ -45,6 +45,7 @@ typedef struct {
     uint32_t from_nic, to_nic; /* devices to use if the path crosses the network; NV_NONE for the nearest */
     bool pxn;                  /* cross NVLink first, to leave on the destination's rail */
     bool host_only;            /* keep off NVLink, as a ring that fell back to PCIe does */
+    uint8_t traffic_class;     /* each has virtual channels of its own; 0 is the most urgent */
     nv_sender sender;
     uint32_t
         flow; /* from 1: its number among a job's connections, for ECMP to hash; 0 lets the network count */

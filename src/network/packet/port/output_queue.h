@@ -15,6 +15,9 @@ static inline bool nv_output_queue_is_clear(nv_fabric *fabric, uint32_t channel,
 /* Sends any packet or train, or queues it until it can be sent. */
 void nv_output_queue_send(nv_fabric *fabric, nv_hop hop, const nv_packet *packet);
 
+/* Sends the first queued packet. False if there is none, or it cannot all go. */
+bool nv_output_queue_send_head(nv_fabric *fabric, uint32_t channel);
+
 /* For NV_EVENT_CREDITS: sends as many of the queued packets as can go. */
 void nv_output_queue_resume(nv_fabric *fabric, uint32_t channel);
 

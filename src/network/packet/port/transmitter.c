@@ -77,7 +77,7 @@ void nv_port_open_fast_path(nv_fabric *fabric, uint32_t channel)
     nv_output_port *port = &fabric->ports.items[channel];
     const nv_send_cost *cost = &port->cost;
     int64_t left_bytes = port->window_bytes + port->credits.balance_bytes;
-    if (port->may_fail || port->marks_ecn || left_bytes < cost->credit_bytes ||
+    if (port->may_fail || port->marks_ecn || fabric->switching || left_bytes < cost->credit_bytes ||
         cost->serialize_ps > UINT32_MAX || port->latency_ps > UINT32_MAX)
         return;
     uint64_t affordable = NV_MIN((uint64_t)left_bytes / cost->credit_bytes, UINT16_MAX);

@@ -1,7 +1,6 @@
 /* The half of an output port that does not depend on how packets queue for it: it checks credits, serialises
  * a packet, applies link errors and schedules the arrival. output_queue.h puts the default queue in front of
- * it. Another switch model would call these functions too; if it never opens the fast path, every packet for
- * its ports comes through nv_crossbar_place, and the event loop needs no test for it. */
+ * it. The other models, in switching/, hand it their packets through that queue. */
 #ifndef NV_NETWORK_PACKET_PORT_TRANSMITTER_H
 #define NV_NETWORK_PACKET_PORT_TRANSMITTER_H
 
