@@ -41,7 +41,7 @@ void nv_doubt_warn(const nv_doubt *doubt, const char *subject, nv_strings *warni
 /* Applies a macro to each of a row's arrays of plain data. */
 #define EACH_ARRAY(apply, row)                                                                               \
     (apply((row)->outcomes), apply((row)->links), apply((row)->log), apply((row)->slices),                   \
-     apply((row)->lost_gpus))
+     apply((row)->readings), apply((row)->lost_gpus))
 #define FREE(array) free((array).items)
 #define PACK(array) nv_text_add_bytes(bytes, (array).items, (array).count * sizeof *(array).items)
 #define UNPACK(array)                                                                                        \

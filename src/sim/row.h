@@ -71,7 +71,8 @@ typedef struct {
     NV_ARRAY(nv_link_usage) links; /* busiest first: a few, or on request all that were used or hit */
     NV_ARRAY(nv_log_entry) log;    /* in order of time */
     nv_slices slices;
-    nv_indices lost_gpus; /* devices that the traffic was rebuilt without */
+    nv_load_readings readings; /* of open-loop traffic */
+    nv_indices lost_gpus;      /* devices that the traffic was rebuilt without */
     nv_strings warnings;
 } nv_row;
 

@@ -82,10 +82,11 @@ void nv_row_add_network(nv_row_builder *builder, const nv_actors *actors, const 
     }
 }
 
-void nv_row_add_traffic(nv_row_builder *builder, const nv_traffic *traffic, int64_t start_ps)
+void nv_row_add_traffic(nv_row_builder *builder, nv_traffic *traffic, int64_t start_ps)
 {
     nv_row *row = builder->row;
     nv_traffic_report(traffic, &row->outcomes, &row->slices, &row->warnings);
+    row->readings = nv_traffic_take_readings(traffic);
     for (uint32_t i = 0; i < row->outcomes.count; i++) {
         row->outcomes.items[i].start_ps += start_ps;
         row->outcomes.items[i].end_ps += start_ps;

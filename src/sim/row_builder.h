@@ -33,7 +33,7 @@ typedef struct {
 /* Adds the counters of the actors' network, before it is destroyed. `fold` may be NULL. */
 void nv_row_add_network(nv_row_builder *builder, const nv_actors *actors, const nv_fold *fold);
 /* Takes the outcomes of traffic that began at `start_ps`. */
-void nv_row_add_traffic(nv_row_builder *builder, const nv_traffic *traffic, int64_t start_ps);
+void nv_row_add_traffic(nv_row_builder *builder, nv_traffic *traffic, int64_t start_ps);
 /* Completes the row at the actors' present time, and takes its log. */
 void nv_row_finish(nv_row_builder *builder, nv_actors *actors);
 

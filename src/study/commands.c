@@ -17,6 +17,7 @@
     OTHER(import)                                                                                            \
     OTHER(export)                                                                                            \
     REPEATABLE(link)                                                                                         \
+    REPEATABLE(load)                                                                                         \
     REPEATABLE(train)                                                                                        \
     REPEATABLE(availability)                                                                                 \
     REPEATABLE(replay)                                                                                       \

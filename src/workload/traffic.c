@@ -1,4 +1,5 @@
 /* Holds the workloads of one simulation, and hands each the network's notices that bear its tag. */
+#include "network/models.h"
 #include "workload/workload.h"
 
 /* Below these, `auto` leaves a run whole: it is quick as it is, and so keeps its data check. */
@@ -23,6 +24,7 @@ void nv_traffic_free(nv_traffic *traffic)
         traffic->workloads.items[i]->ops->destroy(traffic->workloads.items[i]);
     free((void *)traffic->workloads.items);
     free(traffic->devices_used);
+    free(traffic->readings.items);
     nv_fold_free(traffic->fold);
     nv_planner_free(&traffic->planner);
     nv_connections_free(&traffic->connections);
@@ -62,7 +64,8 @@ const nv_fold *nv_traffic_fold(nv_traffic *traffic, nv_fold_mode mode, nv_networ
 {
     nv_workload *only = traffic->workloads.count == 1 ? traffic->workloads.items[0] : NULL;
     if (!only || !only->ops->fold || mode == NV_FOLD_OFF || traffic->check == NV_CHECK_ON ||
-        (mode == NV_FOLD_AUTO && !is_worth_folding(traffic)))
+        (mode == NV_FOLD_AUTO && !is_worth_folding(traffic)) ||
+        nv_needs_packets(nv_paths_topology(network->paths)))
         return NULL;
     traffic->fold = only->ops->fold(only, network);
     if (traffic->fold)
@@ -123,4 +126,11 @@ void nv_traffic_report(const nv_traffic *traffic, nv_outcomes *outcomes, nv_slic
         NV_PUSH(*slices, traffic->timeline.slices.items[i]);
     for (uint32_t i = 0; i < traffic->planner.warnings.count; i++)
         nv_strings_add_once(warnings, traffic->planner.warnings.items[i]);
+}
+
+nv_load_readings nv_traffic_take_readings(nv_traffic *traffic)
+{
+    nv_load_readings readings = traffic->readings;
+    traffic->readings = (nv_load_readings){0};
+    return readings;
 }

@@ -5,6 +5,7 @@
 
 #include "collective/outcome.h"
 #include "network/network.h"
+#include "workload/synthetic/meter.h"
 
 typedef struct nv_traffic nv_traffic;
 typedef struct nv_fold nv_fold;
@@ -46,5 +47,7 @@ bool nv_traffic_uses_device(const nv_traffic *traffic, uint32_t device);
  * as a fall back to PCIe. Times count from the start of the traffic. */
 void nv_traffic_report(const nv_traffic *traffic, nv_outcomes *outcomes, nv_slices *slices,
                        nv_strings *warnings);
+/* After nv_traffic_report: hands over what its open-loop workloads measured. */
+nv_load_readings nv_traffic_take_readings(nv_traffic *traffic);
 
 #endif

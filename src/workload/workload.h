@@ -50,7 +50,8 @@ struct nv_traffic {
     nv_planner planner;
     nv_connections connections;
     nv_timeline timeline;
-    nv_fold *fold; /* or NULL */
+    nv_fold *fold;             /* or NULL */
+    nv_load_readings readings; /* that open-loop workloads add when they report */
     nv_error failure;
 };
 

@@ -53,6 +53,9 @@ static bool prepare(nv_study *study, nv_error *error)
     if (!nv_study_load(study, error))
         return false;
     nv_study_warn_all(study, &study->topology->warnings);
+    if (!nv_background_prepare(study, &self->background, error))
+        return false;
+    config->background = self->background.pattern_name ? &self->background.traffic : NULL;
     self->run = nv_run_create(config, study->topology, error);
     return self->run != NULL;
 }
@@ -170,6 +173,7 @@ static void release(nv_study *study)
     nv_run_page_free(self->page);
     nv_trace_free(self->trace);
     nv_run_free(self->run);
+    nv_pattern_free(&self->background.pattern);
     nv_msccl_free(self->msccl);
 }
 
@@ -218,8 +222,8 @@ const nv_command nv_run_command = {
             {"nvsim run dgx_h100 --sizes 1M,1G --output baseline.json", "a baseline for 'nvsim check'"},
         },
     .groups = {&nv_topology_operand, &nv_machine_options, &nv_traffic_options, &nv_nccl_tests_options,
-               &nv_host_flags, &nv_exchange_options, &nv_simulation_options, &nv_report_options,
-               &detail_options},
+               &nv_host_flags, &nv_exchange_options, &nv_background_options, &nv_simulation_options,
+               &nv_report_options, &detail_options},
     .study_bytes = sizeof(nv_run_study),
     .prepare = prepare,
     .run = simulate,

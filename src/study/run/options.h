@@ -3,12 +3,14 @@
 #define NV_STUDY_RUN_OPTIONS_H
 
 #include "base/limits.h"
+#include "study/load/background.h"
 #include "study/run/report/page.h"
 #include "study/run/report/trace.h"
 
 typedef struct {
     nv_study study;
     nv_run_config config;
+    nv_background background;
     /* These only decide config.sizes_bytes and config.gpus. */
     uint64_t min_bytes, max_bytes, step_bytes;
     uint32_t step_factor, gpu_count, thread_count;

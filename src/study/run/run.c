@@ -90,7 +90,8 @@ static bool build(void *self, uint32_t index, const nv_indices *lost_gpus, nv_tr
                   : nv_fail(error, NV_JOB_FAILED, "%s was lost, and %s cannot be rebuilt without it",
                             run->topology->devices[missed].name, nv_collective_names[collective.kind]);
     free(ranks.items);
-    return ok;
+    return ok &&
+           (!run->config->background || nv_traffic_add_open_loop(traffic, run->config->background, error));
 }
 
 static nv_outcome combined_outcome(const nv_collective *collective, const nv_row *sim)
@@ -188,6 +189,11 @@ static bool take_row(void *self, uint32_t index, nv_row *sim, nv_error *error)
 {
     nv_run *run = ((execution *)self)->run;
     const nv_run_observer *observer = &((execution *)self)->observer;
+    if (run->config->background && !sim->failed) { /* the time for which it drained does not count */
+        sim->time_ps = 0;
+        for (uint32_t i = 0; i < sim->outcomes.count; i++)
+            sim->time_ps = NV_MAX(sim->time_ps, sim->outcomes.items[i].end_ps);
+    }
     NV_PUSH(run->rows, measure(run, index, sim));
     nv_run_row *row = &run->rows.items[run->rows.count - 1];
     warn_of_doubt(run, row);

@@ -4,6 +4,7 @@
 
 #include "base/limits.h"
 #include "study/study.h"
+#include "workload/synthetic/open_loop.h"
 
 typedef NV_ARRAY(uint64_t) nv_sizes;
 
@@ -22,16 +23,17 @@ typedef struct {
     nv_algo algo;
     nv_proto proto;
     uint32_t root;
-    uint32_t datatype, op;   /* indices into nv_datatype_names and nv_op_names */
-    uint32_t iterations;     /* collectives run back to back; a row's time is their mean */
-    uint32_t graph_launches; /* -G: above 0, operations are launched from a CUDA graph */
-    uint32_t registration;   /* -R: an nv_registration */
-    char *algo_file;         /* MSCCL XML, or NULL */
-    const nv_msccl *msccl;   /* what it holds */
-    char *from, *to;         /* p2p: device names, or NULL for the first two GPUs */
-    bool read;               /* p2p */
-    char *matrix;            /* alltoall: a file of weights, or NULL */
-    double skew;             /* alltoall */
+    uint32_t datatype, op;          /* indices into nv_datatype_names and nv_op_names */
+    uint32_t iterations;            /* collectives run back to back; a row's time is their mean */
+    uint32_t graph_launches;        /* -G: above 0, operations are launched from a CUDA graph */
+    uint32_t registration;          /* -R: an nv_registration */
+    char *algo_file;                /* MSCCL XML, or NULL */
+    const nv_msccl *msccl;          /* what it holds */
+    char *from, *to;                /* p2p: device names, or NULL for the first two GPUs */
+    bool read;                      /* p2p */
+    char *matrix;                   /* alltoall: a file of weights, or NULL */
+    double skew;                    /* alltoall */
+    const nv_open_loop *background; /* or NULL */
     nv_sim_options sim;
 } nv_run_config;
 

@@ -162,13 +162,22 @@ static double shared_size_bytes(const cJSON *rows)
     return least >= ROUNDED_SHARE * most ? nominal_bytes(most) : 0;
 }
 
+static bool has_several_loads(const cJSON *rows)
+{
+    for (const cJSON *row = rows->child; row; row = row->next)
+        if (nv_number(row, "offered") > 0 && nv_number(row, "offered") != nv_number(rows->child, "offered"))
+            return true;
+    return false;
+}
+
 nv_sweep_layout nv_sweep_lay_out(const cJSON *sweep)
 {
     const cJSON *axes = nv_member(sweep, "vary");
     const cJSON *rows = nv_member(sweep, "summary");
     int size_count = count_sizes(axes, rows);
     bool by_size = size_count >= MIN_SIZES_FOR_A_CURVE;
-    const cJSON *along = by_size ? NULL : longest_quantity(axes);
+    bool by_load = has_several_loads(rows);
+    const cJSON *along = by_size || by_load ? NULL : longest_quantity(axes);
     const nv_quantity *kind = along ? nv_quantity_of(along) : NULL;
 
     nv_sweep_layout layout = {.size_bytes = shared_size_bytes(rows)};
@@ -176,6 +185,8 @@ nv_sweep_layout nv_sweep_lay_out(const cJSON *sweep)
         nv_line_rates_add(&layout.line_rates, nv_number(row, "line_gbs"));
     if (by_size)
         layout.x = (nv_axis){.label = "Message size", .scale = NV_SCALE_BYTES};
+    else if (by_load)
+        layout.x = (nv_axis){.label = "Offered load"};
     else if (kind)
         choose_scale(&layout, along, kind);
     for (const cJSON *row = rows->child; row; row = row->next) {
@@ -186,8 +197,8 @@ nv_sweep_layout nv_sweep_lay_out(const cJSON *sweep)
             .row = row,
             .collective = nv_string(row, "collective"),
             .name = name_of(axes, along, row, !by_size && size_count > 1),
-            .x =
-                kind ? place_of(&layout, kind, nv_string(row, layout.x.label)) : nv_number(row, "size_bytes"),
+            .x = kind ? place_of(&layout, kind, nv_string(row, layout.x.label))
+                      : nv_number(row, by_load ? "offered" : "size_bytes"),
         };
         NV_PUSH(layout.marks, mark);
         nv_strings_add_once(&layout.collectives, mark.collective);

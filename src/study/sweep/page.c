@@ -28,6 +28,8 @@ static const metric metrics[] = {
     {"time_us_mean", "time_us_ci95", "Time", "µs", true},
     {"step_ms_mean", "step_ms_ci95", "Step time", "ms", false},
     {"exposed_comm_ms_mean", "exposed_comm_ms_ci95", "Exposed communication", "ms", false},
+    {"latency_mean_ns_mean", "latency_mean_ns_ci95", "Mean latency", "ns", true},
+    {"accepted_mean", "accepted_ci95", "Accepted load", NULL, false},
     {"goodput_mean", "goodput_ci95", "Goodput", NULL, false},
     {"rollbacks_mean", "rollbacks_ci95", "Rollbacks", NULL, false},
 };
