@@ -33,14 +33,15 @@ class Release1(NvsimTest):
         before = {name: fields(self.stored(name)) for name in RESULTS}
         self.nvsim("check", *RESULTS, "--tolerance", "50%", cwd=self.folder)
         # This is a small copy, which that release charged a collective's launch: over half of its time.
-        self.nvsim("check", "sweep/points/000000.json", "--tolerance", "150%", cwd=self.folder)
+        self.nvsim("check", "sweep", "--tolerance", "150%", cwd=self.folder)
         self.nvsim("check", *RESULTS, "--update", cwd=self.folder)
         for name in RESULTS:
             self.assertEqual(before[name] - fields(self.stored(name)), set(), name)
 
     def test_a_result_is_drawn(self):
-        self.nvsim("report", "run.json", "--html", "page.html", cwd=self.folder)
-        self.assertIn("<svg", (self.folder / "page.html").read_text())
+        for name in ("run.json", "sweep"):
+            self.nvsim("report", name, "--html", "page.html", cwd=self.folder)
+            self.assertIn("<svg", (self.folder / "page.html").read_text())
 
     def test_a_study_runs(self):
         self.nvsim("sweep", "study.json", "--sizes", "1M", "--output", "out", cwd=self.folder)

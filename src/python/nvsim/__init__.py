@@ -14,7 +14,7 @@ from .result import Result, Row
 __version__ = VERSION
 __all__ = ["BadInput", "Error", "JobFailed", "Machine", "OutOfTolerance", "Result", "Row", "SimulationWarning",
            "SystemFailure", "availability", "calibrate", "call", "check", "compare", "export", "import_", "info",
-           "link", "report", "run", "sweep", "train"]
+           "link", "replay", "report", "run", "share", "sweep", "train"]
 
 availability = function_of("availability")
 calibrate = function_of("calibrate")
@@ -24,7 +24,9 @@ export = function_of("export")
 import_ = function_of("import")
 info = function_of("info")
 link = function_of("link")
+replay = function_of("replay")
 report = function_of("report")
 run = function_of("run")
+share = function_of("share")
 sweep = function_of("sweep")
 train = function_of("train")

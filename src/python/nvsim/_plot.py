@@ -20,7 +20,7 @@ _LOG_SPAN = 50  # an axis whose values differ by more than this factor is logari
 
 
 def _default_view(command: str, document: dict[str, Any]) -> tuple[str | None, str | None, list[str]]:
-    if command != "sweep":
+    if "vary" not in document:
         return _VIEWS.get(command, (None, None, []))
     varied = [axis["name"] for axis in document["vary"]]
     return varied[0], document["metric_fields"][0], varied[1:] + document["key_fields"]

@@ -157,8 +157,7 @@ static const nv_option_group job_options = {
     .rows =
         (const nv_option[]){
             NV_JOB_ROW(.help = "simulate this job's step for the MFU, the shares and the checkpoint cost"),
-            /* Only sweep, check and the library give it. */
-            {"jobs", FIELD(count, study.sim.jobs), .max = UINT32_MAX, .saved = NV_SAVED_NEVER},
+            NV_JOBS_ROW,
             {0},
         },
 };

@@ -3,6 +3,7 @@
 #include "report/output.h"
 #include "study/check/check.h"
 #include "study/check/report.h"
+#include "study/sweep/stored.h"
 
 typedef struct {
     nv_study study;
@@ -44,9 +45,36 @@ static cJSON *check_json(const checks *all, cJSON *results)
     return check;
 }
 
+/* Puts a sweep's points in the place of its folder. */
+static bool list_files(checks *all, nv_error *error)
+{
+    nv_strings given = all->paths;
+    all->paths = (nv_strings){0};
+    bool ok = true;
+    for (uint32_t i = 0; ok && i < given.count; i++) {
+        const char *path = given.items[i];
+        uint32_t failed_count = 0;
+        if (!nv_is_folder(path))
+            nv_strings_add(&all->paths, path);
+        else if (all->update)
+            ok = nv_config_fail(all->study.config, "update", error,
+                                "%s is a folder; to renew a sweep, delete it and run the sweep again", path);
+        else
+            ok = nv_stored_sweep_list(path, &all->paths, &failed_count, error);
+        if (failed_count > 0)
+            nv_study_warn(&all->study, "%s: %u of its points had failed, and are not checked", path,
+                          failed_count);
+    }
+    nv_strings_free(&given);
+    return ok &&
+           (all->paths.count > 0 || nv_fail(error, NV_BAD_INPUT, "there is no finished point to check"));
+}
+
 static bool open_all(nv_study *study, nv_error *error)
 {
     checks *all = (checks *)study;
+    if (!list_files(all, error))
+        return false;
     all->baselines = NV_NEW(nv_baseline, all->paths.count);
     while (all->count < all->paths.count) {
         const char *path = all->paths.items[all->count];
@@ -111,7 +139,7 @@ static const nv_option_group check_options = {
         (const nv_option[]){
             {"baselines", NV_FIELD(texts, checks, paths), .operand = true, .repeats = true, .is_input = true,
              .missing = "no \"baselines\" are given; name the saved results to rerun",
-             .value = "BASELINE.json"},
+             .value = "BASELINE.json|SWEEP"},
             {"tolerance", NV_FIELD(share, checks, tolerance), .by_default = "2%", .value = "PERCENT",
              .help = "how far a point may move, either way"},
             NV_FILE_ROW("junit", .render = render_junit,

@@ -1,11 +1,12 @@
-/* `nvsim report`: the curves of saved results, drawn together. */
+/* `nvsim report`: the curves of saved results drawn together, or the report of a finished sweep. */
 #include "report/chart/plot.h"
 
 #include "base/limits.h"
 #include "report/fields.h"
 #include "report/page/result_page.h"
 #include "study/saved.h"
-#include "study/study.h"
+#include "study/sweep/page.h"
+#include "study/sweep/stored.h"
 
 #include <float.h>
 #include <string.h>
@@ -19,6 +20,8 @@ typedef struct {
     nv_saved_result saved[NV_MAX_REPORT_RESULTS];
     nv_named_result results[NV_MAX_REPORT_RESULTS];
     nv_curves curves;
+    bool is_sweep;
+    nv_stored_sweep stored;
 } report_study;
 
 /* In nv_curves_view's order. */
@@ -106,9 +109,33 @@ static bool check_options(report_study *self, nv_error *error)
                           self->labels.count, self->paths.count);
 }
 
+static bool read_sweep(report_study *self, nv_error *error)
+{
+    static const char *const for_runs[] = {"chart", "plot", "label"};
+    for (size_t i = 0; i < NV_COUNT(for_runs); i++)
+        if (nv_config_find(self->study.config, for_runs[i]))
+            return nv_config_fail(self->study.config, for_runs[i], error,
+                                  "it is for the results of run, not for a sweep");
+    if (self->paths.count > 1)
+        return nv_fail(error, NV_BAD_INPUT,
+                       "a sweep's folder is drawn alone; to overlay some of its points, name their files");
+    if (!nv_stored_sweep_read(self->paths.items[0], &self->stored, error))
+        return false;
+    self->study.document = cJSON_Duplicate(self->stored.results.document, true);
+    self->study.rows = "results";
+    if (self->title)
+        nv_config_put(self->study.document, "description", cJSON_CreateString(self->title));
+    nv_study_warn_all(&self->study, &self->stored.results.warnings);
+    return true;
+}
+
 static bool prepare(nv_study *study, nv_error *error)
 {
     report_study *self = (report_study *)study;
+    for (uint32_t i = 0; i < self->paths.count; i++)
+        self->is_sweep = self->is_sweep || nv_is_folder(self->paths.items[i]);
+    if (self->is_sweep)
+        return read_sweep(self, error);
     if (!check_options(self, error))
         return false;
     for (uint32_t i = 0; i < self->paths.count; i++) {
@@ -123,6 +150,8 @@ static bool summarise(nv_study *study, nv_error *error)
 {
     (void)error;
     report_study *self = (report_study *)study;
+    if (self->is_sweep)
+        return true;
     self->curves = nv_curves_read(self->results, self->paths.count);
     study->document = nv_report_create("nvsim-report");
     cJSON *rows = cJSON_AddArrayToObject(study->document, "curves");
@@ -147,7 +176,10 @@ static void write_table(nv_study *study, nv_text *table)
                                         {"peak_busbw_gbs", "peak busbw (GB/s)", 2},
                                         {0}};
     const report_study *self = (report_study *)study;
-    nv_write_table(table, nv_member(study->document, "curves"), columns);
+    if (self->is_sweep)
+        nv_sweep_summary_table(&self->stored.sweep, &self->stored.results, table);
+    else
+        nv_write_table(table, nv_member(study->document, "curves"), columns);
     if (self->plot)
         nv_plot_curves(&self->curves, table);
 }
@@ -155,19 +187,26 @@ static void write_table(nv_study *study, nv_text *table)
 static void render_page(void *study, nv_text *html)
 {
     const report_study *self = study;
-    nv_result_page_html(self->results, self->paths.count, self->title, html);
+    if (self->is_sweep)
+        nv_sweep_page_html(self->study.document, &(nv_sweep_details){0}, html);
+    else
+        nv_result_page_html(self->results, self->paths.count, self->title, html);
 }
 
 static void render_chart(void *study, nv_text *svg)
 {
     const report_study *self = study;
-    nv_result_page_svg(self->results, self->paths.count, self->view, svg);
+    if (self->is_sweep)
+        nv_sweep_page_svg(self->study.document, svg);
+    else
+        nv_result_page_svg(self->results, self->paths.count, self->view, svg);
 }
 
 static void release(nv_study *study)
 {
     report_study *self = (report_study *)study;
     nv_curves_free(&self->curves);
+    nv_stored_sweep_free(&self->stored);
     for (uint32_t i = 0; i < NV_MAX_REPORT_RESULTS; i++)
         nv_saved_result_free(&self->saved[i]);
 }
@@ -178,7 +217,7 @@ static const nv_option_group drawing_options = {
         (const nv_option[]){
             {"results", NV_FIELD(texts, report_study, paths), .operand = true, .repeats = true,
              .max = NV_MAX_REPORT_RESULTS, .is_input = true,
-             .missing = "no \"results\" are given; name the files to draw", .value = "RESULT.json"},
+             .missing = "no \"results\" are given; name the files to draw", .value = "RESULT.json|SWEEP"},
             NV_FILE_ROW("html", .render = render_page, .help = "write a self-contained page"),
             NV_FILE_ROW("svg", .render = render_chart, .help = "write one chart"),
             {"chart", NV_FIELD(choice, report_study, view), .choices = chart_names, .value = "NAME",
@@ -197,7 +236,8 @@ const nv_command nv_report_command = {
     .summary = "overlay the curves of saved results",
     .description =
         "Draws results saved by 'nvsim run --output FILE.json' together, without simulating, and lists "
-        "each curve's least time and peak. Results saved with --explain keep their waterfalls.",
+        "each curve's least time and peak. Results saved with --explain keep their waterfalls. "
+        "Given a sweep's folder, it gives that sweep's table and charts.",
     .examples =
         {
             {"nvsim report a100.json h100.json --html both.html", "two machines on one page"},

@@ -94,7 +94,8 @@ static bool sweep(nv_study *study, nv_error *error)
     /* Several ranks may finish together and each get here. They write the same files, and print nothing. */
     study->reported = self->shard.count > 1;
     nv_sweep_results *results = &self->results;
-    bool ok = nv_sweep_gather(&self->folder, results, error);
+    bool ok = nv_sweep_gather(&self->folder, results, error) &&
+              nv_sweep_write_results(&self->folder, results, error);
     study->document = results->document;
     nv_study_warn_all(study, &results->warnings);
     if (results->failed_count > 0)

@@ -116,7 +116,7 @@ bool nv_sweep_folder_open(nv_sweep_folder *folder, nv_error *error)
     return ok;
 }
 
-static char *point_path(const nv_sweep_folder *folder, uint32_t index)
+char *nv_sweep_point_path(const nv_sweep_folder *folder, uint32_t index)
 {
     return nv_format("%s/points/%06u.json", folder->path, index);
 }
@@ -134,7 +134,7 @@ static void write_point(const nv_sweep_folder *folder, uint32_t index, const nv_
         cJSON_AddStringToObject(record, "error", point->failure);
     nv_config_put(record, "warnings", nv_strings_json(&point->warnings));
 
-    char *path = point_path(folder, index);
+    char *path = nv_sweep_point_path(folder, index);
     nv_write_result(text, document, path);
     free(path);
     cJSON_Delete(document);
@@ -158,7 +158,7 @@ bool nv_sweep_point_read(const nv_sweep_folder *folder, uint32_t index, nv_sweep
                          nv_error *error)
 {
     *point = (nv_sweep_point){0};
-    char *path = point_path(folder, index);
+    char *path = nv_sweep_point_path(folder, index);
     cJSON *document = read_document(path);
     const cJSON *record = nv_member(document, "sweep");
     bool ok = !record || has_text(record, "digest", folder->digest) ||
@@ -201,7 +201,7 @@ uint32_t nv_sweep_count_absent(const nv_sweep_folder *folder)
 {
     uint32_t absent = 0;
     for (uint32_t index = 0; index < folder->sweep->point_count; index++) {
-        char *path = point_path(folder, index);
+        char *path = nv_sweep_point_path(folder, index);
         absent += access(path, F_OK) != 0;
         free(path);
     }
@@ -243,7 +243,7 @@ static bool work(void *self, uint32_t task, nv_worker *worker, nv_text *output, 
 static bool save(void *self, uint32_t task, const nv_text *output, nv_error *error)
 {
     execution *state = self;
-    char *path = point_path(state->folder, state->points->items[task]);
+    char *path = nv_sweep_point_path(state->folder, state->points->items[task]);
     bool ok = nv_output_write(path, output, error);
     free(path);
     nv_progress_report(state->progress, (double)++state->done / state->points->count);

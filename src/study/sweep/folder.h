@@ -28,6 +28,8 @@ void nv_sweep_folder_list(const nv_sweep_folder *folder, nv_strings *paths);
 /* Creates the folder, or finds that it belongs to this study. */
 bool nv_sweep_folder_open(nv_sweep_folder *folder, nv_error *error);
 
+/* For the caller to free. */
+char *nv_sweep_point_path(const nv_sweep_folder *folder, uint32_t index);
 /* `found` is false if the file is absent or damaged. One from another study is an error. */
 bool nv_sweep_point_read(const nv_sweep_folder *folder, uint32_t index, nv_sweep_point *point, bool *found,
                          nv_error *error);

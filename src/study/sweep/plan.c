@@ -302,7 +302,7 @@ static bool read_option_axes(nv_sweep *sweep, const nv_strings *assignments, nv_
     return ok;
 }
 
-static bool count_points(nv_sweep *sweep, nv_error *error)
+bool nv_sweep_count_points(nv_sweep *sweep, nv_error *error)
 {
     nv_sweep_axis *axes = sweep->axes.items;
     uint32_t count = sweep->axes.count;
@@ -340,7 +340,7 @@ bool nv_sweep_plan(const nv_sweep_request *request, const nv_config *options, nv
     return choose_kind(sweep, request, options, error) &&
            (!sweep->file || (read_file_base(sweep, error) && read_file_axes(sweep, error))) &&
            read_option_base(sweep, options, error) && read_option_axes(sweep, &request->vary, error) &&
-           count_points(sweep, error);
+           nv_sweep_count_points(sweep, error);
 }
 
 void nv_sweep_free(nv_sweep *sweep)

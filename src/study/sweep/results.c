@@ -224,9 +224,14 @@ bool nv_sweep_gather(const nv_sweep_folder *folder, nv_sweep_results *results, n
     add_numeric_columns(nv_member(results->document, "vary"), state.summary);
     nv_interner_free(&state.identities);
     free(state.groups.items);
+    return ok;
+}
+
+bool nv_sweep_write_results(const nv_sweep_folder *folder, const nv_sweep_results *results, nv_error *error)
+{
     /* results.csv comes last, so that a script may take it as the sign that the sweep is over. */
-    return ok && write_csv(folder, "summary.csv", state.summary, error) &&
-           write_csv(folder, "results.csv", state.results, error);
+    return write_csv(folder, "summary.csv", nv_member(results->document, "summary"), error) &&
+           write_csv(folder, "results.csv", nv_member(results->document, "results"), error);
 }
 
 typedef struct {

@@ -11,9 +11,11 @@ typedef struct {
     nv_strings warnings; /* the first few, each once */
 } nv_sweep_results;
 
-/* Reads every point, and writes results.csv and summary.csv. Whatever the outcome, the caller frees the
+/* Reads every point. Whatever the outcome, the caller frees the
  * document and the warnings. */
 bool nv_sweep_gather(const nv_sweep_folder *folder, nv_sweep_results *results, nv_error *error);
+/* Writes results.csv and summary.csv. */
+bool nv_sweep_write_results(const nv_sweep_folder *folder, const nv_sweep_results *results, nv_error *error);
 
 /* The summary, for people. */
 void nv_sweep_summary_table(const nv_sweep *sweep, const nv_sweep_results *results, nv_text *text);

@@ -40,6 +40,8 @@ typedef struct {
  * the sweep whatever the outcome. */
 bool nv_sweep_plan(const nv_sweep_request *request, const nv_config *options, nv_sweep *sweep,
                    nv_error *error);
+/* Once the axes are known: moves the seed last, and sets the counts. */
+bool nv_sweep_count_points(nv_sweep *sweep, nv_error *error);
 void nv_sweep_free(nv_sweep *sweep);
 
 /* Adds the values of a list such as "a,b", "1..6" or "1e-9..1e-5:x10", meant for `key` (NULL: a parameter).

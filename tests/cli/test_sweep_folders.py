@@ -1,0 +1,39 @@
+"""A finished sweep as data: its numeric columns, and its folder under `check` and `report`."""
+import csv
+
+from harness import NvsimTest
+
+
+class SweepFolder(NvsimTest):
+    def sweep(self, *args):
+        return self.nvsim("sweep", *args, "--output", "sw", cwd=self.folder).stdout
+
+    def test_varied_quantities_gain_a_column_in_base_units(self):
+        self.sweep("dgx1_p100", "--collective", "p2p", "--vary", "sizes=1K", "--vary", "nvlink.electronics_delay=50ns",
+                   "--vary", "nvlink.length=3m", "--vary", "nvlink.lane_gbps=16Gb/s", "--vary", "nvlink.fec=none")
+        for name in ("results.csv", "summary.csv"):
+            (row,) = csv.DictReader((self.folder / "sw" / name).read_text().splitlines())
+            self.assertEqual({key: float(value) for key, value in row.items() if key.endswith("_value")},
+                             {"sizes_value": 1024, "nvlink.electronics_delay_value": 5e-8, "nvlink.length_value": 3,
+                              "nvlink.lane_gbps_value": 2e9})
+            self.assertEqual(row["sizes"], "1K")
+
+    def test_check_reruns_every_point_and_report_none(self):
+        self.write("mine.json", {"extends": "dgx1_p100"})
+        table = self.sweep("mine.json", "--collective", "p2p", "--sizes", "1M", "--vary", "nvlink.ber=0,1e-7,1e-6")
+        self.assertEqual(self.json("check", "sw", cwd=self.folder)["points"], 3)
+        self.write("mine.json", {"extends": "dgx1_p100", "set": {"nvlink.lanes": 4}})
+        self.assertEqual(self.json("check", "sw", cwd=self.folder, status=1)["failed_points"], 3)
+        self.assertEqual(self.nvsim("report", "sw", "--html", "a.html", cwd=self.folder).stdout, table)
+        self.assertIn("nvlink.ber", (self.folder / "a.html").read_text())
+        self.assertEqual(self.nvsim("report", "sw", "--format", "csv", cwd=self.folder).stdout,
+                         (self.folder / "sw/results.csv").read_text())
+
+    def test_what_cannot_be_done_with_a_folder_is_refused(self):
+        self.sweep("dgx1_p100", "--collective", "p2p", "--sizes", "8", "--vary", "seed=1,2")
+        refusals = {"check sw --update": "run the sweep again", "report sw sw": "drawn alone", "check .": "not a sweep",
+                    "report sw --plot": "not for a sweep", "report sw --html sw/sweep.json": "also an input"}
+        for line, cause in refusals.items():
+            self.assertIn(cause, self.nvsim(*line.split(), cwd=self.folder, status=2).stderr)
+        (self.folder / "sw/points/000001.json").unlink()
+        self.assertIn("lacks 1 of its 2", self.nvsim("report", "sw", cwd=self.folder, status=2).stderr)
