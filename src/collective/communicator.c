@@ -32,6 +32,7 @@ static bool find_islands(nv_communicator *communicator, nv_paths *paths, nv_erro
         if (nv_hop_crosses_network(&ring->hops[position])) {
             island++;
             communicator->nic_beyond_cpu |= path.distance > NV_DISTANCE_PXB || path.through_memory;
+            communicator->nic_bounces |= path.through_memory;
         } else {
             communicator->local_tier = NV_MAX(communicator->local_tier, path.tier);
         }

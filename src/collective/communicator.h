@@ -28,6 +28,7 @@ typedef struct {
     bool over_c2c; /* its GPUs hang on their CPUs by C2C, which the way to a NIC then crosses */
     nv_vendor cpu_vendor;
     bool nic_beyond_cpu; /* some ring reaches its NIC through a CPU, other than over C2C */
+    bool nic_bounces;    /* its rings reach a NIC through host memory */
     double nvlink_gbs;   /* the line rate of its NVLinks */
     uint32_t pair_links; /* the NVLinks that it can use to the worst placed of the others; at least 1 */
     uint32_t nics;       /* that the island uses; 0 if there is only one island */

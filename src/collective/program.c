@@ -1,6 +1,10 @@
 /* Connects a kernel's thread blocks, and the arithmetic that kernels share for cutting data into steps. */
 #include "collective/program.h"
 
+#include "collective/nccl/corrections.h"
+
+#include <math.h>
+
 #include "collective/fold/folded_program.h"
 
 enum {
@@ -130,6 +134,13 @@ void nv_program_share_proxies(nv_program *program)
         float sharers = pipe->proxied ? (float)nv_divide_up(counts[blocks[pipe->from].rank], phases) : 1;
         pipe->proxy_ps *= sharers;
         pipe->proxy_gbs /= sharers;
+        if (pipe->proxied && program->plan->communicator->nic_bounces) {
+            double share = blocks[pipe->from].end_share - blocks[pipe->from].begin_share;
+            pipe->proxy_gbs =
+                fminf(pipe->proxy_gbs,
+                      (float)(share * nv_corrected_bounce_gbs(
+                                          program->plan, nv_paths_topology(program->connections->paths))));
+        }
     }
     free(counts);
 }

@@ -51,4 +51,13 @@ static inline int64_t nv_corrected_peer_pause_ps(const nv_plan *plan)
     return plan->collective.kind == NV_SENDRECV ? 0 : plan->nccl->peer_pause_ps;
 }
 
+/* Without GPUDirect RDMA real nodes reach far less than their PCIe links and memory would carry, for a cause
+ * that is not known. This is what all of a collective's channels may send to NICs. A tree's channels serve
+ * two directions. */
+static inline double nv_corrected_bounce_gbs(const nv_plan *plan, const nv_topology *topology)
+{
+    bool is_tree = plan->collective.algo == NV_ALGO_TREE || plan->collective.algo == NV_ALGO_NVLS_TREE;
+    return plan->nccl->ideal ? (double)INFINITY : topology->gpudirect.bounce_gbs / (is_tree ? 2 : 1);
+}
+
 #endif
