@@ -5,6 +5,10 @@
 #include "network/framing.h"
 #include "network/routes.h"
 
+enum {
+    SHARING_CONNECTIONS = 4096 /* in a row share their steps: few enough for the look-ups to stay in the cache */
+};
+
 typedef struct {
     nv_survey *survey;
     nv_folded_program *const *programs;
@@ -23,6 +27,8 @@ static bool route_all(surveyor *self, nv_indices *first_steps)
             if (!nv_routes_find(&self->routes, &connections->items[k].path, 0, &route, &error))
                 return false;
             NV_PUSH(*first_steps, route.step);
+            if (first_steps->count % SHARING_CONNECTIONS == 0)
+                nv_routes_forget(&self->routes);
         }
     }
     nv_routes_forget(&self->routes);
