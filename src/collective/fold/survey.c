@@ -6,7 +6,8 @@
 #include "network/routes.h"
 
 enum {
-    SHARING_CONNECTIONS = 4096 /* in a row share their steps: few enough for the look-ups to stay in the cache */
+    SHARING_CONNECTIONS =
+        4096 /* in a row share their steps: few enough for the look-ups to stay in the cache */
 };
 
 typedef struct {

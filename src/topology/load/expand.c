@@ -172,15 +172,15 @@ typedef struct {
     file_use *outer;
     nv_file_copy last; /* that was read */
     nv_text last_key;
+    /* The nodes that there were from its first on, if a file that it included in turn began after them. */
+    uint32_t last_nodes;
 } inclusion;
 
-/* Besides the entry, all that decides what a use makes: the variables passed to it, and where the files that
- * it includes in turn begin their nodes. */
+/* The variables passed to a use. */
 static nv_text use_key(const nv_instance *inner)
 {
-    uint32_t node_count = inner->loader->topology->node_count;
     nv_text key = {0};
-    nv_text_add(&key, "%u", node_count - NV_MIN(inner->first_node, node_count));
+    nv_text_add(&key, "with");
     for (uint32_t i = 0; i < inner->scope.variables.count; i++) {
         const nv_variable *variable = &inner->scope.variables.items[i];
         const nv_value *value = &variable->value;
@@ -195,7 +195,11 @@ static bool expand_or_repeat(inclusion *uses, file_use *inner, nv_indices *targe
 {
     nv_loader *loader = inner->instance.loader;
     nv_text key = use_key(&inner->instance);
-    bool same = strcmp(key.chars, nv_text_get(&uses->last_key)) == 0;
+    uint32_t nodes =
+        loader->topology->node_count - NV_MIN(inner->instance.first_node, loader->topology->node_count);
+    uint32_t unplaced = loader->unplaced_includes;
+    bool same = strcmp(key.chars, nv_text_get(&uses->last_key)) == 0 &&
+                (uses->last_nodes == NV_NONE || uses->last_nodes == nodes);
     nv_text_free(&uses->last_key);
     uses->last_key = key;
     if (same && nv_repeat_copy(loader, &uses->last, inner->instance.first_node))
@@ -203,6 +207,7 @@ static bool expand_or_repeat(inclusion *uses, file_use *inner, nv_indices *targe
     uses->last = (nv_file_copy){nv_load_mark_now(loader), .first_node = inner->instance.first_node};
     bool done = expand_use(inner, targeted, error);
     uses->last.end = nv_load_mark_now(loader);
+    uses->last_nodes = loader->unplaced_includes > unplaced ? nodes : NV_NONE;
     return done;
 }
 
@@ -222,6 +227,7 @@ static bool include_once(inclusion *uses, const nv_json *entry, nv_error *error)
         !nv_scope_count(&outer->instance.scope, nv_json_get(entry, "node"), NV_MAX_DEVICES, &node, error))
         return false;
     inner.instance.first_node = outer->instance.first_node + node;
+    loader->unplaced_includes += !nv_json_get(entry, "node");
     nv_indices targeted = {0};
     bool done = open_use(&inner, loader, error) &&
                 pass_variables(&outer->instance.scope, nv_json_get(entry, "variables"), &inner.instance.scope,

@@ -41,7 +41,8 @@ typedef struct {
         bare_specs[NV_LINK_KIND_COUNT]; /* until a link has its values, its spec holds only its kind */
     NV_ARRAY(nv_targeted_setting) targeted;
     uint32_t kind_counts[NV_DEVICE_KIND_COUNT];
-    uint64_t work; /* steps so far; see nv_spend */
+    uint32_t unplaced_includes; /* uses of files so far that were given no "node" */
+    uint64_t work;              /* steps so far; see nv_spend */
     nv_text scratch;
 } nv_loader;
 

@@ -8,23 +8,50 @@
 
 /* A segment that rings may share: one edge, or all of a device's links into the switches of a tier. */
 typedef struct {
-    uint64_t key;
+    uint32_t number;
     double rate_gbs;
 } segment;
+
+/* A rank's hop in an earlier order, and its place among the segments. */
+typedef struct {
+    const nv_path_request *request;
+    uint32_t first, end;
+} known_hop;
 
 typedef struct {
     nv_legs *legs;
     NV_ARRAY(segment) segments; /* order after order */
-    nv_map weights;             /* of the rings on each segment */
+    nv_map numbers;             /* of the different segments */
+    nv_indices weights;         /* by number: of the rings on it */
+    known_hop *hops;            /* by rank. The rings of a cluster mostly cross each node in one order */
 } link_usage;
 
 static void add_segment(link_usage *usage, nv_tier tier, uint32_t from, uint32_t to, double rate_gbs,
                         uint32_t weight)
 {
     uint64_t key = ((uint64_t)from * NV_TIER_COUNT + tier) << 32 | to;
-    uint32_t before = nv_map_get(&usage->weights, key);
-    nv_map_put(&usage->weights, key, (before == NV_NONE ? 0 : before) + weight);
-    NV_PUSH(usage->segments, (segment){key, rate_gbs});
+    uint32_t number = nv_map_get(&usage->numbers, key);
+    if (number == NV_NONE) {
+        nv_map_put(&usage->numbers, key, number = usage->weights.count);
+        NV_PUSH(usage->weights, 0);
+    }
+    usage->weights.items[number] += weight;
+    NV_PUSH(usage->segments, (segment){number, rate_gbs});
+}
+
+/* Adds the hop's segments again if it is known, and within an island. */
+static bool repeat_hop(link_usage *usage, const known_hop *known, const nv_path_request *hop, uint32_t weight)
+{
+    const nv_path_request *like = known->request;
+    if (!like || like->to != hop->to || like->host_only != hop->host_only || like->pxn || hop->pxn ||
+        like->from_nic != NV_NONE || hop->from_nic != NV_NONE || like->to_nic != hop->to_nic)
+        return false;
+    for (uint32_t i = known->first; i < known->end; i++) {
+        segment again = usage->segments.items[i];
+        usage->weights.items[again.number] += weight;
+        NV_PUSH(usage->segments, again);
+    }
+    return true;
 }
 
 static void add_leg(link_usage *usage, uint32_t from, nv_leg leg, uint32_t weight)
@@ -45,6 +72,10 @@ static bool add_order(link_usage *usage, nv_paths *paths, const nv_ring *ring, u
                       nv_tier *tier, nv_error *error)
 {
     for (uint32_t hop = 0; hop < gpu_count; hop++) {
+        known_hop *known = &usage->hops[ring->ranks[hop]];
+        if (repeat_hop(usage, known, &ring->hops[hop], ring->weight))
+            continue;
+        uint32_t first = usage->segments.count;
         nv_path path;
         if (!nv_paths_find(paths, &ring->hops[hop], &path, error))
             return false;
@@ -57,13 +88,15 @@ static bool add_order(link_usage *usage, nv_paths *paths, const nv_ring *ring, u
             add_leg(usage, from, path.legs[leg], ring->weight);
             from = path.legs[leg].to;
         }
+        if (!known->request || ring->hops[hop].from_nic == NV_NONE)
+            *known = (known_hop){&ring->hops[hop], first, usage->segments.count};
     }
     return true;
 }
 
 bool nv_rings_rate(nv_paths *paths, uint32_t gpu_count, nv_rings *rings, nv_error *error)
 {
-    link_usage usage = {.legs = nv_paths_legs(paths)};
+    link_usage usage = {.legs = nv_paths_legs(paths), .hops = NV_NEW(known_hop, gpu_count)};
     uint32_t *ends = NV_NEW(uint32_t, rings->orders.count);
     bool ok = true;
     rings->tier = NV_TIER_NVLINK;
@@ -79,13 +112,15 @@ bool nv_rings_rate(nv_paths *paths, uint32_t gpu_count, nv_rings *rings, nv_erro
         for (; at < ends[i]; at++) {
             segment shared = usage.segments.items[at];
             ring->rate_gbs =
-                fmin(ring->rate_gbs, shared.rate_gbs * ring->weight / nv_map_get(&usage.weights, shared.key));
+                fmin(ring->rate_gbs, shared.rate_gbs * ring->weight / usage.weights.items[shared.number]);
         }
         rings->weight += ring->weight;
         rings->rate_gbs += ring->rate_gbs;
     }
     free(ends);
     free(usage.segments.items);
-    nv_map_free(&usage.weights);
+    free(usage.weights.items);
+    free(usage.hops);
+    nv_map_free(&usage.numbers);
     return ok;
 }
