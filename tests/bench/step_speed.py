@@ -34,7 +34,8 @@ def main() -> int:
             words = ["train", "cluster_h100_ib", str(job), "-j", "1", *options.split()]
             own = measure([args.nvsim, *words])
             ratio = f"; {measure([args.beside, *words]).cpu_s / own.cpu_s:.0f} times as fast" if args.beside else ""
-            print(f"{title}: {own.cpu_s:.1f} CPU-s (at most {most_s}), {own.memory_mb:.0f} MB (at most {MOST_MB}){ratio}")
+            print(f"{title}: {own.cpu_s:.1f} CPU-s (at most {most_s}), "
+                  f"{own.memory_mb:.0f} MB (at most {MOST_MB}){ratio}")
             met &= own.cpu_s <= most_s and own.memory_mb <= MOST_MB
     return int(not met)
 

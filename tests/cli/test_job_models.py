@@ -82,6 +82,7 @@ class Shapes(ModelTest):
             ({"model": {"dense_layers": 5}}, "dense_layers 5 is more than model.layers 4"),
             ({"parallel": {"pipeline": 2, "virtual_stages": 3}}, "= 6 is more than model.layers 4 can fill"),
             ({"parallel": {"context": 3}}, "x context 3 = 3 does not divide the 8 GPUs"),
+            ({"model": {"hidden": 1 << 20}, "parallel": {"sharding": "full"}}, "above the limit of 1 TiB"),
             ({"placement": {"gpus_per_domain": 9}}, "gpus_per_domain 9 is more than"),
             ({"compute": {"sustained_tflops": 2000}}, "989, the GPU's"),
             ({"serving": {"phase": "decode", "cache_to": 7}}, "only a prefill"),
@@ -135,8 +136,8 @@ class Overlap(ModelTest):
             ("tensor", "overlap_tensor", {"batch": 1}, {"tensor": 8, "sequence_parallel": True}),
             ("expert", "overlap_expert", {"experts": 8}, {"expert": 8}),
         ]:
-            steps = [self.step("dgx_h100", model=model, parallel={**parallel, flag: on}, compute={"sustained_tflops": 1})
-                     for on in (False, True)]
+            steps = [self.step("dgx_h100", model=model, parallel={**parallel, flag: on},
+                               compute={"sustained_tflops": 1}) for on in (False, True)]
             self.assertGreater(steps[0]["exposed_ms"][kind], 0)
             self.assertEqual(steps[1]["exposed_ms"][kind], 0)
             self.assertEqual(steps[0]["tiers"]["nvlink"]["bytes"], steps[1]["tiers"]["nvlink"]["bytes"])
@@ -147,7 +148,8 @@ class Overlap(ModelTest):
         self.assertNear(step["exposed_comm_ms"], 2 * alone_ms["all_gather"] + alone_ms["reduce_scatter"], 1e-3)
 
     def test_selective_recomputation_repeats_attention(self):
-        none, selective, full = (self.step("dgx_h100", compute={"recompute": kind}) for kind in (False, "selective", True))
+        none, selective, full = (self.step("dgx_h100", compute={"recompute": kind})
+                                 for kind in (False, "selective", True))
         self.assertNear(selective["compute_ms"] - none["compute_ms"], 4 * 4 * 1024**3 / 100e9, 1e-4)
         kept = [step["memory"]["activations_gb"] for step in (full, selective, none)]
         self.assertEqual(kept, sorted(set(kept)))
@@ -225,5 +227,6 @@ class Serving(ModelTest):
         spans = [event for event in json.loads(trace.read_text())["traceEvents"] if event["ph"] == "X"]
         self.assertEqual(len(spans), step["tasks"])
         self.assertNear(max(span["ts"] + span["dur"] for span in spans), 1000 * step["step_ms"], 1e-4)
-        self.nvsim("sweep", *arguments[1:], "--vary", "job.serving.phase=prefill,decode", "--output", self.folder / "sweep")
+        self.nvsim("sweep", *arguments[1:], "--vary", "job.serving.phase=prefill,decode",
+                   "--output", self.folder / "sweep")
         self.assertIn("time_per_token_ms", (self.folder / "sweep" / "results.csv").read_text())

@@ -9,6 +9,8 @@
 #include "workload/training/pace.h"
 #include "workload/training/schedule.h"
 
+#include <math.h>
+
 typedef enum {
     NV_STREAM_LAYER, /* tensor and context collectives */
     NV_STREAM_DISPATCH,
@@ -78,6 +80,12 @@ void nv_build_wait(nv_step_builder *builder, uint32_t operation);
 void nv_build_flush(nv_step_builder *builder);
 
 /* ---- Waves (waves.c) ---- */
+
+/* Rounds a size up. One that 64 bits cannot hold stays above the limit on messages. */
+static inline uint64_t nv_whole_bytes(double size_bytes)
+{
+    return (uint64_t)ceil(fmin(size_bytes, 0x1p62));
+}
 
 /* A collective in each of the current stage's groups along `axes`, a set of NV_AXIS_BIT. */
 uint32_t nv_build_group_wave(nv_step_builder *builder, unsigned axes, nv_collective_kind kind,

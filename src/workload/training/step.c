@@ -115,7 +115,7 @@ static void join_embeddings(nv_step_builder *builder)
         size_bytes /= nv_layout_copies(builder->layout);
     for (uint32_t i = 0; i < builder->stages[last].frontier.count; i++)
         nv_build_wait(builder, builder->stages[last].frontier.items[i]);
-    nv_collective sum = {NV_ALL_REDUCE, .size_bytes = (uint64_t)ceil(size_bytes),
+    nv_collective sum = {NV_ALL_REDUCE, .size_bytes = nv_whole_bytes(size_bytes),
                          .proto = builder->job->proto};
     nv_build_in_line(builder, NV_WORK_PIPELINE, nv_build_pair_wave(builder, last, sum));
     turn_to(builder, last, NV_NONE, true);
@@ -165,6 +165,18 @@ static bool add_checkpoint(nv_step_builder *builder, nv_error *error)
     return true;
 }
 
+static bool check_sizes(const nv_job_graph *graph, nv_error *error)
+{
+    for (uint32_t wave = 0; wave < graph->waves.count; wave++) {
+        uint64_t size_bytes = graph->waves.items[wave].collective.size_bytes;
+        uint32_t operation = graph->first_uses.items[wave];
+        if (operation != NV_NONE && size_bytes > NV_MAX_MESSAGE_BYTES)
+            return nv_fail(error, NV_BAD_INPUT, "%s traffic has messages of %.3g bytes, above the limit of %d TiB; split the job further",
+                           nv_work_names[graph->operations.items[operation].work], (double)size_bytes, NV_MAX_MESSAGE_TIB);
+    }
+    return true;
+}
+
 bool nv_job_build_step(const nv_job *job, nv_layout layout, nv_paths *paths, nv_job_graph *graph,
                        double *cost_ps, nv_error *error)
 {
@@ -187,7 +199,7 @@ bool nv_job_build_step(const nv_job *job, nv_layout layout, nv_paths *paths, nv_
         add_passes(&builder);
     if (ok && job->model.phase == NV_PHASE_TRAINING)
         finish_training(&builder);
-    ok = ok && (job->checkpoint.target == NV_CHECKPOINT_NONE || add_checkpoint(&builder, error));
+    ok = ok && (job->checkpoint.target == NV_CHECKPOINT_NONE || add_checkpoint(&builder, error)) && check_sizes(graph, error);
 
     for (nv_cost cost = 0; cost_ps && cost < NV_COST_COUNT; cost++)
         cost_ps[cost] = builder.cost_ps[cost] / layout.pipeline;

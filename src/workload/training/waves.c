@@ -2,8 +2,6 @@
 #include "workload/training/builder.h"
 #include "workload/training/placement.h"
 
-#include <math.h>
-
 /* Frees the devices. */
 static uint32_t add_wave(nv_step_builder *builder, nv_collective collective, nv_indices *devices)
 {
@@ -19,7 +17,7 @@ static uint32_t add_wave(nv_step_builder *builder, nv_collective collective, nv_
 
 static nv_collective describe(const nv_job *job, nv_collective_kind kind, double size_bytes)
 {
-    nv_collective collective = {.kind = kind, .size_bytes = (uint64_t)ceil(size_bytes)};
+    nv_collective collective = {.kind = kind, .size_bytes = nv_whole_bytes(size_bytes)};
     collective.graph = job->model.phase == NV_PHASE_DECODE; /* as serving engines launch a decode step */
     if (kind == NV_ALLTOALL) {
         collective.skew = job->model.expert_skew;
@@ -62,7 +60,7 @@ uint32_t nv_build_pair_wave(nv_step_builder *builder, uint32_t other_stage, nv_c
 
 uint32_t nv_build_copy_wave(nv_step_builder *builder, nv_indices *pairs, double size_bytes)
 {
-    nv_collective copy = {.kind = NV_P2P, .rank_count = 2, .size_bytes = (uint64_t)ceil(size_bytes)};
+    nv_collective copy = {.kind = NV_P2P, .rank_count = 2, .size_bytes = nv_whole_bytes(size_bytes)};
     return add_wave(builder, copy, pairs);
 }
 
@@ -148,7 +146,7 @@ static uint32_t send_wave(nv_step_builder *builder, bool backward, double size_b
     /* NCCL's send and receive are an All-to-All with one part. Its size is the mean over the two ranks. */
     static const double one_way[] = {0, 1, 0, 0};
     nv_collective send = {
-        .kind = NV_ALLTOALL, .size_bytes = (uint64_t)ceil(size_bytes / 2), .shares = one_way};
+        .kind = NV_ALLTOALL, .size_bytes = nv_whole_bytes(size_bytes / 2), .shares = one_way};
     return nv_build_pair_wave(builder, (own + (backward ? stages - 1 : 1)) % stages, send);
 }
 
