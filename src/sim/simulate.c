@@ -75,7 +75,9 @@ static void warn_of_idle_faults(const simulation *self, nv_strings *warnings)
 {
     for (uint32_t i = 0; i < self->faults.count; i++) {
         nv_fault_effect effect = self->coverage.fault_effects[i];
-        if (effect == NV_FAULT_FELT)
+        if (self->batch->faults_felt)
+            self->batch->faults_felt[i] |= effect == NV_FAULT_FELT;
+        if (effect == NV_FAULT_FELT || self->batch->faults_felt)
             continue;
         NV_PUSH(*warnings, nv_format("fault '%s' %s", self->faults.items[i].spec,
                                      effect == NV_FAULT_IDLE

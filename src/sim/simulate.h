@@ -28,9 +28,12 @@ typedef struct {
      * set. Returning false ends the batch with that error. */
     bool (*take_row)(void *self, uint32_t index, nv_row *row, nv_error *error);
     nv_progress progress; /* reported in the caller, as rows are taken */
-    /* The last row's warnings always name the faults that touched nothing in use in any row. With this they
+    /* The last row's warnings name the faults that touched nothing in use in any row. With this they
      * also name such settings, which needs a topology that was loaded. */
     bool warn_of_idle_settings;
+    /* For a batch that is one of several. By fault: unless this is NULL, it is set for each fault that
+     * touched something in use, and no warning names the others. */
+    bool *faults_felt;
 } nv_batch;
 
 /* Checks the faults and the options against the machine, without simulating. */

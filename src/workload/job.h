@@ -16,7 +16,7 @@ typedef enum {
     NV_PHASE_PREFILL,
     NV_PHASE_DECODE, /* one more token for each sequence */
     NV_PHASE_TRAINING,
-} nv_phase;
+} nv_model_phase;
 
 /* The ranges of a model's fields. */
 enum {
@@ -46,7 +46,7 @@ typedef struct {
     uint32_t dense_layers, dense_ffn_hidden;  /* the first layers have no experts */
     double expert_skew;
 
-    nv_phase phase;
+    nv_model_phase phase;
     uint32_t sequence, batch; /* tokens in a sequence; sequences in a step */
     nv_dtype dtype, gradient_dtype;
 } nv_model;

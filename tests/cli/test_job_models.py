@@ -163,6 +163,11 @@ class Overlap(ModelTest):
                 self.assertEqual(quick["tiers"][name]["hop_bytes"], tier["hop_bytes"])
                 self.assertNear(quick["tiers"][name]["peak_utilisation"], tier["peak_utilisation"], 0.02)
 
+    def test_a_fault_on_one_of_several_like_nodes_is_not_called_idle(self):
+        for switch in (0, 15):
+            self.assertEqual(self.complaint("cluster_h100_ib", "--set", "nodes=4", "--fault",
+                                            f"switch_down,on=nvswitch{switch}", status=0, parallel={"tensor": 8}), "")
+
     @slow
     def test_estimated_overlaps_are_near_simulated_ones(self):
         job = {"model": {"hidden": 4096, "sequence": 4096, "batch": 4}, "compute": {"sustained_tflops": 900},

@@ -195,7 +195,8 @@ bool nv_alone_simulate(const nv_alone_config *config, const nv_job_graph *graph,
                        nv_strings *warnings, nv_error *error)
 {
     const nv_topology *topology = config->topology;
-    *alone = (nv_alone){.first_pieces = NV_NEW(uint32_t, graph->waves.count + 1)};
+    *alone = (nv_alone){.first_pieces = NV_NEW(uint32_t, graph->waves.count + 1),
+                        .faults_felt = NV_NEW(bool, config->options->faults.count)};
     piece_timer timer = {config, alone, warnings, .homes = NV_NEW(uint32_t, topology->device_count),
                          .leaves = NV_NEW(uint32_t, topology->device_count)};
     find_homes(&timer);
@@ -210,7 +211,11 @@ bool nv_alone_simulate(const nv_alone_config *config, const nv_job_graph *graph,
     bool ok = true;
     for (uint32_t round = 0; ok && (round == 0 || timer.chosen.count > 0); round++) {
         choose_pieces(&timer, config->every_wave || round >= SAMPLING_ROUNDS);
-        nv_batch batch = {timer.chosen.count, &timer, build_piece, take_piece,
+        nv_batch batch = {timer.chosen.count,
+                          &timer,
+                          build_piece,
+                          take_piece,
+                          .faults_felt = alone->faults_felt,
                           .progress = nv_progress_part(progress, 0, 0.75)};
         progress = nv_progress_part(progress, 0.75, 1);
         ok = batch.count == 0 || nv_simulate(topology, config->options, &batch, error);
@@ -238,6 +243,7 @@ void nv_alone_free(nv_alone *alone)
     }
     free(alone->pieces.items);
     free(alone->first_pieces);
+    free(alone->faults_felt);
     free(alone->interrupted.items);
     *alone = (nv_alone){0};
 }

@@ -32,6 +32,7 @@ typedef struct {
     NV_ARRAY(nv_piece) pieces;
     uint32_t *first_pieces; /* by wave, and one more. A wave that no operation uses has none */
     nv_indices interrupted; /* links that errors drove into recovery */
+    bool *faults_felt;      /* by fault of the options: whether it touched anything in use */
 } nv_alone;
 
 /* Declares `piece`, and visits each of the wave's. */

@@ -10,15 +10,15 @@ typedef struct nv_likeness nv_likeness;
 
 /* `topology` outlives the result. */
 nv_likeness *nv_likeness_create(const nv_topology *topology, const nv_faults *faults);
-void nv_likeness_free(nv_likeness *likeness);
+void nv_likeness_free(nv_likeness *self);
 
 /* Takes the traffic to compare with: its `count` devices, and the slots (2 * link + direction) that it used.
  */
-void nv_likeness_set_model(nv_likeness *likeness, const uint32_t *devices, uint32_t count,
+void nv_likeness_set_model(nv_likeness *self, const uint32_t *devices, uint32_t count,
                            const nv_indices *slots);
 
 /* If the same number of other devices are like the model's, adds the slot that stands for each of its slots.
  */
-bool nv_likeness_match(nv_likeness *likeness, const uint32_t *devices, nv_indices *slots);
+bool nv_likeness_match(nv_likeness *self, const uint32_t *devices, nv_indices *slots);
 
 #endif

@@ -357,7 +357,6 @@ static void sum_loads(const job_timer *timer)
     free(reused);
 }
 
-/* The simulations warn of steady faults themselves. */
 static void warn_of_idle_faults(const job_timer *timer)
 {
     nv_job_timing *timing = timer->timing;
@@ -372,15 +371,16 @@ static void warn_of_idle_faults(const job_timer *timer)
     int64_t end_ps = 0;
     for (uint32_t i = 0; i < timer->graph->operations.count; i++)
         end_ps = NV_MAX(end_ps, timing->ends_ps[i]);
-    for (uint32_t i = 0; i < timer->faults.count; i++) {
+    for (uint32_t i = 0, steady = 0; i < timer->faults.count; i++) {
         const nv_fault *fault = &timer->faults.items[i];
-        bool used = false, late = fault->timed && fault->at_ps >= end_ps;
+        bool used = !changes_links(timer->topology, fault) && timer->alone.faults_felt[steady++];
+        bool late = fault->timed && fault->at_ps >= end_ps;
         for (uint32_t k = 0; k < fault->sites.count; k++)
             used |= needed[fault->sites.items[k].link];
         for (uint32_t stage = 0; stage < timer->graph->stage_gpus.count; stage++)
             for (uint32_t k = 0; k < timer->slow_faults[stage].count; k++)
                 used |= timer->slow_faults[stage].items[k] == fault;
-        if ((changes_links(timer->topology, fault) || timer->graph->waves.count == 0) && (late || !used))
+        if (late || !used)
             NV_PUSH(timing->warnings,
                     nv_format("the fault '%s' %s", fault->spec,
                               late ? "comes after the end of the step" : "touches nothing in use"));

@@ -39,7 +39,7 @@ void nv_build_in_line(nv_step_builder *builder, nv_work work, uint32_t wave)
     add_to_main_stream(builder, work, wave, 0);
 }
 
-uint32_t nv_build_beside(nv_step_builder *builder, nv_stream stream, nv_work work, uint32_t wave)
+uint32_t nv_build_beside(nv_step_builder *builder, nv_side_stream stream, nv_work work, uint32_t wave)
 {
     if (wave == NV_NONE)
         return NV_NONE;

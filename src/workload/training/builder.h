@@ -20,7 +20,7 @@ typedef enum {
     NV_STREAM_FORWARD, /* sends to the next stage */
     NV_STREAM_BACKWARD,
     NV_STREAM_COUNT,
-} nv_stream;
+} nv_side_stream;
 
 /* Weights that every replica has, and those of routed experts, which have fewer copies. */
 typedef enum {
@@ -73,7 +73,7 @@ void nv_build_compute(nv_step_builder *builder, nv_cost cost, double amount);
 /* In the main stream. */
 void nv_build_in_line(nv_step_builder *builder, nv_work work, uint32_t wave);
 /* On a side stream. Returns the operation, or NV_NONE. */
-uint32_t nv_build_beside(nv_step_builder *builder, nv_stream stream, nv_work work, uint32_t wave);
+uint32_t nv_build_beside(nv_step_builder *builder, nv_side_stream stream, nv_work work, uint32_t wave);
 /* Whatever the main stream does next also follows this operation, which may be NV_NONE. */
 void nv_build_wait(nv_step_builder *builder, uint32_t operation);
 /* Ends the span of compute that is under way. */

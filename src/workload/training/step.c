@@ -171,8 +171,11 @@ static bool check_sizes(const nv_job_graph *graph, nv_error *error)
         uint64_t size_bytes = graph->waves.items[wave].collective.size_bytes;
         uint32_t operation = graph->first_uses.items[wave];
         if (operation != NV_NONE && size_bytes > NV_MAX_MESSAGE_BYTES)
-            return nv_fail(error, NV_BAD_INPUT, "%s traffic has messages of %.3g bytes, above the limit of %d TiB; split the job further",
-                           nv_work_names[graph->operations.items[operation].work], (double)size_bytes, NV_MAX_MESSAGE_TIB);
+            return nv_fail(
+                error, NV_BAD_INPUT,
+                "%s traffic has messages of %.3g bytes, above the limit of %d TiB; split the job further",
+                nv_work_names[graph->operations.items[operation].work], (double)size_bytes,
+                NV_MAX_MESSAGE_TIB);
     }
     return true;
 }
@@ -199,7 +202,8 @@ bool nv_job_build_step(const nv_job *job, nv_layout layout, nv_paths *paths, nv_
         add_passes(&builder);
     if (ok && job->model.phase == NV_PHASE_TRAINING)
         finish_training(&builder);
-    ok = ok && (job->checkpoint.target == NV_CHECKPOINT_NONE || add_checkpoint(&builder, error)) && check_sizes(graph, error);
+    ok = ok && (job->checkpoint.target == NV_CHECKPOINT_NONE || add_checkpoint(&builder, error)) &&
+         check_sizes(graph, error);
 
     for (nv_cost cost = 0; cost_ps && cost < NV_COST_COUNT; cost++)
         cost_ps[cost] = builder.cost_ps[cost] / layout.pipeline;
