@@ -42,6 +42,10 @@ class Share(NvsimTest):
         self.assertEqual(result["shared_links"], [])
         self.assertEqual(result["results"][1]["alone_ms"], self.json("replay", "dgx_h100", EXAMPLE)["step_ms"])
 
+    def test_a_model_takes_more_than_its_share_if_it_needs_more(self):
+        model = self.write("model.json", {**MODEL, "model": {**MODEL["model"], "batch": 6}, "parallel": {"data": 6}})
+        self.assertEqual([row["gpus"] for row in self.share(model, EXAMPLE)["results"]], ["0-5", "6-7"])
+
     def test_a_slow_gpu_slows_only_its_job(self):
         places = "--place", "0,1", "--place", "6,7"
         first, second = self.share(EXAMPLE, EXAMPLE, *places, "--fault", "gpu_slow,on=gpu7")["results"]

@@ -16,14 +16,15 @@ typedef struct {
     double tflops;
 } nv_replay_request;
 
-#define NV_ELEMENT_BYTES_ROW(owner, request)                                                                 \
+/* Rows for a command whose struct has one called `request`. */
+#define NV_ELEMENT_BYTES_ROW(owner)                                                                          \
     {                                                                                                        \
         "element_bytes", NV_FIELD(count, owner, request.element_bytes),                                      \
             .min = 1, .max = 16, .value = "N",                                                               \
             .help =                                                                                          \
                 "the size of an element, for a trace that counts elements and names no type (default: 2)"    \
     }
-#define NV_TFLOPS_ROW(owner, request)                                                                        \
+#define NV_TFLOPS_ROW(owner)                                                                                 \
     {                                                                                                        \
         "tflops", NV_FIELD(number, owner, request.tflops),                                                   \
             .min = 1e-3, .max = 1e9, .value = "RATE",                                                        \

@@ -80,8 +80,8 @@ static const nv_option_group job_options = {
                      "next that are free)"},
             {"repeats", NV_FIELD(count, share_study, repeats), .min = 1, .max = 1000000, .by_default = "1000",
              .value = "N", .help = "the most times that a job repeats its step while the longest runs"},
-            NV_TFLOPS_ROW(share_study, request),
-            NV_ELEMENT_BYTES_ROW(share_study, request),
+            NV_TFLOPS_ROW(share_study),
+            NV_ELEMENT_BYTES_ROW(share_study),
             {"exhaustive", NV_FIELD(flag, share_study, options.exhaustive),
              .help = "simulate each repeat of a collective, and every overlap"},
             {0},
@@ -107,11 +107,11 @@ const nv_command nv_share_command = {
     .examples =
         {
             {"nvsim share cluster_h100_ib examples/jobs/gpt_13b.json examples/traces/transformer.txt --set "
-             "nodes=8",
-             "a job and a trace, each on half of the machine"},
+             "nodes=17",
+             "a job of 128 GPUs, and a trace on the rest"},
             {"nvsim share cluster_h100_ib examples/traces/ddp_profile examples/traces/ddp_profile --place "
-             "0,8 --place 1,9",
-             "two jobs in the same nodes"},
+             "0,48 --place 8,56 --set nodes=8 --set radix=8 --set oversubscription=4",
+             "two jobs that meet on the spine"},
         },
     .groups = {&nv_topology_operand, &job_options, &nv_machine_options, &nv_simulation_options,
                &nv_report_options, &page_options},

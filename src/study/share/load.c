@@ -101,7 +101,23 @@ static bool load_placed(const loader *self, char *path, source_kind kind, const 
     return ok;
 }
 
-/* It takes the first free GPUs: as many as a trace has ranks, or else from an equal share of them. */
+/* On the first of the GPUs with these numbers: as many as its degrees fix, or else `usual_count`. */
+static bool load_file_on(const loader *self, const char *path, const nv_indices *numbers,
+                         uint32_t usual_count, nv_tenant *tenant, nv_error *error)
+{
+    nv_job unplaced;
+    bool is_fixed = nv_job_load(path, NULL, self->topology, &unplaced, &(nv_error){0}) &&
+                    nv_layout_gpus(unplaced.layout) > 0;
+    char *place = nv_format_indices(
+        numbers->items, is_fixed ? NV_MIN(nv_layout_gpus(unplaced.layout), numbers->count) : usual_count);
+    nv_job_free(&unplaced);
+    bool ok = load_file(self, path, place, tenant, error) ||
+              nv_fail_in(error, "on GPUs %.100s (--place gives it others)", place);
+    free(place);
+    return ok;
+}
+
+/* It takes the first free GPUs: as many as it needs, or if it leaves that open, an equal share of them. */
 static bool load_unplaced(const loader *self, char *path, source_kind kind, nv_tenant *tenant,
                           nv_error *error)
 {
@@ -113,7 +129,6 @@ static bool load_unplaced(const loader *self, char *path, source_kind kind, nv_t
         }
     }
     uint32_t count = gpus.count / self->unplaced;
-    char *place = nv_format_indices(numbers.items, count);
     bool ok =
         count > 0 ||
         nv_fail(error, NV_BAD_INPUT,
@@ -121,9 +136,7 @@ static bool load_unplaced(const loader *self, char *path, source_kind kind, nv_t
     if (ok && kind == SOURCE_TRACE)
         ok = load_trace(self, path, &gpus, count, tenant, error);
     else if (ok)
-        ok = load_file(self, path, place, tenant, error) ||
-             nv_fail_in(error, "on its share of the GPUs, %.100s (--place gives it others)", place);
-    free(place);
+        ok = load_file_on(self, path, &numbers, count, tenant, error);
     free(numbers.items);
     free(gpus.items);
     return ok;

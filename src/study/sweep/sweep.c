@@ -163,7 +163,7 @@ static bool hash_trace(const char *path, uint64_t *hash, nv_error *error)
     nv_strings files = {0};
     bool ok = nv_trace_list_files(path, &files, error);
     for (uint32_t i = 0; ok && i < files.count; i++) {
-        nv_stream stream;
+        nv_byte_stream stream;
         ok = nv_stream_open(&stream, files.items[i], error);
         while (ok && (ok = nv_stream_fill(&stream, 1, error)) && stream.count > 0)
             for (; stream.count > 0; nv_stream_take(&stream, 1))

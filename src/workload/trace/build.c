@@ -5,6 +5,7 @@
 #include "base/heap.h"
 #include "base/limits.h"
 
+#include <assert.h>
 #include <string.h>
 
 /* For the estimates. */
@@ -129,7 +130,7 @@ static double *uneven_shares(const nv_job_trace *trace, const nv_trace_call *cal
             weight += split->items[to];
         for (uint32_t to = 0; to < count; to++) {
             shares[from * count + to] =
-                weight > 0 ? size_bytes * split->items[to] / weight : size_bytes / (double)count;
+                split && weight > 0 ? size_bytes * split->items[to] / weight : size_bytes / (double)count;
             differs |= shares[from * count + to] != shares[0];
         }
     }
@@ -160,6 +161,7 @@ static bool has_many_sizes(const nv_job_trace *trace)
 static uint32_t add_wave(builder *self, const nv_trace_group *group, nv_collective collective)
 {
     uint32_t count = group->ranks.count, device_count = count + group->like_ranks.count;
+    assert(count > 1);
     uint32_t *devices = NV_NEW(uint32_t, device_count);
     for (uint32_t i = 0; i < device_count; i++)
         devices[i] =

@@ -322,6 +322,8 @@ static bool resolve_references(chakra_file *file, nv_error *error)
 {
     nv_job_trace *trace = file->reader->trace;
     const reference *next = file->references.items;
+    if (!next)
+        return true;
     for (uint32_t i = nv_reader_file(file->reader)->first_operation; i < trace->operations.count; i++) {
         const nv_trace_operation *operation = &trace->operations.items[i];
         for (uint32_t k = 0; k < operation->dependency_count; k++, next++) {
@@ -353,7 +355,7 @@ static void use_header(chakra_file *file, const node *header)
             DEFAULT_ELEMENT_BYTES);
 }
 
-static bool read_messages(chakra_file *file, nv_stream *stream, nv_error *error)
+static bool read_messages(chakra_file *file, nv_byte_stream *stream, nv_error *error)
 {
     for (bool first = true; nv_stream_fill(stream, LONGEST_VARINT_BYTES, error); first = false) {
         if (stream->count == 0)
@@ -408,7 +410,7 @@ static uint32_t rank_in_name(const char *path)
     return (uint32_t)rank;
 }
 
-bool nv_read_chakra(nv_trace_reader *reader, nv_stream *stream, nv_error *error)
+bool nv_read_chakra(nv_trace_reader *reader, nv_byte_stream *stream, nv_error *error)
 {
     if (!nv_reader_begin_file(reader, NV_TRACE_CHAKRA, stream->path, error))
         return nv_fail_in(error, "%s", stream->path);

@@ -34,7 +34,8 @@ static double number_at(const cJSON *object, const char *key)
 
 static const char *text_of(const cJSON *value)
 {
-    return cJSON_IsString(value) ? value->valuestring : "";
+    const char *text = cJSON_GetStringValue(value);
+    return text ? text : "";
 }
 
 /* NV_NONE unless it is a whole number that could be a rank or a count of them. */
@@ -46,7 +47,8 @@ static uint32_t rank_of(double number)
 /* Processes and threads are numbers, or in older files texts. */
 static uint64_t identity_of(const cJSON *value)
 {
-    uint64_t key = fabs(cJSON_GetNumberValue(value)) < 0x1p63 ? (uint64_t)(int64_t)value->valuedouble : 0;
+    double number = cJSON_GetNumberValue(value);
+    uint64_t key = fabs(number) < 0x1p63 ? (uint64_t)(int64_t)number : 0;
     for (const char *text = text_of(value); *text; text++)
         key = nv_hash_more(key, (unsigned char)*text);
     return key;
@@ -68,7 +70,7 @@ static uint32_t keep_split(nv_job_trace *trace, const cJSON *list)
 {
     nv_trace_split split = {0};
     const cJSON *item = cJSON_IsArray(list) ? list->child : NULL;
-    for (; cJSON_GetNumberValue(item) >= 0 && item->valuedouble <= (double)NV_MAX_MESSAGE_BYTES;
+    for (; item && cJSON_GetNumberValue(item) >= 0 && item->valuedouble <= (double)NV_MAX_MESSAGE_BYTES;
          item = item->next)
         NV_PUSH(split, item->valuedouble);
     if (item || split.count == 0) {
@@ -185,7 +187,7 @@ static bool read_work(nv_profile *profile, const cJSON *event, nv_profile_span s
                             .correlation = identity_of(member(args, "correlation")),
                             .name = nv_reader_name(profile->reader, name, strlen(name)),
                             .call = NV_NONE,
-                            .is_nccl = nv_after(name, "nccl") != NULL};
+                            .is_nccl = nv_after(name, "nccl") || member(args, "Collective name")};
     uint32_t number = cJSON_IsNumber(member(event, "tid")) ? (uint32_t)span.thread
                                                            : nv_reader_file(profile->reader)->streams.count;
     work.stream =
@@ -193,7 +195,7 @@ static bool read_work(nv_profile *profile, const cJSON *event, nv_profile_span s
                          "stream", number, error);
     if (work.stream == NV_NONE)
         return false;
-    if (work.is_nccl && member(args, "Collective name")) {
+    if (member(args, "Collective name")) {
         work.call = profile->calls.count;
         if (!read_kernel_call(profile, args, error))
             return false;
@@ -357,7 +359,7 @@ static void free_profile(nv_profile *profile)
     nv_map_free(&profile->groups_by_name);
 }
 
-bool nv_read_json_trace(nv_trace_reader *reader, nv_stream *stream, bool *is_known, nv_error *error)
+bool nv_read_json_trace(nv_trace_reader *reader, nv_byte_stream *stream, bool *is_known, nv_error *error)
 {
     static const char *const long_lists[] = {"traceEvents", "nodes", NULL};
     json_file file = {

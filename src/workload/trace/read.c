@@ -42,6 +42,11 @@ bool nv_trace_list_files(const char *path, nv_strings *files, nv_error *error)
 
 /* ---- Telling the formats apart ---- */
 
+static bool is_one_of(uint8_t byte, const char *set)
+{
+    return byte != 0 && strchr(set, byte);
+}
+
 /* A length, and then a message that is empty or opens with one of a header's or node's first fields. Text
  * can begin so too, but has no control characters. */
 static bool is_chakra(const uint8_t *bytes, size_t count)
@@ -49,10 +54,10 @@ static bool is_chakra(const uint8_t *bytes, size_t count)
     size_t start = 0;
     while (start < count && bytes[start++] >= 0x80)
         continue;
-    if (start == count || (bytes[0] != 0 && !memchr("\x08\x0a\x12\x18", bytes[start], 4)))
+    if (start == count || (bytes[0] != 0 && !is_one_of(bytes[start], "\x08\x0a\x12\x18")))
         return false;
     for (size_t i = 0; i < count; i++)
-        if (bytes[i] < ' ' && !memchr("\t\n\r", bytes[i], 3))
+        if (bytes[i] < ' ' && !is_one_of(bytes[i], "\t\n\r"))
             return true;
     return false;
 }
@@ -60,7 +65,7 @@ static bool is_chakra(const uint8_t *bytes, size_t count)
 static bool is_json(const uint8_t *bytes, size_t count)
 {
     size_t i = 0;
-    while (i < count && memchr(" \t\n\r", bytes[i], 4))
+    while (i < count && is_one_of(bytes[i], " \t\n\r"))
         i++;
     return i < count && (bytes[i] == '{' || bytes[i] == '[');
 }
@@ -76,10 +81,13 @@ static bool is_aicb(const char *text)
     return false;
 }
 
-static bool read_text(nv_trace_reader *reader, nv_stream *stream, bool *is_known, nv_error *error)
+static bool read_text(nv_trace_reader *reader, nv_byte_stream *stream, bool *is_known, nv_error *error)
 {
-    if (!nv_stream_fill(stream, NV_MAX_FILE_BYTES + 1, error))
-        return false;
+    for (size_t held = 0; held < stream->count && held <= NV_MAX_FILE_BYTES;) {
+        held = stream->count;
+        if (!nv_stream_fill(stream, NV_MIN(2 * held, NV_MAX_FILE_BYTES + 1), error))
+            return false;
+    }
     bool too_long = stream->count > NV_MAX_FILE_BYTES;
     char *text =
         nv_decode_text(stream->next, too_long ? SNIFFED_BYTES : stream->count, stream->path, &(nv_error){0});
@@ -95,7 +103,7 @@ static bool read_text(nv_trace_reader *reader, nv_stream *stream, bool *is_known
 /* A folder may hold other files too. */
 static bool read_file(nv_trace_reader *reader, const char *path, bool in_folder, nv_error *error)
 {
-    nv_stream stream;
+    nv_byte_stream stream;
     bool is_known = false;
     bool ok = nv_stream_open(&stream, path, error) && nv_stream_fill(&stream, SNIFFED_BYTES, error);
     if (ok && stream.count >= 3 && memcmp(stream.next, "\xef\xbb\xbf", 3) == 0)

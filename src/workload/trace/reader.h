@@ -78,10 +78,10 @@ bool nv_reader_size(double size_bytes, uint64_t *checked_bytes, nv_error *error)
 
 /* ---- The readers. Their failures begin with the path. ---- */
 
-bool nv_read_chakra(nv_trace_reader *reader, nv_stream *stream, nv_error *error);
+bool nv_read_chakra(nv_trace_reader *reader, nv_byte_stream *stream, nv_error *error);
 bool nv_read_aicb(nv_trace_reader *reader, const char *path, const char *text, nv_error *error);
 /* A profile, a host trace or a file of groups. Other JSON leaves `is_known` false. */
-bool nv_read_json_trace(nv_trace_reader *reader, nv_stream *stream, bool *is_known, nv_error *error);
+bool nv_read_json_trace(nv_trace_reader *reader, nv_byte_stream *stream, bool *is_known, nv_error *error);
 
 /* ---- Once every file is read and the ranks are known ---- */
 

@@ -12,9 +12,9 @@ enum {
     READ_BYTES = 1 << 16
 };
 
-bool nv_stream_open(nv_stream *stream, const char *path, nv_error *error)
+bool nv_stream_open(nv_byte_stream *stream, const char *path, nv_error *error)
 {
-    *stream = (nv_stream){.path = path, .buffer = nv_alloc(READ_BYTES, 1), .capacity = READ_BYTES};
+    *stream = (nv_byte_stream){.path = path, .buffer = nv_alloc(READ_BYTES, 1), .capacity = READ_BYTES};
     stream->next = stream->buffer;
     FILE *file = nv_input_open(path, error);
     if (!file)
@@ -25,15 +25,15 @@ bool nv_stream_open(nv_stream *stream, const char *path, nv_error *error)
     return stream->file || nv_fail(error, NV_BAD_INPUT, "%s: %s", path, strerror(cause));
 }
 
-void nv_stream_close(nv_stream *stream)
+void nv_stream_close(nv_byte_stream *stream)
 {
     if (stream->file)
         gzclose(stream->file);
     free(stream->buffer);
-    *stream = (nv_stream){0};
+    *stream = (nv_byte_stream){0};
 }
 
-bool nv_stream_fill(nv_stream *stream, size_t count, nv_error *error)
+bool nv_stream_fill(nv_byte_stream *stream, size_t count, nv_error *error)
 {
     if (stream->count >= count)
         return true;

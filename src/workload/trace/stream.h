@@ -19,16 +19,16 @@ typedef struct {
     struct gzFile_s *file;
     uint8_t *buffer;
     size_t capacity;
-} nv_stream;
+} nv_byte_stream;
 
 /* `path` outlives the stream. Close it either way. */
-bool nv_stream_open(nv_stream *stream, const char *path, nv_error *error);
-void nv_stream_close(nv_stream *stream);
+bool nv_stream_open(nv_byte_stream *stream, const char *path, nv_error *error);
+void nv_stream_close(nv_byte_stream *stream);
 
 /* Makes the window at least `count` bytes long, unless the file ends first. It may move the window. */
-bool nv_stream_fill(nv_stream *stream, size_t count, nv_error *error);
+bool nv_stream_fill(nv_byte_stream *stream, size_t count, nv_error *error);
 
-static inline void nv_stream_take(nv_stream *stream, size_t count)
+static inline void nv_stream_take(nv_byte_stream *stream, size_t count)
 {
     stream->next += count;
     stream->count -= count;
@@ -40,7 +40,7 @@ typedef bool (*nv_record_visitor)(void *self, const char *key, const cJSON *valu
 
 /* Reads a JSON object, and holds only one record of it at a time. A record is a member, or, where the key is
  * among `long_lists`, each element of that member. A file that is a list stands for the first of those. */
-bool nv_stream_json(nv_stream *stream, const char *const *long_lists, nv_record_visitor visit, void *self,
-                    nv_error *error);
+bool nv_stream_json(nv_byte_stream *stream, const char *const *long_lists, nv_record_visitor visit,
+                    void *self, nv_error *error);
 
 #endif

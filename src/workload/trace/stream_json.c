@@ -8,7 +8,7 @@
 #include <yajl/yajl_parse.h>
 
 typedef struct {
-    nv_stream *stream;
+    nv_byte_stream *stream;
     const char *const *long_lists;
     nv_record_visitor visit;
     void *self;
@@ -154,7 +154,7 @@ static void explain_failure(yajl_handle parser, yajl_status status, bool at_end,
 
 static bool feed(json_reader *reader, yajl_handle parser)
 {
-    nv_stream *stream = reader->stream;
+    nv_byte_stream *stream = reader->stream;
     for (uint64_t line = 1; nv_stream_fill(stream, 1, reader->error); nv_stream_take(stream, stream->count)) {
         bool at_end = stream->count == 0;
         yajl_status status =
@@ -175,8 +175,8 @@ static bool feed(json_reader *reader, yajl_handle parser)
     return false;
 }
 
-bool nv_stream_json(nv_stream *stream, const char *const *long_lists, nv_record_visitor visit, void *self,
-                    nv_error *error)
+bool nv_stream_json(nv_byte_stream *stream, const char *const *long_lists, nv_record_visitor visit,
+                    void *self, nv_error *error)
 {
     static const yajl_callbacks callbacks = {on_null,   on_flag, NULL,   NULL,    on_number, on_string,
                                              on_object, on_key,  on_end, on_list, on_end};
