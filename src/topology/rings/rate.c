@@ -23,7 +23,7 @@ typedef struct {
     NV_ARRAY(segment) segments; /* order after order */
     nv_map numbers;             /* of the different segments */
     nv_indices weights;         /* by number: of the rings on it */
-    known_hop *hops;            /* by rank. The rings of a cluster mostly cross each node in one order */
+    known_hop *hops;            /* by rank modulo the GPUs: rings mostly cross a node in one order */
 } link_usage;
 
 static void add_segment(link_usage *usage, nv_tier tier, uint32_t from, uint32_t to, double rate_gbs,
@@ -43,8 +43,9 @@ static void add_segment(link_usage *usage, nv_tier tier, uint32_t from, uint32_t
 static bool repeat_hop(link_usage *usage, const known_hop *known, const nv_path_request *hop, uint32_t weight)
 {
     const nv_path_request *like = known->request;
-    if (!like || like->to != hop->to || like->host_only != hop->host_only || like->pxn || hop->pxn ||
-        like->from_nic != NV_NONE || hop->from_nic != NV_NONE || like->to_nic != hop->to_nic)
+    if (!like || like->from != hop->from || like->to != hop->to || like->host_only != hop->host_only ||
+        like->pxn || hop->pxn || like->from_nic != NV_NONE || hop->from_nic != NV_NONE ||
+        like->to_nic != hop->to_nic)
         return false;
     for (uint32_t i = known->first; i < known->end; i++) {
         segment again = usage->segments.items[i];
@@ -72,7 +73,7 @@ static bool add_order(link_usage *usage, nv_paths *paths, const nv_ring *ring, u
                       nv_tier *tier, nv_error *error)
 {
     for (uint32_t hop = 0; hop < gpu_count; hop++) {
-        known_hop *known = &usage->hops[ring->ranks[hop]];
+        known_hop *known = &usage->hops[ring->ranks[hop] % gpu_count];
         if (repeat_hop(usage, known, &ring->hops[hop], ring->weight))
             continue;
         uint32_t first = usage->segments.count;
