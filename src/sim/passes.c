@@ -134,6 +134,12 @@ static void check_idle_faults(nv_row_task *task)
 
 /* ---- Going finer ---- */
 
+/* Those that the row would have taken unfolded, so that folding changes no choice of grain. */
+static double whole_events(const nv_row *row)
+{
+    return fmax(1, (double)row->scheduler_events / (row->simulated_share > 0 ? row->simulated_share : 1));
+}
+
 /* What the last pass of trains showed. */
 typedef struct {
     double usual_stretch, shortening, events;
@@ -157,7 +163,7 @@ static bool run_finer_trains(const nv_row_task *task, effort effort, train_scale
     pass.error = &(nv_error){0};
     *row = run_again(task, &pass, task->actors->faults);
     scale->shortening = shortening;
-    scale->events = fmax(1, (double)row->scheduler_events);
+    scale->events = whole_events(row);
     if (pass.done && !row->failed)
         return true;
     nv_row_free(row);
@@ -222,7 +228,7 @@ void nv_run_passes(nv_row_task *task)
     run_pass(task);
     if (!task->done || task->row->failed)
         return;
-    double usual_events = fmax(1, (double)task->row->scheduler_events);
+    double usual_events = whole_events(task->row);
     check_idle_faults(task);
     if (task->options->fidelity == NV_FIDELITY_AUTO)
         refine(task, usual_events);

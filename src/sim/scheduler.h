@@ -3,6 +3,7 @@
 #ifndef NV_SIM_SCHEDULER_H
 #define NV_SIM_SCHEDULER_H
 
+#include "base/workers.h"
 #include "sim/row_builder.h"
 #include "sim/simulate.h"
 
@@ -17,6 +18,7 @@ typedef struct {
     nv_error *error;
     bool done; /* false for bad input or an internal fault */
     nv_fine_trains fine;
+    nv_worker *worker; /* which is sent a message of text if the batch will take long; or NULL */
 } nv_row_task;
 
 /* The scheduler actor's body, for nv_engine_run. `row_task` is an nv_row_task. */

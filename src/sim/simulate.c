@@ -27,12 +27,12 @@ typedef struct {
 
 static bool simulate_row(void *self, uint32_t index, nv_worker *worker, nv_text *output, nv_error *error)
 {
-    (void)worker;
     const simulation *whole = self;
     nv_row row = {0};
-    nv_row_task task = {whole->actors, whole->options,  whole->batch,  index,
-                        &row,          whole->coverage, .error = error};
+    nv_row_task task = {whole->actors, whole->options,  whole->batch,   index,
+                        &row,          whole->coverage, .error = error, .worker = worker};
     nv_run_passes(&task);
+    nv_text_add_bytes(output, "", 1);
     nv_text_add_bytes(output, task.coverage.fault_effects, whole->faults.count);
     nv_text_add_bytes(output, task.coverage.links_used, whole->topology->link_count);
     nv_row_pack(&row, output);
@@ -42,7 +42,8 @@ static bool simulate_row(void *self, uint32_t index, nv_worker *worker, nv_text 
 
 /* ---- In the process that brings the links up ---- */
 
-static bool pass_row_on(void *self, uint32_t index, const nv_text *output, nv_error *error)
+/* The caller is sent two kinds of message: a forecast, which is text, and a row, which begins with a 0. */
+static bool pass_on(void *self, uint32_t index, const nv_text *output, nv_error *error)
 {
     (void)index;
     (void)error;
@@ -63,7 +64,7 @@ static bool run_engine(void *self, uint32_t index, nv_worker *worker, nv_text *o
     nv_tasks rows = {
         .count = whole->batch->count, .jobs = whole->options->jobs, .in_order = true, .self = self};
     rows.work = simulate_row;
-    rows.take_output = pass_row_on;
+    rows.take_output = rows.take_message = pass_on;
     bool done = nv_workers_run(&rows, error);
     nv_actors_free(whole->actors);
     return done;
@@ -99,7 +100,12 @@ static bool take_row(void *self, uint32_t task, const nv_text *message, nv_error
     (void)task;
     simulation *whole = self;
     const nv_batch *batch = whole->batch;
-    const uint8_t *bytes = (const uint8_t *)message->chars;
+    if (message->chars[0] != '\0') {
+        if (batch->progress.forewarn)
+            batch->progress.forewarn(batch->progress.self, message->chars);
+        return true;
+    }
+    const uint8_t *bytes = (const uint8_t *)message->chars + 1;
     for (uint32_t i = 0; i < whole->faults.count; i++, bytes++)
         whole->coverage.fault_effects[i] = NV_MAX(whole->coverage.fault_effects[i], *bytes);
     for (uint32_t i = 0; i < whole->topology->link_count; i++, bytes++)

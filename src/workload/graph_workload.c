@@ -63,6 +63,15 @@ static bool plan_new_waves(graph_run *run, nv_error *error)
     return true;
 }
 
+/* A rough count: a pipeline is found steady within a few hundred messages on each of its connections. */
+static double skipped_hops(const nv_plan *plan)
+{
+    static const double MESSAGES_UNTIL_STEADY = 256, HOPS_PER_RANK = 32, HOPS_PER_PAIR = 8;
+    double ranks = plan->collective.rank_count;
+    double hops = ranks * (plan->collective.algo == NV_ALGO_DIRECT ? HOPS_PER_PAIR * ranks : HOPS_PER_RANK);
+    return NV_MAX(0, plan->load.message_hops - MESSAGES_UNTIL_STEADY * hops);
+}
+
 /* Gives a state to each operation that the graph has gained. */
 static bool adopt_new_operations(graph_run *run, nv_error *error)
 {
@@ -91,8 +100,10 @@ static bool adopt_new_operations(graph_run *run, nv_error *error)
             state.outcome.channels = plan->channels;
             state.outcome.data_share = nv_proto_data_share(plan->collective.proto);
             state.outcome.channel_gbs = plan->sending_gbs / state.outcome.data_share;
-            if (operation->rank == 0)
+            if (operation->rank == 0) {
                 nv_traffic_expect(run->workload.traffic, plan->load);
+                run->workload.traffic->skipped_hops += skipped_hops(plan);
+            }
         }
         NV_PUSH(run->states, state);
     }

@@ -51,6 +51,11 @@ nv_load nv_traffic_load(const nv_traffic *traffic)
     return traffic->load;
 }
 
+double nv_traffic_unskipped_hops(const nv_traffic *traffic)
+{
+    return traffic->load.message_hops - traffic->skipped_hops;
+}
+
 static bool is_worth_folding(const nv_traffic *traffic)
 {
     const nv_topology *topology = nv_paths_topology(traffic->planner.paths);

@@ -28,6 +28,9 @@ void nv_traffic_follow_speeds(nv_traffic *traffic, const double *gpu_speeds);
 /* What its workloads expect to send, by which the grain is chosen. */
 nv_load nv_traffic_load(const nv_traffic *traffic);
 
+/* The hops of messages that are expected to be simulated among trains, since they cannot be skipped. */
+double nv_traffic_unskipped_hops(const nv_traffic *traffic);
+
 /* Before the network is made: folds the traffic if the mode asks for that and it can, and fits `network` to
  * what is left. Returns the fold, which the traffic owns, or NULL. */
 const nv_fold *nv_traffic_fold(nv_traffic *traffic, nv_fold_mode mode, nv_network_config *network);

@@ -44,7 +44,8 @@ struct nv_traffic {
 
     /* Each workload adds its own before the start. */
     nv_load load;
-    bool *devices_used; /* by device */
+    double skipped_hops; /* of load.message_hops: those that it expects to be skipped in a steady state */
+    bool *devices_used;  /* by device */
 
     nv_data_check check;
     nv_planner planner;
