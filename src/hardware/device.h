@@ -24,6 +24,7 @@ typedef enum {
     NV_PASCAL,
     NV_VOLTA,
     NV_AMPERE,
+    NV_ADA,
     NV_HOPPER,
     NV_BLACKWELL,
     NV_RUBIN,
