@@ -134,15 +134,23 @@ void nv_program_share_proxies(nv_program *program)
         float sharers = pipe->proxied ? (float)nv_divide_up(counts[blocks[pipe->from].rank], phases) : 1;
         pipe->proxy_ps *= sharers;
         pipe->proxy_gbs /= sharers;
-        if (pipe->proxied && program->plan->communicator->nic_bounces) {
-            double share = blocks[pipe->from].end_share - blocks[pipe->from].begin_share;
-            pipe->proxy_gbs =
-                fminf(pipe->proxy_gbs,
-                      (float)(share * nv_corrected_bounce_gbs(
-                                          program->plan, nv_paths_topology(program->connections->paths))));
-        }
     }
     free(counts);
+}
+
+static void slow_bouncing_pipes(nv_program *program)
+{
+    const nv_plan *plan = program->plan;
+    if (!plan->communicator || !plan->communicator->nic_bounces)
+        return;
+    double all_gbs = nv_corrected_bounce_gbs(plan, nv_paths_topology(program->connections->paths));
+    for (uint32_t i = 0; i < program->pipes.count; i++) {
+        nv_pipe *pipe = &program->pipes.items[i];
+        const nv_thread_block *sender = &program->blocks.items[pipe->from];
+        if (pipe->proxied)
+            pipe->proxy_gbs =
+                fminf(pipe->proxy_gbs, (float)((sender->end_share - sender->begin_share) * all_gbs));
+    }
 }
 
 void nv_program_list_ends(nv_program *program)
@@ -178,6 +186,7 @@ bool nv_program_build(nv_program *program, const nv_plan *plan, nv_connections *
         program->all_shards = nv_shards_with(program->all_shards, nv_shard(shard));
     if (plan->shard_bytes > 0)
         plan->kernel->wire(program);
+    slow_bouncing_pipes(program);
     nv_program_list_ends(program);
     return !program->failed;
 }

@@ -9,8 +9,8 @@ const char *const nv_device_kind_names[] = {
     "gpu", "nvswitch", "cpu", "host_memory", "pcie_switch", "nic", "net_switch", "storage", NULL,
 };
 
-const char *const nv_architecture_names[] = {"pascal",    "volta", "ampere", "ada", "hopper",
-                                             "blackwell", "rubin", NULL};
+const char *const nv_architecture_names[] = {"pascal", "volta",     "ampere", "ada",
+                                             "hopper", "blackwell", "rubin",  NULL};
 
 static const char *const queueing_names[] = {"output", "input_fifo", "voq", NULL};
 static const char *const vendor_names[] = {"intel", "amd", "arm", NULL};

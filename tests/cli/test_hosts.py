@@ -106,6 +106,7 @@ class Nics(HostTest):
         # nccl-tests 152; nccl 1412 and 1303.
         off = ("--set", "gpudirect.rdma=off")
         self.assertNear(self.busbw(*TWO_A100_NODES, "--set", "nics=4", *off), 30, 0.25)
+        self.assertNear(self.busbw(*TWO_A100_NODES, "--set", "nics=4", "--algo", "ring", *off), 30, 0.25)
         self.assertNear(self.busbw("cluster_h100_ib", "--set", "nodes=2", *off), 41, 0.25)
 
     def test_ll128_needs_a_nic_beside_the_gpu(self):
