@@ -27,6 +27,7 @@
 #define NV_MAX_MESSAGE_TIB 1        /* TiB in a message */
 #define NV_MAX_ROWS 10000           /* rows of a run, or of the logs compared */
 #define NV_MAX_ALL_PAIRS_RANKS 4096 /* ranks that are connected in all pairs, as in All-to-All, unfolded */
+#define NV_MAX_LOAD_GPUS 2048       /* GPUs under open-loop traffic */
 #define NV_MAX_FAULTS 10000         /* faults */
 #define NV_MAX_FAULT_SITES 4000000  /* links and lanes that the faults name, summed over the faults */
 #define NV_MAX_FAULT_OVERLAPS 200000000 /* changes of a fault times the faults on its link, summed */

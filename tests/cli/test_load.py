@@ -47,7 +47,7 @@ class Theory(LoadTest):
 
     def test_an_incast_fills_the_buffers_of_every_input(self):
         row = self.point("single_switch", 1, "--pattern", "incast", "--set", "nvlink.buffer_bytes=256K")
-        self.assertNear(row["queue_max_bytes"], 7 * 256 * 1024 * 256 / 272, 0.03)
+        self.assertNear(row["queue_max_bytes"], 7 * 256 * 1024, 0.02)
 
     def test_permutations_use_one_link_of_a_full_mesh(self):
         for pattern in ("permutation", "transpose", "bit_reverse", "tornado", "neighbour"):

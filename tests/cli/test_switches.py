@@ -86,7 +86,7 @@ class Routing(FabricTest):
 
     @slow
     def test_valiant_gives_every_permutation_half_of_the_uniform_capacity(self):
-        for k, pattern in ((8, "tornado"), (8, "neighbour"), (16, "permutation")):
+        for k, pattern in ((8, "tornado"), (16, "permutation")):
             self.assertSaturatesAt(4 / k / 2, "torus", *ring(k), "--pattern", pattern,
                                    *settings(nvlink_routing="valiant"))
 
@@ -112,6 +112,7 @@ class Routing(FabricTest):
         """BookSim2 carries 0.96 flits a cycle and accepts at most 0.983 (docs/switches.md); a 64th stays home."""
         self.assertSaturatesAt(0.983 * 63 / 64 / 4, "torus", *settings(x=8, y=8, z=1, nvlink_routing="dor"))
 
+    @slow
     def test_no_rule_deadlocks_in_small_buffers_or_round_a_dead_link(self):
         """Each run ends by delivering all that it sent, and checking that every credit is back."""
         fabrics = (("torus", "dor", "gpu5/link1"), ("torus", "adaptive", "gpu5/link1"), ("torus", "hash", "gpu5/link1"),

@@ -81,19 +81,19 @@ static bool find_saturation(nv_load_study *self, double *saturation, nv_error *e
     double low = 0;
     double high = 1;
     double rate = 1;
-    double accepted = 1; /* at `high` */
+    double accepted = 1, carried = 0; /* at `high` and at `low` */
     for (uint32_t probe = 0; high - low > PRECISION * high && high > 10 * NV_LEAST_RATE; probe++) {
         points batch = {.load = self, .rates = &rate};
         if (!simulate(&batch, 1, (nv_progress){0}, error))
             return false;
         nv_progress_report(progress, 1 - pow(0.7, probe + 1));
         *(batch.last.saturated ? &high : &low) = rate;
-        accepted = batch.last.saturated ? batch.last.accepted : accepted;
+        *(batch.last.saturated ? &accepted : &carried) = batch.last.accepted;
         rate = probe == 0 ? accepted * (1 - PRECISION / 2) : probe == 1 ? low * (1 + PRECISION) : 0;
         if (rate <= low || rate >= high)
             rate = (low + high) / 2;
     }
-    *saturation = fmin(fmax(accepted, low), high);
+    *saturation = fmax(fmin(fmax(accepted, carried), high), 10 * NV_LEAST_RATE);
     return true;
 }
 

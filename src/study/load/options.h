@@ -7,7 +7,6 @@
 
 #define NV_USUAL_HOT_SHARE 0.25
 #define NV_USUAL_BURST 16
-#define NV_MAX_LOAD_GPUS 2048
 
 typedef NV_ARRAY(double) nv_rates;
 

@@ -11,7 +11,7 @@
 
 enum {
     WARMUP_LATENCIES = 3,   /* the least warm-up, in latencies of the longest path */
-    DURATION_LATENCIES = 9, /* the least window */
+    DURATION_LATENCIES = 6, /* the least window */
     WARMUP_ROUNDS = 6,      /* the most times that it lasts its planned length */
     QUEUE_SAMPLES = 50,
     LEAST_MESSAGES_PER_LINK = 16, /* that a source may have handed to the network, and not yet sent */
