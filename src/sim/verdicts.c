@@ -119,6 +119,15 @@ static bool touches_lost_gpu(const nv_row *row, const nv_topology *topology, con
     return false;
 }
 
+/* A copy has one channel with no top rate, and other traffic has none. Neither runs on a GPU's cores. */
+static bool ran_thread_blocks(const nv_row *row)
+{
+    for (uint32_t i = 0; i < row->outcomes.count; i++)
+        if (row->outcomes.items[i].channel_gbs > 0 || row->outcomes.items[i].channels > 1)
+            return true;
+    return false;
+}
+
 static void log_verdict(const nv_row_builder *builder, nv_actors *actors, const nv_fault *fault, bool felt)
 {
     recovery_record sum = {0};
@@ -165,7 +174,8 @@ void nv_row_add_verdicts(const nv_row_builder *builder, nv_actors *actors)
             continue;
         bool felt = builder->coverage.fault_effects[i] == NV_FAULT_FELT || builder->row->failed ||
                     touches_lost_gpu(builder->row, topology, fault);
-        for (uint32_t site = 0; !felt && site < fault->sites.count; site++) {
+        bool may_be_felt = fault->kind != NV_FAULT_GPU_SLOW || ran_thread_blocks(builder->row);
+        for (uint32_t site = 0; may_be_felt && !felt && site < fault->sites.count; site++) {
             uint32_t link = fault->sites.items[site].link;
             felt = builder->coverage.links_used[link] || (nv_link_actor_of(actors, link)->times_down > 0 &&
                                                           was_missed(topology, kinds, anywhere, link));

@@ -107,6 +107,7 @@ class Chakra(ReplayTest):
         self.assertEqual((self.folder / "job.0.et").read_bytes()[:2], b"{\n")
         self.assertEqual(self.replay()["step_ms"], 1)
 
+    @slow
     def test_many_sizes_are_rounded(self):
         self.ranks(*[[call(i, size=MIB + 4 * i) for i in range(600)]] * 2)
         self.assertWarns(self.replay(), "rounded by up to 3%")
@@ -284,6 +285,7 @@ class Files(ReplayTest):
             for cut in (content[:-2], gzip.compress(content)[:-6]):
                 self.assertIn("cut short", self.refusal(self.write("trace", cut)))
 
+    @slow
     def test_bad_json_is_placed_and_bounded(self):
         for words, text in (("trace:2: not valid JSON", '{"traceEvents":\n[}'), ("limit of 64 levels", "[" * 100),
                             ("limit of 32 MiB", '["' + "x" * 33 * MIB)):

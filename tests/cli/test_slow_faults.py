@@ -45,6 +45,21 @@ class SlowGpus(NvsimTest):
         halfway = f"gpu_slow,rate=0.1,at={healthy_us / 2:.0f}us"
         self.assertNear(self.gather_us("8G", "--fault", halfway), (healthy_us + slow_us) / 2, 0.03)
 
+    def test_folding_sets_the_slow_part_apart(self):
+        for fault in ("gpu_slow,on=gpu11,rate=0.05", "link_slow,on=nic11,rate=0.2"):
+            folded_us, whole_us, healthy_us = (
+                self.row("cluster_h100_ib", "all_gather", "16M", "--algo", "ring", "--set", "nodes=2", "--fidelity",
+                         "train", "--fold", *args)["time_us"]
+                for args in (("on", "--fault", fault), ("off", "--fault", fault), ("on",)))
+            self.assertNear(folded_us, whole_us, 0.02)
+            self.assertGreater(whole_us, 1.5 * healthy_us)
+
+    def test_what_it_cannot_slow_is_said(self):
+        done = self.nvsim("run", "dgx_h100", "--collective", "p2p", "--sizes", "1M", "--fault", "gpu_slow")
+        self.assertIn("changes nothing", done.stderr)
+        job = self.write("job.json", {"operations": [{"name": "sum", "collective": "all_reduce", "size": "1M"}]})
+        self.assertIn("only its collectives", self.nvsim("train", "dgx_h100", job, "--fault", "gpu_slow").stderr)
+
     def test_it_needs_a_gpu(self):
         done = self.nvsim("run", "dgx_h100", "--fault", "gpu_slow,on=nvswitch0", status=2)
         self.assertIn("is not a GPU", done.stderr)

@@ -88,10 +88,7 @@ static const nv_option_group trace_options = {
              .help = "the job's ranks, where the trace gives no count"},
             {"gpus", NV_FIELD(text, replay_study, gpu_list), .value = "LIST",
              .help = "the GPU of each rank, such as 0-3,8-11 (default: the first)"},
-            NV_TFLOPS_ROW(replay_study),
-            NV_ELEMENT_BYTES_ROW(replay_study),
-            {"exhaustive", NV_FIELD(flag, replay_study, options.exhaustive),
-             .help = "simulate each repeat of a collective, and every overlap"},
+            NV_REPLAY_ROWS(replay_study),
             {0},
         },
 };

@@ -16,21 +16,16 @@ typedef struct {
     double tflops;
 } nv_replay_request;
 
-/* Rows for a command whose struct has one called `request`. */
-#define NV_ELEMENT_BYTES_ROW(owner)                                                                          \
-    {                                                                                                        \
-        "element_bytes", NV_FIELD(count, owner, request.element_bytes),                                      \
-            .min = 1, .max = 16, .value = "N",                                                               \
-            .help =                                                                                          \
-                "the size of an element, for a trace that counts elements and names no type (default: 2)"    \
-    }
-#define NV_TFLOPS_ROW(owner)                                                                                 \
-    {                                                                                                        \
-        "tflops", NV_FIELD(number, owner, request.tflops),                                                   \
-            .min = 1e-3, .max = 1e9, .value = "RATE",                                                        \
-            .help = "a GPU's sustained rate, for a trace that counts operations and has no times (default: " \
-                    "half its peak)"                                                                         \
-    }
+/* Option rows, for a command whose struct has that as `request` and an nv_job_options as `options`. */
+// clang-format off
+#define NV_REPLAY_ROWS(owner) \
+    {"tflops", NV_FIELD(number, owner, request.tflops), .min = 1e-3, .max = 1e9, .value = "RATE", \
+     .help = "a GPU's rate, for a trace that counts operations and has no times (default: half its peak)"}, \
+    {"element_bytes", NV_FIELD(count, owner, request.element_bytes), .min = 1, .max = 16, .value = "N", \
+     .help = "the size of an element, for a trace that counts elements and names no type (default: 2)"}, \
+    {"exhaustive", NV_FIELD(flag, owner, options.exhaustive), \
+     .help = "simulate each repeat of a collective, and every overlap"}
+// clang-format on
 
 typedef struct {
     nv_job_trace trace;

@@ -5,6 +5,7 @@
 #include "report/fields.h"
 #include "study/train/report.h"
 
+#include <assert.h>
 #include <math.h>
 
 enum {
@@ -79,6 +80,7 @@ static void add_collectives(cJSON *document, const nv_replay *replay, const nv_j
         uint32_t number = nv_intern(&keys, key, sizeof key);
         if (number == classes.count)
             NV_PUSH(classes, made);
+        assert(number < classes.count);
         call_class *calls = &classes.items[number];
         calls->calls++;
         calls->groups += 1 + (double)group->like_ranks.count / made.gpus;

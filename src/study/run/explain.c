@@ -234,7 +234,7 @@ static void describe_waits(walk *walk)
         WRITE(steps[NV_CAUSE_OUTAGES].note, "%.0f of %u links out of service",
               group->links * group->hit_gbs / group->line_gbs, group->links);
     else
-        WRITE(steps[NV_CAUSE_OUTAGES].note, "links ran at reduced width");
+        WRITE(steps[NV_CAUSE_OUTAGES].note, "links ran at reduced width or rate");
 }
 
 static void blame(walk *walk, nv_explain_cause cause, double time_ps, const char *what)
@@ -259,7 +259,7 @@ static void find_bottleneck(walk *walk, const char *group_name)
     bool channels_lead = walk->serial_work_ps > work_ps / 2 || (walk->channel_bound && !far_link_is_full);
 
     if (outage_ps >= fmax(replay_ps, FAULT_SHARE * time_ps)) {
-        blame(walk, NV_CAUSE_OUTAGES, outage_ps, "lost lanes, links or devices");
+        blame(walk, NV_CAUSE_OUTAGES, outage_ps, "lost or slow lanes, links or devices");
     } else if (replay_ps >= FAULT_SHARE * time_ps) {
         blame(walk, NV_CAUSE_REPLAYS, replay_ps, "sending damaged packets again");
     } else if (delay_ps >= fmax(work_ps, stall_ps)) {

@@ -80,10 +80,7 @@ static const nv_option_group job_options = {
                      "next that are free)"},
             {"repeats", NV_FIELD(count, share_study, repeats), .min = 1, .max = 1000000, .by_default = "1000",
              .value = "N", .help = "the most times that a job repeats its step while the longest runs"},
-            NV_TFLOPS_ROW(share_study),
-            NV_ELEMENT_BYTES_ROW(share_study),
-            {"exhaustive", NV_FIELD(flag, share_study, options.exhaustive),
-             .help = "simulate each repeat of a collective, and every overlap"},
+            NV_REPLAY_ROWS(share_study),
             {0},
         },
 };

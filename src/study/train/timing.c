@@ -373,6 +373,9 @@ static void warn_of_idle_faults(const job_timer *timer)
         end_ps = NV_MAX(end_ps, timing->ends_ps[i]);
     for (uint32_t i = 0, steady = 0; i < timer->faults.count; i++) {
         const nv_fault *fault = &timer->faults.items[i];
+        if (fault->kind == NV_FAULT_GPU_SLOW && timer->graph->stage_gpus.count == 0)
+            nv_strings_add_once(&timing->warnings, "a list of operations does not say which GPUs compute, so "
+                                                   "gpu_slow slows only its collectives");
         bool used = !changes_links(timer->topology, fault) && timer->alone.faults_felt[steady++];
         bool late = fault->timed && fault->at_ps >= end_ps;
         for (uint32_t k = 0; k < fault->sites.count; k++)

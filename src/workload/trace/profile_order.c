@@ -8,6 +8,7 @@
  * The time from the end of the last of those to its start is kept as a gap. */
 #include "workload/trace/profile.h"
 
+#include <assert.h>
 #include <math.h>
 #include <string.h>
 
@@ -151,6 +152,7 @@ static void add_dependencies(ordering *order, const nv_profile_work *work)
 {
     const nv_profile_spans *synchronizations = &order->profile->synchronizations;
     stream_state *own = &order->streams[work->stream];
+    assert(own->waited);
     order->ready_us = order->file->origin_us;
     follow(order, work->stream, work->stream, own->work.count);
     double synchronized_us = NAN;
