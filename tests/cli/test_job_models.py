@@ -50,6 +50,12 @@ class Shapes(ModelTest):
             step = self.json("train", "dgx_h100", job)
             self.assertEqual((step["parameters"], step["active_parameters"]), (parameters, active), name)
 
+    @slow
+    def test_the_largest_shipped_jobs_fit_their_machines(self):
+        for topology, name, nodes in [("cluster_h100_ib", "llama3_405b", 128), ("cluster_h800_ib", "deepseek_v3", 256)]:
+            done = self.nvsim("train", topology, JOBS / f"{name}.json", "--set", f"nodes={nodes}")
+            self.assertEqual(done.stderr, "")
+
     def test_a_config_with_grouped_attention_and_a_tied_embedding(self):
         config = {"num_hidden_layers": 2, "hidden_size": 64, "num_attention_heads": 4, "num_key_value_heads": 2,
                   "head_dim": 32, "intermediate_size": 100, "vocab_size": 1000, "tie_word_embeddings": True,

@@ -1,5 +1,4 @@
-/* Works out a stage's n-th pass, as in Narayanan et al., "Efficient large-scale language model training on
- * GPU clusters using Megatron-LM" (2021). */
+/* Works out a stage's n-th pass, in Megatron-LM's order. */
 #include "workload/training/schedule.h"
 
 uint32_t nv_schedule_length(nv_layout layout, const nv_model *model)
