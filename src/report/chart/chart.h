@@ -25,6 +25,7 @@ typedef struct {
     double spread;    /* half the height of an error bar, or 0 */
     const char *note; /* shown on hover; optional */
     uint32_t choice;  /* if not 0, a click picks this option (from 1) of the page's chooser */
+    double low, high; /* the edges of a band around the line, if `high` is above 0 */
 } nv_point;
 
 typedef enum {

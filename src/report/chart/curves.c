@@ -23,6 +23,8 @@ static nv_curve_point read_sample(const cJSON *row, uint32_t number)
         .size_bytes = fmax(nv_number(row, "size_bytes"), 0),
         .busbw_gbs = failed ? NAN : nv_number(row, "busbw_gbs"),
         .time_us = failed ? NAN : nv_number(row, "time_us"),
+        .time_low_us = nv_number(row, "time_low_us"),
+        .time_high_us = nv_number(row, "time_high_us"),
         .row = number,
         .note = nv_format("%s, %s; bottleneck: %s", nv_string(row, "algo"), nv_string(row, "proto"),
                           nv_string(row, "bottleneck")),
@@ -107,6 +109,11 @@ static nv_point *make_points(const nv_curve *curve, nv_curves_view view, uint32_
                                .y = view == NV_CURVES_BANDWIDTH ? sample->busbw_gbs : sample->time_us,
                                .note = sample->note,
                                .choice = sample->row < choices ? sample->row + 1 : 0};
+        double moved = sample->busbw_gbs * sample->time_us;
+        if (view != NV_CURVES_RATIO && sample->time_low_us > 0) {
+            points[i].low = view == NV_CURVES_TIME ? sample->time_low_us : moved / sample->time_high_us;
+            points[i].high = view == NV_CURVES_TIME ? sample->time_high_us : moved / sample->time_low_us;
+        }
     }
     return points;
 }

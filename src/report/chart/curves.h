@@ -13,8 +13,9 @@ typedef struct {
 
 typedef struct {
     double size_bytes;
-    double busbw_gbs, time_us; /* NAN if the row failed */
-    uint32_t row;              /* counted through all the documents */
+    double busbw_gbs, time_us;        /* NAN if the row failed */
+    double time_low_us, time_high_us; /* its 80% interval; NAN if it has none */
+    uint32_t row;                     /* counted through all the documents */
     char *note;
 } nv_curve_point;
 

@@ -1,4 +1,4 @@
-/* Draws line charts, with marks, error bars, levels and a legend. */
+/* Draws line charts, with marks, error bars, bands, levels and a legend. */
 #include "report/chart/svg.h"
 
 #include <math.h>
@@ -77,6 +77,12 @@ static bool is_shown(const plot *plot, const nv_point *point)
     return nv_ruler_can_show(&plot->x, point->x) && nv_ruler_can_show(&plot->y, point->y);
 }
 
+static bool has_band(const plot *plot, const nv_point *point)
+{
+    return is_shown(plot, point) && point->high > 0 && nv_ruler_can_show(&plot->y, point->low) &&
+           nv_ruler_can_show(&plot->y, point->high);
+}
+
 static void measure(plot *plot)
 {
     const nv_line_chart *chart = plot->chart;
@@ -89,6 +95,10 @@ static void measure(plot *plot)
             nv_ruler_include(&plot->y, point->y);
             nv_ruler_include(&plot->y, point->y - point->spread);
             nv_ruler_include(&plot->y, point->y + point->spread);
+            if (has_band(plot, point)) {
+                nv_ruler_include(&plot->y, point->low);
+                nv_ruler_include(&plot->y, point->high);
+            }
         }
     for (uint32_t i = 0; i < chart->level_count; i++) {
         nv_ruler_include(&plot->y, chart->levels[i].y);
@@ -150,6 +160,24 @@ static void draw_point(const plot *plot, uint32_t index, const nv_point *point)
     nv_text_add(plot->svg, "</path>\n");
 }
 
+/* Along the upper edge, and back along the lower. */
+static void draw_band(const plot *plot, uint32_t index)
+{
+    const nv_series *series = &plot->chart->series[index];
+    nv_text corners = {0};
+    for (uint32_t turn = 0; turn < 2 * series->count; turn++) {
+        bool is_upper = turn < series->count;
+        const nv_point *point = &series->points[is_upper ? turn : 2 * series->count - 1 - turn];
+        if (has_band(plot, point))
+            nv_text_add(&corners, "%.1f,%.1f ", nv_ruler_place(&plot->x, point->x),
+                        nv_ruler_place(&plot->y, is_upper ? point->high : point->low));
+    }
+    if (corners.length > 0)
+        nv_text_add(plot->svg, "<polygon class=\"band\" points=\"%s\" fill=\"%s\" fill-opacity=\"0.14\"/>\n",
+                    corners.chars, nv_svg_colour(colour_index(plot->chart, index)));
+    nv_text_free(&corners);
+}
+
 static void draw_series(const plot *plot, uint32_t index)
 {
     const nv_series *series = &plot->chart->series[index];
@@ -183,6 +211,8 @@ void nv_draw_lines(const nv_line_chart *chart, nv_text *svg)
     nv_text_free(&legend);
     nv_ruler_draw_upright(&plot.y, LEFT, RIGHT, svg);
     nv_ruler_draw_across(&plot.x, top, bottom, svg);
+    for (uint32_t i = 0; i < chart->series_count; i++)
+        draw_band(&plot, i);
     draw_levels(&plot);
     for (uint32_t i = 0; i < chart->series_count; i++)
         draw_series(&plot, i);

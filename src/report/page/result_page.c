@@ -72,15 +72,17 @@ void nv_page_explanation(nv_text *html, const cJSON *row, const cJSON *explain)
 {
     nv_page_paragraph(html, "Bottleneck: %s (%s).", nv_string(row, "bottleneck"),
                       nv_string(explain, "verdict"));
+    if (*nv_string(explain, "trust"))
+        nv_page_paragraph(html, "%s", nv_string(explain, "trust"));
     if (list_of(explain, "steps"))
         add_walk(html, row, list_of(explain, "steps"));
 }
 
 void nv_page_records(nv_text *html, const nv_named_result *results, uint32_t count)
 {
-    static const char *const keys[] = {"result",     "collective", "gpus",   "size_bytes", "time_us",
-                                       "algbw_gbs",  "busbw_gbs",  "algo",   "proto",      "fidelity",
-                                       "bottleneck", "replays",    "status", NULL};
+    static const char *const keys[] = {"result",     "collective", "gpus",    "size_bytes", "time_us",
+                                       "algbw_gbs",  "busbw_gbs",  "algo",    "proto",      "fidelity",
+                                       "bottleneck", "evidence",   "replays", "status",     NULL};
     cJSON *rows = cJSON_CreateArray();
     for (uint32_t i = 0; i < count; i++)
         for (const cJSON *row = list_of(results[i].document, "results"); row; row = row->next) {

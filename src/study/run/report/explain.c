@@ -5,6 +5,7 @@
 #include "report/escape.h"
 #include "report/fields.h"
 #include "study/run/report/event_log.h"
+#include "study/run/trust/trust.h"
 
 #include <math.h>
 
@@ -98,6 +99,34 @@ static cJSON *steps_json(const nv_explanation *explanation, int decimals)
     return ledger.steps;
 }
 
+static char *trust_text(const nv_topology *topology, const nv_run_row *row)
+{
+    static const char *const reasons[] = {"curves of this kind of machine, collective and scale were fitted",
+                                          "its ingredients were measured, but not together",
+                                          "nothing measured "};
+    nv_trust trust = nv_row_trust(topology, row);
+    nv_assumption assumption = nv_deciding_assumption(topology, row);
+    nv_text text = {0};
+    nv_text_add(&text, "A real machine should take %.2f to %.2f us, four times in five: %s%s.",
+                trust.time_low_us, trust.time_high_us, reasons[trust.evidence], trust.unmeasured);
+    if (assumption.path[0])
+        nv_text_add(&text, " An assumed figure decides this row: %s = %s.", assumption.path, assumption.note);
+    return text.chars;
+}
+
+static void add_trust(cJSON *json, const nv_topology *topology, const nv_run_row *row)
+{
+    nv_machine_kind machine = nv_row_trust(topology, row).machine;
+    char *text = trust_text(topology, row);
+    cJSON_AddStringToObject(json, "trust", text);
+    free(text);
+    cJSON *kind = cJSON_AddObjectToObject(json, "machine_kind");
+    cJSON_AddStringToObject(kind, "tier", machine.tier);
+    cJSON_AddStringToObject(kind, "generation", machine.generation);
+    cJSON_AddStringToObject(kind, "build", machine.build);
+    cJSON_AddStringToObject(kind, "transport", machine.transport);
+}
+
 cJSON *nv_explain_json(const nv_topology *topology, const nv_run_row *row)
 {
     nv_explanation explanation = nv_explain(topology, row);
@@ -105,6 +134,8 @@ cJSON *nv_explain_json(const nv_topology *topology, const nv_run_row *row)
     cJSON_AddStringToObject(json, "verdict", explanation.verdict);
     cJSON_AddItemToObject(json, "steps", steps_json(&explanation, JSON_DECIMALS));
     cJSON_AddItemToObject(json, "busiest_links", nv_links_json(topology, &row->sim, BUSIEST_LINKS));
+    if (!row->sim.failed)
+        add_trust(json, topology, row);
     return json;
 }
 
@@ -154,6 +185,13 @@ void nv_explain_text(const nv_topology *topology, const nv_run_row *row, bool al
     nv_text_add(text, "# Bottleneck: %s (", explanation.bottleneck);
     nv_add_printable(text, explanation.verdict);
     nv_text_add(text, ")\n");
+    if (!row->sim.failed) {
+        char *trust = trust_text(topology, row);
+        nv_text_add(text, "# ");
+        nv_add_printable(text, trust);
+        nv_text_add(text, "\n");
+        free(trust);
+    }
     if (row->sim.links.count > 0) {
         nv_text_add(text, all_links ? "# Links, busiest first:\n" : "# Busiest links:\n");
         add_links(topology, &row->sim, all_links ? UINT32_MAX : BUSIEST_LINKS, text);

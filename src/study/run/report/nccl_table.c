@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "report/escape.h"
 #include "study/run/explain.h"
+#include "study/run/trust/trust.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -126,6 +127,28 @@ static char *describe(const nv_run *run, const nv_run_row *row)
     return text.chars;
 }
 
+/* How far to trust it, likewise. */
+static char *describe_trust(const nv_run *run, const nv_run_row *row)
+{
+    nv_trust trust = nv_row_trust(run->topology, row);
+    nv_assumption assumption = nv_deciding_assumption(run->topology, row);
+    double low = row->time_us > 0 ? trust.time_low_us / row->time_us : 1;
+    return nv_format("# evidence %s, 80%% interval of time %+.0f%% to %+.0f%%%s%s",
+                     nv_evidence_names[trust.evidence], 100 * (low - 1), 100 * (1 / low - 1),
+                     assumption.path[0] ? ", decided by the assumed " : "", assumption.path);
+}
+
+/* A comment is repeated only when it changes. */
+static void add_comment(const nv_run *run, const nv_run_row *row, bool opens_table,
+                        char *(*write)(const nv_run *, const nv_run_row *), nv_text *text)
+{
+    char *comment = write(run, row), *earlier = opens_table ? NULL : write(run, row - 1);
+    if (!earlier || strcmp(comment, earlier) != 0)
+        nv_text_add(text, "%s\n", comment);
+    free(comment);
+    free(earlier);
+}
+
 /* Decimals give way to digits, so that a column keeps its width. */
 static void add_figure(nv_text *text, double value, int width)
 {
@@ -179,12 +202,8 @@ void nv_nccl_table_add_row(const nv_run *run, nv_text *text)
         return;
     }
 
-    char *description = describe(run, row);
-    char *earlier = opens_table ? NULL : describe(run, row - 1);
-    if (!earlier || strcmp(description, earlier) != 0)
-        nv_text_add(text, "%s\n", description);
-    free(description);
-    free(earlier);
+    add_comment(run, row, opens_table, describe_trust, text);
+    add_comment(run, row, opens_table, describe, text);
     add_figures(run, row, text);
 }
 

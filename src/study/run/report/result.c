@@ -3,6 +3,7 @@
 
 #include "report/table.h"
 #include "study/run/explain.h"
+#include "study/run/trust/trust.h"
 
 #include <math.h>
 
@@ -23,6 +24,21 @@ static cJSON *counters_json(const nv_row *sim)
     for (size_t i = 0; i < NV_COUNT(counters); i++)
         cJSON_AddNumberToObject(json, counters[i].key, (double)counters[i].value);
     return json;
+}
+
+static void add_trust(cJSON *json, const nv_topology *topology, const nv_run_row *row)
+{
+    bool failed = row->sim.failed;
+    nv_trust trust =
+        failed ? (nv_trust){.time_low_us = NAN, .time_high_us = NAN} : nv_row_trust(topology, row);
+    nv_assumption assumption = failed ? (nv_assumption){0} : nv_deciding_assumption(topology, row);
+    nv_report_add_rounded(json, "time_low_us", trust.time_low_us, 6);
+    nv_report_add_rounded(json, "time_high_us", trust.time_high_us, 6);
+    cJSON_AddItemToObject(json, "evidence",
+                          failed ? cJSON_CreateNull()
+                                 : cJSON_CreateString(nv_evidence_names[trust.evidence]));
+    cJSON_AddItemToObject(json, "assumption",
+                          assumption.path[0] ? cJSON_CreateString(assumption.path) : cJSON_CreateNull());
 }
 
 cJSON *nv_run_row_json(const nv_topology *topology, const nv_run_row *row)
@@ -47,6 +63,7 @@ cJSON *nv_run_row_json(const nv_topology *topology, const nv_run_row *row)
     cJSON_AddNumberToObject(json, "channels", row->outcome.channels);
     nv_report_add_figure(json, "wrong", row->outcome.wrong >= 0 ? (double)row->outcome.wrong : NAN);
     cJSON_AddItemToObject(json, "counters", counters_json(&row->sim));
+    add_trust(json, topology, row);
     double doubt = row->sim.doubt.shares[nv_doubt_worst(&row->sim.doubt)];
     if (!failed && doubt > NV_TOLERATED_DOUBT)
         nv_report_add_rounded(json, "grain_doubt", doubt, 3);

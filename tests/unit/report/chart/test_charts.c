@@ -70,7 +70,7 @@ START_TEST(any_values_and_names_give_well_formed_charts)
         double a = values[i / NV_COUNT(values)];
         double b = values[i % NV_COUNT(values)];
         nv_axis axis = {hostile, hostile, (nv_scale)_i, NULL, 0};
-        nv_series series = {hostile, (nv_point[]){{a, b, a, hostile, 1}, {b, a, 0, NULL, 0}}, 2,
+        nv_series series = {hostile, (nv_point[]){{a, b, a, hostile, 1, a, b}, {b, a, 0, NULL, 0, b, a}}, 2,
                             NV_STROKE_SOLID, 0};
         nv_bar bars[] = {{hostile, a, hostile}, {"change", b, NULL}, {"end", a + b, NULL}};
         nv_text svg = {0};

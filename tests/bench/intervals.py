@@ -1,0 +1,107 @@
+#!/usr/bin/env python3
+"""Turns the errors on curves left out of the fit (`fit.py --errors`) into the record behind each row's interval and
+evidence, src/study/run/trust/record.c, and prints those errors by kind of machine."""
+from __future__ import annotations
+
+import argparse
+import json
+import subprocess
+from collections import defaultdict
+from math import ceil, exp, log
+from pathlib import Path
+from statistics import mean
+
+from curves import BANDS, TARGETS, Row, Simulator, band_of, read_curves
+
+ROOT = Path(__file__).resolve().parents[2]
+RECORD = ROOT / "src/study/run/trust/record.c"
+ALL_GPUS = 2**32 - 1
+LARGEST_SMALL_SCALE = {"nvlink": 8, "network": 64}  # GPUs
+LEAST_POINTS, LEAST_PUBLISHERS = 20, 3  # with fewer, a group takes the spread of a wider one
+
+
+def log_error(point: Row) -> float:
+    return log(point["measured_us"] / point["left_out_us"])
+
+
+def spread(points: list[Row]) -> float:
+    errors = sorted(abs(log_error(point)) for point in points)
+    return errors[ceil(0.8 * len(errors)) - 1]
+
+
+def is_enough(points: list[Row]) -> bool:
+    return len(points) >= LEAST_POINTS and len({point["publisher"] for point in points}) >= LEAST_PUBLISHERS
+
+
+def spread_rows(points: list[Row]) -> list[str]:
+    """From the largest sizes down, and within a band from the narrowest group to the widest."""
+    rows = []
+    for tier in sorted({point["tier"] for point in points}):
+        edge = LARGEST_SMALL_SCALE.get(tier)
+        scales = [*([(0, edge), (edge, ALL_GPUS)] if edge else []), (0, ALL_GPUS)]
+        for sizes in BANDS.values():
+            in_band = [point for point in points if point["tier"] == tier and point["size_bytes"] in sizes]
+            for collective in [*sorted({point["collective"] for point in in_band}), None]:
+                for above, most in scales:
+                    group = [point for point in in_band
+                             if above < point["gpus"] <= most and collective in (None, point["collective"])]
+                    if is_enough(group) or (collective, above, most) == (None, 0, ALL_GPUS):
+                        rows.append(f'{{"{tier}", {json.dumps(collective) if collective else "NULL"}, {above}, '
+                                    f'{"UINT32_MAX" if most == ALL_GPUS else most}, {sizes.start}, '
+                                    f"{spread(group):.3f}}}, /* {len(group)} points */")
+    return rows
+
+
+def case_rows(points: list[Row]) -> list[str]:
+    cases = defaultdict(list)
+    for point in points:
+        cases[tuple(point[key] for key in ("tier", "generation", "build", "transport", "collective"))].append(point)
+    return [f'{{{", ".join(map(json.dumps, case))}, " {" ".join(sorted({point["algo"] for point in group}))} ", '
+            f'{max(point["gpus"] for point in group)}}},' for case, group in sorted(cases.items())]
+
+
+def write_record(points: list[Row]) -> None:
+    unsupported = [point for point in points if point["unsupported"]]
+    RECORD.write_text("\n".join([
+        "/* The measured cases and nvsim's errors on them. tests/bench/intervals.py writes this file. */",
+        '#include "study/run/trust/record.h"\n\n#include <stddef.h>\n',
+        "const nv_measured_case nv_measured_cases[] = {", *case_rows(points), "{0},\n};\n",
+        "const nv_error_spread nv_error_spreads[] = {", *spread_rows(points), "{0},\n};\n",
+        f"const double nv_unmeasured_spread = {spread(unsupported):.3f}; /* {len(unsupported)} points */\n"]))
+    subprocess.run(["clang-format", "-i", RECORD], check=True)
+
+
+def print_errors(points: list[Row]) -> None:
+    """The mean over a curve's sizes in a band, and then over the curves: left out, and in brackets fitted."""
+    print("| Scope | Curves | From 64 MiB | 1 to 64 MiB | Under 1 MiB |\n|---|---|---|---|---|")
+    for scope in TARGETS:
+        cells = []
+        for band in BANDS:
+            by_curve = defaultdict(list)
+            for point in points:
+                if point["scope"] == scope and band_of(point["size_bytes"]) == band:
+                    by_curve[point["curve"]].append(point)
+            left_out, fitted = (100 * mean(mean(abs(p[key] / p["measured_us"] - 1) for p in curve)
+                                           for curve in by_curve.values()) for key in ("left_out_us", "fitted_us"))
+            cells.append(f"{left_out:.1f}% ({fitted:.1f}%)")
+        print(f"| {scope} | {len({p['curve'] for p in points if p['scope'] == scope})} | {' | '.join(cells)} |")
+    print(f"An unmeasured ingredient: a factor of {exp(spread([p for p in points if p['unsupported']])):.2f}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("errors", type=Path, help="as fit.py --errors writes it")
+    parser.add_argument("curves", type=Path, nargs="+", help="the lists of curves that it was given")
+    parser.add_argument("--nvsim", type=Path, default=ROOT / "build" / "nvsim")
+    args = parser.parse_args()
+    points: list[Row] = json.loads(args.errors.read_text(encoding="utf-8"))["points"]
+    names, simulator = {point["curve"] for point in points}, Simulator(args.nvsim)
+    kinds = {curve.name: simulator.run(curve, [curve.points[0][0]], ["--explain"])[0]["explain"]["machine_kind"]
+             for path in args.curves for curve in read_curves(path) if curve.name in names}
+    points = [point | kinds[point["curve"]] for point in points]
+    write_record(points)
+    print_errors(points)
+
+
+if __name__ == "__main__":
+    main()
