@@ -1,5 +1,6 @@
 """A finished sweep as data: its numeric columns, and its folder under `check` and `report`."""
 import csv
+import re
 
 from harness import NvsimTest
 
@@ -37,3 +38,10 @@ class SweepFolder(NvsimTest):
             self.assertIn(cause, self.nvsim(*line.split(), cwd=self.folder, status=2).stderr)
         (self.folder / "sw/points/000001.json").unlink()
         self.assertIn("lacks 1 of its 2", self.nvsim("report", "sw", cwd=self.folder, status=2).stderr)
+
+    def test_a_page_separates_sizes_and_keeps_to_six_curves_a_chart(self):
+        self.sweep("dgx1_p100", "--collective", "p2p", "--sizes", "1K,1M", "--vary", "nvlink.lanes=2,4", "--vary",
+                   "nvlink.fec=none,rs272,rs528,rs544", "--vary", "nvlink.length=1..4", "--html", "a.html")
+        titles = set(re.findall(r">(Bus bandwidth: [^<]*)<", (self.folder / "a.html").read_text()))
+        self.assertEqual(titles, {f"Bus bandwidth: p2p at {size}, nvlink.lanes={lanes}"
+                                  for size in ("1 KiB", "1 MiB") for lanes in (2, 4)})

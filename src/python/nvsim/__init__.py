@@ -14,7 +14,7 @@ from .result import Result, Row
 __version__ = VERSION
 __all__ = ["BadInput", "Error", "JobFailed", "Machine", "OutOfTolerance", "Result", "Row", "SimulationWarning",
            "SystemFailure", "availability", "calibrate", "call", "check", "compare", "export", "import_", "info",
-           "link", "replay", "report", "run", "share", "sweep", "train"]
+           "link", "load", "replay", "report", "run", "share", "sweep", "train"]
 
 availability = function_of("availability")
 calibrate = function_of("calibrate")
@@ -24,6 +24,7 @@ export = function_of("export")
 import_ = function_of("import")
 info = function_of("info")
 link = function_of("link")
+load = function_of("load")
 replay = function_of("replay")
 report = function_of("report")
 run = function_of("run")

@@ -134,21 +134,68 @@ static bool speaks_for_itself(const char *value)
     return !strchr("0123456789.-", *value);
 }
 
-static char *name_of(const cJSON *axes, const cJSON *along, const cJSON *row, bool with_size)
+static void add_value(nv_text *name, const cJSON *row, const char *key)
 {
-    nv_text name = {0};
-    for (const cJSON *axis = axes->child; axis; axis = axis->next) {
-        if (axis == along || !tells_rows_apart(axis))
+    nv_text value = {0};
+    nv_write_scalar(&value, nv_member(row, key));
+    bool bare = speaks_for_itself(nv_text_get(&value));
+    nv_text_add(name, "%s%s%s%s", name->length > 0 ? ", " : "", bare ? "" : key, bare ? "" : "=",
+                nv_text_get(&value));
+    nv_text_free(&value);
+}
+
+static bool differs_in(const cJSON *rows, const char *key)
+{
+    for (const cJSON *row = rows->child; row; row = row->next)
+        if (nv_member(row, key) && !cJSON_IsNull(nv_member(row, key)) &&
+            !cJSON_Compare(nv_member(row, key), nv_member(rows->child, key), true))
+            return true;
+    return false;
+}
+
+/* What tells curves apart, beside the collective and the size. */
+typedef struct {
+    nv_strings keys;
+    uint32_t grouping; /* so many of the first keys have a chart for each of their values */
+} curve_keys;
+
+static curve_keys find_curve_keys(const cJSON *sweep, const char *x_key)
+{
+    curve_keys found = {0};
+    nv_indices counts = {0};
+    double curve_count = 1;
+    for (const cJSON *axis = nv_member(sweep, "vary")->child; axis; axis = axis->next) {
+        if (!tells_rows_apart(axis) || strcmp(nv_string(axis, "name"), x_key) == 0)
             continue;
-        const char *key = nv_string(axis, "name");
-        const char *value = nv_string(row, key);
-        bool bare = speaks_for_itself(value);
-        nv_text_add(&name, "%s%s%s%s", name.length > 0 ? ", " : "", bare ? "" : key, bare ? "" : "=", value);
+        nv_strings_add(&found.keys, nv_string(axis, "name"));
+        NV_PUSH(counts, (uint32_t)cJSON_GetArraySize(nv_member(axis, "values")));
+        curve_count *= counts.items[counts.count - 1];
     }
-    if (with_size)
-        nv_text_add(&name, "%s%s", name.length > 0 ? ", " : "",
-                    nv_show_rough_size(nominal_bytes(nv_number(row, "size_bytes"))).text);
-    return name.chars ? name.chars : nv_strdup("");
+    while (curve_count > NV_SWEEP_CURVES_IN_CHART && found.grouping + 1 < counts.count)
+        curve_count /= counts.items[found.grouping++];
+    free(counts.items);
+    const cJSON *rows = nv_member(sweep, "summary");
+    for (const cJSON *field = nv_member(sweep, "key_fields")->child;
+         field && !nv_member(rows->child, "collective"); field = field->next)
+        if (strcmp(field->valuestring, x_key) != 0 && differs_in(rows, field->valuestring))
+            nv_strings_add_once(&found.keys, field->valuestring);
+    return found;
+}
+
+static void name_mark(nv_sweep_mark *mark, const curve_keys *keys, bool with_size)
+{
+    nv_text name = {0}, group = {0}, in_group = {0};
+    nv_shown size = nv_show_rough_size(with_size ? nominal_bytes(nv_number(mark->row, "size_bytes")) : 0);
+    nv_text_add(&group, "%s%s%s", mark->collective, with_size ? " at " : "", with_size ? size.text : "");
+    for (uint32_t i = 0; i < keys->keys.count; i++) {
+        add_value(&name, mark->row, keys->keys.items[i]);
+        add_value(i < keys->grouping ? &group : &in_group, mark->row, keys->keys.items[i]);
+    }
+    nv_text_add(&name, "%s%s", with_size && name.length > 0 ? ", " : "", with_size ? size.text : "");
+    nv_text_add(&in_group, "%s", in_group.length > 0 ? "" : mark->collective);
+    mark->name = name.chars;
+    mark->group = group.chars;
+    mark->name_in_group = in_group.chars;
 }
 
 static double shared_size_bytes(const cJSON *rows)
@@ -162,54 +209,63 @@ static double shared_size_bytes(const cJSON *rows)
     return least >= ROUNDED_SHARE * most ? nominal_bytes(most) : 0;
 }
 
-static bool has_several_loads(const cJSON *rows)
+/* A field along which one point's own rows make a curve, or NULL. */
+static const char *own_axis(const cJSON *rows, int size_count, nv_axis *x)
 {
-    for (const cJSON *row = rows->child; row; row = row->next)
-        if (nv_number(row, "offered") > 0 && nv_number(row, "offered") != nv_number(rows->child, "offered"))
-            return true;
-    return false;
+    if (nv_member(rows->child, "collective")) {
+        *x = size_count >= MIN_SIZES_FOR_A_CURVE ? (nv_axis){"Message size", .scale = NV_SCALE_BYTES} : *x;
+        return x->label ? "size_bytes" : NULL;
+    }
+    if (differs_in(rows, "offered")) {
+        *x = (nv_axis){.label = "Offered load"};
+        return "offered";
+    }
+    if (!cJSON_IsNumber(nv_member(rows->child, "ber")) || !differs_in(rows, "ber"))
+        return NULL;
+    *x = (nv_axis){"Raw bit error rate", .scale = NV_SCALE_LOG};
+    return "ber";
 }
 
 nv_sweep_layout nv_sweep_lay_out(const cJSON *sweep)
 {
     const cJSON *axes = nv_member(sweep, "vary");
     const cJSON *rows = nv_member(sweep, "summary");
-    int size_count = count_sizes(axes, rows);
-    bool by_size = size_count >= MIN_SIZES_FOR_A_CURVE;
-    bool by_load = has_several_loads(rows);
-    const cJSON *along = by_size || by_load ? NULL : longest_quantity(axes);
-    const nv_quantity *kind = along ? nv_quantity_of(along) : NULL;
-
     nv_sweep_layout layout = {.size_bytes = shared_size_bytes(rows)};
+    int size_count = nv_member(rows->child, "collective") ? count_sizes(axes, rows) : 0;
+    const char *field = own_axis(rows, size_count, &layout.x);
+    const cJSON *along = field ? NULL : longest_quantity(axes);
+    const nv_quantity *kind = along ? nv_quantity_of(along) : NULL;
+    if (kind)
+        choose_scale(&layout, along, kind);
     for (const cJSON *row = nv_member(sweep, "results")->child; row; row = row->next)
         nv_line_rates_add(&layout.line_rates, nv_number(row, "line_gbs"));
-    if (by_size)
-        layout.x = (nv_axis){.label = "Message size", .scale = NV_SCALE_BYTES};
-    else if (by_load)
-        layout.x = (nv_axis){.label = "Offered load"};
-    else if (kind)
-        choose_scale(&layout, along, kind);
+
+    curve_keys keys = find_curve_keys(sweep, field ? field : nv_string(along, "name"));
     for (const cJSON *row = rows->child; row; row = row->next) {
         /* A point that failed before it had any row belongs to no curve. */
         if (cJSON_IsNull(nv_member(row, "size_bytes")))
             continue;
-        nv_sweep_mark mark = {
-            .row = row,
-            .collective = nv_string(row, "collective"),
-            .name = name_of(axes, along, row, !by_size && size_count > 1),
-            .x = kind ? place_of(&layout, kind, nv_string(row, layout.x.label))
-                      : nv_number(row, by_load ? "offered" : "size_bytes"),
-        };
+        nv_sweep_mark mark = {row, .collective = nv_string(row, "collective")};
+        if (kind || field)
+            mark.x = kind ? place_of(&layout, kind, nv_string(row, layout.x.label)) : nv_number(row, field);
+        name_mark(&mark, &keys, !field && size_count > 1);
         NV_PUSH(layout.marks, mark);
         nv_strings_add_once(&layout.collectives, mark.collective);
+        nv_strings_add_once(&layout.groups, mark.group);
     }
+    layout.has_several_sizes = !field && size_count > 1;
+    nv_strings_free(&keys.keys);
     return layout;
 }
 
 void nv_sweep_layout_free(nv_sweep_layout *layout)
 {
-    for (uint32_t i = 0; i < layout->marks.count; i++)
+    for (uint32_t i = 0; i < layout->marks.count; i++) {
         free(layout->marks.items[i].name);
+        free(layout->marks.items[i].group);
+        free(layout->marks.items[i].name_in_group);
+    }
+    nv_strings_free(&layout->groups);
     free(layout->marks.items);
     nv_strings_free(&layout->x_names);
     nv_strings_free(&layout->line_rates.names);

@@ -4,11 +4,17 @@
 
 #include "report/chart/curves.h"
 
+enum {
+    NV_SWEEP_CURVES_IN_CHART = 6 /* with more, a page draws several */
+};
+
 /* One row of the summary. */
 typedef struct {
     const cJSON *row;
     const char *collective; /* empty for the kinds of study that have none */
     char *name;             /* its values other than x and the collective; may be empty */
+    char *group;            /* what the marks of one chart share, if they do not all fit in one */
+    char *name_in_group;
     double x;
 } nv_sweep_mark;
 
@@ -17,6 +23,8 @@ typedef struct {
     nv_strings x_names;
     NV_ARRAY(nv_sweep_mark) marks;
     nv_strings collectives; /* at least one, if there are marks */
+    nv_strings groups;
+    bool has_several_sizes; /* that are not along x */
     double size_bytes;      /* if all the rows share it; otherwise 0 */
     nv_line_rates line_rates;
 } nv_sweep_layout;

@@ -12,7 +12,7 @@
 enum {
     MAX_CURVES = 24,
     MAX_BARS = 60,
-    MAX_SHARED_CURVES = 6, /* with more, or with bars, a page gives each collective a chart of its own */
+    MAX_GROUPS = 24,
     MAX_CAUSES = 3,
 };
 
@@ -30,25 +30,30 @@ static const metric metrics[] = {
     {"exposed_comm_ms_mean", "exposed_comm_ms_ci95", "Exposed communication", "ms", false},
     {"latency_mean_ns_mean", "latency_mean_ns_ci95", "Mean latency", "ns", true},
     {"accepted_mean", "accepted_ci95", "Accepted load", NULL, false},
+    {"codeword_error_rate_mean", "codeword_error_rate_ci95", "Codeword error rate", NULL, true},
+    {"goodput_share_mean", "goodput_share_ci95", "Goodput", NULL, false},
+    {"slowdown_mean", "slowdown_ci95", "Slowdown", NULL, false},
     {"goodput_mean", "goodput_ci95", "Goodput", NULL, false},
     {"rollbacks_mean", "rollbacks_ci95", "Rollbacks", NULL, false},
 };
 
-/* One chart: a metric, for one collective or (NULL) for all. */
+/* One chart: a metric, for one group of marks or (NULL) for all. */
 typedef struct {
     const nv_sweep_layout *layout;
     const metric *metric;
-    const char *collective;
+    const char *group;
 } panel;
 
 static bool is_in(const panel *panel, const nv_sweep_mark *mark)
 {
-    return !panel->collective || strcmp(panel->collective, mark->collective) == 0;
+    return !panel->group || strcmp(panel->group, mark->group) == 0;
 }
 
 static char *mark_name(const panel *panel, const nv_sweep_mark *mark)
 {
-    bool mixed = !panel->collective && panel->layout->collectives.count > 1;
+    if (panel->group)
+        return nv_strdup(mark->name_in_group);
+    bool mixed = panel->layout->collectives.count > 1;
     const char *collective = mixed || !*mark->name ? mark->collective : "";
     return nv_format("%s%s%s", collective, *collective && *mark->name ? ", " : "", mark->name);
 }
@@ -56,10 +61,10 @@ static char *mark_name(const panel *panel, const nv_sweep_mark *mark)
 static char *panel_title(const panel *panel, bool cut)
 {
     const nv_strings *collectives = &panel->layout->collectives;
-    const char *collective = collectives->count == 1 ? collectives->items[0] : panel->collective;
-    bool named = collective && *collective;
+    const char *subject = collectives->count == 1 && !panel->group ? collectives->items[0] : panel->group;
+    bool named = subject && *subject;
     nv_text title = {0};
-    nv_text_add(&title, "%s%s%s", panel->metric->title, named ? ": " : "", named ? collective : "");
+    nv_text_add(&title, "%s%s%s", panel->metric->title, named ? ": " : "", named ? subject : "");
     if (panel->layout->size_bytes > 0)
         nv_text_add(&title, " at %s", nv_show_rough_size(panel->layout->size_bytes).text);
     nv_text_add(&title, "%s", cut ? " (only the first are drawn)" : "");
@@ -208,7 +213,8 @@ static bool fits_one_chart(const nv_sweep_layout *layout)
 {
     curve_set curves = {0};
     collect_curves(&(panel){layout, metrics, NULL}, &curves);
-    bool fits = layout->x.label && curves.names.count <= MAX_SHARED_CURVES;
+    bool fits =
+        layout->x.label && !layout->has_several_sizes && curves.names.count <= NV_SWEEP_CURVES_IN_CHART;
     free_curves(&curves);
     return fits;
 }
@@ -217,9 +223,12 @@ static void add_charts(const cJSON *sweep, nv_text *html)
 {
     nv_sweep_layout layout = nv_sweep_lay_out(sweep);
     bool shared = fits_one_chart(&layout);
-    for (uint32_t i = 0; i < (shared ? 1 : layout.collectives.count); i++)
+    for (uint32_t i = 0; i < (shared ? 1 : NV_MIN(layout.groups.count, (uint32_t)MAX_GROUPS)); i++)
         for (const metric *metric = next_metric(sweep, NULL); metric; metric = next_metric(sweep, metric))
-            draw(&(panel){&layout, metric, shared ? NULL : layout.collectives.items[i]}, html);
+            draw(&(panel){&layout, metric, shared ? NULL : layout.groups.items[i]}, html);
+    if (!shared && layout.groups.count > MAX_GROUPS)
+        nv_page_paragraph(html, "Only the first %d of %u groups of curves are drawn.", MAX_GROUPS,
+                          layout.groups.count);
     nv_sweep_layout_free(&layout);
 }
 
