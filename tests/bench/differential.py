@@ -19,7 +19,7 @@ def main() -> int:
     parser.add_argument("nvsim", nargs="?", default=str(ROOT / "build" / "nvsim"))
     parser.add_argument("--cases", type=int, default=300)
     parser.add_argument("--first-seed", type=int, default=0)
-    parser.add_argument("--scale", type=float, default=1, help="of the sizes; from about 10, packets cost auto too much")
+    parser.add_argument("--scale", type=float, default=1, help="of the sizes; from about 10, auto has no packets")
     parser.add_argument("-j", "--jobs", type=int, default=1)
     options = parser.parse_args()
 
@@ -34,7 +34,8 @@ def main() -> int:
         cases = list(pool.map(compare, range(options.first_seed, options.first_seed + options.cases)))
     close = sum(abs(case.error) <= 0.03 for case in cases)
     silent = sum(abs(case.error) > 0.05 and not case.warned for case in cases)
-    print(f"{close} of {len(cases)} are within 3%, and the worst is {max((case.error for case in cases), key=abs):+.1%}; "
+    worst = max((case.error for case in cases), key=abs)
+    print(f"{close} of {len(cases)} are within 3%, and the worst is {worst:+.1%}; "
           f"{silent} are over 5% off without a warning; {sum(case.warned for case in cases)} have one; "
           f"{sum(case.fidelity == 'packet' for case in cases)} ended as packets")
     return int(close < 0.95 * len(cases) or silent > 0)

@@ -28,8 +28,8 @@ class ExplainTest(NvsimTest):
                     self.assertAddsUp(row)
 
     def test_it_adds_up_across_nodes_and_over_skipped_loops(self):
-        result = self.json("run", "cluster_h100_ib", "--set", "nodes=2", "--collective", "all_reduce,broadcast,alltoall",
-                           "--sizes", "64K,4M,16G", "--fidelity", "train", "--explain")
+        result = self.json("run", "cluster_h100_ib", "--set", "nodes=2", "--fidelity", "train", "--explain",
+                           "--collective", "all_reduce,broadcast,alltoall", "--sizes", "64K,4M,16G")
         for row in result["results"]:
             with self.subTest(collective=row["collective"], size=row["size_bytes"]):
                 self.assertAddsUp(row)
