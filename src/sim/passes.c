@@ -230,6 +230,6 @@ void nv_run_passes(nv_row_task *task)
         return;
     double usual_events = whole_events(task->row);
     check_idle_faults(task);
-    if (task->options->fidelity == NV_FIDELITY_AUTO)
+    if (task->options->fidelity == NV_FIDELITY_AUTO || task->options->refines_trains)
         refine(task, usual_events);
 }

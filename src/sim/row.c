@@ -1,6 +1,8 @@
 /* Frees a row, and packs it for the way between processes. */
 #include "sim/row.h"
 
+#include "base/units.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -22,7 +24,7 @@ nv_doubt_cause nv_doubt_worst(const nv_doubt *doubt)
     return worst;
 }
 
-void nv_doubt_warn(const nv_doubt *doubt, const char *subject, nv_strings *warnings)
+void nv_doubt_warn(const nv_doubt *doubt, const nv_collective *collective, nv_strings *warnings)
 {
     static const char *const causes[NV_DOUBT_COUNT] = {
         "back-pressure", "buffers that barely cover a round trip", "a link much slower than those beside it",
@@ -30,10 +32,11 @@ void nv_doubt_warn(const nv_doubt *doubt, const char *subject, nv_strings *warni
     nv_doubt_cause worst = nv_doubt_worst(doubt);
     if (doubt->shares[worst] <= NV_TOLERATED_DOUBT)
         return;
-    char *warning =
-        nv_format("%s: the time may be off by up to about %.0f%%, most likely too short, because trains "
-                  "smooth over %s; --fidelity packet is exact, but slow",
-                  subject, ceil(100 * doubt->shares[worst]), causes[worst]);
+    char *warning = nv_format(
+        "%s of %s: the time may be off by up to about %.0f%%, most likely too short, because trains "
+        "smooth over %s; --fidelity packet is exact, but slow",
+        nv_collective_names[collective->kind], nv_show_size(collective->size_bytes).text,
+        ceil(100 * doubt->shares[worst]), causes[worst]);
     nv_strings_add_once(warnings, warning);
     free(warning);
 }

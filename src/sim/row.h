@@ -83,8 +83,8 @@ void nv_row_free(nv_row *row);
 
 /* The cause with the largest share. */
 nv_doubt_cause nv_doubt_worst(const nv_doubt *doubt);
-/* If the doubt is more than is tolerated, adds a warning about `subject`, such as "all_reduce of 1 GiB". */
-void nv_doubt_warn(const nv_doubt *doubt, const char *subject, nv_strings *warnings);
+/* If the doubt about a collective is more than is tolerated, adds a warning of its size and cause. */
+void nv_doubt_warn(const nv_doubt *doubt, const nv_collective *collective, nv_strings *warnings);
 
 /* The row's `links` by 2 * link + direction, with NULL for the rest. Release with free(). */
 const nv_link_usage **nv_row_usages(const nv_topology *topology, const nv_row *row);

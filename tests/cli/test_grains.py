@@ -30,6 +30,11 @@ class AutoAgainstPacket(NvsimTest):
         self.assertEqual(row["fidelity"], "train")
         self.assertNear(row["busbw_gbs"], packets["busbw_gbs"], 0.03)
 
+    def test_a_jobs_collectives_go_finer_too(self):
+        job = self.write("job.json", {"operations": [{"name": "copy", "collective": "p2p", "size": "2G",
+                                                      "from": "gpu0", "to": "gpu1"}]})
+        self.assertIn("may be off", self.nvsim("train", "dgx_a100", job, "--set", "nvlink.ber=1e-5").stderr)
+
     def test_one_very_slow_link(self):
         self.assertAgrees("dgx_h100", "all_reduce", "16M", "--set", "gpu0/link3.lane_gbps=1")
 

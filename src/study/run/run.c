@@ -175,16 +175,6 @@ static void warn_of_idle_registration(nv_run *run, const nv_run_row *row)
             nv_collective_names[row->collective.kind]);
 }
 
-/* Those who ask for trains know what they get. */
-static void warn_of_doubt(const nv_run *run, nv_run_row *row)
-{
-    char *subject =
-        nv_format("%s of %s", nv_collective_names[row->collective.kind], nv_show_size(row->size_bytes).text);
-    if (run->config->sim.fidelity == NV_FIDELITY_AUTO && !row->sim.failed)
-        nv_doubt_warn(&row->sim.doubt, subject, &row->sim.warnings);
-    free(subject);
-}
-
 static bool take_row(void *self, uint32_t index, nv_row *sim, nv_error *error)
 {
     nv_run *run = ((execution *)self)->run;
@@ -196,7 +186,8 @@ static bool take_row(void *self, uint32_t index, nv_row *sim, nv_error *error)
     }
     NV_PUSH(run->rows, measure(run, index, sim));
     nv_run_row *row = &run->rows.items[run->rows.count - 1];
-    warn_of_doubt(run, row);
+    if (run->config->sim.fidelity == NV_FIDELITY_AUTO && !sim->failed)
+        nv_doubt_warn(&sim->doubt, &row->collective, &row->sim.warnings);
     for (uint32_t i = 0; i < row->sim.warnings.count; i++)
         nv_strings_add_once(&run->warnings, row->sim.warnings.items[i]);
 

@@ -151,6 +151,8 @@ static bool take_piece(void *self, uint32_t index, nv_row *row, nv_error *error)
     for (uint32_t i = 0; i < row->links.count; i++)
         if (was_interrupted(&row->links.items[i]))
             NV_PUSH(timer->alone->interrupted, row->links.items[i].link);
+    if (ok && timer->config->options->refines_trains)
+        nv_doubt_warn(&row->doubt, &piece->groups.collective, timer->warnings);
     for (uint32_t i = 0; i < row->warnings.count; i++)
         nv_strings_add_once(timer->warnings, row->warnings.items[i]);
     nv_row_free(row);

@@ -91,6 +91,7 @@ static bool time_waves(job_timer *timer, nv_error *error)
     nv_job_timing *timing = timer->timing;
     const nv_alone *alone = &timer->alone;
     nv_sim_options options = sim_options(timer, timer->steady_faults);
+    options.refines_trains = timer->options->sim.fidelity == NV_FIDELITY_AUTO;
     nv_alone_config config = {timer->topology, &options, &timer->faults,
                               timer->options->exhaustive || options.fold == NV_FOLD_OFF, next_batch(timer)};
     if (!nv_alone_simulate(&config, timer->graph, &timer->alone, &timing->warnings, error))
@@ -394,7 +395,7 @@ static void warn_of_idle_faults(const job_timer *timer)
 bool nv_job_time(const nv_topology *topology, const nv_job_options *options, const nv_job_graph *graph,
                  nv_job_timing *timing, nv_error *error)
 {
-    /* One grain for every part, so that a wave takes the same time alone and live. */
+    /* One grain for every part, so that a wave takes the same time alone and live, unless it is in doubt. */
     *timing = (nv_job_timing){
         .fidelity = options->sim.fidelity == NV_FIDELITY_AUTO ? NV_FIDELITY_TRAIN : options->sim.fidelity,
         .durations_ps = NV_NEW(int64_t, graph->operations.count),
