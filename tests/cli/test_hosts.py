@@ -108,10 +108,11 @@ class Nics(HostTest):
         self.assertNear(self.busbw(*TWO_A100_NODES, "--set", "nics=4", *off), 30, 0.25)
         self.assertNear(self.busbw(*TWO_A100_NODES, "--set", "nics=4", "--algo", "ring", *off), 30, 0.25)
         self.assertNear(self.busbw("cluster_h100_ib", "--set", "nodes=2", *off), 41, 0.25)
+        self.assertNear(self.busbw("cluster_h100_ib", "--set", "nodes=2", "--algo", "nvls_tree", *off), 41, 0.25)
 
     def test_ll128_needs_a_nic_beside_the_gpu(self):
         def protocol(*args):
-            return self.row("cluster_h100_ib", "all_reduce", "4M", "--set", "nodes=2", *args)["proto"]
+            return self.row("cluster_h100_ib", "all_gather", "4M", "--set", "nodes=2", *args)["proto"]
         self.assertEqual(protocol(), "ll128")
         self.assertNotEqual(protocol("--env", "NCCL_NET_GDR_LEVEL=0"), "ll128")
 

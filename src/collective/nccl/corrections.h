@@ -56,8 +56,10 @@ static inline int64_t nv_corrected_peer_pause_ps(const nv_plan *plan)
  * two directions. */
 static inline double nv_corrected_bounce_gbs(const nv_plan *plan, const nv_topology *topology)
 {
-    bool is_tree = plan->collective.algo == NV_ALGO_TREE || plan->collective.algo == NV_ALGO_NVLS_TREE;
-    return plan->nccl->ideal ? (double)INFINITY : topology->gpudirect.bounce_gbs / (is_tree ? 2 : 1);
+    double sharers = plan->collective.algo == NV_ALGO_TREE ? 2 : 1;
+    if (plan->collective.algo == NV_ALGO_NVLS_TREE)
+        sharers = 2.0 * plan->shard_count; /* each head has trees of its own */
+    return plan->nccl->ideal ? (double)INFINITY : topology->gpudirect.bounce_gbs / sharers;
 }
 
 #endif
