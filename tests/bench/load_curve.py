@@ -8,7 +8,7 @@ from pathlib import Path
 from measure import measure
 
 ROOT = Path(__file__).resolve().parents[2]
-TEN_RATES = "0.1,0.2,0.3,0.4,0.5,0.6,0.7,0.8,0.9,1"
+CURVES = {"10 given rates": ["--rates", "0.1,0.2,0.3,0.4,0.5,0.6,0.7,0.8,0.9,1"], "the search and 10 rates": []}
 TARGETS_S = {"dgx_h100": 5, "gb200_nvl72": 60}
 TARGET_MB = 500
 
@@ -20,7 +20,7 @@ def main() -> int:
     missed = False
     print("| Curve, on one core | CPU time | Memory | Target |\n|---|---|---|---|")
     for machine, target_s in TARGETS_S.items():
-        for name, options in (("10 given rates", ["--rates", TEN_RATES]), ("the search and 10 rates", [])):
+        for name, options in CURVES.items():
             sample = measure([*load, machine, *options])
             met = sample.cpu_s < target_s and sample.memory_mb < TARGET_MB
             missed |= not met or len(json.loads(sample.output)["results"]) != 10
