@@ -99,11 +99,11 @@ class Curves(LoadTest):
         self.nvsim("check", baseline)
         self.nvsim("check", baseline, "--set", "nvswitch.latency=1us", status=1)
         study = self.write("study.json", {
-            "kind": "load", "topology": "single_switch", "rates": [0.3, 0.8], "duration": "20us",
+            "kind": "load", "topology": "single_switch", "rates": [0.1, 0.3, 0.8], "duration": "20us",
             "vary": {"nvswitch.queueing": ["output", "input_fifo"]}})
         self.nvsim("sweep", study, "--output", self.folder / "sweep", "--html", self.folder / "sweep.html")
         rows = csv.DictReader(io.StringIO((self.folder / "sweep" / "results.csv").read_text()))
-        self.assertEqual([row["saturated"] for row in rows], ["false", "false", "false", "true"])
+        self.assertEqual([row["saturated"] for row in rows], ["false"] * 5 + ["true"])
         self.assertIn("Offered load", (self.folder / "sweep.html").read_text())
 
     def test_bad_input_names_its_cause(self):

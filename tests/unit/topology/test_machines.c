@@ -25,6 +25,13 @@ static const struct {
     {"superpod_h100_nvlink", 256, 32, 32 * 4 + 2 * 18, 32 * (144 + 72), 18},
     {"cluster_h100_ib", 128, 16, 16 * 4, 16 * 144, 18},
     {"cluster_h100_roce", 128, 16, 16 * 4, 16 * 144, 18},
+    {"cluster_b200_ib", 128, 16, 16 * 2, 16 * 144, 18},
+    {"cluster_h800_ib", 128, 16, 16 * 4, 16 * 64, 8},
+    {"gb200_racks", 288, 72, 4 * 18, 4 * 1296, 18},
+    {"single_switch", 8, 1, 1, 8, 1},
+    {"full_mesh", 8, 1, 0, 28, 7},
+    {"torus", 64, 1, 0, 3 * 64, 6},
+    {"dragonfly", 72, 1, 36, 72 + 9 * 6 + 36, 1},
     {"examples/topologies/nvl72_racks.json", 288, 72, 4 * 18, 4 * 1296, 18},
     {"examples/topologies/gh200_two_gpus_per_grace.json", 256, 32, 2 * (96 + 36), 2 * 4608, 18},
 };
@@ -85,7 +92,7 @@ START_TEST(the_flat_form_loads_as_the_same_machine)
     char *settings =
         nv_format("link.retry_limit=9 gpu1/*.lane_gbps=7 gpu2.latency=1us gpudirect.rdma=off "
                   "recovery.detect_time=3ms %s",
-                  machines[_i].nvlinks > 0 ? "gpu2/link*.generation=2 gpu3/link1.enabled=false" : "");
+                  machines[_i].links_per_gpu > 1 ? "gpu2/link*.generation=2 gpu3/link1.enabled=false" : "");
     nv_topology *original = must_load(machines[_i].name, settings);
     free(settings);
     nv_text flat = {0};
