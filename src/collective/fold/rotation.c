@@ -12,7 +12,8 @@
 #include <math.h>
 
 enum {
-    TRIAL_SENDERS = 8, /* whose routes are taken to show every kind of link in use */
+    MERGE_STATIC_FROM_RANKS = 256, /* below this, a period of whole leaves is cheap enough */
+    TRIAL_SENDERS = 8,             /* whose routes are taken to show every kind of link in use */
 };
 
 /* The most by which hashed routes may be expected to load a simulated link less than the busiest real one. */
@@ -24,8 +25,9 @@ typedef struct {
     const nv_topology *topology;
     nv_plan *plan;
     nv_bundling real;
-    uint32_t *heights; /* by device */
-    bool by_address;   /* some switch picks one link for a connection, in place of spraying */
+    uint32_t *heights;  /* by device */
+    bool merges_static; /* statically routed uplinks share their load evenly, and so form bundles */
+    bool by_address;    /* some switch picks one link for a connection, in place of spraying */
 
     /* Of the period being tried. */
     uint32_t period, copies;
@@ -33,12 +35,50 @@ typedef struct {
     nv_indices class_sizes; /* by bundle: the real links that it stands for */
 } rotation;
 
+static bool is_merged(const rotation *self, const nv_link_spec *spec)
+{
+    return self->merges_static && spec->routing == NV_ROUTING_STATIC;
+}
+
+/* Whether a switch has as many uplinks as downlinks, equally many to each switch above it; or none. */
+static bool is_full_switch(const rotation *self, uint32_t index)
+{
+    const nv_device *device = &self->topology->devices[index];
+    nv_map parallel = {0}; /* by switch above */
+    uint32_t up = 0, most = 0;
+    for (uint32_t i = 0; i < device->link_count; i++) {
+        uint32_t peer = nv_link_peer(&self->topology->links[device->links[i]], index);
+        if (self->heights[peer] <= self->heights[index])
+            continue;
+        uint32_t count = nv_map_get(&parallel, peer) + 1;
+        nv_map_put(&parallel, peer, count += count == 0);
+        most = NV_MAX(most, count);
+        up++;
+    }
+    bool full = up == 0 || (2 * up == device->link_count && up == most * parallel.count);
+    nv_map_free(&parallel);
+    return full;
+}
+
+/* In a full fat tree, routing by destination gives every link of a level the same share of an All-to-All. */
+static bool is_full_fat_tree(const rotation *self)
+{
+    for (uint32_t i = 0; i < self->topology->device_count; i++) {
+        const nv_device *device = &self->topology->devices[i];
+        if (device->link_count > 0 && nv_device_forwards(device->kind) &&
+            self->topology->links[device->links[0]].spec->routing == NV_ROUTING_STATIC &&
+            !is_full_switch(self, i))
+            return false;
+    }
+    return true;
+}
+
 /* Where routes pick among a switch's links, each is told apart by its port. */
 static uint64_t link_colour(rotation *self, uint32_t index)
 {
     const nv_link *link = &self->topology->links[index];
     uint64_t colour = nv_link_state_colour(self->links, index);
-    if (!nv_routing_rule_of(link->spec)->choose)
+    if (!nv_routing_rule_of(link->spec)->choose || is_merged(self, link->spec))
         return colour;
     self->by_address = true;
     return nv_hash_more(colour, link->ports[self->heights[link->ends[1]] < self->heights[link->ends[0]]]);
@@ -60,13 +100,20 @@ static bool class_devices(rotation *self)
     }
     for (uint32_t rank = 0; rank < collective->rank_count; rank++)
         colours[collective->devices[rank]] += nv_hash_more(5, rank % self->period);
-    nv_coloured_arc *arcs = NV_NEW(nv_coloured_arc, topology->link_count);
-    for (uint32_t i = 0; i < topology->link_count; i++)
-        arcs[i] =
-            (nv_coloured_arc){topology->links[i].ends[0], topology->links[i].ends[1], link_colour(self, i)};
+    /* Routes take a cluster of switches for one, so it is classed as one. */
+    const nv_bundling *real = &self->real;
+    nv_coloured_arc *arcs = NV_NEW(nv_coloured_arc, real->bundles.count);
+    for (uint32_t i = 0; i < real->bundles.count; i++) {
+        nv_bundle bundle = real->bundles.items[i];
+        const uint32_t *ends = topology->links[bundle.link].ends;
+        arcs[i] = (nv_coloured_arc){real->cluster[ends[0]], real->cluster[ends[1]],
+                                    nv_hash_more(link_colour(self, bundle.link), bundle.width)};
+    }
     free(self->device_twins);
     self->device_twins =
-        nv_partition(&(nv_coloured_graph){colours, topology->device_count, arcs, topology->link_count, true});
+        nv_partition(&(nv_coloured_graph){colours, topology->device_count, arcs, real->bundles.count, true});
+    for (uint32_t i = 0; i < topology->device_count; i++)
+        self->device_twins[i] = self->device_twins[real->cluster[i]];
     free(arcs);
     free(seen);
     free(colours);
@@ -131,8 +178,9 @@ static bool check_bundle(const rotation *self, const nv_bundling *narrow, uint32
                  self->topology->devices[ends[0]].kind == self->topology->devices[ends[1]].kind &&
                  self->topology->devices[ends[0]].kind != NV_DEVICE_CPU;
     return !level && self->device_twins[ends[0]] != self->device_twins[ends[1]] &&
-           narrow->bundles.items[bundle].width <=
-               self->real.bundles.items[self->real.of_link[link].bundle].width;
+           ((is_uplink && is_merged(self, self->topology->links[link].spec)) ||
+            narrow->bundles.items[bundle].width <=
+                self->real.bundles.items[self->real.of_link[link].bundle].width);
 }
 
 static bool check_routes(const rotation *self, const nv_folded_program *folded, const nv_bundling *narrow,
@@ -233,6 +281,7 @@ bool nv_fold_by_rotation(const nv_fold_request *request, const nv_link_states *l
                      plan,
                      nv_link_states_bundle(links),
                      .heights = nv_hops_from_gpus(links->topology)};
+    self.merges_static = rank_count >= MERGE_STATIC_FROM_RANKS && is_full_fat_tree(&self);
     uint64_t most_period = (uint64_t)NV_MAX_ALL_PAIRS_RANKS * NV_MAX_ALL_PAIRS_RANKS / rank_count;
     uint32_t most_copies = rank_count;
     bool folded = false;
