@@ -196,5 +196,8 @@ const nv_study *nv_load_machine(const nvsim_setup *setup, nv_error *error)
         create_study(&(nv_request){NV_REQUEST_MACHINE, "info", .setup = setup}, values, config, NULL, error);
     if (study && !study->source)
         nv_fail(error, NV_BAD_INPUT, "nvsim_keep: the setup names no topology");
-    return study && study->source && nv_study_load(study, error) ? study : NULL;
+    if (!study || !study->source || !nv_study_load(study, error))
+        return NULL;
+    nv_study_find_side_effects(study);
+    return study;
 }

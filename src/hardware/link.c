@@ -52,8 +52,9 @@ static const nv_param params[] = {
     {"decode_delay", NV_PARAM_TIME, AT(decode_ps), 0, NV_US,
      "FEC decoding time for each symbol that the code can correct", NULL},
     {"delay", NV_PARAM_TIME, AT(spec.delay_ps), 0, NV_SECOND, "one-way delay in all", NULL},
-    {"coded_ber", NV_PARAM_NUMBER, AT(coded_ber), 0, 0.5, "default raw bit error rate with FEC", NULL},
-    {"uncoded_ber", NV_PARAM_NUMBER, AT(uncoded_ber), 0, 0.5, "default raw bit error rate without FEC", NULL},
+    {"coded_ber", NV_PARAM_NUMBER, AT(coded_ber), 0, 0.5, "default raw bit error rate with a default_fec",
+     NULL},
+    {"uncoded_ber", NV_PARAM_NUMBER, AT(uncoded_ber), 0, 0.5, "default raw bit error rate with none", NULL},
     {"ber", NV_PARAM_NUMBER, AT(spec.ber), 0, 0.5, "raw bit error rate, before FEC", NULL},
     {"default_fec", NV_PARAM_FEC, AT(spec.default_fec), 0, 0, "the code whose parity lane_gbps allows for",
      NULL},
@@ -107,7 +108,7 @@ const char *nv_link_rule(const nv_param *param)
     case AT(spec.fec):
         return "default_fec";
     case AT(spec.ber):
-        return "coded_ber with FEC, uncoded_ber without";
+        return "coded_ber if the link has a default_fec, and otherwise uncoded_ber";
     case AT(spec.delay_ps):
         return "electronics_delay + dsp_delay + length x metre_delay + the time to receive fec_interleave "
                "codewords + decode_delay x the symbols that the code corrects";
@@ -212,8 +213,9 @@ bool nv_link_complete(nv_link_values *values, const nv_link_input *inputs, int64
     nv_link_spec *spec = &values->spec;
     if (lacks(inputs, AT(spec.fec)))
         spec->fec = spec->default_fec;
-    if (lacks(inputs, AT(spec.ber)))
-        spec->ber = spec->fec.n > 0 ? values->coded_ber : values->uncoded_ber;
+    if (lacks(inputs,
+              AT(spec.ber))) /* the channel is the one that the link was built for, whatever its code */
+        spec->ber = spec->default_fec.n > 0 ? values->coded_ber : values->uncoded_ber;
     if (lacks(inputs, AT(spec.delay_ps)))
         spec->delay_ps = default_delay_ps(values);
     size_buffers(spec, inputs, switch_ps);

@@ -2,6 +2,7 @@
 #include "study/study.h"
 
 #include "study/rows.h"
+#include "topology/side_effects.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -36,6 +37,7 @@ void nv_study_free(nv_study *study)
     if (!kept_by(study) || study->topology != kept_by(study)->topology)
         nv_topology_free(study->topology);
     cJSON_Delete(study->document);
+    nv_strings_free(&study->side_effects);
     nv_strings_free(&study->own_files);
     nv_strings_free(&study->warnings);
     nv_strings_free(&study->closing_notes);
@@ -114,14 +116,19 @@ cJSON *nv_command_repeat(const nv_command *command, const nv_config *config, nv_
     return document;
 }
 
+/* Its --set, and then its --env. */
+static const char *machine_setting(const nv_study *study, uint32_t index)
+{
+    uint32_t count = study->settings.count;
+    return index < count ? study->settings.items[index] : study->env.items[index - count];
+}
+
 static bool has_machine(const nv_study *kept, const char *source, const nv_strings *settings)
 {
     bool same = kept && strcmp(kept->source, source) == 0 &&
                 kept->settings.count + kept->env.count == settings->count;
     for (uint32_t i = 0; same && i < settings->count; i++)
-        same = strcmp(settings->items[i], i < kept->settings.count
-                                              ? kept->settings.items[i]
-                                              : kept->env.items[i - kept->settings.count]) == 0;
+        same = strcmp(settings->items[i], machine_setting(kept, i)) == 0;
     return same;
 }
 
@@ -149,6 +156,21 @@ bool nv_study_load(nv_study *study, nv_error *error)
     nv_strings_free(&of_machine);
     nv_strings_free(&of_job);
     return ok;
+}
+
+void nv_study_find_side_effects(nv_study *study)
+{
+    const nv_study *kept = kept_by(study);
+    if (!kept || kept->topology != study->topology) {
+        nv_strings settings = {0};
+        for (uint32_t i = 0; i < study->settings.count + study->env.count; i++)
+            nv_strings_add(&settings, machine_setting(study, i));
+        nv_find_side_effects(study->topology, study->source, &settings, &study->side_effects);
+        nv_strings_free(&settings);
+        return;
+    }
+    for (uint32_t i = 0; i < kept->side_effects.count; i++)
+        nv_strings_add(&study->side_effects, kept->side_effects.items[i]);
 }
 
 cJSON *nv_study_config(const nv_study *study)

@@ -58,6 +58,7 @@ struct nv_study {
     /* Set by nv_study_load. */
     nv_topology *topology;
     nv_job job;
+    nv_strings side_effects; /* of the settings on the machine; set by nv_study_find_side_effects */
 
     /* Set by `prepare`: the files and folders that `run` itself writes in the folder given to --output. */
     nv_strings own_files;
@@ -151,6 +152,7 @@ cJSON *nv_command_repeat(const nv_command *command, const nv_config *config, nv_
 
 /* Loads study->topology, and study->job if one is named, sharing --set out between them. */
 bool nv_study_load(nv_study *study, nv_error *error);
+void nv_study_find_side_effects(nv_study *study);
 /* A new "config" for the study's document. */
 cJSON *nv_study_config(const nv_study *study);
 

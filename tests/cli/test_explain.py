@@ -88,7 +88,7 @@ class ExplainTest(NvsimTest):
             self.assertNear(steps_of(row)["outages"]["time_us"], row["time_us"] / 18, 0.05)
 
     def test_replays_take_what_errors_cost(self):
-        clean = self.row("dgx_h100", "p2p", "64M", "--set", "nvlink.fec=none")
+        clean = self.row("dgx_h100", "p2p", "64M", "--set", "nvlink.fec=none", "--set", "nvlink.ber=0")
         noisy = self.explained("dgx_h100", "p2p", "64M", "--set", "nvlink.fec=none", "--set", "nvlink.ber=3e-6")
         self.assertEqual(noisy["bottleneck"], "replays")
         self.assertNear(steps_of(noisy)["replays"]["time_us"], noisy["time_us"] - clean["time_us"], 0.25)

@@ -11,6 +11,7 @@
 #include "study/run/report/explain.h"
 #include "study/run/report/nccl_table.h"
 #include "study/run/report/result.h"
+#include "study/run/what_if.h"
 
 /* The file decides what the options leave open, and they may not contradict it. */
 static bool read_algo_file(nv_run_study *self, nv_error *error)
@@ -128,11 +129,17 @@ static bool simulate(nv_study *study, nv_error *error)
     study->document = nv_report_create(NV_RUN_RESULT_FORMAT);
     cJSON_AddStringToObject(study->document, "machine", study->topology->name);
     cJSON_AddItemToObject(study->document, "config", nv_study_config(study));
+    nv_study_find_side_effects(study);
+    self->config.side_effects = study->side_effects;
+    if (study->side_effects.count > 0)
+        cJSON_AddItemToObject(study->document, "also_changed", nv_strings_json(&study->side_effects));
     cJSON_AddArrayToObject(study->document, "results");
 
     if (nv_run_execute(self->run, (nv_run_observer){self, row_done, nv_study_stage(study, "simulating")},
-                       error))
+                       error)) {
+        nv_warn_of_what_ifs(study, self->run);
         return true;
+    }
     /* A job that failed is a result, and is kept. After any other failure, earlier files stay as they are. */
     study->outcome = *error;
     return error->status == NV_JOB_FAILED;

@@ -16,10 +16,11 @@ typedef enum {
 
 /* A run only borrows what this points to. */
 typedef struct {
-    nv_strings settings;    /* that the topology was loaded with, for the table's header */
-    nv_indices collectives; /* each an nv_collective_kind */
-    nv_sizes sizes_bytes;   /* as asked for, before rounding */
-    nv_indices gpus;        /* GPU numbers by rank; empty for all */
+    nv_strings settings;     /* that the topology was loaded with, for the table's header */
+    nv_strings side_effects; /* of those settings, likewise */
+    nv_indices collectives;  /* each an nv_collective_kind */
+    nv_sizes sizes_bytes;    /* as asked for, before rounding */
+    nv_indices gpus;         /* GPU numbers by rank; empty for all */
     nv_algo algo;
     nv_proto proto;
     uint32_t root;

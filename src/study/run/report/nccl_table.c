@@ -29,6 +29,7 @@ static void add_title(const nv_run *run, nv_text *text)
     nv_add_printable(text, run->topology->name);
     nv_text_add(text, ", seed %" PRIu64 "\n", run->config->sim.seed);
     add_comments(text, "set", &run->config->settings);
+    add_comments(text, "which also changes", &run->config->side_effects);
     add_comments(text, "env", &run->topology->nccl.env.assignments);
     add_comments(text, "fault", &run->config->sim.faults);
     nv_text_add(text, "#\n");
