@@ -159,7 +159,7 @@ const nv_command nv_load_command = {
             {"nvsim load single_switch --set nvswitch.queueing=input_fifo", "head-of-line blocking"},
             {"nvsim load torus --pattern tornado --set nvlink.routing=ugal --rates 0.05,0.1",
              "a routing rule against its adversary"},
-            {"nvsim load dgx_h100 --rates 0.5 --fault ber,on=gpu0,rate=3e-4", "what replays do to the tail"},
+            {"nvsim load dgx_h100 --rates 0.5 --fault ber,on=gpu0,rate=1e-3", "what replays do to the tail"},
         },
     .groups = {&nv_topology_operand, &nv_machine_options, &load_options, &nv_simulation_options,
                &nv_report_options, &page_options},

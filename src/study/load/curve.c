@@ -74,7 +74,7 @@ static bool simulate(points *batch, uint32_t count, nv_progress progress, nv_err
 }
 
 /* Narrows the range between a rate that is carried and one that is not. What an overloaded fabric accepts is
- * usually near the answer, so the probes after the first lie on either side of that. */
+ * usually near the answer, so probes step down from there until one is carried. */
 static bool find_saturation(nv_load_study *self, double *saturation, nv_error *error)
 {
     nv_progress progress = nv_study_stage(&self->study, "finding saturation");
@@ -89,7 +89,10 @@ static bool find_saturation(nv_load_study *self, double *saturation, nv_error *e
         nv_progress_report(progress, 1 - pow(0.7, probe + 1));
         *(batch.last.saturated ? &high : &low) = rate;
         *(batch.last.saturated ? &accepted : &carried) = batch.last.accepted;
-        rate = probe == 0 ? accepted * (1 - PRECISION / 2) : probe == 1 ? low * (1 + PRECISION) : 0;
+        if (low == 0)
+            rate = fmin(accepted, high) * (1 - PRECISION / 2 * pow(2, probe));
+        else
+            rate = probe == 1 ? low * (1 + PRECISION) : 0;
         if (rate <= low || rate >= high)
             rate = (low + high) / 2;
     }
