@@ -15,7 +15,7 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parent / "nvsim"
 ROOT = PACKAGE.parents[2]
-NEEDS = "apt-get install gcc g++ make cmake pkg-config libsimgrid-dev libcjson-dev libexpat1-dev"
+NEEDS = "apt-get install gcc g++ make cmake pkg-config libsimgrid-dev libcjson-dev libexpat1-dev libyajl-dev zlib1g-dev"
 
 
 def _build_library() -> bytes:

@@ -8,7 +8,8 @@ from pathlib import Path
 from measure import measure
 
 ROOT = Path(__file__).resolve().parents[2]
-CURVES = {"10 given rates": ["--rates", "0.1,0.2,0.3,0.4,0.5,0.6,0.7,0.8,0.9,1"], "the search and 10 rates": []}
+CURVES: dict[str, list[str]] = {
+    "10 given rates": ["--rates", "0.1,0.2,0.3,0.4,0.5,0.6,0.7,0.8,0.9,1"], "the search and 10 rates": []}
 TARGETS_S = {"dgx_h100": 5, "gb200_nvl72": 60}
 TARGET_MB = 500
 

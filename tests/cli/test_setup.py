@@ -53,6 +53,12 @@ class Setup(NvsimTest):
         self.assertEqual(done.returncode, 0, done.stderr)
         self.assertNotIn("apt-get", calls)
 
+    def test_every_recipe_names_every_library(self):
+        for recipe in ("docs/development.md", "src/python/wheel_backend.py", "examples/ci/github-actions.yml",
+                       "examples/ci/gitlab-ci.yml"):
+            with self.subTest(recipe):
+                self.assertIn(LIBRARIES.removesuffix(" check"), (ROOT / recipe).read_text())
+
 
 class SourceCheck(NvsimTest):
     def problems(self, files):
