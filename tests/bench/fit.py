@@ -34,9 +34,10 @@ REACH = [(r"nccl\.(proxy|flush|net_|peer_message)|bounce", r"network"), (r"ll128
          (r"[._]ll_", r" ll "), (r"simple_", r"^(?!nvls |direct).* simple"), (r"nvls_tree", r"^nvls_tree"),
          (r"nvls_", r"^nvls"), (r"\.tree_", r"^tree"), (r"\.peer_", r"^direct"), (r"\.fence", r"^direct|network"),
          (r"\.(ring_|drift_|copy_overlap|third_access)", r"^ring simple"), (r"copy_start", r"p2p"),
+         (r"^(gpu|reliability|recovery)\.", r"^$"), (r"sentinel", r"^one_shot"), (r"barrier|multimem", r"^two_shot"),
          (r"^nvlink\.overhead", r"p2p"), (r"^nvlink", r"nvlink$|^nvls_tree"), (r"^(pcie|cpu|socket|memory|c2c)", r"host$"),
-         (r"one_shot|two_shot|graph|symmetric", r"^(one_shot|two_shot)|-[GR]"), (r"collnet|sharp", r"^collnet"),
-         (r"gpu_initiated", r"^gpu_initiated")]
+         (r"graph_|prologue", r"^(one_shot|two_shot)|-[GR]"), (r"collnet|sharp", r"^collnet"),
+         (r"dispatch|unpack", r"^gpu_initiated")]
 
 
 @dataclass
