@@ -99,7 +99,7 @@ class Versions(Nccl):
 class Channels(Nccl):
     def test_lost_links_give_the_counts_that_nccls_search_finds(self):
         for links, channels in [("[5,4,4,4]", 28), ("[4,3,3,4]", 24), ("[4,3,3,3]", 20)]:
-            machine = self.write("h100.json", f'{{"extends": "dgx_h100", "set": {{"switch_links": {links}}}}}')
+            machine = self.write("h100.json", f'{{"extends": "dgx_h100", "variables": {{"switch_links": {links}}}}}')
             self.assertEqual(self.quick(machine, "all_gather", "32M")["channels"], channels)
 
     def test_nvls_gathers_on_at_most_32_gpus(self):
@@ -129,7 +129,7 @@ class Channels(Nccl):
 
     def test_only_the_benchmark_hides_a_chains_pipeline(self):
         # One chunk on each of 2 channels takes 512 KiB / 1 GB/s at each of 7 hops, and once more to be stored.
-        slow = (*env("MAX_NCHANNELS=2"), *nccl("simple_channel_gbs=1"))
+        slow = (*env("MAX_NCHANNELS=2", "PROTO=Simple"), *nccl("simple_channel_gbs=1"))
         hop_us = 2**19 / 1e3
         self.assertNear(self.quick("dgx_h100", "broadcast", "1M", *slow)["time_us"], (2 + 6 / 20) * hop_us, 0.05)
         job = self.write("job.json", {"operations": [{"collective": "broadcast", "size": "1M"}]})
