@@ -39,6 +39,9 @@ REACH = [(r"nccl\.(proxy|flush|net_|peer_message)|bounce", r"network"), (r"ll128
          (r"graph_|prologue", r"^(one_shot|two_shot)|-[GR]"), (r"collnet|sharp", r"^collnet"),
          (r"dispatch|unpack", r"^gpu_initiated")]
 
+# Runs across nodes cost the most, so they fit only these. One NVLink domain settles the others.
+ACROSS_NODES = r"proxy|net_|fence|peer_message|tree_|simple_channel|ll128_channel|sharp|dispatch|unpack|bounce"
+
 
 @dataclass
 class Figure:
@@ -153,6 +156,8 @@ class Fit:
             reach = next((rows for names, rows in REACH if re.search(names, path)), "")
             touched = [group for group in kinds if re.search(reach, group[0].kind)]
             move = figure.move_to(figure.moved(NUDGE))
+            if curve.tier == "network" and not re.search(ACROSS_NODES, path):
+                continue
             if not touched or not re.search(self.free, path) or not 0 < move <= figure.bounds(1)[1]:
                 continue
             slopes = {size: log(time_us / before[size]) / move for size, time_us in times(touched, path).items()}
