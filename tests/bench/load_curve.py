@@ -17,7 +17,7 @@ TARGET_MB = 500
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nvsim", default=str(ROOT / "build" / "nvsim"))
-    load = [parser.parse_args().nvsim, "load", "--format", "json", "-j", "1"]
+    load: list[str] = [parser.parse_args().nvsim, "load", "--format", "json", "-j", "1"]
     missed = False
     print("| Curve, on one core | CPU time | Memory | Target |\n|---|---|---|---|")
     for machine, target_s in TARGETS_S.items():
