@@ -1,98 +1,69 @@
 #!/usr/bin/env python3
-"""Simulates measured nccl-tests curves, prints the error by machine and band, and plots some of them.
-
-CURVES is a JSON list of {"topology", "collective", "gpus", "args", "scope", "points"}, where a point is
-[size in bytes, time in us] and the scope is "domain" or "cluster". The plot needs matplotlib.
-"""
+"""Prints the errors that `fit.py --errors` found, by kind of machine, and plots some of the curves with matplotlib."""
 import argparse
 import json
-import math
-import subprocess
-from dataclasses import dataclass
+from collections import defaultdict
+from math import ceil
 from pathlib import Path
 from statistics import mean
-from typing import Any
 
-ROOT = Path(__file__).resolve().parents[2]
-BANDS = {"From 64 MiB": range(2**26, 2**63), "1 to 64 MiB": range(2**20, 2**26), "Under 1 MiB": range(2**20)}
-SCOPES = {"domain": "**One NVLink domain**", "cluster": "**Across InfiniBand**"}
-PLOT_COLUMNS = 4
-COLOURS = {"all_reduce": "C0", "alltoall": "C1", "all_gather": "C2", "reduce_scatter": "C3", "broadcast": "C4"}
+from curves import BANDS, Row, band_of
 
-
-@dataclass
-class Curve:
-    topology: str
-    scope: str
-    measured_us: list[float]
-    rows: list[dict[str, Any]]
-
-    def error_pct(self, band: range) -> float | None:
-        errors = [abs(row["time_us"] / real_us - 1) for row, real_us in zip(self.rows, self.measured_us)
-                  if row["size_bytes"] in band]
-        return 100 * mean(errors) if errors else None
+SCOPES = {"domain": "One NVLink domain", "node": "The same, with forced algorithms and small kernels",
+          "cluster": "InfiniBand, to 80 GPUs", "network": "Other networks and scales, to 1,440 GPUs",
+          "host": "PCIe machines and host copies"}
+PLOT_COLUMNS, MOST_PLOTS = 4, 12
 
 
-def simulate(nvsim: Path, curve: dict[str, Any]) -> Curve:
-    sizes, times_us = zip(*curve["points"])
-    output = subprocess.check_output([nvsim, "run", curve["topology"], "--collective", curve["collective"],
-                                      "--gpus", curve["gpus"], "--sizes", ",".join(map(str, sizes)),
-                                      "--format", "json", *curve["args"]])
-    return Curve(curve["topology"], curve["scope"], list(times_us), json.loads(output)["results"])
+def error_pct(curves: list[list[Row]], band: str, key: str) -> float:
+    """The mean over a curve's sizes in the band, and then over the curves."""
+    errors = [[abs(point[key] / point["measured_us"] - 1) for point in curve if band_of(point["size_bytes"]) == band]
+              for curve in curves]
+    return 100 * mean(map(mean, filter(None, errors)))
 
 
-def print_row(name: str, curves: list[Curve]) -> None:
-    by_band = [[error for curve in curves if (error := curve.error_pct(band)) is not None] for band in BANDS.values()]
-    cells = [f"{mean(errors):.1f}%" if errors else "" for errors in by_band]
-    print(f"| {name} | {len(curves)} |", " | ".join(cells), "|")
-
-
-def print_table(curves: list[Curve]) -> None:
-    print("| Machine | Curves |", " | ".join(BANDS), "|\n|---|---|---|---|---|")
+def print_table(curves: list[list[Row]]) -> None:
+    print("| Machine | Curves | From 64 MiB | 1 to 64 MiB | Under 1 MiB |\n|---|---|---|---|---|")
     for scope, title in SCOPES.items():
-        inside = [curve for curve in curves if curve.scope == scope]
-        for topology in sorted({curve.topology for curve in inside}):
-            print_row(f"`{topology}`", [curve for curve in inside if curve.topology == topology])
-        print_row(title, inside)
+        inside = [curve for curve in curves if curve[0]["scope"] == scope]
+        cells = [f"**{error_pct(inside, band, 'left_out_us'):.1f}%** ({error_pct(inside, band, 'fitted_us'):.1f}%)"
+                 for band in BANDS]
+        print(f"| {title} | {len(inside)} | {' | '.join(cells)} |")
+    print("\nThe worst from 64 MiB, left out:")
+    large = [curve for curve in curves if band_of(curve[-1]["size_bytes"]) == "large"]
+    for error, name in sorted(((error_pct([c], "large", "left_out_us"), c[0]["curve"]) for c in large))[:-7:-1]:
+        print(f"{error:5.1f}%  {name}")
 
 
-def plot(curves: list[Curve], path: Path) -> None:
-    """For each machine and collective, the longest curve among those with the most GPUs."""
+def plot(curves: list[list[Row]], path: Path) -> None:
+    """For each machine, the All-Reduce with the most GPUs among the curves of more than eight sizes."""
     from matplotlib.figure import Figure
 
-    chosen = {(curve.topology, curve.rows[0]["collective"]): curve
-              for curve in sorted(curves, key=lambda curve: (curve.rows[0]["gpus"], len(curve.rows)))
-              if len(curve.rows) > 8 and curve.rows[0]["collective"] in COLOURS}
-    topologies = sorted({topology for topology, _ in chosen})
-    rows = math.ceil(len(topologies) / PLOT_COLUMNS)
-    figure = Figure(figsize=(3.4 * PLOT_COLUMNS, 3 * rows), layout="constrained")
-    figure.suptitle("Bus bandwidth (GB/s) against size (bytes): measured (dots) and simulated (lines)")
-    for place, topology in enumerate(topologies, 1):
-        axes = figure.add_subplot(rows, PLOT_COLUMNS, place, title=topology)
-        for (machine, collective), curve in sorted(chosen.items()):
-            if machine == topology:
-                sizes = [row["size_bytes"] for row in curve.rows]
-                axes.plot(sizes, [row["busbw_gbs"] for row in curve.rows], color=COLOURS[collective],
-                          label=f"{collective}, {curve.rows[0]['gpus']} GPUs")
-                measured_gbs = [row["busbw_gbs"] * row["time_us"] / real_us
-                                for row, real_us in zip(curve.rows, curve.measured_us)]
-                axes.plot(sizes, measured_gbs, ".", color=COLOURS[collective])
-        axes.set_xscale("log", base=2)
-        axes.set_ylim(bottom=0)
-        axes.legend(fontsize="small")
-    figure.savefig(path, dpi=90)
+    by_machine = {curve[0]["curve"].split("__")[0]: curve for curve in sorted(curves, key=lambda c: int(c[0]["gpus"]))
+                  if len(curve) > 8 and curve[0]["collective"] == "all_reduce" and curve[0]["scope"] != "node"}
+    chosen = sorted(by_machine.items(), key=lambda item: int(item[1][0]["gpus"]))[-MOST_PLOTS:]
+    rows = ceil(len(chosen) / PLOT_COLUMNS)
+    figure = Figure(figsize=(3.2 * PLOT_COLUMNS, 2.5 * rows), layout="constrained")
+    figure.suptitle("All-Reduce time (us) against size (bytes): measured (dots), and simulated with the curve's "
+                    "publisher left out of the fit (lines)")
+    for place, (machine, curve) in enumerate(chosen, 1):
+        axes = figure.add_subplot(rows, PLOT_COLUMNS, place, title=f"{machine}, {curve[0]['gpus']} GPUs")
+        for key, style in (("left_out_us", "C0-"), ("measured_us", "k.")):
+            axes.loglog([point["size_bytes"] for point in curve], [point[key] for point in curve], style)
+    figure.savefig(path, dpi=80)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("curves", type=Path, metavar="CURVES")
-    parser.add_argument("--nvsim", type=Path, default=ROOT / "build" / "nvsim")
+    parser.add_argument("errors", type=Path, help="as fit.py --errors writes it")
     parser.add_argument("--plot", type=Path, metavar="FILE")
     options = parser.parse_args()
-    curves = [simulate(options.nvsim, curve) for curve in json.loads(options.curves.read_text(encoding="utf-8"))]
-    print_table(curves)
+    curves = defaultdict(list)
+    for point in json.loads(options.errors.read_text(encoding="utf-8"))["points"]:
+        curves[point["curve"]].append(point)
+    print_table(list(curves.values()))
     if options.plot:
-        plot(curves, options.plot)
+        plot(list(curves.values()), options.plot)
 
 
 if __name__ == "__main__":

@@ -1,17 +1,16 @@
 #!/usr/bin/env python3
 """Turns the errors on curves left out of the fit (`fit.py --errors`) into the record behind each row's interval and
-evidence, src/study/run/trust/record.c, and prints those errors by kind of machine."""
+evidence, src/study/run/trust/record.c."""
 from __future__ import annotations
 
 import argparse
 import json
 import subprocess
 from collections import defaultdict
-from math import ceil, exp, log
+from math import ceil, log
 from pathlib import Path
-from statistics import mean
 
-from curves import BANDS, TARGETS, Row, Simulator, band_of, read_curves
+from curves import BANDS, Row, Simulator, read_curves
 
 ROOT = Path(__file__).resolve().parents[2]
 RECORD = ROOT / "src/study/run/trust/record.c"
@@ -71,23 +70,6 @@ def write_record(points: list[Row]) -> None:
     subprocess.run(["clang-format", "-i", RECORD], check=True)
 
 
-def print_errors(points: list[Row]) -> None:
-    """The mean over a curve's sizes in a band, and then over the curves: left out, and in brackets fitted."""
-    print("| Scope | Curves | From 64 MiB | 1 to 64 MiB | Under 1 MiB |\n|---|---|---|---|---|")
-    for scope in TARGETS:
-        cells = []
-        for band in BANDS:
-            by_curve = defaultdict(list)
-            for point in points:
-                if point["scope"] == scope and band_of(point["size_bytes"]) == band:
-                    by_curve[point["curve"]].append(point)
-            left_out, fitted = (100 * mean(mean(abs(p[key] / p["measured_us"] - 1) for p in curve)
-                                           for curve in by_curve.values()) for key in ("left_out_us", "fitted_us"))
-            cells.append(f"{left_out:.1f}% ({fitted:.1f}%)")
-        print(f"| {scope} | {len({p['curve'] for p in points if p['scope'] == scope})} | {' | '.join(cells)} |")
-    print(f"An unmeasured ingredient: a factor of {exp(spread([p for p in points if p['unsupported']])):.2f}")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("errors", type=Path, help="as fit.py --errors writes it")
@@ -100,7 +82,6 @@ def main() -> None:
              for path in args.curves for curve in read_curves(path) if curve.name in names}
     points = [point | kinds[point["curve"]] for point in points]
     write_record(points)
-    print_errors(points)
 
 
 if __name__ == "__main__":
