@@ -25,7 +25,15 @@ MACHINES = {
     "superpod_a100": (256, 192, 32 * 96, 300, 128 * 25),
     "cluster_h100_ib": (128, 64, 16 * 144, 450, 64 * 50),
     "cluster_h100_roce": (128, 64, 16 * 144, 450, 32 * 100),
+    "cluster_b200_ib": (128, 32, 16 * 144, 900, 64 * 50),
+    "cluster_h800_ib": (128, 64, 16 * 64, 200, 64 * 50),
+    "gb200_racks": (288, 72, 4 * 1296, 900, 0),  # its NICs hang off the CPUs
     "pcie_8gpu": (8, 0, 0, 0, 0),
+    "single_switch": (8, 1, 8, 25, 4 * 25),
+    "full_mesh": (8, 0, 28, 7 * 25, 4 * 4 * 25),
+    "torus": (64, 0, 3 * 64, 6 * 25, 16 * 2 * 25),  # each of 16 rings is cut twice
+    # The cut parts four groups from four, and two switches from two in the ninth.
+    "dragonfly": (72, 36, 72 + 9 * 6 + 36, 25, (4 * 4 + 2 * 2) * 25),
 }
 
 # What a real DGX-1 V100 reports.
@@ -82,6 +90,7 @@ class Info(NvsimTest):
         self.assertEqual(bisection("dgx_h100", "--set", "gpu5/link0.enabled=false"), 1800 - 25)
         self.assertEqual(bisection("dgx_h100", "--set", "nvlink.generation=5"), 3600)
         self.assertEqual(self.json("info", "pcie_8gpu")["bisection_through_cpus_gbs"], 40)
+        self.assertEqual(self.json("info", "gb200_racks")["bisection_through_cpus_gbs"], 144 * 50)
 
     def test_bisection_does_not_depend_on_how_gpus_are_numbered(self):
         order = random.Random(1).sample(range(40), 40)

@@ -91,14 +91,19 @@ static void try_grown_half(splitter *split, uint32_t seed)
     nv_search_free(&search);
 }
 
-static uint32_t pick_gpu(const splitter *split, nv_random *random, bool sends)
+/* Moves `count` GPUs, next to each other in number, out of one half of the best split. */
+static void move_gpus(splitter *split, nv_random *random, bool from_senders, uint32_t count)
 {
     uint32_t gpu = nv_random_below(random, split->gpu_count);
-    while (split->sends[gpu] != sends)
-        gpu = (gpu + 1) % split->gpu_count;
-    return gpu;
+    for (; count > 0; gpu = (gpu + 1) % split->gpu_count) {
+        if (split->best_sends[gpu] == from_senders) {
+            split->sends[gpu] = !from_senders;
+            count--;
+        }
+    }
 }
 
+/* Swaps 1, 2 or 4 GPUs at a time, since moving only some of a switch's GPUs seldom helps. */
 static void try_swaps(splitter *split)
 {
     const nv_topology *topology = split->graph->topology;
@@ -106,9 +111,8 @@ static void try_swaps(splitter *split)
     uint64_t swaps = SWAP_BUDGET / (topology->link_count + topology->device_count);
     for (uint64_t swap = 0; swap < swaps && swaps >= split->gpu_count; swap++) {
         memcpy(split->sends, split->best_sends, split->gpu_count * sizeof(bool));
-        uint32_t leaving = pick_gpu(split, &random, true);
-        split->sends[pick_gpu(split, &random, false)] = true;
-        split->sends[leaving] = false;
+        move_gpus(split, &random, true, 1U << swap % 3);
+        move_gpus(split, &random, false, 1U << swap % 3);
         try_split(split);
     }
 }
