@@ -34,10 +34,15 @@ class Files(NvsimTest):
         self.assertIn("b.json:4: devices[0].include: a cycle of included files: a.json -> b.json -> a.json", message)
 
     def test_includes_that_multiply_are_refused(self):
-        for level in range(12):
-            self.write(f"{level}.json", {"devices": [{"include": f"{level + 1}.json", "count": 10}]})
-        self.write("12.json", {})
-        self.assertIn("more than the limit", self.nvsim("info", self.folder / "0.json", status=2).stderr)
+        def refusal(variables, devices):
+            for level in range(12):
+                entry = {"include": f"{level + 1}.json", "count": 10, "variables": variables}
+                self.write(f"{level}.json", {"variables": {"copy": 0}, "devices": [entry]})
+            self.write("12.json", {"variables": {"copy": 0}, "devices": devices})
+            return self.nvsim("info", self.folder / "0.json", status=2).stderr
+        self.assertIn("more than the limit", refusal({"copy": "i"}, []))
+        self.assertIn("more than the limit", refusal({}, [{"kind": "gpu"}]))
+        self.assertIn("no GPU", refusal({}, []))  # equal copies are expanded once, so this reaches no limit
 
     def test_copies_of_shipped_files_work_anywhere_and_prefer_their_neighbours(self):
         shutil.copy(TOPOLOGIES / "cluster_h100_ib.json", self.folder)

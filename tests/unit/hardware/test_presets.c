@@ -44,10 +44,19 @@ static void check_figures(const nv_json *preset, const nv_param_table *table)
     }
 }
 
+static bool every_transport_gives(const nv_catalog *catalog, const nv_param *param)
+{
+    for (const char *const *name = nv_transport_names; *name; name++)
+        if (!nv_preset_figure(nv_json_get(nv_catalog_presets(catalog, "transport"), *name), param->name))
+            return false;
+    return true;
+}
+
 static bool has_default(const nv_catalog *catalog, nv_group group, const nv_param *param)
 {
     const nv_json *board = nv_json_get(nv_catalog_presets(catalog, "medium"), "board");
     return nv_catalog_default(catalog, nv_group_name(group), param->name) ||
+           (group == NV_GROUP_NCCL && every_transport_gives(catalog, param)) ||
            (nv_group_is_link(group) && (nv_link_rule(param) || nv_preset_figure(board, param->name) ||
                                         nv_catalog_default(catalog, "link", param->name)));
 }
@@ -72,6 +81,8 @@ START_TEST(every_preset_gives_every_parameter_a_valid_value)
     }
     NV_JSON_EACH (preset, nv_catalog_presets(catalog, "medium"))
         check_figures(preset, &nv_link_params);
+    NV_JSON_EACH (preset, nv_catalog_presets(catalog, "transport"))
+        check_figures(preset, nv_group_params(NV_GROUP_NCCL));
     check_figures(nv_catalog_presets(catalog, "link")->items, &nv_link_params);
     nv_catalog_free(catalog);
 }
