@@ -196,6 +196,9 @@ static void add_cell(nv_strings *cells, const cJSON *value, int decimals)
     nv_text plain = {0};
     if (is_missing(value))
         nv_text_add(&plain, "-");
+    else if (cJSON_IsNumber(value) && decimals == NV_SMALL_FIGURES)
+        nv_text_add(&plain, value->valuedouble == 0 || fabs(value->valuedouble) >= 0.1 ? "%.3f" : "%#.3g",
+                    value->valuedouble);
     else if (cJSON_IsNumber(value) && decimals >= 0)
         nv_text_add(&plain, "%.*f", decimals, value->valuedouble);
     else

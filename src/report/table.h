@@ -28,10 +28,14 @@ void nv_write_json(nv_text *out, const cJSON *document);
 /* Flattened rows, with a column for every key that any of them has. */
 void nv_write_csv(nv_text *out, const cJSON *rows);
 
+enum {
+    NV_SMALL_FIGURES = -2 /* as `decimals`: three, or three significant digits if that shows more */
+};
+
 typedef struct {
     const char *key; /* in the flattened row */
     const char *title;
-    int decimals; /* of numbers; negative for as many as they need */
+    int decimals; /* of numbers; -1 for as many as they need */
 } nv_column;
 
 /* A line of titles and a line per row, text to the left and numbers to the right. `columns` ends with {0}.

@@ -73,7 +73,9 @@ class ErrorBudget(NvsimTest):
                    "--svg", "a.svg", cwd=self.folder)
         self.assertIn("rs(255,223,8)", (self.folder / "a.svg").read_text())
         self.nvsim("check", "a.json", cwd=self.folder)
-        self.nvsim("sweep", "dgx_h100", "--ber", "1e-4", "--vary", "fec=rs528,rs544", "--output", "s", cwd=self.folder)
+        table = self.nvsim("sweep", "dgx_h100", "--ber", "1e-4", "--vary", "fec=rs528,rs544", "--output", "s",
+                           cwd=self.folder).stdout
+        self.assertIn("e-18", table)
         self.assertIn("e-18", (self.folder / "s/results.csv").read_text())
 
     def test_bad_input_names_its_option(self):

@@ -257,9 +257,9 @@ void nv_sweep_summary_table(const nv_sweep *sweep, const nv_sweep_results *resul
             add_column(&list, *field, "", *field, -1);
     for (uint32_t i = 0; i < MAX_TABLE_METRICS && sweep->kind->metric_fields[i]; i++) {
         const char *metric = sweep->kind->metric_fields[i];
-        add_column(&list, metric, "_mean", metric, 3);
+        add_column(&list, metric, "_mean", metric, NV_SMALL_FIGURES);
         if (has_seeds)
-            add_column(&list, metric, "_ci95", "+/-", 3);
+            add_column(&list, metric, "_ci95", "+/-", NV_SMALL_FIGURES);
     }
     if (results->failed_count > 0)
         add_column(&list, "failed", "", "failed", 0);
