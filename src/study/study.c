@@ -134,7 +134,8 @@ static bool has_machine(const nv_study *kept, const char *source, const nv_strin
 
 bool nv_study_load(nv_study *study, nv_error *error)
 {
-    bool takes_job = nv_option_find(study->command->groups, "job") != NULL;
+    bool loads_own_jobs = nv_option_find(study->command->groups, "workloads") != NULL;
+    bool takes_job = loads_own_jobs || nv_option_find(study->command->groups, "job");
     nv_strings of_machine = {0}, of_job = {0};
     for (uint32_t i = 0; i < study->settings.count; i++) {
         const char *setting = study->settings.items[i];
@@ -150,7 +151,7 @@ bool nv_study_load(nv_study *study, nv_error *error)
     bool ok = study->topology != NULL;
     if (ok && study->job_path)
         ok = nv_job_load(study->job_path, &of_job, study->topology, &study->job, error);
-    else if (ok && of_job.count > 0)
+    else if (ok && of_job.count > 0 && !loads_own_jobs)
         ok = nv_fail(error, NV_BAD_INPUT, "--set %.100s: there is no job to change; name one with --job",
                      of_job.items[0]);
     nv_strings_free(&of_machine);

@@ -42,6 +42,21 @@ class Share(NvsimTest):
         self.assertEqual(result["shared_links"], [])
         self.assertEqual(result["results"][1]["alone_ms"], self.json("replay", "dgx_h100", EXAMPLE)["step_ms"])
 
+    def test_settings_change_every_model_or_the_one_that_they_number(self):
+        model = self.write("model.json", MODEL)
+        deeper = self.write("deeper.json", {**MODEL, "model": {**MODEL["model"], "layers": 4}})
+
+        def times(*args):
+            return [row["alone_ms"] for row in self.share(*args)["results"]]
+
+        self.assertEqual(times(model, model, "--set", "job.model.layers=4"), times(deeper, deeper))
+        self.assertEqual(times(model, model, "--set", "job.2.model.layers=4"), times(model, deeper))
+        placed = self.share(model, model, "--set", "job.2.placement.gpus=0-3")["results"]
+        self.assertEqual([row["gpus"] for row in placed], ["4-7", "0-3"])
+        for setting in ("job.2.model.layers=4", "job.3.model.layers=4"):
+            done = self.nvsim("share", "dgx_h100", model, EXAMPLE, "--set", setting, status=2)
+            self.assertIn(f"--set {setting}: that is not the number of a job file", done.stderr)
+
     def test_a_model_takes_more_than_its_share_if_it_needs_more(self):
         model = self.write("model.json", {**MODEL, "model": {**MODEL["model"], "batch": 6}, "parallel": {"data": 6}})
         self.assertEqual([row["gpus"] for row in self.share(model, EXAMPLE)["results"]], ["0-5", "6-7"])

@@ -18,7 +18,7 @@ static bool prepare(nv_study *study, nv_error *error)
     self->options.sim = study->sim;
     self->options.effort = NV_REPLAY_EFFORT;
     if (!nv_study_load(study, error) || !nv_simulate_check(study->topology, &study->sim, error) ||
-        !nv_share_load(study->topology, &self->paths, &self->places, &self->request, &self->options,
+        !nv_share_load(study->topology, &self->paths, &self->places, &study->settings, &self->request, &self->options,
                        &self->share, error))
         return false;
     bool has_trace = false;
@@ -100,7 +100,7 @@ const nv_command nv_share_command = {
     .description =
         "Times each job alone and then all together, and names the links that they fight over. A job is a "
         "file for train, or a trace for replay: one file, or a folder. All start at once, and those with "
-        "short steps repeat them.",
+        "short steps repeat them. --set job.PATH=VALUE changes every model, and job.2.PATH the second job.",
     .examples =
         {
             {"nvsim share cluster_h100_ib examples/jobs/gpt_13b.json examples/traces/transformer.txt --set "

@@ -15,6 +15,7 @@ typedef struct {
     nv_share *share;
     uint32_t *users;   /* by device: the last job that was given it, from 1; or 0 */
     uint32_t unplaced; /* jobs */
+    nv_strings settings[NV_MAX_SHARING_JOBS]; /* by job, each as job.PATH=VALUE */
 } loader;
 
 typedef enum {
@@ -36,6 +37,44 @@ static source_kind kind_of(const char *path)
                                                                              : SOURCE_TRACE;
     nv_json_free(root);
     return kind;
+}
+
+static bool has_model(source_kind kind)
+{
+    return kind == SOURCE_MODEL || kind == SOURCE_PLACED_MODEL;
+}
+
+/* Gives a job.PATH or job.N.PATH setting to the jobs that it is for, and passes over any other. */
+static bool assign_setting(loader *self, const source_kind *kinds, const char *setting, nv_error *error)
+{
+    size_t prefix = strlen(NV_JOB_SETTING_PREFIX);
+    if (strncmp(setting, NV_JOB_SETTING_PREFIX, prefix) != 0)
+        return true;
+    const char *path = setting + prefix;
+    size_t digits = strspn(path, "0123456789");
+    bool is_numbered = digits > 0 && path[digits] == '.', found = false;
+    for (uint32_t i = 0; i < self->share->tenants.count; i++) {
+        if (!has_model(kinds[i]) || (is_numbered && strtoul(path, NULL, 10) != i + 1))
+            continue;
+        NV_PUSH(self->settings[i], nv_format(NV_JOB_SETTING_PREFIX "%s", is_numbered ? path + digits + 1 : path));
+        found = true;
+    }
+    return found || nv_fail(error, NV_BAD_INPUT, "--set %.100s: %s a job file with a \"model\" to change", setting,
+                            is_numbered ? "that is not the number of" : "none of the jobs is");
+}
+
+static const nv_strings *settings_of(const loader *self, const nv_tenant *tenant)
+{
+    return &self->settings[tenant - self->share->tenants.items];
+}
+
+static bool lists_gpus(const nv_strings *settings)
+{
+    static const char prefix[] = NV_JOB_SETTING_PREFIX "placement.gpus=";
+    bool found = false;
+    for (uint32_t i = 0; i < settings->count; i++)
+        found |= strncmp(settings->items[i], prefix, strlen(prefix)) == 0;
+    return found;
 }
 
 static void find_gpus_of_file(nv_tenant *tenant)
@@ -60,6 +99,8 @@ static bool load_file(const loader *self, const char *path, const char *place, n
                       nv_error *error)
 {
     nv_strings settings = {0};
+    for (uint32_t i = 0; i < settings_of(self, tenant)->count; i++)
+        nv_strings_add(&settings, settings_of(self, tenant)->items[i]);
     if (place)
         NV_PUSH(settings, nv_format(NV_JOB_SETTING_PREFIX "placement.gpus=%s", place));
     bool ok = nv_job_load(path, &settings, self->topology, &tenant->file, error) &&
@@ -106,7 +147,7 @@ static bool load_file_on(const loader *self, const char *path, const nv_indices 
                          uint32_t usual_count, nv_tenant *tenant, nv_error *error)
 {
     nv_job unplaced;
-    bool is_fixed = nv_job_load(path, NULL, self->topology, &unplaced, &(nv_error){0}) &&
+    bool is_fixed = nv_job_load(path, settings_of(self, tenant), self->topology, &unplaced, &(nv_error){0}) &&
                     nv_layout_gpus(unplaced.layout) > 0;
     char *place = nv_format_indices(
         numbers->items, is_fixed ? NV_MIN(nv_layout_gpus(unplaced.layout), numbers->count) : usual_count);
@@ -161,7 +202,7 @@ static void move_in(loader *self, uint32_t index)
     self->unplaced--;
 }
 
-bool nv_share_load(const nv_topology *topology, const nv_strings *paths, const nv_strings *places,
+bool nv_share_load(const nv_topology *topology, const nv_strings *paths, const nv_strings *places, const nv_strings *settings,
                    const nv_replay_request *request, const nv_job_options *options, nv_share *share,
                    nv_error *error)
 {
@@ -174,17 +215,19 @@ bool nv_share_load(const nv_topology *topology, const nv_strings *paths, const n
         return nv_fail(error, NV_BAD_INPUT,
                        "--place: %u are given for %u jobs; give one for each, in their order, or 'auto'",
                        places->count, paths->count);
-    loader self = {topology, request, options, share, NV_NEW(uint32_t, topology->device_count), paths->count};
+    loader self = {topology, request, options, share, NV_NEW(uint32_t, topology->device_count), .unplaced = paths->count};
     source_kind kinds[NV_MAX_SHARING_JOBS];
     for (uint32_t i = 0; i < paths->count; i++) {
         NV_PUSH(share->tenants, (nv_tenant){0});
         kinds[i] = kind_of(paths->items[i]);
     }
     bool ok = true;
+    for (uint32_t i = 0; ok && i < settings->count; i++)
+        ok = assign_setting(&self, kinds, settings->items[i], error);
     for (uint32_t i = 0; ok && i < paths->count; i++) {
         const char *place =
             places->count > 0 && strcmp(places->items[i], "auto") != 0 ? places->items[i] : NULL;
-        if (!place && kinds[i] < SOURCE_PLACED_MODEL)
+        if (!place && kinds[i] < SOURCE_PLACED_MODEL && !lists_gpus(&self.settings[i]))
             continue;
         ok = load_placed(&self, paths->items[i], kinds[i], place, &share->tenants.items[i], error);
         if (ok)
@@ -197,6 +240,8 @@ bool nv_share_load(const nv_topology *topology, const nv_strings *paths, const n
         if (ok)
             move_in(&self, i);
     }
+    for (uint32_t i = 0; i < paths->count; i++)
+        nv_strings_free(&self.settings[i]);
     free(self.users);
     return ok;
 }
