@@ -525,6 +525,7 @@ void nv_execution_free(nv_execution *execution)
 void nv_execution_report(const nv_execution *execution, nv_outcome *outcome)
 {
     outcome->tier = execution->program.tier;
+    outcome->nic_bounces = execution->program.nic_bounces;
     if (execution->config.plan->pipelined)
         outcome->overlap_ps = NV_MAX(0, outcome->end_ps - outcome->start_ps -
                                             execution->config.plan->setup_ps - execution->longest_stay_ps);

@@ -26,6 +26,7 @@ typedef struct {
     double channel_gbs; /* the top rate at which one GPU's channels can send, together; 0 for no limit */
     int64_t work_ps;    /* the most that one thread block spent copying, reducing or feeding a NIC */
     int64_t overlap_ps; /* of its time, the part that a like call just before it would hide */
+    bool nic_bounces;   /* it was held to the rate of the path to the NICs through host memory */
     nv_critical_path critical_path;
 } nv_outcome;
 

@@ -147,9 +147,11 @@ static void slow_bouncing_pipes(nv_program *program)
     for (uint32_t i = 0; i < program->pipes.count; i++) {
         nv_pipe *pipe = &program->pipes.items[i];
         const nv_thread_block *sender = &program->blocks.items[pipe->from];
-        if (pipe->proxied)
-            pipe->proxy_gbs =
-                fminf(pipe->proxy_gbs, (float)((sender->end_share - sender->begin_share) * all_gbs));
+        float own_gbs = (float)((sender->end_share - sender->begin_share) * all_gbs);
+        if (pipe->proxied && own_gbs < pipe->proxy_gbs) {
+            pipe->proxy_gbs = own_gbs;
+            program->nic_bounces = true;
+        }
     }
 }
 

@@ -92,7 +92,8 @@ typedef struct {
     NV_ARRAY(nv_pipe) pipes;
     uint32_t *ends; /* pipes: from each thread block's `first_end`, its inputs and then its outputs */
     nv_shards all_shards;
-    nv_tier tier; /* the worst of any pipe */
+    nv_tier tier;     /* the worst of any pipe */
+    bool nic_bounces; /* some pipe is held to the rate of the path to the NICs through host memory */
     /* Within a loop every thread block repeats itself after this many steps, apart from its first period and
      * its last. 0 if it does not. */
     uint32_t step_period;

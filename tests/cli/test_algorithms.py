@@ -123,6 +123,24 @@ class Split(NvsimTest):
         row = self.split("NCCL_TESTS_SPLIT=MOD 8", "--set", "nics=4", size="256M")
         self.assertTrue(0.85 < row["busbw_gbs"] / (NIC_GBS / 2) < 1, row["busbw_gbs"])
 
+    def test_a_row_is_the_mean_of_its_groups_and_explains_the_slowest(self):
+        def row(*options):
+            return self.row("dgx_h100", "all_reduce", "64M", "--algo", "ring", "--explain", *options)
+
+        slow = ("--fault", "link_slow,on=gpu0/link*,rate=0.5")
+        sick, healthy = row("--gpus", "0-3", *slow), row("--gpus", "4-7")
+        for iterations in (1, 3):
+            both = row("--env", "NCCL_TESTS_SPLIT=DIV 4", "-n", iterations, *slow)
+            self.assertNear(both["time_us"], (sick["time_us"] + healthy["time_us"]) / 2, 0.02)
+            self.assertNear(sum(step["time_us"] for step in both["explain"]["steps"]), sick["time_us"], 0.02)
+            self.assertEqual(both["bottleneck"], sick["bottleneck"])
+        self.assertEqual(row("--env", "NCCL_TESTS_SPLIT=DIV 4")["bottleneck"], healthy["bottleneck"])
+
+    def test_background_traffic_slows_the_groups(self):
+        split = ("dgx_h100", "all_reduce", "1M", "--env", "NCCL_TESTS_SPLIT=MOD 2", "--fidelity", "packet")
+        self.assertGreater(self.row(*split, "--background", "uniform", "--background-rate", 0.8)["time_us"],
+                           1.05 * self.row(*split)["time_us"])
+
     def test_the_table_lists_each_ranks_group(self):
         table = self.nvsim("run", "dgx_h100", "--collective", "all_reduce", "--sizes", "1K", "--env",
                            "NCCL_TESTS_SPLIT=MOD 2").stdout

@@ -110,6 +110,14 @@ class Nics(HostTest):
         self.assertNear(self.busbw("cluster_h100_ib", "--set", "nodes=2", *off), 41, 0.25)
         self.assertNear(self.busbw("cluster_h100_ib", "--set", "nodes=2", "--algo", "nvls_tree", *off), 41, 0.25)
 
+    def test_rdma_off_is_named_as_the_bottleneck_of_large_messages(self):
+        def bottleneck(size, rdma):
+            return self.row("cluster_h100_ib", "all_reduce", size, "--set", "nodes=2", "--algo", "ring",
+                            "--set", f"gpudirect.rdma={rdma}")["bottleneck"]
+
+        self.assertEqual((bottleneck("64M", "off"), bottleneck("1K", "off")), ("rdma_off", "latency"))
+        self.assertNotEqual(bottleneck("64M", "on"), "rdma_off")
+
     def test_ll128_needs_a_nic_beside_the_gpu(self):
         def protocol(*args):
             return self.row("cluster_h100_ib", "all_gather", "4M", "--set", "nodes=2", *args)["proto"]

@@ -125,6 +125,7 @@ bool nv_folded_program_open(const nv_folded_program *folded, nv_program *program
     const nv_program *kept = &folded->kept;
     program->all_shards = folded->whole.all_shards;
     program->tier = folded->whole.tier;
+    program->nic_bounces = folded->whole.nic_bounces;
     program->step_period = folded->whole.step_period;
     for (uint32_t i = 0; i < kept->blocks.count; i++)
         NV_PUSH(program->blocks, kept->blocks.items[i]);

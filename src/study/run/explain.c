@@ -264,6 +264,10 @@ static void find_bottleneck(walk *walk, const char *group_name)
         blame(walk, NV_CAUSE_REPLAYS, replay_ps, "sending damaged packets again");
     } else if (delay_ps >= fmax(work_ps, stall_ps)) {
         blame(walk, NV_CAUSE_LATENCY, delay_ps, "launch, step and flight delays, and steps in series,");
+    } else if (walk->outcome.nic_bounces && walk->group->peak_ps < FULL_SHARE * (work_ps + stall_ps)) {
+        walk->result.bottleneck = "rdma_off";
+        WRITE(walk->result.verdict, "without GPUDirect RDMA, data reaches the NICs through host memory, "
+                                    "at the rate of gpudirect.bounce_gbs");
     } else if (stall_ps >= work_ps) {
         blame(walk, NV_CAUSE_CONTENTION, stall_ps, "waiting for credit or behind other traffic");
     } else if (channels_lead) {
@@ -287,10 +291,10 @@ nv_explanation nv_explain(const nv_topology *topology, const nv_run_row *run_row
                  .group = &row->hotspot.group,
                  .gpu = row->hotspot.gpu,
                  .outcome = run_row->outcome,
-                 .repeats = NV_MAX(row->outcomes.count, 1U)};
+                 .repeats = run_row->iterations};
     walk.bus_bytes = (double)run_row->size_bytes * walk.repeats *
                      nv_collective_bus_factor(run_row->collective.kind, run_row->rank_count);
-    walk.time_ps = run_row->time_us * (double)NV_US * walk.repeats;
+    walk.time_ps = run_row->slowest_us * (double)NV_US * walk.repeats;
     /* A copy between memories or drives may pass no GPU. */
     if (walk.gpu.payload_bytes == 0)
         walk.gpu = (nv_busiest_gpu){walk.group->device, walk.group->kind, walk.group->line_gbs,

@@ -32,8 +32,8 @@ typedef struct {
 /* Plain data. If the counters and the critical path account for the row, the line rate plus every change is
  * busbw, and the ideal time plus every step's is the row's. */
 typedef struct {
-    /* A kind of link ("nvlink", "pcie", ...), or "channels", "latency", "contention", "replays" or "outages".
-     * It is a string constant. */
+    /* A kind of link ("nvlink", "pcie", ...), or "channels", "latency", "contention", "replays", "outages"
+     * or "rdma_off". It is a string constant. */
     const char *bottleneck;
     char verdict[240]; /* the same in a sentence */
     bool has_walk;     /* false, with the rest zero, if the row failed or moved nothing */
@@ -43,7 +43,7 @@ typedef struct {
     nv_explain_step steps[NV_CAUSE_COUNT];
 } nv_explanation;
 
-/* A row of several iterations is explained as their mean. */
+/* A row of several iterations is explained as their mean, and one of a split by its slowest group. */
 nv_explanation nv_explain(const nv_topology *topology, const nv_run_row *row);
 
 #endif

@@ -32,7 +32,7 @@ const nv_option_group nv_host_flags = {
         COUNT("warmup_iters", 'w', UINT32_MAX, "the simulated machine starts warm"),
         COUNT("agg_iters", 'm', UINT32_MAX, "each operation is launched alone"),
         COUNT("run_cycles", 'N', UINT32_MAX, "every cycle would give the same rows"),
-        COUNT("average", 'a', 4, "a row's time is that of the last rank to finish"),
+        COUNT("average", 'a', 4, "a group's time is that of its last rank to finish"),
         COUNT("blocking", 'z', 3, "the host never waits between operations"),
         COUNT("parallel_init", 'p', 1, "start-up is not timed"),
         COUNT("stream_null", 'y', 1, "there is one stream"),

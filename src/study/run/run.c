@@ -71,10 +71,9 @@ static uint32_t lost_for_good(const nv_collective *collective, const nv_indices 
     return NV_NONE;
 }
 
-static bool build(void *self, uint32_t index, const nv_indices *lost_gpus, nv_traffic *traffic,
-                  nv_error *error)
+static bool add_collective(const nv_run *run, uint32_t index, const nv_indices *lost_gpus,
+                           nv_traffic *traffic, nv_error *error)
 {
-    const nv_run *run = ((execution *)self)->run;
     nv_collective collective = nv_run_collective(run, index);
     if (run->group_count > 1 || collective.msccl)
         return lost_gpus && lost_gpus->count > 0
@@ -90,7 +89,14 @@ static bool build(void *self, uint32_t index, const nv_indices *lost_gpus, nv_tr
                   : nv_fail(error, NV_JOB_FAILED, "%s was lost, and %s cannot be rebuilt without it",
                             run->topology->devices[missed].name, nv_collective_names[collective.kind]);
     free(ranks.items);
-    return ok &&
+    return ok;
+}
+
+static bool build(void *self, uint32_t index, const nv_indices *lost_gpus, nv_traffic *traffic,
+                  nv_error *error)
+{
+    const nv_run *run = ((execution *)self)->run;
+    return add_collective(run, index, lost_gpus, traffic, error) &&
            (!run->config->background || nv_traffic_add_open_loop(traffic, run->config->background, error));
 }
 
@@ -100,9 +106,11 @@ static nv_outcome combined_outcome(const nv_collective *collective, const nv_row
     for (uint32_t i = 0; i < sim->outcomes.count; i++) {
         if (sim->outcomes.items[i].algo == NV_ALGO_AUTO) /* a barrier between the groups of a split */
             continue;
-        int64_t wrong_before = NV_MAX(combined.wrong, 0);
-        combined = sim->outcomes.items[i];
-        combined.wrong += combined.wrong >= 0 ? wrong_before : 0;
+        const nv_outcome *outcome = &sim->outcomes.items[i];
+        int64_t wrong = outcome->wrong < 0 ? -1 : outcome->wrong + NV_MAX(combined.wrong, 0);
+        if (outcome->end_ps >= combined.end_ps)
+            combined = *outcome;
+        combined.wrong = wrong;
     }
     if (sim->failed)
         combined.wrong = -1;
@@ -117,9 +125,22 @@ static int64_t hidden_ps(const nv_run *run, const nv_outcome *outcome)
     return outcome->overlap_ps - outcome->overlap_ps / iterations;
 }
 
+/* How long the mean group of a split waits for the slowest, over all iterations. Each iteration's outcomes
+ * are those of its groups, and then that of a barrier. */
+static double mean_wait_ps(const nv_run *run, const nv_outcomes *outcomes)
+{
+    uint32_t groups = run->group_count;
+    double sum_ps = 0;
+    for (uint32_t barrier = groups; groups > 1 && barrier < outcomes->count; barrier += groups + 1)
+        for (uint32_t i = barrier - groups; i < barrier; i++)
+            sum_ps += (double)(outcomes->items[barrier].end_ps - outcomes->items[i].end_ps);
+    return sum_ps / groups;
+}
+
 static nv_run_row measure(const nv_run *run, uint32_t index, const nv_row *sim)
 {
-    nv_run_row row = {.collective = nv_run_collective(run, index), .sim = *sim};
+    uint32_t iterations = run->config->iterations;
+    nv_run_row row = {.collective = nv_run_collective(run, index), .iterations = iterations, .sim = *sim};
     nv_collective_kind kind = row.collective.kind;
     nv_indices ranks = surviving_ranks(&row.collective, &sim->lost_gpus);
     row.rank_count = sim->failed ? row.collective.rank_count : ranks.count;
@@ -129,8 +150,8 @@ static nv_run_row measure(const nv_run *run, uint32_t index, const nv_row *sim)
     if (!sim->failed && sim->time_ps > 0) {
         int64_t saved_ps = hidden_ps(run, &row.outcome);
         row.outcome.end_ps -= saved_ps;
-        row.time_us = (double)(sim->time_ps - saved_ps * run->config->iterations) /
-                      (double)(NV_US * run->config->iterations);
+        row.slowest_us = (double)(sim->time_ps - saved_ps * iterations) / (double)(NV_US * iterations);
+        row.time_us = row.slowest_us - mean_wait_ps(run, &sim->outcomes) / (double)(NV_US * iterations);
         row.algbw_gbs = (double)row.size_bytes / row.time_us / 1e3;
         row.busbw_gbs = row.algbw_gbs * nv_collective_bus_factor(kind, row.rank_count);
         if (kind == NV_HYPERCUBE) /* its algbw counts only what a rank receives */

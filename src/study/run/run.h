@@ -52,7 +52,9 @@ typedef struct {
     uint32_t rank_count;      /* at the end: fewer than asked for if GPUs were lost */
     uint64_t size_bytes;      /* really moved */
     double time_us, algbw_gbs, busbw_gbs;
-    nv_outcome outcome; /* of the last iteration, but `wrong` is summed over them all */
+    double slowest_us; /* `time_us` is the mean over a split's groups, and this the slowest one's */
+    uint32_t iterations;
+    nv_outcome outcome; /* of the last to end, but `wrong` is summed over them all */
     nv_row sim;
 } nv_run_row;
 

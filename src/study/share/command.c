@@ -18,8 +18,8 @@ static bool prepare(nv_study *study, nv_error *error)
     self->options.sim = study->sim;
     self->options.effort = NV_REPLAY_EFFORT;
     if (!nv_study_load(study, error) || !nv_simulate_check(study->topology, &study->sim, error) ||
-        !nv_share_load(study->topology, &self->paths, &self->places, &study->settings, &self->request, &self->options,
-                       &self->share, error))
+        !nv_share_load(study->topology, &self->paths, &self->places, &study->settings, &self->request,
+                       &self->options, &self->share, error))
         return false;
     bool has_trace = false;
     for (uint32_t i = 0; i < self->share.tenants.count; i++)

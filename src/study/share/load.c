@@ -13,8 +13,8 @@ typedef struct {
     const nv_replay_request *request;
     const nv_job_options *options;
     nv_share *share;
-    uint32_t *users;   /* by device: the last job that was given it, from 1; or 0 */
-    uint32_t unplaced; /* jobs */
+    uint32_t *users;                          /* by device: the last job that was given it, from 1; or 0 */
+    uint32_t unplaced;                        /* jobs */
     nv_strings settings[NV_MAX_SHARING_JOBS]; /* by job, each as job.PATH=VALUE */
 } loader;
 
@@ -56,11 +56,12 @@ static bool assign_setting(loader *self, const source_kind *kinds, const char *s
     for (uint32_t i = 0; i < self->share->tenants.count; i++) {
         if (!has_model(kinds[i]) || (is_numbered && strtoul(path, NULL, 10) != i + 1))
             continue;
-        NV_PUSH(self->settings[i], nv_format(NV_JOB_SETTING_PREFIX "%s", is_numbered ? path + digits + 1 : path));
+        NV_PUSH(self->settings[i],
+                nv_format(NV_JOB_SETTING_PREFIX "%s", is_numbered ? path + digits + 1 : path));
         found = true;
     }
-    return found || nv_fail(error, NV_BAD_INPUT, "--set %.100s: %s a job file with a \"model\" to change", setting,
-                            is_numbered ? "that is not the number of" : "none of the jobs is");
+    return found || nv_fail(error, NV_BAD_INPUT, "--set %.100s: %s a job file with a \"model\" to change",
+                            setting, is_numbered ? "that is not the number of" : "none of the jobs is");
 }
 
 static const nv_strings *settings_of(const loader *self, const nv_tenant *tenant)
@@ -202,9 +203,9 @@ static void move_in(loader *self, uint32_t index)
     self->unplaced--;
 }
 
-bool nv_share_load(const nv_topology *topology, const nv_strings *paths, const nv_strings *places, const nv_strings *settings,
-                   const nv_replay_request *request, const nv_job_options *options, nv_share *share,
-                   nv_error *error)
+bool nv_share_load(const nv_topology *topology, const nv_strings *paths, const nv_strings *places,
+                   const nv_strings *settings, const nv_replay_request *request,
+                   const nv_job_options *options, nv_share *share, nv_error *error)
 {
     *share = (nv_share){0};
     if (paths->count < 2 || paths->count > NV_MAX_SHARING_JOBS)
@@ -215,7 +216,12 @@ bool nv_share_load(const nv_topology *topology, const nv_strings *paths, const n
         return nv_fail(error, NV_BAD_INPUT,
                        "--place: %u are given for %u jobs; give one for each, in their order, or 'auto'",
                        places->count, paths->count);
-    loader self = {topology, request, options, share, NV_NEW(uint32_t, topology->device_count), .unplaced = paths->count};
+    loader self = {topology,
+                   request,
+                   options,
+                   share,
+                   NV_NEW(uint32_t, topology->device_count),
+                   .unplaced = paths->count};
     source_kind kinds[NV_MAX_SHARING_JOBS];
     for (uint32_t i = 0; i < paths->count; i++) {
         NV_PUSH(share->tenants, (nv_tenant){0});

@@ -39,9 +39,9 @@ typedef struct {
 /* Loads a job or trace for each path. `places` is empty, or has for each a list of GPUs or "auto". Of
  * `settings`, job.PATH=VALUE changes every job that has a model, and job.N.PATH=VALUE the N-th job. Free
  * `share` whatever the outcome. */
-bool nv_share_load(const nv_topology *topology, const nv_strings *paths, const nv_strings *places, const nv_strings *settings,
-                   const nv_replay_request *request, const nv_job_options *options, nv_share *share,
-                   nv_error *error);
+bool nv_share_load(const nv_topology *topology, const nv_strings *paths, const nv_strings *places,
+                   const nv_strings *settings, const nv_replay_request *request,
+                   const nv_job_options *options, nv_share *share, nv_error *error);
 /* A job repeats at most `repeat_limit` times. */
 bool nv_share_simulate(const nv_topology *topology, const nv_job_options *options, uint32_t repeat_limit,
                        nv_share *share, nv_error *error);

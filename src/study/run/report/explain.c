@@ -149,11 +149,11 @@ static void add_walk(const nv_explanation *explanation, const nv_run_row *row, n
         nv_text_add(text, change_gbs > 0 && step != steps->child ? "#   %-10s %+10.2f" : "#   %-10s %10.2f",
                     nv_string(step, "cause"), change_gbs + 0.0);
         nv_text_add(text, " %8.2f %11.2f %6.1f%%  ", nv_number(step, "leaves_gbs"), time_us + 0.0,
-                    100 * time_us / row->time_us + 0.0);
+                    100 * time_us / row->slowest_us + 0.0);
         nv_add_printable(text, nv_string(step, "note"));
         nv_text_add(text, "\n");
     }
-    nv_text_add(text, "#   %-10s %10.2f %8s %11.2f\n", "busbw", row->busbw_gbs, "", row->time_us);
+    nv_text_add(text, "#   %-10s %10.2f %8s %11.2f\n", "busbw", explanation->busbw_gbs, "", row->slowest_us);
     cJSON_Delete(steps);
 }
 

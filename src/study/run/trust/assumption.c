@@ -35,6 +35,9 @@ static nv_assumption deciding_path(const nv_run_row *row, const char *bottleneck
     } else if (strcmp(bottleneck, "outages") == 0 && row->sim.hotspot.silent_ps > 0) {
         group = "recovery";
         name = row->sim.hotspot.lost_links > 0 ? "detect_time" : "recalibration_time";
+    } else if (strcmp(bottleneck, "rdma_off") == 0) {
+        group = "gpudirect";
+        name = "bounce_gbs";
     } else if (strcmp(bottleneck, "nvlink") == 0) { /* other links' headers are set by public standards */
         name = is_copy ? "overhead_bytes" : "sm_overhead_bytes";
     }

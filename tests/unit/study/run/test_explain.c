@@ -63,8 +63,9 @@ static nv_explanation explain_after(double time_us)
 {
     row.outcome.end_ps = picoseconds(time_us);
     nv_critical_path_add(&row.outcome.critical_path, NV_WAIT_QUEUED, NV_NEVER, row.outcome.end_ps);
-    row.time_us = time_us;
-    row.sim.time_ps = picoseconds(time_us) * NV_MAX(row.sim.outcomes.count, 1U);
+    row.time_us = row.slowest_us = time_us;
+    row.iterations = NV_MAX(row.sim.outcomes.count, 1U);
+    row.sim.time_ps = picoseconds(time_us) * row.iterations;
     row.sim.hotspot = nv_hotspot_find(topology, &row.sim, NULL);
     return nv_explain(topology, &row);
 }
