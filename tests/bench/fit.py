@@ -35,7 +35,8 @@ REACH = [(r"nccl\.(proxy|flush|net_|peer_message)|bounce", r"network"), (r"ll128
          (r"nvls_", r"^nvls"), (r"\.tree_", r"^tree"), (r"\.peer_", r"^direct"), (r"\.fence", r"^direct|network"),
          (r"\.(ring_|drift_|copy_overlap|third_access)", r"^ring simple"), (r"copy_start", r"p2p"),
          (r"^(gpu|reliability|recovery)\.", r"^$"), (r"sentinel", r"^one_shot"), (r"barrier|multimem", r"^two_shot"),
-         (r"^nvlink\.overhead", r"p2p"), (r"^nvlink", r"nvlink$|^nvls_tree"), (r"^(pcie|cpu|socket|memory|c2c)", r"host$"),
+         (r"^nvlink\.overhead", r"p2p"), (r"^nvlink", r"nvlink$|^nvls_tree"),
+         (r"^(pcie|cpu|socket|memory|c2c)", r"host$"),
          (r"graph_|prologue", r"^(one_shot|two_shot)|-[GR]"), (r"collnet|sharp", r"^collnet"),
          (r"dispatch|unpack", r"^gpu_initiated")]
 
@@ -68,7 +69,8 @@ class Figure:
 
     def bounds(self, limit: float) -> tuple[float, float]:
         is_share = self.name.endswith(("share", "overlap", "access"))
-        return max(-limit, self.move_to(0)) if self.offset else -limit, min(limit, self.move_to(1)) if is_share else limit
+        low = max(-limit, self.move_to(0)) if self.offset else -limit
+        return low, min(limit, self.move_to(1)) if is_share else limit
 
 
 @dataclass
@@ -181,7 +183,7 @@ def print_scores(title: str, points: list[Point], ratios: list[float]) -> None:
     errors: dict[tuple[str, str], dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for point, ratio in zip(points, ratios):
         errors[point.curve.scope, band_of(point.size)][point.curve.name].append(100 * abs(ratio - 1))
-    cells = {key: f"{mean(map(mean, by_curve.values())):.1f}" for key, by_curve in errors.items()}
+    cells = {key: f"{mean(mean(one) for one in curves.values()):.1f}" for key, curves in errors.items()}
     print(f"{title}:", "; ".join(f"{scope} " + " / ".join(cells.get((scope, band), "-") for band in BANDS)
                                  for scope in TARGETS if any(key[0] == scope for key in cells)), flush=True)
 
@@ -211,14 +213,15 @@ def without(publisher: str, points: list[Point], figures: list[Figure], limit: f
 
 def write_left_out_errors(path: Path, points: list[Point], figures: list[Figure], limit: float) -> None:
     fits = {name: without(name, points, figures, limit) for name in {point.curve.publisher for point in points}}
-    rows: list[Row] = [{"curve": point.curve.name, "publisher": point.curve.publisher, "scope": point.curve.scope,
-             "machine": point.curve.machine, "size_bytes": point.size, "measured_us": point.measured_us,
-             **{key: point.row[key] for key in ("collective", "gpus", "algo", "proto")},
-             "tier": point.curve.tier,
-             "fitted_us": point.row["time_us"],
-             "left_out_us": round(point.measured_us * exp(point.equation().after(fits[point.curve.publisher][0])), 3),
-             "unsupported": sorted(figures[i].name for i in fits[point.curve.publisher][1]
-                                   if abs(point.slopes.get(i, 0)) > 0.1)} for point in points]
+    rows: list[Row] = [
+        {"curve": point.curve.name, "publisher": point.curve.publisher, "scope": point.curve.scope,
+         "machine": point.curve.machine, "size_bytes": point.size, "measured_us": point.measured_us,
+         **{key: point.row[key] for key in ("collective", "gpus", "algo", "proto")},
+         "tier": point.curve.tier,
+         "fitted_us": point.row["time_us"],
+         "left_out_us": round(point.measured_us * exp(point.equation().after(fits[point.curve.publisher][0])), 3),
+         "unsupported": sorted(figures[i].name for i in fits[point.curve.publisher][1]
+                               if abs(point.slopes.get(i, 0)) > 0.1)} for point in points]
     print_scores("each publisher left out", points, [row["left_out_us"] / row["measured_us"] for row in rows])
     path.write_text(json.dumps({"format": "nvsim-left-out", "version": 1, "points": rows}, indent=1) + "\n")
 
@@ -231,7 +234,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--free", default="", metavar="REGEX", help="move only the parameters whose path matches")
     parser.add_argument("--leave-out", metavar="PUBLISHER", help="score this publisher, but fit to the others")
     parser.add_argument("--rounds", type=int, default=1, help="of simulating and solving (default: %(default)s)")
-    parser.add_argument("--limit", type=float, default=1.5, help="the largest factor in one round (default: %(default)s)")
+    parser.add_argument("--limit", type=float, default=1.5, help="the largest factor a round (default: %(default)s)")
     parser.add_argument("--fidelity", default="auto", help="of the scored runs; `train` is far quicker")
     parser.add_argument("--errors", type=Path, metavar="FILE", help="write each point's left-out error, as JSON")
     parser.add_argument("--write", action="store_true", help="put the new values in topologies/hardware/")

@@ -33,17 +33,19 @@ class Variables(Nccl):
     def test_lists_narrow_the_choice(self):
         for text, algo in [("ALGO=", "nvls"), ("ALGO=^NVLS", "ring"), ("ALGO=tree", "tree"), ("ALGO=Tree,NVLS", "nvls"),
                            ("ALGO=Ring;allreduce:tree", "tree"), ("ALGO=allgather:ring", "nvls"),
-                           ("ALGO=Tree;AllReduce:^nvls,tree", "ring"), ("NVLS_ENABLE=0", "ring"), ("PROTO=^Simple", "ring")]:
+                           ("ALGO=Tree;AllReduce:^nvls,tree", "ring"), ("NVLS_ENABLE=0", "ring"),
+                           ("PROTO=^Simple", "ring")]:
             with self.subTest(text):
                 self.assertEqual(self.choice("dgx_h100", "all_reduce", "16M", *env(text))[0], algo)
 
     def test_an_option_overrides_a_list(self):
-        self.assertEqual(self.choice("dgx_h100", "all_reduce", "1K", *env("ALGO=Ring", "PROTO=LL128"), "--algo", "tree"),
-                         ("tree", "ll128"))
+        args = (*env("ALGO=Ring", "PROTO=LL128"), "--algo", "tree")
+        self.assertEqual(self.choice("dgx_h100", "all_reduce", "1K", *args), ("tree", "ll128"))
 
     def test_a_list_that_leaves_nothing_fails_from_2_24(self):
         self.assertIn("nothing that can run", self.complaint(*env("ALGO=Tree"), status=2))
-        self.assertEqual(self.choice("dgx_h100", "all_gather", "1K", *env("ALGO=Tree"), *nccl("version=2.23"))[0], "ring")
+        algo, _ = self.choice("dgx_h100", "all_gather", "1K", *env("ALGO=Tree"), *nccl("version=2.23"))
+        self.assertEqual(algo, "ring")
 
     def test_bad_values_name_the_variable(self):
         for text in ["ALGO=Rnig", "ALGO=ring;tree", "ALGO=alltoall:ring", "BUFFSIZE=4M", "MAX_NCHANNELS=0", "ALGO"]:
@@ -132,7 +134,7 @@ class Channels(Nccl):
         slow = (*env("MAX_NCHANNELS=2", "PROTO=Simple"), *nccl("simple_channel_gbs=1"))
         hop_us = 2**19 / 1e3
         self.assertNear(self.quick("dgx_h100", "broadcast", "1M", *slow)["time_us"], (2 + 6 / 20) * hop_us, 0.05)
-        job = self.write("job.json", {"operations": [{"collective": "broadcast", "size": "1M"}]})
+        job = self.write("job.json", {"operations": [{"name": "send", "collective": "broadcast", "size": "1M"}]})
         self.assertNear(1e3 * self.json("train", "dgx_h100", job, *slow)["step_ms"], 8 * hop_us, 0.05)
 
 
