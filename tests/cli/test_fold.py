@@ -31,6 +31,12 @@ class Agreement(NvsimTest):
     def test_some_cases(self):
         self.check_cases([3, 4, 9, 13, 22, 24, 39])
 
+    def test_groups_whose_ranks_send_to_several_at_once(self):
+        words = "cluster_h100_ib --set nodes=4 --env NCCL_TESTS_SPLIT=MOD8 --algo pat --collective all_gather".split()
+        (on,), (off,) = (self.rows([*words, "--sizes", "1M"], [1], mode) for mode in ("on", "off"))
+        self.assertLess(on["simulated_share"], 0.25)
+        self.assertNear(on["time_us"], off["time_us"], 0.01)
+
     @slow
     def test_seeded_cases(self):
         self.check_cases(range(int(os.environ.get("NVSIM_SEEDS", 16))))

@@ -160,8 +160,8 @@ static bool hashes_evenly(const rotation *self)
     return (sqrt(2 * log(n)) - sqrt(2 * log(self->period))) / sqrt(n) <= HASH_TOLERANCE;
 }
 
-/* Lowers `most_copies` to a number that leaves a bundle in use a whole number of links. False if no period
- * will do: the bundle would let a connection spread wider than it really can, or could close a cycle of
+/* Lowers `most_copies` to a number that leaves a bundle in use a whole number of links. False if this period
+ * will not do: the bundle would let a connection spread wider than it really can, or could close a cycle of
  * waiting. */
 static bool check_bundle(const rotation *self, const nv_bundling *narrow, uint32_t bundle,
                          uint32_t *most_copies)

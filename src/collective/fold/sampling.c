@@ -9,6 +9,7 @@
 
 /* Folding is given up if it would keep more than this share of the connections. */
 static const double MOST_KEPT = 0.75;
+static const uint32_t SMALL_SAMPLE = 4096; /* connections */
 static const uint32_t MOST_CONNECTIONS = 1U << 24;
 
 static bool wire_job(nv_whole_job *job)
@@ -117,6 +118,23 @@ static bool *choose_connections(const nv_survey *survey, const uint32_t *resourc
     return sampled;
 }
 
+/* A message that left alone, where it would have waited its turn, could collide with one that it really
+ * follows. So while the sample is small, each sender in it sends all that it would. */
+static void add_fellow_senders(const nv_survey *survey, bool *sampled, nv_fold *fold)
+{
+    if (fold->simulated_connections > SMALL_SAMPLE)
+        return;
+    bool *sends = NV_NEW(bool, survey->way_count);
+    for (uint32_t i = 0; i < survey->first_stages.count; i++)
+        sends[survey->stages[survey->first_stages.items[i]].resource] |= sampled[i];
+    fold->simulated_connections = 0;
+    for (uint32_t i = 0; i < survey->first_stages.count; i++) {
+        sampled[i] = sends[survey->stages[survey->first_stages.items[i]].resource];
+        fold->simulated_connections += sampled[i];
+    }
+    free(sends);
+}
+
 static void pair_links(const nv_whole_job *job, const uint32_t *resource_twins, nv_fold *fold)
 {
     const nv_survey *survey = &job->survey;
@@ -202,6 +220,7 @@ static bool sample_job(nv_whole_job *job, nv_fold *fold)
     fold->plan_twins = twins.plans;
     uint32_t *resource_twins = choose_resources(job, &twins);
     bool *sampled = choose_connections(&job->survey, resource_twins, fold);
+    add_fellow_senders(&job->survey, sampled, fold);
     bool worth_while = (double)fold->simulated_connections < MOST_KEPT * (double)fold->connections;
     if (worth_while) {
         pair_links(job, resource_twins, fold);
