@@ -63,6 +63,11 @@ class Info(NvsimTest):
                 keys = ("gpus", "nvswitches", "nvlinks", "gpu_nvlink_gbs", "bisection_gbs")
                 self.assertEqual(tuple(info[key] for key in keys), expected)
 
+    def test_each_view_has_a_page(self):
+        for args, cell in [((), "gb200_nvl72"), (("dgx2",), "nvswitch"), (("dgx2", "--parameters"), "nvlink.ber")]:
+            self.nvsim("info", *args, "--html", self.folder / "a.html")
+            self.assertIn(f"<td>{cell}</td>", (self.folder / "a.html").read_text())
+
     def test_memory_counts_cpus_only_behind_c2c(self):
         self.assertEqual(self.json("info", "dgx_gh200")["memory_gb"], 256 * (96 + 480))
         self.assertEqual(self.json("info", "dgx_h100")["memory_gb"], 8 * 80)

@@ -125,6 +125,11 @@ static void render_junit(void *study, nv_text *xml)
     nv_check_junit(((nv_study *)study)->document, xml);
 }
 
+static void render_page(void *study, nv_text *html)
+{
+    nv_check_page(((nv_study *)study)->document, html);
+}
+
 static void release(nv_study *study)
 {
     checks *all = (checks *)study;
@@ -142,6 +147,7 @@ static const nv_option_group check_options = {
              .value = "BASELINE.json|SWEEP"},
             {"tolerance", NV_FIELD(share, checks, tolerance), .by_default = "2%", .value = "PERCENT",
              .help = "how far a point may move, either way"},
+            NV_FILE_ROW("html", .render = render_page, .help = "also write a self-contained report"),
             NV_FILE_ROW("junit", .render = render_junit,
                         .help = "also write JUnit XML, with a case for each point"),
             {"update", NV_FIELD(flag, checks, update),
@@ -157,7 +163,7 @@ const nv_command nv_check_command = {
     .description =
         "Reruns what each saved result records against today's topology file, prints the points that "
         "moved, and exits with 1 if any is beyond tolerance, missing or not a number. Any JSON "
-        "result of run, train, availability, replay or share is a baseline.",
+        "result of run, train, availability, replay, share, load or link is a baseline.",
     .examples =
         {
             {"nvsim run dgx_h100 --sizes 1M,1G --output baseline.json", "save a baseline"},

@@ -1,8 +1,9 @@
-/* Writes a check's verdicts as text and as JUnit XML. */
+/* Writes a check's verdicts as text, as a page and as JUnit XML. */
 #include "study/check/report.h"
 
 #include "report/escape.h"
 #include "report/fields.h"
+#include "report/page/page.h"
 #include "study/rows.h"
 
 #include <math.h>
@@ -27,8 +28,8 @@ static void add_moved_points(const cJSON *points, nv_text *text)
                                         {"curve", "curve", 0},
                                         {"point", "point", 0},
                                         {"metric", "metric", 0},
-                                        {"saved", "baseline", 3},
-                                        {"now", "now", 3},
+                                        {"saved", "baseline", NV_SMALL_FIGURES},
+                                        {"now", "now", NV_SMALL_FIGURES},
                                         {"change_pct", "change %", 2},
                                         {"reason", "", 0},
                                         {0}};
@@ -77,6 +78,28 @@ void nv_check_text(nv_text *text, const cJSON *check)
     const cJSON *baselines = nv_member(check, "baselines");
     for (const cJSON *baseline = baselines->child; baseline; baseline = baseline->next)
         point = add_baseline(check, baseline, point, text);
+}
+
+void nv_check_page(const cJSON *check, nv_text *html)
+{
+    cJSON *moved = cJSON_CreateArray();
+    for (const cJSON *point = nv_member(check, "results")->child; point; point = point->next)
+        if (strcmp(nv_string(point, "verdict"), "same") != 0)
+            cJSON_AddItemToArray(moved, cJSON_Duplicate(point, true));
+    nv_page_begin(html, "Saved results, run again", NULL);
+    nv_page_figure(html, "Points", "%.0f", nv_number(check, "points"));
+    nv_page_figure(html, "Moved", "%d", cJSON_GetArraySize(moved));
+    nv_page_figure(html, "Failed", "%.0f", nv_number(check, "failed_points"));
+    nv_page_figure(html, "Tolerance", "%g%%", nv_number(check, "tolerance_pct"));
+    nv_page_section(html, "Baselines");
+    nv_page_table(html, nv_member(check, "baselines"),
+                  (const char *const[]){"baseline", "status", "points", "failed_points", "updated", "error", NULL});
+    if (moved->child)
+        nv_page_section(html, "Points that moved");
+    nv_page_table(html, moved, (const char *const[]){"baseline", "curve", "point", "metric", "saved", "now",
+                                                     "change_pct", "verdict", NULL});
+    nv_page_end(html);
+    cJSON_Delete(moved);
 }
 
 static void add_attribute(nv_text *xml, const char *name, const char *value)

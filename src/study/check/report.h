@@ -9,6 +9,9 @@
 /* A verdict for each baseline, with the points that moved. */
 void nv_check_text(nv_text *text, const cJSON *check);
 
+/* The same as a page. */
+void nv_check_page(const cJSON *check, nv_text *html);
+
 /* JUnit XML: a suite for each baseline and a case for each point. */
 void nv_check_junit(const cJSON *check, nv_text *xml);
 

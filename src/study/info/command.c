@@ -1,4 +1,5 @@
 /* `nvsim info`: a machine, its parameters, or the list of shipped machines. */
+#include "report/page/page.h"
 #include "study/info/machine.h"
 #include "study/study.h"
 
@@ -35,6 +36,34 @@ static bool describe(nv_study *study, nv_error *error)
     return study->document != NULL;
 }
 
+static bool is_table(const cJSON *member)
+{
+    return cJSON_IsArray(member) && cJSON_IsObject(member->child);
+}
+
+/* The document as it stands: its plain values, and then a section for each list of rows. */
+static void render_page(void *self, nv_text *html)
+{
+    const nv_study *study = self;
+    cJSON *plain = cJSON_CreateObject();
+    for (const cJSON *member = study->document->child; member; member = member->next)
+        if (!is_table(member))
+            cJSON_AddItemToObject(plain, member->string, cJSON_Duplicate(member, true));
+    cJSON_DeleteItemFromObjectCaseSensitive(plain, "format");
+    cJSON_DeleteItemFromObjectCaseSensitive(plain, "version");
+    nv_page_begin(html, study->topology ? study->topology->name : "Shipped machines", NULL);
+    nv_page_section(html, "Summary");
+    nv_page_settings(html, plain);
+    for (const cJSON *member = study->document->child; member; member = member->next) {
+        if (!is_table(member))
+            continue;
+        nv_page_section(html, member->string);
+        nv_page_table(html, member, NULL);
+    }
+    nv_page_end(html);
+    cJSON_Delete(plain);
+}
+
 static const nv_option_group info_options = {
     .title = "What to show",
     .rows =
@@ -42,6 +71,7 @@ static const nv_option_group info_options = {
             NV_TOPOLOGY_ROW(.value = "TOPOLOGY"),
             {"parameters", NV_FIELD(flag, info_study, parameters),
              .help = "list every parameter that --set takes, with its value and origin"},
+            NV_FILE_ROW("html", .render = render_page, .help = "also write a self-contained report"),
             {0},
         },
 };
