@@ -36,6 +36,9 @@ class Trust(NvsimTest):
                        "--explain")
         self.assertIn("the algorithm pat", pat["explain"]["trust"])
 
+    def test_background_traffic_was_never_measured(self):
+        self.assertEqual(self.all_reduce("dgx_a100", "--background", "uniform", size="1K")["evidence"], "predicted")
+
     def test_an_assumption_that_decides_a_row_is_named_until_the_user_sets_it(self):
         line = "run vera_rubin_nvl72 -g 8 --collective all_reduce --sizes 8G --algo nvls".split()
         self.assertIn("decided by the assumed nccl.nvls_channel_gbs", self.nvsim(*line).stdout)

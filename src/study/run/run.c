@@ -141,6 +141,7 @@ static nv_run_row measure(const nv_run *run, uint32_t index, const nv_row *sim)
 {
     uint32_t iterations = run->config->iterations;
     nv_run_row row = {.collective = nv_run_collective(run, index), .iterations = iterations, .sim = *sim};
+    row.has_background = run->config->background != NULL;
     nv_collective_kind kind = row.collective.kind;
     nv_indices ranks = surviving_ranks(&row.collective, &sim->lost_gpus);
     row.rank_count = sim->failed ? row.collective.rank_count : ranks.count;

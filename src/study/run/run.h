@@ -54,6 +54,7 @@ typedef struct {
     double time_us, algbw_gbs, busbw_gbs;
     double slowest_us; /* `time_us` is the mean over a split's groups, and this the slowest one's */
     uint32_t iterations;
+    bool has_background;
     nv_outcome outcome; /* of the last to end, but `wrong` is summed over them all */
     nv_row sim;
 } nv_run_row;

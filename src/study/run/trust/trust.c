@@ -122,6 +122,7 @@ nv_trust nv_row_trust(const nv_topology *topology, const nv_run_row *row)
         {!found.algo, "the algorithm ", nv_algo_names[row->outcome.algo]},
         {!found.scale, "this many GPUs", ""},
         {has_faults(&row->sim), "a fabric with faults or retries", ""},
+        {row->has_background, "a fabric with background traffic", ""},
         {forwards_packets(topology, gpu, row), "GPUs that forward packets", ""},
         {topology->nccl.ideal, "software that costs nothing", ""},
     };
