@@ -132,6 +132,17 @@ static bool has_machine(const nv_study *kept, const char *source, const nv_strin
     return same;
 }
 
+static void warn_of_benchmark_variables(nv_study *study, const nv_strings *settings)
+{
+    static const char prefix[] = "NCCL_TESTS_";
+    if (nv_option_find(study->command->groups, "collective"))
+        return;
+    for (uint32_t i = 0; i < settings->count; i++)
+        if (strncmp(settings->items[i], prefix, strlen(prefix)) == 0)
+            nv_study_warn(study, "%.*s belongs to nccl-tests, and has no effect on %s",
+                          (int)strcspn(settings->items[i], "="), settings->items[i], study->command->name);
+}
+
 bool nv_study_load(nv_study *study, nv_error *error)
 {
     bool loads_own_jobs = nv_option_find(study->command->groups, "workloads") != NULL;
@@ -149,6 +160,8 @@ bool nv_study_load(nv_study *study, nv_error *error)
                           ? kept_by(study)->topology
                           : nv_topology_load(study->source, &of_machine, error);
     bool ok = study->topology != NULL;
+    if (ok)
+        warn_of_benchmark_variables(study, &of_machine);
     if (ok && study->job_path)
         ok = nv_job_load(study->job_path, &of_job, study->topology, &study->job, error);
     else if (ok && of_job.count > 0 && !loads_own_jobs)

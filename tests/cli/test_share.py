@@ -57,6 +57,11 @@ class Share(NvsimTest):
             done = self.nvsim("share", "dgx_h100", model, EXAMPLE, "--set", setting, status=2)
             self.assertIn(f"--set {setting}: that is not the number of a job file", done.stderr)
 
+    def test_a_job_may_be_inline_and_variables_of_nccl_tests_are_said_to_do_nothing(self):
+        result = self.share(json.dumps(MODEL), self.write("model.json", MODEL), "--env", "NCCL_TESTS_SPLIT=MOD 2")
+        self.assertEqual(*(row["alone_ms"] for row in result["results"]))
+        self.assertIn("NCCL_TESTS_SPLIT belongs to nccl-tests, and has no effect on share", result["warnings"])
+
     def test_a_model_takes_more_than_its_share_if_it_needs_more(self):
         model = self.write("model.json", {**MODEL, "model": {**MODEL["model"], "batch": 6}, "parallel": {"data": 6}})
         self.assertEqual([row["gpus"] for row in self.share(model, EXAMPLE)["results"]], ["0-5", "6-7"])

@@ -1,6 +1,7 @@
 /* Loads the jobs that share a machine, and gives each its GPUs. */
 #include "study/share/share.h"
 
+#include "base/text/file.h"
 #include "base/units.h"
 #include "workload/operations.h"
 #include "workload/training/layout.h"
@@ -29,11 +30,11 @@ typedef enum {
 static source_kind kind_of(const char *path)
 {
     struct stat found;
-    nv_json *root =
-        stat(path, &found) == 0 && S_ISREG(found.st_mode) ? nv_json_read(path, &(nv_error){0}) : NULL;
+    bool may_be_job = nv_is_inline_json(path) || (stat(path, &found) == 0 && S_ISREG(found.st_mode));
+    nv_json *root = may_be_job ? nv_json_read(path, &(nv_error){0}) : NULL;
     source_kind kind = nv_json_get(root, "operations")                       ? SOURCE_OPERATIONS
                        : nv_json_get(nv_json_get(root, "placement"), "gpus") ? SOURCE_PLACED_MODEL
-                       : nv_json_get(root, "model")                          ? SOURCE_MODEL
+                       : nv_json_get(root, "model") || nv_is_inline_json(path) ? SOURCE_MODEL
                                                                              : SOURCE_TRACE;
     nv_json_free(root);
     return kind;
