@@ -5,20 +5,23 @@
 #include "report/table.h"
 #include "study/study.h"
 
+#include <fnmatch.h>
 #include <string.h>
 #include <sys/stat.h>
 
-static bool is_regular_file(const char *path)
+/* A trace may be a folder. A folder that has the name of a shipped machine is not that machine. */
+static bool is_input(const char *key, const char *path)
 {
     struct stat found;
-    return stat(path, &found) == 0 && S_ISREG(found.st_mode);
+    return stat(path, &found) == 0 &&
+           (S_ISREG(found.st_mode) || (S_ISDIR(found.st_mode) && strcmp(key, "topology") != 0));
 }
 
-char *nv_resolve_path(const char *file, const char *path)
+char *nv_resolve_path(const char *file, const char *key, const char *path)
 {
     char *beside = nv_path_beside(file, path);
     /* If it is nowhere, the message should name the place where it belongs. */
-    if (is_regular_file(beside) || (strpbrk(path, "/.") && !is_regular_file(path)))
+    if (is_input(key, beside) || (strpbrk(path, "/.") && !is_input(key, path)))
         return beside;
     free(beside);
     return nv_strdup(path);
@@ -59,35 +62,57 @@ static bool has_own_folder(const char *path)
 }
 
 /* Only folders are resolved, so that a path that is itself a link stays one. */
-char *nv_path_seen_from(const char *file, const char *path)
+static char *path_seen_from(const char *file, const char *key, const char *path)
 {
+    char *bare = nv_strdup(path);
+    for (size_t end = strlen(bare); end > 1 && bare[end - 1] == '/'; end--)
+        bare[end - 1] = '\0';
     char *from = real_folder_of(file);
-    char *to = real_folder_of(path);
+    char *to = real_folder_of(bare);
     char *seen = NULL;
-    if (from && to && is_regular_file(path) && has_own_folder(file)) {
-        const char *slash = strrchr(path, '/');
-        char *target = nv_format("%s/%s", strcmp(to, "/") == 0 ? "" : to, slash ? slash + 1 : path);
+    if (from && to && is_input(key, path) && has_own_folder(file)) {
+        const char *slash = strrchr(bare, '/');
+        char *target = nv_format("%s/%s", strcmp(to, "/") == 0 ? "" : to, slash ? slash + 1 : bare);
         seen = path_between(from, target);
         free(target);
     }
     free(from);
     free(to);
+    free(bare);
     return seen ? seen : nv_strdup(path);
 }
 
-static void rewrite_paths(cJSON *config, const char *file, char *(*rewrite)(const char *, const char *))
+char *nv_path_seen_from(const char *file, const char *path)
+{
+    return path_seen_from(file, "topology", path);
+}
+
+typedef char *(*path_rewriter)(const char *file, const char *key, const char *path);
+
+/* One value of the option `key`. Of the settings, only one names a file. */
+static void rewrite_value(cJSON *value, const char *key, const char *file, path_rewriter rewrite)
+{
+    const char *given = cJSON_GetStringValue(value), *start = given;
+    if (given && strcmp(key, "set") == 0)
+        start =
+            fnmatch(NV_JOB_SETTING_PREFIX "*model.config=*", given, 0) == 0 ? strchr(given, '=') + 1 : NULL;
+    if (!start)
+        return;
+    char *path = rewrite(file, key, start);
+    char *text = nv_format("%.*s%s", (int)(start - given), given, path);
+    cJSON_SetValuestring(value, text);
+    free(text);
+    free(path);
+}
+
+static void rewrite_paths(cJSON *config, const char *file, path_rewriter rewrite)
 {
     for (cJSON *member = cJSON_IsObject(config) ? config->child : NULL; member; member = member->next) {
-        if (!nv_is_path_key(member->string))
+        if (!nv_is_path_key(member->string) && strcmp(member->string, "set") != 0)
             continue;
         bool is_list = cJSON_IsArray(member);
-        for (cJSON *item = is_list ? member->child : member; item; item = is_list ? item->next : NULL) {
-            if (!cJSON_IsString(item))
-                continue;
-            char *path = rewrite(file, item->valuestring);
-            cJSON_SetValuestring(item, path);
-            free(path);
-        }
+        for (cJSON *item = is_list ? member->child : member; item; item = is_list ? item->next : NULL)
+            rewrite_value(item, member->string, file, rewrite);
     }
 }
 
@@ -103,7 +128,7 @@ void nv_write_result(nv_text *out, const cJSON *document, const char *path)
         return;
     }
     cJSON *copy = cJSON_Duplicate(document, true);
-    rewrite_paths(cJSON_GetObjectItemCaseSensitive(copy, "config"), path, nv_path_seen_from);
+    rewrite_paths(cJSON_GetObjectItemCaseSensitive(copy, "config"), path, path_seen_from);
     nv_write_json(out, copy);
     cJSON_Delete(copy);
 }

@@ -32,7 +32,9 @@ class Check(NvsimTest):
         machine = json.loads(self.machine.read_text())
         machine.setdefault("set", {})["gpu0/link0.lane_gbps"] = 10
         self.machine.write_text(json.dumps(machine))
-        report = self.nvsim("check", self.baseline, "--junit", self.folder / "junit.xml", status=1).stdout
+        report = self.nvsim("check", self.baseline, "--junit", self.folder / "junit.xml",
+                            "--html", self.folder / "a.html", status=1).stdout
+        self.assertRegex((self.folder / "a.html").read_text(), "<td>8 GPUs, 256 MiB</td>.*<td>drifted</td>")
         self.assertRegex(report, r"all_reduce +8 GPUs, 256 MiB +busbw_gbs .* -\d+\.\d+ +beyond tolerance")
         suite = ElementTree.parse(self.folder / "junit.xml").find("testsuite")
         self.assertEqual((suite.get("tests"), suite.get("failures")), ("2", "1"))
@@ -106,6 +108,31 @@ class Check(NvsimTest):
             self.write("baseline.json", {**saved, **change})
             self.assertRegex(self.nvsim("check", self.baseline, status=2).stderr, cause)
         self.assertIn("not a saved result", self.nvsim("check", self.machine, status=2).stderr)
+
+    def test_a_traces_folder_and_a_models_config_are_found_from_the_result(self):
+        shutil.copytree(ROOT / "examples" / "traces" / "ddp_profile", self.folder / "profile")
+        self.write("config.json", {"num_hidden_layers": 2, "hidden_size": 1024})
+        self.write("job.json", {"model": {"sequence": 512, "batch": 8}})
+        for name in ("saved", "dgx_h100"):
+            (self.folder / name).mkdir()
+        for line in ["replay dgx_h100 profile/ --output saved/replay.json",
+                     "train dgx_h100 job.json --set job.model.config=config.json --output saved/train.json",
+                     "share dgx_h100 job.json profile --set job.1.model.config=config.json --output saved/share.json",
+                     "sweep dgx_h100 --traces profile --vary nvlink.lanes=1,2 --output saved/sweep"]:
+            self.nvsim(*line.split(), cwd=self.folder)
+        self.nvsim("check", "replay.json", "train.json", "share.json", "sweep", cwd=self.folder / "saved")
+
+    def test_a_sweep_is_not_resumed_with_another_models_config(self):
+        self.write("job.json", {"model": {"config": "config.json", "sequence": 512, "batch": 8}})
+        for layers, status in [(2, 0), (2, 0), (3, 2)]:
+            self.write("config.json", {"num_hidden_layers": layers, "hidden_size": 1024})
+            self.nvsim(*"sweep dgx_h100 job.json --vary nvlink.lanes=1,2 --output s".split(), cwd=self.folder,
+                       status=status)
+
+    def test_a_sweep_may_vary_env_itself(self):
+        self.nvsim("sweep", "dgx_h100", "--collective", "all_reduce", "--sizes", "1K", "--output", self.folder / "s",
+                   "--vary", "env=NCCL_NVLS_ENABLE=0,NCCL_P2P_DISABLE=1")
+        self.assertEqual(self.json("check", self.folder / "s")["points"], 2)
 
     def test_names_stay_text_in_junit(self):
         self.baseline = self.folder / "<a b='&'>.json"

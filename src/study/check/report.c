@@ -92,12 +92,14 @@ void nv_check_page(const cJSON *check, nv_text *html)
     nv_page_figure(html, "Failed", "%.0f", nv_number(check, "failed_points"));
     nv_page_figure(html, "Tolerance", "%g%%", nv_number(check, "tolerance_pct"));
     nv_page_section(html, "Baselines");
-    nv_page_table(html, nv_member(check, "baselines"),
-                  (const char *const[]){"baseline", "status", "points", "failed_points", "updated", "error", NULL});
+    nv_page_table(
+        html, nv_member(check, "baselines"),
+        (const char *const[]){"baseline", "status", "points", "failed_points", "updated", "error", NULL});
     if (moved->child)
         nv_page_section(html, "Points that moved");
-    nv_page_table(html, moved, (const char *const[]){"baseline", "curve", "point", "metric", "saved", "now",
-                                                     "change_pct", "verdict", NULL});
+    nv_page_table(html, moved,
+                  (const char *const[]){"baseline", "curve", "point", "metric", "saved", "now", "change_pct",
+                                        "verdict", NULL});
     nv_page_end(html);
     cJSON_Delete(moved);
 }

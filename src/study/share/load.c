@@ -32,10 +32,10 @@ static source_kind kind_of(const char *path)
     struct stat found;
     bool may_be_job = nv_is_inline_json(path) || (stat(path, &found) == 0 && S_ISREG(found.st_mode));
     nv_json *root = may_be_job ? nv_json_read(path, &(nv_error){0}) : NULL;
-    source_kind kind = nv_json_get(root, "operations")                       ? SOURCE_OPERATIONS
-                       : nv_json_get(nv_json_get(root, "placement"), "gpus") ? SOURCE_PLACED_MODEL
+    source_kind kind = nv_json_get(root, "operations")                         ? SOURCE_OPERATIONS
+                       : nv_json_get(nv_json_get(root, "placement"), "gpus")   ? SOURCE_PLACED_MODEL
                        : nv_json_get(root, "model") || nv_is_inline_json(path) ? SOURCE_MODEL
-                                                                             : SOURCE_TRACE;
+                                                                               : SOURCE_TRACE;
     nv_json_free(root);
     return kind;
 }

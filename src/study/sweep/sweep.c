@@ -1,13 +1,14 @@
 /* A sweep's points: their names, their configurations, and the digest of their inputs. */
 #include "study/sweep/sweep.h"
-#include "workload/trace/stream.h"
-#include "workload/trace/trace.h"
 
 #include "base/random.h"
 #include "base/text/file.h"
 #include "report/table.h"
 #include "study/saved.h"
 #include "topology/parameters.h"
+#include "workload/trace/stream.h"
+#include "workload/trace/trace.h"
+#include "workload/training/model.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -57,7 +58,7 @@ static void apply(const nv_command *kind, const nv_sweep_axis *axis, const char 
         cJSON_DeleteItemFromObjectCaseSensitive(config, axis->key);
     } else if (option->is_input && axis->origin) {
         nv_config_put(config, axis->key,
-                      nv_owned_string_json(nv_resolve_path(nv_json_file(axis->origin), value)));
+                      nv_owned_string_json(nv_resolve_path(nv_json_file(axis->origin), axis->key, value)));
     } else {
         nv_config_put(config, axis->key, cJSON_CreateString(value));
     }
@@ -129,17 +130,19 @@ static uint64_t digest_json(uint64_t hash, const cJSON *value)
 
 /* The last machine that was loaded, since points in a row mostly share one. */
 typedef struct {
-    cJSON *request; /* its "topology" and "set" */
+    cJSON *request; /* its "topology", "set", "env" and "job" */
     uint64_t hash;
 } machine_cache;
 
-/* The machine as loaded, so that a change in an included file counts and a change of layout does not. */
+/* The machine as loaded, so that a change in an included file counts and a change of layout does not. The
+ * size of the job's model stands for its config.json, which no option names. */
 static bool hash_machine(const nv_command *kind, const nv_config *config, machine_cache *cache,
                          nv_error *error)
 {
+    static const char *const keys[] = {"topology", "set", "env", "job"};
     cJSON *request = cJSON_CreateArray();
-    cJSON_AddItemToArray(request, cJSON_Duplicate(nv_config_find(config, "topology"), true));
-    cJSON_AddItemToArray(request, cJSON_Duplicate(nv_config_find(config, "set"), true));
+    for (size_t i = 0; i < NV_COUNT(keys); i++)
+        cJSON_AddItemToArray(request, cJSON_Duplicate(nv_config_find(config, keys[i]), true));
     bool is_cached = cJSON_Compare(request, cache->request, true);
     cJSON_Delete(cache->request);
     cache->request = request;
@@ -150,6 +153,8 @@ static bool hash_machine(const nv_command *kind, const nv_config *config, machin
     if (ok) {
         nv_text flat = {0};
         nv_topology_write_flat(study->topology, &flat);
+        if (study->job.model.layers > 0)
+            nv_text_add(&flat, "%.0f", nv_model_parameter_count(&study->job.model));
         cache->hash = digest_text(0, nv_text_get(&flat));
         nv_text_free(&flat);
     }

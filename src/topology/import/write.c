@@ -107,7 +107,8 @@ void nv_host_summarise(const nv_host *host, nv_text *text)
     for (uint32_t i = 0; i < host->nvlinks.count; i++)
         nvlinks += host->nvlinks.items[i].count;
     if (host->cluster_nodes > 0)
-        nv_text_add(text, "%u node%s on %s %s; ", host->cluster_nodes, host->cluster_nodes == 1 ? "" : "s", host->network, host->network_kind);
+        nv_text_add(text, "%u node%s on %s %s; ", host->cluster_nodes, host->cluster_nodes == 1 ? "" : "s",
+                    host->network, host->network_kind);
     if (host->cluster_nodes > 0 && host->node_count == 1)
         nv_text_add(text, "in each, ");
     else if (host->node_count > 1)
