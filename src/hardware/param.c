@@ -203,7 +203,7 @@ static nv_shown show_number(nv_param_type type, double number)
     if (type == NV_PARAM_TIME)
         return nv_show_exact_time((int64_t)NV_MIN(number, 0x1p62));
     bool in_hours = type == NV_PARAM_LONG_TIME && number > 0 && fmod(number, 3600) == 0;
-    const char *unit = in_hours ? " h" : units[type];
+    const char *unit = in_hours ? " h" : type < NV_COUNT(units) ? units[type] : NULL;
     nv_shown shown;
     snprintf(shown.text, sizeof shown.text, "%.30s%.6s",
              nv_show_number(in_hours ? number / 3600 : number).text, unit ? unit : "");

@@ -4,6 +4,7 @@
 #include "collective/algorithms/algorithm.h"
 #include "collective/nccl/corrections.h"
 
+#include <assert.h>
 #include <math.h>
 
 enum {
@@ -231,6 +232,7 @@ static void wire(nv_program *program)
     uint32_t rank_count = plan->collective.rank_count;
     uint32_t rounds = round_count(&plan->collective);
     bool in_turn = sends_in_turn(program);
+    assert(rank_count > 0);
     for (uint32_t rank = 0; rank < rank_count; rank++) {
         nv_thread_block block = nv_program_gpu_block(program, rank, 0, 1);
         block.role = ROLE_RECEIVE;

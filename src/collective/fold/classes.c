@@ -124,7 +124,8 @@ nv_twins nv_find_twins(nv_whole_job *job)
     nv_twins twins = {0};
     nv_coloured_arc *arcs = NV_NEW(nv_coloured_arc, pipe_count);
     request->colour_by_timing(request->self, plan_colours);
-    for (uint32_t before = 0, now = count_colours(plan_colours, plan_count); now > before;) {
+    uint32_t before, now = count_colours(plan_colours, plan_count);
+    do {
         free(twins.blocks);
         twins.blocks = class_blocks(job, plan_colours, arcs);
         for (uint32_t plan = 0; plan < plan_count; plan++)
@@ -133,7 +134,7 @@ nv_twins nv_find_twins(nv_whole_job *job)
         request->colour_by_timing(request->self, plan_colours);
         before = now;
         now = count_colours(plan_colours, plan_count);
-    }
+    } while (now > before);
     twins.plans = nv_first_of_colour(plan_colours, plan_count);
 
     uint64_t *pipe_colours = NV_NEW(uint64_t, pipe_count);

@@ -9,6 +9,7 @@
 #include "network/routing/rule.h"
 #include "topology/search.h"
 
+#include <assert.h>
 #include <math.h>
 
 enum {
@@ -136,7 +137,7 @@ static nv_bundling narrow_machine(rotation *self)
         uint32_t from = twins[topology->links[i].ends[0]], to = twins[topology->links[i].ends[1]];
         uint64_t key[] = {link_colour(self, i), (uint64_t)NV_MIN(from, to) << 32 | NV_MAX(from, to)};
         uint32_t bundle = nv_intern(&keys, key, sizeof key);
-        if (bundle == narrow.bundles.count) {
+        if (bundle >= narrow.bundles.count) {
             NV_PUSH(narrow.bundles, (nv_bundle){.link = i});
             NV_PUSH(self->class_sizes, 0);
         }
@@ -166,6 +167,7 @@ static bool hashes_evenly(const rotation *self)
 static bool check_bundle(const rotation *self, const nv_bundling *narrow, uint32_t bundle,
                          uint32_t *most_copies)
 {
+    assert(bundle < narrow->bundles.count);
     uint32_t link = narrow->bundles.items[bundle].link;
     const uint32_t *ends = self->topology->links[link].ends;
     *most_copies = nv_greatest_divisor(*most_copies, self->class_sizes.items[bundle]);
@@ -267,6 +269,7 @@ bool nv_fold_by_rotation(const nv_fold_request *request, const nv_link_states *l
     nv_plan *plan = request->plans[0];
     const nv_communicator *group = plan->communicator;
     uint32_t rank_count = group->rank_count, unit = group->island_count > 1 ? group->smallest_island : 1;
+    assert(rank_count > 0);
     if (request->network->fidelity != NV_FIDELITY_TRAIN || links->apart_count > 0 ||
         request->connections->gpu_speeds || plan->shard_bytes == 0)
         return false;
