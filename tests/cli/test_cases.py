@@ -107,7 +107,8 @@ class AcrossNodes(CaseTest):
         """nccl-tests 130"""
         for nodes in (2, 4, 8):
             row = self.row("superpod_a100", "alltoall", "4G", "--set", f"nodes={nodes}")
-            self.assertNear(row["busbw_gbs"], 24 * nodes / (nodes - 1), 0.04)
+            # A GPU's NIC carries (nodes - 1) / nodes of its data, and busbw counts (gpus - 1) / gpus of it.
+            self.assertNear(row["busbw_gbs"], 24 * nodes / (nodes - 1) * (1 - 1 / (8 * nodes)), 0.02)
 
 
 class Behaviour(CaseTest):
