@@ -17,7 +17,9 @@ typedef struct {
 /* Buffers stretched further than the trial's can hide as much as endless ones, and would prove nothing. */
 static const effort TRIAL = {8, 16, 1.2e7, 0};
 static const effort MODERATE = {2, 16, 4e6, 8e6};
-static const effort SEVERE = {1, 40, 1.6e7, 3e7};
+static const effort SEVERE = {1, 40, 1.6e7, 1.2e8};
+/* No trial shows how much the other causes of doubt matter, so less is spent on them. */
+static const effort UNTRIED = {.packet_hops = 3e7};
 /* A trial that moves the time by less than the first clears the usual trains, and by more than the second is
  * severe. */
 static const double SLIGHT_CHANGE = 0.025;
@@ -203,7 +205,7 @@ static void refine(nv_row_task *task, double usual_events)
 {
     nv_row *row = task->row;
     for (nv_doubt_cause cause = NV_DOUBT_BACK_PRESSURE + 1; cause < NV_DOUBT_COUNT; cause++)
-        if (doubts(row, cause) && run_packets(task, SEVERE))
+        if (doubts(row, cause) && run_packets(task, UNTRIED))
             return;
     train_scale scale = {row->doubt.stretch, 1, usual_events};
     nv_row finer;

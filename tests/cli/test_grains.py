@@ -19,6 +19,12 @@ class AutoAgainstPacket(NvsimTest):
     def test_back_pressure_in_a_torus(self):
         self.assertAgrees(self.write("torus.json", TORUS), "alltoall", "6M")
 
+    @slow
+    def test_severe_back_pressure_is_left_to_packets(self):
+        row = self.row(self.write("torus.json", TORUS), "alltoall", "20M")
+        self.assertEqual((row["fidelity"], row.get("grain_doubt")), ("packet", None))
+        self.assertGreater(row["counters"]["packet_hops"], 3e7)
+
     def test_back_pressure_in_a_dumbbell(self):
         self.assertAgrees(self.write("dumbbell.json", DUMBBELL), "sendrecv", "32M")
 
