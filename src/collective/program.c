@@ -107,7 +107,7 @@ void nv_program_join(nv_program *program, uint32_t from, uint32_t to, nv_path_re
         spec.step_ps += nv_plan_proxy_delay_ps(plan);
     } else if (simple && plan->nccl->use_reads && !path.host_only &&
                nv_nvlink_domain(paths, sender->place) == nv_nvlink_domain(paths, receiver->place)) {
-        spec.request_divisor = 1;
+        spec.request_divisor = (uint32_t)(plan->nccl->reads_per_request + 0.5);
     }
     nv_program_add_pipe(program, from, to, &spec);
     if (!proxied || program->failed)

@@ -25,6 +25,8 @@ static const nv_param params[] = {
     FLAG("ll128", use_ll128, "the GPUs can run the LL128 protocol"),
     FLAG("pxn", use_pxn, "all-to-all crosses NVLink first, to leave on the destination's rail"),
     FLAG("reads", use_reads, "Simple pulls data over NVLink with reads, instead of pushing it"),
+    PARAM("reads_per_request", NV_PARAM_NUMBER, reads_per_request, 1, 1000,
+          "empirical: so many such reads cost one request more than writes do"),
     PARAM("channels", NV_PARAM_COUNT, channels, 0, 64,
           "thread blocks per GPU; 0 for as many as NCCL would use"),
     PARAM("nvls_channels", NV_PARAM_COUNT, nvls_channels, 0, 64,

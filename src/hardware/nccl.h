@@ -52,6 +52,7 @@ typedef struct {
     nv_env env; /* owned by the topology */
 
     bool use_nvls, use_ll128, use_pxn, use_reads;
+    double reads_per_request;
     uint32_t channels; /* 0 for as many as NCCL would find */
     uint32_t nvls_channels;
 

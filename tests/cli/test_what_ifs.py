@@ -28,3 +28,7 @@ class WhatIfs(NvsimTest):
         self.assertIn("nvlink.ber: 1e-07 to 1e-06", self.json(*line, "nvlink.medium=optics")["also_changed"])
         self.assertIn("also changes nvlink.ber: 1e-07 to 1e-15", self.nvsim(*line, "nvlink.generation=3").stdout)
         self.assertNotIn("also_changed", self.json(*line, "nvlink.ber=1e-9"))
+
+    def test_an_older_link_of_the_same_rate_is_not_faster(self):
+        older, newer = (self.row("dgx_h100", "all_reduce", "1G", "--set", f"nvlink.generation={n}") for n in (3, 4))
+        self.assertLess(older["busbw_gbs"], newer["busbw_gbs"])
