@@ -108,9 +108,16 @@ static double channel_work_ps(const walk *walk)
     return walk->repeats * (double)walk->outcome.work_ps;
 }
 
+/* A row leaves out the part of a chain's path that the iteration before it hides. Every wait shrinks alike.
+ */
 static double path_wait_ps(const walk *walk, nv_wait wait)
 {
-    return walk->repeats * (double)walk->outcome.critical_path.waits_ps[wait];
+    const nv_outcome *outcome = &walk->outcome;
+    double paths = walk->repeats;
+    if (outcome->overlap_ps > 0)
+        paths *= (double)(outcome->end_ps - outcome->start_ps) /
+                 (double)nv_critical_path_ps(&outcome->critical_path);
+    return paths * (double)outcome->critical_path.waits_ps[wait];
 }
 
 /* What the critical path spent on messages and work, beyond the time that the steps so far stand for. Those
