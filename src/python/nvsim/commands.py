@@ -52,7 +52,8 @@ def _execute(command: str, named: dict[str, Any], progress: Progress | bool) -> 
         answer.raise_failure()
 
     def repeat_with(detail: str) -> Result:
-        quiet = {name: value for name, value in named.items() if table_of(command)[name]["type"] != "output"}
+        outputs = [name for name, row in table_of(command).items() if row["type"] == "output"]
+        quiet = {name: value for name, value in named.items() if name.replace("-", "_") not in outputs}
         return _execute(command, quiet | {detail: True}, progress)
 
     return Result(command, answer, repeat_with)
