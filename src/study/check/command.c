@@ -1,4 +1,5 @@
 /* `nvsim check`: reruns baselines, and reports how far each point moved. */
+#include "base/text/inputs.h"
 #include "report/fields.h"
 #include "report/output.h"
 #include "study/check/check.h"

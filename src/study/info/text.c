@@ -119,10 +119,13 @@ static bool matrix_has(const cJSON *matrix, const char *prefix)
 
 static void add_legend(nv_text *out, const cJSON *matrix)
 {
-    static const char *const meanings[][2] = {
-        {"NV#", "this many NVLinks"}, {"PIX", "one PCIe switch"}, {"PXB", "several PCIe switches"},
-        {"PHB", "one CPU"},           {"NODE", "one CPU"},        {"SYS", "the link between CPUs"},
-        {"NET", "the network, or GPUs that pass data on"}};
+    static const char *const meanings[][2] = {{"NV#", "this many NVLinks"},
+                                              {"PIX", "one PCIe switch"},
+                                              {"PXB", "several PCIe switches"},
+                                              {"PHB", "one CPU"},
+                                              {"NODE", "one CPU"},
+                                              {"SYS", "the link between CPUs"},
+                                              {"NET", "the network, or GPUs that pass data on"}};
     const char *separator = "Through: ";
     for (size_t i = 0; i < NV_COUNT(meanings); i++) {
         if (matrix_has(matrix, meanings[i][0])) {

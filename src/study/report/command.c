@@ -1,4 +1,5 @@
 /* `nvsim report`: the curves of saved results drawn together, or the report of a finished sweep. */
+#include "base/text/inputs.h"
 #include "report/chart/plot.h"
 
 #include "base/limits.h"

@@ -223,7 +223,7 @@ bool nv_share_load(const nv_topology *topology, const nv_strings *paths, const n
                    share,
                    NV_NEW(uint32_t, topology->device_count),
                    .unplaced = paths->count};
-    source_kind kinds[NV_MAX_SHARING_JOBS];
+    source_kind kinds[NV_MAX_SHARING_JOBS] = {0};
     for (uint32_t i = 0; i < paths->count; i++) {
         NV_PUSH(share->tenants, (nv_tenant){0});
         kinds[i] = kind_of(paths->items[i]);

@@ -3,13 +3,6 @@
 
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
-
-bool nv_is_folder(const char *path)
-{
-    struct stat found;
-    return stat(path, &found) == 0 && S_ISDIR(found.st_mode);
-}
 
 static const nv_json *need(const nv_json *object, const char *key, nv_json_type type, nv_error *error)
 {

@@ -10,8 +10,6 @@ typedef struct {
     nv_sweep_results results;
 } nv_stored_sweep;
 
-bool nv_is_folder(const char *path);
-
 /* `path` outlives `stored`, which must not move. Free it whatever the outcome. */
 bool nv_stored_sweep_read(const char *path, nv_stored_sweep *stored, nv_error *error);
 void nv_stored_sweep_free(nv_stored_sweep *stored);

@@ -1,5 +1,6 @@
 /* Finds a trace's files, tells their formats by content, and settles which ranks the job had. */
 #include "base/text/file.h"
+#include "base/text/inputs.h"
 #include "base/units.h"
 #include "workload/trace/reader.h"
 
@@ -12,15 +13,9 @@ enum {
     SNIFFED_BYTES = 512
 };
 
-static bool is_folder(const char *path)
-{
-    struct stat found;
-    return stat(path, &found) == 0 && S_ISDIR(found.st_mode);
-}
-
 bool nv_trace_list_files(const char *path, nv_strings *files, nv_error *error)
 {
-    if (!is_folder(path)) {
+    if (!nv_is_folder(path)) {
         nv_strings_add(files, path);
         return true;
     }
@@ -276,7 +271,7 @@ bool nv_job_trace_read(const nv_strings *paths, const nv_trace_options *options,
         nv_strings files = {0};
         ok = nv_trace_list_files(paths->items[i], &files, error);
         for (uint32_t k = 0; ok && k < files.count; k++)
-            ok = read_file(&reader, files.items[k], is_folder(paths->items[i]), error);
+            ok = read_file(&reader, files.items[k], nv_is_folder(paths->items[i]), error);
         nv_strings_free(&files);
     }
     ok = ok && finish(&reader, paths->items[0], error);
