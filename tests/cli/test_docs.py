@@ -1,4 +1,7 @@
-"""Runs the `sh` blocks of the README and of every page in docs/, and follows every relative link."""
+"""Runs the `sh` blocks of the README and of every page in docs/, and follows every relative link.
+
+With NVSIM_UPDATE_FIGURES set, each tutorial's figure is replaced by the one that its commands draw.
+"""
 import os
 import re
 import shutil
@@ -8,7 +11,7 @@ import textwrap
 from harness import NVSIM, ROOT, NvsimTest, slow
 
 FENCE = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def commands(page):
@@ -36,6 +39,11 @@ class Docs(NvsimTest):
                               env={**os.environ, "PATH": os.path.dirname(NVSIM) + os.pathsep + os.environ["PATH"]},
                               stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
         self.assertEqual(done.returncode, 0, f"{page.name}\n{done.stderr[-2000:]}")
+        if page.parent.name == "tutorials":
+            figure = page.with_suffix(".svg")
+            self.assertIn("<svg", (self.folder / figure.name).read_text(encoding="utf-8"))
+            if os.environ.get("NVSIM_UPDATE_FIGURES"):
+                shutil.copy(self.folder / figure.name, figure)
 
     def test_relative_links_resolve(self):
         broken = []
@@ -52,4 +60,5 @@ class Docs(NvsimTest):
 
 # A test per page, so that one can be run alone: python3 -m unittest test_docs -k faults
 for runnable in filter(commands, PAGES):
-    setattr(Docs, f"test_commands_of_{runnable.stem}", lambda self, page=runnable: self.run_page(page))
+    setattr(Docs, f"test_commands_of_{runnable.parent.name}_{runnable.stem}",
+            lambda self, page=runnable: self.run_page(page))

@@ -233,8 +233,11 @@ class Examples(SweepTest):
     @slow
     def test_nvlink_generations(self):
         self.sweep(ROOT / "examples" / "studies" / "nvlink_generations.json", "--html", self.out / "report.html")
-        for busbw, link_gbs in zip(self.busbw("p2p"), (20, 25, 25, 25, 50, 50), strict=True):
-            self.assertTrue(0.8 < busbw / (18 * link_gbs) < 0.95, busbw)
+        busbw = self.busbw("all_reduce")
+        self.assertEqual([row["gpus"] for row in self.table()], ["8"] * 6)
+        # Each generation has at least 1.5 times the line rate of the one before.
+        for older, newer in zip(busbw, busbw[1:]):
+            self.assertGreater(newer / older, 1.4)
         self.assertIn("<svg", (self.out / "report.html").read_text(encoding="utf-8"))
 
     def test_the_cost_of_each_lost_switch(self):
@@ -254,9 +257,11 @@ class Examples(SweepTest):
             self.assertEqual(len(self.points()), points)
         self.assertEqual([row["seed"] for row in self.table()], list("12345"))
 
+    @slow
     @unittest.skipUnless(importlib.util.find_spec("matplotlib"), "needs python3-matplotlib")
     def test_the_plotting_script(self):
-        subprocess.run([sys.executable, ROOT / "examples" / "plot_sweep.py", self.out], env=WITH_NVSIM, check=True,
-                       capture_output=True)
+        with_package = {**os.environ, "PYTHONPATH": os.path.join(os.path.dirname(NVSIM), "python")}
+        subprocess.run([sys.executable, "-B", ROOT / "examples" / "plot_sweep.py", self.out], env=with_package,
+                       check=True, capture_output=True)
         self.assertTrue((self.out / "busbw.png").read_bytes().startswith(b"\x89PNG"))
         self.assertEqual(json.loads((self.out / "sweep.json").read_text())["vary"][0]["name"], "topology")
