@@ -3,6 +3,7 @@
 
 #include "base/units.h"
 #include "study/availability/history.h"
+#include "study/availability/sick.h"
 
 #include <math.h>
 
@@ -101,6 +102,7 @@ static bool prepare_scenario(nv_scenario *scenario, nv_damage *damage, nv_error 
     nv_availability_plan plan = *scenario->plan;
     plan.spares = UINT32_MAX / 2;
     nv_scenario exposed = *scenario;
+    exposed.sick_speed = 1;
     exposed.plan = &plan;
     nv_history pilot = {.number = UINT64_MAX,
                         .length_s = fmin(PILOT_FAULTS / scenario->total_rate, 1e15),
@@ -204,6 +206,7 @@ static bool run_layers(const nv_scenario *study, nv_damage *damage, const double
         nv_recovery without = study->recovery;
         without.on[off] = false;
         nv_scenario scenario = nv_scenario_make(study->inventory, plan, without);
+        scenario.sick_speed = study->sick_speed;
         layer->simulated = run_without_layer(&scenario, damage, goodputs, result, layer, error);
         if (!layer->simulated && error->status != NV_BAD_INPUT)
             return false;
@@ -213,6 +216,32 @@ static bool run_layers(const nv_scenario *study, nv_damage *damage, const double
         nv_progress_report(plan->progress, 0.5 + 0.5 * (off + 1) / NV_LAYER_COUNT);
     }
     return true;
+}
+
+/* The same histories with the sick parts drained at once, and with none sick. */
+static bool run_drained(const nv_scenario *study, nv_damage *damage, const double *goodputs,
+                        nv_availability *result, nv_error *error)
+{
+    const nv_availability_plan *plan = study->plan;
+    nv_sick_parts parts = nv_sick_parts_find(study->inventory, &plan->sick);
+    nv_drain_result *drain = &result->drain;
+    *drain = (nv_drain_result){study->sick_speed, parts.nodes.count,
+                               .shared_parts = parts.switches.count + parts.links.count};
+    nv_scenario scenario = *study;
+    scenario.sick_speed = 1;
+    bool ok = true;
+    for (uint32_t i = 0; ok && i < 2 * plan->runs; i++) {
+        uint32_t run = i / 2;
+        scenario.drained = i % 2 == 0 ? &parts : NULL;
+        nv_job_clock clock = nv_job_clock_start(plan, result->interval_s);
+        nv_history history = {run, plan->days * NV_DAY_S, &clock, .clock_count = 1};
+        ok = nv_history_run(&scenario, damage, &history, error);
+        nv_sample_add(scenario.drained ? &drain->goodput : &drain->healthy_goodput, nv_job_clock_goodput(&clock));
+        if (scenario.drained)
+            nv_sample_add(&drain->gain, nv_job_clock_goodput(&clock) - goodputs[run]);
+    }
+    nv_sick_parts_free(&parts);
+    return ok;
 }
 
 static void warn_of_few_rollbacks(const nv_availability_plan *plan, nv_availability *result)
@@ -235,12 +264,14 @@ bool nv_availability_simulate(const nv_topology *topology, const nv_availability
     nv_availability_plan settled = *plan;
     nv_scenario study =
         nv_scenario_make(&inventory, &settled, nv_scenario_layers(topology, plan->predictive));
-    bool ok = check_scenario(&study, error) && prepare_scenario(&study, damage, error);
+    bool ok = check_scenario(&study, error) && prepare_scenario(&study, damage, error) &&
+              (plan->sick.count == 0 || nv_sick_speed(&inventory, plan, &study.sick_speed, error));
 
     result->runs = settled.runs = plan->runs > 0 ? plan->runs : choose_runs(&study);
     double *goodputs = NV_NEW(double, settled.runs);
     ok = ok && run_study(&study, damage, result, goodputs, error) &&
-         run_layers(&study, damage, goodputs, result, error);
+         run_layers(&study, damage, goodputs, result, error) &&
+         (plan->sick.count == 0 || run_drained(&study, damage, goodputs, result, error));
     if (ok)
         warn_of_few_rollbacks(&settled, result);
     result->fabric_simulations = nv_damage_simulations(damage);

@@ -4,6 +4,7 @@
 
 #include "base/progress.h"
 #include "base/statistics.h"
+#include "sim/faults/fault.h"
 #include "topology/paths/path.h"
 
 #define NV_DAY_S 86400.0
@@ -56,6 +57,8 @@ typedef struct {
     bool predictive;
     uint32_t replica_gpus;             /* the job shrinks by this many GPUs at a time */
     double comm_shares[NV_TIER_COUNT]; /* of a healthy step, the part that waits for each tier */
+    nv_faults sick;                    /* parts that are at fault from the start, until they are drained */
+    double sick_speed;                 /* of a step with them; NAN to work it out from the fabric */
     nv_progress progress;
 } nv_availability_plan;
 
@@ -85,8 +88,17 @@ typedef struct {
     double rollbacks;
 } nv_layer_result;
 
+/* A planned stop at the start, which takes the sick parts out for repair. The study itself carries on. */
+typedef struct {
+    double sick_speed; /* of a step, against a healthy one; 0 if the job cannot run */
+    uint32_t nodes, shared_parts; /* taken out */
+    nv_sample goodput, healthy_goodput;
+    nv_sample gain; /* its goodput less the study's, run by run */
+} nv_drain_result;
+
 typedef struct {
     uint32_t runs;
+    nv_drain_result drain; /* if there are sick parts */
     nv_availability_means means;
     double mtbf_s; /* between rollbacks in the long run; INFINITY if there are none */
     double interval_s, best_interval_s, daly_interval_s;

@@ -4,6 +4,7 @@
 #include "study/study.h"
 #include "study/train/step.h"
 
+#include <math.h>
 #include <string.h>
 
 #define MAX_TIME_S 1e12
@@ -46,6 +47,22 @@ static bool check_job(availability_study *self, nv_error *error)
     return true;
 }
 
+static bool measure_sick_job(availability_study *self, int64_t healthy_ps, nv_error *error)
+{
+    const nv_job *job = &self->study.job;
+    nv_job_options options = {
+        .sim = {.faults = self->study.sim.faults, .seed = self->plan.seed, .jobs = self->study.sim.jobs}};
+    nv_training_step step;
+    nv_error problem = {0};
+    bool ran = nv_step_simulate(self->study.topology, job, job->layout, &options, &step, &problem);
+    self->plan.sick_speed = ran ? fmin((double)healthy_ps / (double)NV_MAX(step.timing.step_ps, 1), 1) : 0;
+    nv_step_free(&step);
+    if (ran || problem.status == NV_JOB_FAILED)
+        return true;
+    *error = problem;
+    return false;
+}
+
 /* A tier's share is what the step would save if the collectives that it limits took no time. */
 static bool measure_job(availability_study *self, nv_strings *warnings, nv_error *error)
 {
@@ -66,8 +83,24 @@ static bool measure_job(availability_study *self, nv_strings *warnings, nv_error
         self->plan.checkpoint_cost_s = (double)step.checkpoint_ps / NV_SECOND;
     for (uint32_t i = 0; i < step.timing.warnings.count; i++)
         nv_strings_add(warnings, step.timing.warnings.items[i]);
+    ok = ok && (self->plan.sick.count == 0 || measure_sick_job(self, step.timing.step_ps, error));
     nv_step_free(&step);
     return ok;
+}
+
+static bool read_sick_parts(availability_study *self, nv_error *error)
+{
+    nv_faults *faults = &self->plan.sick;
+    self->plan.sick_speed = NAN;
+    if (!nv_faults_read(&self->study.sim.faults, self->study.topology, faults, error))
+        return false;
+    for (const nv_fault *fault = faults->items; fault < faults->items + faults->count; fault++)
+        if (fault->timed || fault->for_ps < NV_NEVER || fault->over_ps > 0)
+            return nv_fail(error, NV_BAD_INPUT,
+                           "--fault %.100s: here a fault is a part that is already sick, and stays as it is; "
+                           "leave out at=, for= and to=",
+                           fault->spec);
+    return true;
 }
 
 static void warn_of_idle_settings(const availability_study *self, nv_strings *warnings)
@@ -93,7 +126,7 @@ static bool prepare(nv_study *study, nv_error *error)
                        "--nvlink-share %g%% + --network-share %g%% is more than the whole step; lower one",
                        100 * shares[NV_TIER_NVLINK], 100 * shares[NV_TIER_NETWORK]);
     /* A real run checks the plan later, once the job's figures are in it. */
-    return nv_study_load(study, error) && (!study->job_path || check_job(self, error)) &&
+    return nv_study_load(study, error) && read_sick_parts(self, error) && (!study->job_path || check_job(self, error)) &&
            (!study->only_validates || nv_availability_check(study->topology, plan, error));
 }
 
@@ -130,6 +163,7 @@ static void render_page(void *study, nv_text *html)
 static void release(nv_study *study)
 {
     nv_strings_free(&((availability_study *)study)->warnings);
+    nv_faults_free(&((availability_study *)study)->plan.sick);
 }
 
 static bool needs_components(const void *study, const nv_config *config, const char *key, nv_error *error)
@@ -192,6 +226,10 @@ static const nv_option_group availability_options = {
             {"predictive", FIELD(flag, plan.predictive), .saved = NV_SAVED_ALWAYS,
              .applies = needs_components,
              .help = "take parts out of service when their errors foretell a failure"},
+            {"fault", NV_FIELD(texts, nv_study, sim.faults), .choices = nv_fault_kind_names, .repeats = true,
+             .applies = needs_components, .value = "SPEC",
+             .help = "a part that is already sick, such as link_slow,on=nic3,rate=0.5; the report sets carrying "
+                     "on against a planned stop to drain it"},
             {"nvlink_share", FIELD(share, plan.comm_shares[NV_TIER_NVLINK]), .max = 1, .by_default = "15%",
              .saved = NV_SAVED_ALWAYS, .applies = needs_components_and_no_job, .value = "SHARE",
              .help = "the part of a step that waits for NVLink"},
@@ -224,6 +262,7 @@ const nv_command nv_availability_command = {
              "the best checkpoint interval for a known MTBF"},
             {"nvsim availability gb200_nvl72 --days 365 --spares 1 --predictive",
              "a spare tray and early warnings"},
+            {"nvsim availability gb200_nvl72 --days 7 --fault link_down,on=gpu5/link3", "should I drain it?"},
         },
     .groups = {&nv_topology_operand, &job_options, &nv_machine_options, &availability_options,
                &nv_report_options, &page_options},

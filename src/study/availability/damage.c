@@ -202,20 +202,6 @@ static bool cached_time(nv_damage *damage, probe_key key, const nv_probe *probe,
     return true;
 }
 
-/* The first leaf switch at or below a device of the network. */
-static uint32_t leaf_under(const nv_inventory *inventory, uint32_t device)
-{
-    const nv_topology *topology = inventory->topology;
-    for (uint32_t i = 0; inventory->levels[device] != 1 && i < topology->devices[device].link_count; i++) {
-        uint32_t link = topology->devices[device].links[i],
-                 peer = nv_link_peer(&topology->links[link], device);
-        if (nv_inventory_link_region(inventory, link) != NV_NONE &&
-            (inventory->levels[device] == 0 || inventory->levels[peer] < inventory->levels[device]))
-            return inventory->levels[peer] > 1 ? leaf_under(inventory, peer) : peer;
-    }
-    return device;
-}
-
 /* A region's state. `focus` gets the worst-hit device of the lowest level that has any damage. */
 static probe_key summarise(const nv_damage *damage, const region_state *region, uint32_t *focus)
 {
@@ -243,7 +229,7 @@ static bool judge_region(nv_damage *damage, uint32_t index, nv_error *error)
     probe_key state = summarise(damage, region, &focus);
     bool is_network = index == damage->inventory->domain_count;
     nv_probe probe = {.region = index,
-                      .leaf = is_network ? leaf_under(damage->inventory, focus) : NV_NONE,
+                      .leaf = is_network ? nv_inventory_leaf(damage->inventory, focus) : NV_NONE,
                       .seed = damage->seed};
 
     /* Leaves need not be alike, so each state of the network has its own reference. */

@@ -4,6 +4,7 @@
 #include "base/heap.h"
 #include "base/random.h"
 #include "study/availability/nodes.h"
+#include "study/availability/sick.h"
 
 #include <math.h>
 
@@ -219,7 +220,7 @@ static bool update_speed(history_state *state, nv_error *error)
     slowdowns[NV_TIER_NVLINK] *= scenario->error_slowdown;
     for (int tier = 0; tier < NV_TIER_COUNT; tier++)
         step += isinf(slowdowns[tier]) ? INFINITY : scenario->plan->comm_shares[tier] * (slowdowns[tier] - 1);
-    state->speed = scenario->error_speed / step;
+    state->speed = scenario->error_speed * scenario->sick_speed / step;
     return true;
 }
 
@@ -293,6 +294,27 @@ static bool handle_repair(history_state *state, nv_error *error)
     return true;
 }
 
+static bool drain(history_state *state, nv_error *error)
+{
+    const nv_sick_parts *parts = state->scenario->drained;
+    if (!parts)
+        return true;
+    for (uint32_t i = 0; i < parts->nodes.count; i++)
+        lose_node(state, parts->nodes.items[i], state->reliability->node_repair_s);
+    for (uint32_t i = 0; i < parts->switches.count; i++) {
+        nv_damage_change(state->damage, NV_PART_SWITCH, parts->switches.items[i], 1);
+        plan_repair(state, NV_PART_SWITCH, parts->switches.items[i], state->reliability->switch_repair_s);
+    }
+    for (uint32_t i = 0; i < parts->links.count; i++) {
+        nv_damage_change(state->damage, NV_PART_LINK, parts->links.items[i], 1);
+        plan_repair(state, NV_PART_LINK, parts->links.items[i], state->reliability->link_repair_s);
+    }
+    if (!update_speed(state, error))
+        return false;
+    apply(state, (nv_impact){NV_IMPACT_PLANNED_STOP, .hazard = NV_HAZARD_JOB});
+    return true;
+}
+
 static double draw_gap_s(nv_random *random, double rate)
 {
     return rate > 0 ? nv_random_exponential(random, 1 / rate) : INFINITY;
@@ -344,7 +366,7 @@ bool nv_history_run(const nv_scenario *scenario, nv_damage *damage, nv_history *
     nv_damage_reset(damage);
     bool ok = update_speed(&state, error);
     apply(&state, (nv_impact){.kind = NV_IMPACT_NONE});
-    ok = ok && run_events(&state, error);
+    ok = ok && drain(&state, error) && run_events(&state, error);
     for (uint32_t i = 0; i < history->clock_count; i++)
         nv_job_clock_advance(&history->clocks[i], history->length_s);
     nv_node_pool_free(&state.pool);

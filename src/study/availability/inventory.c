@@ -129,3 +129,16 @@ void nv_inventory_free(nv_inventory *inventory)
     free(inventory->network_links.items);
     free(inventory->controllers.items);
 }
+
+uint32_t nv_inventory_leaf(const nv_inventory *inventory, uint32_t device)
+{
+    const nv_topology *topology = inventory->topology;
+    for (uint32_t i = 0; inventory->levels[device] != 1 && i < topology->devices[device].link_count; i++) {
+        uint32_t link = topology->devices[device].links[i],
+                 peer = nv_link_peer(&topology->links[link], device);
+        if (nv_inventory_link_region(inventory, link) != NV_NONE &&
+            (inventory->levels[device] == 0 || inventory->levels[peer] < inventory->levels[device]))
+            return inventory->levels[peer] > 1 ? nv_inventory_leaf(inventory, peer) : peer;
+    }
+    return device;
+}

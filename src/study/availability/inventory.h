@@ -32,4 +32,7 @@ static inline uint32_t nv_inventory_node(const nv_inventory *inventory, uint32_t
 /* The region of an NVLink or of a link of the job's network; otherwise NV_NONE. */
 uint32_t nv_inventory_link_region(const nv_inventory *inventory, uint32_t link);
 
+/* The first leaf switch at or below a switch of the network, or that of a NIC. */
+uint32_t nv_inventory_leaf(const nv_inventory *inventory, uint32_t device);
+
 #endif

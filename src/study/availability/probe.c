@@ -6,6 +6,7 @@
 #include "workload/graph.h"
 
 #include <math.h>
+#include <string.h>
 
 #define ALL_REDUCE_BYTES (UINT64_C(256) << 20)
 #define EXCHANGE_BYTES (UINT64_C(16) << 20)
@@ -146,6 +147,43 @@ static void add_fault(const nv_topology *topology, uint32_t link, uint32_t lost_
     NV_PUSH(*faults, fault.chars);
 }
 
+/* A fault of the whole machine, on one link of the slice. A link that keeps flapping ends up down. */
+static void copy_fault(const nv_topology *whole, const nv_fault *fault, uint32_t link, uint32_t lane, slice *part)
+{
+    bool is_down = fault->kind == NV_FAULT_SWITCH_DOWN || fault->kind == NV_FAULT_LINK_FLAP ||
+                   (fault->kind == NV_FAULT_LANE_DOWN && whole->recovery.lane_policy == NV_LANE_POLICY_DOWN);
+    if (fault->kind == NV_FAULT_LANE_DOWN && whole->recovery.lane_policy == NV_LANE_POLICY_SPARE)
+        return;
+    nv_text spec = {0};
+    nv_text_add(&spec, "%s,on=", nv_fault_kind_names[is_down ? NV_FAULT_LINK_DOWN : fault->kind]);
+    nv_link_name(&part->topology, link, &spec);
+    if (!is_down && lane != NV_NONE)
+        nv_text_add(&spec, "/lane%u", lane);
+    if (fault->kind == NV_FAULT_BER || fault->kind == NV_FAULT_LINK_SLOW)
+        nv_text_add(&spec, ",rate=%g", fault->rate);
+    for (const char *field = fault->spec; fault->kind == NV_FAULT_BURST && (field = strchr(field + 1, ','));)
+        if (strncmp(field + 1 + strspn(field + 1, " "), "on", strlen("on")) != 0)
+            nv_text_add(&spec, ",%.*s", (int)strcspn(field + 1, ","), field + 1);
+    NV_PUSH(part->faults, spec.chars);
+}
+
+static void copy_faults(const nv_topology *whole, const nv_faults *faults, const nv_map *links_by_original,
+                        slice *part)
+{
+    for (uint32_t i = 0; faults && i < faults->count; i++) {
+        const nv_fault *fault = &faults->items[i];
+        for (uint32_t k = 0; fault->kind == NV_FAULT_GPU_SLOW && k < fault->devices.count; k++)
+            if (part->devices_by_original[fault->devices.items[k]] != NV_NONE)
+                NV_PUSH(part->faults, nv_format("gpu_slow,on=%s,rate=%g",
+                                                whole->devices[fault->devices.items[k]].name, fault->rate));
+        for (uint32_t k = 0; fault->kind != NV_FAULT_GPU_SLOW && k < fault->sites.count; k++) {
+            uint32_t link = nv_map_get(links_by_original, fault->sites.items[k].link);
+            if (link != NV_NONE)
+                copy_fault(whole, fault, link, fault->sites.items[k].lane, part);
+        }
+    }
+}
+
 static void copy_links(const nv_topology *whole, const nv_probe *probe, slice *part)
 {
     nv_topology *topology = &part->topology;
@@ -182,6 +220,7 @@ static void copy_links(const nv_topology *whole, const nv_probe *probe, slice *p
     for (uint32_t link = 0; probe->lost_lanes && link < originals.count; link++)
         if (probe->lost_lanes[originals.items[link]] > 0)
             add_fault(topology, link, probe->lost_lanes[originals.items[link]], &part->faults);
+    copy_faults(whole, probe->faults, &links_by_original, part);
     nv_map_free(&links_by_original);
     nv_map_free(&specs);
     free(originals.items);

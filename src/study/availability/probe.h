@@ -4,12 +4,14 @@
 #ifndef NV_STUDY_AVAILABILITY_PROBE_H
 #define NV_STUDY_AVAILABILITY_PROBE_H
 
+#include "sim/faults/fault.h"
 #include "study/availability/inventory.h"
 
 typedef struct {
     uint32_t region;
     uint32_t leaf;              /* in the network: a switch of level 1 */
     const uint32_t *lost_lanes; /* by link, or NULL for no damage */
+    const nv_faults *faults;    /* the user's own, on the whole machine; or NULL */
     bool bit_errors;            /* at the links' own rates; otherwise there are none */
     bool without_fec;
     uint64_t seed;

@@ -9,6 +9,7 @@
 #include "report/table.h"
 
 #include <math.h>
+#include <string.h>
 
 #define HOUR_S 3600.0
 
@@ -58,6 +59,26 @@ static void add_layers(cJSON *document, const nv_availability *study)
     }
 }
 
+/* Draining costs a fixed time and carrying on a steady share, so they break even at one length of the job. */
+static void add_drain(cJSON *document, const nv_availability_plan *plan, const nv_availability *study)
+{
+    const nv_drain_result *drain = &study->drain;
+    double healthy = drain->healthy_goodput.mean, steady_loss = healthy - study->means.goodput.mean;
+    cJSON *object = cJSON_AddObjectToObject(document, "drain");
+    cJSON_AddStringToObject(object, "advice", drain->gain.mean > 0 ? "drain" : "carry_on");
+    nv_report_add_rounded(object, "sick_speed", drain->sick_speed, 6);
+    cJSON_AddNumberToObject(object, "nodes", drain->nodes);
+    cJSON_AddNumberToObject(object, "shared_parts", drain->shared_parts);
+    add_goodput(object, &drain->goodput);
+    nv_report_add_rounded(object, "healthy_goodput", healthy, 6);
+    nv_report_add_rounded(object, "gain_h", 24 * plan->days * drain->gain.mean, 3);
+    nv_report_add_rounded(object, "gain_ci95_h", 24 * plan->days * nv_sample_ci95(&drain->gain), 3);
+    nv_report_add_rounded(object, "break_even_days",
+                          steady_loss > 1e-9 ? plan->days * fmax(healthy - drain->goodput.mean, 0) / steady_loss
+                                             : INFINITY,
+                          3);
+}
+
 void nv_availability_add_json(cJSON *document, const nv_topology *topology, const nv_availability_plan *plan,
                               const nv_availability *study, double mfu)
 {
@@ -84,6 +105,8 @@ void nv_availability_add_json(cJSON *document, const nv_topology *topology, cons
     cJSON *lost = cJSON_AddObjectToObject(document, "lost_h");
     for (int loss = 0; loss < NV_LOSS_COUNT; loss++)
         nv_report_add_rounded(lost, nv_loss_names[loss], means->lost_s[loss] / HOUR_S, 6);
+    if (plan->sick.count > 0)
+        add_drain(document, plan, study);
     add_faults(document, means);
     add_layers(document, study);
     cJSON *intervals = cJSON_AddArrayToObject(document, "intervals");
@@ -154,12 +177,41 @@ static char *describe_runs(const cJSON *document)
                      nv_number(document, "days"), nv_number(document, "runs"));
 }
 
+/* For the caller to free; NULL without a sick part. */
+static char *describe_drain(const cJSON *document)
+{
+    const cJSON *drain = nv_member(document, "drain");
+    if (!drain)
+        return NULL;
+    double speed = nv_number(drain, "sick_speed"), gain_h = nv_number(drain, "gain_h");
+    double nodes = nv_number(drain, "nodes"), break_even_days = nv_number(drain, "break_even_days");
+    nv_text text = {0};
+    nv_text_add(&text, "%s. ", strcmp(nv_string(drain, "advice"), "drain") == 0 ? "Drain it" : "Carry on");
+    if (speed > 0)
+        nv_text_add(&text, "With the sick part a step takes %.2f%% longer. ", 100 * (1 / speed - 1));
+    else
+        nv_text_add(&text, "The job cannot run with the sick part. ");
+    nv_text_add(&text, "A planned stop now, which takes %s out for repair, gives a goodput of %.4f against %.4f: "
+                       "it %s %.2f +/- %.2f hours of work.",
+                nodes == 0 ? "that part" : nodes == 1 ? "its node" : "their nodes", nv_number(drain, "goodput"),
+                nv_number(document, "goodput"), gain_h > 0 ? "gains" : "loses", fabs(gain_h),
+                nv_number(drain, "gain_ci95_h"));
+    if (speed > 0 && isfinite(break_even_days))
+        nv_text_add(&text, " It pays if the job has more than about %s left.",
+                    nv_show_long_time(break_even_days * NV_DAY_S).text);
+    return text.chars;
+}
+
 static void write_summary(nv_text *out, const cJSON *document)
 {
     char *runs = describe_runs(document);
     nv_add_printable(out, nv_string(document, "machine"));
     nv_text_add(out, ": %s\n\n", runs);
     free(runs);
+    char *drain = describe_drain(document);
+    if (drain)
+        nv_text_add(out, "%s\nThe figures below are for carrying on.\n\n", drain);
+    free(drain);
     nv_text_add(out, "%-22s %.4f +/- %.4f (95%% confidence)\n", "Goodput", nv_number(document, "goodput"),
                 nv_number(document, "goodput_ci95"));
     nv_text_add(out, "%-22s %.1f%%, from %.1f%%\n", "Effective MFU",
@@ -239,6 +291,10 @@ void nv_availability_write_page(nv_text *html, const cJSON *document, const nv_s
     nv_page_figure(html, "Best checkpoint interval", "%s", shown_time(document, "best_interval_s").text);
     for (uint32_t i = 0; i < warnings->count; i++)
         nv_page_warning(html, warnings->items[i]);
+    char *drain = describe_drain(document);
+    if (drain)
+        nv_page_paragraph(html, "%s The other figures are for carrying on.", drain);
+    free(drain);
     nv_page_paragraph(html, "Goodput is the share of the machine's time spent on work that is kept, with its "
                             "95%% confidence interval.");
     draw_rows(html, (nv_bar_chart){"Time lost, by cause", .unit = "%"}, losses, "cause", "share_pct");

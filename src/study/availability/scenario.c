@@ -77,6 +77,7 @@ nv_scenario nv_scenario_make(const nv_inventory *inventory, const nv_availabilit
                             .recovery = recovery,
                             .error_slowdown = 1,
                             .error_speed = 1,
+                            .sick_speed = 1,
                             .mtbf_s = INFINITY};
     if (plan->job_mtbf_s > 0)
         scenario.rates[NV_HAZARD_JOB] = 1 / plan->job_mtbf_s;
