@@ -2,6 +2,7 @@
 import csv
 import io
 import json
+import re
 import shlex
 import shutil
 import unittest
@@ -173,7 +174,7 @@ class RealSamples(LogTest):
 
     def test_five_old_tables_with_empty_rows(self):
         done = self.nvsim("compare", "dgx2", SAMPLES / "dgx2_old_five_tables.log", "-e", "100")
-        self.assertEqual(done.stdout.count("on 12 GPUs"), 5)
+        self.assertEqual(len(re.findall(r"(?m)^\w+ on 12 GPUs", done.stdout)), 5)
         self.assertRegex(done.stderr, "(?s)found wrong values.*one thread launched 12 GPUs")
 
     def test_a_single_rank_is_named(self):

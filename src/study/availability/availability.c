@@ -236,7 +236,8 @@ static bool run_drained(const nv_scenario *study, nv_damage *damage, const doubl
         nv_job_clock clock = nv_job_clock_start(plan, result->interval_s);
         nv_history history = {run, plan->days * NV_DAY_S, &clock, .clock_count = 1};
         ok = nv_history_run(&scenario, damage, &history, error);
-        nv_sample_add(scenario.drained ? &drain->goodput : &drain->healthy_goodput, nv_job_clock_goodput(&clock));
+        nv_sample_add(scenario.drained ? &drain->goodput : &drain->healthy_goodput,
+                      nv_job_clock_goodput(&clock));
         if (scenario.drained)
             nv_sample_add(&drain->gain, nv_job_clock_goodput(&clock) - goodputs[run]);
     }

@@ -90,7 +90,7 @@ typedef struct {
 
 /* A planned stop at the start, which takes the sick parts out for repair. The study itself carries on. */
 typedef struct {
-    double sick_speed; /* of a step, against a healthy one; 0 if the job cannot run */
+    double sick_speed;            /* of a step, against a healthy one; 0 if the job cannot run */
     uint32_t nodes, shared_parts; /* taken out */
     nv_sample goodput, healthy_goodput;
     nv_sample gain; /* its goodput less the study's, run by run */

@@ -126,7 +126,8 @@ static bool prepare(nv_study *study, nv_error *error)
                        "--nvlink-share %g%% + --network-share %g%% is more than the whole step; lower one",
                        100 * shares[NV_TIER_NVLINK], 100 * shares[NV_TIER_NETWORK]);
     /* A real run checks the plan later, once the job's figures are in it. */
-    return nv_study_load(study, error) && read_sick_parts(self, error) && (!study->job_path || check_job(self, error)) &&
+    return nv_study_load(study, error) && read_sick_parts(self, error) &&
+           (!study->job_path || check_job(self, error)) &&
            (!study->only_validates || nv_availability_check(study->topology, plan, error));
 }
 
@@ -228,8 +229,9 @@ static const nv_option_group availability_options = {
              .help = "take parts out of service when their errors foretell a failure"},
             {"fault", NV_FIELD(texts, nv_study, sim.faults), .choices = nv_fault_kind_names, .repeats = true,
              .applies = needs_components, .value = "SPEC",
-             .help = "a part that is already sick, such as link_slow,on=nic3,rate=0.5; the report sets carrying "
-                     "on against a planned stop to drain it"},
+             .help =
+                 "a part that is already sick, such as link_slow,on=nic3,rate=0.5; the report sets carrying "
+                 "on against a planned stop to drain it"},
             {"nvlink_share", FIELD(share, plan.comm_shares[NV_TIER_NVLINK]), .max = 1, .by_default = "15%",
              .saved = NV_SAVED_ALWAYS, .applies = needs_components_and_no_job, .value = "SHARE",
              .help = "the part of a step that waits for NVLink"},

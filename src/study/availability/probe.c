@@ -148,7 +148,8 @@ static void add_fault(const nv_topology *topology, uint32_t link, uint32_t lost_
 }
 
 /* A fault of the whole machine, on one link of the slice. A link that keeps flapping ends up down. */
-static void copy_fault(const nv_topology *whole, const nv_fault *fault, uint32_t link, uint32_t lane, slice *part)
+static void copy_fault(const nv_topology *whole, const nv_fault *fault, uint32_t link, uint32_t lane,
+                       slice *part)
 {
     bool is_down = fault->kind == NV_FAULT_SWITCH_DOWN || fault->kind == NV_FAULT_LINK_FLAP ||
                    (fault->kind == NV_FAULT_LANE_DOWN && whole->recovery.lane_policy == NV_LANE_POLICY_DOWN);

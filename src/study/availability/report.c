@@ -73,10 +73,9 @@ static void add_drain(cJSON *document, const nv_availability_plan *plan, const n
     nv_report_add_rounded(object, "healthy_goodput", healthy, 6);
     nv_report_add_rounded(object, "gain_h", 24 * plan->days * drain->gain.mean, 3);
     nv_report_add_rounded(object, "gain_ci95_h", 24 * plan->days * nv_sample_ci95(&drain->gain), 3);
-    nv_report_add_rounded(object, "break_even_days",
-                          steady_loss > 1e-9 ? plan->days * fmax(healthy - drain->goodput.mean, 0) / steady_loss
-                                             : INFINITY,
-                          3);
+    nv_report_add_rounded(
+        object, "break_even_days",
+        steady_loss > 1e-9 ? plan->days * fmax(healthy - drain->goodput.mean, 0) / steady_loss : INFINITY, 3);
 }
 
 void nv_availability_add_json(cJSON *document, const nv_topology *topology, const nv_availability_plan *plan,
@@ -191,11 +190,14 @@ static char *describe_drain(const cJSON *document)
         nv_text_add(&text, "With the sick part a step takes %.2f%% longer. ", 100 * (1 / speed - 1));
     else
         nv_text_add(&text, "The job cannot run with the sick part. ");
-    nv_text_add(&text, "A planned stop now, which takes %s out for repair, gives a goodput of %.4f against %.4f: "
-                       "it %s %.2f +/- %.2f hours of work.",
-                nodes == 0 ? "that part" : nodes == 1 ? "its node" : "their nodes", nv_number(drain, "goodput"),
-                nv_number(document, "goodput"), gain_h > 0 ? "gains" : "loses", fabs(gain_h),
-                nv_number(drain, "gain_ci95_h"));
+    nv_text_add(&text,
+                "A planned stop now, which takes %s out for repair, gives a goodput of %.4f against %.4f: "
+                "it %s %.2f +/- %.2f hours of work.",
+                nodes == 0   ? "that part"
+                : nodes == 1 ? "its node"
+                             : "their nodes",
+                nv_number(drain, "goodput"), nv_number(document, "goodput"), gain_h > 0 ? "gains" : "loses",
+                fabs(gain_h), nv_number(drain, "gain_ci95_h"));
     if (speed > 0 && isfinite(break_even_days))
         nv_text_add(&text, " It pays if the job has more than about %s left.",
                     nv_show_long_time(break_even_days * NV_DAY_S).text);

@@ -11,11 +11,11 @@ typedef struct {
     nv_recovery recovery;
     double rates[NV_HAZARD_COUNT]; /* faults a second, over the whole machine */
     double total_rate;
-    double error_slowdown; /* of NVLink traffic, by the replays of steady bit errors */
-    double error_speed;    /* the share of the time in which no link recalibrates after one */
-    double sick_speed;     /* of a step, by parts that are sick and stay in use */
+    double error_slowdown;               /* of NVLink traffic, by the replays of steady bit errors */
+    double error_speed;                  /* the share of the time in which no link recalibrates after one */
+    double sick_speed;                   /* of a step, by parts that are sick and stay in use */
     const struct nv_sick_parts *drained; /* taken out at the start, or NULL */
-    double mtbf_s;         /* between rollbacks, for judging whether a repaired node is worth a stop */
+    double mtbf_s; /* between rollbacks, for judging whether a repaired node is worth a stop */
 } nv_scenario;
 
 /* The layers that a machine's parameters switch on. Here FEC and ARQ are NVLink's, and prediction stands for

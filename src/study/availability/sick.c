@@ -23,7 +23,8 @@ static uint32_t shared_switch(const nv_inventory *inventory, const nv_fault *fau
         for (uint32_t i = 1; shared && i < fault->sites.count; i++) {
             const nv_link *link = &topology->links[fault->sites.items[i].link];
             shared = link->ends[0] == device || link->ends[1] == device;
-            several |= nv_link_peer(link, device) != topology->links[fault->sites.items[0].link].ends[1 - end];
+            several |=
+                nv_link_peer(link, device) != topology->links[fault->sites.items[0].link].ends[1 - end];
         }
         if (shared && several)
             return device;
@@ -48,11 +49,13 @@ nv_sick_parts nv_sick_parts_find(const nv_inventory *inventory, const nv_faults 
         for (uint32_t i = 0; chip == NV_NONE && i < fault->sites.count; i++) {
             uint32_t link = fault->sites.items[i].link;
             const uint32_t *ends = inventory->topology->links[link].ends;
-            uint32_t device = ends[!is_in_node(inventory, ends[0])], node = nv_inventory_node(inventory, device);
+            uint32_t device = ends[!is_in_node(inventory, ends[0])],
+                     node = nv_inventory_node(inventory, device);
             if (is_in_node(inventory, device) && !taken[node] && inventory->node_gpus[node] > 0) {
                 taken[node] = true;
                 NV_PUSH(parts.nodes, device);
-            } else if (!is_in_node(inventory, device) && nv_inventory_link_region(inventory, link) != NV_NONE) {
+            } else if (!is_in_node(inventory, device) &&
+                       nv_inventory_link_region(inventory, link) != NV_NONE) {
                 NV_PUSH(parts.links, link);
             }
         }
@@ -120,7 +123,8 @@ bool nv_sick_speed(const nv_inventory *inventory, const nv_availability_plan *pl
         ok = nv_probe_time(inventory, &probe, &healthy_ps, error);
         probe.faults = &plan->sick;
         ok = ok && nv_probe_time(inventory, &probe, &sick_ps, error);
-        double *worst = &slowdowns[probe.region == inventory->domain_count ? NV_TIER_NETWORK : NV_TIER_NVLINK];
+        double *worst =
+            &slowdowns[probe.region == inventory->domain_count ? NV_TIER_NETWORK : NV_TIER_NVLINK];
         *worst = fmax(*worst, sick_ps / healthy_ps);
     }
     free(list.items);

@@ -1,5 +1,5 @@
-/* Parts that are already sick when a study starts: what they cost while the job carries on, and what a planned
- * stop would take out. */
+/* Parts that are already sick when a study starts: what they cost while the job carries on, and what a
+ * planned stop would take out. */
 #ifndef NV_STUDY_AVAILABILITY_SICK_H
 #define NV_STUDY_AVAILABILITY_SICK_H
 

@@ -11,6 +11,11 @@ typedef struct {
 static bool calibrate(nv_study *study, nv_error *error)
 {
     calibrate_study *self = (calibrate_study *)study;
+    if (self->measured.points.count == 0)
+        return nv_fail(error, NV_BAD_INPUT,
+                       "there are only counters of links, and no row of nccl-tests to fit");
+    if (self->measured.links_read > 0)
+        nv_study_warn(study, "the counters of links are unused: only compare reads them");
     if (!nv_calibrate(&self->measured, &self->fitted_paths, nv_study_stage(study, "calibrate"),
                       &self->calibration, error))
         return false;

@@ -54,15 +54,17 @@ static const nv_option_group compare_options = {
 
 const nv_command nv_compare_command = {
     .name = "compare",
-    .summary = "set a real nccl-tests log beside the simulation of the same run",
+    .summary = "say from nccl-tests logs whether a real machine is healthy, and if not, why",
     .description =
-        "Works out the collective and the GPUs from the log, simulates each of its rows, and shows the "
-        "error in time. When the real machine is slower, it tries dead links and switches, reduced "
-        "width, NVLS off, a fall back to PCIe and fewer NICs, and lists those that fit.",
+        "Works out the run from each log, simulates its rows, and gives a verdict: healthy, slow or unclear. "
+        "For a machine that may be slow it lists the likeliest causes, such as GPUDirect RDMA off, ACS, a "
+        "slow NIC or dead NVLinks, each with a command that would confirm it. Logs are weighed together, "
+        "with NCCL's own messages and any output of 'nvidia-smi nvlink -e'.",
     .examples = {{"nvsim compare dgx_h100 all_reduce.log --html compare.html",
                   "is my machine as fast as it should be?"},
                  {"nvsim compare mine.json all_reduce.log -b 64M --tolerance 5%",
                   "guard the large sizes in CI"},
+                 {"nvsim compare cluster_h100_ib pairs/*.log --set nodes=2", "which node is the slow one?"},
                  {"nvsim compare dgx_a100 rows.txt --collective broadcast -g 8",
                   "bare rows that do not say what ran"}},
     .groups = {&nv_topology_operand, &nv_machine_options, &nv_log_operands, &nv_log_options,

@@ -40,17 +40,22 @@ bool nv_compare(const nv_measured *measured, nv_progress progress, nv_comparison
     bool ok = nv_measured_simulate(measured, NULL, &points, comparison->simulated, &comparison->warnings,
                                    progress, error);
     free(points.items);
-    if (ok)
-        warn_of_one_launching_thread(comparison);
-    return ok;
+    if (!ok)
+        return false;
+    warn_of_one_launching_thread(comparison);
+    nv_judge(comparison);
+    return true;
 }
 
 void nv_comparison_free(nv_comparison *comparison)
 {
-    for (uint32_t i = 0; i < comparison->diagnosis.causes.count; i++)
-        nv_cause_free(&comparison->diagnosis.causes.items[i]);
-    free(comparison->diagnosis.causes.items);
+    for (uint32_t i = 0; i < comparison->causes.count; i++)
+        nv_cause_free(&comparison->causes.items[i]);
+    free(comparison->causes.items);
     free(comparison->simulated);
+    free(comparison->curves);
+    nv_strings_free(&comparison->suspects);
+    nv_strings_free(&comparison->findings);
     nv_strings_free(&comparison->warnings);
 }
 

@@ -1,30 +1,63 @@
-/* Sets measured curves beside their simulation, and looks for the cause when the real machine is slower. */
+/* Sets measured curves beside their simulation, judges the real machine, and looks for the cause if it is
+ * slow. */
 #ifndef NV_STUDY_COMPARE_COMPARE_H
 #define NV_STUDY_COMPARE_COMPARE_H
 
 #include "study/measured/measured.h"
 
+typedef enum {
+    NV_VERDICT_HEALTHY,
+    NV_VERDICT_UNCLEAR,
+    NV_VERDICT_SLOW,
+} nv_verdict;
+
+/* In the enum's order. */
+extern const char *const nv_verdict_names[];
+
+/* Why a curve has its verdict. */
+typedef enum {
+    NV_GROUND_INTERVAL,      /* where its large rows lie in their intervals */
+    NV_GROUND_PEERS,         /* the same run is faster on other hosts */
+    NV_GROUND_NO_LARGE_ROWS, /* so that a loss of bandwidth would not show */
+    NV_GROUND_MIDDLE_ROWS,   /* they are slow, and the large ones are not */
+    NV_GROUND_FASTER,        /* by far, than the simulated machine */
+    NV_GROUND_OTHER_MACHINE, /* its hosts or GPUs are not the simulated ones */
+} nv_ground;
+
+/* Figures are natural logarithms of ratios of times, and medians over the curve's large rows. */
 typedef struct {
-    const char *kind;          /* "switch_down" */
-    char *text;                /* "nvswitch0 is dead" */
-    nv_change change;          /* that reproduces it */
-    double misfit;             /* the mean of |ln(simulated / measured)| over the probes */
-    uint32_t further_failures; /* beyond the first, that would have to coincide */
+    nv_verdict verdict;
+    nv_ground ground;
+    double slowdown; /* measured over simulated */
+    double spread;   /* the interval's upper end over simulated */
+    double expected; /* the slowdown of the same run on healthy hosts; 0 if there is none */
+    bool is_control; /* it is healthy, and the same run is not on other hosts */
+} nv_curve_verdict;
+
+typedef struct {
+    const char *kind;    /* "switch_down" */
+    char *text;          /* "nvswitch0 is dead" */
+    const char *confirm; /* what to run on the real machine, and what to look for */
+    char *shown_at;      /* "FILE:LINE" where the input itself shows it, or NULL */
+    nv_change change;    /* that reproduces it */
+    double misfit;       /* the weighted mean of |ln(simulated / measured)| over the probes */
+    uint32_t group;      /* from 1; shared by causes that the curves cannot tell apart */
 } nv_cause;
 
 void nv_cause_free(nv_cause *cause);
 
 typedef struct {
-    double slowdown_pct;       /* of the real machine over the probes; negative if it is the faster */
-    uint32_t tried;            /* 0 unless it is slower by enough to ask why */
-    bool may_be_healthy;       /* it is slower by no more than the simulator can be wrong */
-    NV_ARRAY(nv_cause) causes; /* that fit, best first */
-} nv_diagnosis;
-
-typedef struct {
     const nv_measured *measured;
     nv_simulated_point *simulated; /* by measured point */
-    nv_diagnosis diagnosis;
+
+    nv_verdict verdict;
+    nv_curve_verdict *curves;
+    uint32_t worst_curve; /* which decides the verdict; NV_NONE without curves */
+    nv_strings suspects;  /* hosts that runs on other hosts single out */
+    nv_strings findings;  /* sentences: what else the inputs show */
+
+    uint32_t tried;            /* causes that were simulated */
+    NV_ARRAY(nv_cause) causes; /* that fit, likeliest first */
     nv_strings warnings;
 } nv_comparison;
 
@@ -33,7 +66,20 @@ bool nv_compare(const nv_measured *measured, nv_progress progress, nv_comparison
                 nv_error *error);
 void nv_comparison_free(nv_comparison *comparison);
 
-/* Fills comparison->diagnosis, by simulating a few large sizes under each plain explanation. */
+/* Fills in the verdicts, the suspects and the findings from the simulated points. nv_compare calls it. */
+void nv_judge(nv_comparison *comparison);
+/* Adds the sentences that give the reason for the verdict. */
+void nv_verdict_explain(const nv_comparison *comparison, nv_text *text);
+
+/* Whether a curve is slower than it should be, or may be, so that it is worth asking why. */
+static inline bool nv_curve_lags(const nv_curve_verdict *curve)
+{
+    return curve->verdict != NV_VERDICT_HEALTHY &&
+           (curve->ground == NV_GROUND_INTERVAL || curve->ground == NV_GROUND_PEERS);
+}
+
+/* Fills in the causes, by simulating a few rows under each. A cause that the logs themselves show makes an
+ * unclear verdict slow. */
 bool nv_diagnose(nv_comparison *comparison, nv_progress progress, nv_error *error);
 
 /* NV_OUT_OF_TOLERANCE, naming the worst row, if any row is further off than `tolerance` (0.05 for 5%). */

@@ -1,383 +1,375 @@
-/* Tries the plain explanations of a slow machine. Curves cannot tell one GPU or NIC from its like, so each
- * is tried on the first that the run uses. */
-#include "study/compare/compare.h"
+/* Ranks the causes of a slow machine by how well they fit a few of its rows, and by how common they are. The
+ * search is best first: it simulates one more row of whichever cause could still come out on top. */
+#include "study/compare/causes.h"
 
 #include <math.h>
 
 #define MIB (UINT64_C(1) << 20)
-#define MIN_PROBE_BYTES (4 * MIB)      /* below it, launch and step delays hide a lost link */
+#define MIN_PROBE_BYTES (4 * MIB)
 #define AMPLE_PROBE_BYTES (1024 * MIB) /* a larger row tells no more, and takes longer to simulate */
-/* Independent runs on one kind of machine differ by about 1%, and the simulator is built to match to 4%. */
-#define MIN_SLOWDOWN 0.02
-#define MODEL_ERROR 0.04
-#define FAILURE_COST 0.005
+#define MIDDLE_WEIGHT 0.25             /* of a row far below the largest, since it scatters more */
+
+/* The evidence against a cause grows with the logarithm of its misfit, so that fit decides among causes that
+ * match closely, and the priors among those that all leave some error, as they do on real machines. */
+#define SCATTER 0.015 /* between real machines, below which a better fit means little */
+#define FIT_WEIGHT 3.0
+#define WINDOW 3.5        /* a cause that is e^WINDOW times less likely than the best is dropped */
+#define SHOWN_BONUS 100.0 /* puts what the input itself shows ahead of any guess */
+#define LOOSE_FIT 0.1     /* the misfit charged where a real fallback is slower than the simulated one */
+#define ALIKE 0.03        /* causes whose times differ by less cannot be told apart */
 
 enum {
-    MAX_PROBES = 8,
-    USUAL_TRIALS = 20,
+    MAX_CURVES = 6,
+    MAX_PROBES = 2 * MAX_CURVES,
+    MAX_LEADS = 5,
+    MAX_SCREENED = 4, /* of the candidates that differ only in their share */
+    USUAL_SIMULATIONS = 60,
 };
 
 typedef struct {
+    uint32_t point;
+    double weight; /* they add up to 1 */
+    double target; /* ln(measured / simulated), less what healthy hosts show */
+} probe;
+
+typedef struct {
+    nv_candidate *candidate;
+    uint32_t done;              /* probes simulated, which are the first */
+    double effects[MAX_PROBES]; /* ln(time with the cause / time without) */
+    bool is_out;
+} trial;
+
+typedef struct {
     nv_comparison *comparison;
-    const nv_topology *topology;
     nv_progress progress;
-    nv_indices probes;
-    const nv_device *gpu;
-    uint32_t link_kinds;
-    bool used_nvls;
-    double max_misfit;
-    nv_error *error; /* a fault of ours; an explanation that the machine refuses just does not fit */
+    probe probes[MAX_PROBES]; /* the first shows the slowest curve's gap */
+    uint32_t probe_count;
+    double gap; /* the misfit of the healthy machine */
+    trial *trials;
+    uint32_t trial_count, simulations;
+    nv_error *error; /* a fault of ours; a cause that the machine refuses just does not fit */
     bool failed;
-} detective;
+} search;
 
-/* A family of explanations, which slow the machine more with each step from 1. */
-typedef nv_cause (*cause_maker)(const detective *self, uint32_t step);
+void nv_cause_free(nv_cause *cause)
+{
+    free(cause->text);
+    free(cause->shown_at);
+    nv_change_free(&cause->change);
+}
 
-static uint32_t largest_point(const nv_measured *measured, uint32_t curve, uint64_t max_bytes)
+/* ---- The rows to fit ---- */
+
+/* The curve's largest row up to `max_bytes`, or else its smallest above; NV_NONE if it has only small ones.
+ */
+static uint32_t row_near(const nv_measured *measured, uint32_t curve, uint64_t max_bytes)
 {
     uint32_t best = NV_NONE;
     for (uint32_t i = 0; i < measured->points.count; i++) {
-        const nv_measured_point *point = &measured->points.items[i];
-        if (point->curve == curve && point->size_bytes >= MIN_PROBE_BYTES && point->size_bytes <= max_bytes &&
-            (best == NV_NONE || point->size_bytes > measured->points.items[best].size_bytes))
+        uint64_t size_bytes = measured->points.items[i].size_bytes;
+        if (measured->points.items[i].curve != curve || size_bytes < MIN_PROBE_BYTES)
+            continue;
+        uint64_t best_bytes = best != NV_NONE ? measured->points.items[best].size_bytes : UINT64_MAX;
+        if (best_bytes > max_bytes ? size_bytes < best_bytes
+                                   : size_bytes > best_bytes && size_bytes <= max_bytes)
             best = i;
     }
     return best;
 }
 
-/* Two large sizes of each curve, in the points' order. */
-static nv_indices choose_probes(const nv_measured *measured)
+/* The slowest curve's largest row that shows at least half its gap. A fault may spare the largest of all,
+ * where NCCL has changed to another algorithm. */
+static uint32_t telling_row(const nv_comparison *comparison)
 {
-    nv_indices probes = {0};
-    for (uint32_t curve = 0; curve < measured->curves.count && probes.count < MAX_PROBES; curve++) {
-        uint32_t large = largest_point(measured, curve, AMPLE_PROBE_BYTES);
-        if (large == NV_NONE)
-            large = largest_point(measured, curve, UINT64_MAX);
-        if (large == NV_NONE)
-            continue;
-        uint32_t smaller = largest_point(measured, curve, measured->points.items[large].size_bytes / 4);
-        NV_PUSH(probes, NV_MIN(large, smaller));
-        if (smaller != NV_NONE)
-            NV_PUSH(probes, NV_MAX(large, smaller));
+    const nv_measured *measured = comparison->measured;
+    const nv_curve_verdict *curve = &comparison->curves[comparison->worst_curve];
+    for (uint64_t max_bytes = AMPLE_PROBE_BYTES; max_bytes >= AMPLE_PROBE_BYTES / 16; max_bytes /= 2) {
+        uint32_t row = row_near(measured, comparison->worst_curve, max_bytes);
+        double slowdown = log(measured->points.items[row].time_us / comparison->simulated[row].time_us);
+        if (slowdown >= (curve->slowdown + curve->expected) / 2)
+            return row;
     }
-    return probes;
+    return row_near(measured, comparison->worst_curve, UINT64_MAX);
 }
 
-typedef struct {
-    double bias, misfit; /* the means of ln(simulated / measured) and of its size */
-} fit;
-
-static fit fit_of(const detective *self, const nv_simulated_point *simulated)
+static void add_probe(search *self, uint32_t point, double weight)
 {
-    fit result = {0};
-    for (uint32_t i = 0; i < self->probes.count; i++) {
-        double off = log(simulated[i].time_us /
-                         self->comparison->measured->points.items[self->probes.items[i]].time_us);
-        result.bias += off / self->probes.count;
-        result.misfit += fabs(off) / self->probes.count;
+    const nv_comparison *comparison = self->comparison;
+    for (uint32_t i = 0; i < self->probe_count; i++)
+        if (self->probes[i].point == point)
+            return;
+    const nv_measured_point *row = &comparison->measured->points.items[point];
+    double target = log(row->time_us / comparison->simulated[point].time_us);
+    self->probes[self->probe_count++] =
+        (probe){point, weight, target - comparison->curves[row->curve].expected};
+}
+
+/* The slowest curve, then others that lag, then healthy ones, which a cause must leave alone. A run like one
+ * that is taken already adds nothing, or ran on hosts that the cause is not in. */
+static nv_indices choose_curves(const nv_comparison *comparison)
+{
+    const nv_measured *measured = comparison->measured;
+    nv_indices chosen = {0};
+    NV_PUSH(chosen, comparison->worst_curve);
+    for (uint32_t i = 0; i < 2 * measured->curves.count && chosen.count < MAX_CURVES; i++) {
+        uint32_t curve = i % measured->curves.count;
+        const nv_curve_verdict *verdict = &comparison->curves[curve];
+        bool wanted = i == curve ? nv_curve_lags(verdict) && chosen.count < MAX_CURVES - 1
+                                 : verdict->verdict == NV_VERDICT_HEALTHY && !verdict->is_control;
+        for (uint32_t k = 0; wanted && k < chosen.count; k++)
+            wanted = !nv_curves_are_alike(&measured->curves.items[curve],
+                                          &measured->curves.items[chosen.items[k]]);
+        if (wanted)
+            NV_PUSH(chosen, curve);
     }
-    return result;
+    return chosen;
 }
 
-void nv_cause_free(nv_cause *cause)
-{
-    free(cause->text);
-    nv_change_free(&cause->change);
-}
-
-/* Sets the cause's misfit, and returns whether it leaves the simulation still too fast. */
-static bool try_cause(detective *self, nv_cause *cause)
-{
-    nv_simulated_point simulated[MAX_PROBES + 1];
-    nv_error problem;
-    cause->misfit = INFINITY;
-    if (self->failed)
-        return false;
-    uint32_t tried = ++self->comparison->diagnosis.tried;
-    nv_progress_report(self->progress, (double)tried / NV_MAX(USUAL_TRIALS, tried + 1));
-    if (!nv_measured_simulate(self->comparison->measured, &cause->change, &self->probes, simulated, NULL,
-                              (nv_progress){0}, &problem)) {
-        self->failed = problem.status == NV_SYSTEM_ERROR;
-        if (self->failed)
-            *self->error = problem;
-        return false;
-    }
-    fit result = fit_of(self, simulated);
-    cause->misfit = result.misfit;
-    return result.bias < 0;
-}
-
-/* Of two that fit nearly alike, the one in which less has gone wrong is the likelier. */
-static bool is_better(const nv_cause *cause, const nv_cause *other)
-{
-    return cause->misfit + cause->further_failures * FAILURE_COST <
-           other->misfit + other->further_failures * FAILURE_COST;
-}
-
-static void keep_if_it_fits(detective *self, nv_cause cause)
-{
-    nv_diagnosis *diagnosis = &self->comparison->diagnosis;
-    if (cause.misfit > self->max_misfit) {
-        nv_cause_free(&cause);
-        return;
-    }
-    NV_PUSH(diagnosis->causes, cause);
-    uint32_t place = diagnosis->causes.count - 1;
-    for (; place > 0 && is_better(&cause, &diagnosis->causes.items[place - 1]); place--)
-        diagnosis->causes.items[place] = diagnosis->causes.items[place - 1];
-    diagnosis->causes.items[place] = cause;
-}
-
-static void consider(detective *self, nv_cause cause)
-{
-    try_cause(self, &cause);
-    keep_if_it_fits(self, cause);
-}
-
-/* Bisects for the step that fits best. */
-static void consider_steps(detective *self, cause_maker make, uint32_t first, uint32_t last)
-{
-    nv_cause best = {.misfit = INFINITY};
-    while (first <= last) {
-        uint32_t step = (first + last) / 2;
-        nv_cause cause = make(self, step);
-        if (try_cause(self, &cause))
-            first = step + 1;
-        else
-            last = step - 1;
-        bool improves = cause.misfit < best.misfit;
-        nv_cause_free(improves ? &best : &cause);
-        best = improves ? cause : best;
-    }
-    keep_if_it_fits(self, best);
-}
-
-/* Takes over both strings. */
-static nv_cause by_setting(const char *kind, char *text, char *setting)
-{
-    nv_cause cause = {.kind = kind, .text = text};
-    NV_PUSH(cause.change.settings, setting);
-    return cause;
-}
-
-static nv_cause links_down(const detective *self, uint32_t count)
-{
-    const nv_device *gpu = self->gpu;
-    nv_cause cause = {.kind = "links_down",
-                      .further_failures = count - 1,
-                      .text = nv_format("%u of the %u NVLinks of one GPU %s down", count, gpu->nvlink_count,
-                                        count == 1 ? "is" : "are")};
-    for (uint32_t i = 0; i < count; i++)
-        NV_PUSH(cause.change.faults,
-                nv_format("link_down,on=%s/link%u", gpu->name, i * gpu->nvlink_count / count));
-    return cause;
-}
-
-typedef struct {
-    uint32_t device, links;
-} gpu_switch;
-typedef NV_ARRAY(gpu_switch) gpu_switches;
-
-static gpu_switches switches_of(const detective *self)
-{
-    gpu_switches switches = {0};
-    for (uint32_t port = 0; port < self->gpu->nvlink_count; port++) {
-        uint32_t peer = nv_link_peer(&self->topology->links[self->gpu->links[port]],
-                                     (uint32_t)(self->gpu - self->topology->devices));
-        if (self->topology->devices[peer].kind != NV_DEVICE_NVSWITCH)
-            continue;
-        uint32_t i = 0;
-        while (i < switches.count && switches.items[i].device != peer)
-            i++;
-        if (i == switches.count)
-            NV_PUSH(switches, (gpu_switch){peer, 0});
-        switches.items[i].links++;
-    }
-    return switches;
-}
-
-static nv_cause switches_down(const detective *self, uint32_t count)
-{
-    gpu_switches switches = switches_of(self);
-    nv_cause cause = {.kind = "switch_down",
-                      .further_failures = count - 1,
-                      .text = nv_format("%u of the %u NVSwitches are dead", count, switches.count)};
-    for (uint32_t i = 0; i < count && i < switches.count; i++)
-        NV_PUSH(cause.change.faults,
-                nv_format("switch_down,on=%s", self->topology->devices[switches.items[i].device].name));
-    free(switches.items);
-    return cause;
-}
-
-/* Switches with equally many links from each GPU are one explanation. */
-static void consider_switches(detective *self)
-{
-    gpu_switches switches = switches_of(self);
-    for (uint32_t i = 0; i < switches.count; i++) {
-        uint32_t alike = 0, first = i;
-        for (uint32_t other = switches.count; other-- > 0;) {
-            if (switches.items[other].links == switches.items[i].links) {
-                alike++;
-                first = other;
-            }
-        }
-        if (first != i)
-            continue;
-        const char *name = self->topology->devices[switches.items[i].device].name;
-        nv_cause cause = {
-            .kind = "switch_down",
-            .text = alike > 1
-                        ? nv_format("an NVSwitch is dead: %s, or another with %u link%s to each GPU", name,
-                                    switches.items[i].links, switches.items[i].links == 1 ? "" : "s")
-                        : nv_format("an NVSwitch is dead: %s", name)};
-        NV_PUSH(cause.change.faults, nv_format("switch_down,on=%s", name));
-        consider(self, cause);
-    }
-    if (switches.count > 2)
-        consider_steps(self, switches_down, 2, switches.count - 1);
-    free(switches.items);
-}
-
-static void consider_nvlink(detective *self)
-{
-    const char *gpu = self->gpu->name;
-    uint32_t half = self->topology->links[self->gpu->links[0]].spec->lanes / 2;
-    consider_switches(self);
-    consider_steps(self, links_down, 1, self->gpu->nvlink_count - 1);
-    if (half > 0) {
-        consider(self, by_setting("reduced_width", nv_strdup("one NVLink runs at half width"),
-                                  nv_format("%s/link0.lanes=%u", gpu, half)));
-        consider(self, by_setting("reduced_width", nv_strdup("the NVLinks of one GPU run at half width"),
-                                  nv_format("%s/link*.lanes=%u", gpu, half)));
-        consider(self, by_setting("reduced_width", nv_strdup("every NVLink runs at half width"),
-                                  nv_format("nvlink.lanes=%u", half)));
-    }
-    if (self->used_nvls)
-        consider(self, by_setting("nvls_off", nv_strdup("NVLS is off, so the switches do not reduce"),
-                                  nv_strdup("nccl.nvls=false")));
-    consider(self, by_setting("pcie_fallback", nv_strdup("NVLink is not in use, and NCCL fell back to PCIe"),
-                              nv_strdup("nvlink.enabled=false")));
-}
-
-/* The network links of the NICs that serve the GPUs of a node, which leaves out those for storage. */
-static nv_indices nic_links(const nv_topology *topology, uint32_t node)
-{
-    nv_paths *paths = nv_paths_create(topology);
-    bool *serves = NV_NEW(bool, topology->device_count);
-    for (uint32_t gpu = 0; gpu < topology->gpu_count; gpu++) {
-        uint32_t nic = topology->devices[topology->gpus[gpu]].node == node
-                           ? nv_nearest_nic(paths, topology->gpus[gpu])
-                           : NV_NONE;
-        if (nic != NV_NONE)
-            serves[nic] = true;
-    }
-    nv_indices links = {0};
-    for (uint32_t i = 0; i < topology->link_count; i++) {
-        const nv_link *link = &topology->links[i];
-        if (nv_link_tier(link->spec->kind) == NV_TIER_NETWORK &&
-            (serves[link->ends[0]] || serves[link->ends[1]]))
-            NV_PUSH(links, i);
-    }
-    free(serves);
-    nv_paths_free(paths);
-    return links;
-}
-
-static nv_cause nics_down(const detective *self, uint32_t count)
-{
-    nv_indices links = nic_links(self->topology, self->gpu->node);
-    nv_cause cause = {.kind = "fewer_nics",
-                      .text = nv_format("a node uses %u of its %u NICs", links.count - count, links.count)};
-    for (uint32_t i = 0; i < count && i < links.count; i++) {
-        nv_text name = {0};
-        nv_link_name(self->topology, links.items[links.count - 1 - i * links.count / count], &name);
-        NV_PUSH(cause.change.faults, nv_format("link_down,on=%s", nv_text_get(&name)));
-        nv_text_free(&name);
-    }
-    free(links.items);
-    return cause;
-}
-
-static void consider_network(detective *self)
-{
-    nv_indices links = nic_links(self->topology, self->gpu->node);
-    if (links.count > 1)
-        consider_steps(self, nics_down, 1, links.count - 1);
-    if (links.count > 0) {
-        const nv_link_spec *spec = self->topology->links[links.items[0]].spec;
-        if (spec->lanes > 1)
-            consider(self,
-                     by_setting("reduced_width", nv_strdup("the network's links run at half width"),
-                                nv_format("%s.lanes=%u", nv_link_kind_name(spec->kind), spec->lanes / 2)));
-    }
-    free(links.items);
-    if (self->topology->gpudirect.rdma)
-        consider(self, by_setting("gpudirect_off",
-                                  nv_strdup("GPUDirect RDMA is off, so data passes through host memory"),
-                                  nv_strdup("gpudirect.rdma=false")));
-}
-
-static void consider_pcie(detective *self)
-{
-    for (uint32_t i = 0; i < self->gpu->link_count; i++) {
-        const nv_link_spec *spec = self->topology->links[self->gpu->links[i]].spec;
-        if (spec->kind != NV_LINK_PCIE || spec->lanes < 2)
-            continue;
-        consider(self, by_setting("reduced_width",
-                                  nv_format("the PCIe link of one GPU runs at x%u", spec->lanes / 2),
-                                  nv_format("%s/pcie0.lanes=%u", self->gpu->name, spec->lanes / 2)));
-        consider(self, by_setting("reduced_width", nv_format("every PCIe link runs at x%u", spec->lanes / 2),
-                                  nv_format("pcie.lanes=%u", spec->lanes / 2)));
-        return;
-    }
-}
-
-static void drop_outclassed(nv_diagnosis *diagnosis)
-{
-    nv_cause *causes = diagnosis->causes.items;
-    while (diagnosis->causes.count > 1 &&
-           causes[diagnosis->causes.count - 1].misfit > causes[0].misfit + MODEL_ERROR)
-        nv_cause_free(&causes[--diagnosis->causes.count]);
-}
-
-static void investigate(detective *self)
+static void choose_probes(search *self)
 {
     const nv_measured *measured = self->comparison->measured;
-    nv_simulated_point healthy[MAX_PROBES + 1];
-    for (uint32_t i = 0; i < self->probes.count; i++) {
-        healthy[i] = self->comparison->simulated[self->probes.items[i]];
-        self->link_kinds |= healthy[i].link_kinds;
-        self->used_nvls |= nv_algo_is_in_switch(healthy[i].algo);
+    nv_indices curves = choose_curves(self->comparison);
+    add_probe(self, telling_row(self->comparison), 1);
+    for (uint32_t i = 0; i < curves.count; i++)
+        add_probe(self, row_near(measured, curves.items[i], AMPLE_PROBE_BYTES), 1);
+    /* With few curves, their shapes must tell the causes apart. */
+    for (uint32_t i = 0; i < curves.count && curves.count <= 2; i++) {
+        uint64_t size_bytes =
+            measured->points.items[row_near(measured, curves.items[i], AMPLE_PROBE_BYTES)].size_bytes;
+        add_probe(self, row_near(measured, curves.items[i], size_bytes / 4), 1);
+        add_probe(self, row_near(measured, curves.items[i], size_bytes / 16), 2 * MIDDLE_WEIGHT);
+        add_probe(self, row_near(measured, curves.items[i], size_bytes / 128), MIDDLE_WEIGHT);
     }
-    fit start = fit_of(self, healthy);
-    self->comparison->diagnosis.slowdown_pct = 100 * (exp(-start.bias) - 1);
-    if (start.bias > -MIN_SLOWDOWN)
-        return;
-    self->comparison->diagnosis.may_be_healthy = start.bias > -2 * MODEL_ERROR;
-    /* A cause must halve the error, and leave at most the model's own error or a tenth of the gap, whichever
-     * is larger. */
-    self->max_misfit = fmin(start.misfit / 2, fmax(MODEL_ERROR, start.misfit / 10));
-    const nv_measured_curve *curve =
-        &measured->curves.items[measured->points.items[self->probes.items[0]].curve];
-    self->gpu = &self->topology->devices[self->topology->gpus[curve->gpus.items[0]]];
-    if (self->link_kinds & 1U << NV_LINK_NVLINK && self->gpu->nvlink_count > 0)
-        consider_nvlink(self);
-    if (self->link_kinds & 1U << NV_LINK_PCIE)
-        consider_pcie(self);
-    if (self->link_kinds & (1U << NV_LINK_INFINIBAND | 1U << NV_LINK_ETHERNET))
-        consider_network(self);
-    drop_outclassed(&self->comparison->diagnosis);
+    free(curves.items);
+    double total = 0;
+    for (uint32_t i = 0; i < self->probe_count; i++)
+        total += self->probes[i].weight;
+    for (probe *each = self->probes; each < self->probes + self->probe_count; each++) {
+        each->weight /= total;
+        self->gap += each->weight * fabs(each->target);
+    }
+}
+
+/* ---- Trials ---- */
+
+/* ln(time with the change / time without), or NAN if the run cannot be made. */
+static double effect_of(search *self, const nv_change *change, uint32_t point)
+{
+    nv_simulated_point simulated;
+    nv_error problem = {0};
+    self->simulations++;
+    nv_progress_report(self->progress,
+                       (double)self->simulations / NV_MAX(USUAL_SIMULATIONS, self->simulations + 1));
+    if (!self->failed && nv_measured_simulate(self->comparison->measured, change, &(nv_indices){&point, 1, 1},
+                                              &simulated, NULL, (nv_progress){0}, &problem))
+        return log(simulated.time_us / self->comparison->simulated[point].time_us);
+    if (problem.status == NV_SYSTEM_ERROR) {
+        self->failed = true;
+        *self->error = problem;
+    }
+    return NAN;
+}
+
+static void advance(search *self, trial *own)
+{
+    self->comparison->tried += own->done == 0;
+    double effect = effect_of(self, &own->candidate->cause.change, self->probes[own->done].point);
+    /* What leaves the slowest run as it was does not explain it. */
+    own->is_out = isnan(effect) || (own->done == 0 && effect < SCATTER);
+    own->effects[own->done++] = effect;
+}
+
+static double residual(nv_cause_reach reach, double effect, double target)
+{
+    double plain = fabs(effect - target);
+    if (reach == NV_REACH_SOME_SIZES)
+        return fmin(plain, fabs(target) + ALIKE);
+    return reach == NV_REACH_AT_LEAST && effect < target && effect > target / 2 ? fmin(plain, LOOSE_FIT)
+                                                                                : plain;
+}
+
+/* Over the probes done so far, so it can only grow. */
+static double misfit_of(const search *self, const trial *own, nv_cause_reach reach)
+{
+    double misfit = 0;
+    for (uint32_t i = 0; i < own->done; i++)
+        misfit += self->probes[i].weight * residual(reach, own->effects[i], self->probes[i].target);
+    return misfit;
+}
+
+/* Minus the logarithm of its likelihood. */
+static double cost_of(const search *self, const trial *own)
+{
+    const nv_candidate *candidate = own->candidate;
+    double cost = FIT_WEIGHT * log(misfit_of(self, own, candidate->reach) + SCATTER) - log(candidate->prior);
+    return candidate->cause.shown_at ? cost - SHOWN_BONUS : cost;
+}
+
+/* A guess must halve the error. What it may leave grows with the gap, as the simulator's own error does. */
+static bool may_fit(const search *self, const trial *own)
+{
+    double spread = self->comparison->curves[self->comparison->worst_curve].spread;
+    double limit = fmin(self->gap / 2, fmax(1.5 * spread, self->gap / 5));
+    return !own->is_out &&
+           (own->candidate->cause.shown_at || misfit_of(self, own, own->candidate->reach) <= limit);
+}
+
+/* The candidate from `low` up to `high` whose share is nearest, with a leaning to the common ones. */
+static trial *nearest(trial *low, trial *high, double share)
+{
+    trial *best = NULL;
+    double least = INFINITY;
+    for (trial *each = low; each < high; each++) {
+        double distance = fabs(log(each->candidate->share / share)) - 0.04 * log(each->candidate->prior);
+        if (distance < least) {
+            least = distance;
+            best = each;
+        }
+    }
+    return best;
+}
+
+/* Where a capacity binds, time goes with its inverse. So each trial points to the next, within the candidates
+ * that earlier ones have left. */
+static void screen_by_share(search *self, trial *low, trial *high)
+{
+    double target = self->probes[0].target, share = exp(-target);
+    for (uint32_t screened = 0; low < high && screened < MAX_SCREENED; screened++) {
+        trial *own = nearest(low, high, share);
+        advance(self, own);
+        double short_by = target - own->effects[0];
+        if (fabs(short_by) < ALIKE)
+            return;
+        if (short_by > 0)
+            low = own + 1;
+        else
+            high = own;
+        share = own->candidate->share * exp(-short_by);
+    }
+}
+
+static bool are_graded_alike(const trial *one, const trial *other)
+{
+    return one->candidate->family == other->candidate->family && other->candidate->share > 0;
+}
+
+/* Tries a few of the candidates that differ from this one only in their share, and drops the rest. */
+static void screen_family(search *self, trial *own)
+{
+    trial *first = own, *end = own;
+    while (first > self->trials && are_graded_alike(own, first - 1))
+        first--;
+    while (end < self->trials + self->trial_count && are_graded_alike(own, end))
+        end++;
+    screen_by_share(self, first, end);
+    for (; first < end; first++)
+        first->is_out |= first->done == 0;
+}
+
+/* ---- Leads ---- */
+
+static trial *likeliest(const search *self)
+{
+    trial *best = NULL;
+    for (trial *each = self->trials; each < self->trials + self->trial_count; each++)
+        if (may_fit(self, each) && (!best || cost_of(self, each) < cost_of(self, best)))
+            best = each;
+    return best;
+}
+
+static bool are_alike(const search *self, const trial *one, const trial *other)
+{
+    double distance = 0;
+    for (uint32_t i = 0; i < self->probe_count; i++)
+        distance += self->probes[i].weight * fabs(one->effects[i] - other->effects[i]);
+    return distance < ALIKE;
+}
+
+/* Moves the last of the leads into the comparison, and ends its family's trials. */
+static void report_lead(search *self, trial *const *leads, uint32_t last)
+{
+    nv_comparison *comparison = self->comparison;
+    nv_cause *cause = &leads[last]->candidate->cause;
+    cause->misfit = misfit_of(self, leads[last], NV_REACH_EXACT);
+    uint32_t like = 0, groups = 0;
+    while (like < last &&
+           (comparison->causes.items[like].shown_at || !are_alike(self, leads[like], leads[last])))
+        like++;
+    for (uint32_t i = 0; i < last; i++)
+        groups = NV_MAX(groups, comparison->causes.items[i].group);
+    cause->group = like < last ? comparison->causes.items[like].group : groups + 1;
+    NV_PUSH(comparison->causes, *cause);
+    *cause = (nv_cause){0};
+    for (uint32_t i = 0; i < self->trial_count; i++)
+        self->trials[i].is_out |= self->trials[i].candidate->family == leads[last]->candidate->family;
+}
+
+/* Costs only grow as probes are added, so a trial that is whole and still the cheapest is the next lead. */
+static void find_leads(search *self)
+{
+    trial *leads[MAX_LEADS];
+    uint32_t count = 0;
+    double worst_cost = INFINITY;
+    for (trial *next;
+         count < MAX_LEADS && (next = likeliest(self)) != NULL && cost_of(self, next) <= worst_cost;) {
+        if (next->done < self->probe_count) {
+            if (next->done == 0 && next->candidate->share > 0 && !next->candidate->cause.shown_at)
+                screen_family(self, next);
+            else
+                advance(self, next);
+            continue;
+        }
+        /* A cause that the input shows ends the guessing, unless it leaves most of the gap. */
+        bool is_shown = next->candidate->cause.shown_at != NULL;
+        bool explains = misfit_of(self, next, next->candidate->reach) < self->gap / 2;
+        if (!is_shown || explains)
+            worst_cost = fmin(worst_cost, is_shown ? -SHOWN_BONUS / 2 : cost_of(self, next) + WINDOW);
+        if (is_shown && explains)
+            self->comparison->verdict = NV_VERDICT_SLOW;
+        leads[count] = next;
+        report_lead(self, leads, count++);
+    }
+}
+
+/* A machine may be healthy and still lose much to the variables of its job script. */
+static void weigh_variables(search *self)
+{
+    nv_comparison *comparison = self->comparison;
+    const nv_measured_curve *curve = &comparison->measured->curves.items[comparison->worst_curve];
+    nv_text variables = {0};
+    for (uint32_t i = 0; i < curve->facts.settings.count; i++)
+        if (nv_facts_is_tuning(curve->facts.settings.items[i]))
+            nv_text_add(&variables, "%s%s", variables.length ? " " : "", curve->facts.settings.items[i]);
+    uint32_t point = row_near(comparison->measured, comparison->worst_curve, AMPLE_PROBE_BYTES);
+    if (variables.length > 0 && point != NV_NONE) {
+        double cost = -effect_of(self, &(nv_change){.is_untuned = true}, point);
+        if (cost > comparison->curves[comparison->worst_curve].spread)
+            NV_PUSH(comparison->findings,
+                    nv_format("The run's own variables, which the simulation repeats, make it take %.0f%% "
+                              "longer than NCCL's defaults would: %s",
+                              100 * expm1(cost), variables.chars));
+    }
+    nv_text_free(&variables);
 }
 
 bool nv_diagnose(nv_comparison *comparison, nv_progress progress, nv_error *error)
 {
-    detective self = {.comparison = comparison,
-                      .topology = comparison->measured->study.topology,
-                      .progress = progress,
-                      .probes = choose_probes(comparison->measured),
-                      .error = error};
-    if (self.probes.count > 0)
-        investigate(&self);
-    free(self.probes.items);
+    search self = {.comparison = comparison, .progress = progress, .error = error};
+    if (comparison->worst_curve == NV_NONE)
+        return true;
+    weigh_variables(&self);
+    if (!nv_curve_lags(&comparison->curves[comparison->worst_curve]))
+        return !self.failed;
+
+    choose_probes(&self);
+    nv_candidates candidates = nv_list_candidates(comparison);
+    self.trials = NV_NEW(trial, candidates.count);
+    for (; self.trial_count < candidates.count; self.trial_count++)
+        self.trials[self.trial_count].candidate = &candidates.items[self.trial_count];
+    find_leads(&self);
+    for (uint32_t i = 0; i < candidates.count; i++)
+        nv_cause_free(&candidates.items[i].cause);
+    free(candidates.items);
+    free(self.trials);
     return !self.failed;
 }

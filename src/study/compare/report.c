@@ -5,16 +5,14 @@
 #include "report/escape.h"
 #include "report/fields.h"
 #include "report/page/page.h"
-
-#include <math.h>
-#include <string.h>
+#include "study/compare/report_verdict.h"
 
 static double busbw_gbs(const nv_measured_curve *curve, uint64_t size_bytes, double time_us)
 {
     if (time_us <= 0)
         return 0;
     return (double)size_bytes / time_us / 1e3 *
-           nv_collective_bus_factor(curve->collective, curve->gpus.count);
+           nv_collective_bus_factor(curve->collective, curve->rank_count);
 }
 
 static cJSON *row_json(const nv_comparison *comparison, uint32_t index)
@@ -24,7 +22,7 @@ static cJSON *row_json(const nv_comparison *comparison, uint32_t index)
     const nv_simulated_point *simulated = &comparison->simulated[index];
     cJSON *row = cJSON_CreateObject();
     cJSON_AddStringToObject(row, "collective", nv_collective_names[curve->collective]);
-    cJSON_AddNumberToObject(row, "gpus", curve->gpus.count);
+    cJSON_AddNumberToObject(row, "gpus", curve->rank_count);
     cJSON_AddNumberToObject(row, "size_bytes", (double)point->size_bytes);
     cJSON_AddNumberToObject(row, "measured_us", point->time_us);
     nv_report_add_rounded(row, "time_us", simulated->time_us, 6);
@@ -36,6 +34,9 @@ static cJSON *row_json(const nv_comparison *comparison, uint32_t index)
     cJSON_AddStringToObject(row, "fidelity", nv_fidelity_names[simulated->fidelity]);
     cJSON_AddStringToObject(row, "log", curve->log);
     cJSON_AddNumberToObject(row, "line", point->line);
+    nv_report_add_rounded(row, "time_low_us", simulated->time_low_us, 6);
+    nv_report_add_rounded(row, "time_high_us", simulated->time_high_us, 6);
+    cJSON_AddStringToObject(row, "evidence", nv_evidence_names[simulated->evidence]);
     return row;
 }
 
@@ -54,42 +55,16 @@ static void add_bands(const nv_comparison *comparison, cJSON *bands)
     }
 }
 
-static void add_options(nv_text *text, const char *option, const nv_strings *values)
-{
-    for (uint32_t i = 0; i < values->count; i++) {
-        const char *quote = strchr(values->items[i], '*') ? "'" : "";
-        nv_text_add(text, "%s--%s %s%s%s", text->length > 0 ? " " : "", option, quote, values->items[i],
-                    quote);
-    }
-}
-
-static cJSON *cause_json(const nv_cause *cause)
-{
-    cJSON *row = cJSON_CreateObject();
-    cJSON_AddStringToObject(row, "kind", cause->kind);
-    cJSON_AddStringToObject(row, "explanation", cause->text);
-    nv_report_add_rounded(row, "error_pct", 100 * expm1(cause->misfit), 2);
-    nv_text options = {0};
-    add_options(&options, "fault", &cause->change.faults);
-    add_options(&options, "set", &cause->change.settings);
-    cJSON_AddStringToObject(row, "options", nv_text_get(&options));
-    nv_text_free(&options);
-    return row;
-}
-
 cJSON *nv_comparison_json(const nv_comparison *comparison)
 {
     const nv_measured *measured = comparison->measured;
     cJSON *report = nv_report_create("nvsim-compare");
+    nv_add_verdict_json(comparison, report);
     nv_measured_add_sources(measured, report);
     cJSON *rows = cJSON_AddArrayToObject(report, "results");
     for (uint32_t point = 0; point < measured->points.count; point++)
         cJSON_AddItemToArray(rows, row_json(comparison, point));
     add_bands(comparison, cJSON_AddArrayToObject(report, "summary"));
-    nv_report_add_rounded(report, "slowdown_pct", comparison->diagnosis.slowdown_pct, 2);
-    cJSON *causes = cJSON_AddArrayToObject(report, "explanations");
-    for (uint32_t i = 0; i < comparison->diagnosis.causes.count; i++)
-        cJSON_AddItemToArray(causes, cause_json(&comparison->diagnosis.causes.items[i]));
     return report;
 }
 
@@ -110,21 +85,6 @@ static void add_heading(const nv_measured_curve *curve, uint32_t line, nv_text *
     nv_text_add(text, " (");
     nv_add_printable(text, curve->log);
     nv_text_add(text, ":%u)", line);
-}
-
-static void add_verdict(const nv_diagnosis *diagnosis, nv_text *text)
-{
-    nv_text_add(text, "On large messages the real machine takes %.1f%% longer than the simulated one. ",
-                diagnosis->slowdown_pct);
-    if (diagnosis->may_be_healthy)
-        nv_text_add(text, "The simulator can be that far off, so it may be healthy. ");
-    if (diagnosis->causes.count > 0)
-        nv_text_add(text, "Of %u explanations tried, %s:", diagnosis->tried,
-                    diagnosis->causes.count == 1 ? "this fits" : "these fit");
-    else
-        nv_text_add(
-            text, "None of the %u explanations tried fits; `nvsim calibrate` can fit the parameters instead.",
-            diagnosis->tried);
 }
 
 static void add_rows_left_out(const nv_measured *measured, nv_text *text)
@@ -152,29 +112,18 @@ void nv_comparison_table(const nv_comparison *comparison, const cJSON *report, n
                                              {"worst_error_pct", "worst (%)", 1},
                                              {0}};
     const nv_measured *measured = comparison->measured;
+    nv_write_verdict(report, text);
     cJSON *rest = nv_member(report, "results")->child;
     for (uint32_t curve = 0, point = 0; curve < measured->curves.count; curve++) {
+        nv_text_add(text, "\n");
         add_heading(&measured->curves.items[curve], measured->points.items[point].line, text);
         nv_text_add(text, "\n");
         cJSON *rows = take_rows(measured, curve, &point, &rest);
         nv_write_table(text, rows, columns);
-        nv_text_add(text, "\n");
         cJSON_Delete(rows);
     }
-    nv_write_table(text, nv_member(report, "summary"), band_columns);
+    nv_write_section(text, nv_member(report, "summary"), band_columns);
     add_rows_left_out(measured, text);
-    if (comparison->diagnosis.tried == 0)
-        return;
-    nv_text_add(text, "\n");
-    add_verdict(&comparison->diagnosis, text);
-    nv_text_add(text, "\n");
-    for (const cJSON *cause = nv_member(report, "explanations")->child; cause; cause = cause->next) {
-        nv_text_add(text, "  - ");
-        nv_add_printable(text, nv_string(cause, "explanation"));
-        nv_text_add(text, " (then %.1f%% off)\n      ", nv_number(cause, "error_pct"));
-        nv_add_printable(text, nv_string(cause, "options"));
-        nv_text_add(text, "\n");
-    }
 }
 
 static int by_x(const void *left, const void *right)
@@ -232,6 +181,7 @@ void nv_comparison_page(const nv_comparison *comparison, const cJSON *report, nv
     char *title = nv_format("%s: measured and simulated", measured->study.topology->name);
     nv_page_begin(html, title, "Error is simulated time over measured time, less one.");
     free(title);
+    nv_page_figure(html, "Verdict", "%s", nv_string(report, "verdict"));
     for (const cJSON *band = nv_member(report, "summary")->child; band; band = band->next) {
         char *label = nv_format("Mean error, %s", nv_string(band, "sizes"));
         nv_page_figure(html, label, "%.1f%%", nv_number(band, "mean_abs_error_pct"));
@@ -241,16 +191,7 @@ void nv_comparison_page(const nv_comparison *comparison, const cJSON *report, nv
         nv_page_warning(html, measured->warnings.items[i]);
     for (uint32_t i = 0; i < comparison->warnings.count; i++)
         nv_page_warning(html, comparison->warnings.items[i]);
-    if (comparison->diagnosis.tried > 0) {
-        nv_text verdict = {0};
-        add_verdict(&comparison->diagnosis, &verdict);
-        nv_page_section(html, "Why is it slower?");
-        nv_page_paragraph(html, "%s", nv_text_get(&verdict));
-        nv_text_free(&verdict);
-        if (comparison->diagnosis.causes.count > 0)
-            nv_page_table(html, nv_member(report, "explanations"),
-                          (const char *const[]){"explanation", "error_pct", "options", NULL});
-    }
+    nv_page_verdict(report, html);
     cJSON *rest = nv_member(report, "results")->child;
     for (uint32_t curve = 0, point = 0; curve < measured->curves.count; curve++) {
         cJSON *rows = take_rows(measured, curve, &point, &rest);

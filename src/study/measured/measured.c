@@ -5,7 +5,8 @@
 #include "base/text/suggest.h"
 #include "base/units.h"
 #include "collective/options.h"
-#include "study/measured/nccl_log.h"
+#include "study/measured/link_errors.h"
+#include "study/measured/placement.h"
 #include "study/run/options.h"
 
 #include <stdio.h>
@@ -29,80 +30,18 @@ static void warn(const loader *in, char *warning)
     free(warning);
 }
 
-/* The GPU in that place of that node, or NV_NONE. */
-static uint32_t gpu_in_node(const nv_topology *topology, const uint32_t *first_gpus, uint32_t node,
-                            uint32_t place)
-{
-    uint32_t gpu = first_gpus[node] + place;
-    return gpu < first_gpus[node + 1] && topology->devices[topology->gpus[gpu]].node == node ? gpu : NV_NONE;
-}
-
-/* A host is a node. Within it a rank takes its device's number or, without `by_device`, the next GPU. */
-static bool place_on_nodes(const nv_topology *topology, const nv_nccl_rank *ranks, uint32_t count,
-                           bool by_device, nv_indices *gpus)
-{
-    uint32_t *first_gpus = NV_NEW(uint32_t, topology->node_count + 1);
-    for (uint32_t gpu = 0; gpu < topology->gpu_count; gpu++)
-        if (topology->devices[topology->gpus[gpu]].node < topology->node_count)
-            first_gpus[topology->devices[topology->gpus[gpu]].node + 1]++;
-    for (uint32_t node = 0; node < topology->node_count; node++)
-        first_gpus[node + 1] += first_gpus[node];
-
-    uint32_t *placed = NV_NEW(uint32_t, topology->node_count);
-    bool *taken = NV_NEW(bool, topology->gpu_count);
-    gpus->count = 0;
-    for (const nv_nccl_rank *rank = ranks; rank < ranks + count && rank->host < topology->node_count;
-         rank++) {
-        uint32_t gpu =
-            gpu_in_node(topology, first_gpus, rank->host, by_device ? rank->device : placed[rank->host]++);
-        if (gpu == NV_NONE || taken[gpu])
-            break;
-        taken[gpu] = true;
-        NV_PUSH(*gpus, gpu);
-    }
-    free(first_gpus);
-    free(placed);
-    free(taken);
-    return gpus->count == count;
-}
-
-static bool place_ranks(const loader *in, const nv_nccl_table *table, uint32_t count, nv_indices *gpus,
-                        nv_error *error)
-{
-    const nv_topology *topology = in->measured->study.topology;
-    const nv_indices *given = &in->measured->gpus;
-    if (count > topology->gpu_count)
-        return nv_fail(
-            error, NV_BAD_INPUT,
-            "these rows ran on %u GPUs, and %s has %u; name a machine that is large enough, or resize "
-            "a cluster with --set nodes=N",
-            count, topology->name, topology->gpu_count);
-    if (given->count == 0 && table->listed_ranks == count) {
-        /* Where each process sees only its own GPU, every rank says device 0. */
-        const nv_nccl_rank *ranks = in->log->ranks.items + table->first_rank;
-        if (place_on_nodes(topology, ranks, count, true, gpus) ||
-            place_on_nodes(topology, ranks, count, false, gpus))
-            return true;
-        warn(in,
-             nv_format("its %u ranks ran on %u host%s, which do not match the %u node%s of %s; simulating "
-                       "the first %u GPUs, which is not the same run",
-                       count, table->host_count, table->host_count == 1 ? "" : "s", topology->node_count,
-                       topology->node_count == 1 ? "" : "s", topology->name, count));
-    }
-    gpus->count = 0;
-    for (uint32_t rank = 0; rank < count; rank++)
-        NV_PUSH(*gpus, given->count > 0 ? given->items[rank] : rank);
-    return true;
-}
-
-/* NCCL writes NVLSTree for nvls_tree. The first of `names` is "auto". */
+/* The first of `names` is "auto". */
 static uint32_t logged_choice(const loader *in, const char *logged, const char *const *names,
                               const char *option)
 {
+    static const char *const spellings[][2] = {
+        {"NVLSTree", "nvls_tree"}, {"CollnetChain", "collnet_chain"}, {"CollnetDirect", "collnet_direct"}};
+    for (size_t i = 0; i < NV_COUNT(spellings); i++)
+        logged = strcasecmp(logged, spellings[i][0]) == 0 ? spellings[i][1] : logged;
     for (uint32_t i = 0; names[i]; i++)
-        if (strcasecmp(strcasecmp(logged, "NVLSTree") == 0 ? "nvls_tree" : logged, names[i]) == 0)
+        if (strcasecmp(logged, names[i]) == 0)
             return i;
-    if (*logged)
+    if (*logged && !strpbrk(logged, "^,;:")) /* a list is among the curve's settings */
         warn(in, nv_format("nvsim has no %s '%s', and chooses for itself", option, logged));
     return 0;
 }
@@ -125,35 +64,41 @@ static void choose_algorithm(const loader *in, const nv_nccl_table *table, nv_me
     if (!nv_collectives[kind].reduces || (strcmp(row->datatype, "float") == 0 && strcmp(row->op, "sum") == 0))
         return;
     snprintf(curve->reduction, sizeof curve->reduction, "%s %s", row->datatype, row->op);
-    uint32_t datatype = 0, op = 0;
-    nv_error unknown;
-    bool in_switch = nv_parse_choice(row->datatype, "type", nv_datatype_names, &datatype, &unknown) &&
-                     nv_parse_choice(row->op, "operation", nv_op_names, &op, &unknown) &&
-                     nv_switch_can_reduce(datatype, op);
-    const nv_topology *topology = in->measured->study.topology;
-    if (!in_switch && curve->algo == NV_ALGO_AUTO && topology->devices[topology->gpus[0]].spec->sharp)
-        curve->algo = NV_ALGO_RING;
+    /* The reader takes only the types and operations of nccl-tests, and "none" stays a sum. */
+    (void)nv_parse_choice(row->datatype, "type", nv_datatype_names, &curve->datatype, &(nv_error){0});
+    (void)nv_parse_choice(row->op, "operation", nv_op_names, &curve->op, &(nv_error){0});
+}
+
+static void free_curve(nv_measured_curve *curve)
+{
+    free(curve->gpus.items);
+    nv_strings_free(&curve->hosts);
+    nv_facts_free(&curve->facts);
+}
+
+static bool are_same(const nv_strings *some, const nv_strings *others)
+{
+    bool same = some->count == others->count;
+    for (uint32_t i = 0; same && i < some->count; i++)
+        same = strcmp(some->items[i], others->items[i]) == 0;
+    return same;
+}
+
+bool nv_curves_are_alike(const nv_measured_curve *curve, const nv_measured_curve *other)
+{
+    return curve->collective == other->collective && curve->algo == other->algo &&
+           curve->proto == other->proto && curve->root == other->root &&
+           curve->graph_launches == other->graph_launches && curve->registration == other->registration &&
+           strcmp(curve->reduction, other->reduction) == 0 &&
+           are_same(&curve->facts.settings, &other->facts.settings) &&
+           curve->gpus.count == other->gpus.count &&
+           memcmp(curve->gpus.items, other->gpus.items, curve->gpus.count * sizeof *curve->gpus.items) == 0;
 }
 
 static bool is_same_run(const nv_measured_curve *curve, const nv_measured_curve *other)
 {
-    return curve->log == other->log && curve->collective == other->collective && curve->algo == other->algo &&
-           curve->proto == other->proto && curve->root == other->root &&
-           strcmp(curve->reduction, other->reduction) == 0 && curve->gpus.count == other->gpus.count &&
-           memcmp(curve->gpus.items, other->gpus.items, curve->gpus.count * sizeof *curve->gpus.items) == 0;
-}
-
-static void warn_of_table(const loader *in, const nv_nccl_table *table)
-{
-    const nv_topology *topology = in->measured->study.topology;
-    const char *model = topology->devices[topology->gpus[0]].spec->model;
-    char family[16];
-    snprintf(family, sizeof family, "%.*s", (int)strcspn(model, "_"), model);
-    if (*table->gpu_name && !strcasestr(table->gpu_name, family))
-        warn(in, nv_format("it ran on %s, and %s has %s", table->gpu_name, topology->name, model));
-    if (table->found_wrong_values)
-        warn(in, nv_format("the test whose rows begin on line %u found wrong values",
-                           in->log->rows.items[table->first_row].line));
+    return curve->log == other->log && are_same(&curve->hosts, &other->hosts) &&
+           nv_curves_are_alike(curve, other);
 }
 
 /* Takes over the curve. A run that a script printed as a table per size becomes one curve. */
@@ -174,7 +119,7 @@ static void add_points(const loader *in, const nv_nccl_table *table, nv_measured
                 (nv_measured_point){measured->curves.count - 1, row->line, row->size_bytes, row->time_us});
     }
     if (!added)
-        free(curve->gpus.items);
+        free_curve(curve);
 }
 
 static bool check_sizes(const loader *in, const nv_nccl_table *table, nv_error *error)
@@ -186,27 +131,71 @@ static bool check_sizes(const loader *in, const nv_nccl_table *table, nv_error *
     return true;
 }
 
-static bool add_table(const loader *in, const nv_nccl_table *table, nv_error *error)
+static bool is_split(const nv_measured *measured, const nv_nccl_facts *facts)
+{
+    const nv_env *env = &measured->study.topology->nccl.env;
+    return nv_facts_get(facts, "NCCL_TESTS_SPLIT=") || nv_facts_get(facts, "NCCL_TESTS_SPLIT_MASK=") ||
+           nv_env_text(env, "NCCL_TESTS_SPLIT") || nv_env_text(env, "NCCL_TESTS_SPLIT_MASK");
+}
+
+/* The rows of a split run are those of one group, and do not show how many GPUs there are in all. So it is
+ * placed first, and the size of its groups is then checked against the rows. */
+static bool place_groups(const loader *in, const nv_nccl_table *table, nv_measured_curve *curve,
+                         nv_error *error)
+{
+    uint32_t count = in->asked.rank_count;
+    if (count == 0)
+        count = table->listed_ranks > 0 ? table->stated_ranks : in->measured->study.topology->gpu_count;
+    return nv_place_ranks(in->measured, in->log, table, count, curve, error) &&
+           nv_curve_check(in->measured, curve, error);
+}
+
+static bool make_curve(const loader *in, const nv_nccl_table *table, nv_measured_curve *curve,
+                       nv_error *error)
 {
     nv_measured *measured = in->measured;
     const nv_nccl_row *first = &in->log->rows.items[table->first_row];
-    nv_nccl_run run = in->asked;
+    if (!check_sizes(in, table, error) || !nv_find_split(in->log, table, &curve->facts, error) ||
+        (is_split(measured, &curve->facts) && !place_groups(in, table, curve, error)))
+        return nv_fail_in(error, "%s:%u", in->log_name, first->line);
+    nv_nccl_run run = {in->asked.collective,
+                       curve->gpus.count > 0 ? curve->rank_count : in->asked.rank_count};
     if (!nv_nccl_identify(in->log, table, measured->study.topology->gpu_count, &run, &measured->warnings,
                           error))
         return false;
+    curve->collective = run.collective;
+    curve->root = (uint32_t)NV_MAX(first->root, 0);
+    choose_algorithm(in, table, curve);
+    return ((curve->gpus.count > 0 ||
+             nv_place_ranks(measured, in->log, table, run.rank_count, curve, error)) &&
+            nv_curve_check(measured, curve, error)) ||
+           nv_fail_in(error, "%s:%u", in->log_name, first->line);
+}
+
+static bool add_table(const loader *in, const nv_nccl_table *table, nv_error *error)
+{
     nv_measured_curve curve = {.log = in->log_name,
-                               .collective = run.collective,
-                               .gpus_per_thread = table->gpus_per_thread,
-                               .root = (uint32_t)NV_MAX(first->root, 0)};
-    choose_algorithm(in, table, &curve);
-    if (!check_sizes(in, table, error) || !place_ranks(in, table, run.rank_count, &curve.gpus, error) ||
-        !nv_curve_check(measured, &curve, error)) {
-        free(curve.gpus.items);
-        return nv_fail_in(error, "%s:%u", in->log_name, first->line);
+                               .facts = nv_facts_copy(&in->log->facts.items[table->facts]),
+                               .graph_launches = table->graph_launches,
+                               .registration = table->registration,
+                               .gpus_per_thread = table->gpus_per_thread};
+    if (!make_curve(in, table, &curve, error)) {
+        free_curve(&curve);
+        return false;
     }
-    warn_of_table(in, table);
+    if (table->found_wrong_values)
+        warn(in, nv_format("the test whose rows begin on line %u found wrong values",
+                           in->log->rows.items[table->first_row].line));
     add_points(in, table, &curve);
     return true;
+}
+
+static void report_unused_variables(const loader *in)
+{
+    char *names = nv_strings_join(&in->log->unused_variables, ", ");
+    if (*names)
+        warn(in, nv_format("not modelled, and so unused: %s", names));
+    free(names);
 }
 
 static void report_unread_rows(const loader *in)
@@ -242,11 +231,12 @@ static bool add_tables(const loader *in, nv_error *error)
         free(warning);
     }
     report_unread_rows(in);
+    report_unused_variables(in);
     if (usable > 0 && measured->points.count == points_before)
         return nv_fail(error, NV_BAD_INPUT, "%s: none of its sizes lies between -b and -e", in->log_name);
     if (measured->points.count > NV_MAX_ROWS)
         return nv_fail(error, NV_BAD_INPUT, "the logs have more than the limit of %d rows", NV_MAX_ROWS);
-    return usable > 0;
+    return usable > 0 || in->log->tables.count == 0;
 }
 
 static bool finish_options(void *study, const nv_config *config, nv_error *error)
@@ -284,6 +274,10 @@ const nv_option_group nv_log_options = {
          .help = "use only the rows from this size"},
         {"maxbytes", 'e', NV_FIELD(message, nv_measured, max_bytes), .value = "SIZE",
          .help = "use only the rows up to this size"},
+        {"counted_over", NV_FIELD(seconds, nv_measured, counted_over_s), .min = 1e-3, .max = 1e9,
+         .by_default = "1h", .value = "TIME",
+         .help =
+             "the time in which the errors of 'nvidia-smi nvlink -e' were counted, where it gives no bytes"},
         {0},
     },
     .unsaved = true,
@@ -300,13 +294,23 @@ bool nv_measured_load(nv_study *study, nv_error *error)
     bool ok = nv_study_load(study, error) && nv_simulate_check(study->topology, &study->sim, error);
     for (uint32_t i = 0; ok && i < study->topology->warnings.count; i++)
         nv_strings_add(&measured->warnings, study->topology->warnings.items[i]);
+    nv_link_readings *readings = NV_NEW(nv_link_readings, measured->logs.count);
     for (uint32_t i = 0; ok && i < measured->logs.count; i++) {
         in.log_name = measured->logs.items[i];
         nv_nccl_log *log = nv_nccl_log_read(in.log_name, error);
         in.log = log;
         ok = log && add_tables(&in, error);
+        if (ok) {
+            readings[i] = log->readings;
+            log->readings = (nv_link_readings){0};
+        }
         nv_nccl_log_free(log);
     }
+    for (uint32_t i = 0; i < measured->logs.count; i++) {
+        nv_add_link_errors(measured, measured->logs.items[i], &readings[i]);
+        nv_link_readings_free(&readings[i]);
+    }
+    free(readings);
     if (ok)
         nv_study_warn_all(study, &measured->warnings);
     return ok;
@@ -316,7 +320,12 @@ void nv_measured_free(nv_study *study)
 {
     nv_measured *measured = (nv_measured *)study;
     for (uint32_t i = 0; i < measured->curves.count; i++)
-        free(measured->curves.items[i].gpus.items);
+        free_curve(&measured->curves.items[i]);
+    for (uint32_t i = 0; i < measured->link_errors.count; i++) {
+        free(measured->link_errors.items[i].link);
+        free(measured->link_errors.items[i].place);
+    }
+    free(measured->link_errors.items);
     free(measured->curves.items);
     free(measured->points.items);
     nv_strings_free(&measured->warnings);
@@ -324,7 +333,10 @@ void nv_measured_free(nv_study *study)
 
 void nv_curve_describe(const nv_measured_curve *curve, nv_text *text)
 {
-    nv_text_add(text, "%s on %u GPUs", nv_collective_names[curve->collective], curve->gpus.count);
+    nv_text_add(text, "%s on ", nv_collective_names[curve->collective]);
+    if (curve->rank_count < curve->gpus.count)
+        nv_text_add(text, "%u groups of ", curve->gpus.count / curve->rank_count);
+    nv_text_add(text, "%u GPUs", curve->rank_count);
     if (*curve->reduction)
         nv_text_add(text, ", %s", curve->reduction);
     if (curve->root > 0)

@@ -2,12 +2,18 @@
 #ifndef NV_STUDY_MEASURED_MEASURED_H
 #define NV_STUDY_MEASURED_MEASURED_H
 
-#include "study/run/run.h"
+#include "study/measured/nccl_facts.h"
+#include "study/run/trust/trust.h"
 
 typedef struct {
     const char *log;
     nv_collective_kind collective;
-    nv_indices gpus; /* GPU numbers by rank */
+    nv_indices gpus;                      /* GPU numbers by rank */
+    uint32_t rank_count;                  /* of one group: fewer than the GPUs if the run was split */
+    nv_strings hosts;                     /* their names by node; empty if the log's devices were not used */
+    bool has_other_hosts, has_other_gpus; /* than the machine */
+    nv_nccl_facts facts;                  /* whose settings come ahead of the user's */
+    uint32_t graph_launches, registration, datatype, op; /* as in nv_run_config */
     nv_algo algo;
     nv_proto proto;
     uint32_t root;
@@ -22,6 +28,17 @@ typedef struct {
     double time_us;
 } nv_measured_point;
 
+typedef struct {
+    const char *file;
+    uint32_t line;
+    char *link;  /* "gpu10/link3" */
+    char *place; /* on the real machine: "node7, GPU 2, link 3" */
+    bool inactive;
+    double errors, recoveries;
+    double ber;    /* before FEC */
+    bool is_timed; /* the rate rests on counted_over_s, for want of a count of bytes */
+} nv_link_errors;
+
 /* The first member of the struct of a command that reads logs. */
 typedef struct {
     nv_study study;
@@ -32,20 +49,23 @@ typedef struct {
     nv_algo algo;
     nv_proto proto;
     uint64_t min_bytes, max_bytes;
+    double counted_over_s;
     nv_strings logs;
 
     NV_ARRAY(nv_measured_curve) curves;
     NV_ARRAY(nv_measured_point) points; /* in the logs' order */
-    uint32_t unread_rows;               /* could not be read */
-    uint32_t skipped_rows;              /* were read, but are of a run that cannot be repeated */
-    nv_strings warnings;                /* among them, the places of all those rows */
+    NV_ARRAY(nv_link_errors) link_errors;
+    uint32_t links_read, hosts_read; /* whose counters or states were given */
+    uint32_t unread_rows;            /* could not be read */
+    uint32_t skipped_rows;           /* were read, but are of a run that cannot be repeated */
+    nv_strings warnings;             /* among them, the places of all those rows */
 } nv_measured;
 
 extern const nv_option_group nv_log_operands; /* LOG... */
 extern const nv_option_group nv_log_options;
 
-/* Loads the machine and the logs, each of which must give a curve. `study` begins an nv_measured. They fit
- * nv_command.prepare and .release. */
+/* Loads the machine and the logs, each of which must give a curve or readings of links. `study` begins an
+ * nv_measured. They fit nv_command.prepare and .release. */
 bool nv_measured_load(nv_study *study, nv_error *error);
 void nv_measured_free(nv_study *study);
 
@@ -55,18 +75,25 @@ void nv_measured_add_sources(const nv_measured *measured, cJSON *report);
 /* Adds "all_reduce on 8 GPUs, ring". */
 void nv_curve_describe(const nv_measured_curve *curve, nv_text *text);
 
-/* Whether the machine can run the curve at all. */
-bool nv_curve_check(const nv_measured *measured, const nv_measured_curve *curve, nv_error *error);
+/* Whether two curves are of the same test, run in the same way, on whichever hosts. */
+bool nv_curves_are_alike(const nv_measured_curve *curve, const nv_measured_curve *other);
+
+/* Whether the machine can run the curve at all. Sets its rank_count, and passes on what its settings draw in
+ * warnings. */
+bool nv_curve_check(nv_measured *measured, nv_measured_curve *curve, nv_error *error);
 
 /* A change to the machine, on top of the user's own. */
 typedef struct {
-    nv_strings settings, faults;
+    nv_strings settings, faults; /* settings include variables */
+    bool is_untuned;             /* the logs' own tuning is left out */
 } nv_change;
 
 void nv_change_free(nv_change *change);
 
 typedef struct {
     double time_us;
+    double time_low_us, time_high_us; /* as in nv_trust */
+    nv_evidence evidence;
     nv_algo algo;
     nv_proto proto;
     nv_fidelity fidelity;

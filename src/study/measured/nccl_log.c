@@ -4,6 +4,7 @@
 #include "base/intern.h"
 #include "base/limits.h"
 #include "base/text/file.h"
+#include "study/measured/nccl_log_json.h"
 #include "study/measured/nccl_log_row.h"
 
 #include <ctype.h>
@@ -17,12 +18,16 @@ enum {
 typedef struct {
     nv_nccl_log *log;
     nv_lines lines;
+    nv_indices json_lines; /* by line, if they were printed from JSON: the file's own */
+    uint32_t line;         /* of the file */
     nv_line_words words;
     nv_text message_host;
 
     /* The table being gathered: first what is said ahead of it, then its rows. */
     nv_nccl_table table;
-    nv_interner hosts;
+    nv_interner hosts, groups;
+    nv_nccl_facts facts;
+    nv_nccl_facts exported; /* which hold for all later tables */
     nv_indices visible_devices;
     bool algo_forced, proto_forced;
 
@@ -34,12 +39,27 @@ typedef struct {
 
 #define SET_TEXT(field, ...) snprintf(field, sizeof(field), __VA_ARGS__)
 
+static void forget_devices(reader *in)
+{
+    nv_nccl_table *table = &in->table;
+    table->listed_ranks = table->stated_ranks = table->host_count = table->group_count = 0;
+    table->gpu_name[0] = table->other_gpu_name[0] = '\0';
+    table->first_host = in->log->hosts.count;
+    nv_interner_free(&in->hosts);
+    nv_interner_free(&in->groups);
+}
+
 static void close_table(reader *in)
 {
-    if (in->table.row_count > 0)
+    if (in->table.row_count > 0) {
         NV_PUSH(in->log->tables, in->table);
-    in->table = (nv_nccl_table){0};
-    nv_interner_free(&in->hosts);
+        NV_PUSH(in->log->facts, in->facts);
+    } else {
+        nv_facts_free(&in->facts);
+    }
+    in->facts = nv_facts_copy(&in->exported);
+    in->table = (nv_nccl_table){.facts = in->log->facts.count};
+    forget_devices(in);
     in->visible_devices.count = 0;
     in->algo_forced = in->proto_forced = false;
 }
@@ -124,6 +144,7 @@ static void read_message(reader *in, const char *message)
 {
     nv_nccl_table *table = &in->table;
     char name[24];
+    nv_facts_read_message(&in->facts, message, in->line, &in->log->unused_variables);
     in->algo_forced |= name_after(message, "NCCL_ALGO set by environment to ", table->algo);
     in->proto_forced |= name_after(message, "NCCL_PROTO set by environment to ", table->proto);
     if (strstr(message, "Init COMPLETE") && table->listed_ranks == 0 && count_after(message, " nranks ") > 0)
@@ -155,8 +176,25 @@ static const char *word_after(const nv_line_words *words, const char *word)
 static uint32_t host_number(reader *in, const char *name)
 {
     uint32_t host = nv_intern(&in->hosts, name, strlen(name));
-    in->table.host_count = in->hosts.ends.count;
+    if (host == in->table.host_count) {
+        in->table.host_count++;
+        nv_strings_add(&in->log->hosts, name);
+    }
     return host;
+}
+
+static void read_gpu_name(reader *in)
+{
+    nv_nccl_table *table = &in->table;
+    char name[sizeof table->gpu_name] = "";
+    for (uint32_t i = find_word(&in->words, "device") + 3; i < in->words.count; i++) {
+        size_t length = strlen(name);
+        snprintf(name + length, sizeof name - length, "%s%s", length ? " " : "", in->words.items[i]);
+    }
+    if (table->listed_ranks == 0)
+        SET_TEXT(table->gpu_name, "%s", name);
+    else if (!nv_after(table->gpu_name, name) && !nv_after(name, table->gpu_name))
+        SET_TEXT(table->other_gpu_name, "%s", name);
 }
 
 /* "#  Rank  0 Group  0 Pid 1424 on node00 device  0 [0000:41:00] NVIDIA H100 80GB HBM3" */
@@ -172,17 +210,16 @@ static bool read_rank(reader *in)
     table->stated_ranks = NV_MAX(table->listed_ranks > 0 ? table->stated_ranks : 0, (uint32_t)rank + 1);
     if (rank != table->listed_ranks)
         return true;
-    if (table->listed_ranks++ == 0) {
+    read_gpu_name(in);
+    if (table->listed_ranks++ == 0)
         table->first_rank = in->log->ranks.count;
-        for (uint32_t i = find_word(&in->words, "device") + 3; i < in->words.count; i++) {
-            size_t length = strlen(table->gpu_name);
-            snprintf(table->gpu_name + length, sizeof table->gpu_name - length, "%s%s", length ? " " : "",
-                     in->words.items[i]);
-        }
-    }
+    const char *group_name = word_after(&in->words, "Group");
+    uint32_t group = nv_intern(&in->groups, group_name, strlen(group_name));
+    table->group_count = in->groups.ends.count;
     if (device < in->visible_devices.count)
         device = in->visible_devices.items[device];
-    NV_PUSH(in->log->ranks, (nv_nccl_rank){host_number(in, word_after(&in->words, "on")), (uint32_t)device});
+    NV_PUSH(in->log->ranks,
+            (nv_nccl_rank){host_number(in, word_after(&in->words, "on")), (uint32_t)device, group});
     return true;
 }
 
@@ -214,6 +251,25 @@ static void read_command_word(reader *in, const char *word)
     in->proto_forced |= name_after(variable, "PROTO=", in->table.proto);
 }
 
+/* A script's "export", and the "# env" of nvsim's own tables, last to the end of the file. */
+static void read_variables(reader *in, const char *line)
+{
+    const char *name = strstr(line, "NCCL_");
+    if (!name || !strchr(name, '='))
+        return;
+    begin_table(in);
+    nv_facts_read_command(&in->facts, line, in->line, &in->log->unused_variables);
+    if (strstr(line, "export NCCL_") || nv_after(line, "# env NCCL_"))
+        nv_facts_read_command(&in->exported, line, in->line, &in->log->unused_variables);
+}
+
+static void read_registration(reader *in)
+{
+    const char *value = word_after(&in->words, *word_after(&in->words, "-R") ? "-R" : "--local_register");
+    if (*in->table.test && in->table.row_count == 0 && (strcmp(value, "1") == 0 || strcmp(value, "2") == 0))
+        in->table.registration = count_after(value, "");
+}
+
 static bool has_words(const reader *in, const char *word, const char *next)
 {
     return strcmp(word_after(&in->words, word), next) == 0;
@@ -230,9 +286,8 @@ static bool read_heading(reader *in)
     } else if (nv_word_count(word_after(&in->words, "nGpus"), &gpus)) {
         /* A run that died ahead of its rows leaves a device list that is not this run's. */
         begin_table(in);
-        in->table.listed_ranks = in->table.stated_ranks = in->table.host_count = 0;
-        in->table.gpu_name[0] = '\0';
-        nv_interner_free(&in->hosts);
+        forget_devices(in);
+        in->table.graph_launches = count_after(word_after(&in->words, "graph:"), "");
         in->table.gpus_per_thread = (uint32_t)NV_MIN(gpus, NV_LOG_MAX_RANKS);
     } else if (has_words(in, "GPUs,", "not")) { /* nvsim's own table, in place of a long device list */
         in->table.stated_ranks = in->table.gpus_per_thread;
@@ -256,33 +311,54 @@ static uint32_t count_figures(const nv_line_words *words, uint32_t first)
     return figures;
 }
 
+/* Other programs print lines of numbers too. A row that is damaged still has a word of the first columns, or
+ * is cut short after the size that comes next, or is only a half. */
 static bool looks_like_a_row(const reader *in)
 {
-    uint32_t figures = count_figures(&in->words, 0);
-    if (figures == 0 || find_word(&in->words, "#") != NV_NONE)
+    const nv_line_words *words = &in->words;
+    uint32_t figures = count_figures(words, 0);
+    if (figures == 0 || find_word(words, "#") != NV_NONE)
         return false;
     bool in_table = in->table.has_header || in->table.row_count > 0;
-    uint64_t size_bytes = 0;
-    if (in_table && in->prefix_words < in->words.count &&
-        nv_word_count(in->words.items[in->prefix_words], &size_bytes))
-        return true;
-    return figures >= (in_table ? 3 : 7) && 2 * figures >= in->words.count;
+    for (uint32_t i = 0; figures >= (in_table ? 3 : 7) && 2 * figures >= words->count && i < words->count;
+         i++)
+        if (nv_nccl_is_column_word(words->items[i]))
+            return true;
+    if (!in_table || in->prefix_words >= words->count)
+        return false;
+    char *const *own = words->items + in->prefix_words;
+    uint32_t count = words->count - in->prefix_words;
+    uint64_t size_bytes = 0, elements = 0;
+    if (!nv_word_count(own[0], &size_bytes))
+        return count % 4 == 0 && count_figures(words, in->prefix_words) == count &&
+               nv_nccl_is_half(own, count);
+    bool is_next =
+        in->table.row_count == 0 || size_bytes >= in->log->rows.items[in->log->rows.count - 1].size_bytes;
+    bool has_count = count > 1 && nv_word_count(own[1], &elements) && elements <= size_bytes;
+    return is_next && (count == 1 || (has_count && (count <= 3 || figures >= 10)));
 }
 
 static void read_line(reader *in)
 {
     char *line = in->lines.line;
+    in->line = in->lines.number <= in->json_lines.count ? in->json_lines.items[in->lines.number - 1]
+                                                        : in->lines.number;
     nv_nccl_blank_tags(line);
+    if (nv_link_readings_read(&in->log->readings, line, in->line))
+        return;
     const char *message = strstr(line, " NCCL INFO ");
     if (message)
         read_message(in, message + strlen(" NCCL INFO "));
+    else if (!strstr(line, " NCCL WARN "))
+        read_variables(in, line);
+    nv_facts_read_version(&in->facts, line);
     nv_split_words(line, " ", &in->words);
     nv_nccl_cut_message(&in->words, &in->message_host);
 
     uint32_t first = nv_nccl_find_row(&in->words);
     if (first != NV_NONE) {
         close_row(in);
-        in->open_line = in->lines.number;
+        in->open_line = in->line;
         in->prefix_words = first;
         extend_row(in, first);
     } else if (in->open_row.count > 0 && in->words.count > in->prefix_words &&
@@ -291,9 +367,10 @@ static void read_line(reader *in)
     } else if (!read_heading(in)) {
         for (uint32_t i = 0; i < in->words.count; i++)
             read_command_word(in, in->words.items[i]);
+        read_registration(in);
         if (looks_like_a_row(in)) {
             close_row(in);
-            NV_PUSH(in->log->unread_lines, in->lines.number);
+            NV_PUSH(in->log->unread_lines, in->line);
         }
     }
 }
@@ -305,7 +382,7 @@ static bool check_rows(const nv_nccl_log *log, uint32_t line_count, nv_error *er
                        NV_MAX_LOG_LINES);
     if (log->rows.count + log->unread_lines.count > NV_MAX_ROWS)
         return nv_fail(error, NV_BAD_INPUT, "%s: more than %d rows; split the file", log->name, NV_MAX_ROWS);
-    if (log->rows.count > 0)
+    if (log->rows.count > 0 || (log->readings.links.count > 0 && log->unread_lines.count == 0))
         return true;
     if (log->unread_lines.count > 0)
         return nv_fail(error, NV_BAD_INPUT,
@@ -326,16 +403,26 @@ static nv_nccl_log *parse_text(char *text, const char *name, nv_error *error)
     nv_nccl_log *log = NV_NEW(nv_nccl_log, 1);
     log->name = nv_strdup(name);
     reader in = {.log = log, .lines.next = text};
+    nv_text printed = {0};
+    bool is_json = nv_nccl_is_json(text);
+    bool ok = !is_json || nv_nccl_json_to_text(text, name, &printed, &in.json_lines, error);
+    if (is_json)
+        in.lines.next = nv_text_get(&printed);
     while (log->rows.count + log->unread_lines.count <= NV_MAX_ROWS && in.lines.number <= NV_MAX_LOG_LINES &&
            nv_lines_next(&in.lines))
         read_line(&in);
     close_row(&in);
     close_table(&in);
+    nv_link_readings_finish(&log->readings);
+    nv_facts_free(&in.facts);
+    nv_facts_free(&in.exported);
+    nv_text_free(&printed);
+    free(in.json_lines.items);
     free(in.words.items);
     free(in.visible_devices.items);
     nv_text_free(&in.message_host);
     free(text);
-    if (check_rows(log, in.lines.number, error))
+    if (ok && check_rows(log, in.lines.number, error))
         return log;
     nv_nccl_log_free(log);
     return NULL;
@@ -359,6 +446,12 @@ void nv_nccl_log_free(nv_nccl_log *log)
     free(log->tables.items);
     free(log->rows.items);
     free(log->ranks.items);
+    nv_strings_free(&log->hosts);
+    for (uint32_t i = 0; i < log->facts.count; i++)
+        nv_facts_free(&log->facts.items[i]);
+    free(log->facts.items);
+    nv_strings_free(&log->unused_variables);
+    nv_link_readings_free(&log->readings);
     free(log->unread_lines.items);
     free(log);
 }

@@ -5,6 +5,8 @@
 #include "base/limits.h"
 #include "base/text/text.h"
 #include "collective/collective.h"
+#include "study/measured/link_readings.h"
+#include "study/measured/nccl_facts.h"
 
 enum {
     NV_LOG_MAX_RANKS = 1 << 20,
@@ -26,6 +28,7 @@ typedef struct {
 typedef struct {
     uint32_t host; /* numbered in order of appearance */
     uint32_t device;
+    uint32_t group; /* of NCCL_TESTS_SPLIT */
 } nv_nccl_rank;
 
 /* Rows that ran together, and what the lines around them say. Text is empty, and a count 0, if unsaid. */
@@ -33,12 +36,15 @@ typedef struct {
     uint32_t first_row, row_count;
     uint32_t first_rank, listed_ranks; /* the device list, as far as it has no gap */
     uint32_t stated_ranks;             /* by the highest rank listed, or by NCCL's messages */
-    uint32_t host_count;
-    bool repeats_rank_0; /* as when processes built without MPI each run alone */
+    uint32_t first_host, host_count;
+    uint32_t group_count;                  /* in the device list */
+    uint32_t facts;                        /* an index */
+    uint32_t graph_launches, registration; /* -G and -R */
+    bool repeats_rank_0;                   /* as when processes built without MPI each run alone */
     uint32_t gpus_per_thread;
-    char test[32];        /* "all_reduce", from all_reduce_perf */
-    char logged_test[32]; /* "AllReduce", from NCCL's messages */
-    char gpu_name[64];
+    char test[32];                         /* "all_reduce", from all_reduce_perf */
+    char logged_test[32];                  /* "AllReduce", from NCCL's messages */
+    char gpu_name[64], other_gpu_name[64]; /* of rank 0, and of a rank that differs from it */
     char algo[24], proto[24]; /* as forced, or as NCCL logged for every row; "auto" if they varied */
     bool has_header, has_op_column;
     bool found_wrong_values;
@@ -49,10 +55,15 @@ typedef struct {
     NV_ARRAY(nv_nccl_table) tables;
     NV_ARRAY(nv_nccl_row) rows;
     NV_ARRAY(nv_nccl_rank) ranks;
+    nv_strings hosts;
+    NV_ARRAY(nv_nccl_facts) facts;
+    nv_strings unused_variables;
+    nv_link_readings readings;
     nv_indices unread_lines; /* that look like rows but could not be read */
 } nv_nccl_log;
 
-/* A log with no readable row is NV_BAD_INPUT. `name` stands for the bytes in messages. */
+/* A log with neither a readable row nor a reading of a link is NV_BAD_INPUT. `name` stands for the bytes in
+ * messages. */
 nv_nccl_log *nv_nccl_log_read(const char *path, nv_error *error);
 nv_nccl_log *nv_nccl_log_parse(const void *bytes, size_t count, const char *name, nv_error *error);
 void nv_nccl_log_free(nv_nccl_log *log);
@@ -60,7 +71,7 @@ void nv_nccl_log_free(nv_nccl_log *log);
 /* Which run a table records. */
 typedef struct {
     nv_collective_kind collective; /* NV_COLLECTIVE_COUNT while unknown */
-    uint32_t rank_count;           /* 0 while unknown */
+    uint32_t rank_count;           /* of one group; 0 while unknown */
 } nv_nccl_run;
 
 /* Fills in what `run` leaves unknown, from the table's own text and arithmetic, and checks the rest against

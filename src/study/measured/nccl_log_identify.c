@@ -3,18 +3,20 @@
 #include "study/measured/nccl_log_row.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
 typedef uint32_t collective_set;
 #define ONLY(kind) (UINT32_C(1) << (kind))
-#define LAST_READ NV_P2P /* logs of the collectives after it are not told apart */
+#define ALL_COLLECTIVES (ONLY(NV_COLLECTIVE_COUNT) - 1)
 
 typedef struct {
     const nv_nccl_log *log;
     const nv_nccl_table *table;
     const nv_nccl_row *largest;
-    uint32_t parts; /* into which the size is split: 1, or the rank count; 0 if every size is 0 */
+    uint32_t parts;        /* into which the size is split: 1, or the rank count; 0 if every size is 0 */
+    uint32_t stated_ranks; /* of one group; 0 if unsaid */
     double min_bus_factor, max_bus_factor; /* busbw / algbw, given the rounding of both */
 } evidence;
 
@@ -34,10 +36,11 @@ static evidence gather_evidence(const nv_nccl_log *log, const nv_nccl_table *tab
                 fmin(seen.max_bus_factor, (row->busbw_gbs + slack) / (row->algbw_gbs - slack));
     }
     if (seen.largest->count > 0) {
-        uint64_t parts =
-            seen.largest->size_bytes / seen.largest->count / nv_nccl_datatype_bytes(seen.largest->datatype);
-        seen.parts = (uint32_t)NV_MIN(parts, NV_LOG_MAX_RANKS);
+        /* The uneven parts of alltoallv add up to a little less than the count's multiple. */
+        double part_bytes = (double)seen.largest->count * nv_nccl_datatype_bytes(seen.largest->datatype);
+        seen.parts = (uint32_t)fmin(round((double)seen.largest->size_bytes / part_bytes), NV_LOG_MAX_RANKS);
     }
+    seen.stated_ranks = table->stated_ranks / NV_MAX(table->group_count, 1);
     return seen;
 }
 
@@ -50,10 +53,12 @@ static bool bus_factor_fits(const evidence *seen, double factor)
 static collective_set possible_collectives(const evidence *seen)
 {
     const nv_nccl_row *row = seen->largest;
-    collective_set set = ONLY(LAST_READ + 1) - 1;
-    collective_set split = ONLY(NV_ALLTOALL) | ONLY(NV_ALL_GATHER) | ONLY(NV_REDUCE_SCATTER);
-    collective_set rooted = ONLY(NV_BROADCAST) | ONLY(NV_REDUCE);
-    collective_set reducing = ONLY(NV_ALL_REDUCE) | ONLY(NV_REDUCE_SCATTER) | ONLY(NV_REDUCE);
+    collective_set set = ALL_COLLECTIVES, split = 0, rooted = 0, reducing = 0;
+    for (uint32_t kind = 0; kind < NV_COLLECTIVE_COUNT; kind++) {
+        split |= nv_collectives[kind].split ? ONLY(kind) : 0;
+        rooted |= nv_collectives[kind].rooted ? ONLY(kind) : 0;
+        reducing |= nv_collectives[kind].reduces ? ONLY(kind) : 0;
+    }
     if (seen->parts > 0)
         set &= seen->parts > 1 ? split : ~split;
     set &= row->root >= 0 ? rooted : ~rooted;
@@ -62,20 +67,26 @@ static collective_set possible_collectives(const evidence *seen)
     set &= (has_op ? reducing : ~reducing) | ONLY(NV_SENDRECV) | ONLY(NV_P2P);
     if (seen->parts == 1 && !bus_factor_fits(seen, 1))
         set &= ONLY(NV_ALL_REDUCE);
-    return set;
+    return bus_factor_fits(seen, 1) ? set : set & ~ONLY(NV_HYPERCUBE);
 }
 
 /* What the details of nccl-tests' output say between collectives with the same arithmetic. */
 static collective_set likely_collectives(const evidence *seen)
 {
     const nv_nccl_row *row = seen->largest;
-    collective_set never_in_place = ONLY(NV_ALLTOALL) | ONLY(NV_SENDRECV);
+    collective_set never_in_place = ONLY(NV_ALLTOALL) | ONLY(NV_ALLTOALLV) | ONLY(NV_SENDRECV);
     collective_set set = ~ONLY(NV_P2P);
+    bool is_even = row->size_bytes == row->count * seen->parts * nv_nccl_datatype_bytes(row->datatype);
+    set &= is_even ? ~ONLY(NV_ALLTOALLV) : ~ONLY(NV_ALLTOALL);
+    if (seen->parts > 1 && row->has_root_column && !bus_factor_fits(seen, 1 - 1.0 / seen->parts))
+        set &= ONLY(NV_HYPERCUBE);
+    else
+        set &= ~ONLY(NV_HYPERCUBE);
     if (row->checked && row->has_in_place)
         set &= row->checked_in_place ? ~never_in_place : never_in_place;
     if (seen->table->has_header && !row->has_root_column && !*row->op)
         set &= seen->table->has_op_column ? ~ONLY(NV_ALL_GATHER) : ~ONLY(NV_ALLTOALL);
-    if (seen->table->stated_ranks > 2 && seen->parts == 1 && seen->max_bus_factor < 4.0 / 3)
+    if (seen->stated_ranks > 2 && seen->parts == 1 && seen->max_bus_factor < 4.0 / 3)
         set &= ~ONLY(NV_ALL_REDUCE);
     return set;
 }
@@ -89,15 +100,16 @@ static char *letters_of(const char *text)
     return letters;
 }
 
-/* The collective with the longest name that `text` holds, however it is spelled: "AllReduce_8gpu.log". */
-static collective_set named_in(const char *text)
+/* Of `among`, the collective with the longest name that `text` holds, however it is spelled:
+ * "AllReduce_8gpu.log". */
+static collective_set named_in(const char *text, collective_set among)
 {
     char *letters = letters_of(text);
     collective_set set = 0;
     size_t longest = 0;
-    for (uint32_t kind = 0; kind <= LAST_READ; kind++) {
+    for (uint32_t kind = 0; kind < NV_COLLECTIVE_COUNT; kind++) {
         char *name = letters_of(nv_collective_names[kind]);
-        if (strstr(letters, name) && strlen(name) > longest) {
+        if ((among & ONLY(kind)) && strstr(letters, name) && strlen(name) > longest) {
             longest = strlen(name);
             set = ONLY(kind);
         }
@@ -136,18 +148,40 @@ static void add_note(const evidence *seen, nv_strings *notes, char *note)
     free(note);
 }
 
+/* The columns contradict each other. With n ranks, a split buffer has busbw / algbw = (n - 1) / n. */
+static bool fail_on_columns(const evidence *seen, nv_error *error)
+{
+    const nv_nccl_row *row = seen->largest;
+    double ranks = round(1 / (1 - seen->min_bus_factor));
+    if (seen->parts == 1 && ranks >= 2 && ranks <= NV_LOG_MAX_RANKS && bus_factor_fits(seen, 1 - 1 / ranks))
+        return nv_fail(error, NV_BAD_INPUT,
+                       "the count column is wrong: busbw / algbw shows a buffer split among %.0f ranks, so "
+                       "%" PRIu64 " bytes on line %u are %" PRIu64 " elements a rank, not %" PRIu64
+                       "; give the log as the test printed it",
+                       ranks, row->size_bytes, row->line,
+                       row->size_bytes / (uint64_t)ranks / nv_nccl_datatype_bytes(row->datatype), row->count);
+    return nv_fail(error, NV_BAD_INPUT,
+                   "no test prints this count, operation, root and busbw together; give the log as the test "
+                   "printed it");
+}
+
 static bool identify_collective(const evidence *seen, nv_nccl_run *run, nv_strings *notes, nv_error *error)
 {
     const nv_nccl_table *table = seen->table;
     collective_set set = possible_collectives(seen);
-    if (set == 0 || (*table->test && !named_in(table->test) && run->collective == NV_COLLECTIVE_COUNT))
+    collective_set named = named_in(table->test, ALL_COLLECTIVES);
+    if (set == 0)
+        return fail_on_columns(seen, error);
+    if (*table->test && !named && run->collective == NV_COLLECTIVE_COUNT)
+        return nv_fail(error, NV_BAD_INPUT, "these rows are of %s, which nvsim does not simulate",
+                       table->test);
+    if (named == ONLY(NV_ALLTOALLV) && seen->parts == 0 && seen->largest->size_bytes > 0)
         return nv_fail(
             error, NV_BAD_INPUT,
-            "these rows are of %s, which nvsim does not read from logs; it reads all_reduce, alltoall, "
-            "all_gather, reduce_scatter, broadcast, reduce and sendrecv",
-            *table->test ? table->test : "a test such as gather or scatter");
-    narrow(&set, named_in(table->test));
-    narrow(&set, named_in(table->logged_test));
+            "this alltoallv took its traffic from a file, which the log does not hold; simulate it "
+            "with nvsim run --collective alltoall --matrix FILE");
+    narrow(&set, named);
+    narrow(&set, named_in(table->logged_test, ALL_COLLECTIVES));
     if (run->collective != NV_COLLECTIVE_COUNT)
         return (set & ONLY(run->collective)) != 0 ||
                fail_among(set & ~ONLY(NV_P2P) ? set & ~ONLY(NV_P2P) : set, ", not of the --collective given",
@@ -155,7 +189,7 @@ static bool identify_collective(const evidence *seen, nv_nccl_run *run, nv_strin
 
     narrow(&set, likely_collectives(seen));
     const char *file_name = strrchr(seen->log->name, '/');
-    if (narrow(&set, named_in(file_name ? file_name : seen->log->name)))
+    if (narrow(&set, named_in(file_name ? file_name : seen->log->name, set)))
         add_note(seen, notes,
                  nv_format("took %s from the file's name; --collective overrides it",
                            nv_collective_names[first_of(set)]));
@@ -198,8 +232,8 @@ static bool identify_ranks(const evidence *seen, uint32_t machine_gpus, nv_nccl_
         return nv_fail(error, NV_BAD_INPUT,
                        "busbw / algbw fits no one number of ranks, as if several runs were mixed; keep each "
                        "run's heading or \"Avg bus bandwidth\" line");
-    if (within(ranks, seen->table->stated_ranks))
-        ranks = (range){seen->table->stated_ranks, seen->table->stated_ranks};
+    if (within(ranks, seen->stated_ranks))
+        ranks = (range){seen->stated_ranks, seen->stated_ranks};
     if (run->rank_count > 0 && !within(ranks, run->rank_count))
         return nv_fail(error, NV_BAD_INPUT, "these rows ran on %s%u ranks, not on the %u GPUs asked for",
                        ranks.min < ranks.max ? "at least " : "", ranks.min, run->rank_count);
@@ -224,7 +258,7 @@ static bool identify_ranks(const evidence *seen, uint32_t machine_gpus, nv_nccl_
 static bool check_several_ranks(const evidence *seen, nv_error *error)
 {
     if (seen->max_bus_factor >= 0.4 &&
-        (seen->table->stated_ranks != 1 || seen->parts > 1 || seen->min_bus_factor > 1))
+        (seen->stated_ranks != 1 || seen->parts > 1 || seen->min_bus_factor > 1))
         return true;
     return nv_fail(error, NV_BAD_INPUT, "this test ran on one rank, so nothing crossed a link; %s",
                    seen->table->repeats_rank_0

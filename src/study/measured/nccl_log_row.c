@@ -32,6 +32,11 @@ static bool is_op(const char *word)
     return false;
 }
 
+bool nv_nccl_is_column_word(const char *word)
+{
+    return is_op(word) || nv_nccl_datatype_bytes(word) > 0;
+}
+
 static bool read_number(const char *word, double *number)
 {
     const char *end = NULL;
@@ -44,8 +49,22 @@ bool nv_nccl_is_figure(const char *word)
     return strcmp(word, "N/A") == 0 || read_number(word, &number);
 }
 
+/* A line that opens with "[0]" has that tag again after each column at which the test flushed. */
+static void blank_bare_tags(char *line)
+{
+    char *tag = line + strspn(line, " ");
+    size_t length = *tag == '[' ? strspn(tag + 1, "0123456789,") + 2 : 0;
+    if (length <= 2 || tag[length - 1] != ']' || tag[length] == '<')
+        return;
+    for (char *at = tag + length; (at = memmem(at, strlen(at), tag, length)) != NULL; at += length)
+        if (at[-1] != ' ')
+            memset(at, ' ', length);
+    memset(tag, ' ', length);
+}
+
 void nv_nccl_blank_tags(char *line)
 {
+    blank_bare_tags(line);
     char *opening = NULL;
     for (char *at = line; *at; at++) {
         if (*at == '[')
@@ -111,7 +130,7 @@ void nv_nccl_cut_message(nv_line_words *words, nv_text *host)
             continue;
         const char *before = i > 0 ? words->items[i - 1] : "";
         size_t kept = 0;
-        if (nv_nccl_is_figure(before) || is_op(before) || nv_nccl_datatype_bytes(before) > 0) {
+        if (nv_nccl_is_figure(before) || nv_nccl_is_column_word(before)) {
             kept = glued_column_length(word, nv_text_get(host));
         } else {
             nv_text_free(host);
@@ -138,8 +157,8 @@ uint32_t nv_nccl_find_row(const nv_line_words *words)
     return NV_NONE;
 }
 
-/* Time, algbw, busbw and errors. Only the last has no decimal point, which tells a root from a time. */
-static bool is_half(char *const *words, uint32_t count)
+/* Only the errors have no decimal point, which tells a root from a time. */
+bool nv_nccl_is_half(char *const *words, uint32_t count)
 {
     for (uint32_t i = 0; i < 4; i++)
         if (i >= count || !nv_nccl_is_figure(words[i]))
@@ -147,18 +166,18 @@ static bool is_half(char *const *words, uint32_t count)
     return !strchr(words[3], '.') || strchr(words[3], 'e');
 }
 
-/* Whether algbw is size / time, which catches a mangled digit. Until 2019, tests that split their buffer
- * left out the rank's own part. */
+/* Whether algbw is size / time, which catches a mangled digit. hypercube leaves out the rank's own part, as
+ * did every test that splits its buffer until 2019. */
 static bool is_consistent(const nv_nccl_row *row)
 {
     const double rounding = 0.0051;
     double size_kb = (double)row->size_bytes / 1e3;
     double own_share = 0;
-    if (row->size_bytes > 0 && !row->has_root_column && row->algbw_gbs == row->busbw_gbs)
+    if (row->size_bytes > 0 && row->root < 0 && row->algbw_gbs == row->busbw_gbs)
         own_share = (double)row->count * nv_nccl_datatype_bytes(row->datatype) / (double)row->size_bytes;
     if (row->time_us <= rounding || row->busbw_gbs < 0)
         return false;
-    for (int layout = 0; layout < 2; layout++) {
+    for (int layout = 0; layout < (own_share <= 0.5 ? 2 : 1); layout++) {
         double moved_kb = size_kb * (layout == 0 ? 1 : 1 - own_share);
         if (row->algbw_gbs >= 0.99 * moved_kb / (row->time_us + rounding) - rounding &&
             row->algbw_gbs <= 1.01 * moved_kb / (row->time_us - rounding) + rounding)
@@ -176,7 +195,7 @@ bool nv_nccl_read_row(char *const *words, uint32_t count, nv_nccl_row *row)
     uint32_t at = 3;
     if (is_op(words[at]))
         snprintf(row->op, sizeof row->op, "%s", words[at++]);
-    if (!is_half(words + at, count - at)) {
+    if (!nv_nccl_is_half(words + at, count - at)) {
         uint64_t root = 0;
         if (nv_word_count(words[at], &root) && root < NV_LOG_MAX_RANKS)
             row->root = (int32_t)root;
@@ -185,11 +204,11 @@ bool nv_nccl_read_row(char *const *words, uint32_t count, nv_nccl_row *row)
         row->has_root_column = true;
         at++;
     }
-    if (!is_half(words + at, count - at) || !read_number(words[at], &row->time_us) ||
+    if (!nv_nccl_is_half(words + at, count - at) || !read_number(words[at], &row->time_us) ||
         !read_number(words[at + 1], &row->algbw_gbs) || !read_number(words[at + 2], &row->busbw_gbs))
         return false;
     row->checked = strcmp(words[at + 3], "N/A") != 0;
-    row->has_in_place = is_half(words + at + 4, count - at - 4);
+    row->has_in_place = nv_nccl_is_half(words + at + 4, count - at - 4);
     row->checked_in_place = row->has_in_place && strcmp(words[at + 7], "N/A") != 0;
     return is_consistent(row);
 }

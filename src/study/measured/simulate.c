@@ -10,6 +10,10 @@ static nv_run_config config_of(const nv_measured_curve *curve, const nv_sim_opti
     config.algo = curve->algo;
     config.proto = curve->proto;
     config.root = curve->root;
+    config.datatype = curve->datatype;
+    config.op = curve->op;
+    config.graph_launches = curve->graph_launches;
+    config.registration = curve->registration;
     config.sim = *sim;
     config.sim.check = NV_CHECK_OFF;
     return config;
@@ -21,13 +25,46 @@ static void free_config(nv_run_config *config)
     free(config->sizes_bytes.items);
 }
 
-bool nv_curve_check(const nv_measured *measured, const nv_measured_curve *curve, nv_error *error)
+static void append(nv_strings *all, const nv_strings *more)
 {
+    for (uint32_t i = 0; i < more->count; i++)
+        nv_strings_add(all, more->items[i]);
+}
+
+/* The study's own topology, unless the log or the change has settings. One that had to be loaded is also left
+ * in `loaded`, for the caller to free. */
+static const nv_topology *machine_for(const nv_measured *measured, const nv_measured_curve *curve,
+                                      const nv_change *change, nv_topology **loaded, nv_error *error)
+{
+    nv_strings settings = {0};
+    for (uint32_t i = 0; i < curve->facts.settings.count; i++)
+        if (!change->is_untuned || !nv_facts_is_tuning(curve->facts.settings.items[i]))
+            nv_strings_add(&settings, curve->facts.settings.items[i]);
+    if (settings.count + change->settings.count == 0)
+        return measured->study.topology;
+    append(&settings, &measured->study.settings);
+    append(&settings, &measured->study.env);
+    append(&settings, &change->settings);
+    *loaded = nv_topology_load(measured->study.source, &settings, error);
+    nv_strings_free(&settings);
+    return *loaded;
+}
+
+bool nv_curve_check(nv_measured *measured, nv_measured_curve *curve, nv_error *error)
+{
+    nv_topology *loaded = NULL;
+    const nv_topology *topology = machine_for(measured, curve, &(nv_change){0}, &loaded, error);
     nv_run_config config = config_of(curve, &measured->study.sim);
     NV_PUSH(config.sizes_bytes, UINT64_C(1) << 20);
-    nv_run *run = nv_run_create(&config, measured->study.topology, error);
+    nv_run *run = topology ? nv_run_create(&config, topology, error) : NULL;
     bool ok = run != NULL;
+    if (ok)
+        curve->rank_count = run->rank_count / run->group_count;
+    for (uint32_t i = 0; ok && i < topology->warnings.count; i++)
+        if (nv_strings_find(&measured->warnings, topology->warnings.items[i]) == NV_NONE)
+            nv_strings_format_once(&measured->warnings, "%s: %s", curve->log, topology->warnings.items[i]);
     nv_run_free(run);
+    nv_topology_free(loaded);
     free_config(&config);
     return ok;
 }
@@ -35,15 +72,22 @@ bool nv_curve_check(const nv_measured *measured, const nv_measured_curve *curve,
 /* Older nccl-tests ran sizes that today's rounding would shrink, the smallest of them to nothing. */
 static uint64_t size_to_simulate(const nv_measured_curve *curve, uint64_t size_bytes)
 {
-    uint64_t rounded = nv_collective_size(curve->collective, curve->gpus.count, size_bytes);
+    uint64_t rounded = nv_collective_size(curve->collective, curve->rank_count, size_bytes);
     if (size_bytes > 0 && rounded == 0)
-        return UINT64_C(16) * curve->gpus.count;
-    return size_bytes > 0 ? NV_MAX(size_bytes, sizeof(float)) : 0;
+        return UINT64_C(16) * curve->rank_count;
+    return size_bytes > 0 ? NV_MAX(size_bytes, nv_datatype_bytes(curve->datatype)) : 0;
 }
 
-static nv_simulated_point summarise(const nv_run_row *row)
+static nv_simulated_point summarise(const nv_topology *topology, const nv_run_row *row)
 {
-    nv_simulated_point point = {row->time_us, row->outcome.algo, row->outcome.proto, row->sim.fidelity, 0};
+    nv_trust trust = nv_row_trust(topology, row);
+    nv_simulated_point point = {.time_us = row->time_us,
+                                .time_low_us = trust.time_low_us,
+                                .time_high_us = trust.time_high_us,
+                                .evidence = trust.evidence,
+                                .algo = row->outcome.algo,
+                                .proto = row->outcome.proto,
+                                .fidelity = row->sim.fidelity};
     for (uint32_t kind = 0; kind < NV_LINK_KIND_COUNT; kind++)
         point.link_kinds |= row->sim.kinds[kind].payload_bytes > 0 ? 1U << kind : 0;
     return point;
@@ -55,19 +99,11 @@ static bool simulate_curve(const nv_run_config *config, const nv_topology *topol
     nv_run *run = nv_run_create(config, topology, error);
     bool ok = run && nv_run_execute(run, (nv_run_observer){.progress = progress}, error);
     for (uint32_t i = 0; ok && i < run->rows.count; i++)
-        simulated[i] = summarise(&run->rows.items[i]);
+        simulated[i] = summarise(topology, &run->rows.items[i]);
     for (uint32_t i = 0; ok && warnings && i < run->warnings.count; i++)
         nv_strings_add_once(warnings, run->warnings.items[i]);
     nv_run_free(run);
     return ok;
-}
-
-static nv_strings joined(const nv_strings *first, const nv_strings *second)
-{
-    nv_strings all = {0};
-    for (uint32_t i = 0; i < first->count + second->count; i++)
-        nv_strings_add(&all, i < first->count ? first->items[i] : second->items[i - first->count]);
-    return all;
 }
 
 bool nv_measured_simulate(const nv_measured *measured, const nv_change *change, const nv_indices *points,
@@ -77,14 +113,10 @@ bool nv_measured_simulate(const nv_measured *measured, const nv_change *change, 
     static const nv_change none;
     change = change ? change : &none;
     nv_sim_options sim = measured->study.sim;
-    sim.faults = joined(&sim.faults, &change->faults);
-    nv_strings settings = joined(&measured->study.settings, &change->settings);
-    for (uint32_t i = 0; i < measured->study.env.count; i++)
-        nv_strings_add(&settings, measured->study.env.items[i]);
-    nv_topology *changed =
-        change->settings.count > 0 ? nv_topology_load(measured->study.source, &settings, error) : NULL;
-    bool ok = changed || change->settings.count == 0;
-
+    sim.faults = (nv_strings){0};
+    append(&sim.faults, &measured->study.sim.faults);
+    append(&sim.faults, &change->faults);
+    bool ok = true;
     for (uint32_t first = 0, end = 0; ok && first < points->count; first = end) {
         uint32_t index = measured->points.items[points->items[first]].curve;
         const nv_measured_curve *curve = &measured->curves.items[index];
@@ -94,12 +126,12 @@ bool nv_measured_simulate(const nv_measured *measured, const nv_change *change, 
                     size_to_simulate(curve, measured->points.items[points->items[end]].size_bytes));
         nv_progress part =
             nv_progress_part(progress, (double)first / points->count, (double)end / points->count);
-        ok = simulate_curve(&config, changed ? changed : measured->study.topology, part, simulated + first,
-                            warnings, error);
+        nv_topology *loaded = NULL;
+        const nv_topology *topology = machine_for(measured, curve, change, &loaded, error);
+        ok = topology && simulate_curve(&config, topology, part, simulated + first, warnings, error);
+        nv_topology_free(loaded);
         free_config(&config);
     }
-    nv_topology_free(changed);
-    nv_strings_free(&settings);
     nv_strings_free(&sim.faults);
     return ok;
 }

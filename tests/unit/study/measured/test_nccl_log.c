@@ -63,6 +63,7 @@ static const struct {
     {"$ ./build/alltoall_perf -c 0\n" SPLIT "none -1" SPLIT_HALF "N/A" SPLIT_HALF "N/A", NV_ALLTOALL, 8},
     {"# size count type time algbw\n" SPLIT SPLIT_HALF "N/A" SPLIT_HALF "N/A", NV_ALL_GATHER, 8},
     {"# size count type redop time algbw\n" SPLIT SPLIT_HALF "N/A" SPLIT_HALF "N/A", NV_ALLTOALL, 8},
+    {SPLIT "-1 4000.0 234.88 234.88 0 4000.0 234.88 234.88 0", NV_HYPERCUBE, 8},
     /* In 2019 algbw left out the rank's own part. */
     {SPLIT "4000.0 234.88 234.88 0e+00 4000.0 234.88 234.88 0e+00", NV_ALL_GATHER, 8},
     {RANKS WHOLE "none 0" WHOLE_HALF "0", NV_BROADCAST, 3},
@@ -98,9 +99,7 @@ static const struct {
      "log:1: these rows are those of alltoall or all_gather, and nothing says which; add --collective"},
     {WHOLE "none 0" WHOLE_HALF "0", {NV_COLLECTIVE_COUNT, 0}, "add -g N"},
     {SPLIT "none 0" SPLIT_HALF "0", {NV_COLLECTIVE_COUNT, 0}, "gather or scatter"},
-    {"hypercube_perf\n" SPLIT "-1" SPLIT_HALF "0",
-     {NV_COLLECTIVE_COUNT, 0},
-     "hypercube, which nvsim does not"},
+    {"shuffle_perf\n" SPLIT "-1" SPLIT_HALF "0", {NV_COLLECTIVE_COUNT, 0}, "shuffle, which nvsim does not"},
     {WHOLE "sum -1 4000.0 268.44 0.00 0", {NV_COLLECTIVE_COUNT, 0}, "one rank"},
     {ALL_REDUCE_ROW WHOLE "sum -1 4000.0 268.44 402.65 0", {NV_COLLECTIVE_COUNT, 0}, "several runs"},
     {ALL_REDUCE_ROW, {NV_ALLTOALL, 0}, "those of all_reduce, not of the --collective given"},
@@ -167,7 +166,7 @@ START_TEST(each_table_keeps_its_own_context)
         ck_assert_str_eq(tables[i].gpu_name, "NVIDIA A100-SXM4-80GB");
         ck_assert_uint_eq(tables[i].host_count, 2);
     }
-    const nv_nccl_rank ranks[] = {{0, 4}, {0, 7}, {1, 5}};
+    const nv_nccl_rank ranks[] = {{0, 4, 0}, {0, 7, 0}, {1, 5, 0}};
     ck_assert(memcmp(log->ranks.items, ranks, sizeof ranks) == 0);
     ck_assert(tables[1].found_wrong_values && !tables[2].found_wrong_values);
     ck_assert_uint_eq(tables[2].listed_ranks, 0);

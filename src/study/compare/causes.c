@@ -1,0 +1,498 @@
+/* The table of causes: how common each is, how to plant it, how a log shows it and how to confirm it. */
+#include "study/compare/causes.h"
+
+#include "study/measured/link_errors.h"
+
+#include <math.h>
+#include <string.h>
+
+#define DIP_FROM_BYTES (UINT64_C(32) << 20) /* smaller rows scatter too much to show a dip */
+#define DIP 0.9
+#define DIP_WEIGHT 8.0 /* assumed */
+
+enum {
+    STEPS_PER_HALVING = 8, /* of a rate that may be any */
+    HALVINGS = 7,
+};
+
+/* What the lagging curves have in common, and the list being made. */
+typedef struct {
+    const nv_comparison *comparison;
+    const nv_topology *topology;
+    const nv_measured_curve *curve; /* the slowest */
+    const nv_device *gpu;
+    /* That serve the GPUs of its node, which leaves out those for storage; and of the run's second node. */
+    nv_indices nics, second_nics;
+    const nv_link_spec *network, *pcie;
+    bool used_nvlink, used_nvls;
+    char *node; /* "one node (the log cannot say which)" */
+    nv_candidates list;
+} scene;
+
+/* Takes over the text. `weight` scales the family's prior. */
+static nv_cause *add(scene *at, double weight, double share, char *text)
+{
+    NV_PUSH(at->list, (nv_candidate){.cause.text = text, .prior = weight, .share = share});
+    return &at->list.items[at->list.count - 1].cause;
+}
+
+/* Each takes over its string. */
+static void set(nv_cause *cause, char *setting)
+{
+    NV_PUSH(cause->change.settings, setting);
+}
+
+static void inject(nv_cause *cause, char *fault)
+{
+    NV_PUSH(cause->change.faults, fault);
+}
+
+static void add_setting(scene *at, const char *text, const char *setting)
+{
+    set(add(at, 1, 0, nv_strdup(text)), nv_strdup(setting));
+}
+
+/* The first lagging curve whose log shows a sign, or NULL. */
+static const nv_measured_curve *showing(const scene *at, nv_nccl_sign sign)
+{
+    const nv_measured *measured = at->comparison->measured;
+    for (uint32_t i = 0; sign != NV_SIGN_NONE && i < measured->curves.count; i++)
+        if (nv_curve_lags(&at->comparison->curves[i]) && measured->curves.items[i].facts.lines[sign] > 0)
+            return &measured->curves.items[i];
+    return NULL;
+}
+
+static char *place_of(const nv_measured_curve *curve, nv_nccl_sign sign)
+{
+    return nv_format("%s:%u", curve->log, curve->facts.lines[sign]);
+}
+
+/* ---- Hosts ---- */
+
+static void gpudirect_off(scene *at)
+{
+    if (at->network && !showing(at, NV_SIGN_SOCKETS))
+        add_setting(at, "GPUDirect RDMA is off, so data passes through host memory", "gpudirect.rdma=off");
+}
+
+static void acs_on(scene *at)
+{
+    if (at->pcie)
+        add_setting(at, "PCIe ACS is on, so traffic between devices goes up through the CPU", "pcie.acs=on");
+}
+
+static void p2p_off(scene *at)
+{
+    /* Both kinds of connection in one log are a GPU off NVLink, or a host with several PCIe switches. */
+    if (!showing(at, NV_SIGN_P2P))
+        add_setting(at, "peer-to-peer is off, so GPUs reach each other through host memory",
+                    "gpudirect.p2p=off");
+}
+
+static void narrow_pcie(scene *at, bool all)
+{
+    for (uint32_t lanes = at->pcie ? at->pcie->lanes / 2 : 0; lanes > 0; lanes /= 2) {
+        double share = (double)lanes / at->pcie->lanes;
+        nv_cause *cause = add(at, 2 * share, share,
+                              nv_format("%s runs at x%u, or at an older generation",
+                                        all ? "every PCIe link" : "the PCIe link of one GPU", lanes));
+        set(cause,
+            all ? nv_format("pcie.lanes=%u", lanes) : nv_format("%s/pcie0.lanes=%u", at->gpu->name, lanes));
+    }
+}
+
+static void one_narrow_pcie(scene *at)
+{
+    narrow_pcie(at, false);
+}
+
+static void all_narrow_pcie(scene *at)
+{
+    narrow_pcie(at, true);
+}
+
+/* ---- The network ---- */
+
+static char *nic_link(const scene *at, const nv_indices *nics)
+{
+    return nv_format("%s/%s0", at->topology->devices[nics->items[0]].name,
+                     nv_link_kind_name(at->network->kind));
+}
+
+/* A link that trains down, or has the wrong cable, runs at a half or a quarter. Other rates take congestion
+ * or errors. */
+static double weight_of_rate(uint32_t step)
+{
+    return step % STEPS_PER_HALVING == 0 ? 1 : 0.15;
+}
+
+static void slow_network(scene *at)
+{
+    for (uint32_t step = 1; at->network && step <= STEPS_PER_HALVING * HALVINGS; step++) {
+        double share = exp2(-(double)step / STEPS_PER_HALVING), lane_gbps = at->network->lane_gbps;
+        set(add(at, weight_of_rate(step), share,
+                nv_format("the network carries %.0f Gb/s a NIC, not %.0f: slower links, or congestion",
+                          share * lane_gbps * at->network->lanes, lane_gbps * at->network->lanes)),
+            nv_format("%s.lane_gbps=%.4g", nv_link_kind_name(at->network->kind), share * lane_gbps));
+    }
+}
+
+static void slow_nic(scene *at)
+{
+    char *link = at->network ? nic_link(at, &at->second_nics) : NULL;
+    for (uint32_t step = 1; link && step <= STEPS_PER_HALVING * HALVINGS; step++) {
+        double share = exp2(-(double)step / STEPS_PER_HALVING);
+        inject(add(at, weight_of_rate(step), share,
+                   nv_format("one NIC runs at %.2g%% of its rate, in %s", 100 * share, at->node)),
+               nv_format("link_slow,on=%s,rate=%.3g", link, share));
+    }
+    free(link);
+}
+
+/* What it costs depends on the node's place in the rings and trees, so it is tried in two. */
+static void dead_nic(scene *at)
+{
+    for (int i = 0; at->network && at->nics.count > 1 && i < 2; i++) {
+        char *link = nic_link(at, i == 0 ? &at->second_nics : &at->nics);
+        inject(add(at, 1, 0, nv_format("one NIC is dead, in %s", at->node)),
+               nv_format("link_down,on=%s", link));
+        free(link);
+    }
+}
+
+static nv_cause *add_nic_count(scene *at, uint32_t count, double weight)
+{
+    nv_text list = {0};
+    nv_text_add(&list, "NCCL_IB_HCA==");
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t place = i * at->nics.count / count;
+        const char *hca = at->topology->devices[at->nics.items[place]].spec->hca;
+        if (strcmp(hca, "auto") == 0)
+            nv_text_add(&list, "%smlx5_%u", i > 0 ? "," : "", place);
+        else
+            nv_text_add(&list, "%s%s", i > 0 ? "," : "", hca);
+    }
+    nv_cause *cause = add(at, weight, (double)count / at->nics.count,
+                          nv_format("NCCL uses %u of a node's %u NICs", count, at->nics.count));
+    set(cause, list.chars);
+    return cause;
+}
+
+static void wrong_nics(scene *at)
+{
+    const nv_measured_curve *listing = showing(at, NV_SIGN_NICS), *choosing = showing(at, NV_SIGN_HCA);
+    if (!at->network)
+        return;
+    if (listing) {
+        if (listing->facts.nics < at->nics.count)
+            add_nic_count(at, listing->facts.nics, 1)->shown_at = place_of(listing, NV_SIGN_NICS);
+        return;
+    }
+    for (uint32_t count = at->nics.count - 1; count > 0; count--)
+        add_nic_count(at, count, count == 1 ? 1 : at->nics.count % count == 0 ? 0.5 : 0.1);
+    if (choosing) {
+        nv_cause *cause = add(at, 1, 0, nv_strdup("NCCL_IB_HCA leaves some of a node's NICs out"));
+        set(cause, nv_format("NCCL_IB_HCA=%s", choosing->facts.hca));
+        cause->shown_at = place_of(choosing, NV_SIGN_HCA);
+    }
+}
+
+static void sockets(scene *at)
+{
+    if (at->network && !showing(at, NV_SIGN_RDMA))
+        add_setting(at, "NCCL found no RDMA network, and fell back to TCP sockets", "nccl.transport=socket");
+}
+
+/* ---- NCCL's choices ---- */
+
+/* A broken part caps the bandwidth. If that falls as large messages grow, NCCL has changed its choice. */
+static double weight_of_choice(const scene *at)
+{
+    const nv_measured *measured = at->comparison->measured;
+    for (const nv_measured_point *row = measured->points.items + 1;
+         row < measured->points.items + measured->points.count; row++) {
+        const nv_measured_point *before = row - 1;
+        if (row->curve == at->comparison->worst_curve && before->curve == row->curve &&
+            before->size_bytes >= DIP_FROM_BYTES && row->size_bytes > before->size_bytes &&
+            (double)row->size_bytes / row->time_us < DIP * (double)before->size_bytes / before->time_us)
+            return DIP_WEIGHT;
+    }
+    return 1;
+}
+
+static void other_algorithm(scene *at)
+{
+    static const char *const names[] = {"Ring", "Tree", "NVLSTree"};
+    if (at->curve->collective != NV_ALL_REDUCE || at->curve->algo != NV_ALGO_AUTO ||
+        nv_facts_get(&at->curve->facts, "NCCL_ALGO="))
+        return;
+    /* Releases that take a list for one collective refuse a list that leaves another with nothing. */
+    bool alone = at->comparison->measured->curves.count == 1;
+    for (size_t i = 0; i < NV_COUNT(names); i++)
+        set(add(at, weight_of_choice(at), 0,
+                nv_format("NCCL runs the algorithm %s, by a variable, a tuner or its version", names[i])),
+            nv_format("NCCL_ALGO=%s%s", alone ? "" : "allreduce:", names[i]));
+}
+
+static void other_protocol(scene *at)
+{
+    static const char *const names[] = {"LL", "LL128", "Simple"};
+    if (!nv_collective_has_algorithms(at->curve->collective) || at->curve->proto != NV_PROTO_AUTO ||
+        nv_facts_get(&at->curve->facts, "NCCL_PROTO="))
+        return;
+    for (size_t i = 0; i < NV_COUNT(names); i++)
+        set(add(at, weight_of_choice(at), 0,
+                nv_format("NCCL runs the protocol %s, by a variable, a tuner or its version", names[i])),
+            nv_format("NCCL_PROTO=%s", names[i]));
+}
+
+static void nvls_off(scene *at)
+{
+    if (at->used_nvls)
+        add_setting(at, "NVLS is off, so the switches do not reduce", "nccl.nvls=off");
+}
+
+static void few_channels(scene *at)
+{
+    const nv_measured_curve *curve = showing(at, NV_SIGN_CHANNELS);
+    if (!curve)
+        return;
+    set(add(at, 1, 0,
+            nv_format("NCCL found only %u channels, so it misreads the machine", curve->facts.channels)),
+        nv_format("NCCL_MAX_CTAS=%u", curve->facts.channels));
+}
+
+/* ---- NVLink ---- */
+
+static void gpu_off_nvlink(scene *at)
+{
+    if (!at->used_nvlink)
+        return;
+    nv_cause *cause = add(at, 1, 0, nv_format("one GPU is off NVLink, in %s", at->node));
+    set(cause, nv_format("%s/link*.enabled=false", at->gpu->name));
+    if (showing(at, NV_SIGN_P2P) && showing(at, NV_SIGN_SHM))
+        cause->shown_at = place_of(showing(at, NV_SIGN_SHM), NV_SIGN_SHM);
+}
+
+static void pcie_fallback(scene *at)
+{
+    if (at->used_nvlink)
+        add_setting(at, "NVLink is not in use, and NCCL fell back to PCIe", "nvlink.enabled=false");
+}
+
+static void links_down(scene *at)
+{
+    uint32_t links = at->used_nvlink ? at->gpu->nvlink_count : 0;
+    for (uint32_t count = 1; count < links; count++) {
+        nv_cause *cause = add(
+            at, 1.0 / (count * count), 1 - (double)count / links,
+            nv_format("%u of the %u NVLinks of one GPU %s down", count, links, count == 1 ? "is" : "are"));
+        for (uint32_t i = 0; i < count; i++)
+            inject(cause, nv_format("link_down,on=%s/link%u", at->gpu->name, i * links / count));
+    }
+}
+
+/* Switches with equally many links from each GPU are one candidate. */
+static void switch_down(scene *at)
+{
+    const nv_topology *topology = at->topology;
+    uint32_t ports = at->used_nvlink ? at->gpu->nvlink_count : 0;
+    nv_indices peers = {0}, sizes = {0};
+    for (uint32_t port = 0; port < ports; port++)
+        NV_PUSH(peers, nv_link_peer(&topology->links[at->gpu->links[port]],
+                                    (uint32_t)(at->gpu - topology->devices)));
+    nv_indices switches = {0};
+    for (uint32_t port = 0; port < ports; port++) {
+        const nv_device *peer = &topology->devices[peers.items[port]];
+        if (peer->kind != NV_DEVICE_NVSWITCH || nv_indices_has(&switches, peers.items[port]))
+            continue;
+        NV_PUSH(switches, peers.items[port]);
+        uint32_t links = 0;
+        for (uint32_t other = 0; other < ports; other++)
+            links += peers.items[other] == peers.items[port];
+        if (nv_indices_has(&sizes, links))
+            continue;
+        NV_PUSH(sizes, links);
+        inject(add(at, 1, 0,
+                   nv_format("an NVSwitch with %u link%s to each GPU is dead, such as %s", links,
+                             links == 1 ? "" : "s", peer->name)),
+               nv_format("switch_down,on=%s", peer->name));
+    }
+    for (uint32_t count = 2; count < switches.count; count++) {
+        nv_cause *cause = add(at, 1.0 / (count * count), 1 - (double)count / switches.count,
+                              nv_format("%u of the %u NVSwitches are dead", count, switches.count));
+        for (uint32_t i = 0; i < count; i++)
+            inject(cause, nv_format("switch_down,on=%s", topology->devices[switches.items[i]].name));
+    }
+    free(peers.items);
+    free(sizes.items);
+    free(switches.items);
+}
+
+static void narrow_nvlink(scene *at)
+{
+    uint32_t half = at->used_nvlink ? at->topology->links[at->gpu->links[0]].spec->lanes / 2 : 0;
+    if (half == 0)
+        return;
+    set(add(at, 1, 0, nv_strdup("one NVLink runs at half width")),
+        nv_format("%s/link0.lanes=%u", at->gpu->name, half));
+    set(add(at, 1, 0, nv_strdup("the NVLinks of one GPU run at half width")),
+        nv_format("%s/link*.lanes=%u", at->gpu->name, half));
+    set(add(at, 1, 0, nv_strdup("every NVLink runs at half width")), nv_format("nvlink.lanes=%u", half));
+}
+
+static void read_links(scene *at, bool inactive)
+{
+    const nv_measured *measured = at->comparison->measured;
+    nv_cause *cause = NULL;
+    for (uint32_t i = 0; i < measured->link_errors.count; i++) {
+        const nv_link_errors *link = &measured->link_errors.items[i];
+        char *fault = link->inactive == inactive ? nv_link_errors_fault(link) : NULL;
+        if (fault && !cause) {
+            cause = add(at, 1, 0,
+                        nv_format("NVLinks %s, first among them %s",
+                                  inactive ? "are down" : "resend damaged packets", link->place));
+            cause->shown_at = nv_format("%s:%u", link->file, link->line);
+        }
+        if (fault)
+            inject(cause, fault);
+    }
+}
+
+static void inactive_links(scene *at)
+{
+    read_links(at, true);
+}
+
+static void noisy_links(scene *at)
+{
+    read_links(at, false);
+}
+
+#define NVLINK_STATES "nvidia-smi nvlink -s: "
+#define CHOICES                                                                                              \
+    "NCCL_DEBUG=INFO NCCL_DEBUG_SUBSYS=ENV,TUNING ahead of the test: it logs its variables and each size's "
+#define PCIE_STATES "sudo lspci -vv | grep LnkSta: a GPU or NIC under load is marked downgraded"
+
+/* The priors are assumed. They follow how often each cause turns up in NCCL's issue trackers, where settings
+ * far outnumber broken parts. */
+static const struct {
+    const char *kind;
+    double prior;
+    void (*list)(scene *at);
+    nv_nccl_sign shown_by, ruled_out_by;
+    const char *confirm;
+    nv_cause_reach reach;
+} families[] = {
+    {"gpudirect_off", 20, gpudirect_off, NV_SIGN_NO_GDR, NV_SIGN_GDR,
+     .confirm = "lsmod | grep nvidia_peermem: it is missing on some node; and under NCCL_DEBUG=INFO, lines "
+                "'via NET' lack "
+                "GDRDMA"},
+    {"acs_on", 15, acs_on, .confirm = "sudo lspci -vvv | grep ACSCtl: a bridge has SrcValid+"},
+    {"p2p_off", 10, p2p_off, NV_SIGN_SHM, .reach = NV_REACH_AT_LEAST,
+     .confirm = "nvidia-smi topo -p2p r: a pair is not OK; or env | grep NCCL_P2P"},
+    {"slow_network", 10, slow_network,
+     .confirm = "ibstat | grep Rate; then ib_write_bw --report_gbits between two nodes"},
+    {"slow_network", 8, sockets, NV_SIGN_SOCKETS, .reach = NV_REACH_AT_LEAST,
+     .confirm = "ibv_devinfo, where the job runs: it lists no active port; or env | grep NCCL_IB_DISABLE"},
+    {"slow_nic", 8, slow_nic,
+     .confirm = "ibstat | grep Rate, on each node; then ib_write_bw -d NIC --report_gbits for each NIC"},
+    {"fewer_nics", 8, dead_nic, .confirm = "ibstat | grep State, on each node: a port is not Active"},
+    {"fewer_nics", 10, wrong_nics,
+     .confirm = "env | grep NCCL_IB_HCA; and under NCCL_DEBUG=INFO, 'NET/IB : Using' lists too few"},
+    {"other_algorithm", 6, other_algorithm, .reach = NV_REACH_SOME_SIZES, .confirm = CHOICES "Algo"},
+    {"other_algorithm", 3, other_protocol, .reach = NV_REACH_SOME_SIZES, .confirm = CHOICES "proto"},
+    {"nvls_off", 6, nvls_off, NV_SIGN_NO_NVLS,
+     .confirm = "NCCL_DEBUG=INFO ahead of the test: it logs '0 nvls channels'; or env | grep NCCL_NVLS"},
+    {"few_channels", 10, few_channels,
+     .confirm = "NCCL_TOPO_DUMP_FILE=topo.xml ahead of the test: the file differs from nvidia-smi topo -m"},
+    {"reduced_width", 4, one_narrow_pcie, .confirm = PCIE_STATES},
+    {"reduced_width", 2, all_narrow_pcie, .confirm = PCIE_STATES},
+    {"gpu_off_nvlink", 4, gpu_off_nvlink, .reach = NV_REACH_AT_LEAST,
+     .confirm =
+         "nvidia-smi topo -m, on each node: one GPU's row has no NV; or nvidia-smi -q | grep -A4 Fabric"},
+    {"pcie_fallback", 3, pcie_fallback,
+     .confirm = "nvidia-smi topo -m: no pair has NV; and systemctl status nvidia-fabricmanager"},
+    {"links_down", 3, links_down, .confirm = NVLINK_STATES "links of one GPU are inactive"},
+    {"switch_down", 1.5, switch_down, .confirm = NVLINK_STATES "the same links of every GPU are inactive"},
+    {"reduced_width", 0.5, narrow_nvlink, .confirm = NVLINK_STATES "links show half their rate"},
+    {"links_down", 3, inactive_links, .confirm = NVLINK_STATES "they are still inactive"},
+    {"link_errors", 3, noisy_links,
+     .confirm = "nvidia-smi nvlink -e, before and after a test: the counts rise"},
+};
+
+static const nv_link_spec *first_link(const nv_topology *topology, const nv_device *device, uint32_t kinds)
+{
+    for (uint32_t i = 0; i < device->link_count; i++)
+        if (kinds & 1U << topology->links[device->links[i]].spec->kind)
+            return topology->links[device->links[i]].spec;
+    return NULL;
+}
+
+static nv_indices find_nics(const nv_topology *topology, uint32_t node)
+{
+    nv_paths *paths = nv_paths_create(topology);
+    nv_indices nics = {0};
+    for (uint32_t i = 0; i < topology->gpu_count; i++) {
+        uint32_t gpu = topology->gpus[i];
+        if (topology->devices[gpu].node == node && nv_nearest_nic(paths, gpu) != NV_NONE)
+            NV_PUSH(nics, nv_nearest_nic(paths, gpu));
+    }
+    nv_indices_sort_unique(&nics);
+    nv_paths_free(paths);
+    return nics;
+}
+
+static scene survey(const nv_comparison *comparison)
+{
+    const nv_measured *measured = comparison->measured;
+    const nv_topology *topology = measured->study.topology;
+    scene at = {comparison, topology, .curve = &measured->curves.items[comparison->worst_curve]};
+    at.gpu = &topology->devices[topology->gpus[at.curve->gpus.items[0]]];
+    uint32_t kinds = 0;
+    for (uint32_t i = 0; i < measured->points.count; i++) {
+        if (!nv_curve_lags(&comparison->curves[measured->points.items[i].curve]))
+            continue;
+        kinds |= comparison->simulated[i].link_kinds;
+        at.used_nvls |= nv_algo_is_in_switch(comparison->simulated[i].algo);
+    }
+    const nv_device *other = at.gpu;
+    for (uint32_t rank = 1; rank < at.curve->gpus.count && other->node == at.gpu->node; rank++)
+        other = &topology->devices[topology->gpus[at.curve->gpus.items[rank]]];
+    at.nics = find_nics(topology, at.gpu->node);
+    at.second_nics = find_nics(topology, other->node);
+    if (at.nics.count > 0 && at.second_nics.count > 0)
+        at.network = first_link(topology, &topology->devices[at.nics.items[0]],
+                                kinds & (1U << NV_LINK_INFINIBAND | 1U << NV_LINK_ETHERNET));
+    at.pcie = first_link(topology, at.gpu, kinds & 1U << NV_LINK_PCIE);
+    at.used_nvlink = first_link(topology, at.gpu, kinds & 1U << NV_LINK_NVLINK) != NULL;
+    at.node = nv_strdup(comparison->suspects.count == 1 ? comparison->suspects.items[0]
+                        : other->node == at.gpu->node   ? "this node"
+                                                        : "some node: the log cannot say which");
+    return at;
+}
+
+nv_candidates nv_list_candidates(const nv_comparison *comparison)
+{
+    scene at = survey(comparison);
+    for (uint32_t family = 0; family < NV_COUNT(families); family++) {
+        const nv_measured_curve *witness = showing(&at, families[family].shown_by);
+        uint32_t first = at.list.count;
+        if (witness || !showing(&at, families[family].ruled_out_by))
+            families[family].list(&at);
+        for (uint32_t i = first; i < at.list.count; i++) {
+            nv_candidate *candidate = &at.list.items[i];
+            candidate->family = family;
+            candidate->reach = families[family].reach;
+            candidate->prior *= families[family].prior;
+            candidate->cause.kind = families[family].kind;
+            candidate->cause.confirm = families[family].confirm;
+            if (witness)
+                candidate->cause.shown_at = place_of(witness, families[family].shown_by);
+        }
+    }
+    free(at.nics.items);
+    free(at.second_nics.items);
+    free(at.node);
+    return at.list;
+}
