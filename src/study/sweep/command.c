@@ -179,8 +179,8 @@ const nv_command nv_sweep_command = {
         "points among the ranks. With JOB.json, each point is a training step.",
     .examples =
         {
-            {"nvsim sweep dgx_h100 --vary nvlink.generation=1..6 --sizes 1G --output generations",
-             "NVLink 1 to 6"},
+            {"nvsim sweep dgx_h100 --vary nvlink.lane_gbps=50,100,200 --sizes 1G --output lanes",
+             "slower and faster lanes"},
             {"nvsim sweep dgx_h100 --vary nvlink.ber=1e-5..1e-3:x10 --vary seed=1..5 --sizes 64M --output "
              "ber",
              "error rates, with confidence intervals"},
