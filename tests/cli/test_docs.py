@@ -45,6 +45,21 @@ class Docs(NvsimTest):
             if os.environ.get("NVSIM_UPDATE_FIGURES"):
                 shutil.copy(self.folder / figure.name, figure)
 
+    @slow
+    def test_the_readme_shows_real_output(self):
+        text = (ROOT / "README.md").read_text(encoding="utf-8")
+        study, shown = re.search(r"\$ nvsim sweep (\S+) --output \S+\n(.*?)```", text, re.DOTALL).groups()
+        printed = self.nvsim("sweep", study, "--output", self.folder / "out").stdout
+        for old, new in zip(shown.split(), printed.split(), strict=True):
+            if old[0].isdigit():
+                self.assertNear(float(old), float(new), 0.01)
+            else:
+                self.assertEqual(old, new)
+
+    def test_the_readme_lists_every_page(self):
+        text = (ROOT / "README.md").read_text(encoding="utf-8")
+        self.assertEqual([page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in text], [])
+
     def test_relative_links_resolve(self):
         broken = []
         for page in [*PAGES, *ROOT.glob("examples/**/*.md")]:
