@@ -102,9 +102,11 @@ int main(int argc, char **argv)
     signal(SIGXFSZ, SIG_IGN);
     hold_standard_descriptors();
 
-    nv_error error = {NV_SYSTEM_ERROR, "internal fault: a command failed without saying why"};
+    nv_error error = {0};
     if (dispatch(argc - 1, argv + 1, &error))
         return NV_OK;
+    if (error.status == NV_OK)
+        nv_fail(&error, NV_SYSTEM_ERROR, "internal fault: a command failed without saying why");
     nv_print_error(&error);
     return (int)error.status;
 }
