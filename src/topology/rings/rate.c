@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "topology/paths/legs.h"
 
+#include <assert.h>
 #include <math.h>
 
 /* A segment that rings may share: one edge, or all of a device's links into the switches of a tier. */
@@ -35,6 +36,7 @@ static void add_segment(link_usage *usage, nv_tier tier, uint32_t from, uint32_t
         nv_map_put(&usage->numbers, key, number = usage->weights.count);
         NV_PUSH(usage->weights, 0);
     }
+    assert(number < usage->weights.count);
     usage->weights.items[number] += weight;
     NV_PUSH(usage->segments, (segment){number, rate_gbs});
 }
@@ -48,6 +50,7 @@ static bool repeat_hop(link_usage *usage, const known_hop *known, const nv_path_
         like->to_nic != hop->to_nic)
         return false;
     for (uint32_t i = known->first; i < known->end; i++) {
+        assert(i < usage->segments.count && usage->weights.count > 0);
         segment again = usage->segments.items[i];
         usage->weights.items[again.number] += weight;
         NV_PUSH(usage->segments, again);
