@@ -52,10 +52,10 @@ class Networks(NvsimTest):
 
     def test_oversubscription_halves_traffic_that_all_crosses_the_uplinks(self):
         # Each leaf serves one node, and every GPU sends to one in the other node. The links are HDR, because
-        # NCCL's proxy thread would hold a send below NDR's rate even at 1:1.
+        # NCCL's proxy thread would hold a send below NDR's rate even at 1:1, and its messages are made free.
         gpus = ",".join(f"{gpu},{gpu + 8}" for gpu in range(8))
         cluster = ("--gpus", gpus, *TWO_NODES, "--set", "layout=plain", "--set", "radix=16", "--set", "nccl.pxn=off",
-                   "--set", "infiniband.generation=hdr")
+                   "--set", "infiniband.generation=hdr", "--set", "nccl.peer_message=0")
         for fidelity in ("train", "flow"):
             full, halved = (self.row("cluster_h100_ib", "sendrecv", "1G", *cluster, "--fidelity", fidelity,
                                      "--set", f"oversubscription={ratio}") for ratio in ("1:1", "2:1"))

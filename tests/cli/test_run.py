@@ -92,7 +92,8 @@ class Formats(NvsimTest):
     def test_csv_is_the_json_made_flat(self):
         lines = list(csv.DictReader(io.StringIO(self.nvsim(*self.ARGS, "--format", "csv").stdout)))
         rows = [{**row.pop("counters"), **row} for row in self.json(*self.ARGS)["results"]]
-        self.assertEqual(lines, [{key: str(value) for key, value in row.items()} for row in rows])
+        self.assertEqual(lines, [{key: "" if value is None else str(value) for key, value in row.items()}
+                                 for row in rows])
 
     def test_the_data_check_can_be_turned_off(self):
         self.assertEqual(table_rows(self.nvsim(*self.ARGS, "-c", "0").stdout)[0][8], "N/A")
