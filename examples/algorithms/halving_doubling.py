@@ -18,7 +18,7 @@ def add_channel(gpu: ET.Element, rank: int, order: list[int], channel: int) -> N
 
     def add_block(**peer: int) -> ET.Element:
         ends = {end: str(order[peer[end]] if end in peer else -1) for end in ("send", "recv")}
-        return ET.SubElement(gpu, "tb", ends, id=str(len(gpu)), chan=str(channel))
+        return ET.SubElement(gpu, "tb", {"id": str(len(gpu)), **ends, "chan": str(channel)})
 
     def add_step(block: ET.Element, kind: str, owner: int, count: int, after: tuple[str, str]) -> tuple[str, str]:
         """The step moves the aligned run of `count` chunks that holds the chunk of `owner`."""

@@ -94,6 +94,15 @@ class Msccl(NvsimTest):
         self.assertEqual(self.run_text(text, size="256K")["wrong"], 0)
         self.assertRegex(self.refusal(text, size="4K,257K"), "at 257 KiB: .*waits for buffer space at gpu 1")
 
+    def test_rotated_channels_use_every_link_of_a_hypercube(self):
+        """A 2 x 2 x 2 torus is a cube. Plain channels take its dimensions in turn, and rotated ones all three."""
+        def time_us(*options):
+            file = self.write("a.xml", halving_doubling(8, "--channels", "6", *options))
+            cube = ("--set", "x=2", "--set", "y=2", "--set", "z=2", "--set", "nccl.ideal=on")
+            return self.json("run", "torus", *cube, "--algo-file", file, "--sizes", "24M")["results"][0]["time_us"]
+
+        self.assertNear(time_us() / time_us("--rotate"), 3, 0.1)
+
     def test_bad_files_name_the_line_and_the_cause(self):
         good = halving_doubling(2)
         for old, new, message in [
