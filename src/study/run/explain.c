@@ -5,6 +5,7 @@
 #include <float.h>
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 const char *const nv_cause_names[] = {"algorithm", "topology",   "protocol", "headers", "channels", "latency",
                                       "pipeline",  "contention", "replays",  "outages", NULL};
@@ -16,6 +17,7 @@ const char *const nv_cause_names[] = {"algorithm", "topology",   "protocol", "he
 /* A link beyond the GPU that is this busy is the bottleneck, though the proxy that feeds it is a little
  * slower. */
 #define FULL_SHARE 0.85
+#define SLOW_SHARE 0.8 /* of the rate of like links, below which a link is named as slow */
 
 #define WRITE(field, ...) (void)snprintf(field, sizeof(field), __VA_ARGS__)
 
@@ -287,6 +289,50 @@ static void find_bottleneck(walk *walk, const char *group_name)
     }
 }
 
+static bool are_like_links(const nv_topology *topology, const nv_link *one, const nv_link *other)
+{
+    const nv_device *devices = topology->devices;
+    return one->spec->kind == other->spec->kind && devices[one->ends[0]].kind == devices[other->ends[0]].kind &&
+           devices[one->ends[1]].kind == devices[other->ends[1]].kind;
+}
+
+/* Names the slowest of the row's listed links, if most of its like are built to be much faster than it ran. */
+static void name_slow_link(walk *walk)
+{
+    const nv_topology *topology = walk->topology;
+    const nv_link_usage *slowest = NULL;
+    double slowest_gbs = INFINITY, least_share = INFINITY;
+    for (uint32_t i = 0; i < walk->row->links.count; i++) {
+        const nv_link_usage *usage = &walk->row->links.items[i];
+        const nv_link *link = &topology->links[usage->link];
+        double gbs = (double)usage->counters.wire_bytes * 1000 / (double)NV_MAX(usage->counters.busy_ps, 1);
+        double share = gbs / nv_line_gbs(link, usage->direction);
+        if (usage->counters.payload_bytes > 0 && !link->spec->half_duplex && share < SLOW_SHARE * least_share) {
+            slowest = usage;
+            slowest_gbs = gbs;
+            least_share = share;
+        }
+    }
+    uint32_t like = 0, faster = 0;
+    double faster_gbs = 0;
+    for (uint32_t i = 0; slowest && i < topology->link_count; i++) {
+        if (!are_like_links(topology, &topology->links[slowest->link], &topology->links[i]))
+            continue;
+        double gbs = nv_line_gbs(&topology->links[i], slowest->direction);
+        like++;
+        faster += slowest_gbs < SLOW_SHARE * gbs;
+        faster_gbs += slowest_gbs < SLOW_SHARE * gbs ? gbs : 0;
+    }
+    if (2 * faster <= like)
+        return;
+    nv_text name = {0};
+    nv_link_name(topology, slowest->link, &name);
+    size_t used = strlen(walk->result.verdict);
+    snprintf(walk->result.verdict + used, sizeof walk->result.verdict - used,
+             "; %s is slow: %.3g GB/s, where its like have %.3g", name.chars, slowest_gbs, faster_gbs / faster);
+    nv_text_free(&name);
+}
+
 nv_explanation nv_explain(const nv_topology *topology, const nv_run_row *run_row)
 {
     const nv_row *row = &run_row->sim;
@@ -325,6 +371,7 @@ nv_explanation nv_explain(const nv_topology *topology, const nv_run_row *run_row
     describe_traffic(&walk, group_name);
     describe_waits(&walk);
     find_bottleneck(&walk, group_name);
+    name_slow_link(&walk);
     walk.result.ideal_ps /= walk.repeats;
     for (nv_explain_cause cause = 0; cause < NV_CAUSE_COUNT; cause++)
         walk.result.steps[cause].time_ps /= walk.repeats;
