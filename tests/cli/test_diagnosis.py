@@ -238,3 +238,12 @@ class Draining(NvsimTest):
         report = self.study("dgx1_p100", "gpu_down")
         self.assertEqual((report["goodput"], report["drain"]["advice"]), (0, "drain"))
         self.assertIn("already sick", self.nvsim("availability", "dgx2", "--fault", "link_down,at=1s", status=2).stderr)
+
+
+class SlowLinks(NvsimTest):
+    def test_the_slow_one_is_named_among_hundreds(self):
+        run = ("cluster_h100_ib", "all_reduce", "16M", "--set", "nodes=2", "--algo", "ring", "--explain")
+        for change in (("--fault", "link_slow,on=nic13/infiniband0"), ("--set", "nic13/infiniband0.lane_gbps=50")):
+            self.assertIn("nic13/infiniband0 is slow: 25 GB/s, where its like have 50",
+                          self.row(*run, *change)["explain"]["verdict"])
+        self.assertNotIn("is slow", self.row(*run)["explain"]["verdict"])

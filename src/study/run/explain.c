@@ -292,11 +292,13 @@ static void find_bottleneck(walk *walk, const char *group_name)
 static bool are_like_links(const nv_topology *topology, const nv_link *one, const nv_link *other)
 {
     const nv_device *devices = topology->devices;
-    return one->spec->kind == other->spec->kind && devices[one->ends[0]].kind == devices[other->ends[0]].kind &&
+    return one->spec->kind == other->spec->kind &&
+           devices[one->ends[0]].kind == devices[other->ends[0]].kind &&
            devices[one->ends[1]].kind == devices[other->ends[1]].kind;
 }
 
-/* Names the slowest of the row's listed links, if most of its like are built to be much faster than it ran. */
+/* Names the slowest of the row's listed links, if most of its like are built to be much faster than it ran.
+ */
 static void name_slow_link(walk *walk)
 {
     const nv_topology *topology = walk->topology;
@@ -307,7 +309,8 @@ static void name_slow_link(walk *walk)
         const nv_link *link = &topology->links[usage->link];
         double gbs = (double)usage->counters.wire_bytes * 1000 / (double)NV_MAX(usage->counters.busy_ps, 1);
         double share = gbs / nv_line_gbs(link, usage->direction);
-        if (usage->counters.payload_bytes > 0 && !link->spec->half_duplex && share < SLOW_SHARE * least_share) {
+        if (usage->counters.payload_bytes > 0 && !link->spec->half_duplex &&
+            share < SLOW_SHARE * least_share) {
             slowest = usage;
             slowest_gbs = gbs;
             least_share = share;
@@ -329,7 +332,8 @@ static void name_slow_link(walk *walk)
     nv_link_name(topology, slowest->link, &name);
     size_t used = strlen(walk->result.verdict);
     snprintf(walk->result.verdict + used, sizeof walk->result.verdict - used,
-             "; %s is slow: %.3g GB/s, where its like have %.3g", name.chars, slowest_gbs, faster_gbs / faster);
+             "; %s is slow: %.3g GB/s, where its like have %.3g", name.chars, slowest_gbs,
+             faster_gbs / faster);
     nv_text_free(&name);
 }
 
