@@ -32,6 +32,11 @@ foreach(source IN LISTS cli_tests)
   set_tests_properties(cli/${name} PROPERTIES LABELS cli ENVIRONMENT NVSIM=${PROJECT_BINARY_DIR}/nvsim)
 endforeach()
 
+# The longest start first, so that no core is left idle at the end.
+foreach(name grains docs sweep faults job_availability fold compare replay)
+  set_tests_properties(cli/test_${name} PROPERTIES COST 100)
+endforeach()
+
 # Any other folder of tests adds its own targets in its build.cmake, whose paths start from
 # ${CMAKE_CURRENT_LIST_DIR}.
 file(GLOB folder_builds CONFIGURE_DEPENDS */build.cmake)
