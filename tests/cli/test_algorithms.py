@@ -1,5 +1,5 @@
 """The algorithms beyond rings and trees, against what their bytes allow; and nccl-tests' own command lines."""
-from harness import NvsimTest
+from harness import NvsimTest, slow
 
 NIC_GBS = 50
 
@@ -9,6 +9,7 @@ def figures(table):
 
 
 class Algorithms(NvsimTest):
+    @slow
     def test_direct_ties_with_a_ring_because_both_send_the_same_bytes(self):
         for collective in ("all_reduce", "all_gather", "reduce_scatter"):
             with self.subTest(collective):

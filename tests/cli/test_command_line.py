@@ -7,7 +7,7 @@ import resource
 import stat
 import subprocess
 
-from harness import NVSIM, NvsimTest
+from harness import NVSIM, NvsimTest, slow
 
 QUICK = ["run", "dgx_h100", "--collective", "p2p", "--sizes", "1K"]
 
@@ -22,6 +22,7 @@ class Usage(NvsimTest):
     def test_version(self):
         self.assertRegex(self.nvsim("--version").stdout, r"^nvsim \d+\.\d+\.\d+\n$")
 
+    @slow
     def test_every_command_has_help_with_examples_that_use_its_own_options(self):
         listing = self.nvsim("--help").stdout.split("Commands:")[1].split("Examples:")[0]
         commands = re.findall(r"^  (\w+)", listing, re.MULTILINE)

@@ -96,6 +96,7 @@ class Explanations(LogTest):
             self.nvsim("compare", topology, log, *common, *mend, "--tolerance", "4%", "--no-explanations")
         return found
 
+    @slow
     def test_a_planted_dead_switch_comes_first(self):
         best = self.explain("dgx_h100", "--fault", "switch_down,on=nvswitch2", run=())[0]
         self.assertEqual(best["kind"], "switch_down")

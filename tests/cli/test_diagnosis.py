@@ -202,7 +202,8 @@ class Forms(DiagnosisTest):
             "version": 1, "args": ["./alltoall_perf", "-J", "x.json"], "nccl_version": 22705,
             "env": ["TOKEN=NCCL_SECRET=1", "NCCL_MAX_NCHANNELS=4"],
             "config": {"ngpus": 1, "graph": 0, "devices": [
-                {"rank": rank, "group": 0, "hostname": "a", "device": 3 * rank, "device_info": A100} for rank in (0, 1)]},
+                {"rank": rank, "group": 0, "hostname": "a", "device": 3 * rank, "device_info": A100}
+                for rank in (0, 1)]},
             "results": [{"size": MIB, "count": MIB // 8, "type": "float", "redop": "none", "root": "    -1",
                          "out_of_place": half, "in_place": {**half, "nwrong": None}}]}, indent=1)
         report = self.read("dgx_a100", text)

@@ -1,5 +1,5 @@
 """--explain, --links and each row's bottleneck, on real simulations."""
-from harness import NvsimTest
+from harness import NvsimTest, slow
 
 
 def steps_of(row):
@@ -35,6 +35,7 @@ class ExplainTest(NvsimTest):
                 self.assertAddsUp(row)
                 self.assertLess(steps_of(row)["pipeline"]["time_us"], 0.1 * row["time_us"])
 
+    @slow
     def test_a_planted_cause_moves_its_own_step(self):
         """The step must take nine tenths of the time that the change adds."""
         ring = "--algo", "ring", "--proto", "simple"
@@ -93,6 +94,7 @@ class ExplainTest(NvsimTest):
         self.assertEqual(noisy["bottleneck"], "replays")
         self.assertNear(steps_of(noisy)["replays"]["time_us"], noisy["time_us"] - clean["time_us"], 0.25)
 
+    @slow
     def test_the_limiting_tier_is_named(self):
         for tier, topology, collective, *args in (
             ("pcie", "dgx_h100", "p2p", "--from", "memory0", "--to", "gpu0"),

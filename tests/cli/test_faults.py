@@ -37,6 +37,7 @@ class FaultTest(NvsimTest):
 
 
 class SettledFaults(FaultTest):
+    @slow
     def test_bandwidth_follows_the_live_links(self):
         for fault, links in [(f"link_down,on={LINK}", 17), ("link_down", 17), ("switch_down,on=nvswitch0", 13),
                              ("switch_down,on=nvswitch1", 14), ("switch_down,on=nvswitch2", 14),
@@ -118,6 +119,7 @@ class Errors(FaultTest):
         row = self.copy(f"ber,on={LINK},rate=0.1", settings=["recovery.monitor=off", "recovery.recovery_limit=1"])
         self.assertEqual(self.states(row), ["ber", "recovering", "active", "down", "isolated"])
 
+    @slow
     def test_a_hopeless_rate_ends_with_its_cause(self):
         for machine in (H100, "dgx1_p100", "dgx_gh200"):
             with self.subTest(machine):
@@ -347,6 +349,7 @@ class Repeatability(FaultTest):
                          "ber,on=gpu*/link*,rate=1.3e-3", "--fault", "link_flap,at=3us,rate=1e5,outage=1us",
                          *options([], QUICK), *args)["results"]
 
+    @slow
     def test_a_row_depends_on_its_seed_and_not_on_its_company(self):
         rows = self.rows("4M,1M,4M", "-j", "1")
         self.assertEqual(rows[0], rows[2])

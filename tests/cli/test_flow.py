@@ -1,5 +1,5 @@
 """--fidelity flow, against the packet scheduler and against derived answers."""
-from harness import NvsimTest
+from harness import NvsimTest, slow
 
 FLOW = ("--fidelity", "flow")
 
@@ -14,6 +14,7 @@ class Flow(NvsimTest):
                 self.assertNear(flow["time_us"], train["time_us"], share)
         return flows[-1], trains[-1]
 
+    @slow
     def test_a_switched_node(self):
         self.assertAgrees("dgx_h100", "all_reduce,alltoall,all_gather,broadcast,p2p")
         self.assertAgrees("dgx_a100", "all_reduce,reduce_scatter,sendrecv")
@@ -23,11 +24,13 @@ class Flow(NvsimTest):
         self.assertAgrees("dgx1_p100", "all_reduce")
         self.assertAgrees("gh200_quad", "all_reduce,alltoall")
 
+    @slow
     def test_a_cluster(self):
         self.assertAgrees("cluster_h100_ib", "all_reduce,alltoall", "--set", "nodes=2")
         self.assertAgrees("cluster_h100_ib", "all_reduce", "--set", "nodes=4", "--algo", "ring")
         self.assertAgrees("cluster_h100_roce", "all_reduce,alltoall", "--set", "nodes=4", sizes="64M")
 
+    @slow
     def test_only_full_buffers_part_flows_from_packets_in_trees_and_relays(self):
         for run in (("dgx_h100", "all_reduce", "64M", "--algo", "tree"), ("dgx1_p100", "alltoall", "64M")):
             packets = self.row(*run, "--fidelity", "packet", "--set", "nvlink.buffer_bytes=64M")

@@ -41,9 +41,11 @@ class AutoAgainstPacket(NvsimTest):
                                                       "from": "gpu0", "to": "gpu1"}]})
         self.assertIn("may be off", self.nvsim("train", "dgx_a100", job, "--set", "nvlink.ber=1e-5").stderr)
 
+    @slow
     def test_one_very_slow_link(self):
         self.assertAgrees("dgx_h100", "all_reduce", "16M", "--set", "gpu0/link3.lane_gbps=1")
 
+    @slow
     def test_frequent_errors_make_no_step_where_auto_first_tries_trains(self):
         small, large = self.json("run", "dgx_a100", "--collective", "p2p", "--sizes", "64M,128M",
                                  "--set", "nvlink.ber=1e-5")["results"]
@@ -85,6 +87,7 @@ class Relations(NvsimTest):
     def time_us(self, case, *more):
         return case.run(NVSIM, self.folder, *more)[0]["time_us"]
 
+    @slow
     def test_more_bandwidth_is_not_slower(self):
         for seed in range(10):
             draw, case = self.draw(seed)
@@ -93,6 +96,7 @@ class Relations(NvsimTest):
                      for gbps in (slow_gbps, slow_gbps * draw.choice([1.1, 1.5, 2]))]
             self.assertLess(times[1], 1.01 * times[0], case)
 
+    @slow
     def test_a_fault_is_not_faster_and_has_a_verdict_if_it_moves_the_time(self):
         moved = 0
         for seed in range(14):

@@ -2,7 +2,7 @@
 
 Measured figures are bus bandwidths in GB/s, from the threads of NVIDIA/nccl and NVIDIA/nccl-tests that each test names.
 """
-from harness import NvsimTest
+from harness import NvsimTest, slow
 
 PCIE4_LINE_GBS = 16 * 16 / 8 * 128 / 130
 TWO_A100_NODES = ("superpod_a100", "--set", "nodes=2")
@@ -102,6 +102,7 @@ class PeerToPeer(HostTest):
 
 
 class Nics(HostTest):
+    @slow
     def test_rdma_off_costs_what_was_measured(self):
         # nccl-tests 152; nccl 1412 and 1303.
         off = ("--set", "gpudirect.rdma=off")

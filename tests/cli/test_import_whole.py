@@ -1,6 +1,7 @@
 """nvsim import uses or names all that a file states, and makes clusters that are wired right."""
 import json
 
+from harness import slow
 from test_import import EXAMPLE, ImportTest, gpu, pci, system, uniform
 
 SWITCH, BRIDGE = ("fffffff:ff:ff.0", 18, "0x068000"), "0x060400"
@@ -108,6 +109,7 @@ class Stated(WholeTest):
                             ("2080 Ti", "rtx2080ti"), ("GB300", "gb300"), ("NVIDIA RTX A6000", "a40")]:
             self.assertEqual(self.imported(uniform(2, "PHB"), "--gpu", name)["set"]["gpu.model"], model)
 
+    @slow
     def test_gpu_model_takes_every_card(self):
         cards = self.refusal(EXAMPLE, "--gpu", "none").strip().split(": ")[-1].split(", ")
         self.assertGreater(len(cards), 35)

@@ -7,7 +7,7 @@ import subprocess
 import unittest
 from xml.etree import ElementTree
 
-from harness import ROOT, NvsimTest
+from harness import ROOT, NvsimTest, slow
 
 # GPUs, NVSwitch chips, NVLinks, NVLink GB/s per GPU and bisection GB/s, from the published wiring.
 MACHINES = {
@@ -55,6 +55,7 @@ def tier(info, name):
 
 
 class Info(NvsimTest):
+    @slow
     def test_every_shipped_machine_has_its_published_figures(self):
         self.assertEqual({row["name"] for row in self.json("info")["machines"]}, set(MACHINES))
         for name, expected in MACHINES.items():

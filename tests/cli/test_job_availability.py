@@ -46,6 +46,7 @@ class OneRate(NvsimTest):
         best = max(result["intervals"], key=lambda row: row["goodput"])
         self.assertEqual(best["interval_s"], result["best_interval_s"])
 
+    @slow
     def test_confidence_intervals_cover_the_truth(self):
         expected = renewal_goodput(11124, 60, 600, 1116)
         results = [self.study(11124, 60, 600, "1116s", "--runs", 10, "--seed", seed) for seed in range(20)]
@@ -94,6 +95,7 @@ class Components(NvsimTest):
         self.assertEqual(result["rollbacks"], 0)
         self.assertNear(1 - result["goodput"], 128 / 3000 * 100 / 3600, 0.05)
 
+    @slow
     def test_a_leaf_switch_takes_its_nodes_with_it_and_a_spine_does_not(self):
         row = faults(self.cluster(*only(network_switch="2000h")))["network_switch"]
         self.assertNear(row["rollbacks"], 8 * 24 / 2000 * 2000, 0.1)
@@ -104,6 +106,7 @@ class Layers(NvsimTest):
     def node(self, *args):
         return self.json("availability", "dgx_h100", "--days", 1000, "--runs", 4, *args)
 
+    @slow
     def test_flaps_split_at_the_detection_time(self):
         row = faults(self.node(*only(flap="1000h"), "--set", "recovery.detect_time=50ms"))["flap"]
         self.assertNear(row["count"], 144 * 24, 0.03)
@@ -126,6 +129,7 @@ class Layers(NvsimTest):
         self.assertNear(result["lost_h"]["degraded_fabric"], faults(result)["nvswitch"]["count"] * loss / 360, 0.04)
         self.assertLess(result["fabric_simulations"], 12)
 
+    @slow
     def test_a_link_that_errors_take_down_costs_its_bandwidth(self):
         result = self.node(*only(), "--set", "gpu0/link0.ber=0.1", "--set", "nvlink.lane_gbps=10",
                            "--nvlink-share", "100%", "--network-share", "0")
@@ -138,6 +142,7 @@ class Layers(NvsimTest):
 
 
 class Usage(NvsimTest):
+    @slow
     def test_a_job_gives_the_mfu_and_the_checkpoint_cost(self):
         job = ROOT / "examples" / "jobs" / "gpt_13b.json"
         options = ["--set", "nodes=2", "--set", "job.parallel.data=1", "--set", "job.checkpoint.to=nvme"]

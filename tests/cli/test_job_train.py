@@ -121,6 +121,7 @@ class Contention(TrainTest):
         self.assertNear(result["step_ms"], rows["left"]["alone_ms"] + 3 + rows["last"]["alone_ms"], 1e-6)
         self.assertEqual(result["compute_ms"], 3)
 
+    @slow
     def test_reusing_times_agrees_with_simulating_everything(self):
         for topology in ("dgx_h100", "dgx1_v100", "pcie_8gpu"):
             with self.subTest(topology):

@@ -39,6 +39,7 @@ class Theory(LoadTest):
         self.assertNear(bursty["accepted"], 0.5, 0.03)
         self.assertGreater(*(row["latency_mean_ns"] - row["latency_min_ns"] for row in (bursty, poisson)))
 
+    @slow
     def test_patterns_saturate_where_their_busiest_link_does(self):
         for options, bound in ((["incast"], 1 / 7), (["hotspot", "--hot-share", "0.5"], 1 / (7 * 0.5 + 0.5))):
             below, above = self.points("single_switch", f"{0.95 * bound},{1.05 * bound}", "--pattern", *options)

@@ -2,7 +2,7 @@
 import os
 from unittest import mock
 
-from harness import NvsimTest
+from harness import NvsimTest, slow
 
 NDR_GBS = 50 * 4096 / 4122
 TWO_NODES = ("--set", "nodes=2")
@@ -117,6 +117,7 @@ class Channels(Nccl):
         self.assertEqual(self.choice(*args)[1], "ll128")
         self.assertNotEqual(self.choice(*args, "--set", "gpudirect.rdma=off")[1], "ll128")
 
+    @slow
     def test_a_tree_has_half_of_each_channel_and_less_with_three_children(self):
         slow = ("all_reduce", "1G", "--algo", "tree", "--proto", "simple",
                 *nccl("simple_channel_gbs=8", "tree_branch=0.5", "fence=0"))

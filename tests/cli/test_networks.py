@@ -15,6 +15,7 @@ class Networks(NvsimTest):
     def copy(self, topology, source, target, *args):
         return self.busbw(topology, "p2p", "256M", "--from", source, "--to", target, *args)
 
+    @slow
     def test_each_copy_runs_at_its_narrowest_link(self):
         self.assertNear(self.copy("dgx_h100", "memory0", "gpu0"), PCIE5_GBS, 0.01)
         self.assertNear(self.copy("dgx_h100", "nvme0", "gpu0", "--read"), 7, 0.01)

@@ -109,7 +109,8 @@ class Package(NvsimTest):
         self.assertEqual((shares, shares[-1]), (sorted(shares), 1))
 
     def test_an_interrupt_stops_the_workers_and_leaves_the_machine(self):
-        script = f"""import nvsim
+        script = f"""import nvsim, signal
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs start with it ignored
 machine = nvsim.Machine("dgx_h100")
 for source in machine, "dgx_h100":
     try:

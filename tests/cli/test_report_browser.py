@@ -8,7 +8,7 @@ import subprocess
 import unittest
 from pathlib import Path
 
-from harness import NvsimTest
+from harness import NvsimTest, slow
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 HOSTILE = "</title></script><img src=x onerror='window.injected=1'>\"&amp;"
@@ -29,6 +29,7 @@ class BrowserTest(NvsimTest):
         self.assertTrue(seen, done.stderr)
         return json.loads(html.unescape(seen[1]))
 
+    @slow
     def test_hovering_choosing_and_hostile_names(self):
         machine = self.write("<b>.json", {"extends": "dgx_h100", "name": HOSTILE, "description": HOSTILE})
         page = self.folder / "page.html"

@@ -240,6 +240,7 @@ class Examples(SweepTest):
             self.assertGreater(newer / older, 1.4)
         self.assertIn("<svg", (self.out / "report.html").read_text(encoding="utf-8"))
 
+    @slow
     def test_the_cost_of_each_lost_switch(self):
         self.sweep(ROOT / "examples" / "studies" / "lost_switch.json")
         copies = self.busbw("p2p")

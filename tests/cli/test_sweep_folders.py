@@ -2,7 +2,7 @@
 import csv
 import re
 
-from harness import NvsimTest
+from harness import NvsimTest, slow
 
 
 class SweepFolder(NvsimTest):
@@ -39,6 +39,7 @@ class SweepFolder(NvsimTest):
         (self.folder / "sw/points/000001.json").unlink()
         self.assertIn("lacks 1 of its 2", self.nvsim("report", "sw", cwd=self.folder, status=2).stderr)
 
+    @slow
     def test_a_page_separates_sizes_and_keeps_to_six_curves_a_chart(self):
         self.sweep("dgx1_p100", "--collective", "p2p", "--sizes", "1K,1M", "--vary", "nvlink.lanes=2,4", "--vary",
                    "nvlink.fec=none,rs272,rs528,rs544", "--vary", "nvlink.length=1..4", "--html", "a.html")

@@ -3,7 +3,7 @@ import json
 import shutil
 import unittest
 
-from harness import ROOT, NvsimTest
+from harness import ROOT, NvsimTest, slow
 
 try:
     import jsonschema
@@ -57,6 +57,7 @@ class Files(NvsimTest):
         for encoding in ("utf-8-sig", "utf-16", "utf-16-be"):
             self.assertEqual(self.expanded(self.write("saved.json", text.encode(encoding))), clean)
 
+    @slow
     def test_sorting_keys_leaves_shipped_machines_as_they_are(self):
         (self.folder / "parts").mkdir()
         for path in [*TOPOLOGIES.glob("*.json"), *TOPOLOGIES.glob("parts/*.json")]:

@@ -1,5 +1,5 @@
 """Each row says what was measured near it, and its interval widens for whatever was not."""
-from harness import NvsimTest
+from harness import NvsimTest, slow
 
 
 def width(row):
@@ -21,6 +21,7 @@ class Trust(NvsimTest):
     def test_known_ingredients_in_a_new_mix_are_near(self):
         self.assertEqual(self.all_reduce("dgx_a100", "--set", "nvlink.lanes=2")["evidence"], "near")
 
+    @slow
     def test_each_unmeasured_ingredient_is_named_and_widens_the_interval(self):
         two_nodes = ("cluster_h100_ib", "--set", "nodes=2")
         for known, change, name in [(("dgx_a100",), "--set nvlink.generation=6", "the generation ampere, nvlink 6"),
