@@ -19,7 +19,7 @@ def error_pct(curves: list[list[Row]], band: str, key: str) -> float:
     """The mean over a curve's sizes in the band, and then over the curves."""
     errors = [[abs(point[key] / point["measured_us"] - 1) for point in curve if band_of(point["size_bytes"]) == band]
               for curve in curves]
-    return 100 * mean(map(mean, filter(None, errors)))
+    return 100 * float(mean(mean(inside) for inside in errors if inside))
 
 
 def print_table(curves: list[list[Row]]) -> None:

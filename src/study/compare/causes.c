@@ -26,13 +26,13 @@ typedef struct {
     const nv_link_spec *network, *pcie;
     bool used_nvlink, used_nvls;
     char *node; /* "one node (the log cannot say which)" */
-    nv_candidates list;
+    nv_candidate_causes list;
 } scene;
 
 /* Takes over the text. `weight` scales the family's prior. */
 static nv_cause *add(scene *at, double weight, double share, char *text)
 {
-    NV_PUSH(at->list, (nv_candidate){.cause.text = text, .prior = weight, .share = share});
+    NV_PUSH(at->list, (nv_candidate_cause){.cause.text = text, .prior = weight, .share = share});
     return &at->list.items[at->list.count - 1].cause;
 }
 
@@ -472,7 +472,7 @@ static scene survey(const nv_comparison *comparison)
     return at;
 }
 
-nv_candidates nv_list_candidates(const nv_comparison *comparison)
+nv_candidate_causes nv_list_candidates(const nv_comparison *comparison)
 {
     scene at = survey(comparison);
     for (uint32_t family = 0; family < NV_COUNT(families); family++) {
@@ -481,7 +481,7 @@ nv_candidates nv_list_candidates(const nv_comparison *comparison)
         if (witness || !showing(&at, families[family].ruled_out_by))
             families[family].list(&at);
         for (uint32_t i = first; i < at.list.count; i++) {
-            nv_candidate *candidate = &at.list.items[i];
+            nv_candidate_cause *candidate = &at.list.items[i];
             candidate->family = family;
             candidate->reach = families[family].reach;
             candidate->prior *= families[family].prior;

@@ -21,12 +21,12 @@ typedef struct {
      * if they have no such order. */
     double share;
     nv_cause_reach reach;
-} nv_candidate;
+} nv_candidate_cause;
 
-typedef NV_ARRAY(nv_candidate) nv_candidates;
+typedef NV_ARRAY(nv_candidate_cause) nv_candidate_causes;
 
 /* Those that could slow the lagging curves and that their logs do not rule out, family by family. The caller
  * frees each cause, and the array. */
-nv_candidates nv_list_candidates(const nv_comparison *comparison);
+nv_candidate_causes nv_list_candidates(const nv_comparison *comparison);
 
 #endif

@@ -34,7 +34,7 @@ typedef struct {
 } probe;
 
 typedef struct {
-    nv_candidate *candidate;
+    nv_candidate_cause *candidate;
     uint32_t done;              /* probes simulated, which are the first */
     double effects[MAX_PROBES]; /* ln(time with the cause / time without) */
     bool is_out;
@@ -205,7 +205,7 @@ static double misfit_of(const search *self, const trial *own, nv_cause_reach rea
 /* Minus the logarithm of its likelihood. */
 static double cost_of(const search *self, const trial *own)
 {
-    const nv_candidate *candidate = own->candidate;
+    const nv_candidate_cause *candidate = own->candidate;
     double cost = FIT_WEIGHT * log(misfit_of(self, own, candidate->reach) + SCATTER) - log(candidate->prior);
     return candidate->cause.shown_at ? cost - SHOWN_BONUS : cost;
 }
@@ -367,7 +367,7 @@ bool nv_diagnose(nv_comparison *comparison, nv_progress progress, nv_error *erro
         return !self.failed;
 
     choose_probes(&self);
-    nv_candidates candidates = nv_list_candidates(comparison);
+    nv_candidate_causes candidates = nv_list_candidates(comparison);
     self.trials = NV_NEW(trial, candidates.count);
     for (; self.trial_count < candidates.count; self.trial_count++)
         self.trials[self.trial_count].candidate = &candidates.items[self.trial_count];
