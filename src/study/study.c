@@ -71,6 +71,15 @@ static void hint_at_env(const nv_study *study)
     }
 }
 
+bool nv_study_keep_job_failure(nv_study *study, nv_error *error)
+{
+    if (error->status != NV_JOB_FAILED)
+        return false;
+    study->outcome = *error;
+    *error = (nv_error){0};
+    return true;
+}
+
 bool nv_study_execute(nv_study *study, nv_error *error)
 {
     const nv_command *command = study->command;

@@ -141,6 +141,10 @@ nv_study *nv_study_create(const nv_command *command, const nv_config *config, co
 bool nv_study_execute(nv_study *study, nv_error *error);
 /* In place of executing it: finds whatever can be found wrong without simulating. */
 bool nv_study_validate(nv_study *study, nv_error *error);
+
+/* A job that failed is a result: this moves its error to `outcome`. After any other failure it returns false,
+ * and earlier files stay as they are. */
+bool nv_study_keep_job_failure(nv_study *study, nv_error *error);
 void nv_study_free(nv_study *study);
 
 /* A repeatable command's document, for the caller to free. A job that cannot finish is a row whose "status"

@@ -207,12 +207,15 @@ static bool run_layers(const nv_scenario *study, nv_damage *damage, const double
         without.on[off] = false;
         nv_scenario scenario = nv_scenario_make(study->inventory, plan, without);
         scenario.sick_speed = study->sick_speed;
-        layer->simulated = run_without_layer(&scenario, damage, goodputs, result, layer, error);
-        if (!layer->simulated && error->status != NV_BAD_INPUT)
+        nv_error why = {0};
+        layer->simulated = run_without_layer(&scenario, damage, goodputs, result, layer, &why);
+        if (!layer->simulated && why.status != NV_BAD_INPUT) {
+            *error = why;
             return false;
+        }
         if (!layer->simulated)
             NV_PUSH(result->warnings,
-                    nv_format("goodput without %s is left out: %s", nv_layer_names[off], error->message));
+                    nv_format("goodput without %s is left out: %s", nv_layer_names[off], why.message));
         nv_progress_report(plan->progress, 0.5 + 0.5 * (off + 1) / NV_LAYER_COUNT);
     }
     return true;

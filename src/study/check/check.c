@@ -186,13 +186,14 @@ static void compare_all(nv_baseline *baseline, const cJSON *saved_rows, const cJ
 
 bool nv_baseline_check(nv_baseline *baseline, double tolerance, cJSON *points, nv_error *error)
 {
-    baseline->rerun = nv_command_repeat(baseline->kind, &baseline->saved.config, &baseline->warnings, error);
-    if (!baseline->rerun && error->status != NV_JOB_FAILED)
-        return nv_fail_in(error, "%s", baseline->path);
+    nv_error why = {0};
+    baseline->rerun = nv_command_repeat(baseline->kind, &baseline->saved.config, &baseline->warnings, &why);
+    if (!baseline->rerun && why.status != NV_JOB_FAILED)
+        return nv_fail(error, why.status, "%s: %s", baseline->path, why.message);
 
     cJSON *saved_rows = nv_result_rows(baseline->saved.document, baseline->kind->rows);
     cJSON *new_rows = nv_result_rows(baseline->rerun, baseline->kind->rows);
-    const char *failure = baseline->rerun ? nv_rows_failure(new_rows) : error->message;
+    const char *failure = baseline->rerun ? nv_rows_failure(new_rows) : why.message;
     baseline->failure = failure ? nv_strdup(failure) : NULL;
     compare_all(baseline, saved_rows, new_rows, tolerance, points);
     cJSON_Delete(saved_rows);

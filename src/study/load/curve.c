@@ -128,7 +128,5 @@ bool nv_load_simulate(nv_load_study *self, nv_error *error)
     double saturation = NAN;
     bool ok = simulate_curve(self, cJSON_AddArrayToObject(document, "results"), &saturation, error);
     nv_report_add_rounded(document, "saturation", saturation, 4);
-    if (!ok)
-        self->study.outcome = *error;
-    return ok || error->status == NV_JOB_FAILED;
+    return ok || nv_study_keep_job_failure(&self->study, error);
 }

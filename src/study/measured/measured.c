@@ -215,6 +215,7 @@ static bool add_tables(const loader *in, nv_error *error)
 {
     nv_measured *measured = in->measured;
     uint32_t points_before = measured->points.count, usable = 0;
+    nv_error first_problem = {0};
     for (uint32_t i = 0; i < in->log->tables.count; i++) {
         const nv_nccl_table *table = &in->log->tables.items[i];
         nv_error problem;
@@ -223,7 +224,7 @@ static bool add_tables(const loader *in, nv_error *error)
             continue;
         }
         if (i == 0)
-            *error = problem;
+            first_problem = problem;
         measured->skipped_rows += table->row_count;
         char *warning = nv_format("left out %u row%s: %s", table->row_count, table->row_count == 1 ? "" : "s",
                                   problem.message);
@@ -236,7 +237,10 @@ static bool add_tables(const loader *in, nv_error *error)
         return nv_fail(error, NV_BAD_INPUT, "%s: none of its sizes lies between -b and -e", in->log_name);
     if (measured->points.count > NV_MAX_ROWS)
         return nv_fail(error, NV_BAD_INPUT, "the logs have more than the limit of %d rows", NV_MAX_ROWS);
-    return usable > 0 || in->log->tables.count == 0;
+    if (usable > 0 || in->log->tables.count == 0)
+        return true;
+    *error = first_problem;
+    return false;
 }
 
 static bool finish_options(void *study, const nv_config *config, nv_error *error)

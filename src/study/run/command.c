@@ -140,9 +140,7 @@ static bool simulate(nv_study *study, nv_error *error)
         nv_warn_of_what_ifs(study, self->run);
         return true;
     }
-    /* A job that failed is a result, and is kept. After any other failure, earlier files stay as they are. */
-    study->outcome = *error;
-    return error->status == NV_JOB_FAILED;
+    return nv_study_keep_job_failure(study, error);
 }
 
 static void write_table(nv_study *study, nv_text *table)

@@ -81,7 +81,7 @@ static bool parse_data_check(const nv_option *option, const char *text, void *fi
     bool on = false;
     if (strcasecmp(text, "auto") == 0)
         return true;
-    if (!nv_parse_count(text, 0, UINT32_MAX, &count, error) && !nv_parse_flag(text, &on, error))
+    if (!nv_parse_count(text, 0, UINT32_MAX, &count, &(nv_error){0}) && !nv_parse_flag(text, &on, error))
         return nv_fail(error, NV_BAD_INPUT, "expected 0 (off), 1 (on) or auto");
     *(nv_data_check *)field = on || count > 0 ? NV_CHECK_ON : NV_CHECK_OFF;
     return true;

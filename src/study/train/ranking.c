@@ -125,7 +125,10 @@ static bool take_failure(void *self, uint32_t index, nv_error *error)
     state->ranking->items[index].status = NV_LAYOUT_FAILED;
     if (state->first_failure.status == NV_OK)
         state->first_failure = *error;
-    return error->status != NV_SYSTEM_ERROR && count_done(state);
+    if (error->status == NV_SYSTEM_ERROR)
+        return false;
+    *error = (nv_error){0};
+    return count_done(state);
 }
 
 bool nv_rank_layouts(const nv_topology *topology, const nv_job *job, const nv_job_options *options,
