@@ -25,6 +25,9 @@ endforeach()
 
 # Each cli/test_NAME.py drives the binary as a user does.
 file(GLOB cli_tests CONFIGURE_DEPENDS cli/test_*.py)
+if(NVSIM_SANITIZE) # a sanitized library cannot be loaded into an interpreter
+  list(FILTER cli_tests EXCLUDE REGEX "/test_python\\.py$")
+endif()
 foreach(source IN LISTS cli_tests)
   get_filename_component(name ${source} NAME_WE)
   add_test(NAME cli/${name} COMMAND Python3::Interpreter -B -m unittest ${name}
@@ -33,7 +36,7 @@ foreach(source IN LISTS cli_tests)
 endforeach()
 
 # The longest start first, so that no core is left idle at the end.
-foreach(name grains docs sweep faults job_availability fold compare replay)
+foreach(name diagnosis grains docs sweep faults job_availability fold compare replay)
   set_tests_properties(cli/test_${name} PROPERTIES COST 100)
 endforeach()
 

@@ -1,7 +1,6 @@
 """The Python package of the build under test gives the command's numbers, and is a good guest in an interpreter."""
 import importlib.util
 import json
-import os
 import signal
 import subprocess
 import sys
@@ -14,8 +13,6 @@ from pathlib import Path
 from harness import NVSIM, ROOT, NvsimTest
 
 PYTHONPATH = str(Path(NVSIM).parent / "python")
-if os.environ.get("NVSIM_QUICK"):
-    raise unittest.SkipTest("a sanitized library cannot be loaded into an interpreter")
 sys.path.insert(0, PYTHONPATH)
 nvsim = importlib.import_module("nvsim")
 
