@@ -23,6 +23,7 @@ class Algorithms(NvsimTest):
         self.assertNotIn("collnet", algo("cluster_h100_ib"))
         self.assertNotIn("collnet", algo("cluster_h100_roce", "--env", "NCCL_COLLNET_ENABLE=1"))
 
+    @slow
     def test_with_collnet_each_nic_carries_each_byte_once(self):
         """With switches that keep up, 8 NICs move nearly 8 x 50 GB/s of the size. A ring gets half of that."""
         for algo in ("collnet_chain", "collnet_direct"):
@@ -110,6 +111,7 @@ class Split(NvsimTest):
     def split(self, variable, *options, size="16M"):
         return self.row("cluster_h100_ib", "all_reduce", size, "--set", "nodes=2", "--env", variable, *options)
 
+    @slow
     def test_groups_that_share_nothing_take_the_time_of_one(self):
         for variable, gpus in [("NCCL_TESTS_SPLIT=MOD 8", "0,8"), ("NCCL_TESTS_SPLIT=and 0b111", "0,8"),
                                ("NCCL_TESTS_SPLIT_MASK=7", "0,8"), ("NCCL_TESTS_SPLIT=/8", "0-7"),

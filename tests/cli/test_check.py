@@ -5,7 +5,7 @@ import shutil
 import subprocess
 from xml.etree import ElementTree
 
-from harness import NVSIM, ROOT, NvsimTest
+from harness import NVSIM, ROOT, NvsimTest, slow
 
 
 class Check(NvsimTest):
@@ -23,6 +23,7 @@ class Check(NvsimTest):
         self.write("baseline.json", document)
         return [point["verdict"] for point in self.json("check", self.baseline, *options, status=status)["results"]]
 
+    @slow
     def test_slowing_one_link_of_a_shipped_machine_fails_and_names_the_curve(self):
         shutil.copytree(ROOT / "topologies", self.folder / "topologies")
         self.machine = self.folder / "topologies" / "dgx1_v100.json"

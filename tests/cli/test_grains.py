@@ -25,6 +25,7 @@ class AutoAgainstPacket(NvsimTest):
         self.assertEqual((row["fidelity"], row.get("grain_doubt")), ("packet", None))
         self.assertGreater(row["counters"]["packet_hops"], 3e7)
 
+    @slow
     def test_back_pressure_in_a_dumbbell(self):
         self.assertAgrees(self.write("dumbbell.json", DUMBBELL), "sendrecv", "32M")
 
@@ -126,6 +127,7 @@ class Relations(NvsimTest):
                 case.size_bytes *= 2
             self.assertNear(self.time_us(case), self.time_us(case, "--fidelity", "packet"), 0.02)
 
+    @slow
     def test_a_later_operation_changes_no_earlier_one(self):
         first = {"name": "first", "collective": "alltoall", "size": "16M", "gpus": "0-15", "kind": "expert"}
         later = {"name": "later", "collective": "all_reduce", "gpus": "16-31", "kind": "data", "after": "first"}

@@ -35,6 +35,7 @@ class HostTest(NvsimTest):
 
 
 class PeerToPeer(HostTest):
+    @slow
     def test_nccl_decides_by_card_and_distance(self):
         amd = ("--set", "socket.generation=xgmi")
         for model, gpus, options, through_memory in [

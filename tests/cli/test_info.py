@@ -89,6 +89,7 @@ class Info(NvsimTest):
             trunks = [row for row in info["links"] if row["from"] == row["to"] == "nvswitch"]
             self.assertEqual([row["cables"] for row in trunks], [cables])
 
+    @slow
     def test_bisection_follows_the_graph(self):
         def bisection(*args):
             return self.json("info", *args)["bisection_gbs"]

@@ -112,6 +112,7 @@ class Layers(NvsimTest):
         self.assertNear(row["count"], 144 * 24, 0.03)
         self.assertNear(row["absorbed"]["retraining"], row["count"] / math.e, 0.05)
 
+    @slow
     def test_a_layer_off_in_the_table_is_that_layer_off_by_its_parameter(self):
         options = [*only(link="10000h"), "--checkpoint-interval", "1h"]
         on, off = self.node(*options), self.node(*options, "--set", "recovery.isolation=false")

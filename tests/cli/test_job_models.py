@@ -160,6 +160,7 @@ class Overlap(ModelTest):
         kept = [step["memory"]["activations_gb"] for step in (full, selective, none)]
         self.assertEqual(kept, sorted(set(kept)))
 
+    @slow
     def test_like_pieces_agree_with_simulating_each(self):
         for fault in ([], ["--fault", "switch_down,on=nvswitch13"]):
             quick, full = (self.step("cluster_h100_ib", "--set", "nodes=4", "--fold", fold, *fault, model={"batch": 2},
@@ -169,6 +170,7 @@ class Overlap(ModelTest):
                 self.assertEqual(quick["tiers"][name]["hop_bytes"], tier["hop_bytes"])
                 self.assertNear(quick["tiers"][name]["peak_utilisation"], tier["peak_utilisation"], 0.02)
 
+    @slow
     def test_a_fault_on_one_of_several_like_nodes_is_not_called_idle(self):
         for switch in (0, 15):
             self.assertEqual(self.complaint("cluster_h100_ib", "--set", "nodes=4", "--fault",

@@ -2,7 +2,7 @@
 import math
 from fractions import Fraction
 
-from harness import NvsimTest
+from harness import NvsimTest, slow
 
 
 def binomial_tail(n, k, bits, ber):
@@ -52,6 +52,7 @@ class ErrorBudget(NvsimTest):
         self.assertLess(two["codeword_error_rate"], one["codeword_error_rate"] / 2)
         self.assertNear(two["latency_ns"] - one["latency_ns"], 5140 / 200, 1e-3)
 
+    @slow
     def test_it_agrees_with_simulated_counts(self):
         for link, run in [("--ber 1.2e-3", "--set nvlink.ber=1.2e-3"),
                           ("--ber 1e-7 --burst-length 100 --burst-gap 3e5", "--fault burst,length=100,gap=3e5")]:

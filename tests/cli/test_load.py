@@ -31,6 +31,7 @@ class Theory(LoadTest):
         self.assertNear(row["latency_mean_ns"] - row["latency_min_ns"], 0.7 / 0.6 * PACKET_NS, 0.05)
         self.assertLess(row["latency_ci95_ns"], 1)
 
+    @slow
     def test_steady_arrivals_never_wait_and_bursts_wait_longest(self):
         steady = self.point("single_switch", 1, "--pattern", "permutation", "--arrivals", "steady", *BRIEF)
         self.assertFalse(steady["saturated"])
@@ -85,6 +86,7 @@ class Curves(LoadTest):
             self.assertEqual(latencies, sorted(latencies))
         self.assertEqual(page.read_text().count("<svg"), 4)
 
+    @slow
     def test_formats_agree_and_workers_change_nothing(self):
         options = ("load", "dgx_h100", "--rates", "10%,0.2", "--duration", "3us")
         rows = self.json(*options, "-j", 1)["results"]

@@ -41,6 +41,7 @@ class Networks(NvsimTest):
         self.assertNear(step_ms(("memory0", "gpu0"), ("memory1", "gpu2")), alone_ms, 0.02)
         self.assertNear(step_ms(("memory0", "gpu0"), ("gpu1", "memory0")), 2 * alone_ms, 0.02)
 
+    @slow
     def test_without_gpudirect_data_crosses_host_memory_twice(self):
         slow_memory = ("--set", "memory.lane_gbps=6 GB/s", *TWO_NODES)
         for fidelity in ("train", "flow"):
@@ -64,6 +65,7 @@ class Networks(NvsimTest):
             self.assertNear(halved["time_us"], 2 * full["time_us"], 0.01)
             self.assertEqual(halved["bottleneck"], "infiniband")
 
+    @slow
     def test_an_incast_on_ethernet_loses_nothing_and_is_slowed_by_ecn(self):
         # Three senders share the receiver's 100GbE link. PFC alone keeps it full, and rate control nearly so.
         matrix = self.write("incast.csv", "0,0,0,0\n1,0,0,0\n1,0,0,0\n1,0,0,0\n")
@@ -78,6 +80,7 @@ class Networks(NvsimTest):
             self.assertGreater(marked["counters"]["ecn_marks"], 0)
             self.assertTrue(1.005 * full_us < marked["time_us"] < 1.1 * full_us, marked["time_us"])
 
+    @slow
     def test_ecmp_collides_where_adaptive_routing_does_not(self):
         # Each leaf has as many uplinks as downlinks, so only an uneven spread can make them the limit.
         def busiest_uplink_share(routing):
@@ -109,6 +112,7 @@ class Networks(NvsimTest):
             self.assertLess(busbw[name, "alltoall"], off_node_gbs * 255 / 248)
             self.assertGreater(busbw[name, "alltoall"], off_node_gbs * 0.55)
 
+    @slow
     def test_the_example_of_nvlink_against_pcie(self):
         busbw = self.study("nvlink_or_pcie.json", "nvlink.enabled")
         self.assertNear(busbw["false", "p2p"], PCIE5_GBS, 0.01)

@@ -2,7 +2,7 @@
 import json
 import shutil
 
-from harness import ROOT, NvsimTest
+from harness import ROOT, NvsimTest, slow
 
 RESULTS = ["run.json", "train.json", "availability.json"]
 
@@ -29,6 +29,7 @@ class Release1(NvsimTest):
             with self.subTest(name):
                 self.assertEqual(self.row(name, "all_reduce", "1M", cwd=self.folder)["gpus"], gpus)
 
+    @slow
     def test_results_repeat_and_lose_no_field(self):
         before = {name: fields(self.stored(name)) for name in RESULTS}
         self.nvsim("check", *RESULTS, "--tolerance", "50%", cwd=self.folder)

@@ -39,6 +39,7 @@ def times_ms(result):
 
 
 class Chakra(ReplayTest):
+    @slow
     def test_one_large_collective_takes_what_run_gives(self):
         for kind, name, input_bytes in ((ALL_REDUCE, "all_reduce", 1024 * MIB), (ALL_GATHER, "all_gather", 128 * MIB),
                                         (REDUCE_SCATTER, "reduce_scatter", 1024 * MIB), (GATHER, "gather", 128 * MIB)):
