@@ -33,13 +33,16 @@ def is_enough(points: list[Row]) -> bool:
 
 
 def spread_rows(points: list[Row]) -> list[str]:
-    """From the largest sizes down, and within a band from the narrowest group to the widest."""
+    """From the largest sizes down, and within a band from the narrowest group to the widest. Points that rest
+    on a figure that no other publisher measured belong to the widening instead, unless too few would be left."""
     rows = []
     for tier in sorted({point["tier"] for point in points}):
         edge = LARGEST_SMALL_SCALE.get(tier)
         scales = [*([(0, edge), (edge, ALL_GPUS)] if edge else []), (0, ALL_GPUS)]
         for sizes in BANDS.values():
             in_band = [point for point in points if point["tier"] == tier and point["size_bytes"] in sizes]
+            supported = [point for point in in_band if not point["unsupported"]]
+            in_band = supported if len(supported) >= LEAST_POINTS else in_band
             for collective in [*sorted({point["collective"] for point in in_band}), None]:
                 for above, most in scales:
                     group = [point for point in in_band

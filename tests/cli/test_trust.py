@@ -18,6 +18,12 @@ class Trust(NvsimTest):
             self.assertLess(row["time_us"], row["time_high_us"])
         self.assertLess(width(large), width(small))
 
+    def test_a_rare_replay_is_no_fault(self):
+        rare, frequent = (self.all_reduce("dgx_a100", "--set", f"nvlink.ber={ber}", size="1G")
+                          for ber in (1e-10, 1e-7))
+        self.assertGreater(rare["counters"]["replays"], 0)
+        self.assertEqual((rare["evidence"], frequent["evidence"]), ("measured", "predicted"))
+
     def test_known_ingredients_in_a_new_mix_are_near(self):
         self.assertEqual(self.all_reduce("dgx_a100", "--set", "nvlink.lanes=2")["evidence"], "near")
 

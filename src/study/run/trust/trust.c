@@ -13,6 +13,8 @@ enum {
     NEAR_SCALE = 4,
 };
 
+static const double HEALTHY_REPLAY_SHARE = 0.005; /* of a row's time */
+
 const char *const nv_evidence_names[] = {"measured", "near", "predicted", NULL};
 
 static const nv_device *first_gpu(const nv_topology *topology, const nv_collective *collective)
@@ -95,9 +97,10 @@ static double spread_of(const char *tier, const nv_run_row *row)
     return each->spread;
 }
 
+/* A healthy link replays a packet now and then. */
 static bool has_faults(const nv_row *sim)
 {
-    return sim->log.count > 0 || sim->total.replays > 0 || sim->total.plr_retries > 0;
+    return sim->log.count > 0 || sim->hotspot.replay_ps > HEALTHY_REPLAY_SHARE * (double)sim->time_ps;
 }
 
 /* With more ranks than neighbours on a mesh, as on a torus. */
