@@ -100,7 +100,10 @@ static double spread_of(const char *tier, const nv_run_row *row)
 /* A healthy link replays a packet now and then. */
 static bool has_faults(const nv_row *sim)
 {
-    return sim->log.count > 0 || sim->hotspot.replay_ps > HEALTHY_REPLAY_SHARE * (double)sim->time_ps;
+    for (uint32_t i = 0; i < sim->log.count; i++)
+        if (sim->log.items[i].topic != NV_TOPIC_SUMMARY)
+            return true;
+    return sim->hotspot.replay_ps > HEALTHY_REPLAY_SHARE * (double)sim->time_ps;
 }
 
 /* With more ranks than neighbours on a mesh, as on a torus. */
