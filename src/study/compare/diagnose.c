@@ -22,7 +22,6 @@ enum {
     MAX_CURVES = 6,
     MAX_PROBES = 2 * MAX_CURVES,
     MAX_LEADS = 5,
-    MANY_GPUS = 32,   /* above which smaller rows are fitted, to save time */
     MAX_SCREENED = 4, /* of the candidates that differ only in their share */
     USUAL_SIMULATIONS = 60,
 };
@@ -66,8 +65,6 @@ void nv_cause_free(nv_cause *cause)
 static uint32_t row_near(const nv_measured *measured, uint32_t curve, uint64_t max_bytes)
 {
     uint32_t best = NV_NONE;
-    if (measured->curves.items[curve].gpus.count > MANY_GPUS && max_bytes <= AMPLE_PROBE_BYTES)
-        max_bytes = NV_MIN(max_bytes, AMPLE_PROBE_BYTES / 4);
     for (uint32_t i = 0; i < measured->points.count; i++) {
         uint64_t size_bytes = measured->points.items[i].size_bytes;
         if (measured->points.items[i].curve != curve || size_bytes < MIN_PROBE_BYTES)
@@ -156,17 +153,15 @@ static void choose_probes(search *self)
 /* ---- Trials ---- */
 
 /* ln(time with the change / time without), or NAN if the run cannot be made. */
-static double effect_of(search *self, nv_change change, uint32_t point)
+static double effect_of(search *self, const nv_change *change, uint32_t point)
 {
-    change.is_rough = self->comparison->simulated[point].fidelity == NV_FIDELITY_TRAIN;
     nv_simulated_point simulated;
     nv_error problem = {0};
     self->simulations++;
     nv_progress_report(self->progress,
                        (double)self->simulations / NV_MAX(USUAL_SIMULATIONS, self->simulations + 1));
-    if (!self->failed &&
-        nv_measured_simulate(self->comparison->measured, &change, &(nv_indices){&point, 1, 1}, &simulated,
-                             NULL, (nv_progress){0}, &problem))
+    if (!self->failed && nv_measured_simulate(self->comparison->measured, change, &(nv_indices){&point, 1, 1},
+                                              &simulated, NULL, (nv_progress){0}, &problem))
         return log(simulated.time_us / self->comparison->simulated[point].time_us);
     if (problem.status == NV_SYSTEM_ERROR) {
         self->failed = true;
@@ -178,7 +173,7 @@ static double effect_of(search *self, nv_change change, uint32_t point)
 static void advance(search *self, trial *own)
 {
     self->comparison->tried += own->done == 0;
-    double effect = effect_of(self, own->candidate->cause.change, self->probes[own->done].point);
+    double effect = effect_of(self, &own->candidate->cause.change, self->probes[own->done].point);
     /* What leaves the slowest run as it was does not explain it. */
     own->is_out = isnan(effect) || (own->done == 0 && effect < SCATTER);
     own->effects[own->done++] = effect;
@@ -347,7 +342,7 @@ static void weigh_variables(search *self)
             nv_text_add(&variables, "%s%s", variables.length ? " " : "", curve->facts.settings.items[i]);
     uint32_t point = row_near(comparison->measured, comparison->worst_curve, AMPLE_PROBE_BYTES);
     if (variables.length > 0 && point != NV_NONE) {
-        double cost = -effect_of(self, (nv_change){.is_untuned = true}, point);
+        double cost = -effect_of(self, &(nv_change){.is_untuned = true}, point);
         if (cost > comparison->curves[comparison->worst_curve].spread)
             NV_PUSH(comparison->findings,
                     nv_format("The run's own variables, which the simulation repeats, make it take %.0f%% "

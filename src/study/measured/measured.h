@@ -85,7 +85,6 @@ bool nv_curve_check(nv_measured *measured, nv_measured_curve *curve, nv_error *e
 /* A change to the machine, on top of the user's own. */
 typedef struct {
     nv_strings settings, faults; /* settings include variables */
-    bool is_rough;               /* `auto` does not try finer trains */
     bool is_untuned;             /* the logs' own tuning is left out */
 } nv_change;
 

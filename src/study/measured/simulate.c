@@ -113,8 +113,6 @@ bool nv_measured_simulate(const nv_measured *measured, const nv_change *change, 
     static const nv_change none;
     change = change ? change : &none;
     nv_sim_options sim = measured->study.sim;
-    if (change->is_rough && sim.fidelity == NV_FIDELITY_AUTO)
-        sim.fidelity = NV_FIDELITY_TRAIN;
     sim.faults = (nv_strings){0};
     append(&sim.faults, &measured->study.sim.faults);
     append(&sim.faults, &change->faults);
