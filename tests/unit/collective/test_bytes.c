@@ -88,7 +88,8 @@ START_TEST(only_reads_send_requests_the_other_way)
     nv_collective collective =
         traffic_rig_collective(&rig, NV_BROADCAST, 2, SIZE_BYTES, NV_ALGO_RING, NV_PROTO_SIMPLE);
     traffic_rig_run(&rig, collective);
-    ck_assert_uint_eq(ideal_network_bytes(&rig.ideal, gpus[1], gpus[0], true), SIZE_BYTES);
+    assert_near((double)ideal_network_bytes(&rig.ideal, gpus[1], gpus[0], true),
+                (double)SIZE_BYTES / rig.topology->nccl.reads_per_request, 1e-5); /* each message rounds up */
     ck_assert_uint_eq(ideal_network_bytes(&rig.ideal, gpus[0], gpus[1], true), 0);
     rig.topology->nccl.use_reads = false;
     traffic_rig_run(&rig, collective);
