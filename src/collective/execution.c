@@ -4,12 +4,6 @@
 
 #include <assert.h>
 
-enum {
-    /* A ring with more steps than this in a loop skips steps, not loops, and so goes unchecked. */
-    LONG_LOOP_STEPS = 1 << 20,
-    STEP_WINDOW_PERIODS = 16,
-};
-
 /* Below the caller's bits, a tag is one of these and a 32-bit index. */
 typedef enum {
     TAG_LAUNCH,  /* of a rank, or of all */
@@ -384,40 +378,6 @@ static void notice_message(nv_execution *execution, nv_notice notice, uint32_t i
     }
 }
 
-/* Skips ahead if the pace is steady. A step counts its bytes from the start of its loop, so the checksums of
- * messages on their way stay right when loops are skipped. */
-static void end_window(nv_execution *execution, bool alone)
-{
-    const nv_plan *plan = execution->config.plan;
-    uint64_t first = 0;
-    uint64_t limit = (plan->shard_bytes - plan->ragged_bytes) / plan->loop_bytes;
-    if (execution->skips_steps) {
-        uint64_t step_count = execution->program.blocks.items[0].step_count;
-        uint64_t loop_begin = execution->steady.goal / step_count * step_count;
-        first = loop_begin + execution->program.step_period;
-        limit = loop_begin + step_count - execution->program.step_period;
-    }
-    if (!alone)
-        limit = 0;
-
-    uint64_t window = execution->steady.window;
-    uint64_t repeats =
-        nv_steady_state_end_window(&execution->steady, execution->network, execution->now_ps, first, limit);
-    for (uint32_t i = 0; i < execution->program.blocks.count && repeats > 0; i++) {
-        if (execution->skips_steps)
-            execution->blocks[i].index += (uint32_t)(repeats * window);
-        else
-            execution->blocks[i].loop += repeats * window;
-    }
-    execution->skipped += repeats * window;
-    int64_t skipped_ps = repeats > 0 ? execution->steady.mark_ps - execution->now_ps : 0;
-    execution->origin_ps += skipped_ps;
-    nv_critical_path_repeat(&execution->skipped_path, &execution->marked_path, &execution->path, skipped_ps);
-    execution->marked_path = execution->path;
-    execution->skipped_work_ps += (int64_t)repeats * (execution->work_ps - execution->marked_work_ps);
-    execution->marked_work_ps = execution->work_ps;
-}
-
 uint32_t nv_execution_notify(nv_execution *execution, nv_notice notice, uint64_t tag, int64_t now_ps,
                              bool alone)
 {
@@ -436,7 +396,7 @@ uint32_t nv_execution_notify(nv_execution *execution, nv_notice notice, uint64_t
     else
         launch_rank(execution, index);
     if (execution->steady.behind == 0 && execution->unfinished > 0)
-        end_window(execution, alone);
+        nv_execution_end_window(execution, alone);
     return execution->left;
 }
 
@@ -458,20 +418,6 @@ void nv_execution_join(nv_execution *execution, uint32_t rank)
     }
     execution->network->ops->set_timer(execution->network, execution->config.plan->setup_ps,
                                        make_tag(execution, TAG_LAUNCH, rank));
-}
-
-/* A window is at least as long as a buffer, since a full buffer can set a period of its own length. */
-static void watch_for_steady_state(nv_execution *execution)
-{
-    const nv_program *program = &execution->program;
-    const nv_plan *plan = program->plan;
-    uint64_t loop_steps = program->step_period ? program->blocks.items[0].step_count : plan->slices;
-    execution->skips_steps =
-        program->step_period && execution->config.check != NV_CHECK_ON &&
-        loop_steps * (plan->folded ? &plan->folded->whole : program)->blocks.count > LONG_LOOP_STEPS;
-    nv_steady_state_init(&execution->steady, program->blocks.count,
-                         execution->skips_steps ? (uint64_t)STEP_WINDOW_PERIODS * program->step_period
-                                                : nv_divide_up(plan->slots, loop_steps));
 }
 
 nv_execution *nv_execution_create(const nv_execution_config *config, nv_error *error)
@@ -504,7 +450,7 @@ nv_execution *nv_execution_create(const nv_execution_config *config, nv_error *e
         execution->pipes[i].first = NV_NONE;
     execution->loop_count = nv_plan_loops(config->plan);
     execution->checker.outputs = NV_NEW(uint64_t, config->plan->collective.rank_count);
-    watch_for_steady_state(execution);
+    nv_execution_open_windows(execution);
     return execution;
 }
 

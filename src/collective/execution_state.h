@@ -1,4 +1,5 @@
-/* The inside of an nv_execution, for execution.c, which runs it, and stall.c, which describes it. */
+/* The inside of an nv_execution: execution.c runs it, execution_skip.c skips it forward, and stall.c
+ * describes it. */
 #ifndef NV_COLLECTIVE_EXECUTION_STATE_H
 #define NV_COLLECTIVE_EXECUTION_STATE_H
 
@@ -78,5 +79,9 @@ static inline const uint32_t *nv_step_outputs(const nv_execution *execution, uin
     return &execution->program
                 .ends[block->first_end + block->input_count + execution->blocks[id].step.first_output];
 }
+
+/* execution_skip.c. A window ends when no thread block is behind. */
+void nv_execution_open_windows(nv_execution *execution);
+void nv_execution_end_window(nv_execution *execution, bool alone);
 
 #endif
