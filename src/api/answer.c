@@ -169,7 +169,7 @@ static void *allocate(size_t size_bytes)
     return nv_alloc(1, size_bytes);
 }
 
-/* A worker inherits these from the host, and results must not depend on them. */
+/* A worker inherits the host's locale, rounding mode, signals and allocator. No result may depend on them. */
 static void reset_process_state(void)
 {
     uselocale(newlocale(LC_ALL_MASK, "C", (locale_t)0)); /* setlocale needs a lock that a thread may hold */

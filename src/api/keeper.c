@@ -137,7 +137,8 @@ static bool keep(void *self, uint32_t index, nv_worker *worker, nv_text *output,
     /* It must not hold the host's files and sockets open for as long as it lives. */
     dup2(start->control, STDIN_FILENO);
     closefrom(STDERR_FILENO + 1);
-    /* Ctrl-C stops a call, and leaves the machine. Its workers are reaped for it. */
+    /* Ctrl-C stops the current call but not the keeper. With SIGCHLD ignored, the kernel reaps its workers.
+     */
     sighandler_t on_interrupt = signal(SIGINT, SIG_IGN);
     (void)signal(SIGCHLD, SIG_IGN);
     pid_t keeper = getpid();
@@ -157,7 +158,7 @@ static bool keep(void *self, uint32_t index, nv_worker *worker, nv_text *output,
 
 /* ---- In the host ---- */
 
-/* Its first frame is an empty message, or why it failed. */
+/* A keeper's first frame is an empty message once its machine is loaded, or else the error. */
 static bool is_ready(const nv_process *process, nv_error *error)
 {
     nv_frame_header header;
@@ -206,7 +207,7 @@ void nv_keeper_release(nv_keeper *keeper)
 {
     if (!keeper || --keeper->users > 0)
         return;
-    if (keeper->host == getpid()) { /* a fork of the host leaves it to the host */
+    if (keeper->host == getpid()) { /* a process forked from the host must not end it */
         shutdown(keeper->control, SHUT_RDWR);
         nv_process_reap(&keeper->process);
     }

@@ -7,7 +7,7 @@
 
 /* Returns once the setup's machine is loaded, or NULL. */
 nv_keeper *nv_keeper_create(const nvsim_setup *setup, nv_error *error);
-/* They count its users, and take NULL. The last release ends the process. */
+/* Both count the keeper's users, and accept NULL. The last release ends the process. */
 nv_keeper *nv_keeper_share(nv_keeper *keeper);
 void nv_keeper_release(nv_keeper *keeper);
 

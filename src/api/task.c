@@ -46,7 +46,7 @@ static nvsim_task *start(nv_request request)
     return task;
 }
 
-/* The worker's own workers die with it. */
+/* Reaps the worker, after killing it if `stops_it`. Any workers that it started die with it. */
 static void end_worker(nvsim_task *task, bool stops_it, bool crashed)
 {
     if (task->keeper) {

@@ -18,7 +18,7 @@ typedef enum {
 
 typedef struct {
     nv_status status;
-    char message[1024]; /* "place: cause; mend", with no final newline */
+    char message[1024]; /* "place: cause; remedy", with no final newline */
 } nv_error;
 
 /* Fills `error` and returns false, so that callers can `return nv_fail(...)`. */

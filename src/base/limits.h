@@ -38,9 +38,13 @@
 #define NV_MAX_MSCCL_VISITS 200000000   /* visits to steps in the data check of an MSCCL file */
 
 /* Jobs */
-#define NV_MAX_JOB_OPERATIONS 10000 /* operations listed in a job */
-#define NV_MAX_STEP_DAYS 13         /* days in a job's step */
-#define NV_MAX_LAYER_PASSES 200000  /* layers times micro-batches, or gradient buckets */
+#define NV_MAX_MODEL_LAYERS 10000    /* layers in a model */
+#define NV_MAX_MODEL_WIDTH 1048576   /* hidden units or heads in a model; an FFN may have 4 times as many */
+#define NV_MAX_MODEL_TOKENS 16777216 /* tokens in a sequence or a vocabulary */
+#define NV_MAX_MODEL_EXPERTS 65536   /* experts in a layer */
+#define NV_MAX_JOB_OPERATIONS 10000  /* operations listed in a job */
+#define NV_MAX_STEP_DAYS 13          /* days in a job's step */
+#define NV_MAX_LAYER_PASSES 200000   /* layers times micro-batches, or gradient buckets */
 
 /* Traces */
 #define NV_MAX_TRACE_FILE_GIB 64            /* GiB in a trace's file, unpacked */
@@ -52,6 +56,7 @@
 #define NV_MAX_SHARING_JOBS 64              /* jobs that share a machine */
 
 /* Studies */
+#define NV_MAX_WORKERS 4096        /* worker processes (-j) */
 #define NV_MAX_SWEEP_POINTS 100000 /* points of a sweep */
 #define NV_MAX_REPORT_RESULTS 64   /* results in one report */
 #define NV_MAX_LOG_LINES 1000000   /* lines of an nccl-tests log */

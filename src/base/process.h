@@ -42,8 +42,8 @@ typedef struct {
     int printed; /* a file that stands in for its stdout and stderr */
 } nv_process;
 
-/* Both leave the reason in errno if they fail, for nv_process_fail_to_start. The second only makes the
- * caller's side, and gives the pipe's other end, for a worker that another process forks. */
+/* Both leave the reason in errno if they fail, for nv_process_fail_to_start. nv_process_open does not fork:
+ * it makes the caller's side and returns the pipe's other end, for a worker that another process forks. */
 bool nv_process_start(const nv_process_task *task, nv_process *child);
 bool nv_process_open(nv_process *child, int *answer_pipe);
 bool nv_process_fail_to_start(nv_error *error);

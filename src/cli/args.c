@@ -116,7 +116,7 @@ static bool take_word(parser *state, const char *word, nv_error *error)
     const nv_option *option = NULL;
     if (word[1] == '-') {
         option = find_long(state, typed + 2);
-    } else if (!find_long(state, typed + 1)) { /* "-explain" is a slip, not "-e xplain" */
+    } else if (!find_long(state, typed + 1)) { /* "-explain" is a mistyped --explain, not "-e xplain" */
         option = find_letter(state, word[1]);
         if (option && name_end > 2) {
             attached = word + 2;

@@ -1,10 +1,11 @@
 /* Writes --help from the table of commands and their options. */
 #include "cli/help.h"
 
+#include "report/table.h"
+
 #include <string.h>
 
 enum {
-    LINE_WIDTH = 100,
     HELP_COLUMN = 28
 };
 
@@ -43,32 +44,13 @@ void nv_help_meaning(nv_text *text, const nv_option *option)
         nv_text_add(text, "; repeatable");
 }
 
-/* Continues a line that is `indent` characters long, and indents further lines as much. */
-static void add_wrapped(nv_text *text, const char *words, int indent)
-{
-    int column = indent;
-    while (*words) {
-        int length = (int)strcspn(words, " ");
-        if (column > indent && column + 1 + length > LINE_WIDTH) {
-            nv_text_add(text, "\n%*s", indent, "");
-            column = indent;
-        }
-        int gap = column > indent;
-        nv_text_add(text, "%*s%.*s", gap, "", length, words);
-        column += gap + length;
-        words += length;
-        words += strspn(words, " ");
-    }
-    nv_text_add(text, "\n");
-}
-
 static void add_entry(nv_text *text, const char *term, const char *meaning)
 {
     if (strlen(term) + 4 > HELP_COLUMN)
         nv_text_add(text, "  %s\n%*s", term, HELP_COLUMN, "");
     else
         nv_text_add(text, "  %-*s", HELP_COLUMN - 2, term);
-    add_wrapped(text, meaning, HELP_COLUMN);
+    nv_write_wrapped(text, meaning, HELP_COLUMN);
 }
 
 static void add_option(nv_text *text, const nv_option *option)
@@ -98,7 +80,7 @@ static void add_examples(nv_text *text, const nv_example *examples)
 void nv_help_command(nv_text *text, const nv_command *command)
 {
     nv_text_add(text, "Usage: nvsim %s %s [OPTION]...\n\n", command->name, nv_operands_of(command).text);
-    add_wrapped(text, command->description, 0);
+    nv_write_wrapped(text, command->description, 0);
     if (nv_takes_topology(command))
         nv_text_add(text, "\n%s\n", nv_help_topology);
     nv_accepted_options accepted = nv_command_options(command);

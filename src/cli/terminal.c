@@ -129,7 +129,7 @@ static void remark(void *self, nv_remark_kind kind, const char *message)
     say(prefixes[kind], message);
 }
 
-/* A command may simulate several batches, and says so only of the first that is long. */
+/* A command may simulate several batches. Only the first forecast of a long one is shown. */
 static void forewarn(void *self, const char *message)
 {
     nv_terminal *terminal = self;

@@ -120,6 +120,17 @@ void nv_program_join(nv_program *program, uint32_t from, uint32_t to, nv_path_re
     pipe->proxy_gbs = (float)plan->proxy_gbs;
 }
 
+void nv_program_wire_rings(nv_program *program, void (*wire_ring)(nv_program *program, const nv_ring *ring,
+                                                                  double begin_share, double end_share))
+{
+    const nv_communicator *group = program->plan->communicator;
+    uint32_t channels = program->plan->channels;
+    for (uint32_t order = 0; order < nv_communicator_orders(group, channels); order++)
+        wire_ring(program, &group->rings.orders.items[order],
+                  nv_communicator_share_before(group, channels, order),
+                  nv_communicator_share_before(group, channels, order + 1));
+}
+
 void nv_program_share_proxies(nv_program *program)
 {
     const nv_thread_block *blocks = program->blocks.items;

@@ -128,6 +128,10 @@ void nv_program_add_local_pipe(nv_program *program, uint32_t from, uint32_t to, 
  * path's ends are filled in. */
 void nv_program_join(nv_program *program, uint32_t from, uint32_t to, nv_path_request path);
 
+/* Calls `wire_ring` for each ring order in use, with the share of the channels and data that it carries. */
+void nv_program_wire_rings(nv_program *program, void (*wire_ring)(nv_program *program, const nv_ring *ring,
+                                                                  double begin_share, double end_share));
+
 /* After wiring, for kernels whose ranks send to several nodes at once: divides each rank's host thread among
  * its pipes, which it serves in turn. */
 void nv_program_share_proxies(nv_program *program);

@@ -87,7 +87,7 @@ nv_catalog *nv_catalog_load(nv_error *error)
 {
     nv_catalog *catalog = NV_NEW(nv_catalog, 1);
     for (const nv_shipped_file *file = nv_shipped_files; file->path; file++) {
-        if (strncmp(file->path, "hardware/", strlen("hardware/")) != 0)
+        if (!nv_after(file->path, "hardware/"))
             continue;
         nv_json *root = nv_json_parse(file->text, file->path, error);
         NV_PUSH(catalog->files, root);

@@ -17,7 +17,7 @@ double nv_fec_symbol_errors(nv_fec fec, double ber, uint32_t symbols)
 
 double nv_fec_failure(nv_fec fec, double ber)
 {
-    /* The tail is summed directly: one minus the head underflows. */
+    /* The tail is summed term by term, since 1 minus the sum of the others would round to 0. */
     double sum = 0;
     for (uint32_t symbols = nv_fec_strength(fec) + 1; symbols <= fec.n; symbols++) {
         double term = nv_fec_symbol_errors(fec, ber, symbols);

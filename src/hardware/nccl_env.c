@@ -65,7 +65,7 @@ static const variable variables[] = {
 
 bool nv_env_is_variable(const char *text)
 {
-    return strncmp(text, PREFIX, strlen(PREFIX)) == 0;
+    return nv_after(text, PREFIX);
 }
 
 /* `text` is a variable's name, or an assignment to it. */

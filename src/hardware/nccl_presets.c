@@ -19,11 +19,11 @@ char *nv_retired_warning(const char *path)
     return NULL;
 }
 
-/* Every delay and every rate is a cost of software, but for the tuner's. The few other costs have figures of
- * their own. */
+/* The figure under nccl.ideal. Every delay and rate of the group is a cost of software and vanishes, except
+ * the tuner's. The few other costs have figures of their own. */
 static const nv_json *ideal_figure(const nv_catalog *catalog, const nv_param *param)
 {
-    if (strncmp(param->name, "tuning_", strlen("tuning_")) == 0)
+    if (nv_after(param->name, "tuning_"))
         return NULL;
     const char *name = param->type == NV_PARAM_TIME  ? "delay"
                        : param->type == NV_PARAM_GBS ? "rate"

@@ -1,4 +1,4 @@
-/* The parameters of the group "recovery", and the one statement of the recovery layers. */
+/* The parameters of the group "recovery", and the rules of the recovery layers. */
 #include "hardware/recovery.h"
 
 #include "base/clock.h"

@@ -33,7 +33,7 @@ static int descriptor_named(const char *path)
 {
     static const char *const folders[] = {"/dev/fd/", "/proc/self/fd/"};
     for (size_t i = 0; i < NV_COUNT(folders); i++) {
-        if (strncmp(path, folders[i], strlen(folders[i])) != 0)
+        if (!nv_after(path, folders[i]))
             continue;
         const char *digits = path + strlen(folders[i]);
         char *end = NULL;

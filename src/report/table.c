@@ -1,6 +1,7 @@
 /* Writes the JSON of a report as JSON text, as CSV or as an aligned table. */
 #include "report/table.h"
 
+#include "base/clock.h"
 #include "base/units.h"
 #include "report/escape.h"
 
@@ -34,6 +35,11 @@ void nv_report_add_rounded(cJSON *object, const char *key, double value, int dec
     double scale = pow(10, decimals);
     bool has_room = fabs(value) * scale < 1e15;
     add_or_null(object, key, has_room ? round(value * scale) / scale : value);
+}
+
+void nv_report_add_ms(cJSON *object, const char *key, double time_ps)
+{
+    nv_report_add_rounded(object, key, time_ps / NV_MS, 6);
 }
 
 static void add_number(nv_text *out, double value)
@@ -271,4 +277,22 @@ void nv_write_table(nv_text *out, const cJSON *rows, const nv_column *columns)
     add_aligned(out, &cells, layout, column_count);
     free(layout);
     nv_strings_free(&cells);
+}
+
+void nv_write_wrapped(nv_text *out, const char *words, int indent)
+{
+    int column = indent;
+    while (*words) {
+        int length = (int)strcspn(words, " ");
+        if (column > indent && column + 1 + length > NV_LINE_WIDTH) {
+            nv_text_add(out, "\n%*s", indent, "");
+            column = indent;
+        }
+        int gap = column > indent;
+        nv_text_add(out, "%*s%.*s", gap, "", length, words);
+        column += gap + length;
+        words += length;
+        words += strspn(words, " ");
+    }
+    nv_text_add(out, "\n");
 }

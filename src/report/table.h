@@ -15,6 +15,9 @@ void nv_report_add_rounded(cJSON *object, const char *key, double value, int dec
 /* The same with nine significant digits. Both add null for a value that is not finite. */
 void nv_report_add_figure(cJSON *object, const char *key, double value);
 
+/* Adds a time in milliseconds, rounded to the nanosecond. */
+void nv_report_add_ms(cJSON *object, const char *key, double time_ps);
+
 /* A new object of scalars. A member of a nested object becomes PARENT_KEY, but those of "counters" keep
  * their names. A list of scalars becomes one text, joined by semicolons; other lists are left out. */
 cJSON *nv_report_flatten(const cJSON *row);
@@ -41,5 +44,12 @@ typedef struct {
 /* A line of titles and a line per row, text to the left and numbers to the right. `columns` ends with {0}.
  * A value that a row lacks is shown as a dash. */
 void nv_write_table(nv_text *out, const cJSON *rows, const nv_column *columns);
+
+/* Adds words and a line end to a line that is `indent` characters long. Lines break at NV_LINE_WIDTH, and
+ * continue with that indent. */
+enum {
+    NV_LINE_WIDTH = 100
+};
+void nv_write_wrapped(nv_text *out, const char *words, int indent);
 
 #endif

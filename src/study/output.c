@@ -125,7 +125,7 @@ static bool check_output(const nv_study *study, const output_list *outputs, uint
     return true;
 }
 
-/* A file in a folder that the command will make cannot be tried beforehand. */
+/* Fails if `path` cannot be written. A file in a folder that the command has yet to make passes untried. */
 static bool check_writable(const nv_study *study, const char *path, nv_error *error)
 {
     char *beside = nv_path_beside(path, "."), *folder = nv_output_place(beside);
@@ -176,7 +176,8 @@ bool nv_study_write_outputs(nv_study *study, nv_error *error)
     bool has_report = study->write_document || study->command->write_table;
     if (has_report && !study->document) /* one rank's share of a sweep */
         return true;
-    /* The work may have read more files. Those in its own folder it has read by design. */
+    /* Check again, since the work may have read more files. A sweep reads its own files by design, so they
+     * are left out. */
     nv_strings_free(&study->own_files);
     if (!nv_study_check_outputs(study, error))
         return false;

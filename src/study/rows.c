@@ -5,7 +5,8 @@
 
 #include <string.h>
 
-/* A result that is its own row also holds these, which are about the document. */
+/* The row of a document that has no list of rows: its members, without those that describe the document
+ * itself. */
 static cJSON *flatten_findings(const cJSON *result)
 {
     static const char *const envelope[] = {"format", "version", "nvsim_version",

@@ -9,12 +9,11 @@
 #include <string.h>
 #include <sys/stat.h>
 
-/* A trace may be a folder. A folder that has the name of a shipped machine is not that machine. */
+/* Whether `path` exists as an input of the option `key`. A trace may be a folder, but a topology may not: a
+ * folder named dgx_h100 must not hide the shipped machine. */
 static bool is_input(const char *key, const char *path)
 {
-    struct stat found;
-    return stat(path, &found) == 0 &&
-           (S_ISREG(found.st_mode) || (S_ISDIR(found.st_mode) && strcmp(key, "topology") != 0));
+    return nv_is_regular_file(path) || (nv_is_folder(path) && strcmp(key, "topology") != 0);
 }
 
 char *nv_resolve_path(const char *file, const char *key, const char *path)
@@ -27,7 +26,7 @@ char *nv_resolve_path(const char *file, const char *key, const char *path)
     return nv_strdup(path);
 }
 
-/* Both are absolute and free of links. */
+/* The relative path from `folder` to `target`. Both are absolute, with symbolic links resolved. */
 static char *path_between(const char *folder, const char *target)
 {
     char *from = nv_format("%s/", strcmp(folder, "/") == 0 ? "" : folder);
@@ -56,7 +55,7 @@ static char *real_folder_of(const char *file)
 static bool has_own_folder(const char *path)
 {
     struct stat found;
-    if (strncmp(path, "/dev/std", strlen("/dev/std")) == 0 || strstr(path, "/dev/fd/") == path)
+    if (nv_after(path, "/dev/std") || nv_after(path, "/dev/fd/"))
         return false;
     return stat(path, &found) != 0 || S_ISREG(found.st_mode);
 }
@@ -138,12 +137,12 @@ static size_t non_finite_length(const char *text)
 {
     static const char *const words[] = {"NaN", "Infinity", "-Infinity"};
     for (size_t i = 0; i < NV_COUNT(words); i++)
-        if (strncmp(text, words[i], strlen(words[i])) == 0)
+        if (nv_after(text, words[i]))
             return strlen(words[i]);
     return 0;
 }
 
-/* Those are read as null, so that a check fails at their point, not at the file. */
+/* Copies JSON with those words as null, so that `check` fails the one point, and does not refuse the file. */
 static void add_with_nan_as_null(nv_text *out, const char *json)
 {
     bool in_string = false;

@@ -1,6 +1,7 @@
 /* Takes a command from its options to its result. */
 #include "study/study.h"
 
+#include "report/table.h"
 #include "study/rows.h"
 #include "topology/side_effects.h"
 
@@ -37,6 +38,7 @@ void nv_study_free(nv_study *study)
     if (!kept_by(study) || study->topology != kept_by(study)->topology)
         nv_topology_free(study->topology);
     cJSON_Delete(study->document);
+    nv_strings_free(&study->machine_settings);
     nv_strings_free(&study->side_effects);
     nv_strings_free(&study->own_files);
     nv_strings_free(&study->warnings);
@@ -114,8 +116,7 @@ cJSON *nv_command_repeat(const nv_command *command, const nv_config *config, nv_
         if (study->outcome.status == NV_OK || nv_rows_failure(rows)) {
             document = study->document;
             study->document = NULL;
-            for (uint32_t i = 0; i < study->warnings.count; i++)
-                nv_strings_add(warnings, study->warnings.items[i]);
+            nv_strings_add_all(warnings, &study->warnings);
         } else {
             *error = study->outcome;
         }
@@ -125,80 +126,76 @@ cJSON *nv_command_repeat(const nv_command *command, const nv_config *config, nv_
     return document;
 }
 
-/* Its --set, and then its --env. */
-static const char *machine_setting(const nv_study *study, uint32_t index)
+static bool has_same_machine(const nv_study *study, const nv_study *other)
 {
-    uint32_t count = study->settings.count;
-    return index < count ? study->settings.items[index] : study->env.items[index - count];
-}
-
-static bool has_machine(const nv_study *kept, const char *source, const nv_strings *settings)
-{
-    bool same = kept && strcmp(kept->source, source) == 0 &&
-                kept->settings.count + kept->env.count == settings->count;
-    for (uint32_t i = 0; same && i < settings->count; i++)
-        same = strcmp(settings->items[i], machine_setting(kept, i)) == 0;
+    const nv_strings *ours = &study->machine_settings;
+    bool same =
+        other && strcmp(other->source, study->source) == 0 && other->machine_settings.count == ours->count;
+    for (uint32_t i = 0; same && i < ours->count; i++)
+        same = strcmp(ours->items[i], other->machine_settings.items[i]) == 0;
     return same;
 }
 
-static void warn_of_benchmark_variables(nv_study *study, const nv_strings *settings)
+static void warn_of_benchmark_variables(nv_study *study)
 {
-    static const char prefix[] = "NCCL_TESTS_";
-    if (nv_option_find(study->command->groups, "collective"))
-        return;
-    for (uint32_t i = 0; i < settings->count; i++)
-        if (strncmp(settings->items[i], prefix, strlen(prefix)) == 0)
+    for (uint32_t i = 0; i < study->machine_settings.count; i++) {
+        const char *setting = study->machine_settings.items[i];
+        if (nv_after(setting, "NCCL_TESTS_"))
             nv_study_warn(study, "%.*s belongs to nccl-tests, and has no effect on %s",
-                          (int)strcspn(settings->items[i], "="), settings->items[i], study->command->name);
+                          (int)strcspn(setting, "="), setting, study->command->name);
+    }
+}
+
+static bool load_machine(nv_study *study, nv_error *error)
+{
+    const nv_study *kept = kept_by(study);
+    study->topology = has_same_machine(study, kept)
+                          ? kept->topology
+                          : nv_topology_load(study->source, &study->machine_settings, error);
+    if (study->topology && !study->command->runs_nccl_tests)
+        warn_of_benchmark_variables(study);
+    return study->topology != NULL;
 }
 
 bool nv_study_load(nv_study *study, nv_error *error)
 {
-    bool loads_own_jobs = nv_option_find(study->command->groups, "workloads") != NULL;
-    bool takes_job = loads_own_jobs || nv_option_find(study->command->groups, "job");
-    nv_strings of_machine = {0}, of_job = {0};
+    nv_job_use jobs = study->command->jobs;
+    nv_strings job_settings = {0};
     for (uint32_t i = 0; i < study->settings.count; i++) {
         const char *setting = study->settings.items[i];
-        bool is_job =
-            takes_job && strncmp(setting, NV_JOB_SETTING_PREFIX, strlen(NV_JOB_SETTING_PREFIX)) == 0;
-        nv_strings_add(is_job ? &of_job : &of_machine, setting);
+        bool is_job = jobs != NV_TAKES_NO_JOB && nv_is_job_setting(setting);
+        nv_strings_add(is_job ? &job_settings : &study->machine_settings, setting);
     }
-    for (uint32_t i = 0; i < study->env.count; i++)
-        nv_strings_add(&of_machine, study->env.items[i]);
-    study->topology = has_machine(kept_by(study), study->source, &of_machine)
-                          ? kept_by(study)->topology
-                          : nv_topology_load(study->source, &of_machine, error);
-    bool ok = study->topology != NULL;
-    if (ok)
-        warn_of_benchmark_variables(study, &of_machine);
+    nv_strings_add_all(&study->machine_settings, &study->env);
+    bool ok = load_machine(study, error);
     if (ok && study->job_path)
-        ok = nv_job_load(study->job_path, &of_job, study->topology, &study->job, error);
-    else if (ok && of_job.count > 0 && !loads_own_jobs)
+        ok = nv_job_load(study->job_path, &job_settings, study->topology, &study->job, error);
+    else if (ok && job_settings.count > 0 && jobs == NV_TAKES_ONE_JOB)
         ok = nv_fail(error, NV_BAD_INPUT, "--set %.100s: there is no job to change; name one with --job",
-                     of_job.items[0]);
-    nv_strings_free(&of_machine);
-    nv_strings_free(&of_job);
+                     job_settings.items[0]);
+    nv_strings_free(&job_settings);
     return ok;
 }
 
 void nv_study_find_side_effects(nv_study *study)
 {
     const nv_study *kept = kept_by(study);
-    if (!kept || kept->topology != study->topology) {
-        nv_strings settings = {0};
-        for (uint32_t i = 0; i < study->settings.count + study->env.count; i++)
-            nv_strings_add(&settings, machine_setting(study, i));
-        nv_find_side_effects(study->topology, study->source, &settings, &study->side_effects);
-        nv_strings_free(&settings);
-        return;
-    }
-    for (uint32_t i = 0; i < kept->side_effects.count; i++)
-        nv_strings_add(&study->side_effects, kept->side_effects.items[i]);
+    if (kept && kept->topology == study->topology)
+        nv_strings_add_all(&study->side_effects, &kept->side_effects);
+    else
+        nv_find_side_effects(study->topology, study->source, &study->machine_settings, &study->side_effects);
 }
 
 cJSON *nv_study_config(const nv_study *study)
 {
     return nv_options_save(study->command->groups, study);
+}
+
+cJSON *nv_study_begin_document(nv_study *study)
+{
+    study->document = nv_report_create(study->command->format);
+    cJSON_AddItemToObject(study->document, "config", nv_study_config(study));
+    return study->document;
 }
 
 void nv_study_warn(nv_study *study, const char *format, ...)

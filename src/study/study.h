@@ -10,7 +10,6 @@
 enum {
     NV_MAX_OPTION_GROUPS = 32,
     NV_MAX_EXAMPLES = 8,
-    NV_MAX_JOBS = 4096,
 };
 
 typedef enum {
@@ -27,7 +26,8 @@ typedef enum {
 
 typedef struct nv_study nv_study;
 
-/* Where a study speaks: a terminal, or the library's buffer. Only `print` is required. */
+/* Where a study sends its report, remarks and progress: a terminal, or the library's buffer. Only `print` is
+ * required. */
 typedef struct {
     void *self;
     nv_report_format format; /* of the report, unless the options choose one */
@@ -56,6 +56,7 @@ struct nv_study {
     nv_report_format format;
 
     /* Set by nv_study_load. */
+    nv_strings machine_settings; /* those of --set that are not a job's, and then --env */
     nv_topology *topology;
     nv_job job;
     nv_strings side_effects; /* of the settings on the machine; set by nv_study_find_side_effects */
@@ -79,6 +80,13 @@ typedef struct {
     const char *purpose;
 } nv_example;
 
+/* What a command does with a setting of the form job.PATH=VALUE. */
+typedef enum {
+    NV_TAKES_NO_JOB,    /* it goes to the machine, which refuses it */
+    NV_TAKES_ONE_JOB,   /* nv_study_load applies it to the job of NV_JOB_ROW */
+    NV_TAKES_MANY_JOBS, /* the command loads its own jobs, and finds it in nv_study.settings */
+} nv_job_use;
+
 struct nv_command {
     const char *name;
     const char *summary;     /* a phrase, for the list of commands */
@@ -86,7 +94,9 @@ struct nv_command {
     nv_example examples[NV_MAX_EXAMPLES];
     const nv_option_group *groups[NV_MAX_OPTION_GROUPS]; /* in the order of help and of a saved "config" */
     bool passes_options_on; /* it also takes the options of every command in nv_repeatable_commands */
-    size_t study_bytes;     /* of its struct */
+    bool runs_nccl_tests;   /* it simulates that benchmark, so NCCL_TESTS_* variables apply */
+    nv_job_use jobs;
+    size_t study_bytes; /* of its struct */
 
     /* Loads the inputs, and finds whatever can be found wrong without simulating; or NULL. */
     bool (*prepare)(nv_study *study, nv_error *error);
@@ -129,7 +139,8 @@ bool nv_check_config_keys(const nv_command *command, const nv_json *object, cons
                           nv_error *error);
 /* Whether such a key, of any repeatable command, names an input file. */
 bool nv_is_path_key(const char *key);
-/* Whether the values of this key add up, in any command. It never allocates. */
+/* Whether, in any command, a second value of this key joins the first instead of replacing it. It never
+ * allocates. */
 bool nv_key_adds_up(const char *key);
 
 /* ---- Using a command (study.c) ---- */
@@ -159,6 +170,8 @@ bool nv_study_load(nv_study *study, nv_error *error);
 void nv_study_find_side_effects(nv_study *study);
 /* A new "config" for the study's document. */
 cJSON *nv_study_config(const nv_study *study);
+/* Makes study->document in the command's format, with its "config", and returns it. */
+cJSON *nv_study_begin_document(nv_study *study);
 
 /* Adds those warnings that are new to the result, and shows them at once. */
 void nv_study_warn(nv_study *study, const char *format, ...) NV_PRINTF(2);
@@ -204,7 +217,7 @@ extern const char *const nv_report_format_names[];
     }
 #define NV_JOBS_ROW                                                                                          \
     {                                                                                                        \
-        "jobs", 'j', NV_FIELD(count, nv_study, sim.jobs), .max = NV_MAX_JOBS, .saved = NV_SAVED_NEVER,       \
+        "jobs", 'j', NV_FIELD(count, nv_study, sim.jobs), .max = NV_MAX_WORKERS, .saved = NV_SAVED_NEVER,    \
                                                           .value = "N",                                      \
                                                           .help = "worker processes (default: one per core)" \
     }
@@ -217,5 +230,7 @@ extern const char *const nv_report_format_names[];
     {                                                                                                        \
         key, .type = &nv_output_option, .value = "FILE", __VA_ARGS__                                         \
     }
+#define NV_PAGE_ROW(renderer)                                                                                \
+    NV_FILE_ROW("html", .render = (renderer), .help = "write a self-contained report")
 
 #endif

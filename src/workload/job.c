@@ -30,36 +30,36 @@ const char *const nv_serving_phase_names[] = {"prefill", "decode", NULL};
 
 /* Every field of a model job but those of `other_paths`. */
 static const nv_param fields[] = {
-    COUNT("model.layers", model.layers, 1, NV_MOST_LAYERS),
-    COUNT("model.hidden", model.hidden, 1, NV_MOST_WIDTH),
-    COUNT("model.ffn_hidden", model.ffn_hidden, 1, 4 * NV_MOST_WIDTH),
+    COUNT("model.layers", model.layers, 1, NV_MAX_MODEL_LAYERS),
+    COUNT("model.hidden", model.hidden, 1, NV_MAX_MODEL_WIDTH),
+    COUNT("model.ffn_hidden", model.ffn_hidden, 1, 4 * NV_MAX_MODEL_WIDTH),
     FLAG("model.gated_ffn", model.gated_ffn),
-    COUNT("model.heads", model.heads, 1, NV_MOST_WIDTH),
-    COUNT("model.kv_heads", model.kv_heads, 1, NV_MOST_WIDTH),
-    COUNT("model.head_size", model.head_size, 1, NV_MOST_WIDTH),
-    COUNT("model.value_head_size", model.value_head_size, 1, NV_MOST_WIDTH),
-    COUNT("model.query_rank", model.query_rank, 0, NV_MOST_WIDTH),
-    COUNT("model.kv_rank", model.kv_rank, 0, NV_MOST_WIDTH),
-    COUNT("model.rope_size", model.rope_size, 0, NV_MOST_WIDTH),
-    COUNT("model.vocabulary", model.vocabulary, 0, NV_MOST_TOKENS),
+    COUNT("model.heads", model.heads, 1, NV_MAX_MODEL_WIDTH),
+    COUNT("model.kv_heads", model.kv_heads, 1, NV_MAX_MODEL_WIDTH),
+    COUNT("model.head_size", model.head_size, 1, NV_MAX_MODEL_WIDTH),
+    COUNT("model.value_head_size", model.value_head_size, 1, NV_MAX_MODEL_WIDTH),
+    COUNT("model.query_rank", model.query_rank, 0, NV_MAX_MODEL_WIDTH),
+    COUNT("model.kv_rank", model.kv_rank, 0, NV_MAX_MODEL_WIDTH),
+    COUNT("model.rope_size", model.rope_size, 0, NV_MAX_MODEL_WIDTH),
+    COUNT("model.vocabulary", model.vocabulary, 0, NV_MAX_MODEL_TOKENS),
     FLAG("model.tied_embeddings", model.tied_embeddings),
-    COUNT("model.sequence", model.sequence, 1, NV_MOST_TOKENS),
+    COUNT("model.sequence", model.sequence, 1, NV_MAX_MODEL_TOKENS),
     COUNT("model.batch", model.batch, 1, 1 << 24),
     COUNT("model.micro_batch", layout.micro_batch, 1, 1 << 16),
-    COUNT("model.experts", model.experts, 1, NV_MOST_EXPERTS),
-    COUNT("model.experts_per_token", model.experts_per_token, 1, NV_MOST_EXPERTS),
-    COUNT("model.shared_experts", model.shared_experts, 0, NV_MOST_EXPERTS),
-    COUNT("model.expert_groups", model.expert_groups, 1, NV_MOST_EXPERTS),
-    COUNT("model.groups_per_token", model.groups_per_token, 1, NV_MOST_EXPERTS),
-    COUNT("model.dense_layers", model.dense_layers, 0, NV_MOST_LAYERS),
-    COUNT("model.dense_ffn_hidden", model.dense_ffn_hidden, 1, 4 * NV_MOST_WIDTH),
+    COUNT("model.experts", model.experts, 1, NV_MAX_MODEL_EXPERTS),
+    COUNT("model.experts_per_token", model.experts_per_token, 1, NV_MAX_MODEL_EXPERTS),
+    COUNT("model.shared_experts", model.shared_experts, 0, NV_MAX_MODEL_EXPERTS),
+    COUNT("model.expert_groups", model.expert_groups, 1, NV_MAX_MODEL_EXPERTS),
+    COUNT("model.groups_per_token", model.groups_per_token, 1, NV_MAX_MODEL_EXPERTS),
+    COUNT("model.dense_layers", model.dense_layers, 0, NV_MAX_MODEL_LAYERS),
+    COUNT("model.dense_ffn_hidden", model.dense_ffn_hidden, 1, 4 * NV_MAX_MODEL_WIDTH),
     NUMBER("model.expert_skew", model.expert_skew, 0, NV_MAX_SKEW),
     CHOICE("model.dtype", model.dtype, dtype_names),
     CHOICE("model.gradient_dtype", model.gradient_dtype, dtype_names),
     COUNT("parallel.tensor", layout.tensor, 1, 1 << 16),
     COUNT("parallel.pipeline", layout.pipeline, 1, 1024),
     COUNT("parallel.data", layout.data, 0, 1 << 20),
-    COUNT("parallel.expert", layout.expert, 1, NV_MOST_EXPERTS),
+    COUNT("parallel.expert", layout.expert, 1, NV_MAX_MODEL_EXPERTS),
     COUNT("parallel.context", layout.context, 1, 1 << 16),
     COUNT("parallel.virtual_stages", layout.virtual_stages, 1, 1024),
     FLAG("parallel.sequence_parallel", sequence_parallel),
@@ -203,7 +203,7 @@ static bool read_config(const nv_json *model, const nv_strings *settings, nv_job
 {
     static const char prefix[] = NV_JOB_SETTING_PREFIX "model.config=";
     for (uint32_t i = settings ? settings->count : 0; i-- > 0;)
-        if (strncmp(settings->items[i], prefix, strlen(prefix)) == 0)
+        if (nv_after(settings->items[i], prefix))
             return nv_model_read_config(settings->items[i] + strlen(prefix), &job->model, error) ||
                    nv_fail_in(error, "--set %smodel.config", NV_JOB_SETTING_PREFIX);
     const nv_json *config = nv_json_get(model, "config");

@@ -18,14 +18,6 @@ typedef enum {
     NV_PHASE_TRAINING,
 } nv_model_phase;
 
-/* The ranges of a model's fields. */
-enum {
-    NV_MOST_LAYERS = 10000,
-    NV_MOST_WIDTH = 1 << 20,
-    NV_MOST_TOKENS = 1 << 24,
-    NV_MOST_EXPERTS = 1 << 16,
-};
-
 /* A transformer, and the batch that it works on. */
 typedef struct {
     uint32_t layers, hidden;
@@ -132,6 +124,12 @@ typedef struct {
 } nv_job;
 
 #define NV_JOB_SETTING_PREFIX "job."
+
+/* Whether a setting is a job's, as "job.PATH=VALUE" is, and not a machine's. */
+static inline bool nv_is_job_setting(const char *setting)
+{
+    return nv_after(setting, NV_JOB_SETTING_PREFIX) != NULL;
+}
 
 /* `settings` are "job.PATH=VALUE", or NULL; they override the file. Free `job` whatever the outcome. */
 bool nv_job_load(const char *path, const nv_strings *settings, const nv_topology *topology, nv_job *job,

@@ -125,6 +125,18 @@ class Info(NvsimTest):
         self.assertEqual((rows["nvlink.lanes"]["value"], rows["nvlink.lanes"]["origin"]), ("2", "published"))
         self.assertIn("needs a machine", self.nvsim("info", "--parameters", status=2).stderr)
 
+    def test_parameters_fit_a_terminal_and_keep_every_word(self):
+        table = self.nvsim("info", "dgx1_v100", "--parameters").stdout
+        self.assertLessEqual(max(map(len, table.splitlines())), 100)
+        rows = self.json("info", "dgx1_v100", "--parameters")["parameters"]
+        cells = " ".join(row[key] for row in rows for key in ("path", "value", "origin", "help"))
+        self.assertIn(" ".join(cells.split()), " ".join(table.split()))
+
+    def test_a_bisection_that_needs_cpus_says_so(self):
+        # One rack of two sends through its 72 NICs of 50 GB/s, each of which hangs off a Grace.
+        text = self.nvsim("info", "gb200_racks", "--set", "racks=2").stdout
+        self.assertRegex(text, "Bisection +3.6 TB/s through CPUs")
+
     def test_csv_is_one_row(self):
         (row,) = csv.DictReader(io.StringIO(self.nvsim("info", "dgx2", "--format", "csv").stdout))
         self.assertEqual((row["gpus"], row["bisection_gbs"]), ("16", "1200"))

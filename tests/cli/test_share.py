@@ -77,7 +77,8 @@ class Share(NvsimTest):
         for words, *args in (("takes from 2", EXAMPLE), ("give one for each", EXAMPLE, EXAMPLE, "--place", "0,1"),
                              ("names its own GPUs", copy, EXAMPLE, "--place", "0,1", "--place", "auto"),
                              ("cannot be replayed on 3", copy, EXAMPLE, "--place", "auto", "--place", "3-5"),
-                             ("no GPUs are left", *[EXAMPLE] * 5)):
+                             ("no GPUs are left", *[EXAMPLE] * 5),
+                             ("did you mean 'model'", EXAMPLE, self.write("typo.json", {"modle": {}}))):
             self.assertIn(words, self.nvsim("share", "dgx_h100", *args, status=2).stderr)
 
     def test_sweep_check_and_reports(self):

@@ -6,6 +6,13 @@ from harness import NvsimTest, slow
 
 
 class SweepFolder(NvsimTest):
+    def test_the_page_explains_the_rows_that_the_sweep_ran(self):
+        options = ("dgx_a100", "--collective", "sendrecv", "--sizes", "1M", "--background", "uniform",
+                   "--background-rate", "0.8")
+        self.nvsim("sweep", *options, "--vary", "seed=1", "--output", "sw", "--html", "a.html", cwd=self.folder)
+        (row,) = self.json("run", *options, "--explain")["results"]
+        self.assertIn(row["explain"]["verdict"], (self.folder / "a.html").read_text())
+
     def sweep(self, *args):
         return self.nvsim("sweep", *args, "--output", "sw", cwd=self.folder).stdout
 

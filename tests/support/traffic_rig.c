@@ -1,6 +1,7 @@
 #include "support/traffic_rig.h"
 
 #include <check.h>
+#include <inttypes.h>
 #include <string.h>
 
 traffic_rig traffic_rig_open(const char *machine)
@@ -91,4 +92,17 @@ void traffic_rig_refuse(traffic_rig *rig, nv_collective collective, const char *
     ck_assert_int_eq(error.status, NV_BAD_INPUT);
     ck_assert_msg(strstr(error.message, reason), "'%s' is not in '%s'", reason, error.message);
     nv_traffic_free(traffic);
+}
+
+void traffic_rig_check_data(traffic_rig *rig, nv_collective collective, const uint64_t *sizes_bytes,
+                            size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        collective.size_bytes = sizes_bytes[i];
+        collective.root = (uint32_t)i % collective.rank_count;
+        nv_outcome outcome = traffic_rig_run(rig, collective);
+        ck_assert_msg(outcome.wrong == 0, "%s by %s on %u ranks, %" PRIu64 " bytes: %" PRId64 " wrong",
+                      nv_collective_names[collective.kind], nv_algo_names[outcome.algo],
+                      collective.rank_count, collective.size_bytes, outcome.wrong);
+    }
 }

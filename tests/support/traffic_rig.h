@@ -38,6 +38,10 @@ const nv_outcome *traffic_rig_run_graph(traffic_rig *rig, nv_job_graph *graph, c
 /* Fails the test unless it is accepted and finishes. */
 nv_outcome traffic_rig_run(traffic_rig *rig, nv_collective collective);
 
+/* Runs it at each size, with a different root each time, and fails the test if any rank has wrong data. */
+void traffic_rig_check_data(traffic_rig *rig, nv_collective collective, const uint64_t *sizes_bytes,
+                            size_t count);
+
 /* Fails the test unless it is refused as bad input, with `reason` in the message. */
 void traffic_rig_refuse(traffic_rig *rig, nv_collective collective, const char *reason);
 

@@ -35,10 +35,7 @@ bool nv_json_check_keys(const nv_json *object, const char *const *known, nv_erro
     if (!nv_json_expect(object, NV_JSON_OBJECT, error))
         return false;
     NV_JSON_EACH (member, object) {
-        const char *const *name = known;
-        while (*name && strcmp(*name, member->key) != 0)
-            name++;
-        if (!*name && !nv_json_is_remark(member)) {
+        if (!nv_is_among(member->key, known) && !nv_json_is_remark(member)) {
             nv_fail_unknown(error, "key", member->key, known);
             return nv_json_fail_in(member, error);
         }

@@ -76,7 +76,7 @@ static int compare_members(const void *a, const void *b, void *members)
     uint32_t left = *(const uint32_t *)a;
     uint32_t right = *(const uint32_t *)b;
     int order = strcmp(((const nv_json *)members)[left].key, ((const nv_json *)members)[right].key);
-    return order != 0 ? order : (left > right) - (left < right);
+    return order != 0 ? order : NV_COMPARE(left, right);
 }
 
 static bool check_duplicates(const nv_json *value, nv_error *error)

@@ -1,5 +1,5 @@
 /* Strict JSON reading. There is one tree, cJSON's: a value that was read is a cJSON node that also knows its
- * file, line and path. Every failure is NV_BAD_INPUT in the form "FILE:LINE: PATH: cause; mend". */
+ * file, line and path. Every failure is NV_BAD_INPUT in the form "FILE:LINE: PATH: cause; remedy". */
 #ifndef NV_BASE_JSON_JSON_H
 #define NV_BASE_JSON_JSON_H
 

@@ -26,7 +26,7 @@ static bool refuse(const scanner *scan, const char *cause)
 
 static bool sees(const scanner *scan, const char *word)
 {
-    return strncmp(scan->at, word, strlen(word)) == 0;
+    return nv_after(scan->at, word);
 }
 
 static void skip_space(scanner *scan)

@@ -24,7 +24,8 @@ nv_shown nv_flag_name(const char *key);
 /* NULL if the key is absent or null. */
 const cJSON *nv_config_find(const nv_config *config, const char *key);
 
-/* Both are bad input at the key, and return false: with a new message, or the one already in `error`. */
+/* Both report bad input at the key, and return false. The first takes a new message; the second keeps the one
+ * in `error`. */
 #define nv_config_fail(config, key, error, ...)                                                              \
     (nv_fail(error, NV_BAD_INPUT, __VA_ARGS__), nv_config_fail_in(config, key, error))
 bool nv_config_fail_in(const nv_config *config, const char *key, nv_error *error);

@@ -28,11 +28,9 @@ static bool split_value(const nv_option *option, const nv_config *config, nv_str
     if (!nv_config_list(config, option->key, texts, error))
         return false;
     if (form == NV_TAKES_LIST) {
-        nv_text list = {0};
-        for (uint32_t i = 0; i < texts->count; i++)
-            nv_text_add(&list, "%s%s", i > 0 ? "," : "", texts->items[i]);
+        char *list = nv_strings_join(texts, ",");
         nv_strings_free(texts);
-        NV_PUSH(*texts, list.chars);
+        NV_PUSH(*texts, list);
     }
     return true;
 }
@@ -92,7 +90,7 @@ static bool read_option(const nv_option *option, const nv_config *config, void *
     return read_value(option, config, field, error);
 }
 
-/* Where a saved result would leave the option out, giving it its default is the same as not giving it. */
+/* An option that is saved only when changed counts as not given while it has its default value. */
 static bool is_given(const nv_option *option, const nv_config *config, const void *options)
 {
     return nv_config_find(config, option->key) &&

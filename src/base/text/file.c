@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <iconv.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static bool begins(const unsigned char *bytes, size_t count, const char *mark, size_t length)
@@ -124,6 +125,18 @@ static bool read_bytes(FILE *file, const char *path, nv_text *bytes, nv_error *e
 bool nv_is_inline_json(const char *path)
 {
     return (path[0] == '{' || path[0] == '[') && access(path, F_OK) != 0;
+}
+
+bool nv_is_regular_file(const char *path)
+{
+    struct stat found;
+    return stat(path, &found) == 0 && S_ISREG(found.st_mode);
+}
+
+bool nv_is_folder(const char *path)
+{
+    struct stat found;
+    return stat(path, &found) == 0 && S_ISDIR(found.st_mode);
 }
 
 const char *nv_file_name(const char *path)

@@ -10,6 +10,10 @@
 /* JSON may stand in place of a path: text that begins with a brace or a bracket, and names no file. Paths in
  * it start from the current folder. */
 bool nv_is_inline_json(const char *path);
+/* Both follow symbolic links. A pipe, which can be read only once, is neither. */
+bool nv_is_regular_file(const char *path);
+bool nv_is_folder(const char *path);
+
 /* What messages call the file: its path, or "inline". */
 const char *nv_file_name(const char *path);
 

@@ -37,9 +37,3 @@ bool nv_is_input(const char *path)
     return stat(path, &status) == 0 && nv_intern_find(&opened, &(file_identity){status.st_dev, status.st_ino},
                                                       sizeof(file_identity)) != NV_NONE;
 }
-
-bool nv_is_folder(const char *path)
-{
-    struct stat found;
-    return stat(path, &found) == 0 && S_ISDIR(found.st_mode);
-}

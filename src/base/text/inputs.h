@@ -14,6 +14,4 @@ FILE *nv_input_open(const char *path, nv_error *error);
 /* Whether `path` leads to a regular file that was opened so, by any name. */
 bool nv_is_input(const char *path);
 
-bool nv_is_folder(const char *path);
-
 #endif

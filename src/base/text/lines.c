@@ -3,12 +3,6 @@
 
 #include <string.h>
 
-const char *nv_after(const char *text, const char *prefix)
-{
-    size_t length = strlen(prefix);
-    return strncmp(text, prefix, length) == 0 ? text + length : NULL;
-}
-
 /* The end of the colour code at `text`, or NULL. Pasting often loses its escape character or spells it out.
  */
 static const char *after_colour_code(const char *text)

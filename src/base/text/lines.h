@@ -30,7 +30,4 @@ void nv_split_words(char *line, const char *separators, nv_line_words *words);
 /* Whether `word` is only digits, and few enough to fit. */
 bool nv_word_count(const char *word, uint64_t *count);
 
-/* What follows `prefix` in `text`, or NULL if it does not begin so. */
-const char *nv_after(const char *text, const char *prefix);
-
 #endif

@@ -59,6 +59,24 @@ void nv_strings_add(nv_strings *strings, const char *string)
     NV_PUSH(*strings, nv_strdup(string));
 }
 
+const char *nv_strings_keep(nv_strings *strings, char *string)
+{
+    NV_PUSH(*strings, string);
+    return string;
+}
+
+void nv_strings_add_all(nv_strings *strings, const nv_strings *more)
+{
+    for (uint32_t i = 0; i < more->count; i++)
+        nv_strings_add(strings, more->items[i]);
+}
+
+void nv_strings_add_new(nv_strings *strings, const nv_strings *more)
+{
+    for (uint32_t i = 0; i < more->count; i++)
+        nv_strings_add_once(strings, more->items[i]);
+}
+
 uint32_t nv_strings_find(const nv_strings *strings, const char *string)
 {
     for (uint32_t i = 0; i < strings->count; i++)
@@ -88,6 +106,12 @@ bool nv_is_among(const char *word, const char *const *words)
     while (*words && strcmp(*words, word) != 0)
         words++;
     return *words != NULL;
+}
+
+const char *nv_after(const char *text, const char *prefix)
+{
+    size_t length = strlen(prefix);
+    return strncmp(text, prefix, length) == 0 ? text + length : NULL;
 }
 
 char *nv_strings_join(const nv_strings *strings, const char *separator)

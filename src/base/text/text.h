@@ -27,6 +27,12 @@ typedef NV_ARRAY(char *) nv_strings;
 
 /* Appends a copy. */
 void nv_strings_add(nv_strings *strings, const char *string);
+/* Appends a string that the list then owns, and returns it. */
+const char *nv_strings_keep(nv_strings *strings, char *string);
+/* Appends a copy of each of `more`. */
+void nv_strings_add_all(nv_strings *strings, const nv_strings *more);
+/* Appends a copy of each of `more` that the list does not hold yet. */
+void nv_strings_add_new(nv_strings *strings, const nv_strings *more);
 /* Appends a copy, unless the list holds the string already. */
 void nv_strings_add_once(nv_strings *strings, const char *string);
 /* Formats a string, and appends it unless the list holds it already. */
@@ -39,5 +45,7 @@ void nv_strings_free(nv_strings *strings);
 
 /* Whether `word` is one of `words`, which end with NULL. */
 bool nv_is_among(const char *word, const char *const *words);
+/* What follows `prefix` in `text`, or NULL if it does not begin so. */
+const char *nv_after(const char *text, const char *prefix);
 
 #endif

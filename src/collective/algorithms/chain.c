@@ -36,12 +36,7 @@ static void wire_chain(nv_program *program, const nv_ring *ring, double begin_sh
 
 static void wire(nv_program *program)
 {
-    const nv_communicator *group = program->plan->communicator;
-    uint32_t channels = program->plan->channels;
-    for (uint32_t order = 0; order < nv_communicator_orders(group, channels); order++)
-        wire_chain(program, &group->rings.orders.items[order],
-                   nv_communicator_share_before(group, channels, order),
-                   nv_communicator_share_before(group, channels, order + 1));
+    nv_program_wire_rings(program, wire_chain);
 }
 
 const nv_kernel nv_chain_kernel = {shape, wire, nv_relay_step};

@@ -64,7 +64,7 @@ static void wire_all_pairs(nv_program *program)
     }
     nv_path_request path = nv_path_between(0, 0);
     path.pxn = program->plan->nccl->use_pxn;
-    /* Only all_reduce sends to both of a peer's thread blocks. */
+    /* Only all_reduce has two hops, and so sends to both of a peer's thread blocks. */
     for (uint32_t receiver = kind != NV_ALL_REDUCE; receiver < 2; receiver++) {
         for (uint32_t offset = 1; offset < rank_count; offset++) {
             for (uint32_t rank = 0; rank < rank_count; rank++)

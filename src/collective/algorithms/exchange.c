@@ -91,7 +91,7 @@ static bool measure_parts(nv_plan *plan, nv_error *error)
     return true;
 }
 
-/* The most channels for one peer: those of the worst placed. */
+/* The most channels that one peer may have, which the pair with the worst path sets. */
 static uint32_t most_peer_channels(const nv_plan *plan, uint32_t channels)
 {
     const nv_communicator *group = plan->communicator;
@@ -317,7 +317,7 @@ static bool step_at(const nv_program *program, const nv_thread_block *block, uin
         return receive_step(plan, block, loop, index, step);
     if (index < block->output_count)
         return send_step(plan, block, loop, index, step);
-    /* The slower pace of PCIe or a network hides the rest between loops. */
+    /* Over PCIe or a network, the slower links hide the pause between loops. */
     step->busy_ps = index > block->output_count ? nv_corrected_peer_pause_ps(plan) : 0;
     return plan->collective.proto == NV_PROTO_SIMPLE && nv_corrected_peer_pause_ps(plan) > 0 &&
            plan->communicator->rings.tier == NV_TIER_NVLINK && block->output_count > 0 &&

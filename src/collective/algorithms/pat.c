@@ -79,12 +79,7 @@ static void wire_rail(nv_program *program, const nv_ring *ring, double begin_sha
 
 static void wire(nv_program *program)
 {
-    const nv_communicator *group = program->plan->communicator;
-    uint32_t channels = program->plan->channels;
-    for (uint32_t order = 0; order < nv_communicator_orders(group, channels); order++)
-        wire_rail(program, &group->rings.orders.items[order],
-                  nv_communicator_share_before(group, channels, order),
-                  nv_communicator_share_before(group, channels, order + 1));
+    nv_program_wire_rings(program, wire_rail);
 }
 
 /* The offset that all_gather handles at its `turn`. The far dimensions go first, breadth first, which makes

@@ -48,27 +48,27 @@ static bool shape(nv_plan *plan, nv_paths *paths, nv_error *error)
 }
 
 /* A ring's thread blocks are consecutive, and each one's role is its position. */
-static void wire(nv_program *program)
+static void wire_ring(nv_program *program, const nv_ring *ring, double begin_share, double end_share)
 {
     const nv_plan *plan = program->plan;
     const nv_communicator *group = plan->communicator;
-    for (uint32_t order = 0; order < nv_communicator_orders(group, plan->channels); order++) {
-        const nv_ring *ring = &group->rings.orders.items[order];
-        double begin_share = nv_communicator_share_before(group, plan->channels, order);
-        double end_share = nv_communicator_share_before(group, plan->channels, order + 1);
-        uint32_t first = program->blocks.count;
-        for (uint32_t position = 0; position < group->rank_count; position++) {
-            nv_thread_block block =
-                nv_program_gpu_block(program, ring->ranks[position], begin_share, end_share);
-            block.role = position;
-            block.step_count = turn_count(&plan->collective) * plan->slices;
-            block.owned = nv_shard(block.rank);
-            nv_program_add_block(program, &block);
-        }
-        for (uint32_t position = 0; position < group->rank_count; position++)
-            nv_program_join(program, first + position, first + (position + 1) % group->rank_count,
-                            ring->hops[position]);
+    uint32_t first = program->blocks.count;
+    for (uint32_t position = 0; position < group->rank_count; position++) {
+        nv_thread_block block = nv_program_gpu_block(program, ring->ranks[position], begin_share, end_share);
+        block.role = position;
+        block.step_count = turn_count(&plan->collective) * plan->slices;
+        block.owned = nv_shard(block.rank);
+        nv_program_add_block(program, &block);
     }
+    for (uint32_t position = 0; position < group->rank_count; position++)
+        nv_program_join(program, first + position, first + (position + 1) % group->rank_count,
+                        ring->hops[position]);
+}
+
+static void wire(nv_program *program)
+{
+    const nv_plan *plan = program->plan;
+    nv_program_wire_rings(program, wire_ring);
     /* With too little data for every chunk, the empty ones break the pattern. */
     if (plan->collective.size_bytes >= UINT64_C(1024) * program->blocks.count ||
         plan->collective.kind != NV_ALL_REDUCE)

@@ -32,8 +32,8 @@ static bool reduces(const nv_paths *paths, uint32_t device)
     return chip->kind == NV_DEVICE_NET_SWITCH && chip->spec->sharp;
 }
 
-/* Of the reducing switches whose farthest NIC is nearest, each rail takes the next. NV_NONE if none reaches
- * them all. */
+/* The root of a rail's tree. The candidates are the reducing switches whose farthest NIC is nearest, and the
+ * rails take them in turn. NV_NONE if no switch reaches every NIC. */
 static uint32_t find_root(nv_paths *paths, const nv_sharp_head *heads, uint32_t head_count, uint32_t rail)
 {
     nv_indices best = {0};

@@ -5,13 +5,13 @@
 
 #include "collective/algorithms/tree.h"
 
-/* The GPU that speaks for its node on one rail. */
+/* The GPU that sends and receives its node's data on one rail. */
 typedef struct {
     nv_tree_member member;
     uint32_t nic;
 } nv_sharp_head;
 
-/* Their nv_algorithm.refuse. */
+/* The nv_algorithm.refuse of collnet_chain and collnet_direct. */
 const char *nv_sharp_refuse(const nv_plan *plan);
 
 /* Gives the plan the channels that NCCL has for CollNet. */

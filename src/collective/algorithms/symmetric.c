@@ -30,7 +30,7 @@ void nv_symmetric_launch(nv_plan *plan)
 
 /* ---- NCCL's estimates, from its sym_kernels.cc ---- */
 
-/* Each pair is for GPUs before Blackwell, and from it on. */
+/* In each pair, the first figure is for GPUs before Blackwell, and the second from Blackwell on. */
 static const double ONE_SHOT_US[2] = {4.5, 11}, ONE_SHOT_GATHER_US[2] = {4.5, 8.5};
 static const double TWO_SHOT_US[2] = {7.8, 19.5}, ONE_TRIP_US[2] = {7.8, 13};
 static const double PEAK_GIBS[2] = {320, 600}, MULTIMEM_PEAK_GIBS[2] = {480, 1000};

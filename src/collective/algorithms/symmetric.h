@@ -6,7 +6,7 @@
 
 #include "collective/algorithms/algorithm.h"
 
-/* Their nv_algorithm.refuse. */
+/* The nv_algorithm.refuse of one_shot and two_shot. */
 const char *nv_symmetric_refuse(const nv_plan *plan);
 
 /* Gives the plan the kernel's thread blocks and its launch. */

@@ -8,13 +8,15 @@
 #include <math.h>
 
 enum {
-    /* With flags, a GPU passes data on as it arrives. Slices stand for that. */
+    /* With LL and LL128 a GPU passes data on as it arrives, which is modelled by cutting a chunk into slices.
+     */
     FLAGGED_SLICES = 4,
     MIN_FLAGGED_SLICE_BYTES = 2048, /* per channel */
     MIN_SIMPLE_SLICE_BYTES = 32768,
 };
 
-/* In order from left to right, so that the lowest set bit of a node is its height. Node 0 is the root. */
+/* Nodes are numbered from left to right, so the lowest set bit of a node is its height. Node 0 is the root.
+ */
 static uint32_t binary_tree_parent(uint32_t node, uint32_t node_count)
 {
     if (node == 0)
@@ -28,7 +30,8 @@ uint32_t nv_double_tree_parent(uint32_t node, uint32_t node_count, bool second)
 {
     if (!second)
         return binary_tree_parent(node, node_count);
-    /* The leaves are the odd nodes, so mirroring an even count, or shifting an odd one, swaps them. */
+    /* The leaves of the first tree are the odd nodes. The second mirrors an even count of nodes, or shifts an
+     * odd count by one, which swaps leaves and inner nodes. */
     bool mirror = node_count % 2 == 0;
     uint32_t parent =
         binary_tree_parent(mirror ? node_count - 1 - node : (node + node_count - 1) % node_count, node_count);
@@ -146,21 +149,19 @@ static void wire_tree(nv_program *program, const nv_ring *ring, bool second, dou
     free(heads);
 }
 
+static void wire_trees(nv_program *program, const nv_ring *ring, double begin_share, double end_share)
+{
+    if (trees_per_order(program->plan) == 2) {
+        double middle_share = (begin_share + end_share) / 2;
+        wire_tree(program, ring, true, middle_share, end_share);
+        end_share = middle_share;
+    }
+    wire_tree(program, ring, false, begin_share, end_share);
+}
+
 static void wire(nv_program *program)
 {
-    const nv_communicator *group = program->plan->communicator;
-    uint32_t channels = program->plan->channels;
-    for (uint32_t order = 0; order < nv_communicator_orders(group, channels); order++) {
-        const nv_ring *ring = &group->rings.orders.items[order];
-        double begin_share = nv_communicator_share_before(group, channels, order);
-        double end_share = nv_communicator_share_before(group, channels, order + 1);
-        if (trees_per_order(program->plan) == 2) {
-            double middle_share = (begin_share + end_share) / 2;
-            wire_tree(program, ring, true, middle_share, end_share);
-            end_share = middle_share;
-        }
-        wire_tree(program, ring, false, begin_share, end_share);
-    }
+    nv_program_wire_rings(program, wire_trees);
     /* The same threads read from every child, or write to every one. */
     for (uint32_t i = 0; i < program->blocks.count; i++) {
         nv_thread_block *block = &program->blocks.items[i];

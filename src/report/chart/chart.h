@@ -28,6 +28,9 @@ typedef struct {
     double low, high; /* the edges of a band around the line, if `high` is above 0 */
 } nv_point;
 
+/* Puts points in the order of x, and of y where x is equal. */
+void nv_sort_points(nv_point *points, uint32_t count);
+
 typedef enum {
     NV_STROKE_SOLID,
     NV_STROKE_DASHED,

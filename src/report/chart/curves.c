@@ -146,7 +146,8 @@ void nv_line_rates_add(nv_line_rates *rates, double line_gbs)
     }
 }
 
-/* In an overlay the colour tells the document, and the second of two collectives is dashed. */
+/* When results are overlaid, each has a colour, and the second of its two collectives is dashed. With more
+ * collectives, each curve has a colour. */
 static void choose_style(const nv_curves *curves, uint32_t index, nv_series *series)
 {
     const nv_curve *curve = &curves->items[index];

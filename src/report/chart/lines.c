@@ -7,6 +7,8 @@ enum {
     LEFT = 74,
     RIGHT = NV_SVG_HALF - 26,
     PLOT_HEIGHT = 250,
+    LABEL_HEIGHT = 10,
+    MARK_RADIUS = 3,
     MAX_LEGEND_ENTRIES = 24,
     MAX_MARKED_POINTS = 80, /* beyond it, a line's marks would merge, and show only on hover */
 };
@@ -16,6 +18,18 @@ typedef struct {
     nv_ruler x, y;
     nv_text *svg;
 } plot;
+
+static int compare_points(const void *left, const void *right)
+{
+    const nv_point *a = left, *b = right;
+    return NV_ORDER_BY(NV_COMPARE(a->x, b->x), NV_COMPARE(a->y, b->y));
+}
+
+void nv_sort_points(nv_point *points, uint32_t count)
+{
+    if (count > 1)
+        qsort(points, count, sizeof *points, compare_points);
+}
 
 static uint32_t colour_index(const nv_line_chart *chart, uint32_t index)
 {
@@ -106,6 +120,50 @@ static void measure(plot *plot)
     }
 }
 
+/* Whether a line, a mark or an error bar of the series enters the label whose left middle is at `x`, `y`. */
+static bool crosses_label(const plot *plot, const nv_series *series, double x, double y, double width)
+{
+    for (uint32_t i = 0; i < series->count; i++) {
+        const nv_point *to = &series->points[i];
+        bool is_joined = i > 0 && is_shown(plot, to - 1) && series->stroke != NV_STROKE_NONE;
+        const nv_point *from = is_joined ? to - 1 : to;
+        double x1 = nv_ruler_place(&plot->x, from->x), x2 = nv_ruler_place(&plot->x, to->x);
+        double left = fmax(x1, x - MARK_RADIUS), right = fmin(x2, x + width + MARK_RADIUS);
+        if (!is_shown(plot, to) || left > right)
+            continue;
+        double y1 = nv_ruler_place(&plot->y, from->y), y2 = nv_ruler_place(&plot->y, to->y);
+        double slope = x2 > x1 ? (y2 - y1) / (x2 - x1) : 0;
+        double y_left = y1 + slope * (left - x1), y_right = y1 + slope * (right - x1);
+        double reach = LABEL_HEIGHT / 2.0 + MARK_RADIUS + y2 - nv_ruler_place(&plot->y, to->y + to->spread);
+        if (fmin(y_left, y_right) < y + reach && fmax(y_left, y_right) > y - reach)
+            return true;
+    }
+    return false;
+}
+
+static bool label_is_clear(const plot *plot, double x, double y, double width)
+{
+    const nv_line_chart *chart = plot->chart;
+    bool is_clear = true;
+    for (uint32_t i = 0; i < chart->level_count; i++)
+        is_clear &= fabs(nv_ruler_place(&plot->y, chart->levels[i].y) - y) > LABEL_HEIGHT / 2.0 + 1;
+    for (uint32_t i = 0; is_clear && i < chart->series_count; i++)
+        is_clear = !crosses_label(plot, &chart->series[i], x, y, width);
+    return is_clear;
+}
+
+/* The label takes the leftmost clear place above its level, and is left out if there is none. */
+static void label_level(const plot *plot, const char *name, double level_y)
+{
+    double width = nv_svg_text_width(name), y = level_y - LABEL_HEIGHT / 2.0 - MARK_RADIUS;
+    for (int x = LEFT + 6; x + width <= RIGHT; x += 10) {
+        if (label_is_clear(plot, x, y, width)) {
+            nv_svg_text(plot->svg, x, y, "start", NV_SVG_MUTED, INFINITY, name);
+            return;
+        }
+    }
+}
+
 static void draw_levels(const plot *plot)
 {
     const nv_line_chart *chart = plot->chart;
@@ -117,12 +175,8 @@ static void draw_levels(const plot *plot)
         nv_text_add(plot->svg,
                     "<path class=\"level\" d=\"M%d %.1fH%d\" stroke=\"%s\" stroke-dasharray=\"6 4\"/>\n",
                     LEFT, y, RIGHT, NV_SVG_MUTED);
-        /* A level has no label if another runs through the place for it. */
-        bool covered = false;
-        for (uint32_t j = 0; j < chart->level_count; j++)
-            covered |= chart->levels[j].y > level->y && y - nv_ruler_place(&plot->y, chart->levels[j].y) < 16;
-        if (level->name && !covered)
-            nv_svg_text(plot->svg, LEFT + 6, y - 8, "start", NV_SVG_MUTED, RIGHT - LEFT - 6, level->name);
+        if (level->name)
+            label_level(plot, level->name, y);
     }
 }
 

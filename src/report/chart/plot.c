@@ -40,7 +40,7 @@ static void measure(grid *grid, const nv_curves *curves)
     }
     nv_ruler_finish(&grid->x, 0, WIDTH - 1, false);
     if (grid->top_gbs > 0) {
-        /* The labels part the height in three, at multiples of half a power of ten. */
+        /* Rounds the top up, so that the labels at each third of the height are round numbers. */
         double unit_gbs = 3 * pow(10, floor(log10(grid->top_gbs / 3))) / 2;
         grid->top_gbs = unit_gbs * ceil(grid->top_gbs / unit_gbs);
     }

@@ -50,6 +50,13 @@ void nv_page_end(nv_text *html)
                 (const char *)nv_page_js);
 }
 
+void nv_page_end_with_config(nv_text *html, const cJSON *document)
+{
+    nv_page_section(html, "Configuration");
+    nv_page_settings(html, nv_member(document, "config"));
+    nv_page_end(html);
+}
+
 void nv_page_section(nv_text *html, const char *heading)
 {
     add_element(html, "</section>\n<section>\n<h2>", heading, "</h2>\n");
@@ -66,6 +73,12 @@ void nv_page_paragraph(nv_text *html, const char *format, ...)
 void nv_page_warning(nv_text *html, const char *text)
 {
     add_element(html, "<p class=\"warning\">", text, "</p>\n");
+}
+
+void nv_page_warnings(nv_text *html, const nv_strings *texts)
+{
+    for (uint32_t i = 0; i < texts->count; i++)
+        nv_page_warning(html, texts->items[i]);
 }
 
 void nv_page_figure(nv_text *html, const char *label, const char *value_format, ...)

@@ -11,11 +11,14 @@
 /* `subtitle` may be NULL. */
 void nv_page_begin(nv_text *html, const char *title, const char *subtitle);
 void nv_page_end(nv_text *html);
+/* Ends the page after a last section, which lists the "config" of a result. */
+void nv_page_end_with_config(nv_text *html, const cJSON *document);
 
 /* Starts a section, which lasts until the next. */
 void nv_page_section(nv_text *html, const char *heading);
 void nv_page_paragraph(nv_text *html, const char *format, ...) NV_PRINTF(2);
 void nv_page_warning(nv_text *html, const char *text);
+void nv_page_warnings(nv_text *html, const nv_strings *texts);
 
 /* A headline figure, such as "Step time", "412 ms". Consecutive ones share a line. */
 void nv_page_figure(nv_text *html, const char *label, const char *value_format, ...) NV_PRINTF(3);

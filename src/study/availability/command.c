@@ -268,6 +268,7 @@ const nv_command nv_availability_command = {
         },
     .groups = {&nv_topology_operand, &job_options, &nv_machine_options, &availability_options,
                &nv_report_options, &page_options},
+    .jobs = NV_TAKES_ONE_JOB,
     .study_bytes = sizeof(availability_study),
     .prepare = prepare,
     .run = simulate,

@@ -70,6 +70,7 @@ const nv_command nv_calibrate_command = {
                   "what lane rate would explain this log?"}},
     .groups = {&nv_topology_operand, &calibrate_options, &nv_machine_options, &nv_log_operands,
                &nv_log_options, &nv_simulation_options},
+    .runs_nccl_tests = true,
     .study_bytes = sizeof(calibrate_study),
     .prepare = nv_measured_load,
     .run = calibrate,

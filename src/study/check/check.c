@@ -22,23 +22,24 @@ typedef enum {
 static const char *const verdict_names[] = {"same",    "moved", "drifted", "not_a_number",
                                             "missing", "new",   "failed"};
 
+/* Appends the values that `options` has for `key` to the baseline's own. */
+static bool add_values(nv_saved_result *saved, const nv_config *options, const char *key, nv_error *error)
+{
+    nv_strings values = {0};
+    bool ok =
+        nv_config_all(&saved->config, key, &values, error) && nv_config_all(options, key, &values, error);
+    nv_config_put(cJSON_GetObjectItemCaseSensitive(saved->document, "config"), key, nv_strings_json(&values));
+    nv_strings_free(&values);
+    return ok;
+}
+
 static bool add_options(nv_saved_result *saved, const nv_config *options, nv_error *error)
 {
     cJSON *config = cJSON_GetObjectItemCaseSensitive(saved->document, "config");
     const cJSON *jobs = nv_config_find(options, "jobs");
     if (jobs)
         nv_config_put(config, "jobs", cJSON_Duplicate(jobs, true));
-    nv_strings settings = {0};
-    bool ok = nv_config_all(&saved->config, "set", &settings, error) &&
-              nv_config_all(options, "set", &settings, error);
-    nv_config_put(config, "set", nv_strings_json(&settings));
-    nv_strings_free(&settings);
-    nv_strings env = {0};
-    ok =
-        ok && nv_config_all(&saved->config, "env", &env, error) && nv_config_all(options, "env", &env, error);
-    nv_config_put(config, "env", nv_strings_json(&env));
-    nv_strings_free(&env);
-    return ok;
+    return add_values(saved, options, "set", error) && add_values(saved, options, "env", error);
 }
 
 /* An error in one of the baseline's own keys has its file and line already; any other gets the file here. */

@@ -17,8 +17,8 @@ typedef struct {
     nv_strings warnings;
 } nv_baseline;
 
-/* Reads and validates a baseline, adding the "set" and "jobs" of `options` to its own. `path` outlives it.
- * Free it either way. */
+/* Reads and validates a baseline, adding the "set", "env" and "jobs" of `options` to its own. `path` outlives
+ * it. Free it either way. */
 bool nv_baseline_open(const char *path, const nv_config *options, nv_baseline *baseline, nv_error *error);
 
 /* Adds a row for each point to the list `points`. `tolerance` is a share. Drift is an outcome, not a failure.

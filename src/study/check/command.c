@@ -1,5 +1,5 @@
 /* `nvsim check`: reruns baselines, and reports how far each point moved. */
-#include "base/text/inputs.h"
+#include "base/text/file.h"
 #include "report/fields.h"
 #include "report/output.h"
 #include "study/check/check.h"
@@ -46,7 +46,7 @@ static cJSON *check_json(const checks *all, cJSON *results)
     return check;
 }
 
-/* Puts a sweep's points in the place of its folder. */
+/* Replaces each sweep folder among the paths by the files of its points. */
 static bool list_files(checks *all, nv_error *error)
 {
     nv_strings given = all->paths;
@@ -148,7 +148,7 @@ static const nv_option_group check_options = {
              .value = "BASELINE.json|SWEEP"},
             {"tolerance", NV_FIELD(share, checks, tolerance), .by_default = "2%", .value = "PERCENT",
              .help = "how far a point may move, either way"},
-            NV_FILE_ROW("html", .render = render_page, .help = "also write a self-contained report"),
+            NV_PAGE_ROW(render_page),
             NV_FILE_ROW("junit", .render = render_junit,
                         .help = "also write JUnit XML, with a case for each point"),
             {"update", NV_FIELD(flag, checks, update),

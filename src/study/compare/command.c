@@ -69,6 +69,7 @@ const nv_command nv_compare_command = {
                   "bare rows that do not say what ran"}},
     .groups = {&nv_topology_operand, &nv_machine_options, &nv_log_operands, &nv_log_options,
                &nv_simulation_options, &nv_report_options, &compare_options},
+    .runs_nccl_tests = true,
     .study_bytes = sizeof(compare_study),
     .prepare = nv_measured_load,
     .run = compare,

@@ -71,7 +71,7 @@ static const nv_option_group info_options = {
             NV_TOPOLOGY_ROW(.value = "TOPOLOGY"),
             {"parameters", NV_FIELD(flag, info_study, parameters),
              .help = "list every parameter that --set takes, with its value and origin"},
-            NV_FILE_ROW("html", .render = render_page, .help = "also write a self-contained report"),
+            NV_PAGE_ROW(render_page),
             {0},
         },
 };

@@ -29,6 +29,14 @@ static void add_counts(nv_text *out, const cJSON *machine)
     }
 }
 
+static void add_bisection(nv_text *out, const cJSON *machine)
+{
+    bool needs_cpus = nv_number(machine, "bisection_gbs") == 0;
+    double rate_gbs = nv_number(machine, needs_cpus ? "bisection_through_cpus_gbs" : "bisection_gbs");
+    nv_text_add(out, "%-20s%s%s\n", "Bisection", nv_show_gbs(rate_gbs).text,
+                needs_cpus && rate_gbs > 0 ? " through CPUs: no path between the halves avoids one" : "");
+}
+
 static void add_summary(nv_text *out, const cJSON *machine)
 {
     if (nv_number(machine, "nvlink_domains") > 0) {
@@ -40,11 +48,7 @@ static void add_summary(nv_text *out, const cJSON *machine)
                     nv_show_gbs(nv_number(machine, "gpu_nvlink_gbs")).text);
     }
     if (nv_number(machine, "gpus") > 1) {
-        double bisection_gbs = nv_number(machine, "bisection_gbs");
-        nv_text_add(out, "%-20s%s\n", "Bisection", nv_show_gbs(bisection_gbs).text);
-        if (bisection_gbs == 0)
-            nv_text_add(out, "%-20s%s\n", "  through CPUs",
-                        nv_show_gbs(nv_number(machine, "bisection_through_cpus_gbs")).text);
+        add_bisection(out, machine);
         nv_text_add(out, "%-20s%.0f, carrying %s\n", "Rings", nv_number(machine, "rings"),
                     nv_show_gbs(nv_number(machine, "ring_gbs")).text);
     }
@@ -168,14 +172,30 @@ void nv_machine_text(nv_text *out, const cJSON *machine)
     add_matrix(out, machine);
 }
 
+/* A cell that is too long for its column ends the line, and the next cell keeps its place on a new one. */
+static void add_parameter(nv_text *out, const char *const *cells)
+{
+    static const int starts[] = {0, 33, 47, 58};
+    for (size_t i = 0; i < NV_COUNT(starts); i++) {
+        nv_text cell = {0};
+        nv_add_printable(&cell, cells[i]);
+        int next = i + 1 < NV_COUNT(starts) ? starts[i + 1] : 0;
+        if (starts[i] + (int)cell.length < next) {
+            nv_text_add(out, "%-*s", next - starts[i], nv_text_get(&cell));
+        } else {
+            nv_write_wrapped(out, nv_text_get(&cell), starts[i]);
+            nv_text_add(out, "%*s", next, "");
+        }
+        nv_text_free(&cell);
+    }
+}
+
 void nv_parameters_text(nv_text *out, const cJSON *document)
 {
-    static const nv_column columns[] = {{"path", "parameter", 0},
-                                        {"value", "value", 0},
-                                        {"origin", "origin", 0},
-                                        {"help", "meaning", 0},
-                                        {0}};
-    nv_write_table(out, nv_member(document, "parameters"), columns);
+    add_parameter(out, (const char *const[]){"parameter", "value", "origin", "meaning"});
+    for (const cJSON *row = nv_member(document, "parameters")->child; row; row = row->next)
+        add_parameter(out, (const char *const[]){nv_string(row, "path"), nv_string(row, "value"),
+                                                 nv_string(row, "origin"), nv_string(row, "help")});
     nv_text_add(out,
                 "\nChange one with --set PARAMETER=VALUE. --format csv or json adds each value's source.\n");
 }

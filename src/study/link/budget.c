@@ -49,7 +49,10 @@ double nv_worst_ber(const nv_link_population *links, nv_error_target target)
         return NAN;
     while (bad > good * (1 + BER_PRECISION)) {
         double middle = sqrt(good) * sqrt(bad);
-        *(meets(links, middle, target) ? &good : &bad) = middle;
+        if (meets(links, middle, target))
+            good = middle;
+        else
+            bad = middle;
     }
     return good;
 }

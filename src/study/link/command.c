@@ -61,8 +61,7 @@ static bool add_coded_link(link_study *self, const char *code, const char *depth
         return nv_config_fail(study->config, "fec", error, "%s: with bursts, the limit is %d symbols", code,
                               NV_MAX_BURST_CODE_SYMBOLS);
     nv_strings settings = {0};
-    for (uint32_t i = 0; i < study->settings.count; i++)
-        nv_strings_add(&settings, study->settings.items[i]);
+    nv_strings_add_all(&settings, &study->machine_settings);
     NV_PUSH(settings, nv_format("%s.fec=%s", nv_link_kind_names[self->kind], code));
     NV_PUSH(settings, nv_format("%s.fec_interleave=%" PRIu64, nv_link_kind_names[self->kind], ways));
     nv_topology *topology = nv_topology_load(study->source, &settings, error);
@@ -150,7 +149,7 @@ static void add_budget(cJSON *row, double ber, nv_error_budget budget)
     nv_report_add_figure(row, "latency_ns", budget.latency_ns);
 }
 
-static void warn(link_study *self, const nv_link_spec *spec)
+static void warn_of_spec(link_study *self, const nv_link_spec *spec)
 {
     if (!spec->arq && !(spec->plr && spec->fec.n > 0))
         nv_study_warn(&self->study,
@@ -161,14 +160,13 @@ static void warn(link_study *self, const nv_link_spec *spec)
                       "interleaving only adds delay while errors are independent; add --burst-length");
 }
 
-static bool work_out(nv_study *study, nv_error *error)
+static bool tabulate(nv_study *study, nv_error *error)
 {
     (void)error;
     link_study *self = (link_study *)study;
     nv_link_population links = self->links;
     nv_study_warn_all(study, &study->topology->warnings);
-    cJSON *document = study->document = nv_report_create(study->command->format);
-    cJSON_AddItemToObject(document, "config", nv_study_config(study));
+    cJSON *document = nv_study_begin_document(study);
     cJSON_AddStringToObject(document, "machine", study->topology->name);
     cJSON_AddStringToObject(document, "link_kind", nv_link_kind_names[self->kind]);
     cJSON_AddNumberToObject(document, "links", links.count);
@@ -181,7 +179,7 @@ static bool work_out(nv_study *study, nv_error *error)
           *rows = cJSON_AddArrayToObject(document, "results");
     for (const coded_link *link = self->coded.items; link < self->coded.items + self->coded.count; link++) {
         links.spec = &link->spec;
-        warn(self, links.spec);
+        warn_of_spec(self, links.spec);
         double worst_ber = nv_worst_ber(&links, self->target);
         nv_report_add_figure(add_coded_row(codes, link), "worst_ber", worst_ber);
         for (uint32_t i = 0; i < self->bers.count; i++) {
@@ -253,8 +251,8 @@ static const nv_option_group budget_options = {
                      "error rate"},
             {"link_kind", FIELD(choice, kind), .choices = nv_link_kind_names, .by_default = "nvlink",
              .value = "KIND", .help = "the links to study"},
-            /* Only sweep and check give it. */
-            {"jobs", FIELD(count, study.sim.jobs), .max = NV_MAX_JOBS, .saved = NV_SAVED_NEVER},
+            /* It has no help, and so no flag: it is here because sweep and check pass it to every command. */
+            {"jobs", FIELD(count, study.sim.jobs), .max = NV_MAX_WORKERS, .saved = NV_SAVED_NEVER},
             {0},
         },
     .finish = drop_unused_bursts,
@@ -262,7 +260,7 @@ static const nv_option_group budget_options = {
 
 static const nv_option_group drawing_options = {
     "Reports",
-    (const nv_option[]){NV_FILE_ROW("html", .render = render_page, .help = "write a self-contained report"),
+    (const nv_option[]){NV_PAGE_ROW(render_page),
                         NV_FILE_ROW("svg", .render = render_chart, .help = "draw the waterfall plot"),
                         {0}},
     .unsaved = true,
@@ -286,7 +284,7 @@ const nv_command nv_link_command = {
                &drawing_options},
     .study_bytes = sizeof(link_study),
     .prepare = prepare,
-    .run = work_out,
+    .run = tabulate,
     .write_table = write_table,
     .release = release,
     .rows = "results",

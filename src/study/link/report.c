@@ -1,6 +1,7 @@
 /* Shows an error budget's figures, which span hundreds of decades, in a form that people can read. */
 #include "study/link/report.h"
 
+#include "base/option/config.h"
 #include "base/units.h"
 #include "report/chart/chart.h"
 #include "report/escape.h"
@@ -26,10 +27,10 @@ static const nv_column budget_columns[] = {{"fec", "FEC", 0},
 static const nv_column limit_columns[] = {
     {"fec", "FEC", 0}, {"interleave", "interleave", 0}, {"worst_ber", "worst raw BER", 0}, {0}};
 
+/* Frees `text`. */
 static void add_text(cJSON *row, const char *key, char *text)
 {
-    cJSON_AddStringToObject(row, key, text);
-    free(text);
+    cJSON_AddItemToObject(row, key, nv_owned_string_json(text));
 }
 
 static char *interval_text(double interval_s)
@@ -107,12 +108,6 @@ void nv_link_write_table(nv_text *out, const cJSON *document)
     free(target);
 }
 
-static int by_ber(const void *one, const void *other)
-{
-    double first = ((const nv_point *)one)->x, second = ((const nv_point *)other)->x;
-    return (first > second) - (first < second);
-}
-
 /* A line for each code, of `field` times `factor`. The results come code by code, each with every rate. */
 static void draw(nv_text *svg, const cJSON *document, nv_line_chart chart, const char *field, double factor)
 {
@@ -130,7 +125,7 @@ static void draw(nv_text *svg, const cJSON *document, nv_line_chart chart, const
             bool is_drawn = chart.y.scale != NV_SCALE_LOG || (y >= LEAST_RATE_DRAWN && y <= LONGEST_DRAWN_S);
             line[i] = (nv_point){nv_number(result, "ber"), .y = is_drawn ? y : NAN};
         }
-        qsort(line, rate_count, sizeof *line, by_ber);
+        nv_sort_points(line, rate_count);
         double ways = nv_number(code, "interleave");
         char *name = ways > 1 ? nv_format("%s x%.0f", nv_string(code, "fec"), ways)
                               : nv_strdup(nv_string(code, "fec"));
@@ -164,8 +159,7 @@ void nv_link_write_page(nv_text *html, const cJSON *document, const nv_strings *
     nv_level interval = {"target", nv_number(document, "target_interval_s")};
     nv_page_begin(html, title, links);
     nv_page_section(html, "Errors and their cost");
-    for (uint32_t i = 0; i < warnings->count; i++)
-        nv_page_warning(html, warnings->items[i]);
+    nv_page_warnings(html, warnings);
     nv_link_draw_waterfall(html, document);
     draw(html, document,
          (nv_line_chart){"Time between retries, anywhere in the machine",
@@ -181,9 +175,7 @@ void nv_link_write_page(nv_text *html, const cJSON *document, const nv_strings *
     nv_page_table(html, limits, NULL);
     nv_page_section(html, "Every rate");
     nv_page_table(html, budgets, NULL);
-    nv_page_section(html, "Configuration");
-    nv_page_settings(html, nv_member(document, "config"));
-    nv_page_end(html);
+    nv_page_end_with_config(html, document);
     cJSON_Delete(budgets);
     cJSON_Delete(limits);
     free(title);

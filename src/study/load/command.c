@@ -81,7 +81,7 @@ static void release(nv_study *study)
     nv_pattern_free(&((nv_load_study *)study)->pattern);
 }
 
-/* --matrix alone chooses its pattern. */
+/* --matrix without --pattern implies --pattern matrix. */
 static bool follow_matrix(void *study, const nv_config *config, nv_error *error)
 {
     nv_load_study *self = study;
@@ -142,8 +142,7 @@ static const nv_option_group load_options = {
 
 static const nv_option_group page_options = {
     "Reports",
-    (const nv_option[]){NV_FILE_ROW("html", .render = render_page, .help = "write a self-contained report"),
-                        {0}},
+    (const nv_option[]){NV_PAGE_ROW(render_page), {0}},
     .unsaved = true,
 };
 

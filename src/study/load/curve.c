@@ -87,8 +87,13 @@ static bool find_saturation(nv_load_study *self, double *saturation, nv_error *e
         if (!simulate(&batch, 1, (nv_progress){0}, error))
             return false;
         nv_progress_report(progress, 1 - pow(0.7, probe + 1));
-        *(batch.last.saturated ? &high : &low) = rate;
-        *(batch.last.saturated ? &accepted : &carried) = batch.last.accepted;
+        if (batch.last.saturated) {
+            high = rate;
+            accepted = batch.last.accepted;
+        } else {
+            low = rate;
+            carried = batch.last.accepted;
+        }
         if (low == 0)
             rate = fmin(accepted, high) * (1 - PRECISION / 2 * pow(2, probe));
         else

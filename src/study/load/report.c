@@ -167,11 +167,6 @@ typedef struct {
 
 typedef NV_ARRAY(nv_point) point_list;
 
-static int by_x(const void *left, const void *right)
-{
-    return NV_COMPARE(((const nv_point *)left)->x, ((const nv_point *)right)->x);
-}
-
 /* A logarithmic axis would flatten values that span less than a decade. */
 static void fit_scale(nv_axis *axis, const nv_series *series, uint32_t count, bool is_x)
 {
@@ -208,8 +203,7 @@ static nv_series series_of(const cJSON *document, line line, uint32_t only_class
                                    .spread = line.spread_key ? fmax(nv_number(own, line.spread_key), 0) : 0,
                                    .note = is_saturated(own) ? "saturated" : NULL});
     }
-    if (points.count > 1)
-        qsort(points.items, points.count, sizeof *points.items, by_x);
+    nv_sort_points(points.items, points.count);
     return (nv_series){.name = line.name, .points = points.items, .count = points.count};
 }
 
@@ -283,8 +277,7 @@ void nv_load_write_page(nv_text *html, const cJSON *document, const nv_strings *
     nv_page_begin(html, title, traffic);
     free(title);
     free(traffic);
-    for (uint32_t i = 0; i < warnings->count; i++)
-        nv_page_warning(html, warnings->items[i]);
+    nv_page_warnings(html, warnings);
     double least_ns = NAN;
     for (const cJSON *row = first_row(document); row; row = row->next) {
         least_ns = fmin(least_ns, nv_number(row, "latency_mean_ns"));
@@ -305,7 +298,5 @@ void nv_load_write_page(nv_text *html, const cJSON *document, const nv_strings *
     cJSON *classes = class_rows(document);
     nv_page_table(html, classes, NULL);
     cJSON_Delete(classes);
-    nv_page_section(html, "Configuration");
-    nv_page_settings(html, nv_member(document, "config"));
-    nv_page_end(html);
+    nv_page_end_with_config(html, document);
 }

@@ -44,8 +44,7 @@ static bool simulate(nv_study *study, nv_error *error)
     nv_study_warn_all(study, &study->topology->warnings);
     nv_study_warn_all(study, &self->step.timing.warnings);
 
-    study->document = nv_report_create(study->command->format);
-    cJSON_AddItemToObject(study->document, "config", nv_study_config(study));
+    nv_study_begin_document(study);
     nv_replay_add_json(study->document, study->topology, &self->replay, &self->step);
     cJSON_AddItemToObject(study->document, "warnings", nv_strings_json(&study->warnings));
     return true;
@@ -96,7 +95,7 @@ static const nv_option_group trace_options = {
 static const nv_option_group page_options = {
     "Reports",
     (const nv_option[]){
-        NV_FILE_ROW("html", .render = render_page, .help = "write a self-contained report"),
+        NV_PAGE_ROW(render_page),
         NV_FILE_ROW("trace", .render = render_trace, .help = "write the simulated timeline, for Perfetto"),
         {0}},
     .unsaved = true,

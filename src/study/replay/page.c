@@ -153,7 +153,7 @@ uint32_t nv_replay_write_trace(nv_text *json, const nv_replay *replay, const nv_
     return picture.left_out;
 }
 
-/* With fewer ranks, until all their spans fit. */
+/* Halves the number of ranks drawn until all their spans fit. */
 static void draw_outline(nv_text *html, const nv_replay *replay, const nv_job_timing *timing)
 {
     for (uint32_t count = NV_MIN(replay->trace.files.count, RANKS_DRAWN); count > 0; count /= 2) {
@@ -209,8 +209,7 @@ void nv_replay_write_page(nv_text *html, const cJSON *document, const nv_strings
         if (nv_member(document, figures[i][1]))
             nv_page_figure(html, figures[i][0], "%s",
                            nv_show_time(nv_round_ps(nv_number(document, figures[i][1]) * NV_MS)).text);
-    for (uint32_t i = 0; i < warnings->count; i++)
-        nv_page_warning(html, warnings->items[i]);
+    nv_page_warnings(html, warnings);
     nv_text method = {0};
     nv_step_describe_overlaps(&method, document);
     nv_replay_describe_recording(&method, document);
@@ -231,7 +230,5 @@ void nv_replay_write_page(nv_text *html, const cJSON *document, const nv_strings
     cJSON_Delete(tiers);
     nv_page_section(html, "Ranks");
     nv_page_table(html, nv_member(document, "by_rank"), NULL);
-    nv_page_section(html, "Configuration");
-    nv_page_settings(html, nv_member(document, "config"));
-    nv_page_end(html);
+    nv_page_end_with_config(html, document);
 }

@@ -6,8 +6,8 @@
 #include "study/train/step.h"
 #include "workload/trace/build.h"
 
-/* A trace is timed once, where a ranking times many steps, so it can afford this many times the usual work
- * on simulating overlaps. */
+/* Multiplies the budget for simulating overlaps (nv_job_options.effort). A replay times one graph, where
+ * `train --rank` times many, so it can afford more. */
 #define NV_REPLAY_EFFORT 50
 
 /* What a trace may leave open. 0 is not given. */

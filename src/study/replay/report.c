@@ -12,11 +12,6 @@ enum {
     ROWS_IN_A_TABLE = 16
 };
 
-static void add_ms(cJSON *object, const char *key, double time_ps)
-{
-    nv_report_add_rounded(object, key, time_ps / NV_MS, 6);
-}
-
 /* ---- Collectives ---- */
 
 /* The calls of one collective, group size and message size. */
@@ -29,7 +24,8 @@ typedef struct {
     double alone_ps, total_ps, recorded_ps;
 } call_class;
 
-/* The other ranks' kernels also hold their wait for the last to come. 0 if none was recorded. */
+/* The shortest kernel of a call over its ranks, since the longer ones include their wait for the last rank. 0
+ * if none was recorded. */
 static int64_t shortest_recorded_ps(const nv_job_trace *trace, const nv_trace_call *call)
 {
     int64_t shortest_ps = NV_NEVER;
@@ -57,10 +53,10 @@ static void add_class(cJSON *rows, const call_class *calls, const nv_job_timing 
         cJSON_AddStringToObject(row, "algo", nv_algo_names[timing->choices[calls->wave].algo]);
         cJSON_AddStringToObject(row, "proto", nv_proto_names[timing->choices[calls->wave].proto]);
     }
-    add_ms(row, "alone_ms", calls->alone_ps / calls->calls);
-    add_ms(row, "time_ms", calls->total_ps / calls->calls);
+    nv_report_add_ms(row, "alone_ms", calls->alone_ps / calls->calls);
+    nv_report_add_ms(row, "time_ms", calls->total_ps / calls->calls);
     if (calls->recorded_calls > 0)
-        add_ms(row, "recorded_ms", calls->recorded_ps / calls->recorded_calls);
+        nv_report_add_ms(row, "recorded_ms", calls->recorded_ps / calls->recorded_calls);
 }
 
 static void add_collectives(cJSON *document, const nv_replay *replay, const nv_job_timing *timing)
@@ -141,11 +137,11 @@ static void add_rank(cJSON *row, const nv_replay *replay, const nv_trace_file *f
     cJSON_AddNumberToObject(row, "unsimulated_operations", counts[NV_TRACE_OPAQUE]);
     if (flops > 0)
         cJSON_AddNumberToObject(row, "flops", flops);
-    add_ms(row, "compute_ms", busy_ps[NV_TRACE_COMPUTE]);
-    add_ms(row, "waiting_ms", waiting_ps);
-    add_ms(row, "end_ms", (double)end_ps);
+    nv_report_add_ms(row, "compute_ms", busy_ps[NV_TRACE_COMPUTE]);
+    nv_report_add_ms(row, "waiting_ms", waiting_ps);
+    nv_report_add_ms(row, "end_ms", (double)end_ps);
     if (file->recorded_ps > 0)
-        add_ms(row, "recorded_ms", (double)file->recorded_ps);
+        nv_report_add_ms(row, "recorded_ms", (double)file->recorded_ps);
     cJSON_AddItemToObject(row, "calls", calls);
 }
 
@@ -181,7 +177,7 @@ static void add_recording(cJSON *document, const nv_replay *replay, const nv_job
     int64_t shortest_ps = NV_NEVER;
     for (uint32_t i = 0; i < trace->files.count; i++)
         shortest_ps = NV_MIN(shortest_ps, trace->files.items[i].recorded_ps);
-    add_ms(document, "recorded_step_ms", (double)shortest_ps / nv_replay_step_count(replay));
+    nv_report_add_ms(document, "recorded_step_ms", (double)shortest_ps / nv_replay_step_count(replay));
 
     const nv_trace_file *file = &trace->files.items[trace->file_of_rank[0]];
     uint32_t first = NV_NONE, last = NV_NONE;
@@ -193,11 +189,12 @@ static void add_recording(cJSON *document, const nv_replay *replay, const nv_job
     }
     if (first == last)
         return;
-    add_ms(document, "span_ms",
-           (double)(timing->ends_ps[replay->built.ends[last]] - timing->ends_ps[replay->built.ends[first]]));
-    add_ms(document, "recorded_span_ms",
-           (double)(trace->operations.items[last].recorded_end_ps -
-                    trace->operations.items[first].recorded_end_ps));
+    nv_report_add_ms(
+        document, "span_ms",
+        (double)(timing->ends_ps[replay->built.ends[last]] - timing->ends_ps[replay->built.ends[first]]));
+    nv_report_add_ms(document, "recorded_span_ms",
+                     (double)(trace->operations.items[last].recorded_end_ps -
+                              trace->operations.items[first].recorded_end_ps));
 }
 
 void nv_replay_add_json(cJSON *document, const nv_topology *topology, const nv_replay *replay,
@@ -212,10 +209,10 @@ void nv_replay_add_json(cJSON *document, const nv_topology *topology, const nv_r
     cJSON_AddNumberToObject(document, "files", trace->files.count);
     cJSON_AddNumberToObject(document, "operations", trace->operations.count);
     cJSON_AddNumberToObject(document, "steps", step_count);
-    add_ms(document, "total_ms", (double)step->timing.step_ps);
-    add_ms(document, "step_ms", (double)step->timing.step_ps / step_count);
-    add_ms(document, "compute_ms", (double)step->compute_ps / step_count);
-    add_ms(document, "exposed_comm_ms", (double)nv_step_exposed_ps(step) / step_count);
+    nv_report_add_ms(document, "total_ms", (double)step->timing.step_ps);
+    nv_report_add_ms(document, "step_ms", (double)step->timing.step_ps / step_count);
+    nv_report_add_ms(document, "compute_ms", (double)step->compute_ps / step_count);
+    nv_report_add_ms(document, "exposed_comm_ms", (double)nv_step_exposed_ps(step) / step_count);
     if (trace->format == NV_TRACE_PROFILE)
         add_recording(document, replay, &step->timing);
     nv_step_add_fabric(document, topology, step);

@@ -1,5 +1,5 @@
 /* `nvsim report`: the curves of saved results drawn together, or the report of a finished sweep. */
-#include "base/text/inputs.h"
+#include "base/text/file.h"
 #include "report/chart/plot.h"
 
 #include "base/limits.h"
@@ -86,8 +86,7 @@ static void name_after_files(const nv_strings *paths, nv_strings *labels)
     if (labels->count == paths->count)
         return;
     nv_strings_free(labels);
-    for (uint32_t i = 0; i < paths->count; i++)
-        nv_strings_add(labels, paths->items[i]);
+    nv_strings_add_all(labels, paths);
 }
 
 static bool check_options(report_study *self, nv_error *error)
@@ -219,7 +218,7 @@ static const nv_option_group drawing_options = {
             {"results", NV_FIELD(texts, report_study, paths), .operand = true, .repeats = true,
              .max = NV_MAX_REPORT_RESULTS, .is_input = true,
              .missing = "no \"results\" are given; name the files to draw", .value = "RESULT.json|SWEEP"},
-            NV_FILE_ROW("html", .render = render_page, .help = "write a self-contained page"),
+            NV_PAGE_ROW(render_page),
             NV_FILE_ROW("svg", .render = render_chart, .help = "write one chart"),
             {"chart", NV_FIELD(choice, report_study, view), .choices = chart_names, .value = "NAME",
              .help = "the chart that --svg draws"},

@@ -13,7 +13,7 @@
 #include "study/run/report/result.h"
 #include "study/run/what_if.h"
 
-/* The file decides what the options leave open, and they may not contradict it. */
+/* Reads --algo-file. It supplies the collective and the GPUs, and options that contradict it are refused. */
 static bool read_algo_file(nv_run_study *self, nv_error *error)
 {
     nv_run_config *config = &self->config;
@@ -44,7 +44,7 @@ static bool prepare(nv_study *study, nv_error *error)
     bool wants_trace = nv_config_find(study->config, "trace") != NULL;
     if (config->algo_file && !read_algo_file(self, error))
         return false;
-    nv_settle_flags(study, config);
+    nv_adapt_nccl_tests_flags(study, config);
     config->settings = study->settings;
     config->sim = study->sim;
     config->sim.all_links =
@@ -66,7 +66,8 @@ static void add_to_document(nv_run_study *self, const nv_run_row *row)
     const nv_topology *topology = self->study.topology;
     cJSON *json = nv_run_row_json(topology, row);
     nv_config_append(self->study.document, "results", json);
-    /* The details can be large, and on the command line a table is all that is seen of the result. */
+    /* The details can be large, so they are left out when nobody will see the JSON: on a terminal that shows
+     * the table. */
     if (self->study.format == NV_FORMAT_TABLE && self->study.console->format == NV_FORMAT_TABLE)
         return;
     if (self->explain)
@@ -203,7 +204,7 @@ static const nv_option_group detail_options = {
          .help = "give each link's error counters, as nvidia-smi and DCGM name them"},
         {"plot", NV_FIELD(flag, nv_run_study, plot), .applies = nv_needs_table,
          .help = "draw the curves under the table"},
-        NV_FILE_ROW("html", .render = render_page, .help = "write a self-contained report"),
+        NV_PAGE_ROW(render_page),
         NV_FILE_ROW("svg", .render = render_chart, .help = "draw the bandwidth curves"),
         NV_FILE_ROW("trace", .render = render_trace, .help = "write a timeline for Perfetto"),
         {0},
@@ -229,6 +230,7 @@ const nv_command nv_run_command = {
     .groups = {&nv_topology_operand, &nv_machine_options, &nv_traffic_options, &nv_nccl_tests_options,
                &nv_host_flags, &nv_exchange_options, &nv_background_options, &nv_simulation_options,
                &nv_report_options, &detail_options},
+    .runs_nccl_tests = true,
     .study_bytes = sizeof(nv_run_study),
     .prepare = prepare,
     .run = simulate,

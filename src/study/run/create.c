@@ -152,7 +152,7 @@ static bool holds_data(nv_device_kind kind)
     return kind == NV_DEVICE_GPU || kind == NV_DEVICE_MEMORY || kind == NV_DEVICE_STORAGE;
 }
 
-/* A CPU stands for the memory behind it. */
+/* For a CPU, the memory attached to it; any other device itself. */
 static uint32_t memory_of(const nv_topology *topology, uint32_t device)
 {
     const nv_device *cpu = &topology->devices[device];

@@ -48,8 +48,9 @@ static double spent_ps(const walk *walk)
     return walk->time_ps - walk->left_ps;
 }
 
-/* `time_ps` may be negative: a gain. */
-static double give(walk *walk, nv_explain_cause cause, double time_ps)
+/* Charges `cause` with that time, or with all that is left, and returns the amount. A negative time is a
+ * gain. */
+static double charge(walk *walk, nv_explain_cause cause, double time_ps)
 {
     time_ps = fmin(time_ps, walk->left_ps);
     if (fabs(time_ps) < 1e-9 * walk->time_ps)
@@ -59,10 +60,10 @@ static double give(walk *walk, nv_explain_cause cause, double time_ps)
     return time_ps;
 }
 
-/* Gives `cause` whatever it takes for the time spent to reach `total_ps`. */
-static double raise_to(walk *walk, nv_explain_cause cause, double total_ps)
+/* Charges `cause` with whatever it takes for the time charged so far to reach `total_ps`. */
+static double charge_up_to(walk *walk, nv_explain_cause cause, double total_ps)
 {
-    return give(walk, cause, fmax(0, total_ps - spent_ps(walk)));
+    return charge(walk, cause, fmax(0, total_ps - spent_ps(walk)));
 }
 
 static bool limited_at_the_gpu(const walk *walk)
@@ -71,7 +72,7 @@ static bool limited_at_the_gpu(const walk *walk)
            walk->group->kind == walk->gpu.kind;
 }
 
-/* The time for which the busiest link was occupied. */
+/* Explains the time for which the busiest link was occupied. */
 static void share_busy_time(walk *walk)
 {
     const nv_link_group *group = walk->group;
@@ -79,23 +80,23 @@ static void share_busy_time(walk *walk)
     double data_ps = payload_ps * walk->outcome.data_share;
     double sent_bytes = (double)walk->gpu.payload_bytes * walk->outcome.data_share;
 
-    give(walk, NV_CAUSE_ALGORITHM, sending_ps(sent_bytes, walk->gpu.line_gbs) - spent_ps(walk));
+    charge(walk, NV_CAUSE_ALGORITHM, sending_ps(sent_bytes, walk->gpu.line_gbs) - spent_ps(walk));
     if (limited_at_the_gpu(walk) && data_ps > 0)
-        give(walk, NV_CAUSE_TOPOLOGY, data_ps - spent_ps(walk));
+        charge(walk, NV_CAUSE_TOPOLOGY, data_ps - spent_ps(walk));
     else
-        raise_to(walk, NV_CAUSE_TOPOLOGY, data_ps);
-    raise_to(walk, NV_CAUSE_PROTOCOL, payload_ps);
-    raise_to(walk, NV_CAUSE_HEADERS, sending_ps((double)group->wire_bytes, group->line_gbs));
+        charge_up_to(walk, NV_CAUSE_TOPOLOGY, data_ps);
+    charge_up_to(walk, NV_CAUSE_PROTOCOL, payload_ps);
+    charge_up_to(walk, NV_CAUSE_HEADERS, sending_ps((double)group->wire_bytes, group->line_gbs));
     bool lost_lanes = group->busy_ps > spent_ps(walk) * (1 + ROUNDING_SHARE);
-    raise_to(walk, lost_lanes ? NV_CAUSE_OUTAGES : NV_CAUSE_HEADERS, group->busy_ps);
-    give(walk, NV_CAUSE_REPLAYS, group->replay_ps);
+    charge_up_to(walk, lost_lanes ? NV_CAUSE_OUTAGES : NV_CAUSE_HEADERS, group->busy_ps);
+    charge(walk, NV_CAUSE_REPLAYS, group->replay_ps);
     /* Faults also make the load uneven: the other links take over from those that are out or replaying. */
     double unharmed_share = fmax(1 - group->hit_gbs / group->line_gbs, DBL_EPSILON);
-    raise_to(walk, NV_CAUSE_OUTAGES,
-             fmin(group->peak_ps, (group->busy_ps + group->replay_ps) / unharmed_share));
-    raise_to(walk, NV_CAUSE_REPLAYS,
-             fmin(group->peak_ps, spent_ps(walk) + walk->row->hotspot.replay_ps - group->replay_ps));
-    walk->uneven_ps = raise_to(walk, NV_CAUSE_CONTENTION, group->peak_ps);
+    charge_up_to(walk, NV_CAUSE_OUTAGES,
+                 fmin(group->peak_ps, (group->busy_ps + group->replay_ps) / unharmed_share));
+    charge_up_to(walk, NV_CAUSE_REPLAYS,
+                 fmin(group->peak_ps, spent_ps(walk) + walk->row->hotspot.replay_ps - group->replay_ps));
+    walk->uneven_ps = charge_up_to(walk, NV_CAUSE_CONTENTION, group->peak_ps);
 }
 
 /* The least time in which the busiest GPU's channels could send what they did. */
@@ -110,8 +111,8 @@ static double channel_work_ps(const walk *walk)
     return walk->repeats * (double)walk->outcome.work_ps;
 }
 
-/* A row leaves out the part of a chain's path that the iteration before it hides. Every wait shrinks alike.
- */
+/* The critical path's time in one kind of wait. Where the previous iteration hides part of a chain's path,
+ * every kind is scaled down alike. */
 static double path_wait_ps(const walk *walk, nv_wait wait)
 {
     const nv_outcome *outcome = &walk->outcome;
@@ -122,8 +123,8 @@ static double path_wait_ps(const walk *walk, nv_wait wait)
     return paths * (double)outcome->critical_path.waits_ps[wait];
 }
 
-/* What the critical path spent on messages and work, beyond the time that the steps so far stand for. Those
- * steps are busy links and faults, which the path meets first as queueing, and then as its own sending. */
+/* Explains the time that is still left by the critical path's work, sending and queueing, in that order. Busy
+ * links and faults are charged already; the path sees them as queueing, so queueing comes last. */
 static void share_critical_path(walk *walk, double outside_ps)
 {
     const nv_link_counters *total = &walk->row->total;
@@ -132,12 +133,13 @@ static void share_critical_path(walk *walk, double outside_ps)
     double header_share =
         total->payload_bytes > 0 ? (double)total->wire_bytes / (double)total->payload_bytes - 1 : 0;
     double headers_ps = fmin(queued_ps, payload_ps * header_share);
-    walk->serial_work_ps = give(walk, NV_CAUSE_CHANNELS, path_wait_ps(walk, NV_WAIT_WORK));
-    give(walk, NV_CAUSE_PIPELINE, payload_ps + headers_ps);
-    give(walk, NV_CAUSE_CONTENTION, fmax(0, queued_ps - headers_ps + outside_ps));
+    walk->serial_work_ps = charge(walk, NV_CAUSE_CHANNELS, path_wait_ps(walk, NV_WAIT_WORK));
+    charge(walk, NV_CAUSE_PIPELINE, payload_ps + headers_ps);
+    charge(walk, NV_CAUSE_CONTENTION, fmax(0, queued_ps - headers_ps + outside_ps));
 }
 
-/* The rest. Waits overlap each other, so the surest claims come first. */
+/* Explains the time for which the busiest link was idle. Waits overlap each other, so the causes that are
+ * measured most directly are charged first. */
 static void share_idle_time(walk *walk)
 {
     const nv_row *row = walk->row;
@@ -145,15 +147,15 @@ static void share_idle_time(walk *walk)
     double outside_ps =
         walk->time_ps - walk->repeats * (double)(walk->outcome.end_ps - walk->outcome.start_ps);
     walk->channel_bound =
-        raise_to(walk, NV_CAUSE_CHANNELS, fmax(channel_sending_ps(walk), channel_work_ps(walk))) > 0;
-    give(walk, NV_CAUSE_LATENCY, path_wait_ps(walk, NV_WAIT_DELAY) + path_wait_ps(walk, NV_WAIT_FLIGHT));
-    give(walk, NV_CAUSE_OUTAGES, fmax(row->hotspot.silent_ps, row->lost_gpus.count > 0 ? outside_ps : 0));
+        charge_up_to(walk, NV_CAUSE_CHANNELS, fmax(channel_sending_ps(walk), channel_work_ps(walk))) > 0;
+    charge(walk, NV_CAUSE_LATENCY, path_wait_ps(walk, NV_WAIT_DELAY) + path_wait_ps(walk, NV_WAIT_FLIGHT));
+    charge(walk, NV_CAUSE_OUTAGES, fmax(row->hotspot.silent_ps, row->lost_gpus.count > 0 ? outside_ps : 0));
     /* Delivery is in order, so idle links wait for any other that is replaying. */
     double any_replaying = 1 - pow(1 - fmin(walk->group->replay_ps / walk->time_ps, 1), walk->group->links);
-    give(walk, NV_CAUSE_REPLAYS,
-         fmax(walk->left_ps * any_replaying,
-              row->hotspot.replay_ps - walk->result.steps[NV_CAUSE_REPLAYS].time_ps));
-    walk->credit_ps = give(walk, NV_CAUSE_CONTENTION, walk->group->stall_ps);
+    charge(walk, NV_CAUSE_REPLAYS,
+           fmax(walk->left_ps * any_replaying,
+                row->hotspot.replay_ps - walk->result.steps[NV_CAUSE_REPLAYS].time_ps));
+    walk->credit_ps = charge(walk, NV_CAUSE_CONTENTION, walk->group->stall_ps);
     share_critical_path(walk, outside_ps);
 }
 
@@ -297,8 +299,8 @@ static bool are_like_links(const nv_topology *topology, const nv_link *one, cons
            devices[one->ends[1]].kind == devices[other->ends[1]].kind;
 }
 
-/* Names the slowest of the row's listed links, if most of its like are built to be much faster than it ran.
- */
+/* Names the slowest of the row's listed links, if most links of its kind have a much higher line rate than it
+ * ran at. */
 static void name_slow_link(walk *walk)
 {
     const nv_topology *topology = walk->topology;

@@ -35,7 +35,7 @@ typedef struct {
     /* A kind of link ("nvlink", "pcie", ...), or "channels", "latency", "contention", "replays", "outages"
      * or "rdma_off". It is a string constant. */
     const char *bottleneck;
-    char verdict[240]; /* the same in a sentence */
+    char verdict[240]; /* the bottleneck, in a sentence */
     bool has_walk;     /* false, with the rest zero, if the row failed or moved nothing */
     double line_gbs, busbw_gbs;
     double ideal_ps; /* of the bytes that busbw counts, at line rate */

@@ -53,7 +53,8 @@ const nv_option_group nv_host_flags = {
     .unsaved = true,
 };
 
-/* Above `neutral`, these change a real machine's times or output, so each has a warning of its own. */
+/* With a value above `neutral`, these flags change a real machine's times or output, so each gets a warning
+ * of its own. */
 static const struct {
     char letter;
     double neutral;
@@ -113,7 +114,7 @@ static void replace_all(nv_study *study, char letter, const char *const *names, 
     nv_study_warn(study, "-%c all runs only %s: the others move the same bytes", letter, names[0]);
 }
 
-void nv_settle_flags(nv_study *study, nv_run_config *config)
+void nv_adapt_nccl_tests_flags(nv_study *study, nv_run_config *config)
 {
     warn_of_idle_flags(study, config);
     replace_all(study, 'd', nv_datatype_names, &config->datatype);

@@ -8,9 +8,9 @@
 /* Flags that a real command line may hold, and that change nothing in a simulation. They fill no field. */
 extern const nv_option_group nv_host_flags;
 
-/* Warns of those that were given, and of other flags where they have no effect. Replaces "all" for a type or
- * an operation by the default, and holds the iterations to their limit, each with a warning. */
-void nv_settle_flags(nv_study *study, nv_run_config *config);
+/* Warns of each flag that was given and has no effect on this run. Replaces "all" for a type or an operation
+ * by the default, and caps the iterations at their limit, each with a warning. */
+void nv_adapt_nccl_tests_flags(nv_study *study, nv_run_config *config);
 
 /* Fills in the run's groups and `even_share` from the variables, once it has its GPUs. Each GPU is taken to
  * have a process of its own. */

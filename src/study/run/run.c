@@ -15,20 +15,12 @@ typedef struct {
     nv_run_observer observer;
 } execution;
 
-static bool is_lost(const nv_indices *lost_gpus, uint32_t device)
-{
-    for (uint32_t i = 0; lost_gpus && i < lost_gpus->count; i++)
-        if (lost_gpus->items[i] == device)
-            return true;
-    return false;
-}
-
 /* Ranks of `collective`, for the caller to free. */
 static nv_indices surviving_ranks(const nv_collective *collective, const nv_indices *lost_gpus)
 {
     nv_indices ranks = {0};
     for (uint32_t rank = 0; rank < collective->rank_count; rank++)
-        if (!is_lost(lost_gpus, collective->devices[rank]))
+        if (!nv_indices_has(lost_gpus, collective->devices[rank]))
             NV_PUSH(ranks, rank);
     return ranks;
 }
@@ -59,13 +51,13 @@ static bool add_on_ranks(const nv_run *run, const nv_collective *whole, const nv
 }
 
 /* A lost device that the collective cannot do without, or NV_NONE. */
-static uint32_t lost_for_good(const nv_collective *collective, const nv_indices *lost_gpus,
-                              uint32_t survivors)
+static uint32_t essential_loss(const nv_collective *collective, const nv_indices *lost_gpus,
+                               uint32_t survivors)
 {
     for (uint32_t rank = 0; rank < collective->rank_count; rank++) {
         bool needed = collective->kind == NV_P2P || survivors == 0 ||
                       (nv_collectives[collective->kind].rooted && rank == collective->root);
-        if (needed && is_lost(lost_gpus, collective->devices[rank]))
+        if (needed && nv_indices_has(lost_gpus, collective->devices[rank]))
             return collective->devices[rank];
     }
     return NV_NONE;
@@ -76,14 +68,14 @@ static bool add_collective(const nv_run *run, uint32_t index, const nv_indices *
 {
     nv_collective collective = nv_run_collective(run, index);
     if (run->group_count > 1 || collective.msccl)
-        return lost_gpus && lost_gpus->count > 0
+        return lost_gpus->count > 0
                    ? nv_fail(error, NV_JOB_FAILED, "%s was lost, and %s cannot be rebuilt without it",
                              run->topology->devices[lost_gpus->items[0]].name,
                              collective.msccl ? "the algorithm of --algo-file" : "a split into equal groups")
                    : nv_traffic_add_wave(traffic, &(nv_wave){collective, run->group_count},
                                          run->config->iterations, error);
     nv_indices ranks = surviving_ranks(&collective, lost_gpus);
-    uint32_t missed = lost_for_good(&collective, lost_gpus, ranks.count);
+    uint32_t missed = essential_loss(&collective, lost_gpus, ranks.count);
     bool ok = missed == NV_NONE
                   ? add_on_ranks(run, &collective, &ranks, traffic, error)
                   : nv_fail(error, NV_JOB_FAILED, "%s was lost, and %s cannot be rebuilt without it",
@@ -201,7 +193,8 @@ static bool take_row(void *self, uint32_t index, nv_row *sim, nv_error *error)
 {
     nv_run *run = ((execution *)self)->run;
     const nv_run_observer *observer = &((execution *)self)->observer;
-    if (run->config->background && !sim->failed) { /* the time for which it drained does not count */
+    if (run->config->background &&
+        !sim->failed) { /* the background's draining after the collective does not count */
         sim->time_ps = 0;
         for (uint32_t i = 0; i < sim->outcomes.count; i++)
             sim->time_ps = NV_MAX(sim->time_ps, sim->outcomes.items[i].end_ps);
@@ -210,8 +203,7 @@ static bool take_row(void *self, uint32_t index, nv_row *sim, nv_error *error)
     nv_run_row *row = &run->rows.items[run->rows.count - 1];
     if (run->config->sim.fidelity == NV_FIDELITY_AUTO && !sim->failed)
         nv_doubt_warn(&sim->doubt, &row->collective, &row->sim.warnings);
-    for (uint32_t i = 0; i < row->sim.warnings.count; i++)
-        nv_strings_add_once(&run->warnings, row->sim.warnings.items[i]);
+    nv_strings_add_new(&run->warnings, &row->sim.warnings);
 
     warn_of_idle_registration(run, row);
 

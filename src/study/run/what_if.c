@@ -1,4 +1,4 @@
-/* Sets a run's settings beside its machine and its bottlenecks, and warns where they would mislead. */
+/* Compares a run's settings with its machine and its bottlenecks, and warns where a result would mislead. */
 #include "study/run/what_if.h"
 
 #include "base/units.h"
@@ -13,7 +13,7 @@ static const char *setting_of(const nv_study *study, nv_link_kind kind, const ch
     char *prefix = nv_format("%s.%s=", nv_link_kind_name(kind), name);
     const char *found = NULL;
     for (uint32_t i = 0; i < study->settings.count; i++)
-        if (strncmp(study->settings.items[i], prefix, strlen(prefix)) == 0)
+        if (nv_after(study->settings.items[i], prefix))
             found = study->settings.items[i];
     free(prefix);
     return found;
@@ -63,22 +63,15 @@ static void warn_of_link_count(nv_study *study)
                       setting, native, gpu->nvlink_count);
 }
 
-static bool is_link_kind(const char *name)
-{
-    for (const char *const *kind = nv_link_kind_names; *kind; kind++)
-        if (strcmp(*kind, name) == 0)
-            return true;
-    return false;
-}
-
-/* A small message waits for latency whatever the links' rate, which surprises nobody. */
+/* Warns if a setting changed the rate of links that are not the row's bottleneck. Latency is not warned of:
+ * nobody expects faster links to help a small message. */
 static void warn_of_cap(nv_study *study, const nv_run_row *row)
 {
     static const char *const rates[] = {"generation", "lanes", "lane_gbps"};
     const char *bottleneck = nv_explain(study->topology, row).bottleneck;
     bool by_channels = strcmp(bottleneck, "channels") == 0;
-    for (nv_link_kind kind = 0; kind < NV_LINK_KIND_COUNT && (by_channels || is_link_kind(bottleneck));
-         kind++) {
+    for (nv_link_kind kind = 0;
+         kind < NV_LINK_KIND_COUNT && (by_channels || nv_is_among(bottleneck, nv_link_kind_names)); kind++) {
         const char *setting = NULL;
         for (size_t i = 0; i < NV_COUNT(rates) && !setting; i++)
             setting = setting_of(study, kind, rates[i]);

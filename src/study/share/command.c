@@ -40,8 +40,7 @@ static bool simulate(nv_study *study, nv_error *error)
     nv_study_warn_all(study, &self->share.warnings);
     nv_study_warn_all(study, &self->share.together.timing.warnings);
 
-    study->document = nv_report_create(study->command->format);
-    cJSON_AddItemToObject(study->document, "config", nv_study_config(study));
+    nv_study_begin_document(study);
     nv_share_add_json(study->document, study->topology, &self->share);
     cJSON_AddItemToObject(study->document, "warnings", nv_strings_json(&study->warnings));
     return true;
@@ -88,7 +87,7 @@ static const nv_option_group job_options = {
 static const nv_option_group page_options = {
     "Reports",
     (const nv_option[]){
-        NV_FILE_ROW("html", .render = render_page, .help = "write a self-contained report"),
+        NV_PAGE_ROW(render_page),
         NV_FILE_ROW("trace", .render = render_trace, .help = "write the jobs' timeline, for Perfetto"),
         {0}},
     .unsaved = true,
@@ -112,6 +111,7 @@ const nv_command nv_share_command = {
         },
     .groups = {&nv_topology_operand, &job_options, &nv_machine_options, &nv_simulation_options,
                &nv_report_options, &page_options},
+    .jobs = NV_TAKES_MANY_JOBS,
     .study_bytes = sizeof(share_study),
     .prepare = prepare,
     .run = simulate,

@@ -7,7 +7,6 @@
 #include "workload/training/layout.h"
 
 #include <string.h>
-#include <sys/stat.h>
 
 typedef struct {
     const nv_topology *topology;
@@ -26,16 +25,18 @@ typedef enum {
     SOURCE_OPERATIONS,
 } source_kind;
 
-/* A pipe can be read only once, so it is taken for a trace. */
+/* Any JSON object that is not a profile is a job, so that a mistake in a job is reported as one. A pipe can
+ * be read only once, so it is taken for a trace. */
 static source_kind kind_of(const char *path)
 {
-    struct stat found;
-    bool may_be_job = nv_is_inline_json(path) || (stat(path, &found) == 0 && S_ISREG(found.st_mode));
-    nv_json *root = may_be_job ? nv_json_read(path, &(nv_error){0}) : NULL;
-    source_kind kind = nv_json_get(root, "operations")                         ? SOURCE_OPERATIONS
-                       : nv_json_get(nv_json_get(root, "placement"), "gpus")   ? SOURCE_PLACED_MODEL
-                       : nv_json_get(root, "model") || nv_is_inline_json(path) ? SOURCE_MODEL
-                                                                               : SOURCE_TRACE;
+    bool is_inline = nv_is_inline_json(path);
+    nv_json *root = is_inline || nv_is_regular_file(path) ? nv_json_read(path, &(nv_error){0}) : NULL;
+    bool is_job = is_inline || (root && root->type == NV_JSON_OBJECT && !nv_json_get(root, "traceEvents") &&
+                                !nv_json_get(root, "nodes"));
+    source_kind kind = nv_json_get(root, "operations")                       ? SOURCE_OPERATIONS
+                       : nv_json_get(nv_json_get(root, "placement"), "gpus") ? SOURCE_PLACED_MODEL
+                       : is_job                                              ? SOURCE_MODEL
+                                                                             : SOURCE_TRACE;
     nv_json_free(root);
     return kind;
 }
@@ -48,10 +49,9 @@ static bool has_model(source_kind kind)
 /* Gives a job.PATH or job.N.PATH setting to the jobs that it is for, and passes over any other. */
 static bool assign_setting(loader *self, const source_kind *kinds, const char *setting, nv_error *error)
 {
-    size_t prefix = strlen(NV_JOB_SETTING_PREFIX);
-    if (strncmp(setting, NV_JOB_SETTING_PREFIX, prefix) != 0)
+    const char *path = nv_after(setting, NV_JOB_SETTING_PREFIX);
+    if (!path)
         return true;
-    const char *path = setting + prefix;
     size_t digits = strspn(path, "0123456789");
     bool is_numbered = digits > 0 && path[digits] == '.', found = false;
     for (uint32_t i = 0; i < self->share->tenants.count; i++) {
@@ -72,10 +72,9 @@ static const nv_strings *settings_of(const loader *self, const nv_tenant *tenant
 
 static bool lists_gpus(const nv_strings *settings)
 {
-    static const char prefix[] = NV_JOB_SETTING_PREFIX "placement.gpus=";
     bool found = false;
     for (uint32_t i = 0; i < settings->count; i++)
-        found |= strncmp(settings->items[i], prefix, strlen(prefix)) == 0;
+        found |= nv_after(settings->items[i], NV_JOB_SETTING_PREFIX "placement.gpus=") != NULL;
     return found;
 }
 
@@ -101,8 +100,7 @@ static bool load_file(const loader *self, const char *path, const char *place, n
                       nv_error *error)
 {
     nv_strings settings = {0};
-    for (uint32_t i = 0; i < settings_of(self, tenant)->count; i++)
-        nv_strings_add(&settings, settings_of(self, tenant)->items[i]);
+    nv_strings_add_all(&settings, settings_of(self, tenant));
     if (place)
         NV_PUSH(settings, nv_format(NV_JOB_SETTING_PREFIX "placement.gpus=%s", place));
     bool ok = nv_job_load(path, &settings, self->topology, &tenant->file, error) &&
@@ -149,13 +147,13 @@ static bool load_file_on(const loader *self, const char *path, const nv_indices 
                          uint32_t usual_count, nv_tenant *tenant, nv_error *error)
 {
     nv_job unplaced;
-    bool is_fixed = nv_job_load(path, settings_of(self, tenant), self->topology, &unplaced, &(nv_error){0}) &&
-                    nv_layout_gpus(unplaced.layout) > 0;
+    bool loads = nv_job_load(path, settings_of(self, tenant), self->topology, &unplaced, &(nv_error){0});
+    bool is_fixed = loads && nv_layout_gpus(unplaced.layout) > 0;
     char *place = nv_format_indices(
         numbers->items, is_fixed ? NV_MIN(nv_layout_gpus(unplaced.layout), numbers->count) : usual_count);
     nv_job_free(&unplaced);
     bool ok = load_file(self, path, place, tenant, error) ||
-              nv_fail_in(error, "on GPUs %.100s (--place gives it others)", place);
+              (loads && nv_fail_in(error, "on GPUs %.100s (--place gives it others)", place));
     free(place);
     return ok;
 }
@@ -185,7 +183,7 @@ static bool load_unplaced(const loader *self, char *path, source_kind kind, nv_t
     return ok;
 }
 
-static void move_in(loader *self, uint32_t index)
+static void record_tenant(loader *self, uint32_t index)
 {
     nv_tenant *tenant = &self->share->tenants.items[index];
     tenant->name = nv_format("%u: %s", index + 1, nv_tenant_job(tenant)->name);
@@ -238,14 +236,14 @@ bool nv_share_load(const nv_topology *topology, const nv_strings *paths, const n
             continue;
         ok = load_placed(&self, paths->items[i], kinds[i], place, &share->tenants.items[i], error);
         if (ok)
-            move_in(&self, i);
+            record_tenant(&self, i);
     }
     for (uint32_t i = 0; ok && i < paths->count; i++) {
         if (share->tenants.items[i].name)
             continue;
         ok = load_unplaced(&self, paths->items[i], kinds[i], &share->tenants.items[i], error);
         if (ok)
-            move_in(&self, i);
+            record_tenant(&self, i);
     }
     for (uint32_t i = 0; i < paths->count; i++)
         nv_strings_free(&self.settings[i]);

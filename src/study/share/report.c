@@ -209,8 +209,7 @@ void nv_share_write_page(nv_text *html, const cJSON *document, const nv_strings 
     }
     nv_page_figure(html, "Worst slowdown", "%.3f", worst);
     nv_page_figure(html, "Shared links", "%u", share->links.count);
-    for (uint32_t i = 0; i < warnings->count; i++)
-        nv_page_warning(html, warnings->items[i]);
+    nv_page_warnings(html, warnings);
     nv_draw_bars(&(nv_bar_chart){"Time added by the neighbours", "%", bars, count}, html);
     nv_page_table(html, nv_member(document, "results"), NULL);
 
@@ -226,7 +225,5 @@ void nv_share_write_page(nv_text *html, const cJSON *document, const nv_strings 
     nv_text_free(&words);
     if (share->links.count > 0)
         nv_page_table(html, nv_member(document, "shared_links"), NULL);
-    nv_page_section(html, "Configuration");
-    nv_page_settings(html, nv_member(document, "config"));
-    nv_page_end(html);
+    nv_page_end_with_config(html, document);
 }

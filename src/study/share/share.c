@@ -68,7 +68,8 @@ static void join_graphs(nv_share *share, uint32_t repeat_limit)
     }
 }
 
-/* A job's repeats count until the first job has finished all of its own. Its first always counts. */
+/* Averages each job's repeats up to the moment that the first job finishes, after which the machine is less
+ * crowded. A job's first repeat always counts. */
 static void average_repeats(nv_share *share)
 {
     const int64_t *ends_ps = share->together.timing.ends_ps;
@@ -133,8 +134,8 @@ bool nv_share_simulate(const nv_topology *topology, const nv_job_options *option
     if (!nv_step_time(topology, &share->joint, (nv_layout){0}, &own, &share->together, error))
         return false;
 
-    /* A job's own overlaps must be timed the same way on both sides, or the difference would pass for a
-     * neighbour's doing. */
+    /* If overlaps were estimated in the joint run, each job's run alone must estimate them too. Otherwise the
+     * difference between the two methods would be blamed on its neighbours. */
     own.effort = NO_EFFORT;
     own.progress = (nv_progress){0};
     for (uint32_t i = 0; share->together.timing.estimated_count > 0 && i < share->tenants.count; i++)

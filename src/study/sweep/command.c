@@ -164,7 +164,7 @@ static const nv_option_group sweep_options = {
              .help = "run only this share of the points (default: as mpirun, srun or a job array says)"},
             NV_JOBS_ROW,
             NV_FORMAT_ROW("how to print the results"),
-            NV_FILE_ROW("html", .render = render_page, .help = "write a self-contained report"),
+            NV_PAGE_ROW(render_page),
             NV_FILE_ROW("svg", .render = render_chart, .help = "draw the main chart"),
             {0},
         },

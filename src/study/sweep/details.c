@@ -35,21 +35,16 @@ static void add_point(const nv_sweep *sweep, uint32_t point, nv_sweep_details *d
     cJSON *values = nv_sweep_point_config(sweep, point);
     nv_config options = {.values = values};
     nv_error ignored;
-    nv_study *study = nv_study_create(&nv_run_command, &options, NULL, &ignored);
-    nv_run *run = NULL;
-    if (study && nv_study_load(study, &ignored)) {
-        nv_run_config *config = &((nv_run_study *)study)->config;
-        keep_largest_size(config);
-        config->sim = study->sim;
-        config->sim.all_links = true;
-        run = nv_run_create(config, study->topology, &ignored);
+    nv_run_study *self = (nv_run_study *)nv_study_create(&nv_run_command, &options, NULL, &ignored);
+    if (self) {
+        keep_largest_size(&self->config);
+        self->links = true;
     }
     collector state = {details, nv_sweep_point_name(sweep, point)};
-    if (run)
-        (void)nv_run_execute(run, (nv_run_observer){.self = &state, .row_done = add_row}, &ignored);
+    if (self && nv_study_validate(&self->study, &ignored))
+        (void)nv_run_execute(self->run, (nv_run_observer){.self = &state, .row_done = add_row}, &ignored);
     free(state.point_name);
-    nv_run_free(run);
-    nv_study_free(study);
+    nv_study_free((nv_study *)self);
     cJSON_Delete(values);
 }
 

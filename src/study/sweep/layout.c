@@ -14,7 +14,7 @@ enum {
     WIDE_RATIO = 16, /* of the largest value to the least, from which a scale may be logarithmic */
 };
 
-/* What may be left of a size that was rounded down. */
+/* A size that was rounded down to what the ranks can share keeps at least this share. */
 #define ROUNDED_SHARE 0.999
 
 /* Whether the summary's rows differ in this varied name. They do not in the seed, which they average. */
@@ -89,8 +89,8 @@ static spacing measure_spacing(const cJSON *values, const nv_quantity *kind)
     return found;
 }
 
-/* A few regular values are the ticks, as the user wrote them. So are those that fit no scale: 0, 1e-9, 1e-6.
- */
+/* A few evenly or geometrically spaced values become the ticks, as the user wrote them. So do values that fit
+ * no scale, such as 0, 1e-9, 1e-6. */
 static void choose_scale(nv_sweep_layout *layout, const cJSON *axis, const nv_quantity *kind)
 {
     const cJSON *values = nv_member(axis, "values");
@@ -124,7 +124,7 @@ static double nominal_bytes(double size_bytes)
     return size_bytes > ROUNDED_SHARE * power ? power : size_bytes;
 }
 
-/* As "ring" does, where "4" and "none" need the name that they are a value of. */
+/* Whether a value makes a legend by itself. "ring" does; "4" and "none" need their name before them. */
 static bool speaks_for_itself(const char *value)
 {
     static const char *const vague[] = {"true", "false", "on", "off", "none", "auto"};

@@ -4,6 +4,7 @@
 #include "report/chart/svg.h"
 #include "report/fields.h"
 #include "report/page/page.h"
+#include "study/rows.h"
 #include "study/sweep/layout.h"
 
 #include <math.h>
@@ -84,9 +85,7 @@ static void collect_curves(const panel *panel, curve_set *curves)
         if (!is_in(panel, mark))
             continue;
         char *name = mark_name(panel, mark);
-        uint32_t curve = 0;
-        while (curve < curves->names.count && strcmp(curves->names.items[curve], name) != 0)
-            curve++;
+        uint32_t curve = NV_MIN(nv_strings_find(&curves->names, name), curves->names.count);
         if (curve < MAX_CURVES) {
             nv_strings_add_once(&curves->names, name);
             NV_PUSH(curves->points[curve],
@@ -104,12 +103,6 @@ static void free_curves(curve_set *curves)
     for (uint32_t i = 0; i < curves->names.count; i++)
         free(curves->points[i].items);
     nv_strings_free(&curves->names);
-}
-
-static int by_x(const void *left, const void *right)
-{
-    const nv_point *a = left, *b = right;
-    return NV_COMPARE(a->x, b->x);
 }
 
 static bool spans_decades(const curve_set *curves)
@@ -130,7 +123,7 @@ static void draw_curves(const panel *panel, nv_text *svg)
     collect_curves(panel, &curves);
     nv_series series[MAX_CURVES];
     for (uint32_t i = 0; i < curves.names.count; i++) {
-        qsort(curves.points[i].items, curves.points[i].count, sizeof(nv_point), by_x);
+        nv_sort_points(curves.points[i].items, curves.points[i].count);
         series[i] = (nv_series){.name = curves.names.count > 1 ? curves.names.items[i] : NULL,
                                 .points = curves.points[i].items,
                                 .count = curves.points[i].count};
@@ -237,7 +230,7 @@ static void add_failures(const cJSON *sweep, nv_text *html)
     nv_strings causes = {0};
     int count = 0;
     for (const cJSON *row = nv_member(sweep, "results")->child; row; row = row->next) {
-        if (strcmp(nv_string(row, "status"), "failed") != 0)
+        if (!nv_row_has_failed(row))
             continue;
         count++;
         if (causes.count < MAX_CAUSES)
@@ -313,9 +306,7 @@ void nv_sweep_page_html(const cJSON *sweep, const nv_sweep_details *details, nv_
     add_summary(sweep, html);
     nv_page_section(html, "Varied");
     nv_page_settings(html, varied);
-    nv_page_section(html, "Configuration");
-    nv_page_settings(html, nv_member(sweep, "config"));
-    nv_page_end(html);
+    nv_page_end_with_config(html, sweep);
     nv_text_free(&subtitle);
     cJSON_Delete(varied);
 }

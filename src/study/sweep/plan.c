@@ -7,7 +7,6 @@
 #include "study/saved.h"
 
 #include <string.h>
-#include <sys/stat.h>
 
 #define STUDY_FORMAT "nvsim-study"
 
@@ -15,9 +14,8 @@ static const char *const study_keys[] = {"format", "version", "description", "ki
 
 bool nv_is_study_file(const char *path)
 {
-    struct stat found;
     nv_error ignored;
-    if (!nv_is_inline_json(path) && (stat(path, &found) != 0 || !S_ISREG(found.st_mode)))
+    if (!nv_is_inline_json(path) && !nv_is_regular_file(path))
         return false;
     nv_json *root = nv_json_read(path, &ignored);
     if (!root)

@@ -170,7 +170,7 @@ static void note_troubles(const nv_sweep *sweep, uint32_t index, const nv_sweep_
     }
 }
 
-/* They come last, so that no earlier column moves. */
+/* Adds NAME_value for each varied quantity. These columns come last, so that no earlier one moves. */
 static void add_numeric_columns(const cJSON *axes, cJSON *rows)
 {
     for (const cJSON *axis = axes->child; axis; axis = axis->next) {

@@ -102,8 +102,8 @@ cJSON *nv_sweep_json(const nv_sweep *sweep)
     return json;
 }
 
-/* The digest is stored in a sweep's folder, so these two must give the same values in every release. A JSON
- * object's digest does not depend on the order of its keys. */
+/* The digest is stored in a sweep's folder, so digest_text and digest_json must give the same values in every
+ * release. A JSON object's digest does not depend on the order of its keys. */
 static uint64_t digest_text(uint64_t hash, const char *text)
 {
     for (; *text; text++)
@@ -233,7 +233,7 @@ static bool validate_point(nv_sweep *sweep, uint32_t point, machine_cache *machi
 {
     cJSON *values = nv_sweep_point_config(sweep, point);
     nv_config config = {.values = values, .origin = sweep->file};
-    /* What holds for one seed holds for all, so of the others only the number needs reading. */
+    /* A point that differs from the last only in its seed needs only that number checked. */
     uint64_t *inputs = &sweep->input_hashes[point / sweep->seed_count];
     bool ok = point % sweep->seed_count == 0 ? validate(sweep->kind, &config, error) &&
                                                    hash_inputs(sweep->kind, &config, machine, inputs, error)

@@ -39,8 +39,7 @@ static void warn_of_idle_settings(const nv_job *job, nv_training_step *step)
         {job->overlap_weights && job->sharding == NV_SHARD_NONE, "parallel.overlap_weights",
          "parallel.sharding is none"},
     };
-    for (uint32_t i = 0; i < job->warnings.count; i++)
-        nv_strings_add(&step->timing.warnings, job->warnings.items[i]);
+    nv_strings_add_all(&step->timing.warnings, &job->warnings);
     for (size_t i = 0; i < NV_COUNT(settings); i++)
         if (settings[i].is_idle)
             NV_PUSH(step->timing.warnings,

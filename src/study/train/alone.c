@@ -12,14 +12,14 @@ typedef struct {
     const nv_alone_config *config;
     nv_alone *alone;
     nv_strings *warnings;
-    uint32_t *homes;  /* by GPU device: the first node of its NVLink domain */
-    uint32_t *leaves; /* by GPU device: the switch that its nearest NIC hangs off, or NV_NONE */
+    uint32_t *domains; /* by GPU device: the first node of its NVLink domain */
+    uint32_t *leaves;  /* by GPU device: the switch that its nearest NIC hangs off, or NV_NONE */
     nv_interner shape_keys;
     nv_indices shapes; /* by piece */
     nv_indices chosen; /* the pieces that this round simulates */
 } piece_timer;
 
-static void find_homes(piece_timer *timer)
+static void find_domains_and_leaves(piece_timer *timer)
 {
     const nv_topology *topology = timer->config->topology;
     nv_paths *paths = nv_paths_create(topology);
@@ -29,7 +29,7 @@ static void find_homes(piece_timer *timer)
                  nic = nv_nearest_nic(paths, gpu);
         if (nv_map_get(&first_gpus, domain) == NV_NONE)
             nv_map_put(&first_gpus, domain, gpu);
-        timer->homes[gpu] = topology->devices[nv_map_get(&first_gpus, domain)].node;
+        timer->domains[gpu] = topology->devices[nv_map_get(&first_gpus, domain)].node;
         for (uint32_t port = 0; nic != NV_NONE && port < topology->devices[nic].link_count; port++) {
             const nv_link *link = &topology->links[topology->devices[nic].links[port]];
             if (nv_link_tier(link->spec->kind) == NV_TIER_NETWORK)
@@ -65,36 +65,36 @@ static uint32_t shape_of(piece_timer *timer, const nv_wave *wave)
     return shape;
 }
 
-static bool stays_at_home(const piece_timer *timer, const nv_wave *wave)
+static bool stays_in_domains(const piece_timer *timer, const nv_wave *wave)
 {
     const uint32_t *devices = wave->collective.devices;
     uint32_t ranks = wave->collective.rank_count;
     for (uint32_t i = 0; i < ranks * wave->group_count; i++)
         if (timer->config->topology->devices[devices[i]].kind != NV_DEVICE_GPU ||
-            timer->homes[devices[i]] != timer->homes[devices[i - i % ranks]])
+            timer->domains[devices[i]] != timer->domains[devices[i - i % ranks]])
             return false;
     return true;
 }
 
 static void cut_wave(piece_timer *timer, const nv_wave *wave)
 {
-    bool splits = !timer->config->every_wave && stays_at_home(timer, wave);
+    bool splits = !timer->config->every_wave && stays_in_domains(timer, wave);
     uint32_t ranks = wave->collective.rank_count;
-    nv_interner homes = {0};
+    nv_interner domains = {0};
     nv_indices *members = NV_NEW(nv_indices, wave->group_count);
     for (uint32_t i = 0; i < ranks * wave->group_count; i++) {
-        uint32_t device = wave->collective.devices[i], home = splits ? timer->homes[device] : 0;
-        nv_indices *devices = &members[nv_intern(&homes, &home, sizeof home)];
+        uint32_t device = wave->collective.devices[i], domain = splits ? timer->domains[device] : 0;
+        nv_indices *devices = &members[nv_intern(&domains, &domain, sizeof domain)];
         NV_PUSH(*devices, device);
     }
-    for (uint32_t i = 0; i < homes.ends.count; i++) {
+    for (uint32_t i = 0; i < domains.ends.count; i++) {
         nv_piece piece = {{wave->collective, members[i].count / ranks}, .model = NV_NONE};
         piece.groups.collective.devices = members[i].items;
         NV_PUSH(timer->alone->pieces, piece);
         NV_PUSH(timer->shapes, shape_of(timer, &piece.groups));
     }
     free(members);
-    nv_interner_free(&homes);
+    nv_interner_free(&domains);
 }
 
 static bool was_interrupted(const nv_link_usage *usage)
@@ -153,8 +153,7 @@ static bool take_piece(void *self, uint32_t index, nv_row *row, nv_error *error)
             NV_PUSH(timer->alone->interrupted, row->links.items[i].link);
     if (ok && timer->config->options->refines_trains)
         nv_doubt_warn(&row->doubt, &piece->groups.collective, timer->warnings);
-    for (uint32_t i = 0; i < row->warnings.count; i++)
-        nv_strings_add_once(timer->warnings, row->warnings.items[i]);
+    nv_strings_add_new(timer->warnings, &row->warnings);
     nv_row_free(row);
     return ok;
 }
@@ -199,9 +198,9 @@ bool nv_alone_simulate(const nv_alone_config *config, const nv_job_graph *graph,
     const nv_topology *topology = config->topology;
     *alone = (nv_alone){.first_pieces = NV_NEW(uint32_t, graph->waves.count + 1),
                         .faults_felt = NV_NEW(bool, config->options->faults.count)};
-    piece_timer timer = {config, alone, warnings, .homes = NV_NEW(uint32_t, topology->device_count),
+    piece_timer timer = {config, alone, warnings, .domains = NV_NEW(uint32_t, topology->device_count),
                          .leaves = NV_NEW(uint32_t, topology->device_count)};
-    find_homes(&timer);
+    find_domains_and_leaves(&timer);
     for (uint32_t wave = 0; wave < graph->waves.count; wave++) {
         if (graph->first_uses.items[wave] != NV_NONE)
             cut_wave(&timer, &graph->waves.items[wave]);
@@ -221,12 +220,13 @@ bool nv_alone_simulate(const nv_alone_config *config, const nv_job_graph *graph,
                           .progress = nv_progress_part(progress, 0, 0.75)};
         progress = nv_progress_part(progress, 0.75, 1);
         ok = batch.count == 0 || nv_simulate(topology, config->options, &batch, error);
-        /* Errors that interrupt a link do not repeat themselves elsewhere. */
+        /* Random errors that interrupt one link would not hit its counterparts, so then no result is shared.
+         */
         for (uint32_t i = 0; ok && alone->interrupted.count == 0 && i < timer.chosen.count; i++)
             share_result(&timer, likeness, timer.chosen.items[i]);
     }
     nv_likeness_free(likeness);
-    free(timer.homes);
+    free(timer.domains);
     free(timer.leaves);
     free(timer.shapes.items);
     free(timer.chosen.items);

@@ -41,8 +41,7 @@ static bool simulate(nv_study *study, nv_error *error)
     nv_study_warn_all(study, &study->topology->warnings);
     nv_study_warn_all(study, &self->step.timing.warnings);
 
-    study->document = nv_report_create(study->command->format);
-    cJSON_AddItemToObject(study->document, "config", nv_study_config(study));
+    nv_study_begin_document(study);
     nv_step_add_json(study->document, study->topology, &study->job, &self->step);
     if (self->rank)
         nv_ranking_add_json(study->document, &self->ranking);
@@ -97,7 +96,7 @@ static const nv_option_group step_options = {
 static const nv_option_group page_options = {
     "Reports",
     (const nv_option[]){
-        NV_FILE_ROW("html", .render = render_page, .help = "write a self-contained report"),
+        NV_PAGE_ROW(render_page),
         NV_FILE_ROW("trace", .render = render_trace, .help = "write each operation's time, for Perfetto"),
         {0},
     },
@@ -123,6 +122,7 @@ const nv_command nv_train_command = {
         },
     .groups = {&nv_topology_operand, &job_operand, &nv_machine_options, &nv_simulation_options, &step_options,
                &nv_report_options, &page_options},
+    .jobs = NV_TAKES_ONE_JOB,
     .study_bytes = sizeof(train_study),
     .prepare = prepare,
     .run = simulate,

@@ -78,8 +78,9 @@ static uint32_t place_of(nv_likeness *self, nv_map *places, uint32_t device)
     return nv_map_get(places, device);
 }
 
-/* Between network switches the way depends on the address. Static routes then take other links that are as
- * good, unless some have faults. Hashed ones collide in ways of their own. */
+/* Whether another group could be routed differently here. Between network switches the route depends on the
+ * address: static routes take other links that are as good, unless some have faults, and hashed routes
+ * collide differently. */
 static bool depends_on_address(const nv_likeness *self, const nv_device *device, const nv_link *link)
 {
     const nv_device *devices = self->topology->devices;

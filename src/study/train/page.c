@@ -11,12 +11,6 @@ enum {
     MAX_LAYOUTS_DRAWN = 12
 };
 
-static const char *keep(nv_strings *texts, char *text)
-{
-    NV_PUSH(*texts, text);
-    return text;
-}
-
 static void draw_time(nv_text *html, const nv_training_step *step)
 {
     nv_strings names = {0};
@@ -26,7 +20,7 @@ static void draw_time(nv_text *html, const nv_training_step *step)
         bars[count++] = (nv_bar){"pipeline bubble", (double)step->bubble_ps / NV_MS, NULL};
     for (nv_work work = NV_WORK_TENSOR; work < NV_WORK_COUNT; work++)
         if (step->exposed_ps[work] > 0)
-            bars[count++] = (nv_bar){keep(&names, nv_format("exposed: %s", nv_work_names[work])),
+            bars[count++] = (nv_bar){nv_strings_keep(&names, nv_format("exposed: %s", nv_work_names[work])),
                                      (double)step->exposed_ps[work] / NV_MS, NULL};
     nv_draw_bars(&(nv_bar_chart){"Where the time goes", "ms", bars, count}, html);
     nv_strings_free(&names);
@@ -56,7 +50,7 @@ static void add_layouts(nv_text *html, const cJSON *layouts)
          row = row->next) {
         char *name = nv_format("TP %.0f, PP %.0f, DP %.0f, EP %.0f", nv_number(row, "tensor"),
                                nv_number(row, "pipeline"), nv_number(row, "data"), nv_number(row, "expert"));
-        bars[count++] = (nv_bar){keep(&names, name), nv_number(row, "step_ms"), NULL};
+        bars[count++] = (nv_bar){nv_strings_keep(&names, name), nv_number(row, "step_ms"), NULL};
     }
     nv_page_section(html, "Layouts");
     nv_draw_bars(&(nv_bar_chart){"Step time of the fastest", "ms", bars, count}, html);
@@ -93,8 +87,7 @@ void nv_step_write_page(nv_text *html, const cJSON *document, const nv_job *job,
     }
     if (step->checkpoint_ps > 0)
         nv_page_figure(html, "Checkpoint write", "%s", nv_show_time(step->checkpoint_ps).text);
-    for (uint32_t i = 0; i < step->timing.warnings.count; i++)
-        nv_page_warning(html, step->timing.warnings.items[i]);
+    nv_page_warnings(html, &step->timing.warnings);
     nv_step_describe_method(&method, document);
     nv_page_paragraph(html, "%s", method.chars);
     nv_text_free(&method);
@@ -112,7 +105,5 @@ void nv_step_write_page(nv_text *html, const cJSON *document, const nv_job *job,
     cJSON_Delete(tiers);
     if (nv_member(document, "layouts"))
         add_layouts(html, nv_member(document, "layouts"));
-    nv_page_section(html, "Configuration");
-    nv_page_settings(html, nv_member(document, "config"));
-    nv_page_end(html);
+    nv_page_end_with_config(html, document);
 }

@@ -8,11 +8,6 @@
 #include <math.h>
 #include <string.h>
 
-static void add_ms(cJSON *object, const char *key, int64_t time_ps)
-{
-    nv_report_add_rounded(object, key, (double)time_ps / NV_MS, 6);
-}
-
 static void add_gb(cJSON *object, const char *key, double size_bytes)
 {
     nv_report_add_rounded(object, key, size_bytes / 1e9, 3);
@@ -43,7 +38,7 @@ static void add_model(cJSON *document, const nv_topology *topology, const nv_job
     const nv_model *model = &job->model;
     double step_s = fmax((double)step->timing.step_ps, 1) / NV_SECOND;
     double busy_ps = fmax((double)(step->compute_ps + step->bubble_ps), 1);
-    add_ms(document, "bubble_ms", step->bubble_ps);
+    nv_report_add_ms(document, "bubble_ms", (double)step->bubble_ps);
     nv_report_add_rounded(document, "bubble_fraction", (double)step->bubble_ps / busy_ps, 6);
     nv_report_add_rounded(document, "mfu", step->mfu, 6);
     nv_report_add_rounded(document, "tokens_per_s",
@@ -54,9 +49,9 @@ static void add_model(cJSON *document, const nv_topology *topology, const nv_job
     cJSON_AddStringToObject(document, "pace_from", job->sustained_tflops > 0 ? "job" : "gpu");
     cJSON *costs = cJSON_AddObjectToObject(document, "compute_parts_ms");
     for (nv_cost cost = 0; cost < NV_COST_COUNT; cost++)
-        add_ms(costs, nv_cost_names[cost], nv_round_ps(step->cost_ps[cost]));
+        nv_report_add_ms(costs, nv_cost_names[cost], (double)nv_round_ps(step->cost_ps[cost]));
     if (job->checkpoint.target != NV_CHECKPOINT_NONE)
-        add_ms(document, "checkpoint_ms", step->checkpoint_ps);
+        nv_report_add_ms(document, "checkpoint_ms", (double)step->checkpoint_ps);
     cJSON_AddNumberToObject(document, "parameters", nv_model_parameter_count(model));
     cJSON_AddNumberToObject(document, "active_parameters", nv_model_active_parameter_count(model));
     cJSON_AddNumberToObject(document, "gpus", nv_layout_gpus(step->layout));
@@ -127,11 +122,11 @@ static void add_operations(cJSON *document, const nv_job *job, const nv_training
         cJSON *row = nv_add_row(rows);
         cJSON_AddStringToObject(row, "name", job->operation_names.items[i]);
         cJSON_AddStringToObject(row, "kind", nv_work_names[operation->work]);
-        add_ms(row, "start_ms", step->timing.ends_ps[i] - step->timing.durations_ps[i]);
-        add_ms(row, "end_ms", step->timing.ends_ps[i]);
-        add_ms(row, "time_ms", step->timing.durations_ps[i]);
+        nv_report_add_ms(row, "start_ms", (double)(step->timing.ends_ps[i] - step->timing.durations_ps[i]));
+        nv_report_add_ms(row, "end_ms", (double)step->timing.ends_ps[i]);
+        nv_report_add_ms(row, "time_ms", (double)step->timing.durations_ps[i]);
         if (operation->wave != NV_NONE) {
-            add_ms(row, "alone_ms", step->timing.alone_ps[operation->wave]);
+            nv_report_add_ms(row, "alone_ms", (double)step->timing.alone_ps[operation->wave]);
             add_wave(row, step, operation);
         }
     }
@@ -182,8 +177,8 @@ static void add_collectives(cJSON *document, const nv_training_step *step)
             cJSON_AddNumberToObject(row, "count",
                                     (double)operations->count *
                                         graph->waves.items[operations->first->wave].group_count);
-            add_ms(row, "alone_ms", nv_round_ps(operations->alone_ps / operations->count));
-            add_ms(row, "time_ms", nv_round_ps(operations->total_ps / operations->count));
+            nv_report_add_ms(row, "alone_ms", (double)nv_round_ps(operations->alone_ps / operations->count));
+            nv_report_add_ms(row, "time_ms", (double)nv_round_ps(operations->total_ps / operations->count));
         }
     free(classes.items);
 }
@@ -202,12 +197,12 @@ void nv_step_add_json(cJSON *document, const nv_topology *topology, const nv_job
 {
     cJSON_AddStringToObject(document, "machine", topology->name);
     cJSON_AddStringToObject(document, "job_name", job->name);
-    add_ms(document, "step_ms", step->timing.step_ps);
-    add_ms(document, "compute_ms", step->compute_ps);
-    add_ms(document, "exposed_comm_ms", nv_step_exposed_ps(step));
+    nv_report_add_ms(document, "step_ms", (double)step->timing.step_ps);
+    nv_report_add_ms(document, "compute_ms", (double)step->compute_ps);
+    nv_report_add_ms(document, "exposed_comm_ms", (double)nv_step_exposed_ps(step));
     cJSON *exposed = cJSON_AddObjectToObject(document, "exposed_ms");
     for (nv_work work = NV_WORK_TENSOR; work < (step->built ? NV_WORK_CHECKPOINT : NV_WORK_COUNT); work++)
-        add_ms(exposed, nv_work_names[work], step->exposed_ps[work]);
+        nv_report_add_ms(exposed, nv_work_names[work], (double)step->exposed_ps[work]);
     if (step->built)
         add_model(document, topology, job, step);
     nv_step_add_fabric(document, topology, step);
@@ -230,9 +225,9 @@ void nv_ranking_add_json(cJSON *document, const nv_ranking *ranking)
         if (entry->status != NV_LAYOUT_OK)
             continue;
         cJSON_AddNumberToObject(row, "rank", i + 1);
-        add_ms(row, "step_ms", entry->step_ps);
-        add_ms(row, "bubble_ms", entry->bubble_ps);
-        add_ms(row, "exposed_comm_ms", entry->exposed_ps);
+        nv_report_add_ms(row, "step_ms", (double)entry->step_ps);
+        nv_report_add_ms(row, "bubble_ms", (double)entry->bubble_ps);
+        nv_report_add_ms(row, "exposed_comm_ms", (double)entry->exposed_ps);
         nv_report_add_rounded(row, "mfu", entry->mfu, 6);
     }
 }

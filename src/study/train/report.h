@@ -17,7 +17,8 @@ void nv_ranking_add_json(cJSON *document, const nv_ranking *ranking);
 /* Of an operation that has a wave: "all_reduce", "send". */
 const char *nv_step_collective_name(const nv_training_step *step, const nv_operation *operation);
 
-/* These take such a result. The first gives its tiers as a new list of rows. */
+/* The rest take a result that nv_step_add_json has filled. This one returns its tiers as a new list of rows.
+ */
 cJSON *nv_step_tier_rows(const cJSON *document);
 /* "64 GPUs = tensor 8 x ...", for a job with a model. */
 void nv_step_describe_layout(nv_text *out, const cJSON *document);

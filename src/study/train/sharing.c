@@ -42,7 +42,8 @@ static uint32_t medium_of(const nv_topology *topology, uint32_t slot)
     return topology->links[slot / 2].spec->half_duplex ? slot & ~1U : slot;
 }
 
-/* Begins with one resource, and lets each wave split those that it uses a part of. Returns each slot's. */
+/* Groups the link directions into resources, and returns each slot's. All begin as one resource, and each
+ * wave splits those of which it uses only a part. */
 static uint32_t *find_resources(nv_sharing *self, const nv_topology *topology, const nv_alone *alone)
 {
     uint32_t *resources = NV_NEW(uint32_t, 2 * (size_t)topology->link_count);
@@ -186,7 +187,7 @@ static void revise_ends(nv_sharing *self, int64_t now_ps, int64_t *durations_ps)
     }
 }
 
-/* At each moment, all that ends does so before anything starts. */
+/* At each moment, the operations that end are handled before those that start. */
 void nv_sharing_run(nv_sharing *self, int64_t *durations_ps, bool slow_down, bool *meets)
 {
     const nv_operation *operations = self->graph->operations.items;

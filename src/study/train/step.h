@@ -37,8 +37,8 @@ typedef struct {
 bool nv_job_check(const nv_topology *topology, const nv_job *job, const nv_job_options *options,
                   nv_error *error);
 
-/* `job` outlives the step. Free `step` whatever the outcome. The second also gives advice on the layout, in
- * the timing's warnings. */
+/* `job` outlives the step. Free `step` whatever the outcome. nv_step_simulate also puts advice on the layout
+ * in the timing's warnings. */
 bool nv_step_time(const nv_topology *topology, const nv_job *job, nv_layout layout,
                   const nv_job_options *options, nv_training_step *step, nv_error *error);
 bool nv_step_simulate(const nv_topology *topology, const nv_job *job, nv_layout layout,

@@ -15,12 +15,6 @@ typedef struct {
     nv_strings texts; /* that the spans point to */
 } drawing;
 
-static const char *keep(drawing *picture, char *text)
-{
-    NV_PUSH(picture->texts, text);
-    return text;
-}
-
 static nv_chart_span span_of(const nv_training_step *step, uint32_t index, const char *track,
                              const char *name)
 {
@@ -42,7 +36,7 @@ static const char *note_of(drawing *picture, const nv_operation *operation)
 {
     return operation->micro_batch == NV_NONE || operation->background
                ? NULL
-               : keep(picture, nv_format("micro-batch %u", operation->micro_batch));
+               : nv_strings_keep(&picture->texts, nv_format("micro-batch %u", operation->micro_batch));
 }
 
 static void add_listed_operations(drawing *picture, const nv_job *job)
@@ -59,7 +53,8 @@ static void add_outline(drawing *picture, uint32_t stage, nv_work work)
 {
     const nv_training_step *step = picture->step;
     bool passes = work == NV_WORK_COMPUTE;
-    const char *track = keep(picture, nv_format("stage %u %s", stage, passes ? "" : nv_work_names[work]));
+    const char *track =
+        nv_strings_keep(&picture->texts, nv_format("stage %u %s", stage, passes ? "" : nv_work_names[work]));
     const nv_operation *previous = NULL;
     for (uint32_t i = 0; i < step->graph->operations.count; i++) {
         const nv_operation *operation = &step->graph->operations.items[i];
@@ -125,9 +120,9 @@ uint32_t nv_step_write_trace(nv_text *json, const nv_job *job, const nv_training
     drawing picture = {.step = step};
     for (uint32_t i = 0; step->built && i < NV_MIN(step->graph->operations.count, NV_TRACE_SPANS); i++) {
         const nv_operation *operation = &step->graph->operations.items[i];
-        const char *track =
-            keep(&picture, nv_format("stage %u %s%s", operation->stage, nv_work_names[operation->work],
-                                     stream_of(step, operation)));
+        const char *track = nv_strings_keep(&picture.texts, nv_format("stage %u %s%s", operation->stage,
+                                                                      nv_work_names[operation->work],
+                                                                      stream_of(step, operation)));
         nv_chart_span span = span_of(step, i, track, name_of(step, operation));
         span.note = note_of(&picture, operation);
         NV_PUSH(picture.spans, span);

@@ -1,5 +1,6 @@
-/* Simulates each wave alone, finds the operations that meet on a link or meet a fault, and simulates those.
- */
+/* Times a graph. Each wave is simulated once, alone, and its operations reuse that time. An operation that
+ * meets another on a link, or meets a fault, is "live": those are simulated together, in their places in the
+ * step. */
 #include "study/train/timing.h"
 
 #include "base/limits.h"
@@ -115,7 +116,8 @@ static bool time_waves(job_timer *timer, nv_error *error)
 
 /* ---- Simulating the live operations ---- */
 
-/* Whether it is simulated when its operation is live. Beside estimates, only those that faults reach are. */
+/* Whether the piece is simulated when its operation is live. If overlaps are estimated, only the pieces that
+ * a fault reaches are. */
 static bool piece_is_live(const job_timer *timer, const nv_piece *piece)
 {
     return !timer->estimates_ps || timer->piece_changes_ps[piece - timer->alone.pieces.items] < NV_NEVER;
@@ -305,7 +307,7 @@ static bool estimate_overlaps(job_timer *timer, nv_error *error)
     return schedule(timer, error);
 }
 
-static bool settle(job_timer *timer, nv_error *error)
+static bool simulate_live_operations(job_timer *timer, nv_error *error)
 {
     const nv_job_graph *graph = timer->graph;
     const nv_job_options *options = timer->options;
@@ -412,7 +414,8 @@ bool nv_job_time(const nv_topology *topology, const nv_job_options *options, con
                        .slow_faults = NV_NEW(nv_slow_faults, graph->stage_gpus.count),
                        .live = NV_NEW(bool, graph->operations.count),
                        .live_waves = NV_NEW(bool, graph->waves.count)};
-    bool ok = sort_faults(&timer, error) && time_waves(&timer, error) && settle(&timer, error);
+    bool ok =
+        sort_faults(&timer, error) && time_waves(&timer, error) && simulate_live_operations(&timer, error);
     if (ok) {
         sum_loads(&timer);
         warn_of_idle_faults(&timer);

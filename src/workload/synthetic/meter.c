@@ -100,7 +100,8 @@ void nv_meter_add_queues(nv_meter *meter, nv_queues queues)
     meter->queue_max_bytes = fmax(meter->queue_max_bytes, queues.max_bytes);
 }
 
-/* A stable source's backlog differs between the window's ends by less than the root of its messages. */
+/* A source that keeps up has a backlog that changes over the window by less than the square root of its
+ * message count. */
 static bool falls_behind(const nv_meter *meter, message_counts counts, double shortfall, double roots)
 {
     return counts.created - counts.delivered >

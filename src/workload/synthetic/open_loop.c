@@ -153,7 +153,8 @@ static void serve(open_loop *self, uint32_t index, int64_t now_ps)
         if (self->phase == ENDING && next_ps >= self->end_ps)
             return;
         if (next_ps > now_ps) {
-            /* A rare source looks again after a while, so that its timer does not keep the run going. */
+            /* A source whose next message is far off sets an earlier timer and looks again, so that its timer
+             * does not keep the run going. */
             from->has_timer = true;
             set_timer(self, NV_MIN(next_ps - now_ps, self->warmup_ps), index);
         } else if (!send_next(self, index, now_ps)) {

@@ -72,7 +72,7 @@ static bool read_whole(const char *word, const char *what, uint64_t *number, nv_
            nv_fail(error, NV_BAD_INPUT, "%s is '%.40s'; expected a whole number", what, word);
 }
 
-/* 1 stands for no time. */
+/* AICB writes 1 where it has no time. */
 static bool read_time(const char *word, int64_t *time_ps, nv_error *error)
 {
     double time_ns = 0;
@@ -229,8 +229,8 @@ static bool add_pass(aicb_file *file, const row *of, uint32_t which)
            (!calls || !beside || of->update_ps == 0 || add(file, update, true));
 }
 
-/* No row is a pipeline's transfer. Each micro-batch gets one in each direction, spread evenly over the rows.
- */
+/* The file has no rows for a pipeline's transfers. Each micro-batch gets one in each direction, spread evenly
+ * over the rows. */
 static bool add_transfers(aicb_file *file, uint64_t rows_done)
 {
     uint64_t batches =

@@ -71,7 +71,7 @@ static bool is_aicb(const char *text)
     static const char *const policies[] = {"HYBRID_", "MICRO", "DATA", "MODEL"};
     text += strspn(text, " \t\n");
     for (size_t i = 0; i < NV_COUNT(policies); i++)
-        if (strncmp(text, policies[i], strlen(policies[i])) == 0)
+        if (nv_after(text, policies[i]))
             return true;
     return false;
 }

@@ -45,11 +45,11 @@ typedef struct {
 
 typedef struct {
     nv_stage_waves waves;
-    nv_indices frontier;                 /* the operations that the main stream's next must follow */
-    double pending_ps;                   /* compute that is not an operation yet */
-    uint32_t last[NV_STREAM_COUNT];      /* operations */
-    uint32_t passes;                     /* built so far */
-    double owed_bytes[NV_WEIGHTS_COUNT]; /* waiting for a bucket to fill */
+    nv_indices frontier;                    /* the operations that the main stream's next must follow */
+    double pending_ps;                      /* compute that is not an operation yet */
+    uint32_t last[NV_STREAM_COUNT];         /* operations */
+    uint32_t passes;                        /* built so far */
+    double pending_bytes[NV_WEIGHTS_COUNT]; /* waiting for a bucket to fill */
 } nv_stage;
 
 typedef struct {

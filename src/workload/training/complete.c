@@ -94,7 +94,8 @@ static bool choose_gpus(nv_job *job, const nv_topology *topology, nv_error *erro
     return job->gpus_per_domain == 0 || keep_first_of_each_domain(job, topology, error);
 }
 
-/* So that one file can be tried in training and in serving, what only training has is dropped with a word. */
+/* Settings that only training has are dropped with a warning, so that one file can be tried in training and
+ * in serving. */
 static bool complete_serving(nv_job *job, nv_error *error)
 {
     const struct {

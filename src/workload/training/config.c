@@ -49,26 +49,27 @@ static bool read_sizes(const nv_json *config, nv_model *model, nv_error *error)
         const char *keys;
         uint32_t *field, min, max;
     } sizes[] = {
-        {"num_hidden_layers n_layer n_layers", &model->layers, 1, NV_MOST_LAYERS},
-        {"hidden_size n_embd d_model", &model->hidden, 1, NV_MOST_WIDTH},
-        {"num_attention_heads n_head n_heads", &model->heads, 1, NV_MOST_WIDTH},
-        {"num_key_value_heads num_kv_heads", &model->kv_heads, 1, NV_MOST_WIDTH},
-        {"head_dim", &model->head_size, 1, NV_MOST_WIDTH},
-        {"qk_nope_head_dim", &plain_head_size, 0, NV_MOST_WIDTH},
-        {"qk_rope_head_dim", &model->rope_size, 0, NV_MOST_WIDTH},
-        {"v_head_dim", &model->value_head_size, 1, NV_MOST_WIDTH},
-        {"q_lora_rank", &model->query_rank, 0, NV_MOST_WIDTH},
-        {"kv_lora_rank", &model->kv_rank, 0, NV_MOST_WIDTH},
-        {"vocab_size", &model->vocabulary, 0, NV_MOST_TOKENS},
-        {"moe_intermediate_size intermediate_size n_inner ffn_dim", &model->ffn_hidden, 1, 4 * NV_MOST_WIDTH},
-        {"intermediate_size", &model->dense_ffn_hidden, 1, 4 * NV_MOST_WIDTH},
-        {"first_k_dense_replace", &model->dense_layers, 0, NV_MOST_LAYERS},
-        {"num_local_experts num_experts n_routed_experts", &model->experts, 1, NV_MOST_EXPERTS},
-        {"num_experts_per_tok", &model->experts_per_token, 1, NV_MOST_EXPERTS},
-        {"n_shared_experts num_shared_experts", &model->shared_experts, 0, NV_MOST_EXPERTS},
-        {"shared_expert_intermediate_size", &shared_hidden, 0, 4 * NV_MOST_WIDTH},
-        {"n_group", &model->expert_groups, 1, NV_MOST_EXPERTS},
-        {"topk_group", &model->groups_per_token, 1, NV_MOST_EXPERTS},
+        {"num_hidden_layers n_layer n_layers", &model->layers, 1, NV_MAX_MODEL_LAYERS},
+        {"hidden_size n_embd d_model", &model->hidden, 1, NV_MAX_MODEL_WIDTH},
+        {"num_attention_heads n_head n_heads", &model->heads, 1, NV_MAX_MODEL_WIDTH},
+        {"num_key_value_heads num_kv_heads", &model->kv_heads, 1, NV_MAX_MODEL_WIDTH},
+        {"head_dim", &model->head_size, 1, NV_MAX_MODEL_WIDTH},
+        {"qk_nope_head_dim", &plain_head_size, 0, NV_MAX_MODEL_WIDTH},
+        {"qk_rope_head_dim", &model->rope_size, 0, NV_MAX_MODEL_WIDTH},
+        {"v_head_dim", &model->value_head_size, 1, NV_MAX_MODEL_WIDTH},
+        {"q_lora_rank", &model->query_rank, 0, NV_MAX_MODEL_WIDTH},
+        {"kv_lora_rank", &model->kv_rank, 0, NV_MAX_MODEL_WIDTH},
+        {"vocab_size", &model->vocabulary, 0, NV_MAX_MODEL_TOKENS},
+        {"moe_intermediate_size intermediate_size n_inner ffn_dim", &model->ffn_hidden, 1,
+         4 * NV_MAX_MODEL_WIDTH},
+        {"intermediate_size", &model->dense_ffn_hidden, 1, 4 * NV_MAX_MODEL_WIDTH},
+        {"first_k_dense_replace", &model->dense_layers, 0, NV_MAX_MODEL_LAYERS},
+        {"num_local_experts num_experts n_routed_experts", &model->experts, 1, NV_MAX_MODEL_EXPERTS},
+        {"num_experts_per_tok", &model->experts_per_token, 1, NV_MAX_MODEL_EXPERTS},
+        {"n_shared_experts num_shared_experts", &model->shared_experts, 0, NV_MAX_MODEL_EXPERTS},
+        {"shared_expert_intermediate_size", &shared_hidden, 0, 4 * NV_MAX_MODEL_WIDTH},
+        {"n_group", &model->expert_groups, 1, NV_MAX_MODEL_EXPERTS},
+        {"topk_group", &model->groups_per_token, 1, NV_MAX_MODEL_EXPERTS},
     };
     for (size_t i = 0; i < NV_COUNT(sizes); i++)
         if (!nv_json_count(find(config, sizes[i].keys), sizes[i].min, sizes[i].max, sizes[i].field, error))
@@ -91,7 +92,8 @@ static bool read_config(const nv_json *root, nv_model *model, nv_error *error)
     if (!nv_json_expect(config, NV_JSON_OBJECT, error) || !nv_json_expect(tied, NV_JSON_FLAG, error) ||
         !nv_json_string(find(config, "model_type"), &family, error) || !refuse_other_shapes(config, error))
         return false;
-    /* The library's default is to tie them, and a file that it wrote leaves defaults out. */
+    /* Hugging Face Transformers ties the embeddings by default, and leaves defaults out of the files that it
+     * writes. */
     model->tied_embeddings = tied ? tied->number == 1 : find(root, "transformers_version") != NULL;
     model->kv_heads = one_kv_head && one_kv_head->number == 1;
     model->gated_ffn = true;

@@ -24,7 +24,8 @@ nv_pace nv_job_pace(const nv_topology *topology, const nv_job *job)
 {
     const nv_model *model = &job->model;
     const nv_gpu_pace *gpu = slowest_gpu(topology, job);
-    /* In fp8 only the products with weights are that narrow. fp32 runs as TF32, at half the 16-bit rate. */
+    /* With fp8, only the products with weights run at that rate. fp32 runs as TF32, at half the 16-bit rate.
+     */
     double value_bytes = NV_MAX(nv_dtype_bytes(model->dtype), 2);
     double speed_up =
         model->dtype == NV_DTYPE_FP8 && gpu->fp8_tflops > 0 ? gpu->fp8_tflops / gpu->peak_tflops : 1;

@@ -16,37 +16,37 @@ static uint32_t add_collective(nv_step_builder *builder, nv_weights weights, nv_
 }
 
 /* Without expert parallelism the experts have as many copies as the rest, and travel with it. */
-static void owe(nv_step_builder *builder, nv_weights weights, double size_bytes)
+static void add_pending(nv_step_builder *builder, nv_weights weights, double size_bytes)
 {
-    builder->stage->owed_bytes[builder->layout.expert > 1 ? weights : NV_WEIGHTS_COMMON] += size_bytes;
+    builder->stage->pending_bytes[builder->layout.expert > 1 ? weights : NV_WEIGHTS_COMMON] += size_bytes;
 }
 
 static void owe_weights(nv_step_builder *builder, nv_held_parameters held)
 {
-    owe(builder, NV_WEIGHTS_COMMON, held.common * nv_dtype_bytes(builder->model->dtype));
-    owe(builder, NV_WEIGHTS_ROUTED, held.routed * nv_dtype_bytes(builder->model->dtype));
+    add_pending(builder, NV_WEIGHTS_COMMON, held.common * nv_dtype_bytes(builder->model->dtype));
+    add_pending(builder, NV_WEIGHTS_ROUTED, held.routed * nv_dtype_bytes(builder->model->dtype));
 }
 
-/* Sends what is owed in buckets of at most `most_bytes`, while `least_bytes` are left. Returns the stream's
- * last operation. */
-static uint32_t send_owed(nv_step_builder *builder, nv_collective_kind kind, double least_bytes,
-                          double most_bytes)
+/* Sends what is pending in buckets of at most `most_bytes`, while `least_bytes` are left. Returns the
+ * stream's last operation. */
+static uint32_t send_pending(nv_step_builder *builder, nv_collective_kind kind, double least_bytes,
+                             double most_bytes)
 {
     for (nv_weights weights = 0; weights < NV_WEIGHTS_COUNT; weights++) {
-        double *owed_bytes = &builder->stage->owed_bytes[weights];
+        double *pending_bytes = &builder->stage->pending_bytes[weights];
         if (nv_layout_copies(builder->layout) == 1)
-            *owed_bytes = 0;
-        while (*owed_bytes >= least_bytes) {
-            double size_bytes = fmin(*owed_bytes, most_bytes);
+            *pending_bytes = 0;
+        while (*pending_bytes >= least_bytes) {
+            double size_bytes = fmin(*pending_bytes, most_bytes);
             add_collective(builder, weights, kind, size_bytes);
-            *owed_bytes -= size_bytes;
+            *pending_bytes -= size_bytes;
         }
     }
     return builder->stage->last[NV_STREAM_DATA];
 }
 
 /* FSDP gathers for every pass. A sharded optimizer that overlaps does so at the weights' first use in the
- * step, in place of after the update in the step before. Nothing else is owed at either time. */
+ * step, in place of after the update in the step before. Nothing else is pending at either time. */
 uint32_t nv_build_gather(nv_step_builder *builder, nv_held_parameters needed)
 {
     const nv_job *job = builder->job;
@@ -55,7 +55,7 @@ uint32_t nv_build_gather(nv_step_builder *builder, nv_held_parameters needed)
         !(job->sharding == NV_SHARD_OPTIMIZER && job->overlap_weights && first_use))
         return NV_NONE;
     owe_weights(builder, needed);
-    return send_owed(builder, NV_ALL_GATHER, 1, INFINITY);
+    return send_pending(builder, NV_ALL_GATHER, 1, INFINITY);
 }
 
 static nv_collective_kind gradient_collective(const nv_job *job)
@@ -70,23 +70,23 @@ void nv_build_gradients(nv_step_builder *builder, nv_weights weights, double par
     bool sharded = job->sharding == NV_SHARD_FULL;
     double bucket_bytes = (double)builder->layout.bucket_bytes;
     if (sharded || builder->label.micro_batch + 1 == nv_layout_micro_batches(builder->layout, builder->model))
-        owe(builder, weights, parameters * nv_dtype_bytes(builder->model->gradient_dtype));
+        add_pending(builder, weights, parameters * nv_dtype_bytes(builder->model->gradient_dtype));
     if (!sharded && job->overlap_gradients)
-        send_owed(builder, gradient_collective(job), bucket_bytes, bucket_bytes);
+        send_pending(builder, gradient_collective(job), bucket_bytes, bucket_bytes);
 }
 
 void nv_build_layer_gradients(nv_step_builder *builder)
 {
     if (builder->job->sharding != NV_SHARD_FULL)
         return;
-    uint32_t last = send_owed(builder, NV_REDUCE_SCATTER, 1, INFINITY);
+    uint32_t last = send_pending(builder, NV_REDUCE_SCATTER, 1, INFINITY);
     nv_build_wait(builder, builder->job->overlap_gradients ? NV_NONE : last);
 }
 
 void nv_build_last_gradients(nv_step_builder *builder)
 {
-    nv_build_wait(builder, send_owed(builder, gradient_collective(builder->job), 1,
-                                     (double)builder->layout.bucket_bytes));
+    nv_build_wait(builder, send_pending(builder, gradient_collective(builder->job), 1,
+                                        (double)builder->layout.bucket_bytes));
 }
 
 void nv_build_update(nv_step_builder *builder)
@@ -98,5 +98,5 @@ void nv_build_update(nv_step_builder *builder)
     if (job->sharding != NV_SHARD_OPTIMIZER || job->overlap_weights)
         return;
     owe_weights(builder, nv_layout_held(builder->layout, builder->model, builder->label.stage));
-    nv_build_wait(builder, send_owed(builder, NV_ALL_GATHER, 1, (double)builder->layout.bucket_bytes));
+    nv_build_wait(builder, send_pending(builder, NV_ALL_GATHER, 1, (double)builder->layout.bucket_bytes));
 }

@@ -3,21 +3,12 @@
 #include "support/suite.h"
 #include "support/traffic_rig.h"
 
-#include <inttypes.h>
-
 /* None, fewer bytes than ranks, and sizes that end in a short chunk, slice or loop. */
 static const uint64_t SIZES_BYTES[] = {0, 4, 1001, 70001, 3 * MIB + 52, 70 * MIB + 4};
 
 static void check_data(traffic_rig *rig, nv_collective collective)
 {
-    for (size_t i = 0; i < NV_COUNT(SIZES_BYTES); i++) {
-        collective.size_bytes = SIZES_BYTES[i];
-        collective.root = (uint32_t)i % collective.rank_count;
-        nv_outcome outcome = traffic_rig_run(rig, collective);
-        ck_assert_msg(outcome.wrong == 0, "%s by %s on %u ranks, %" PRIu64 " bytes: %" PRId64 " wrong",
-                      nv_collective_names[collective.kind], nv_algo_names[outcome.algo],
-                      collective.rank_count, collective.size_bytes, outcome.wrong);
-    }
+    traffic_rig_check_data(rig, collective, SIZES_BYTES, NV_COUNT(SIZES_BYTES));
 }
 
 static nv_collective on_first(const traffic_rig *rig, nv_collective_kind kind, uint32_t rank_count,

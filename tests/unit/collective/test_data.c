@@ -4,8 +4,6 @@
 #include "support/suite.h"
 #include "support/traffic_rig.h"
 
-#include <inttypes.h>
-
 static const struct {
     nv_collective_kind kind;
     nv_algo algo;
@@ -22,14 +20,7 @@ static const uint64_t SIZES_BYTES[] = {0, 4, 100, 70001, 3 * MIB + 52, 30 * MIB 
 
 static void check_sizes(traffic_rig *rig, nv_collective collective)
 {
-    for (size_t i = 0; i < NV_COUNT(SIZES_BYTES); i++) {
-        collective.size_bytes = SIZES_BYTES[i];
-        collective.root = (uint32_t)i % collective.rank_count;
-        nv_outcome outcome = traffic_rig_run(rig, collective);
-        ck_assert_msg(outcome.wrong == 0, "%s by %s on %u ranks, %" PRIu64 " bytes: %" PRId64 " wrong",
-                      nv_collective_names[collective.kind], nv_algo_names[outcome.algo],
-                      collective.rank_count, collective.size_bytes, outcome.wrong);
-    }
+    traffic_rig_check_data(rig, collective, SIZES_BYTES, NV_COUNT(SIZES_BYTES));
 }
 
 static void check_pairings(traffic_rig *rig, uint32_t rank_count, nv_proto proto)

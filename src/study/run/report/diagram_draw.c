@@ -24,8 +24,8 @@ static const char *const ramp[] = {"#e5e419", "#addc30", "#6ece58", "#35b779", "
 typedef struct {
     const nv_diagram *diagram;
     const uint8_t *loads;
-    double *middles;  /* by band */
-    uint32_t *crowds; /* by band: the edges to it from the bands above */
+    double *middles;       /* by band */
+    uint32_t *edge_counts; /* by band: the edges to it from the bands above */
     nv_text *svg;
 } drawing;
 
@@ -78,7 +78,7 @@ static double place_bands(drawing *drawing)
             if (NV_MAX(band_at(diagram, edge, 0), band_at(diagram, edge, 1)) != i ||
                 !joins_shown_bands(diagram, edge))
                 continue;
-            drawing->crowds[i]++;
+            drawing->edge_counts[i]++;
             if (band_at(diagram, edge, 0) == band_at(diagram, edge, 1)) {
                 rise = fmax(rise, arc_rise(diagram, edge));
                 fall = fmax(fall, -arc_rise(diagram, edge));
@@ -86,7 +86,7 @@ static double place_bands(drawing *drawing)
         }
         double gap = 0;
         if (above)
-            gap = drawing->crowds[i] > band->cell_count + above->cell_count ? WIDE_GAP : NARROW_GAP;
+            gap = drawing->edge_counts[i] > band->cell_count + above->cell_count ? WIDE_GAP : NARROW_GAP;
         y += fmax(gap, rise + hanging);
         drawing->middles[i] = y + CELL_HEIGHT / 2.0;
         y += CELL_HEIGHT;
@@ -134,8 +134,8 @@ static void draw_edge(const drawing *drawing, uint32_t index)
     int percent = drawing->loads[index] % NV_LOAD_OUTAGE - 1;
     bool outage = drawing->loads[index] >= NV_LOAD_OUTAGE;
     const char *colour = percent < 0 ? IDLE_COLOUR : ramp[NV_MIN(percent / 10, 9)];
-    uint32_t crowd = drawing->crowds[NV_MAX(band_at(diagram, edge, 0), band_at(diagram, edge, 1))];
-    double width = fmin(1.8 + log2(edge->link_count) * 1.2, 12 / sqrt(crowd));
+    uint32_t edge_count = drawing->edge_counts[NV_MAX(band_at(diagram, edge, 0), band_at(diagram, edge, 1))];
+    double width = fmin(1.8 + log2(edge->link_count) * 1.2, 12 / sqrt(edge_count));
 
     nv_text_add(drawing->svg, "<path class=\"edge\" data-edge=\"%u\" data-ends=\"%u %u\" d=\"", index,
                 edge->cells[0], edge->cells[1]);
@@ -245,7 +245,7 @@ void nv_diagram_draw(const nv_diagram *diagram, const uint8_t *loads, nv_text *s
     nv_svg_begin(svg, "diagram", "Link utilisation", NV_SVG_FULL, bottom + 40);
     draw_key(svg);
     nv_text_add(svg, "<g fill=\"none\">\n");
-    /* What matters most is drawn last, on top. */
+    /* The busiest edges, and then those with outages, are drawn last, on top. */
     for (int load = 0; load <= UINT8_MAX; load++)
         for (uint32_t i = 0; i < diagram->edges.count; i++)
             if (loads[i] == load && joins_shown_bands(diagram, &diagram->edges.items[i]))
@@ -257,7 +257,7 @@ void nv_diagram_draw(const nv_diagram *diagram, const uint8_t *loads, nv_text *s
     label_bands(&drawing, bottom);
     nv_svg_end(svg);
     free(drawing.middles);
-    free(drawing.crowds);
+    free(drawing.edge_counts);
 }
 
 void nv_diagram_add_loads(const nv_diagram *diagram, const uint8_t *loads, nv_text *html)

@@ -24,7 +24,7 @@ typedef struct {
 typedef struct {
     nv_diagram *diagram;
     uint32_t *levels;
-    uint32_t *founders; /* by device: the first device of its band */
+    uint32_t *band_firsts; /* by device: the first device of its band */
     uint32_t *cell_of_device;
     double *across; /* by device */
 } layout;
@@ -86,7 +86,7 @@ static void find_bands(layout *layout)
         layout->levels[device] = NV_MIN(layout->levels[device], (uint32_t)MAX_LEVEL);
         nv_band *band = band_for(diagram, device, layout->levels[device]);
         band->device_count++;
-        layout->founders[device] = band->device;
+        layout->band_firsts[device] = band->device;
     }
     if (diagram->bands.count > 0)
         qsort(diagram->bands.items, diagram->bands.count, sizeof(nv_band), by_rank);
@@ -136,7 +136,7 @@ static void fill_band(layout *layout, uint32_t index)
     member *members = NV_NEW(member, band->device_count);
     uint32_t count = 0;
     for (uint32_t device = 0; device < diagram->topology->device_count; device++)
-        if (layout->founders[device] == band->device)
+        if (layout->band_firsts[device] == band->device)
             members[count++] = (member){device, mean_place_of_neighbours(layout, device)};
     qsort(members, count, sizeof(member), by_place);
 
@@ -191,7 +191,7 @@ nv_diagram nv_diagram_lay_out(const nv_topology *topology)
                 fill_band(&layout, band);
     find_edges(&layout);
     free(layout.levels);
-    free(layout.founders);
+    free(layout.band_firsts);
     free(layout.cell_of_device);
     free(layout.across);
     return diagram;
@@ -206,7 +206,7 @@ void nv_diagram_free(nv_diagram *diagram)
     *diagram = (nv_diagram){0};
 }
 
-/* A network is shown whole: that its spines were idle is worth seeing. */
+/* If one level of network switches was used, all are drawn: that the spines were idle is worth seeing. */
 static void use_whole_networks(nv_diagram *diagram)
 {
     for (uint32_t i = 0; i < diagram->edges.count; i++) {

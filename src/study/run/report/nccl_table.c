@@ -128,7 +128,7 @@ static char *describe(const nv_run *run, const nv_run_row *row)
     return text.chars;
 }
 
-/* How far to trust it, likewise. */
+/* A row's evidence and interval, for the caller to free. */
 static char *describe_trust(const nv_run *run, const nv_run_row *row)
 {
     nv_trust trust = nv_row_trust(run->topology, row);
@@ -150,7 +150,7 @@ static void add_comment(const nv_run *run, const nv_run_row *row, bool opens_tab
     free(earlier);
 }
 
-/* Decimals give way to digits, so that a column keeps its width. */
+/* A large value loses decimals, so that the column keeps its width. */
 static void add_figure(nv_text *text, double value, int width)
 {
     int decimals = 2;

@@ -52,8 +52,7 @@ void nv_run_page_add(nv_run_page *page, const nv_run_row *row)
 {
     if (row->sim.failed)
         nv_strings_add_once(&page->warnings, nv_job_failure_error(&row->sim.failure).message);
-    for (uint32_t i = 0; i < row->sim.warnings.count; i++)
-        nv_strings_add_once(&page->warnings, row->sim.warnings.items[i]);
+    nv_strings_add_new(&page->warnings, &row->sim.warnings);
     if (page->rows.count == NV_PAGE_MAX_CHOICES)
         return;
     digest digest = {.explain = nv_explain_json(page->topology, row),
@@ -77,10 +76,8 @@ static void add_headlines(const nv_run_page *page, const nv_curves *curves, nv_t
         nv_page_figure(html, latency, "%s", nv_svg_number(quickest->time_us, "µs").text);
         free(latency);
     }
-    for (uint32_t i = 0; i < page->topology->warnings.count; i++)
-        nv_page_warning(html, page->topology->warnings.items[i]);
-    for (uint32_t i = 0; i < page->warnings.count; i++)
-        nv_page_warning(html, page->warnings.items[i]);
+    nv_page_warnings(html, &page->topology->warnings);
+    nv_page_warnings(html, &page->warnings);
 }
 
 static void add_details(const nv_run_page *page, const nv_named_result *result, const nv_curves *curves,

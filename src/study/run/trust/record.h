@@ -5,7 +5,7 @@
 
 #include <stdint.h>
 
-/* The first four are those of nv_machine_kind. */
+/* The four texts of an nv_machine_kind, and what was measured on such a machine. */
 typedef struct {
     const char *tier, *generation, *build, *transport;
     const char *collective;
@@ -13,7 +13,7 @@ typedef struct {
     uint32_t most_gpus;
 } nv_measured_case;
 
-/* The first row that fits a simulated row is its own. NULL fits any collective. */
+/* A simulated row takes the first of these that matches it. A NULL collective matches any. */
 typedef struct {
     const char *tier, *collective;
     uint32_t above_gpus, most_gpus;
@@ -23,7 +23,7 @@ typedef struct {
 
 extern const nv_measured_case nv_measured_cases[];
 extern const nv_error_spread nv_error_spreads[];
-/* The same spread among the points that rest on a figure for which the other publishers had no curve. */
+/* The spread among the points that depend on a figure which no other publisher's curves constrain. */
 extern const double nv_unmeasured_spread;
 
 #endif

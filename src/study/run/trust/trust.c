@@ -97,7 +97,7 @@ static double spread_of(const char *tier, const nv_run_row *row)
     return each->spread;
 }
 
-/* A healthy link replays a packet now and then. */
+/* Even a healthy link replays a packet now and then, so only a larger share of replays counts as a fault. */
 static bool has_faults(const nv_row *sim)
 {
     for (uint32_t i = 0; i < sim->log.count; i++)
@@ -106,7 +106,8 @@ static bool has_faults(const nv_row *sim)
     return sim->hotspot.replay_ps > HEALTHY_REPLAY_SHARE * (double)sim->time_ps;
 }
 
-/* With more ranks than neighbours on a mesh, as on a torus. */
+/* Whether GPUs pass on the packets of others: a mesh with more ranks than a GPU has neighbours, such as a
+ * torus. */
 static bool forwards_packets(const nv_topology *topology, const nv_device *gpu, const nv_run_row *row)
 {
     return gpu->spec->forwards && row->outcome.tier == NV_TIER_NVLINK && gpu->nvlink_count > 0 &&

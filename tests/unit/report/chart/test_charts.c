@@ -110,6 +110,28 @@ START_TEST(a_missing_value_leaves_a_gap)
     assert_sound(&svg);
 }
 
+static double label_x(double first_y)
+{
+    nv_point points[] = {{.x = 0, .y = first_y}, {.x = 1, .y = first_y}, {.x = 1.1}, {.x = 10}};
+    nv_series series = {.points = points, .count = NV_COUNT(points)};
+    nv_text svg = {0};
+    nv_draw_lines(&(nv_line_chart){"", .series = &series, 1, &(nv_level){"ceiling", 100}, 1}, &svg);
+    const char *element = strstr(svg.chars, ">ceiling<");
+    ck_assert_ptr_nonnull(element);
+    while (*element != '<')
+        element--;
+    double x = strtod(element + strlen("<text x=\""), NULL);
+    nv_text_free(&svg);
+    return x;
+}
+
+START_TEST(a_levels_label_moves_clear_of_the_points)
+{
+    /* The plot spans x = 74 to 534, so the points that lie just above the level end at 120. */
+    ck_assert_double_lt(label_x(50), 120);
+    ck_assert_double_gt(label_x(104), 120);
+}
+
 START_TEST(a_timeline_says_what_it_left_out)
 {
     nv_strings tracks = {0};
@@ -158,6 +180,7 @@ void add_tests(TCase *tests)
                         NV_SCALE_BYTES + 1);
     tcase_add_test(tests, charts_of_nothing_are_well_formed);
     tcase_add_test(tests, a_missing_value_leaves_a_gap);
+    tcase_add_test(tests, a_levels_label_moves_clear_of_the_points);
     tcase_add_test(tests, a_timeline_says_what_it_left_out);
     tcase_add_test(tests, a_tables_numbers_share_their_decimals);
     tcase_add_test(tests, a_state_lasts_until_its_elements_next);
