@@ -137,23 +137,26 @@ static void slow_network(scene *at)
     }
 }
 
+/* What one NIC costs depends on its node's place in the trees, so it is tried in an inner node and in the
+ * first, which is a root or a leaf. */
 static void slow_nic(scene *at)
 {
-    char *link = at->network ? nic_link(at, &at->second_nics) : NULL;
-    for (uint32_t step = 1; link && step <= STEPS_PER_HALVING * HALVINGS; step++) {
-        double share = exp2(-(double)step / STEPS_PER_HALVING);
-        inject(add(at, weight_of_rate(step), share,
-                   nv_format("one NIC runs at %.2g%% of its rate, in %s", 100 * share, at->node)),
-               nv_format("link_slow,on=%s,rate=%.3g", link, share));
+    for (int place = 0; at->network && place < 2; place++) {
+        char *link = nic_link(at, place == 0 ? &at->second_nics : &at->nics);
+        for (uint32_t step = 1; step <= STEPS_PER_HALVING * HALVINGS; step++) {
+            double share = exp2(-(double)step / STEPS_PER_HALVING);
+            inject(add(at, weight_of_rate(step), share,
+                       nv_format("one NIC runs at %.2g%% of its rate, in %s", 100 * share, at->node)),
+                   nv_format("link_slow,on=%s,rate=%.3g", link, share));
+        }
+        free(link);
     }
-    free(link);
 }
 
-/* What it costs depends on the node's place in the rings and trees, so it is tried in two. */
 static void dead_nic(scene *at)
 {
-    for (int i = 0; at->network && at->nics.count > 1 && i < 2; i++) {
-        char *link = nic_link(at, i == 0 ? &at->second_nics : &at->nics);
+    for (int place = 0; at->network && at->nics.count > 1 && place < 2; place++) {
+        char *link = nic_link(at, place == 0 ? &at->second_nics : &at->nics);
         inject(add(at, 1, 0, nv_format("one NIC is dead, in %s", at->node)),
                nv_format("link_down,on=%s", link));
         free(link);
@@ -383,6 +386,7 @@ static const struct {
     nv_nccl_sign shown_by, ruled_out_by;
     const char *confirm;
     nv_cause_reach reach;
+    bool is_uneven;
 } families[] = {
     {"gpudirect_off", 20, gpudirect_off, NV_SIGN_NO_GDR, NV_SIGN_GDR,
      .confirm = "lsmod | grep nvidia_peermem: it is missing on some node; and under NCCL_DEBUG=INFO, lines "
@@ -413,7 +417,8 @@ static const struct {
          "nvidia-smi topo -m, on each node: one GPU's row has no NV; or nvidia-smi -q | grep -A4 Fabric"},
     {"pcie_fallback", 3, pcie_fallback,
      .confirm = "nvidia-smi topo -m: no pair has NV; and systemctl status nvidia-fabricmanager"},
-    {"links_down", 3, links_down, .confirm = NVLINK_STATES "links of one GPU are inactive"},
+    {"links_down", 3, links_down, .is_uneven = true,
+     .confirm = NVLINK_STATES "links of one GPU are inactive"},
     {"switch_down", 1.5, switch_down, .confirm = NVLINK_STATES "the same links of every GPU are inactive"},
     {"reduced_width", 0.5, narrow_nvlink, .confirm = NVLINK_STATES "links show half their rate"},
     {"links_down", 3, inactive_links, .confirm = NVLINK_STATES "they are still inactive"},
@@ -484,6 +489,7 @@ nv_candidate_causes nv_list_candidates(const nv_comparison *comparison)
             nv_candidate_cause *candidate = &at.list.items[i];
             candidate->family = family;
             candidate->reach = families[family].reach;
+            candidate->is_uneven = families[family].is_uneven;
             candidate->prior *= families[family].prior;
             candidate->cause.kind = families[family].kind;
             candidate->cause.confirm = families[family].confirm;

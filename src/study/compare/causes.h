@@ -1,5 +1,5 @@
 /* The causes of a slow machine that are tried. Curves cannot tell one GPU, NIC or node from its like, so each
- * is planted on the first that the slowest run uses. */
+ * is planted on the first that the slowest run uses, or on the first of two nodes. */
 #ifndef NV_STUDY_COMPARE_CAUSES_H
 #define NV_STUDY_COMPARE_CAUSES_H
 
@@ -17,9 +17,11 @@ typedef struct {
     nv_cause cause;
     uint32_t family; /* of which one candidate at most is reported */
     double prior;    /* how common it is, against the others */
-    /* The share of some capacity that it leaves, which falls from each candidate of a family to the next; 0
-     * if they have no such order. */
+    /* The share of some capacity that it leaves, which falls from each candidate of a family to the next,
+     * until they begin again in another place; 0 if they have no such order. */
     double share;
+    bool is_uneven; /* it leaves some paths narrower than others, which can cost All-to-All more than its
+                       share */
     nv_cause_reach reach;
 } nv_candidate_cause;
 

@@ -1,13 +1,10 @@
 /* Ranks the causes of a slow machine by how well they fit a few of its rows, and by how common they are. The
- * search is best first: it simulates one more row of whichever cause could still come out on top. */
+ * search is best first: it simulates one more row of whichever cause could still come out on top. A row
+ * gets one pass of trains, and goes finer only if its doubt could decide a lead. */
 #include "study/compare/causes.h"
+#include "study/compare/probes.h"
 
 #include <math.h>
-
-#define MIB (UINT64_C(1) << 20)
-#define MIN_PROBE_BYTES (4 * MIB)
-#define AMPLE_PROBE_BYTES (1024 * MIB) /* a larger row tells no more, and takes longer to simulate */
-#define MIDDLE_WEIGHT 0.25             /* of a row far below the largest, since it scatters more */
 
 /* The evidence against a cause grows with the logarithm of its misfit, so that fit decides among causes that
  * match closely, and the priors among those that all leave some error, as they do on real machines. */
@@ -19,34 +16,32 @@
 #define ALIKE 0.03        /* causes whose times differ by less cannot be told apart */
 
 enum {
-    MAX_CURVES = 6,
-    MAX_PROBES = 2 * MAX_CURVES,
     MAX_LEADS = 5,
     MAX_SCREENED = 4, /* of the candidates that differ only in their share */
+    MAX_REFINED = 3,  /* rows, each of which may cost as much as twenty others */
     USUAL_SIMULATIONS = 60,
 };
 
+/* What a cause does to one probe. */
 typedef struct {
-    uint32_t point;
-    double weight; /* they add up to 1 */
-    double target; /* ln(measured / simulated), less what healthy hosts show */
-} probe;
+    bool is_done;
+    double effect; /* ln(time with the cause / time without), or NAN if the run cannot be made */
+    double doubt;  /* what a finer grain might add to the effect */
+} reading;
 
 typedef struct {
     nv_candidate_cause *candidate;
-    uint32_t done;              /* probes simulated, which are the first */
-    double effects[MAX_PROBES]; /* ln(time with the cause / time without) */
+    reading readings[NV_MAX_PROBES];
+    uint32_t done; /* of the readings */
     bool is_out;
 } trial;
 
 typedef struct {
     nv_comparison *comparison;
     nv_progress progress;
-    probe probes[MAX_PROBES]; /* the first shows the slowest curve's gap */
-    uint32_t probe_count;
-    double gap; /* the misfit of the healthy machine */
+    nv_probes probes;
     trial *trials;
-    uint32_t trial_count, simulations;
+    uint32_t trial_count, simulations, refined;
     nv_error *error; /* a fault of ours; a cause that the machine refuses just does not fit */
     bool failed;
 } search;
@@ -58,125 +53,62 @@ void nv_cause_free(nv_cause *cause)
     nv_change_free(&cause->change);
 }
 
-/* ---- The rows to fit ---- */
-
-/* The curve's largest row up to `max_bytes`, or else its smallest above; NV_NONE if it has only small ones.
- */
-static uint32_t row_near(const nv_measured *measured, uint32_t curve, uint64_t max_bytes)
-{
-    uint32_t best = NV_NONE;
-    for (uint32_t i = 0; i < measured->points.count; i++) {
-        uint64_t size_bytes = measured->points.items[i].size_bytes;
-        if (measured->points.items[i].curve != curve || size_bytes < MIN_PROBE_BYTES)
-            continue;
-        uint64_t best_bytes = best != NV_NONE ? measured->points.items[best].size_bytes : UINT64_MAX;
-        if (best_bytes > max_bytes ? size_bytes < best_bytes
-                                   : size_bytes > best_bytes && size_bytes <= max_bytes)
-            best = i;
-    }
-    return best;
-}
-
-/* The slowest curve's largest row that shows at least half its gap. A fault may spare the largest of all,
- * where NCCL has changed to another algorithm. */
-static uint32_t telling_row(const nv_comparison *comparison)
-{
-    const nv_measured *measured = comparison->measured;
-    const nv_curve_verdict *curve = &comparison->curves[comparison->worst_curve];
-    for (uint64_t max_bytes = AMPLE_PROBE_BYTES; max_bytes >= AMPLE_PROBE_BYTES / 16; max_bytes /= 2) {
-        uint32_t row = row_near(measured, comparison->worst_curve, max_bytes);
-        double slowdown = log(measured->points.items[row].time_us / comparison->simulated[row].time_us);
-        if (slowdown >= (curve->slowdown + curve->expected) / 2)
-            return row;
-    }
-    return row_near(measured, comparison->worst_curve, UINT64_MAX);
-}
-
-static void add_probe(search *self, uint32_t point, double weight)
-{
-    const nv_comparison *comparison = self->comparison;
-    for (uint32_t i = 0; i < self->probe_count; i++)
-        if (self->probes[i].point == point)
-            return;
-    const nv_measured_point *row = &comparison->measured->points.items[point];
-    double target = log(row->time_us / comparison->simulated[point].time_us);
-    self->probes[self->probe_count++] =
-        (probe){point, weight, target - comparison->curves[row->curve].expected};
-}
-
-/* The slowest curve, then others that lag, then healthy ones, which a cause must leave alone. A run like one
- * that is taken already adds nothing, or ran on hosts that the cause is not in. */
-static nv_indices choose_curves(const nv_comparison *comparison)
-{
-    const nv_measured *measured = comparison->measured;
-    nv_indices chosen = {0};
-    NV_PUSH(chosen, comparison->worst_curve);
-    for (uint32_t i = 0; i < 2 * measured->curves.count && chosen.count < MAX_CURVES; i++) {
-        uint32_t curve = i % measured->curves.count;
-        const nv_curve_verdict *verdict = &comparison->curves[curve];
-        bool wanted = i == curve ? nv_curve_lags(verdict) && chosen.count < MAX_CURVES - 1
-                                 : verdict->verdict == NV_VERDICT_HEALTHY && !verdict->is_control;
-        for (uint32_t k = 0; wanted && k < chosen.count; k++)
-            wanted = !nv_curves_are_alike(&measured->curves.items[curve],
-                                          &measured->curves.items[chosen.items[k]]);
-        if (wanted)
-            NV_PUSH(chosen, curve);
-    }
-    return chosen;
-}
-
-static void choose_probes(search *self)
-{
-    const nv_measured *measured = self->comparison->measured;
-    nv_indices curves = choose_curves(self->comparison);
-    add_probe(self, telling_row(self->comparison), 1);
-    for (uint32_t i = 0; i < curves.count; i++)
-        add_probe(self, row_near(measured, curves.items[i], AMPLE_PROBE_BYTES), 1);
-    /* With few curves, their shapes must tell the causes apart. */
-    for (uint32_t i = 0; i < curves.count && curves.count <= 2; i++) {
-        uint64_t size_bytes =
-            measured->points.items[row_near(measured, curves.items[i], AMPLE_PROBE_BYTES)].size_bytes;
-        add_probe(self, row_near(measured, curves.items[i], size_bytes / 4), 1);
-        add_probe(self, row_near(measured, curves.items[i], size_bytes / 16), 2 * MIDDLE_WEIGHT);
-        add_probe(self, row_near(measured, curves.items[i], size_bytes / 128), MIDDLE_WEIGHT);
-    }
-    free(curves.items);
-    double total = 0;
-    for (uint32_t i = 0; i < self->probe_count; i++)
-        total += self->probes[i].weight;
-    for (probe *each = self->probes; each < self->probes + self->probe_count; each++) {
-        each->weight /= total;
-        self->gap += each->weight * fabs(each->target);
-    }
-}
-
 /* ---- Trials ---- */
 
-/* ln(time with the change / time without), or NAN if the run cannot be made. */
-static double effect_of(search *self, const nv_change *change, uint32_t point)
+static reading simulate(search *self, nv_change change, uint32_t point, bool is_rough)
 {
     nv_simulated_point simulated;
     nv_error problem = {0};
     self->simulations++;
     nv_progress_report(self->progress,
                        (double)self->simulations / NV_MAX(USUAL_SIMULATIONS, self->simulations + 1));
-    if (!self->failed && nv_measured_simulate(self->comparison->measured, change, &(nv_indices){&point, 1, 1},
-                                              &simulated, NULL, (nv_progress){0}, &problem))
-        return log(simulated.time_us / self->comparison->simulated[point].time_us);
+    change.is_rough = is_rough;
+    if (!self->failed &&
+        nv_measured_simulate(self->comparison->measured, &change, &(nv_indices){&point, 1, 1}, &simulated,
+                             NULL, (nv_progress){0}, &problem))
+        return (reading){true, log(simulated.time_us / self->comparison->simulated[point].time_us),
+                         is_rough && simulated.grain_doubt > ALIKE ? log1p(simulated.grain_doubt) : 0};
     if (problem.status == NV_SYSTEM_ERROR) {
         self->failed = true;
         *self->error = problem;
     }
-    return NAN;
+    return (reading){true, NAN, 0};
 }
 
-static void advance(search *self, trial *own)
+/* Makes a rough reading, or a fine one in its place. */
+static void read_probe(search *self, trial *own, uint32_t probe)
 {
+    reading *read = &own->readings[probe];
     self->comparison->tried += own->done == 0;
-    double effect = effect_of(self, &own->candidate->cause.change, self->probes[own->done].point);
+    own->done += !read->is_done;
+    self->refined += read->is_done;
+    *read = simulate(self, own->candidate->cause.change, self->probes.items[probe].point, !read->is_done);
     /* What leaves the slowest run as it was does not explain it. */
-    own->is_out = isnan(effect) || (own->done == 0 && effect < SCATTER);
-    own->effects[own->done++] = effect;
+    own->is_out |= isnan(read->effect) || (probe == 0 && read->effect + read->doubt < SCATTER);
+}
+
+/* The part of a shortfall that a finer grain might make up. */
+static double open_doubt(const search *self, const trial *own, uint32_t probe)
+{
+    double short_by = self->probes.items[probe].target - own->readings[probe].effect;
+    return self->refined < MAX_REFINED && short_by > ALIKE ? fmin(short_by, own->readings[probe].doubt) : 0;
+}
+
+/* The first that has no reading, else the one most in doubt; NV_NONE if the trial is whole. */
+static uint32_t next_probe(const search *self, const trial *own)
+{
+    uint32_t next = NV_NONE;
+    double most = 0;
+    for (uint32_t i = 0; i < self->probes.count; i++) {
+        if (!own->readings[i].is_done)
+            return i;
+        double doubt = self->probes.items[i].weight * open_doubt(self, own, i);
+        if (doubt > most) {
+            most = doubt;
+            next = i;
+        }
+    }
+    return next;
 }
 
 static double residual(nv_cause_reach reach, double effect, double target)
@@ -188,12 +120,16 @@ static double residual(nv_cause_reach reach, double effect, double target)
                                                                                 : plain;
 }
 
-/* Over the probes done so far, so it can only grow. */
+/* Over the readings so far, with the benefit of their doubts, so it can only grow. */
 static double misfit_of(const search *self, const trial *own, nv_cause_reach reach)
 {
     double misfit = 0;
-    for (uint32_t i = 0; i < own->done; i++)
-        misfit += self->probes[i].weight * residual(reach, own->effects[i], self->probes[i].target);
+    for (uint32_t i = 0; i < self->probes.count; i++) {
+        const nv_probe *probe = &self->probes.items[i];
+        if (own->readings[i].is_done)
+            misfit += probe->weight *
+                      residual(reach, own->readings[i].effect + open_doubt(self, own, i), probe->target);
+    }
     return misfit;
 }
 
@@ -209,7 +145,7 @@ static double cost_of(const search *self, const trial *own)
 static bool may_fit(const search *self, const trial *own)
 {
     double spread = self->comparison->curves[self->comparison->worst_curve].spread;
-    double limit = fmin(self->gap / 2, fmax(1.5 * spread, self->gap / 5));
+    double limit = fmin(self->probes.gap / 2, fmax(1.5 * spread, self->probes.gap / 5));
     return !own->is_out &&
            (own->candidate->cause.shown_at || misfit_of(self, own, own->candidate->reach) <= limit);
 }
@@ -231,13 +167,14 @@ static trial *nearest(trial *low, trial *high, double share)
 
 /* Where a capacity binds, time goes with its inverse. So each trial points to the next, within the candidates
  * that earlier ones have left. */
-static void screen_by_share(search *self, trial *low, trial *high)
+static void screen_by_share(search *self, trial *low, trial *high, uint32_t probe)
 {
-    double target = self->probes[0].target, share = exp(-target);
+    double target = self->probes.items[probe].target, share = exp(-target);
     for (uint32_t screened = 0; low < high && screened < MAX_SCREENED; screened++) {
         trial *own = nearest(low, high, share);
-        advance(self, own);
-        double short_by = target - own->effects[0];
+        if (!own->readings[probe].is_done)
+            read_probe(self, own, probe);
+        double short_by = target - own->readings[probe].effect;
         if (fabs(short_by) < ALIKE)
             return;
         if (short_by > 0)
@@ -248,20 +185,24 @@ static void screen_by_share(search *self, trial *low, trial *high)
     }
 }
 
-static bool are_graded_alike(const trial *one, const trial *other)
+/* Whether the next candidate differs from this one only in leaving a smaller share. */
+static bool is_graded(const trial *own)
 {
-    return one->candidate->family == other->candidate->family && other->candidate->share > 0;
+    const nv_candidate_cause *one = own[0].candidate, *next = own[1].candidate;
+    return one->family == next->family && next->share > 0 && next->share < one->share;
 }
 
 /* Tries a few of the candidates that differ from this one only in their share, and drops the rest. */
-static void screen_family(search *self, trial *own)
+static void screen_grades(search *self, trial *own)
 {
-    trial *first = own, *end = own;
-    while (first > self->trials && are_graded_alike(own, first - 1))
+    trial *first = own, *end = own + 1;
+    while (first > self->trials && is_graded(first - 1))
         first--;
-    while (end < self->trials + self->trial_count && are_graded_alike(own, end))
+    while (end < self->trials + self->trial_count && is_graded(end - 1))
         end++;
-    screen_by_share(self, first, end);
+    screen_by_share(self, first, end, 0);
+    if (self->probes.milder != NV_NONE && own->candidate->is_uneven)
+        screen_by_share(self, first, end, self->probes.milder);
     for (; first < end; first++)
         first->is_out |= first->done == 0;
 }
@@ -280,8 +221,8 @@ static trial *likeliest(const search *self)
 static bool are_alike(const search *self, const trial *one, const trial *other)
 {
     double distance = 0;
-    for (uint32_t i = 0; i < self->probe_count; i++)
-        distance += self->probes[i].weight * fabs(one->effects[i] - other->effects[i]);
+    for (uint32_t i = 0; i < self->probes.count; i++)
+        distance += self->probes.items[i].weight * fabs(one->readings[i].effect - other->readings[i].effect);
     return distance < ALIKE;
 }
 
@@ -312,16 +253,17 @@ static void find_leads(search *self)
     double worst_cost = INFINITY;
     for (trial *next;
          count < MAX_LEADS && (next = likeliest(self)) != NULL && cost_of(self, next) <= worst_cost;) {
-        if (next->done < self->probe_count) {
+        uint32_t probe = next_probe(self, next);
+        if (probe != NV_NONE) {
             if (next->done == 0 && next->candidate->share > 0 && !next->candidate->cause.shown_at)
-                screen_family(self, next);
+                screen_grades(self, next);
             else
-                advance(self, next);
+                read_probe(self, next, probe);
             continue;
         }
         /* A cause that the input shows ends the guessing, unless it leaves most of the gap. */
         bool is_shown = next->candidate->cause.shown_at != NULL;
-        bool explains = misfit_of(self, next, next->candidate->reach) < self->gap / 2;
+        bool explains = misfit_of(self, next, next->candidate->reach) < self->probes.gap / 2;
         if (!is_shown || explains)
             worst_cost = fmin(worst_cost, is_shown ? -SHOWN_BONUS / 2 : cost_of(self, next) + WINDOW);
         if (is_shown && explains)
@@ -340,9 +282,9 @@ static void weigh_variables(search *self)
     for (uint32_t i = 0; i < curve->facts.settings.count; i++)
         if (nv_facts_is_tuning(curve->facts.settings.items[i]))
             nv_text_add(&variables, "%s%s", variables.length ? " " : "", curve->facts.settings.items[i]);
-    uint32_t point = row_near(comparison->measured, comparison->worst_curve, AMPLE_PROBE_BYTES);
+    uint32_t point = nv_ample_row(comparison->measured, comparison->worst_curve);
     if (variables.length > 0 && point != NV_NONE) {
-        double cost = -effect_of(self, &(nv_change){.is_untuned = true}, point);
+        double cost = -simulate(self, (nv_change){.is_untuned = true}, point, false).effect;
         if (cost > comparison->curves[comparison->worst_curve].spread)
             NV_PUSH(comparison->findings,
                     nv_format("The run's own variables, which the simulation repeats, make it take %.0f%% "
@@ -361,7 +303,7 @@ bool nv_diagnose(nv_comparison *comparison, nv_progress progress, nv_error *erro
     if (!nv_curve_lags(&comparison->curves[comparison->worst_curve]))
         return !self.failed;
 
-    choose_probes(&self);
+    self.probes = nv_choose_probes(comparison);
     nv_candidate_causes candidates = nv_list_candidates(comparison);
     self.trials = NV_NEW(trial, candidates.count);
     for (; self.trial_count < candidates.count; self.trial_count++)

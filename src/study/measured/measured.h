@@ -86,6 +86,7 @@ bool nv_curve_check(nv_measured *measured, nv_measured_curve *curve, nv_error *e
 typedef struct {
     nv_strings settings, faults; /* settings include variables */
     bool is_untuned;             /* the logs' own tuning is left out */
+    bool is_rough;               /* `auto` makes one pass of trains, and never goes finer */
 } nv_change;
 
 void nv_change_free(nv_change *change);
@@ -97,6 +98,7 @@ typedef struct {
     nv_algo algo;
     nv_proto proto;
     nv_fidelity fidelity;
+    double grain_doubt;  /* the share by which finer trains or packets might lengthen the time */
     uint32_t link_kinds; /* a bit for each nv_link_kind that carried data */
 } nv_simulated_point;
 

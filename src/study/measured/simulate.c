@@ -1,6 +1,8 @@
 /* Repeats measured points in the simulator. */
 #include "study/measured/measured.h"
 
+#include "network/models.h"
+
 /* Borrows the curve's GPUs and the faults. Release with free_config. */
 static nv_run_config config_of(const nv_measured_curve *curve, const nv_sim_options *sim)
 {
@@ -87,7 +89,8 @@ static nv_simulated_point summarise(const nv_topology *topology, const nv_run_ro
                                 .evidence = trust.evidence,
                                 .algo = row->outcome.algo,
                                 .proto = row->outcome.proto,
-                                .fidelity = row->sim.fidelity};
+                                .fidelity = row->sim.fidelity,
+                                .grain_doubt = row->sim.doubt.shares[nv_doubt_worst(&row->sim.doubt)]};
     for (uint32_t kind = 0; kind < NV_LINK_KIND_COUNT; kind++)
         point.link_kinds |= row->sim.kinds[kind].payload_bytes > 0 ? 1U << kind : 0;
     return point;
@@ -128,6 +131,8 @@ bool nv_measured_simulate(const nv_measured *measured, const nv_change *change, 
             nv_progress_part(progress, (double)first / points->count, (double)end / points->count);
         nv_topology *loaded = NULL;
         const nv_topology *topology = machine_for(measured, curve, change, &loaded, error);
+        if (topology && change->is_rough && sim.fidelity == NV_FIDELITY_AUTO && !nv_needs_packets(topology))
+            config.sim.fidelity = NV_FIDELITY_TRAIN;
         ok = topology && simulate_curve(&config, topology, part, simulated + first, warnings, error);
         nv_topology_free(loaded);
         free_config(&config);
