@@ -56,6 +56,12 @@ class Docs(NvsimTest):
             else:
                 self.assertEqual(old, new)
 
+    def test_the_readme_repeats_the_errors_of_the_manual(self):
+        readme, accuracy, training = map(prose, (PAGES[0], ROOT / "docs/accuracy.md", ROOT / "docs/training.md"))
+        self.assertEqual(re.findall(r"\| ([\d.]+%)", readme), re.findall(r"\*\*([\d.]+%)\*\*", accuracy))
+        (step_error,) = re.findall(r"Each publisher left out of the fit \| ([\d.]+%)", training)
+        self.assertIn(f"a mean of {step_error}", readme)
+
     def test_the_readme_lists_every_page(self):
         text = (ROOT / "README.md").read_text(encoding="utf-8")
         self.assertEqual([page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in text], [])
