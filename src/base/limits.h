@@ -43,6 +43,8 @@
 #define NV_MAX_MODEL_TOKENS 16777216 /* tokens in a sequence or a vocabulary */
 #define NV_MAX_MODEL_EXPERTS 65536   /* experts in a layer */
 #define NV_MAX_JOB_OPERATIONS 10000  /* operations listed in a job */
+#define NV_MAX_JOB_RANKS 1000000     /* ranks in the different collectives that a job lists, summed */
+#define NV_MAX_OPERATION_NAME 100    /* bytes in the name of a listed operation */
 #define NV_MAX_STEP_DAYS 13          /* days in a job's step */
 #define NV_MAX_LAYER_PASSES 200000   /* layers times micro-batches, or gradient buckets */
 

@@ -7,11 +7,11 @@
 
 typedef struct {
     uint32_t size;
-    uint32_t touched; /* its vertices that have news in this round */
+    uint32_t touched; /* its vertices that have a signature in this round */
     uint32_t largest; /* of the parts that they form */
 } vertex_class;
 
-/* The vertices of one class that have the same news. */
+/* The vertices of one class that have the same signature. */
 typedef struct {
     uint32_t class;
     uint32_t size;
@@ -21,7 +21,8 @@ typedef struct {
     const nv_coloured_graph *graph;
     uint32_t *first_end, *ends; /* by vertex: its arcs, as 2 * arc + 1 for those that lead to it */
     uint32_t *class_of;
-    uint64_t *news; /* by vertex: the sum over its changed neighbours, or 0 */
+    uint64_t *signature; /* by vertex: a sum of hashes of its neighbours that changed class in the last round,
+                            or 0 */
     NV_ARRAY(vertex_class) classes;
     NV_ARRAY(part) parts;
     nv_indices changed, touched, part_of;
@@ -45,15 +46,16 @@ static void list_ends(refiner *self)
         self->ends[--self->first_end[vertex_at(graph, end)]] = end;
 }
 
-static void tell(refiner *self, uint32_t vertex, uint64_t news)
+/* The lowest bit is kept set, so that a signature is never 0. */
+static void add_to_signature(refiner *self, uint32_t vertex, uint64_t hash)
 {
-    if (self->news[vertex] == 0)
+    if (self->signature[vertex] == 0)
         NV_PUSH(self->touched, vertex);
-    self->news[vertex] += news >> 1 << 1;
-    self->news[vertex] |= 1;
+    self->signature[vertex] += hash & ~UINT64_C(1);
+    self->signature[vertex] |= 1;
 }
 
-static void tell_neighbours(refiner *self)
+static void update_neighbours(refiner *self)
 {
     const nv_coloured_graph *graph = self->graph;
     for (uint32_t i = 0; i < self->changed.count; i++) {
@@ -62,7 +64,8 @@ static void tell_neighbours(refiner *self)
         for (uint32_t k = self->first_end[vertex]; k < self->first_end[vertex + 1]; k++) {
             uint32_t end = self->ends[k];
             uint64_t side = graph->undirected ? 0 : end % 2;
-            tell(self, vertex_at(graph, end ^ 1), nv_hash(graph->arcs[end / 2].colour + class + side));
+            add_to_signature(self, vertex_at(graph, end ^ 1),
+                             nv_hash(graph->arcs[end / 2].colour + class + side));
         }
     }
     self->changed.count = 0;
@@ -74,7 +77,7 @@ static void find_parts(refiner *self)
     self->parts.count = self->part_of.count = 0;
     for (uint32_t i = 0; i < self->touched.count; i++) {
         uint32_t vertex = self->touched.items[i];
-        uint64_t key = nv_hash_more(self->news[vertex], self->class_of[vertex]);
+        uint64_t key = nv_hash_more(self->signature[vertex], self->class_of[vertex]);
         uint32_t index = nv_map_get(&known, key);
         if (index == NV_NONE) {
             index = self->parts.count;
@@ -86,13 +89,13 @@ static void find_parts(refiner *self)
         if (class->touched++ == 0 || self->parts.items[index].size > self->parts.items[class->largest].size)
             class->largest = index;
         NV_PUSH(self->part_of, index);
-        self->news[vertex] = 0;
+        self->signature[vertex] = 0;
     }
     nv_map_free(&known);
 }
 
-/* Each part becomes a class. The old class stays with the vertices that had no news or, if there are none,
- * with its largest part. */
+/* Each part becomes a class. The old class stays with the vertices that had no signature or, if there are
+ * none, with its largest part. */
 static void split_classes(refiner *self)
 {
     find_parts(self);
@@ -122,16 +125,17 @@ static void split_classes(refiner *self)
 uint32_t *nv_partition(const nv_coloured_graph *graph)
 {
     uint32_t count = graph->vertex_count;
-    refiner self = {.graph = graph, .class_of = NV_NEW(uint32_t, count), .news = NV_NEW(uint64_t, count)};
+    refiner self = {
+        .graph = graph, .class_of = NV_NEW(uint32_t, count), .signature = NV_NEW(uint64_t, count)};
     list_ends(&self);
     NV_PUSH(self.classes, (vertex_class){.size = count});
-    /* All begin in one class, which tells every vertex the colours of its arcs. */
+    /* All begin in one class, so the first round adds the colours of its arcs to every signature. */
     for (uint32_t vertex = 0; vertex < count; vertex++) {
-        tell(&self, vertex, nv_hash(graph->colours[vertex]));
+        add_to_signature(&self, vertex, nv_hash(graph->colours[vertex]));
         NV_PUSH(self.changed, vertex);
     }
     while (self.changed.count > 0) {
-        tell_neighbours(&self);
+        update_neighbours(&self);
         split_classes(&self);
     }
     for (uint32_t vertex = count; vertex-- > 0;)
@@ -140,7 +144,7 @@ uint32_t *nv_partition(const nv_coloured_graph *graph)
         self.class_of[vertex] = self.classes.items[self.class_of[vertex]].largest;
     free(self.first_end);
     free(self.ends);
-    free(self.news);
+    free(self.signature);
     free(self.classes.items);
     free(self.parts.items);
     free(self.changed.items);

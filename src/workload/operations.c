@@ -8,11 +8,6 @@
 
 #include <string.h>
 
-enum {
-    MAX_RANKS = 1000000, /* over all the distinct collectives */
-    MAX_NAME_LENGTH = 100,
-};
-
 static const char *const compute_keys[] = {"name", "after", "compute", NULL};
 static const char *const copy_keys[] = {"name", "after", "collective", "kind", "size",
                                         "gpus", "from",  "to",         "read", NULL};
@@ -155,9 +150,9 @@ static bool read_collective(list_reader *reader, const nv_json *source, nv_opera
         reader->ranks += operation->wave == known ? devices.count : 0;
     }
     free(devices.items);
-    if (ok && reader->ranks > MAX_RANKS)
+    if (ok && reader->ranks > NV_MAX_JOB_RANKS)
         return nv_json_fail(source, error, "the collectives so far have over %d ranks in all; use fewer",
-                            MAX_RANKS);
+                            NV_MAX_JOB_RANKS);
     return ok;
 }
 
@@ -167,8 +162,8 @@ static bool read_entry(list_reader *reader, const nv_json *source, entry *item, 
     const nv_json *name = nv_json_need(source, "name", error);
     if (!name || !nv_json_string(name, &item->name, error))
         return false;
-    if (item->name[0] == '\0' || strlen(item->name) > MAX_NAME_LENGTH)
-        return nv_json_fail(name, error, "a name has 1 to %d bytes; change it", MAX_NAME_LENGTH);
+    if (item->name[0] == '\0' || strlen(item->name) > NV_MAX_OPERATION_NAME)
+        return nv_json_fail(name, error, "a name has 1 to %d bytes; change it", NV_MAX_OPERATION_NAME);
 
     const nv_json *compute = nv_json_get(source, "compute"), *collective = nv_json_get(source, "collective");
     if (!compute && !collective && !nv_json_check_keys(source, collective_keys, error))

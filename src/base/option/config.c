@@ -1,6 +1,8 @@
 /* Finds, lists and sets the values of a configuration, and places errors at its keys. */
 #include "base/option/config.h"
 
+#include "base/text/lines.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -42,15 +44,6 @@ bool nv_config_all(const nv_config *config, const char *key, nv_strings *items, 
     return true;
 }
 
-static char *trim(char *text)
-{
-    text += strspn(text, " \t");
-    size_t length = strlen(text);
-    while (length > 0 && (text[length - 1] == ' ' || text[length - 1] == '\t'))
-        text[--length] = '\0';
-    return text;
-}
-
 bool nv_config_list(const nv_config *config, const char *key, nv_strings *items, nv_error *error)
 {
     nv_strings values = {0};
@@ -59,7 +52,7 @@ bool nv_config_list(const nv_config *config, const char *key, nv_strings *items,
         ok = nv_config_fail(config, key, error, "the list is empty");
     for (uint32_t i = 0; ok && i < values.count; i++) {
         for (char *rest = values.items[i]; ok && rest;) {
-            const char *item = trim(strsep(&rest, ","));
+            const char *item = nv_trim(strsep(&rest, ","));
             nv_strings_add(items, item);
             ok =
                 *item || nv_config_fail(config, key, error, "an item of the list is empty; check its commas");

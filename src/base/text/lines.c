@@ -1,6 +1,7 @@
 /* Cuts pasted terminal output into lines and words, dropping colour codes. */
 #include "base/text/lines.h"
 
+#include <ctype.h>
 #include <string.h>
 
 /* The end of the colour code at `text`, or NULL. Pasting often loses its escape character or spells it out.
@@ -68,6 +69,15 @@ void nv_split_words(char *line, const char *separators, nv_line_words *words)
     for (char *word = strtok_r(line, separators, &rest); word && words->count < NV_MAX_LINE_WORDS;
          word = strtok_r(NULL, separators, &rest))
         NV_PUSH(*words, word);
+}
+
+char *nv_trim(char *text)
+{
+    while (isspace((unsigned char)*text))
+        text++;
+    for (size_t end = strlen(text); end > 0 && isspace((unsigned char)text[end - 1]); end--)
+        text[end - 1] = '\0';
+    return text;
 }
 
 bool nv_word_count(const char *word, uint64_t *count)

@@ -27,6 +27,9 @@ typedef NV_ARRAY(char *) nv_line_words;
 /* Replaces `words` with those of `line`, which it cuts at any of `separators`. */
 void nv_split_words(char *line, const char *separators, nv_line_words *words);
 
+/* Cuts the white space off the end of `text`, and returns what follows that at its start. */
+char *nv_trim(char *text);
+
 /* Whether `word` is only digits, and few enough to fit. */
 bool nv_word_count(const char *word, uint64_t *count);
 

@@ -7,10 +7,10 @@
 #include "collective/program.h"
 
 typedef struct {
-    /* Why it cannot run the plan's collective on the plan's GPUs, or NULL. Left out, it runs any. */
+    /* Returns why it cannot run the plan's collective on the plan's GPUs, or NULL if it can. Optional. */
     const char *(*refuse)(const nv_plan *plan);
-    /* What NCCL expects of it on two ranks or more. Left out, it is not among the tuner's: it runs only on
-     * request, with Simple unless the plan names another protocol. */
+    /* What NCCL expects of it on two ranks or more. Optional: without it, the algorithm runs only on request,
+     * with Simple unless the plan names another protocol. */
     nv_estimate (*estimate)(const nv_plan *plan, nv_proto proto);
     const nv_kernel *kernel;
     const nv_kernel *rooted_kernel; /* for collectives with a root, if that is another */

@@ -2,7 +2,7 @@
 #include "collective/algorithms/algorithm.h"
 
 enum {
-    /* The copy is one stream. It is cut up only so that a long one can be seen to repeat. */
+    /* The copy is one stream. It is cut into pieces only so that the repeats of a long one can be skipped. */
     PIECE_BYTES = 16 << 20,
     /* A copy engine reads twice as much with one request as a GPU's cores do. */
     READ_DIVISOR = 2,

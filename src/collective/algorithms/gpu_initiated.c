@@ -4,7 +4,8 @@
 #include "collective/algorithms/algorithm.h"
 
 enum {
-    /* A part is one stream of writes. It is cut up only so that a long one can be seen to repeat. */
+    /* A part is one stream of writes. It is cut into pieces only so that the repeats of a long one can be
+     * skipped. */
     PIECE_BYTES = 4 << 20,
 };
 

@@ -74,7 +74,8 @@ static void wire(nv_program *program)
     }
 }
 
-/* A sender first waits for the last phase to end, and a receiver ends by saying so. */
+/* A sender's first step waits for the previous phase to end. A receiver's last step signals the end of its
+ * phase. */
 static bool step_at(const nv_program *program, const nv_thread_block *block, uint64_t loop, uint32_t index,
                     nv_step *step)
 {

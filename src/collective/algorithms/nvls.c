@@ -159,8 +159,8 @@ static bool multicasts(const nv_plan *plan)
     return plan->collective.kind != NV_REDUCE_SCATTER;
 }
 
-/* Its thread blocks carry the same part of each loop as `like`. `owned` are the shards whose heads are below
- * the reducer. */
+/* Adds a reducer's thread blocks, which carry the same part of each loop as `like`. `owned` are the shards
+ * whose heads are below the reducer. */
 static reducer_blocks add_reducer(nv_program *program, const nv_reducer *reducer, nv_thread_block like,
                                   nv_shards owned)
 {
@@ -378,7 +378,8 @@ static double algbw_gbs(const nv_plan *plan)
     if (plan->collective.kind != NV_ALL_REDUCE)
         return head_gbs * heads * (group->rank_count - 1) / group->rank_count;
 
-    /* Its two halves overlap. Between two nodes the data crosses the network once, and not twice. */
+    /* The reduction and the multicast overlap. Between two nodes the data crosses the network once, and not
+     * twice. */
     head_gbs = fmin(2 * head_gbs, tuning->nvls_gbs[nv_tuner_node_band(plan)]);
     if (group->island_count > 1)
         head_gbs = fmin(head_gbs, group->planned_nic_gbs * (group->island_count == 2 ? 2 : 1));

@@ -9,7 +9,7 @@ enum {
     SIMPLE_CHUNK_STEPS = 4,
     SLICES = 2,              /* so that one half of a chunk travels while the other's fence is awaited */
     MIN_SLICE_BYTES = 32768, /* per channel */
-    LONG_RING_RANKS = 32,    /* from which the search gives up on one order for all channels */
+    LONG_RING_RANKS = 32,    /* from which NCCL's channels no longer all follow one ring order */
 };
 
 /* The chunks that a rank handles in a loop. It sends all but the last. */
@@ -69,7 +69,7 @@ static void wire(nv_program *program)
 {
     const nv_plan *plan = program->plan;
     nv_program_wire_rings(program, wire_ring);
-    /* With too little data for every chunk, the empty ones break the pattern. */
+    /* The steps repeat, and so can be skipped, unless the size is so small that some chunks are empty. */
     if (plan->collective.size_bytes >= UINT64_C(1024) * program->blocks.count ||
         plan->collective.kind != NV_ALL_REDUCE)
         program->step_period = plan->slices;
@@ -101,7 +101,8 @@ static bool step_at(const nv_program *program, const nv_thread_block *block, uin
     uint32_t rank_count = collective->rank_count;
     uint32_t turn = index / plan->slices;
 
-    /* A gathered chunk starts at its owner. A reduced one starts just after, so as to end there. */
+    /* A gathered chunk starts at its owner. A reduced one starts at the next rank, so that it ends at its
+     * owner. */
     uint32_t behind = collective->kind == NV_ALL_GATHER ? turn : turn + 1;
     uint32_t owner = (block->role + 2 * rank_count - behind) % rank_count;
     nv_step_take_share(step, plan, block, loop);
@@ -127,7 +128,8 @@ static bool step_at(const nv_program *program, const nv_thread_block *block, uin
 
 /* ---- NCCL's estimate, for the tuner ---- */
 
-/* A chain is priced at one hop only if all its channels follow one order. */
+/* NCCL prices a chain at one hop if all its channels follow one ring order, and otherwise at a hop for each
+ * rank. */
 static double chain_hops_us(const nv_plan *plan, nv_proto proto)
 {
     const nv_communicator *group = plan->communicator;

@@ -6,7 +6,8 @@
 #include "collective/nccl/corrections.h"
 
 enum {
-    /* A real switch forwards each packet at once, where a simulated one waits for a whole message. */
+    /* A real switch forwards each packet at once, where a simulated one waits for a whole message. Cutting a
+     * chunk into slices keeps that wait short. */
     MAX_SLICES = 8,
     MIN_SLICE_BYTES = 65536,
     MAX_CHANNELS = 64,

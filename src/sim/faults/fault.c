@@ -1,6 +1,7 @@
 /* Parses and checks the text of a fault. */
 #include "sim/faults/fault.h"
 
+#include "base/text/lines.h"
 #include "base/text/suggest.h"
 #include "base/units.h"
 
@@ -51,15 +52,6 @@ static bool kind_takes(nv_fault_kind kind, field name)
     return name <= FIELD_FOR || (own_fields[kind] >> name & 1) != 0;
 }
 
-static char *trim(char *text)
-{
-    while (isspace((unsigned char)*text))
-        text++;
-    for (size_t end = strlen(text); end > 0 && isspace((unsigned char)text[end - 1]); end--)
-        text[end - 1] = '\0';
-    return text;
-}
-
 static bool fail_not_taken(nv_fault_kind kind, field name, nv_error *error)
 {
     nv_text taken = {0};
@@ -75,7 +67,7 @@ static bool fail_not_taken(nv_fault_kind kind, field name, nv_error *error)
 /* Cuts `text` up, leaving each field's value in `values`. */
 static bool split_fields(char *text, nv_fault_kind *kind, const char **values, nv_error *error)
 {
-    const char *first = trim(strsep(&text, ","));
+    const char *first = nv_trim(strsep(&text, ","));
     if (strchr(first, '='))
         return nv_fail(error, NV_BAD_INPUT,
                        "a fault begins with its kind, as in ber,rate=1e-6 or link_down,on=gpu0/link3");
@@ -86,7 +78,7 @@ static bool split_fields(char *text, nv_fault_kind *kind, const char **values, n
 
     while (text) {
         char *value = strsep(&text, ",");
-        const char *name = trim(strsep(&value, "="));
+        const char *name = nv_trim(strsep(&value, "="));
         if (!value)
             return nv_fail(error, NV_BAD_INPUT,
                            "'%s' is not FIELD=VALUE; commas separate fields, so use a decimal point, and "
@@ -98,7 +90,7 @@ static bool split_fields(char *text, nv_fault_kind *kind, const char **values, n
             return fail_not_taken(*kind, index, error);
         if (values[index])
             return nv_fail(error, NV_BAD_INPUT, "'%s' is given twice", name);
-        values[index] = trim(value);
+        values[index] = nv_trim(value);
         if (values[index][0] == '\0')
             return nv_fail(error, NV_BAD_INPUT, "'%s' has no value", name);
     }
