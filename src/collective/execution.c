@@ -16,6 +16,12 @@ static uint64_t make_tag(const nv_execution *execution, tag_kind kind, uint32_t 
     return execution->config.tag | (uint64_t)kind << 32 | index;
 }
 
+static void set_timer(nv_execution *execution, int64_t delay_ps, tag_kind kind, uint32_t index)
+{
+    execution->notices_due++;
+    execution->network->ops->set_timer(execution->network, delay_ps, make_tag(execution, kind, index));
+}
+
 static const uint32_t *inputs_of(const nv_execution *execution, uint32_t id)
 {
     const nv_thread_block *block = &execution->program.blocks.items[id];
@@ -86,6 +92,7 @@ static uint32_t send_copies(nv_execution *execution, uint32_t connection, const 
     uint32_t count = 0;
     for (; connection != NV_NONE; connection = pooled[connection].next, count++)
         execution->network->ops->send(execution->network, pooled[connection].handle, message);
+    execution->notices_due += (uint64_t)count * (message->tell_sent ? 2 : 1);
     return count;
 }
 
@@ -108,8 +115,7 @@ static uint32_t send_output(nv_execution *execution, uint32_t pipe_id)
         made.size_bytes += (uint64_t)((double)made.size_bytes * execution->config.plan->nccl->net_overhead);
     uint32_t id = enqueue_message(execution, &made);
     if (pipe->connection == NV_NONE) {
-        execution->network->ops->set_timer(execution->network, pipe->step_ps,
-                                           make_tag(execution, TAG_MESSAGE, id));
+        set_timer(execution, pipe->step_ps, TAG_MESSAGE, id);
         return 0;
     }
     nv_message message = {
@@ -208,8 +214,7 @@ static void begin_step(nv_execution *execution, uint32_t id)
      * another. */
     state->working = state->step.busy_ps > 0 || !state->flushing;
     if (state->working)
-        execution->network->ops->set_timer(execution->network, state->step.busy_ps,
-                                           make_tag(execution, TAG_BLOCK, id));
+        set_timer(execution, state->step.busy_ps, TAG_BLOCK, id);
 }
 
 static void pass_step(nv_execution *execution, uint32_t id)
@@ -328,7 +333,7 @@ static void pause_or_end_step(nv_execution *execution, uint32_t id)
     state->step.pause_ps = 0;
     state->timer_wait = NV_WAIT_DELAY;
     state->working = true;
-    execution->network->ops->set_timer(execution->network, pause_ps, make_tag(execution, TAG_BLOCK, id));
+    set_timer(execution, pause_ps, TAG_BLOCK, id);
 }
 
 static void notice_work_done(nv_execution *execution, uint32_t id)
@@ -369,8 +374,7 @@ static void notice_message(nv_execution *execution, nv_notice notice, uint32_t i
     if (notice == NV_NOTICE_DELIVERED)
         noticed->path = path_through(execution, noticed, notice);
     if (notice == NV_NOTICE_DELIVERED && pipe->step_ps > 0) {
-        execution->network->ops->set_timer(execution->network, pipe->step_ps,
-                                           make_tag(execution, TAG_MESSAGE, id));
+        set_timer(execution, pipe->step_ps, TAG_MESSAGE, id);
     } else {
         execution->pipes[noticed->pipe].usable++;
         add_wait(execution, &noticed->path, NV_WAIT_DELAY, NV_NEVER);
@@ -378,9 +382,9 @@ static void notice_message(nv_execution *execution, nv_notice notice, uint32_t i
     }
 }
 
-uint32_t nv_execution_notify(nv_execution *execution, nv_notice notice, uint64_t tag, int64_t now_ps,
-                             bool alone)
+uint32_t nv_execution_notify(nv_execution *execution, nv_notice notice, uint64_t tag, int64_t now_ps)
 {
+    execution->notices_due--;
     execution->now_ps = now_ps;
     execution->left = NV_NONE;
     tag_kind kind = (tag_kind)((tag - execution->config.tag) >> 32);
@@ -395,8 +399,6 @@ uint32_t nv_execution_notify(nv_execution *execution, nv_notice notice, uint64_t
         launch_all(execution);
     else
         launch_rank(execution, index);
-    if (execution->steady.behind == 0 && execution->unfinished > 0)
-        nv_execution_end_window(execution, alone);
     return execution->left;
 }
 
@@ -416,8 +418,7 @@ void nv_execution_join(nv_execution *execution, uint32_t rank)
             launch_rank(execution, switches);
         execution->ranks[switches].joined = true;
     }
-    execution->network->ops->set_timer(execution->network, execution->config.plan->setup_ps,
-                                       make_tag(execution, TAG_LAUNCH, rank));
+    set_timer(execution, execution->config.plan->setup_ps, TAG_LAUNCH, rank);
 }
 
 nv_execution *nv_execution_create(const nv_execution_config *config, nv_error *error)

@@ -59,6 +59,7 @@ struct nv_execution {
     uint32_t unfinished; /* entries of `ranks` */
     uint32_t left;       /* the rank that the current notice has finished, or NV_NONE */
     uint64_t loop_count;
+    uint64_t notices_due; /* of its messages and timers */
     int64_t now_ps;
     int64_t longest_stay_ps; /* of any rank, from when it was needed until it left */
     int64_t origin_ps;       /* where paths begin: its start, moved on by the time that was skipped */
@@ -67,7 +68,8 @@ struct nv_execution {
     nv_checker checker;
     nv_steady_state steady;
     bool skips_steps;
-    uint64_t skipped; /* loops, or steps */
+    uint64_t skipped;     /* loops, or steps */
+    uint64_t pattern_end; /* in the same unit: where the pattern of the last window ends */
     nv_critical_path marked_path, skipped_path;
     int64_t work_ps, marked_work_ps, skipped_work_ps; /* of the busiest thread block */
 };
@@ -80,8 +82,7 @@ static inline const uint32_t *nv_step_outputs(const nv_execution *execution, uin
                 .ends[block->first_end + block->input_count + execution->blocks[id].step.first_output];
 }
 
-/* execution_skip.c. A window ends when no thread block is behind. */
+/* In execution_skip.c, once the program is built. */
 void nv_execution_open_windows(nv_execution *execution);
-void nv_execution_end_window(nv_execution *execution, bool alone);
 
 #endif

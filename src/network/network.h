@@ -107,6 +107,16 @@ typedef struct {
     double mean_bytes, max_bytes;
 } nv_queues;
 
+/* A network's counters at the start of a stretch of time. Release with free(). */
+typedef struct nv_network_sample nv_network_sample;
+
+/* How far such a stretch may stand for what is to come. */
+typedef struct {
+    double times;         /* its own length */
+    bool averages_errors; /* it has met enough errors to stand for more; otherwise it reaches to the next */
+    bool spoiled;         /* not at all, however long it grows: begin another */
+} nv_sample_reach;
+
 typedef struct nv_network nv_network;
 
 /* Times count from the network's creation, and include time that was skipped. */
@@ -127,6 +137,14 @@ typedef struct {
      * made, which is fewer or 0 if an actor is due first or the grain or the error rate forbids it. */
     void (*mark)(nv_network *);
     uint64_t (*skip)(nv_network *, uint64_t repeats);
+
+    /* Optional: skipping at mean rates. A sample lasts from `begin_sample`, which gives NULL if the grain
+     * never skips, to the present. Between calls of `run`, `repeat_sample` adds `times` its traffic to the
+     * counters, with errors drawn afresh, and delays all that is pending by `length_ps`. It returns false if
+     * a link reached its retry limit meanwhile, which the next `run` raises. */
+    nv_network_sample *(*begin_sample)(nv_network *);
+    nv_sample_reach (*judge_sample)(nv_network *, const nv_network_sample *);
+    bool (*repeat_sample)(nv_network *, const nv_network_sample *, double times, int64_t length_ps);
 
     /* For actors, between calls of `run`. `reroute` follows links into or out of the routes, after
      * nv_paths_set_usable; it fails with NV_JOB_FAILED if that cuts a connection. */

@@ -28,6 +28,8 @@ static const char *cheaper_way(const nv_sim_options *options, const nv_fold *fol
         return "--fidelity train is far quicker";
     if (options->fold == NV_FOLD_OFF)
         return "--fold auto simulates like parts once";
+    if (options->skip == NV_SKIP_OFF)
+        return "--skip auto skips over steady states";
     if (options->check == NV_CHECK_ON)
         return "without the data check, like parts are simulated once";
     if (one_row_s < LONG_S)

@@ -142,6 +142,7 @@ static bool start_attempt(scheduler *self, nv_error *error)
     self->traffic =
         nv_traffic_create(actors->paths, self->task->options->check, self->task->options->slice_limit);
     nv_traffic_follow_speeds(self->traffic, actors->gpu_speeds);
+    nv_traffic_set_skip_mode(self->traffic, self->task->options->skip);
     const nv_batch *batch = self->task->batch;
     if (!batch->build(batch->self, self->task->index, &self->row->lost_gpus, self->traffic, error))
         return error->status == NV_JOB_FAILED && check_losses(self, false, error) && fail_cut(actors, error);
@@ -179,6 +180,14 @@ static void end_attempt(scheduler *self)
     nv_map_free(&self->bytes_at_escalation);
 }
 
+static void note_disturbances(const scheduler *self)
+{
+    nv_disturbances disturbances = self->actors->disturbances;
+    disturbances.other_changes += self->actors->manager.route_changes - self->routes_at_start;
+    nv_skipping_note_disturbances(nv_traffic_skipping(self->traffic), &disturbances,
+                                  nv_actors_now_ps(self->actors) - self->start_ps);
+}
+
 /* Passes on to the network what the actors have decided. */
 static bool follow_actors(scheduler *self, nv_error *error)
 {
@@ -187,6 +196,7 @@ static bool follow_actors(scheduler *self, nv_error *error)
     int64_t now_ps = nv_actors_now_ps(actors) - self->start_ps;
     if (!check_losses(self, true, error))
         return false;
+    note_disturbances(self);
     for (uint32_t i = 0; i < actors->changed_links.count; i++) {
         uint32_t link = actors->changed_links.items[i];
         network->ops->set_link(network, link, &actors->conditions[link], now_ps);
@@ -220,6 +230,35 @@ static bool can_actors_help(const nv_actors *actors)
     return nv_agenda_pending(actors->agenda) > (actors->monitor.reading_due ? 1 : 0);
 }
 
+/* The others are checks, which seldom lead to anything, and never at once to a loss of packets. */
+static bool may_change_link(const nv_signal *signal)
+{
+    return signal->role != NV_ROLE_MONITOR && signal->what != NV_MANAGER_SILENCE;
+}
+
+static bool changes_fault(const nv_signal *signal)
+{
+    return signal->role == NV_ROLE_INJECTOR;
+}
+
+/* The actors go on through a skip. The network is told afterwards what they have made of its links. */
+static void skip_if_due(const scheduler *self)
+{
+    nv_skipping *skipping = nv_traffic_skipping(self->traffic);
+    nv_agenda *agenda = self->actors->agenda;
+    note_disturbances(self);
+    if (nv_skipping_due(skipping) == NV_SAMPLE_NONE)
+        return;
+    bool calm = nv_skipping_due(skipping) == NV_SAMPLE_CALM;
+    nv_skipping_plan(skipping, nv_agenda_now_ps(agenda) - self->start_ps,
+                     nv_agenda_next_of_ps(agenda, calm ? may_change_link : changes_fault) - self->start_ps);
+    while (nv_skipping_due(skipping) != NV_SAMPLE_NONE) {
+        int64_t reached_ps = nv_skipping_advance(skipping, nv_agenda_next_ps(agenda) - self->start_ps);
+        nv_agenda_advance(agenda, self->start_ps + reached_ps);
+        note_disturbances(self);
+    }
+}
+
 static bool run_to_next_moment(scheduler *self, nv_error *error)
 {
     nv_actors *actors = self->actors;
@@ -234,6 +273,7 @@ static bool run_to_next_moment(scheduler *self, nv_error *error)
         return fail_cut(actors, error);
     if (pause.reason == NV_PAUSE_RETRY_LIMIT)
         escalate(self, pause.link);
+    skip_if_due(self);
 
     bool over = nv_traffic_finished(self->traffic) || nv_traffic_failure(self->traffic);
     bool changed = actors->changed_links.count > 0 || self->routes_loaded != actors->manager.route_changes;

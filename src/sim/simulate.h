@@ -10,6 +10,7 @@ typedef struct {
     nv_fidelity fidelity;
     bool refines_trains; /* with NV_FIDELITY_TRAIN: a row in doubt goes finer, as under NV_FIDELITY_AUTO */
     nv_fold_mode fold;
+    nv_skip_mode skip;
     nv_strings faults; /* each KIND[,on=TARGET][,at=TIME]... */
     uint64_t seed;
     uint32_t jobs; /* worker processes, or 0 for one per core; rows do not depend on it */

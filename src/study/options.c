@@ -58,6 +58,9 @@ const nv_option_group nv_simulation_options = {
          .value = "MODE",
          .help = "simulate like parts of a large job once (auto), every part (off), or fold even a small job "
                  "(on)"},
+        {"skip", NV_FIELD(choice, nv_study, sim.skip), .choices = (const char *const[]){"auto", "off", NULL},
+         .by_default = "auto", .value = "MODE",
+         .help = "whether trains and flows skip forward over a steady state"},
         {"fault", NV_FIELD(texts, nv_study, sim.faults), .choices = nv_fault_kind_names,
          .saved = NV_SAVED_ALWAYS, .repeats = true, .value = "SPEC",
          .help =

@@ -30,6 +30,7 @@ typedef struct {
 /* A collective while it runs. */
 typedef struct {
     nv_execution *execution;
+    uint32_t member; /* of the traffic's skipping */
     uint32_t first;  /* the operation that began it */
     uint32_t *parts; /* by rank: the operations that joined it; NULL if all ranks started together */
 } running_call;
@@ -144,6 +145,7 @@ static uint32_t begin_call(graph_run *run, uint32_t index)
     running_call call = {.execution = nv_execution_create(&config, &traffic->failure), .first = index};
     if (!call.execution)
         return NV_NONE;
+    call.member = nv_skipping_add(traffic->skipping, call.execution);
     if (operation->call) {
         call.parts = NV_NEW(uint32_t, config.plan->collective.rank_count);
         nv_map_put(&run->slots_by_call, operation->call, slot);
@@ -157,14 +159,14 @@ static uint32_t begin_call(graph_run *run, uint32_t index)
 static void start_if_ready(graph_run *run, uint32_t index, int64_t now_ps)
 {
     const nv_operation *operation = &run->graph.operations.items[index];
-    nv_network *network = run->workload.traffic->connections.network;
+    nv_skipping *skipping = run->workload.traffic->skipping;
     if (run->states.items[index].waiting > 0 || run->states.items[index].follows ||
         nv_traffic_failure(run->workload.traffic))
         return;
     run->states.items[index].outcome.start_ps = now_ps;
     if (operation->wave == NV_NONE) {
         run->running_count++;
-        network->ops->set_timer(network, operation->duration_ps, slot_tag(run, DELAY_SLOT) | index);
+        nv_skipping_set_timer(skipping, now_ps, operation->duration_ps, slot_tag(run, DELAY_SLOT) | index);
         return;
     }
     uint32_t slot = nv_map_get(&run->slots_by_call, operation->call);
@@ -175,6 +177,7 @@ static void start_if_ready(graph_run *run, uint32_t index, int64_t now_ps)
     running_call *call = &run->calls.items[slot];
     assert(call->execution && run->graph.operations.items[call->first].wave == operation->wave);
     nv_execution_join(call->execution, call->parts ? operation->rank : NV_NONE);
+    nv_skipping_note_join(skipping, call->member);
     if (call->parts)
         call->parts[operation->rank] = index;
 }
@@ -202,6 +205,7 @@ static void end_call(graph_run *run, uint32_t slot)
     running_call *call = &run->calls.items[slot];
     nv_execution_report(call->execution, &run->states.items[call->first].outcome);
     announce_load(run, call->first, false);
+    nv_skipping_remove(run->workload.traffic->skipping, call->member);
     nv_execution_free(call->execution);
     free(call->parts);
     run->states.items[call->first].slot = NV_NONE;
@@ -210,24 +214,34 @@ static void end_call(graph_run *run, uint32_t slot)
     run->running_count--;
 }
 
-static bool is_finished(const graph_run *run)
+/* Returns whether the workload has finished, and if so counts it off. */
+static bool check_finished(const graph_run *run)
 {
-    return run->running_count == 0 && run->ended_count == run->graph.operations.count;
+    bool finished = run->running_count == 0 && run->ended_count == run->graph.operations.count;
+    run->workload.traffic->unfinished_graphs -= finished;
+    return finished;
 }
 
 static bool notify(nv_workload *workload, nv_notice notice, uint64_t tag, int64_t now_ps)
 {
     graph_run *run = (graph_run *)workload;
+    nv_traffic *traffic = workload->traffic;
     uint32_t slot = tag >> NV_EXECUTION_TAG_BITS & DELAY_SLOT;
     uint32_t ended = (uint32_t)tag;
     bool call_over = false;
     if (slot == DELAY_SLOT) {
+        if (run->states.items[ended].ended) /* by the timer that a skip set in this one's place */
+            return false;
+        nv_skipping_timer_ended(traffic->skipping);
         run->running_count--;
     } else {
         const running_call *call = &run->calls.items[slot];
-        bool alone = run->running_count == 1 && workload->traffic->unfinished == 1;
-        uint32_t left = nv_execution_notify(call->execution, notice, tag, now_ps, alone);
+        uint32_t left = nv_execution_notify(call->execution, notice, tag, now_ps);
         call_over = nv_execution_finished(call->execution);
+        if (!call_over)
+            nv_skipping_note_progress(traffic->skipping, call->member,
+                                      !traffic->never_skips &&
+                                          traffic->unfinished == traffic->unfinished_graphs);
         if (call->parts)
             ended = left == NV_NONE ? NV_NONE : call->parts[left];
         else
@@ -238,14 +252,14 @@ static bool notify(nv_workload *workload, nv_notice notice, uint64_t tag, int64_
     if (call_over) /* first, so that the next call can have its connections */
         end_call(run, slot);
     if (ended == NV_NONE)
-        return is_finished(run);
+        return check_finished(run);
     for (uint32_t i = run->states.items[ended].first_follower; i != NV_NONE;
          i = run->states.items[i].next_follower) {
         run->states.items[i].outcome = run->states.items[ended].outcome;
         start_successors(run, i, now_ps);
     }
     start_successors(run, ended, now_ps);
-    return is_finished(run);
+    return check_finished(run);
 }
 
 static bool start(nv_workload *workload)
@@ -253,7 +267,7 @@ static bool start(nv_workload *workload)
     graph_run *run = (graph_run *)workload;
     for (uint32_t index = 0; index < run->states.count; index++)
         start_if_ready(run, index, 0);
-    return is_finished(run);
+    return check_finished(run);
 }
 
 /* A graph is folded only if it is all known, and every collective's ranks start together. */
@@ -329,5 +343,6 @@ bool nv_traffic_add_graph(nv_traffic *traffic, nv_job_graph *graph, const nv_gra
         (graph_run){.workload.ops = &ops, .graph = *graph, .source = source ? *source : (nv_graph_source){0}};
     *graph = (nv_job_graph){0};
     nv_traffic_expect(traffic, run->source.load);
+    traffic->unfinished_graphs++;
     return nv_traffic_add(traffic, &run->workload, error) && adopt_new_operations(run, error);
 }

@@ -25,6 +25,7 @@ void nv_traffic_free(nv_traffic *traffic)
     free((void *)traffic->workloads.items);
     free(traffic->devices_used);
     free(traffic->readings.items);
+    nv_skipping_free(traffic->skipping);
     nv_fold_free(traffic->fold);
     nv_planner_free(&traffic->planner);
     nv_connections_free(&traffic->connections);
@@ -46,6 +47,11 @@ void nv_traffic_follow_speeds(nv_traffic *traffic, const double *gpu_speeds)
     traffic->connections.gpu_speeds = gpu_speeds;
 }
 
+void nv_traffic_set_skip_mode(nv_traffic *traffic, nv_skip_mode mode)
+{
+    traffic->never_skips = mode == NV_SKIP_OFF;
+}
+
 nv_load nv_traffic_load(const nv_traffic *traffic)
 {
     return traffic->load;
@@ -53,7 +59,7 @@ nv_load nv_traffic_load(const nv_traffic *traffic)
 
 double nv_traffic_unskipped_hops(const nv_traffic *traffic)
 {
-    return traffic->load.message_hops - traffic->skipped_hops;
+    return traffic->load.message_hops - (traffic->never_skips ? 0 : traffic->skipped_hops);
 }
 
 static bool is_worth_folding(const nv_traffic *traffic)
@@ -95,10 +101,16 @@ static void notify(void *self, nv_notice notice, uint64_t tag, int64_t now_ps)
 void nv_traffic_start(nv_traffic *traffic, nv_network *network)
 {
     traffic->connections.network = network;
+    traffic->skipping = nv_skipping_create(network);
     network->listener = (nv_listener){notify, traffic};
     for (uint32_t i = 0; i < traffic->workloads.count && !nv_traffic_failure(traffic); i++)
         traffic->unfinished -= traffic->workloads.items[i]->ops->start(traffic->workloads.items[i]);
     stop_if_over(traffic);
+}
+
+nv_skipping *nv_traffic_skipping(const nv_traffic *traffic)
+{
+    return traffic->skipping;
 }
 
 bool nv_traffic_finished(const nv_traffic *traffic)

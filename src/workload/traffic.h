@@ -5,6 +5,7 @@
 
 #include "collective/outcome.h"
 #include "network/network.h"
+#include "workload/skipping.h"
 #include "workload/synthetic/meter.h"
 
 typedef struct nv_traffic nv_traffic;
@@ -25,6 +26,14 @@ void nv_traffic_free(nv_traffic *traffic);
  * traffic, and may change during it. NULL, as at first, means full speed. */
 void nv_traffic_follow_speeds(nv_traffic *traffic, const double *gpu_speeds);
 
+/* Whether steady states are skipped. */
+typedef enum {
+    NV_SKIP_AUTO,
+    NV_SKIP_OFF
+} nv_skip_mode;
+
+void nv_traffic_set_skip_mode(nv_traffic *traffic, nv_skip_mode mode);
+
 /* What its workloads expect to send, by which the grain is chosen. */
 nv_load nv_traffic_load(const nv_traffic *traffic);
 
@@ -38,6 +47,8 @@ const nv_fold *nv_traffic_fold(nv_traffic *traffic, nv_fold_mode mode, nv_networ
 /* Becomes the network's listener and starts each workload. It stops the network when the last of them has
  * finished, or when one fails. */
 void nv_traffic_start(nv_traffic *traffic, nv_network *network);
+/* Once it has started. It may stop the network too, for a skip. */
+nv_skipping *nv_traffic_skipping(const nv_traffic *traffic);
 bool nv_traffic_finished(const nv_traffic *traffic);
 /* Why a workload could not go on, or NULL. */
 const nv_error *nv_traffic_failure(const nv_traffic *traffic);

@@ -40,7 +40,11 @@ struct nv_workload {
 /* What the workloads on one network share. */
 struct nv_traffic {
     NV_ARRAY(nv_workload *) workloads;
-    uint32_t unfinished; /* workloads. Skipping moves the clock of all, so it is for the last one left */
+    uint32_t unfinished; /* workloads */
+    /* Skipping moves the clock of all, so it is allowed only while all those are graphs. */
+    uint32_t unfinished_graphs;
+    bool never_skips;
+    nv_skipping *skipping; /* from the start */
 
     /* Each workload adds its own before the start. */
     nv_load load;

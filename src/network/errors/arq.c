@@ -44,6 +44,16 @@ static double packets_between_failures(const nv_error_model *model, double failu
     return reaching > 0 ? sum + reaching / expm1(-packet_bits / model->codeword_bits * log1p(-failure)) : sum;
 }
 
+/* The chance that a packet is damaged again when it is resent, `retry_bits` after its last failure. */
+static double retry_failure_chance(const nv_error_model *model, double packet_bits, double retry_bits)
+{
+    double chance = loss_chance(model, model->failure, packet_bits);
+    if (!model->explicit_bursts)
+        return chance;
+    double stays = nv_burst_chance(&model->burst, true, retry_bits);
+    return stays * loss_chance(model, model->burst_failure, packet_bits) + (1 - stays) * chance;
+}
+
 static double ack_loss_chance(const nv_error_model *model)
 {
     return model->spec->arq ? loss_chance(model, model->failure, 8.0 * (double)model->spec->flit_bytes) : 0;
@@ -208,6 +218,14 @@ static bool lose_acks(send_state *state, uint64_t acks)
     return later == 0;
 }
 
+/* Of the failures, those that are a packet's first, and then go on until the limit. */
+static double expected_give_ups(const send_state *state)
+{
+    double retry_bits = (double)state->retry_ps * state->sent->rate_gbs / PS_PER_BIT_AT_1_GBS;
+    double again = retry_failure_chance(state->arq->errors.model, state->packet_bits, retry_bits);
+    return (double)state->failures * (1 - again) * pow(again, attempts_allowed(state->spec) - 1.0);
+}
+
 nv_arq_result nv_arq_send(nv_arq *arq, const nv_transmission *sent, nv_link_counters *counters)
 {
     double packet_bytes = sent->framing.wire_bytes / (double)sent->framing.packets;
@@ -229,6 +247,8 @@ nv_arq_result nv_arq_send(nv_arq *arq, const nv_transmission *sent, nv_link_coun
         .packets = walk_failures(&state), .wait_ps = start_ps - sent->start_ps, .retry_ps = state.retry_ps};
     result.lost_ps = nv_round_ps((double)state.failures * (double)state.retry_ps);
     count_resends(&state, result.packets);
+    if (sent->may_give_up && state.failures > 0)
+        arq->give_up_risk += expected_give_ups(&state);
 
     int64_t end_ps = start_ps + (result.lost_ps + (int64_t)result.packets * state.packet_ps) / sent->width;
     bool ack_lost = lose_acks(&state, result.packets);
@@ -241,18 +261,30 @@ nv_arq_result nv_arq_send(nv_arq *arq, const nv_transmission *sent, nv_link_coun
     return result;
 }
 
+int64_t nv_arq_skip(nv_arq *arq, const nv_transmission *sent, nv_link_counters *counters)
+{
+    int64_t unacknowledged_ps = arq->unacknowledged_ps; /* it belongs to the packets that stay pending */
+    arq->unacknowledged_ps = 0;
+    int64_t lost_ps = nv_arq_send(arq, sent, counters).lost_ps;
+    arq->unacknowledged_ps = unacknowledged_ps;
+    return lost_ps;
+}
+
+bool nv_arq_take_risk(nv_arq *arq, double risk)
+{
+    arq->give_up_risk += risk;
+    return risk > 0 && nv_random_uniform(&arq->errors.random) < risk;
+}
+
 nv_arq_means nv_arq_expect(const nv_error_model *model, nv_engine engine, double rate_gbs)
 {
     const nv_link_spec *spec = model->spec;
     double packet_bits = 8 * nv_frame(spec, engine, nv_packet_bytes(spec, engine)).wire_bytes;
     double retry_bits = packet_bits + (double)detection_ps(spec) * rate_gbs / PS_PER_BIT_AT_1_GBS;
     double failures = 1 / packets_between_failures(model, model->failure, packet_bits);
-    double retry_fails = loss_chance(model, model->failure, packet_bits);
+    double retry_fails = retry_failure_chance(model, packet_bits, retry_bits);
     if (model->explicit_bursts) {
-        double in_burst = loss_chance(model, model->burst_failure, packet_bits);
         double hit = loss_chance(model, model->burst_failure, model->burst.length_bits);
-        double stays = nv_burst_chance(&model->burst, true, retry_bits);
-        retry_fails = stays * in_burst + (1 - stays) * retry_fails;
         failures += hit * packet_bits / model->burst.gap_bits / fmax(1 - retry_fails, 1e-9);
     }
     double first_failures = retry_fails < 1 ? fmin(failures * (1 - retry_fails), 1) : 1;

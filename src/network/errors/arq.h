@@ -21,6 +21,7 @@ typedef struct {
     int64_t *acknowledged_ps;
     uint32_t replay_packets;
     uint64_t sequence;
+    double give_up_risk; /* how often its errors so far would, on average, have reached the retry limit */
 } nv_arq;
 
 /* Packets that are ready to go back to back. */
@@ -65,6 +66,13 @@ static inline void nv_arq_pass(nv_arq *arq, uint64_t packets, double wire_bytes)
 
 /* Sends any packets. It counts errors and resends; the caller counts the packets that get through. */
 nv_arq_result nv_arq_send(nv_arq *arq, const nv_transmission *sent, nv_link_counters *counters);
+
+/* Counts the errors and resends of packets that are skipped, none of which is given up, and returns the time
+ * that the links lose to them. */
+int64_t nv_arq_skip(nv_arq *arq, const nv_transmission *sent, nv_link_counters *counters);
+
+/* Adds the `give_up_risk` of skipped packets, which is below 1, and draws whether the link gives up. */
+bool nv_arq_take_risk(nv_arq *arq, double risk);
 
 /* What errors cost a link that sends full packets without a pause, on average. */
 typedef struct {

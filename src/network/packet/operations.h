@@ -11,6 +11,10 @@ nv_pause nv_scheduler_run(nv_network *network, int64_t until_ps, nv_error *error
  * only the caller's clock and the counters move. */
 void nv_skip_mark(nv_network *network);
 uint64_t nv_skip_ahead(nv_network *network, uint64_t repeats);
+nv_network_sample *nv_skip_begin_sample(nv_network *network);
+nv_sample_reach nv_skip_judge_sample(nv_network *network, const nv_network_sample *sample);
+bool nv_skip_repeat_sample(nv_network *network, const nv_network_sample *sample, double times,
+                           int64_t length_ps);
 
 /* audit.c: the checks on a run that has ended. */
 bool nv_audit_balance(nv_network *network, nv_error *error);

@@ -1,5 +1,32 @@
-/* Decides how many periods of a steady state may be skipped, and extrapolates the counters over them. */
+/* Decides how far a period or a sample of a steady state may be repeated, and extrapolates the counters. */
 #include "network/packet/operations.h"
+#include "network/packet/port/transmitter.h"
+
+#include <math.h>
+
+/* A sample with this many errors stands for those to come. */
+static const uint64_t FEWEST_ERRORS = 16;
+/* Retry limits that one skip may expect to reach. Only one can be drawn in it, at its end. */
+static const double MOST_GIVE_UPS = 0.25;
+
+static nv_packet_totals totals_since(const nv_output_port *port, const nv_packet_totals *then)
+{
+    const nv_packet_totals *now = &port->totals;
+    return (nv_packet_totals){now->packets - then->packets, now->payload_bytes - then->payload_bytes,
+                              now->wire_bytes - then->wire_bytes, now->busy_ps - then->busy_ps,
+                              now->stall_ps - then->stall_ps};
+}
+
+static void add_totals(nv_packet_totals *sum, nv_packet_totals more)
+{
+    sum->packets += more.packets;
+    sum->payload_bytes += more.payload_bytes;
+    sum->wire_bytes += more.wire_bytes;
+    sum->busy_ps += more.busy_ps;
+    sum->stall_ps += more.stall_ps;
+}
+
+/* ---- Exact periods ---- */
 
 /* A sum that changes with every error, mark or failure. A period that had any says nothing of the next. */
 static uint64_t random_events(const nv_output_port *port)
@@ -19,15 +46,6 @@ void nv_skip_mark(nv_network *network)
     }
 }
 
-static nv_packet_totals since_mark(const nv_output_port *port)
-{
-    const nv_packet_totals *now = &port->totals;
-    const nv_packet_totals *then = &port->marked_totals;
-    return (nv_packet_totals){now->packets - then->packets, now->payload_bytes - then->payload_bytes,
-                              now->wire_bytes - then->wire_bytes, now->busy_ps - then->busy_ps,
-                              now->stall_ps - then->stall_ps};
-}
-
 /* A skip ends before the next actor is due, and before any link's next error. */
 static uint64_t possible_repeats(const nv_fabric *fabric, uint64_t repeats)
 {
@@ -39,7 +57,7 @@ static uint64_t possible_repeats(const nv_fabric *fabric, uint64_t repeats)
     repeats = NV_MIN(repeats, (uint64_t)NV_MAX(0, room_ps / period_ps - 1));
     for (uint32_t channel = 0; channel < fabric->ports.count && repeats > 0; channel++) {
         const nv_output_port *port = &fabric->ports.items[channel];
-        nv_packet_totals period = since_mark(port);
+        nv_packet_totals period = totals_since(port, &port->marked_totals);
         if (random_events(port) != port->marked_random_events)
             return 0;
         if (period.packets > 0)
@@ -56,12 +74,11 @@ uint64_t nv_skip_ahead(nv_network *network, uint64_t repeats)
         return 0;
     for (uint32_t channel = 0; channel < fabric->ports.count; channel++) {
         nv_output_port *port = &fabric->ports.items[channel];
-        nv_packet_totals period = since_mark(port);
-        port->totals.packets += repeats * period.packets;
-        port->totals.payload_bytes += repeats * period.payload_bytes;
-        port->totals.wire_bytes += (double)repeats * period.wire_bytes;
-        port->totals.busy_ps += (int64_t)repeats * period.busy_ps;
-        port->totals.stall_ps += (int64_t)repeats * period.stall_ps;
+        nv_packet_totals period = totals_since(port, &port->marked_totals);
+        add_totals(&port->totals,
+                   (nv_packet_totals){repeats * period.packets, repeats * period.payload_bytes,
+                                      (double)repeats * period.wire_bytes, (int64_t)repeats * period.busy_ps,
+                                      (int64_t)repeats * period.stall_ps});
         nv_arq_pass(&port->arq, repeats * period.packets, (double)repeats * period.wire_bytes);
     }
     int64_t skipped_ps = (int64_t)repeats * (fabric->now_ps - fabric->marked_ps);
@@ -69,4 +86,121 @@ uint64_t nv_skip_ahead(nv_network *network, uint64_t repeats)
     fabric->until_ps -= skipped_ps;
     nv_skip_mark(network);
     return repeats;
+}
+
+/* ---- Samples ---- */
+
+typedef struct {
+    nv_packet_totals totals;
+    uint64_t pfc_pauses;
+    double give_up_risk;
+} port_sample;
+
+/* Sums over all ports. */
+typedef struct {
+    uint64_t errors, ecn_marks;
+} event_counts;
+
+struct nv_network_sample {
+    double train_ps;
+    event_counts events;
+    uint32_t port_count;
+    port_sample ports[];
+};
+
+static event_counts count_events(const nv_fabric *fabric)
+{
+    event_counts counts = {0};
+    for (uint32_t channel = 0; channel < fabric->ports.count; channel++) {
+        const nv_link_counters *counters = &fabric->ports.items[channel].counters;
+        counts.errors += counters->replays;
+        counts.ecn_marks += counters->ecn_marks;
+    }
+    return counts;
+}
+
+nv_network_sample *nv_skip_begin_sample(nv_network *network)
+{
+    const nv_fabric *fabric = (nv_fabric *)network;
+    if (!fabric->trains)
+        return NULL;
+    nv_network_sample *sample = nv_alloc(1, sizeof *sample + fabric->ports.count * sizeof(port_sample));
+    sample->train_ps = fabric->train_ps;
+    sample->events = count_events(fabric);
+    sample->port_count = fabric->ports.count;
+    for (uint32_t channel = 0; channel < fabric->ports.count; channel++) {
+        const nv_output_port *port = &fabric->ports.items[channel];
+        sample->ports[channel] =
+            (port_sample){port->totals, port->counters.pfc_pauses, port->arq.give_up_risk};
+    }
+    return sample;
+}
+
+/* ECN marks spoil a sample, since the rates that they cut recover over a time that it may not span. */
+nv_sample_reach nv_skip_judge_sample(nv_network *network, const nv_network_sample *sample)
+{
+    const nv_fabric *fabric = (nv_fabric *)network;
+    event_counts events = count_events(fabric);
+    if (sample->train_ps != fabric->train_ps || sample->port_count != fabric->ports.count ||
+        sample->events.ecn_marks != events.ecn_marks)
+        return (nv_sample_reach){.spoiled = true};
+    nv_sample_reach reach = {INFINITY,
+                             .averages_errors = events.errors - sample->events.errors >= FEWEST_ERRORS};
+    double give_up_risk = 0;
+    for (uint32_t channel = 0; channel < fabric->ports.count; channel++) {
+        const nv_output_port *port = &fabric->ports.items[channel];
+        double sent_bits = 8 * (port->totals.wire_bytes - sample->ports[channel].totals.wire_bytes);
+        if (port->at_retry_limit)
+            return (nv_sample_reach){0};
+        if (!reach.averages_errors && sent_bits > 0)
+            reach.times =
+                fmin(reach.times, (port->arq.errors.clean_bits - port->arq.errors.sent_bits) / sent_bits);
+        give_up_risk += port->arq.give_up_risk - sample->ports[channel].give_up_risk;
+    }
+    if (give_up_risk > 0)
+        reach.times = fmin(reach.times, MOST_GIVE_UPS / give_up_risk);
+    return reach;
+}
+
+static uint64_t scale_count(uint64_t count, double times)
+{
+    return (uint64_t)round((double)count * times);
+}
+
+/* Returns false if the link reached its retry limit. */
+static bool repeat_port(nv_fabric *fabric, uint32_t channel, const port_sample *then, double times)
+{
+    nv_output_port *port = &fabric->ports.items[channel];
+    nv_port_close_fast_path(fabric, channel);
+    nv_packet_totals sampled = totals_since(port, &then->totals);
+    nv_packet_totals more = {scale_count(sampled.packets, times), scale_count(sampled.payload_bytes, times),
+                             times * sampled.wire_bytes, nv_round_ps(times * (double)sampled.busy_ps),
+                             nv_round_ps(times * (double)sampled.stall_ps)};
+    if (more.packets == 0)
+        return true;
+    add_totals(&port->totals, more);
+    port->counters.pfc_pauses += scale_count(port->counters.pfc_pauses - then->pfc_pauses, times);
+    nv_transmission sent = {.framing = {.packets = more.packets, .wire_bytes = more.wire_bytes},
+                            .rate_gbs = port->rate_gbs,
+                            .width = port->width,
+                            .queued = true};
+    port->counters.replay_ps += (uint64_t)(nv_arq_skip(&port->arq, &sent, &port->counters) / port->width);
+    if (!nv_arq_take_risk(&port->arq, times * (port->arq.give_up_risk - then->give_up_risk)) ||
+        !nv_port_is_open(port))
+        return true;
+    port->at_retry_limit = true;
+    nv_schedule(fabric, fabric->now_ps, NV_EVENT_RETRY_LIMIT, channel)->epoch = port->epoch;
+    return false;
+}
+
+bool nv_skip_repeat_sample(nv_network *network, const nv_network_sample *sample, double times,
+                           int64_t length_ps)
+{
+    nv_fabric *fabric = (nv_fabric *)network;
+    bool links_held = true;
+    for (uint32_t channel = 0; channel < fabric->ports.count; channel++)
+        links_held &= repeat_port(fabric, channel, &sample->ports[channel], times);
+    fabric->skipped_ps += length_ps;
+    network->events++; /* the health monitor reads the counters only after an event */
+    return links_held;
 }

@@ -12,6 +12,7 @@
 #include "sim/actors/agenda.h"
 #include "sim/actors/event_log.h"
 #include "sim/faults/fault.h"
+#include "workload/skipping.h"
 
 typedef enum {
     NV_ROLE_LANE,
@@ -108,6 +109,7 @@ typedef struct {
     bool draining, isolated;
     bool lanes_moved; /* this attempt works around a dead lane */
     bool dynamic;     /* faults or errors may change it during the timed part */
+    bool in_outage;   /* silent after a flap, from which it will come back */
     bool watched;     /* the health monitor has been told of it */
 
     /* Its record over the timed part. */
@@ -191,6 +193,7 @@ typedef struct {
     /* What the link actors have made of their links, and those of them that the scheduler has yet to read. */
     nv_link_condition *conditions;
     nv_indices changed_links;
+    nv_disturbances disturbances; /* counted by the links and the injector; changes of routes are left out */
 } nv_actors;
 
 /* SimGrid must have started. The topology and the faults outlive the actors. */

@@ -78,6 +78,15 @@ int64_t nv_agenda_next_ps(const nv_agenda *agenda)
     return NV_MIN(NV_HEAP_LEAST_KEY(agenda->signals), NV_NEVER);
 }
 
+int64_t nv_agenda_next_of_ps(const nv_agenda *agenda, bool (*counts)(const nv_signal *))
+{
+    int64_t next_ps = NV_NEVER;
+    for (uint32_t i = 0; i < agenda->signals.count; i++)
+        if (counts(&agenda->signals.items[i].value))
+            next_ps = NV_MIN(next_ps, agenda->signals.items[i].rank.key);
+    return next_ps;
+}
+
 uint32_t nv_agenda_pending(const nv_agenda *agenda)
 {
     return agenda->signals.count;

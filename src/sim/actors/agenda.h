@@ -39,6 +39,8 @@ void nv_agenda_post(nv_agenda *agenda, int64_t delay_ps, nv_signal signal);
 int64_t nv_agenda_now_ps(const nv_agenda *agenda);
 /* NV_NEVER if no signal is pending. */
 int64_t nv_agenda_next_ps(const nv_agenda *agenda);
+/* The same among the signals for which `counts` holds. It looks at them all. */
+int64_t nv_agenda_next_of_ps(const nv_agenda *agenda, bool (*counts)(const nv_signal *));
 uint32_t nv_agenda_pending(const nv_agenda *agenda);
 uint64_t nv_agenda_wakeups(const nv_agenda *agenda);
 

@@ -42,6 +42,7 @@ static void tell_site(nv_actors *actors, uint32_t index, nv_fault_site site)
 static void tell_sites(nv_actors *actors, uint32_t index)
 {
     const nv_fault *fault = &actors->faults->items[index];
+    actors->disturbances.other_changes += actors->network != NULL;
     for (uint32_t i = 0; i < fault->sites.count; i++)
         tell_site(actors, index, fault->sites.items[i]);
 }

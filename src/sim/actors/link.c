@@ -192,6 +192,25 @@ static void escalate(nv_actors *actors, uint32_t link, bool made_progress)
         recover(actors, link, actors->topology->links[link].spec->arq ? "retry limit reached" : "CRC error");
 }
 
+static void set_in_outage(nv_actors *actors, nv_link_actor *actor, bool in_outage)
+{
+    actors->disturbances.links_out += (uint32_t)in_outage - (uint32_t)actor->in_outage;
+    actor->in_outage = in_outage;
+}
+
+/* The last flap leaves the link down, so no sample of the others stands for it, and no skip may come upon it.
+ */
+static void count_flap(nv_actors *actors, nv_link_actor *actor, nv_site_state *site)
+{
+    nv_disturbances *disturbances = &actors->disturbances;
+    int64_t flaps_left = (int64_t)actors->recovery.spec->flap_limit - ++site->flaps;
+    set_in_outage(actors, actor, flaps_left > 0);
+    disturbances->outages++;
+    disturbances->other_changes += flaps_left <= 1;
+    disturbances->links_failing += flaps_left == 1;
+    disturbances->links_failing -= flaps_left == 0 && site->flaps > 1;
+}
+
 static void flap(nv_actors *actors, uint32_t link, uint32_t site_index, bool out)
 {
     nv_link_actor *actor = own_state(actors, link);
@@ -203,9 +222,11 @@ static void flap(nv_actors *actors, uint32_t link, uint32_t site_index, bool out
     if (!out) {
         double gap_ps = nv_random_exponential(&actor->random, (double)NV_SECOND / fault->rate);
         nv_actors_post(actors, nv_round_ps(gap_ps), NV_LINK_FLAP_OUT, link, site_index);
-    } else if (++site->flaps < actors->recovery.spec->flap_limit) {
-        nv_actors_post(actors, fault->outage_ps, NV_LINK_FLAP_BACK, link, site_index);
+        return;
     }
+    count_flap(actors, actor, site);
+    if (site->flaps < actors->recovery.spec->flap_limit)
+        nv_actors_post(actors, fault->outage_ps, NV_LINK_FLAP_BACK, link, site_index);
 }
 
 static void be_isolated(nv_actors *actors, uint32_t link, bool retired)
@@ -313,8 +334,12 @@ static void publish(nv_actors *actors, uint32_t link, bool powering_on)
         condition.may_change |= actors->recovery.on[NV_LAYER_MONITOR];
         nv_actors_post(actors, 0, NV_MONITOR_WATCH, 0, link);
     }
-    if (actors->network && !same_condition(&condition, published))
+    if (actors->network && !same_condition(&condition, published)) {
         NV_PUSH(actors->changed_links, link);
+        actors->disturbances.other_changes += !actor->in_outage;
+    }
+    if (condition.service != NV_LINK_SILENT)
+        set_in_outage(actors, actor, false);
     *published = condition;
 }
 

@@ -146,7 +146,7 @@ static bool flawed_step(const nv_program *program, const nv_thread_block *block,
 
 static void forward_notice(void *self, nv_notice notice, uint64_t tag, int64_t now_ps)
 {
-    nv_execution_notify(self, notice, tag, now_ps, true);
+    nv_execution_notify(self, notice, tag, now_ps);
 }
 
 START_TEST(a_planted_flaw_is_caught)

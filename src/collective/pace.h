@@ -1,0 +1,45 @@
+/* The mean pace of a pipeline whose windows are never quite alike, because of other traffic, errors or a
+ * flapping link. It is estimated by batch means, with a confidence interval. */
+#ifndef NV_COLLECTIVE_PACE_H
+#define NV_COLLECTIVE_PACE_H
+
+#include "collective/critical_path.h"
+
+#include <stdbool.h>
+
+/* Where a pipeline was at the end of a window. Distances are in periods: the loops, or the runs of steps,
+ * after which its pattern repeats. All sums include what was skipped. */
+typedef struct {
+    int64_t at_ps;
+    int64_t outage_ps; /* of that time, how much a flapping link was out */
+    uint64_t pattern;  /* paces are alike only where this is */
+    double position;   /* of its slowest thread block */
+    double lead;       /* of the mean thread block over that one */
+    nv_critical_path path;
+    int64_t work_ps; /* of the busiest thread block */
+} nv_milestone;
+
+/* Empty when zeroed. Release with free(pace.milestones.items). */
+typedef struct {
+    NV_ARRAY(nv_milestone) milestones;
+    uint64_t windows;  /* so far */
+    uint32_t halvings; /* of the milestones, which keeps them few */
+} nv_pace;
+
+typedef struct {
+    nv_milestone from, to; /* the stretch that was measured */
+    double period_ps;      /* while no link is out */
+    double outage_loss;    /* the share of an outage's time that is lost, from 0 to 1 */
+    /* The 95% margin of `period_ps`, or how much faster than the slowest the mean thread block went if that
+     * is more, as a share. Infinite with too few milestones. */
+    double margin;
+} nv_pace_estimate;
+
+void nv_pace_clear(nv_pace *pace);
+void nv_pace_add(nv_pace *pace, const nv_milestone *milestone);
+
+/* The first quarter of the windows is left out, as a warm-up. With `fit_outages`, `outage_loss` is fitted to
+ * the windows by least squares; otherwise it is 0. */
+nv_pace_estimate nv_pace_measure(const nv_pace *pace, bool fit_outages);
+
+#endif
