@@ -62,11 +62,12 @@ CASES = [
 
 def transcript(nvsim: Path, case: str) -> list[str]:
     """All that the line printed and wrote, without the count of actor wake-ups."""
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryDirectory() as programs:
+        Path(programs, "nvsim").symlink_to(nvsim.resolve(strict=True))  # the binary may have another name
         for name in ("examples", "topologies"):
             Path(scratch, name).symlink_to(ROOT / name)
         done = subprocess.run(case, shell=True, cwd=scratch, capture_output=True, text=True,
-                              env={"PATH": str(nvsim.parent)})
+                              env={"PATH": programs})
         text = f"exit {done.returncode}\n{done.stdout}{done.stderr}"
         for path in sorted(Path(scratch).rglob("*")):
             if path.is_file():
