@@ -1,4 +1,4 @@
-/* Running means and their confidence intervals. */
+/* Running means and their confidence intervals, and medians. */
 #include "base/statistics.h"
 
 #include "base/memory.h"
@@ -31,4 +31,17 @@ double nv_sample_ci95(const nv_sample *sample)
         return NAN;
     double count = (double)sample->count;
     return student_t(sample->count - 1) * sqrt(sample->squares / (count - 1) / count);
+}
+
+static int by_value(const void *left, const void *right)
+{
+    return NV_COMPARE(*(const double *)left, *(const double *)right);
+}
+
+double nv_median(double *values, uint32_t count)
+{
+    if (count == 0)
+        return 0;
+    qsort(values, count, sizeof *values, by_value);
+    return (values[(count - 1) / 2] + values[count / 2]) / 2;
 }

@@ -1,4 +1,4 @@
-/* The mean of independent values, and how well it is known. */
+/* The mean of independent values, and how well it is known; and their median. */
 #ifndef NV_BASE_STATISTICS_H
 #define NV_BASE_STATISTICS_H
 
@@ -15,5 +15,8 @@ void nv_sample_add(nv_sample *sample, double value);
 
 /* Half the width of the mean's 95% confidence interval, by Student's t. NAN for fewer than two values. */
 double nv_sample_ci95(const nv_sample *sample);
+
+/* Sorts the values. 0 if there are none. */
+double nv_median(double *values, uint32_t count);
 
 #endif

@@ -50,12 +50,12 @@ MACHINES = {
 }
 NODES = ("dgx_h100", "dgx_a100", "dgx_b200")
 CLUSTERS = ("h100_2", "a100_2", "h100_4")
-# The kind that should be named, the machines, and the options. {gpu} and {nic} are drawn at random.
+# The kind that should be named, the machines, and the options. What is in braces is drawn at random.
 CAUSES = [
     ("gpudirect_off", CLUSTERS, "--set gpudirect.rdma=off"),
     ("acs_on", (*CLUSTERS, "pcie_8gpu"), "--set pcie.acs=on"),
     ("p2p_off", (*NODES[:2], "pcie_8gpu"), "--set gpudirect.p2p=off"),
-    ("slow_nic", CLUSTERS, "--fault link_slow,on=nic{nic}/infiniband0,rate=0.25"),
+    ("slow_nic", CLUSTERS, "--fault link_slow,on=nic{nic}/infiniband0,rate={rate}"),
     ("fewer_nics", CLUSTERS, "--fault link_down,on=nic{nic}/infiniband0"),
     ("fewer_nics", CLUSTERS, "--env NCCL_IB_HCA=mlx5_0"),
     ("slow_network", CLUSTERS, "--set infiniband.lane_gbps=25"),
@@ -64,8 +64,9 @@ CAUSES = [
     ("gpu_off_nvlink", NODES, "--set gpu{gpu}/link*.enabled=false"),
     ("pcie_fallback", NODES[:2], "--set nvlink.enabled=false"),
     ("nvls_off", ("dgx_h100", "dgx_b200"), "--set nccl.nvls=off"),
-    ("switch_down", NODES, "--fault switch_down,on=nvswitch1"),
-    ("links_down", NODES, "--fault link_down,on=gpu{gpu}/link1 --fault link_down,on=gpu{gpu}/link5"),
+    ("switch_down", NODES, "--fault switch_down,on=nvswitch{switch}"),
+    ("links_down", NODES,
+     "--fault link_down,on=gpu{gpu}/link{links[0]} --fault link_down,on=gpu{gpu}/link{links[1]}"),
     ("reduced_width", ("pcie_8gpu", "a100_2"), "--set gpu{gpu}/pcie0.lanes=4"),
 ]
 
@@ -73,6 +74,7 @@ CAUSES = [
 def planted_log(run, machine, options, rng, collectives="all_reduce,alltoall", sizes="16M,64M,256M"):
     """`run` takes the words after `nvsim`, and returns the JSON."""
     words, nodes = MACHINES[machine]
-    options = options.format(gpu=rng.randrange(8), nic=rng.randrange(4 * nodes)).split()
+    options = options.format(gpu=rng.randrange(8), nic=rng.randrange(4 * nodes), rate=rng.choice((0.5, 0.25)),
+                             switch=rng.randrange(2), links=rng.sample(range(12), 2)).split()
     results = run("run", *words, "--collective", collectives, "--sizes", sizes, *options)["results"]
     return as_real(results, rng, [f"host{node}" for node in range(nodes)])

@@ -131,7 +131,8 @@ class Calibrate(LogTest):
         sizes = ("-g", 4, "-b", 256, "-e", "64M", "-f", 4)
         logs = [self.log("dgx1_p100", "--collective", kind, *planted, *sizes, name=kind)
                 for kind in ("all_reduce", "alltoall")]
-        report, fitted = self.calibrate("dgx1_p100", *logs)
+        report, fitted = self.calibrate("dgx1_p100", *logs, "--html", self.folder / "page.html")
+        self.assertRegex((self.folder / "page.html").read_text(), r"(?s)nccl\.launch.*alltoall on 4 GPUs")
         self.assertEqual(sorted(fitted["set"]), ["nccl.launch", "nvlink.sm_overhead_bytes"])
         self.assertNear(float(fitted["set"]["nccl.launch"].removesuffix(" us")), 15, 0.01)
         self.assertNear(fitted["set"]["nvlink.sm_overhead_bytes"], 50, 0.01)

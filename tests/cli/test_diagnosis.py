@@ -62,6 +62,7 @@ class RealCases(DiagnosisTest):
         log = devices("ab", 8, "NVIDIA H20") + rows(16, {64: 269, 128: 227, 256: 245, 512: 313})
         report = self.compare("cluster_h100_ib", log, "--set", "nodes=2", "--set", "gpu.model=h20")
         self.assertEqual(kinds(report)[0], "other_algorithm")
+        self.assertIn("falls by 16% from 64 MiB to 128 MiB", report["findings"][0])
 
     @slow
     def test_one_nic_of_some_node(self):
@@ -78,6 +79,7 @@ class RealCases(DiagnosisTest):
         report = self.compare("gb200_nvl72", devices("ab", 4, "NVIDIA GB300") + rows(8, {512: 33.4}),
                               "--set", "nodes=2")
         self.assertEqual((report["verdict"], kinds(report)[0]), ("slow", "gpu_off_nvlink"))
+        self.assertTrue(report["explanations"][0]["fallback"])
 
 
 class Verdicts(DiagnosisTest):
@@ -92,6 +94,28 @@ class Verdicts(DiagnosisTest):
         for log in (rows(8, {1: 1}), devices("a", 8, A100) + rows(8, {4: 60})):
             report = self.compare("dgx_h100", log)
             self.assertEqual((report["verdict"], report["explanations"]), ("unclear", []))
+
+    def test_healthy_logs_with_scatter(self):
+        """tests/bench/diagnosis.py has more logs and machines."""
+        results, rng = self.simulated("dgx_a100"), random.Random(1)
+        logs = [self.write(f"{i}.log", planting.as_real(results, rng)) for i in range(20)]
+        runs = self.json("compare", "dgx_a100", *logs, "--no-explanations", "--fidelity", "flow")["runs"]
+        self.assertLessEqual([run["verdict"] for run in runs].count("slow"), 1)
+
+    def test_unaligned_parts_may_be_slow_on_any_machine(self):
+        """nccl-tests has rounded each rank's part to 16 bytes since its commit 29f4114."""
+        (result,) = self.simulated("dgx2", "-g", 12, collective="all_gather", sizes="6M")
+        for extra_bytes, slowdown, verdict in ((4, 2, "unclear"), (16, 2, "slow"), (4, 4, "slow"), (4, 1, "healthy")):
+            log = row("all_gather", 12, 6 * MIB + 12 * extra_bytes, slowdown * result["time_us"])
+            report = self.compare("dgx2", "all_gather_perf\n" + log, "--no-explanations")
+            self.assertEqual((report["verdict"], "16 bytes" in report["reason"]), (verdict, verdict == "unclear"))
+
+    def test_a_row_faster_than_a_fallback_allows_rules_it_out(self):
+        (sick,) = self.simulated("dgx_a100", "--set", "gpudirect.p2p=off", sizes="16M")
+        slow_row = row("all_reduce", 8, 16 * MIB, 4 * sick["time_us"])
+        for speedup, listed in ((1, True), (1.6, False)):
+            log = row("all_reduce", 8, 4 * MIB, sick["time_us"] / 4 / speedup) + slow_row
+            self.assertEqual("p2p_off" in kinds(self.compare("dgx_a100", log)), listed)
 
     def test_pairs_single_out_a_node(self):
         results = self.simulated("superpod_a100", *TWO_A100, "--gpus", "0,8", sizes="4M")
@@ -143,6 +167,11 @@ class Evidence(DiagnosisTest):
             report = self.compare("superpod_a100", line + devices("ab", 8, A100) + rows(16, {16: 18}), *TWO_A100)
             self.assertIn(text, report["explanations"][0]["explanation"])
             self.assertTrue(report["explanations"][0]["shown_at"].endswith("run.log:1"))
+
+    def test_a_network_that_the_machine_does_not_need(self):
+        log = info("Channel 00/0 : 0[0] -> 4[0] [send] via NET/IB/1/GDRDMA") + devices("ab", 4) + rows(8, {4: 10})
+        report = self.compare("gb200_nvl72", log, "--set", "nodes=2", "--no-explanations")
+        self.assertRegex(report["findings"][0], "run.log:1 shows a connection over the network.*imex")
 
     def test_counters_become_error_rates(self):
         def reading(crc, uuid="GPU-1"):
@@ -212,6 +241,9 @@ class Forms(DiagnosisTest):
         self.assertIn('"size"', text.splitlines()[result["line"]])
         self.assertEqual(report["runs"][0]["options"], "--env NCCL_MAX_NCHANNELS=4 --set nccl.version=2.27.5")
         self.assertEqual(report["warnings"], [])
+        fenced = f"My run:\n\n```json\n{text}\n```\nWhat is wrong?\n"
+        self.assertEqual(self.read("dgx_a100", fenced)["results"], [{**result, "line": result["line"] + 3}])
+        self.nvsim("compare", "dgx_a100", self.write("two.md", 2 * fenced), status=2)
 
 
 class Draining(NvsimTest):
@@ -235,6 +267,16 @@ class Draining(NvsimTest):
         self.assertNear(report["drain"]["sick_speed"], 1 / (1 + 0.05 * 3), 0.01)
         self.assertEqual(report["drain"]["nodes"], 1)
 
+    def test_a_job_is_simulated_with_the_sick_part(self):
+        job = self.write("job.json", json.dumps({
+            "model": {"layers": 2, "hidden": 1024, "heads": 8, "sequence": 1024, "vocabulary": 1024, "batch": 256},
+            "parallel": {"data": 8}}))
+        step_ms = [self.json("train", "dgx_a100", job, *fault)["step_ms"]
+                   for fault in ((), ("--fault", "gpu_slow,on=gpu3,rate=0.5"))]
+        report = self.study("dgx_a100", "gpu_slow,on=gpu3,rate=0.5", "--job", job)
+        self.assertGreater(step_ms[1], 1.5 * step_ms[0])
+        self.assertNear(report["drain"]["sick_speed"], step_ms[0] / step_ms[1], 0.001)
+
     def test_a_dead_gpu_cannot_carry_on_and_times_are_refused(self):
         report = self.study("dgx1_p100", "gpu_down")
         self.assertEqual((report["goodput"], report["drain"]["advice"]), (0, "drain"))
@@ -247,4 +289,6 @@ class SlowLinks(NvsimTest):
         for change in (("--fault", "link_slow,on=nic13/infiniband0"), ("--set", "nic13/infiniband0.lane_gbps=50")):
             self.assertIn("nic13/infiniband0 is slow: 25 GB/s, where its like have 50",
                           self.row(*run, *change)["explain"]["verdict"])
+        quarter = self.row(*run, "--fault", "link_slow,on=nic13/infiniband0,rate=0.25")["explain"]["verdict"]
+        self.assertIn("12.5 GB/s, where its like have 50", quarter)  # though the storage NICs have 25
         self.assertNotIn("is slow", self.row(*run)["explain"]["verdict"])

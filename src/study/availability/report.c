@@ -176,6 +176,11 @@ static char *describe_runs(const cJSON *document)
                      nv_number(document, "days"), nv_number(document, "runs"));
 }
 
+static const char *advice_of(const cJSON *drain)
+{
+    return strcmp(nv_string(drain, "advice"), "drain") == 0 ? "Drain it" : "Carry on";
+}
+
 /* For the caller to free; NULL without a sick part. */
 static char *describe_drain(const cJSON *document)
 {
@@ -185,14 +190,14 @@ static char *describe_drain(const cJSON *document)
     double speed = nv_number(drain, "sick_speed"), gain_h = nv_number(drain, "gain_h");
     double nodes = nv_number(drain, "nodes"), break_even_days = nv_number(drain, "break_even_days");
     nv_text text = {0};
-    nv_text_add(&text, "%s. ", strcmp(nv_string(drain, "advice"), "drain") == 0 ? "Drain it" : "Carry on");
+    nv_text_add(&text, "%s. ", advice_of(drain));
     if (speed > 0)
-        nv_text_add(&text, "With the sick part a step takes %.2f%% longer. ", 100 * (1 / speed - 1));
+        nv_text_add(&text, "With the sick part a step takes %.1f%% longer. ", 100 * (1 / speed - 1));
     else
         nv_text_add(&text, "The job cannot run with the sick part. ");
     nv_text_add(&text,
                 "A planned stop now, which takes %s out for repair, gives a goodput of %.4f against %.4f: "
-                "it %s %.2f +/- %.2f hours of work.",
+                "it %s %.1f +/- %.1f hours of work.",
                 nodes == 0   ? "that part"
                 : nodes == 1 ? "its node"
                              : "their nodes",
@@ -284,19 +289,24 @@ void nv_availability_write_page(nv_text *html, const cJSON *document, const nv_s
          *runs = describe_runs(document);
     cJSON *losses = loss_rows(document), *faults = fault_rows(document), *layers = layer_rows(document);
     nv_page_begin(html, title, runs);
-    nv_page_section(html, "Summary");
+    char *drain = describe_drain(document);
+    if (drain) {
+        const cJSON *stop = nv_member(document, "drain");
+        nv_page_section(html, "Should I drain it?");
+        nv_page_figure(html, "Advice", "%s", advice_of(stop));
+        nv_page_figure(html, "Goodput after a planned stop", "%.2f%%", 100 * nv_number(stop, "goodput"));
+        nv_page_figure(html, "Goodput carrying on", "%.2f%%", 100 * nv_number(document, "goodput"));
+        nv_page_paragraph(html, "%s", drain);
+    }
+    nv_page_section(html, drain ? "Carrying on" : "Summary");
+    free(drain);
     nv_page_figure(html, "Goodput", "%.2f%% \u00b1 %.2f", 100 * nv_number(document, "goodput"),
                    100 * nv_number(document, "goodput_ci95"));
     nv_page_figure(html, "Effective MFU", "%.1f%%", 100 * nv_number(document, "effective_mfu"));
     nv_page_figure(html, "Rollbacks", "%.1f", nv_number(document, "rollbacks"));
     nv_page_figure(html, "Job MTBF", "%s", shown_time(document, "job_mtbf_s").text);
     nv_page_figure(html, "Best checkpoint interval", "%s", shown_time(document, "best_interval_s").text);
-    for (uint32_t i = 0; i < warnings->count; i++)
-        nv_page_warning(html, warnings->items[i]);
-    char *drain = describe_drain(document);
-    if (drain)
-        nv_page_paragraph(html, "%s The other figures are for carrying on.", drain);
-    free(drain);
+    nv_page_warnings(html, warnings);
     nv_page_paragraph(html, "Goodput is the share of the machine's time spent on work that is kept, with its "
                             "95%% confidence interval.");
     draw_rows(html, (nv_bar_chart){"Time lost, by cause", .unit = "%"}, losses, "cause", "share_pct");
@@ -314,9 +324,7 @@ void nv_availability_write_page(nv_text *html, const cJSON *document, const nv_s
                   "worth_pct");
         nv_page_table(html, layers, NULL);
     }
-    nv_page_section(html, "Configuration");
-    nv_page_settings(html, nv_member(document, "config"));
-    nv_page_end(html);
+    nv_page_end_with_config(html, document);
     cJSON_Delete(losses);
     cJSON_Delete(faults);
     cJSON_Delete(layers);

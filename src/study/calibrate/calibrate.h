@@ -41,8 +41,9 @@ nv_shown nv_knob_show(const nv_knob *knob, double value);
 
 /* The report, whose "parameters" are those that changed. */
 cJSON *nv_calibration_json(const nv_calibration *calibration);
-/* Adds that report as text for a terminal. */
+/* Add that report as text for a terminal, or as an HTML page. */
 void nv_calibration_table(nv_text *text, const cJSON *report);
+void nv_calibration_page(const nv_calibration *calibration, const cJSON *report, nv_text *html);
 
 /* A topology file with the user's settings and the fitted ones. `original` is what it extends. */
 void nv_calibration_topology(const nv_calibration *calibration, const char *original, nv_text *json);

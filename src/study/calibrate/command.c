@@ -38,6 +38,12 @@ static void render_topology(void *self, nv_text *json)
     free(original);
 }
 
+static void render_page(void *study, nv_text *html)
+{
+    const calibrate_study *self = study;
+    nv_calibration_page(&self->calibration, self->measured.study.document, html);
+}
+
 static void release(nv_study *study)
 {
     nv_calibration_free(&((calibrate_study *)study)->calibration);
@@ -53,6 +59,8 @@ static const nv_option_group calibrate_options = {
          .help = "fit just these parameters, such as nccl.launch,nvlink.lane_gbps (default: as few of the "
                  "usual delays, rates and overheads as will do)"},
         NV_FORMAT_ROW("how to print the report"),
+        NV_FILE_ROW("html", .render = render_page,
+                    .help = "also write a page with the errors before and after"),
         {0},
     },
     .unsaved = true,

@@ -1,7 +1,9 @@
-/* A calibration as JSON, as text and as a topology file. */
+/* A calibration as JSON, as text, as a page and as a topology file. */
 #include "study/calibrate/calibrate.h"
 
+#include "report/chart/chart.h"
 #include "report/fields.h"
+#include "report/page/page.h"
 
 #include <math.h>
 #include <string.h>
@@ -107,6 +109,59 @@ void nv_calibration_table(nv_text *text, const cJSON *report)
         nv_text_add(text, "No change of a parameter improves the fit.\n");
     nv_text_add(text, "\n");
     nv_write_table(text, nv_member(report, "errors"), error_columns);
+}
+
+static void draw_errors(const nv_calibration *calibration, uint32_t curve, nv_text *html)
+{
+    const nv_measured *measured = calibration->measured;
+    nv_point *before = NV_NEW(nv_point, measured->points.count),
+             *after = NV_NEW(nv_point, measured->points.count);
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < measured->points.count; i++) {
+        const nv_measured_point *point = &measured->points.items[i];
+        if (point->curve != curve || point->size_bytes == 0)
+            continue;
+        double size_bytes = (double)point->size_bytes;
+        before[count] =
+            (nv_point){size_bytes, .y = nv_error_pct(calibration->before[i].time_us, point->time_us)};
+        after[count++] =
+            (nv_point){size_bytes, .y = nv_error_pct(calibration->after[i].time_us, point->time_us)};
+    }
+    nv_sort_points(before, count);
+    nv_sort_points(after, count);
+    const nv_series series[] = {{"before", before, count, NV_STROKE_DASHED, 2},
+                                {"after", after, count, NV_STROKE_SOLID, 1}};
+    nv_text title = {0};
+    nv_curve_describe(&measured->curves.items[curve], &title);
+    nv_draw_lines(&(nv_line_chart){.title = nv_text_get(&title),
+                                   .x = {.label = "Message size", .scale = NV_SCALE_BYTES},
+                                   .y = {.label = "Error", .unit = "%"},
+                                   .series = series,
+                                   .series_count = NV_COUNT(series)},
+                  html);
+    nv_text_free(&title);
+    free(before);
+    free(after);
+}
+
+void nv_calibration_page(const nv_calibration *calibration, const cJSON *report, nv_text *html)
+{
+    const nv_measured *measured = calibration->measured;
+    char *title = nv_format("%s: calibration", measured->study.topology->name);
+    nv_page_begin(html, title, "Error is simulated time over measured time, less one.");
+    free(title);
+    nv_page_warnings(html, &measured->warnings);
+    nv_page_warnings(html, &calibration->warnings);
+    nv_page_section(html, "Changes");
+    if (nv_member(report, "parameters")->child)
+        nv_page_table(html, nv_member(report, "parameters"), NULL);
+    else
+        nv_page_paragraph(html, "No change of a parameter improves the fit.");
+    nv_page_section(html, "Errors");
+    nv_page_table(html, nv_member(report, "errors"), NULL);
+    for (uint32_t curve = 0; curve < measured->curves.count; curve++)
+        draw_errors(calibration, curve, html);
+    nv_page_end_with_config(html, report);
 }
 
 /* A later setting of the same path replaces an earlier, and must also come after those between them. */

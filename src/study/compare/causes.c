@@ -6,9 +6,9 @@
 #include <math.h>
 #include <string.h>
 
-#define DIP_FROM_BYTES (UINT64_C(32) << 20) /* smaller rows scatter too much to show a dip */
-#define DIP 0.9
-#define DIP_WEIGHT 8.0 /* assumed */
+/* Weights of priors, all assumed. */
+#define DIP_WEIGHT 8.0
+#define END_NODE_WEIGHT 0.3 /* a node that is inner in neither of NCCL's two trees */
 
 enum {
     STEPS_PER_HALVING = 8, /* of a rate that may be any */
@@ -145,7 +145,7 @@ static void slow_nic(scene *at)
         char *link = nic_link(at, place == 0 ? &at->second_nics : &at->nics);
         for (uint32_t step = 1; step <= STEPS_PER_HALVING * HALVINGS; step++) {
             double share = exp2(-(double)step / STEPS_PER_HALVING);
-            inject(add(at, weight_of_rate(step), share,
+            inject(add(at, weight_of_rate(step) * (place == 0 ? 1 : END_NODE_WEIGHT), share,
                        nv_format("one NIC runs at %.2g%% of its rate, in %s", 100 * share, at->node)),
                    nv_format("link_slow,on=%s,rate=%.3g", link, share));
         }
@@ -211,16 +211,7 @@ static void sockets(scene *at)
 /* A broken part caps the bandwidth. If that falls as large messages grow, NCCL has changed its choice. */
 static double weight_of_choice(const scene *at)
 {
-    const nv_measured *measured = at->comparison->measured;
-    for (const nv_measured_point *row = measured->points.items + 1;
-         row < measured->points.items + measured->points.count; row++) {
-        const nv_measured_point *before = row - 1;
-        if (row->curve == at->comparison->worst_curve && before->curve == row->curve &&
-            before->size_bytes >= DIP_FROM_BYTES && row->size_bytes > before->size_bytes &&
-            (double)row->size_bytes / row->time_us < DIP * (double)before->size_bytes / before->time_us)
-            return DIP_WEIGHT;
-    }
-    return 1;
+    return at->comparison->curves[at->comparison->worst_curve].dip != NV_NONE ? DIP_WEIGHT : 1;
 }
 
 static void other_algorithm(scene *at)
@@ -491,6 +482,7 @@ nv_candidate_causes nv_list_candidates(const nv_comparison *comparison)
             candidate->reach = families[family].reach;
             candidate->is_uneven = families[family].is_uneven;
             candidate->prior *= families[family].prior;
+            candidate->cause.is_fallback = candidate->reach == NV_REACH_AT_LEAST;
             candidate->cause.kind = families[family].kind;
             candidate->cause.confirm = families[family].confirm;
             if (witness)

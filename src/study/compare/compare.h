@@ -21,6 +21,7 @@ typedef enum {
     NV_GROUND_NO_LARGE_ROWS, /* so that a loss of bandwidth would not show */
     NV_GROUND_MIDDLE_ROWS,   /* they are slow, and the large ones are not */
     NV_GROUND_FASTER,        /* by far, than the simulated machine */
+    NV_GROUND_UNALIGNED,     /* it is slow, as NCCL is with such buffers on any machine */
     NV_GROUND_OTHER_MACHINE, /* its hosts or GPUs are not the simulated ones */
 } nv_ground;
 
@@ -31,6 +32,7 @@ typedef struct {
     double slowdown; /* measured over simulated */
     double spread;   /* the interval's upper end over simulated */
     double expected; /* the slowdown of the same run on healthy hosts; 0 if there is none */
+    uint32_t dip;    /* a large point with much less bandwidth than the one before it, or NV_NONE */
     bool is_control; /* it is healthy, and the same run is not on other hosts */
 } nv_curve_verdict;
 
@@ -41,6 +43,7 @@ typedef struct {
     char *shown_at;      /* "FILE:LINE" where the input itself shows it, or NULL */
     nv_change change;    /* that reproduces it */
     double misfit;       /* the weighted mean of |ln(simulated / measured)| over the probes */
+    bool is_fallback;    /* on a way through hosts, which may be far slower than simulated */
     uint32_t group;      /* from 1; shared by causes that the curves cannot tell apart */
 } nv_cause;
 

@@ -8,11 +8,14 @@
 
 /* The evidence against a cause grows with the logarithm of its misfit, so that fit decides among causes that
  * match closely, and the priors among those that all leave some error, as they do on real machines. */
-#define SCATTER 0.015 /* between real machines, below which a better fit means little */
+#define SCATTER 0.015  /* between real machines, below which a better fit means little */
+#define GAP_ERROR 0.03 /* the share of a fault's cost that adds to that, as the simulator's own error */
 #define FIT_WEIGHT 3.0
 #define WINDOW 3.5        /* a cause that is e^WINDOW times less likely than the best is dropped */
 #define SHOWN_BONUS 100.0 /* puts what the input itself shows ahead of any guess */
 #define LOOSE_FIT 0.1     /* the misfit charged where a real fallback is slower than the simulated one */
+#define OUTRUN 0.25       /* by which a row may beat the simulated fallback, and still be loosely fitted */
+#define REFUTED 0.7       /* a row twice as fast as a cause allows rules it out */
 #define ALIKE 0.03        /* causes whose times differ by less cannot be told apart */
 
 enum {
@@ -85,6 +88,8 @@ static void read_probe(search *self, trial *own, uint32_t probe)
     *read = simulate(self, own->candidate->cause.change, self->probes.items[probe].point, !read->is_done);
     /* What leaves the slowest run as it was does not explain it. */
     own->is_out |= isnan(read->effect) || (probe == 0 && read->effect + read->doubt < SCATTER);
+    own->is_out |= read->effect > self->probes.items[probe].target + REFUTED &&
+                   own->candidate->reach != NV_REACH_SOME_SIZES && !own->candidate->cause.shown_at;
 }
 
 /* The part of a shortfall that a finer grain might make up. */
@@ -123,6 +128,10 @@ static double residual(nv_cause_reach reach, double effect, double target)
 /* Over the readings so far, with the benefit of their doubts, so it can only grow. */
 static double misfit_of(const search *self, const trial *own, nv_cause_reach reach)
 {
+    /* A fallback that is slower than simulated is so in every row. */
+    for (uint32_t i = 0; reach == NV_REACH_AT_LEAST && i < self->probes.count; i++)
+        if (own->readings[i].is_done && own->readings[i].effect > self->probes.items[i].target + OUTRUN)
+            reach = NV_REACH_EXACT;
     double misfit = 0;
     for (uint32_t i = 0; i < self->probes.count; i++) {
         const nv_probe *probe = &self->probes.items[i];
@@ -137,7 +146,8 @@ static double misfit_of(const search *self, const trial *own, nv_cause_reach rea
 static double cost_of(const search *self, const trial *own)
 {
     const nv_candidate_cause *candidate = own->candidate;
-    double cost = FIT_WEIGHT * log(misfit_of(self, own, candidate->reach) + SCATTER) - log(candidate->prior);
+    double noise = SCATTER + GAP_ERROR * self->probes.gap;
+    double cost = FIT_WEIGHT * log(misfit_of(self, own, candidate->reach) + noise) - log(candidate->prior);
     return candidate->cause.shown_at ? cost - SHOWN_BONUS : cost;
 }
 
@@ -192,6 +202,14 @@ static bool is_graded(const trial *own)
     return one->family == next->family && next->share > 0 && next->share < one->share;
 }
 
+/* Whether a candidate is far more common than a neighbour that matched the first probe. */
+static bool is_commoner(const search *self, const trial *own, const trial *neighbour)
+{
+    const reading *first = &neighbour->readings[0];
+    return first->is_done && fabs(first->effect - self->probes.items[0].target) < 2 * ALIKE &&
+           own->candidate->prior > 4 * neighbour->candidate->prior;
+}
+
 /* Tries a few of the candidates that differ from this one only in their share, and drops the rest. */
 static void screen_grades(search *self, trial *own)
 {
@@ -203,6 +221,11 @@ static void screen_grades(search *self, trial *own)
     screen_by_share(self, first, end, 0);
     if (self->probes.milder != NV_NONE && own->candidate->is_uneven)
         screen_by_share(self, first, end, self->probes.milder);
+    /* Scatter may have led to an odd rate beside a common one, such as a half. */
+    for (trial *each = first; each < end; each++)
+        if (each->done == 0 && ((each > first && is_commoner(self, each, each - 1)) ||
+                                (each + 1 < end && is_commoner(self, each, each + 1))))
+            read_probe(self, each, 0);
     for (; first < end; first++)
         first->is_out |= first->done == 0;
 }

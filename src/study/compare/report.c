@@ -126,19 +126,21 @@ void nv_comparison_table(const nv_comparison *comparison, const cJSON *report, n
     add_rows_left_out(measured, text);
 }
 
-static int by_x(const void *left, const void *right)
-{
-    const nv_point *a = left, *b = right;
-    return NV_ORDER_BY(NV_COMPARE(a->x, b->x), NV_COMPARE(a->y, b->y));
-}
-
-static nv_point *points_of(const cJSON *rows, const char *key)
+/* With `has_band`, each point carries its interval. */
+static nv_point *points_of(const cJSON *rows, const char *key, bool has_band)
 {
     nv_point *points = NV_NEW(nv_point, (size_t)cJSON_GetArraySize(rows));
-    size_t count = 0;
-    for (const cJSON *row = rows->child; row; row = row->next)
-        points[count++] = (nv_point){.x = nv_number(row, "size_bytes"), .y = nv_number(row, key)};
-    qsort(points, count, sizeof *points, by_x);
+    uint32_t count = 0;
+    for (const cJSON *row = rows->child; row; row = row->next) {
+        double value = nv_number(row, key), time_us = nv_number(row, "time_us");
+        points[count] = (nv_point){.x = nv_number(row, "size_bytes"), .y = value};
+        if (has_band && time_us > 0) { /* the interval is symmetric in ratio, so it serves both */
+            points[count].low = value * nv_number(row, "time_low_us") / time_us;
+            points[count].high = value * nv_number(row, "time_high_us") / time_us;
+        }
+        count++;
+    }
+    nv_sort_points(points, count);
     return points;
 }
 
@@ -146,7 +148,7 @@ static void draw_pair(const cJSON *rows, const char *measured_key, const char *s
                       nv_text *html)
 {
     uint32_t count = (uint32_t)cJSON_GetArraySize(rows);
-    nv_point *real = points_of(rows, measured_key), *simulated = points_of(rows, simulated_key);
+    nv_point *real = points_of(rows, measured_key, false), *simulated = points_of(rows, simulated_key, true);
     const nv_series series[] = {{"simulated", simulated, count, NV_STROKE_SOLID, 1},
                                 {"measured", real, count, NV_STROKE_NONE, 2}};
     nv_draw_lines(&(nv_line_chart){.title = axis.label,
@@ -179,18 +181,16 @@ void nv_comparison_page(const nv_comparison *comparison, const cJSON *report, nv
 {
     const nv_measured *measured = comparison->measured;
     char *title = nv_format("%s: measured and simulated", measured->study.topology->name);
-    nv_page_begin(html, title, "Error is simulated time over measured time, less one.");
+    nv_page_begin(html, title,
+                  "Four healthy machines in five fall within the shaded bands. Error is simulated time over "
+                  "measured time, less one.");
     free(title);
     nv_page_figure(html, "Verdict", "%s", nv_string(report, "verdict"));
-    for (const cJSON *band = nv_member(report, "summary")->child; band; band = band->next) {
-        char *label = nv_format("Mean error, %s", nv_string(band, "sizes"));
-        nv_page_figure(html, label, "%.1f%%", nv_number(band, "mean_abs_error_pct"));
-        free(label);
-    }
-    for (uint32_t i = 0; i < measured->warnings.count; i++)
-        nv_page_warning(html, measured->warnings.items[i]);
-    for (uint32_t i = 0; i < comparison->warnings.count; i++)
-        nv_page_warning(html, comparison->warnings.items[i]);
+    if (measured->curves.count > 0)
+        nv_page_figure(html, "Time of large messages, worst run", "%+.1f%%",
+                       nv_number(report, "slowdown_pct"));
+    nv_page_warnings(html, &measured->warnings);
+    nv_page_warnings(html, &comparison->warnings);
     nv_page_verdict(report, html);
     cJSON *rest = nv_member(report, "results")->child;
     for (uint32_t curve = 0, point = 0; curve < measured->curves.count; curve++) {
@@ -198,7 +198,9 @@ void nv_comparison_page(const nv_comparison *comparison, const cJSON *report, nv
         add_curve_section(&measured->curves.items[curve], rows, html);
         cJSON_Delete(rows);
     }
-    nv_page_section(html, "Configuration");
-    nv_page_settings(html, nv_member(report, "config"));
-    nv_page_end(html);
+    if (measured->curves.count > 0) {
+        nv_page_section(html, "Errors by size");
+        nv_page_table(html, nv_member(report, "summary"), NULL);
+    }
+    nv_page_end_with_config(html, report);
 }

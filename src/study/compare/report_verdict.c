@@ -6,8 +6,11 @@
 #include "report/page/page.h"
 #include "study/measured/link_errors.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <string.h>
+
+#define LOOSE_PCT 25 /* a fallback that fits worse than this is said to be rough */
 
 enum {
     LINKS_SHOWN = 12
@@ -39,6 +42,7 @@ static void add_cause(const nv_cause *cause, cJSON *row)
     cJSON_AddNumberToObject(row, "group", cause->group);
     cJSON_AddStringToObject(row, "confirm", cause->confirm);
     cJSON_AddStringToObject(row, "shown_at", cause->shown_at ? cause->shown_at : "");
+    cJSON_AddBoolToObject(row, "fallback", cause->is_fallback);
 }
 
 static void add_run(const nv_measured_curve *curve, const nv_curve_verdict *verdict, cJSON *row)
@@ -100,26 +104,72 @@ static void write_line(nv_text *text, const char *label, const char *value)
     nv_text_add(text, "\n");
 }
 
-/* False if there is no such group. */
-static bool write_group(const cJSON *causes, uint32_t group, nv_text *text)
+/* The heading of a group of causes, or NULL if there is no such group. */
+static char *group_heading(const cJSON *causes, uint32_t group)
 {
     uint32_t count = 0;
     for (const cJSON *cause = causes->child; cause; cause = cause->next)
         count += nv_number(cause, "group") == group;
-    if (count > 0)
-        nv_text_add(text, "\n%s%s:\n", group == 1 ? "Likeliest" : "Less likely",
-                    count > 1 ? "; the curves cannot tell these apart" : "");
-    for (const cJSON *cause = causes->child; cause; cause = cause->next) {
-        if (nv_number(cause, "group") != group)
-            continue;
-        nv_text_add(text, "  - ");
-        nv_add_printable(text, nv_string(cause, "explanation"));
-        nv_text_add(text, " (then %.1f%% off)\n", nv_number(cause, "error_pct"));
-        write_line(text, "      shown at  ", nv_string(cause, "shown_at"));
-        write_line(text, "      confirm   ", nv_string(cause, "confirm"));
-        write_line(text, "      simulate  ", nv_string(cause, "options"));
+    return count == 0 ? NULL
+                      : nv_format("%s%s", group == 1 ? "Likeliest" : "Less likely",
+                                  count > 1 ? "; the curves cannot tell these apart" : "");
+}
+
+/* A cause's details by their labels. */
+static cJSON *details_of(const cJSON *cause)
+{
+    cJSON *details = cJSON_CreateObject();
+    if (*nv_string(cause, "shown_at"))
+        cJSON_AddStringToObject(details, "shown at", nv_string(cause, "shown_at"));
+    cJSON_AddStringToObject(details, "confirm", nv_string(cause, "confirm"));
+    cJSON_AddStringToObject(details, "simulate", nv_string(cause, "options"));
+    double error_pct = nv_number(cause, "error_pct");
+    bool is_loose = cJSON_IsTrue(nv_member(cause, "fallback")) && error_pct > LOOSE_PCT;
+    cJSON_AddItemToObject(
+        details, "fit",
+        nv_owned_string_json(nv_format("%.1f%% from the measured times%s", error_pct,
+                                       is_loose ? "; a real fallback can be far slower than "
+                                                  "the simulated one"
+                                                : "")));
+    return details;
+}
+
+static void write_cause(const cJSON *cause, nv_text *text)
+{
+    write_line(text, "  - ", nv_string(cause, "explanation"));
+    cJSON *details = details_of(cause);
+    for (const cJSON *detail = details->child; detail; detail = detail->next) {
+        nv_text_add(text, "      %-10s", detail->string);
+        write_line(text, "", detail->valuestring);
     }
-    return count > 0;
+    cJSON_Delete(details);
+}
+
+static void write_heading(nv_text *text, const char *heading)
+{
+    nv_text_add(text, "\n%s:\n", heading);
+}
+
+static void page_cause(const cJSON *cause, nv_text *html)
+{
+    const char *explanation = nv_string(cause, "explanation");
+    nv_page_paragraph(html, "%c%s.", toupper((unsigned char)*explanation), explanation + 1);
+    cJSON *details = details_of(cause);
+    nv_page_settings(html, details);
+    cJSON_Delete(details);
+}
+
+static void add_causes(const cJSON *causes, void (*add_heading)(nv_text *, const char *),
+                       void (*add_one)(const cJSON *, nv_text *), nv_text *text)
+{
+    char *heading = NULL;
+    for (uint32_t group = 1; (heading = group_heading(causes, group)) != NULL; group++) {
+        add_heading(text, heading);
+        free(heading);
+        for (const cJSON *cause = causes->child; cause; cause = cause->next)
+            if (nv_number(cause, "group") == group)
+                add_one(cause, text);
+    }
 }
 
 static void write_links(const cJSON *links, nv_text *text)
@@ -149,8 +199,7 @@ void nv_write_verdict(const cJSON *report, nv_text *text)
     write_line(text, "", nv_string(report, "reason"));
     for (const cJSON *finding = nv_member(report, "findings")->child; finding; finding = finding->next)
         write_line(text, "", finding->valuestring);
-    for (uint32_t group = 1; write_group(nv_member(report, "explanations"), group, text);)
-        group++;
+    add_causes(nv_member(report, "explanations"), write_heading, write_cause, text);
     write_links(nv_member(report, "link_errors"), text);
     if (cJSON_GetArraySize(nv_member(report, "runs")) > 1)
         nv_write_section(text, nv_member(report, "runs"), columns);
@@ -158,22 +207,11 @@ void nv_write_verdict(const cJSON *report, nv_text *text)
 
 void nv_page_verdict(const cJSON *report, nv_text *html)
 {
-    const cJSON *causes = nv_member(report, "explanations"), *links = nv_member(report, "link_errors");
+    const cJSON *links = nv_member(report, "link_errors");
     nv_page_paragraph(html, "%s", nv_string(report, "reason"));
     for (const cJSON *finding = nv_member(report, "findings")->child; finding; finding = finding->next)
         nv_page_paragraph(html, "%s", finding->valuestring);
-    if (causes->child)
-        nv_page_section(html, "Why is it slower?");
-    for (const cJSON *cause = causes->child; cause; cause = cause->next) {
-        const char *shown_at = nv_string(cause, "shown_at");
-        nv_page_paragraph(html, "Group %.0f: %s (then %.1f%% off)%s%s. Confirm with %s. Simulate with %s",
-                          nv_number(cause, "group"), nv_string(cause, "explanation"),
-                          nv_number(cause, "error_pct"), *shown_at ? ", as shown at " : "", shown_at,
-                          nv_string(cause, "confirm"), nv_string(cause, "options"));
-    }
-    if (causes->child && causes->child->next)
-        nv_page_paragraph(html,
-                          "The likeliest comes first. The curves cannot tell the causes of one group apart.");
+    add_causes(nv_member(report, "explanations"), nv_page_section, page_cause, html);
     if (links->child) {
         nv_page_section(html, "NVLinks with errors");
         nv_page_table(html, links, NULL);

@@ -1,6 +1,7 @@
 /* Judges each curve against its rows' intervals and against the same run on other hosts. */
 #include "study/compare/compare.h"
 
+#include "base/statistics.h"
 #include "base/units.h"
 
 #include <math.h>
@@ -16,6 +17,11 @@
 #define FAR_REACH 3.0
 /* Two real nodes of one kind differ by a median of 0.8% on large rows, and clusters by more. */
 #define PEER_MARGIN 0.1
+/* The most that unaligned buffers are taken to multiply a time by. Assumed; a DGX-2 shows up to 2.6. */
+#define UNALIGNED_COST 3.0
+/* One of 130 healthy curves falls below this share of its bandwidth from one large row to the next. */
+#define DIP 0.9
+#define DIP_FROM_BYTES (32 * MIB)
 
 enum {
     JUDGED_SIZES = 4, /* the largest, whose times depend least on NCCL's tuning */
@@ -28,17 +34,6 @@ typedef struct {
     uint32_t rows;
     double slowdown, spread;
 } standing;
-
-static int by_value(const void *left, const void *right)
-{
-    return NV_COMPARE(*(const double *)left, *(const double *)right);
-}
-
-static double median(double *values, uint32_t count)
-{
-    qsort(values, count, sizeof *values, by_value);
-    return count > 0 ? (values[(count - 1) / 2] + values[count / 2]) / 2 : 0;
-}
 
 /* Of the points from `first` up to `end` whose sizes lie in the range. */
 static standing stand(const nv_comparison *comparison, uint32_t first, uint32_t end, uint64_t min_bytes,
@@ -54,10 +49,27 @@ static standing stand(const nv_comparison *comparison, uint32_t first, uint32_t 
         slowdowns[count] = log(point->time_us / simulated->time_us);
         spreads[count++] = log(simulated->time_high_us / simulated->time_us);
     }
-    standing result = {count, median(slowdowns, count), median(spreads, count)};
+    standing result = {count, nv_median(slowdowns, count), nv_median(spreads, count)};
     free(slowdowns);
     free(spreads);
     return result;
+}
+
+/* The point's bandwidth over that of the one before it. */
+static double rise_of(const nv_measured_point *point)
+{
+    return (double)point->size_bytes / point->time_us / ((double)point[-1].size_bytes / point[-1].time_us);
+}
+
+static uint32_t find_dip(const nv_measured *measured, uint32_t first, uint32_t end)
+{
+    for (uint32_t i = first + 1; i < end; i++) {
+        const nv_measured_point *point = &measured->points.items[i];
+        if (point[-1].size_bytes >= DIP_FROM_BYTES && point->size_bytes > point[-1].size_bytes &&
+            rise_of(point) < DIP)
+            return i;
+    }
+    return NV_NONE;
 }
 
 static nv_curve_verdict judge_curve(const nv_comparison *comparison, uint32_t first, uint32_t end)
@@ -72,7 +84,8 @@ static nv_curve_verdict judge_curve(const nv_comparison *comparison, uint32_t fi
     standing large = stand(comparison, first, end, from_bytes, UINT64_MAX);
     standing middle = stand(comparison, first, end, MIDDLE_BYTES, from_bytes - 1);
 
-    nv_curve_verdict result = {NV_VERDICT_UNCLEAR, .slowdown = large.slowdown, .spread = large.spread};
+    nv_curve_verdict result = {NV_VERDICT_UNCLEAR, .slowdown = large.slowdown, .spread = large.spread,
+                               .dip = find_dip(measured, first, end)};
     /* No GPU's neighbour in the catalogue is three times as fast, so such a gap is more than a wrong model.
      */
     if (curve->has_other_hosts ||
@@ -80,6 +93,8 @@ static nv_curve_verdict judge_curve(const nv_comparison *comparison, uint32_t fi
         result.ground = NV_GROUND_OTHER_MACHINE;
     else if (largest < MIDDLE_BYTES)
         result.ground = NV_GROUND_NO_LARGE_ROWS;
+    else if (large.slowdown > large.spread && curve->is_unaligned && large.slowdown < log(UNALIGNED_COST))
+        result.ground = NV_GROUND_UNALIGNED;
     else if (large.slowdown > large.spread)
         result.verdict = large.slowdown > SLOW_REACH * large.spread ? NV_VERDICT_SLOW : NV_VERDICT_UNCLEAR;
     else if (large.slowdown < -FAR_REACH * large.spread)
@@ -181,6 +196,11 @@ static bool crosses(const nv_simulated_point *point, nv_link_kind kind)
     return (point->link_kinds & 1U << kind) != 0;
 }
 
+static bool crosses_network(const nv_simulated_point *point)
+{
+    return crosses(point, NV_LINK_INFINIBAND) || crosses(point, NV_LINK_ETHERNET);
+}
+
 static void note_cleared_nvlink(nv_comparison *comparison)
 {
     const nv_measured *measured = comparison->measured;
@@ -188,8 +208,7 @@ static void note_cleared_nvlink(nv_comparison *comparison)
     for (uint32_t i = 0; i < measured->points.count; i++) {
         const nv_simulated_point *point = &comparison->simulated[i];
         uint32_t curve = measured->points.items[i].curve;
-        if (!crosses(point, NV_LINK_NVLINK) || crosses(point, NV_LINK_INFINIBAND) ||
-            crosses(point, NV_LINK_ETHERNET))
+        if (!crosses(point, NV_LINK_NVLINK) || crosses_network(point))
             continue;
         if (comparison->curves[curve].verdict != NV_VERDICT_HEALTHY)
             return;
@@ -198,6 +217,39 @@ static void note_cleared_nvlink(nv_comparison *comparison)
     if (healthy_log && nv_curve_lags(&comparison->curves[comparison->worst_curve]))
         NV_PUSH(comparison->findings,
                 nv_format("%s is healthy on NVLink alone, which clears NVLink where it ran.", healthy_log));
+}
+
+static void note_dip(nv_comparison *comparison)
+{
+    const nv_curve_verdict *curve = &comparison->curves[comparison->worst_curve];
+    if (!nv_curve_lags(curve) || curve->dip == NV_NONE)
+        return;
+    const nv_measured_point *point = &comparison->measured->points.items[curve->dip];
+    NV_PUSH(
+        comparison->findings,
+        nv_format("Its bandwidth falls by %.0f%% from %s to %s, where a broken part would only cap it. That "
+                  "points at a change of NCCL's algorithm, or at a network that drops packets under load.",
+                  100 * (1 - rise_of(point)), nv_show_size(point[-1].size_bytes).text,
+                  nv_show_size(point->size_bytes).text));
+}
+
+/* No cause can stand for this, since the simulated machine may have no network at all. */
+static void note_unexpected_network(nv_comparison *comparison)
+{
+    const nv_measured *measured = comparison->measured;
+    const nv_measured_curve *curve = &measured->curves.items[comparison->worst_curve];
+    uint32_t line = curve->facts.lines[NV_SIGN_NET];
+    for (uint32_t i = 0; i < measured->points.count; i++)
+        if (measured->points.items[i].curve == comparison->worst_curve &&
+            crosses_network(&comparison->simulated[i]))
+            return;
+    if (line > 0 && nv_curve_lags(&comparison->curves[comparison->worst_curve]))
+        NV_PUSH(
+            comparison->findings,
+            nv_format("%s:%u shows a connection over the network, which these GPUs of %s do not need. If "
+                      "they are in several trays, check nvidia-imex-ctl -N and NCCL_MNNVL_ENABLE; if in one "
+                      "host, NCCL_P2P_DISABLE, NCCL_SHM_DISABLE and a container for each GPU.",
+                      curve->log, line, measured->study.topology->name));
 }
 
 static void note_links(nv_comparison *comparison)
@@ -244,6 +296,8 @@ void nv_judge(nv_comparison *comparison)
     comparison->worst_curve = worst;
     comparison->verdict = worst != NV_NONE ? curves[worst].verdict : NV_VERDICT_UNCLEAR;
     if (worst != NV_NONE) {
+        note_dip(comparison);
+        note_unexpected_network(comparison);
         find_suspects(comparison);
         note_hosts(comparison);
         note_cleared_nvlink(comparison);
@@ -269,6 +323,11 @@ static void explain_gap(const nv_comparison *comparison, const nv_curve_verdict 
                     " It is far faster than %s, which is probably another machine; `nvsim import` "
                     "describes yours.",
                     comparison->measured->study.topology->name);
+    else if (curve->ground == NV_GROUND_UNALIGNED)
+        nv_text_add(text,
+                    " But the ranks' parts are not multiples of 16 bytes, which slows NCCL on any machine "
+                    "and is not simulated. Run it again with a release of nccl-tests from 2025 or later, "
+                    "which rounds them.");
     else if (curve->ground == NV_GROUND_MIDDLE_ROWS)
         nv_text_add(text, " Smaller ones are far slower, which points at NCCL's tuning or other traffic.");
     else if (comparison->verdict == NV_VERDICT_UNCLEAR)

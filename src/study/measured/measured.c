@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "collective/options.h"
 #include "study/measured/link_errors.h"
+#include "study/measured/nccl_log_row.h"
 #include "study/measured/placement.h"
 #include "study/run/options.h"
 
@@ -14,7 +15,8 @@
 #include <strings.h>
 
 enum {
-    LINES_NAMED = 8
+    LINES_NAMED = 8,
+    ALIGNMENT_BYTES = 16, /* of NCCL's widest loads and stores */
 };
 
 typedef struct {
@@ -165,6 +167,9 @@ static bool make_curve(const loader *in, const nv_nccl_table *table, nv_measured
         return false;
     curve->collective = run.collective;
     curve->root = (uint32_t)NV_MAX(first->root, 0);
+    const nv_nccl_row *last = first + table->row_count - 1;
+    curve->is_unaligned = nv_collectives[run.collective].split && run.collective != NV_ALLTOALLV &&
+                          last->count * nv_nccl_datatype_bytes(last->datatype) % ALIGNMENT_BYTES != 0;
     choose_algorithm(in, table, curve);
     return ((curve->gpus.count > 0 ||
              nv_place_ranks(measured, in->log, table, run.rank_count, curve, error)) &&

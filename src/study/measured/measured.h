@@ -12,7 +12,8 @@ typedef struct {
     uint32_t rank_count;                  /* of one group: fewer than the GPUs if the run was split */
     nv_strings hosts;                     /* their names by node; empty if the log's devices were not used */
     bool has_other_hosts, has_other_gpus; /* than the machine */
-    nv_nccl_facts facts;                  /* whose settings come ahead of the user's */
+    bool is_unaligned;   /* some ranks' parts of its largest buffer start at no multiple of 16 bytes */
+    nv_nccl_facts facts; /* whose settings come ahead of the user's */
     uint32_t graph_launches, registration, datatype, op; /* as in nv_run_config */
     nv_algo algo;
     nv_proto proto;

@@ -141,6 +141,7 @@ static void read_connection(nv_nccl_facts *facts, const char *message, const cha
         show(facts, NV_SIGN_SHM, line);
     if (!nv_after(via, "NET/"))
         return;
+    show(facts, NV_SIGN_NET, line);
     bool sockets = nv_after(via, "NET/Socket") != NULL;
     show(facts, sockets ? NV_SIGN_SOCKETS : NV_SIGN_RDMA, line);
     if (strstr(via, "/GDRDMA"))
@@ -198,8 +199,7 @@ nv_nccl_facts nv_facts_copy(const nv_nccl_facts *facts)
 {
     nv_nccl_facts copy = *facts;
     copy.settings = (nv_strings){0};
-    for (uint32_t i = 0; i < facts->settings.count; i++)
-        nv_strings_add(&copy.settings, facts->settings.items[i]);
+    nv_strings_add_all(&copy.settings, &facts->settings);
     return copy;
 }
 

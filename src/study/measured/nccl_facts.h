@@ -12,6 +12,7 @@ typedef enum {
     NV_SIGN_NO_GDR,   /* one receives without it, or a variable turns it off */
     NV_SIGN_P2P,      /* a connection is peer-to-peer */
     NV_SIGN_SHM,      /* one goes through host memory, or a variable turns peer-to-peer off */
+    NV_SIGN_NET,      /* one goes over the network */
     NV_SIGN_RDMA,     /* the network is any but sockets */
     NV_SIGN_SOCKETS,  /* it is TCP */
     NV_SIGN_NO_NVLS,  /* the switches cannot multicast */

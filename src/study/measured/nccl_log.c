@@ -404,7 +404,7 @@ static nv_nccl_log *parse_text(char *text, const char *name, nv_error *error)
     log->name = nv_strdup(name);
     reader in = {.log = log, .lines.next = text};
     nv_text printed = {0};
-    bool is_json = nv_nccl_is_json(text);
+    bool is_json = nv_nccl_isolate_json(text);
     bool ok = !is_json || nv_nccl_json_to_text(text, name, &printed, &in.json_lines, error);
     if (is_json)
         in.lines.next = nv_text_get(&printed);

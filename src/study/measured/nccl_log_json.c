@@ -9,6 +9,8 @@
 #include <string.h>
 
 #define BLANKS " \t\r\n"
+#define ROWS_KEY "\"results\""
+#define FENCE "```"
 
 typedef struct {
     nv_text *text;
@@ -16,10 +18,31 @@ typedef struct {
     size_t line_start;
 } printer;
 
-bool nv_nccl_is_json(const char *text)
+static bool opens_object(const char *text)
 {
     text += strspn(text, BLANKS);
-    return *text == '{' && text[1 + strspn(text + 1, BLANKS)] == '"' && !strstr(text, "(elements)");
+    return *text == '{' && text[1 + strspn(text + 1, BLANKS)] == '"';
+}
+
+bool nv_nccl_isolate_json(char *text)
+{
+    if (strstr(text, "(elements)"))
+        return false;
+    if (opens_object(text))
+        return true;
+    for (char *fence = text; (fence = strstr(fence, FENCE)) != NULL;) {
+        fence += strcspn(fence, "\n");
+        char *end = strstr(fence, FENCE);
+        if (!end || !opens_object(fence) || !memmem(fence, (size_t)(end - fence), ROWS_KEY, strlen(ROWS_KEY)))
+            continue;
+        /* A second one would be lost in silence, so it is left in, for the parser to refuse. */
+        if (!strstr(end, ROWS_KEY))
+            *end = '\0';
+        for (; text < fence; text++)
+            *text = *text == '\n' ? '\n' : ' ';
+        return true;
+    }
+    return false;
 }
 
 /* A string may hold a line break, which must not start another line. */

@@ -5,8 +5,9 @@
 
 #include "base/text/text.h"
 
-/* Whether a file's text begins as that JSON does. */
-bool nv_nccl_is_json(const char *text);
+/* Whether a file's text begins as that JSON does, or holds it in a Markdown fence and holds no table. Then it
+ * blanks all that lies outside the fence, and keeps the lines' numbers. */
+bool nv_nccl_isolate_json(char *text);
 
 /* Adds the text, and for each of its lines the line of the JSON that it came from. Of the environment, only
  * NCCL's variables and CUDA_VISIBLE_DEVICES are taken. Free both results either way. */

@@ -27,12 +27,6 @@ static void free_config(nv_run_config *config)
     free(config->sizes_bytes.items);
 }
 
-static void append(nv_strings *all, const nv_strings *more)
-{
-    for (uint32_t i = 0; i < more->count; i++)
-        nv_strings_add(all, more->items[i]);
-}
-
 /* The study's own topology, unless the log or the change has settings. One that had to be loaded is also left
  * in `loaded`, for the caller to free. */
 static const nv_topology *machine_for(const nv_measured *measured, const nv_measured_curve *curve,
@@ -44,9 +38,9 @@ static const nv_topology *machine_for(const nv_measured *measured, const nv_meas
             nv_strings_add(&settings, curve->facts.settings.items[i]);
     if (settings.count + change->settings.count == 0)
         return measured->study.topology;
-    append(&settings, &measured->study.settings);
-    append(&settings, &measured->study.env);
-    append(&settings, &change->settings);
+    nv_strings_add_all(&settings, &measured->study.settings);
+    nv_strings_add_all(&settings, &measured->study.env);
+    nv_strings_add_all(&settings, &change->settings);
     *loaded = nv_topology_load(measured->study.source, &settings, error);
     nv_strings_free(&settings);
     return *loaded;
@@ -117,8 +111,8 @@ bool nv_measured_simulate(const nv_measured *measured, const nv_change *change, 
     change = change ? change : &none;
     nv_sim_options sim = measured->study.sim;
     sim.faults = (nv_strings){0};
-    append(&sim.faults, &measured->study.sim.faults);
-    append(&sim.faults, &change->faults);
+    nv_strings_add_all(&sim.faults, &measured->study.sim.faults);
+    nv_strings_add_all(&sim.faults, &change->faults);
     bool ok = true;
     for (uint32_t first = 0, end = 0; ok && first < points->count; first = end) {
         uint32_t index = measured->points.items[points->items[first]].curve;

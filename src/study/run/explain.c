@@ -2,6 +2,8 @@
  * occupied, and the collective's critical path what it was idle for. No cause takes a remainder. */
 #include "study/run/explain.h"
 
+#include "base/statistics.h"
+
 #include <float.h>
 #include <math.h>
 #include <stdio.h>
@@ -318,24 +320,19 @@ static void name_slow_link(walk *walk)
             least_share = share;
         }
     }
-    uint32_t like = 0, faster = 0;
-    double faster_gbs = 0;
-    for (uint32_t i = 0; slowest && i < topology->link_count; i++) {
-        if (!are_like_links(topology, &topology->links[slowest->link], &topology->links[i]))
-            continue;
-        double gbs = nv_line_gbs(&topology->links[i], slowest->direction);
-        like++;
-        faster += slowest_gbs < SLOW_SHARE * gbs;
-        faster_gbs += slowest_gbs < SLOW_SHARE * gbs ? gbs : 0;
-    }
-    if (2 * faster <= like)
+    NV_ARRAY(double) rates_gbs = {0};
+    for (uint32_t i = 0; slowest && i < topology->link_count; i++)
+        if (are_like_links(topology, &topology->links[slowest->link], &topology->links[i]))
+            NV_PUSH(rates_gbs, nv_line_gbs(&topology->links[i], slowest->direction));
+    double usual_gbs = nv_median(rates_gbs.items, rates_gbs.count);
+    free(rates_gbs.items);
+    if (slowest_gbs >= SLOW_SHARE * usual_gbs)
         return;
     nv_text name = {0};
     nv_link_name(topology, slowest->link, &name);
     size_t used = strlen(walk->result.verdict);
     snprintf(walk->result.verdict + used, sizeof walk->result.verdict - used,
-             "; %s is slow: %.3g GB/s, where its like have %.3g", name.chars, slowest_gbs,
-             faster_gbs / faster);
+             "; %s is slow: %.3g GB/s, where its like have %.3g", name.chars, slowest_gbs, usual_gbs);
     nv_text_free(&name);
 }
 

@@ -112,7 +112,7 @@ void nv_host_summarise(const nv_host *host, nv_text *text)
     if (host->cluster_nodes > 0 && host->node_count == 1)
         nv_text_add(text, "in each, ");
     else if (host->node_count > 1)
-        nv_text_add(text, "%s%u hosts of one NVLink domain, ", host->cluster_nodes > 0 ? "in every " : "in ",
+        nv_text_add(text, "%s%u hosts of one NVLink domain: ", host->cluster_nodes > 0 ? "in every " : "",
                     host->node_count);
     nv_text_add(text, "%u x %s%s", host->gpus.count, host->card->name, nvlinks > 0 ? "" : ", no NVLink");
     add_count(text, nvlinks, "NVLink", "NVLinks");

@@ -179,11 +179,16 @@ static bool check_reach(const nv_loader *loader, nv_error *error)
     if (other == topology->gpu_count)
         return true;
     uint32_t stray = joined == 1 && topology->gpu_count > 2 ? 0 : other;
-    return nv_json_fail(loader->device_drafts.items[topology->gpus[stray]].entry, error,
-                        "gpu%u is unreachable: no path of links joins it to gpu%u; add a link, or %s", stray,
-                        other - stray,
-                        topology->gpudirect.p2p == NV_P2P_OFF ? "turn gpudirect.p2p on, which NVLink needs"
-                                                              : "remove the GPU");
+    if (topology->gpudirect.p2p == NV_P2P_OFF)
+        return nv_fail(
+            error, NV_BAD_INPUT,
+            "with gpudirect.p2p=off NVLink is unused, and no network or host joins gpu%u to gpu%u; "
+            "take a single node, or a machine whose nodes have a network",
+            stray, other - stray);
+    return nv_json_fail(
+        loader->device_drafts.items[topology->gpus[stray]].entry, error,
+        "gpu%u is unreachable: no path of links joins it to gpu%u; add a link, or remove the GPU", stray,
+        other - stray);
 }
 
 bool nv_check_wiring(nv_loader *loader, nv_error *error)
