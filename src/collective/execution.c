@@ -225,8 +225,10 @@ static void pass_step(nv_execution *execution, uint32_t id)
         state->index = 0;
         state->loop++;
     }
-    if (loop_ended || execution->skips_steps)
+    if (loop_ended || execution->skips_steps) {
         nv_steady_state_advance(&execution->steady, id);
+        state->advanced_ps = execution->now_ps;
+    }
 }
 
 /* A thread block's entry in `ranks`. */
@@ -464,6 +466,7 @@ void nv_execution_free(nv_execution *execution)
     free(execution->blocks);
     free(execution->pipes);
     free(execution->ranks);
+    free(execution->pipelines.items);
     NV_POOL_FREE(execution->messages);
     free(execution->checker.outputs);
     free(execution);
@@ -483,7 +486,8 @@ void nv_execution_report(const nv_execution *execution, nv_outcome *outcome)
     for (nv_wait wait = 0; wait < NV_WAIT_COUNT; wait++)
         outcome->critical_path.waits_ps[wait] += execution->skipped_path.waits_ps[wait];
     outcome->work_ps = execution->work_ps + execution->skipped_work_ps;
-    bool checked = execution->config.check != NV_CHECK_OFF && !(execution->skips_steps && execution->skipped);
+    bool checked = execution->config.check != NV_CHECK_OFF &&
+                   !(execution->skips_steps && execution->skipped) && !execution->skipped_unevenly;
     outcome->wrong = checked ? (int64_t)nv_checker_count_wrong(&execution->checker, &execution->program,
                                                                execution->skipped)
                              : -1;

@@ -6,7 +6,6 @@
 #ifndef NV_COLLECTIVE_EXECUTION_H
 #define NV_COLLECTIVE_EXECUTION_H
 
-#include "collective/pace.h"
 #include "collective/timeline.h"
 
 enum {
@@ -45,30 +44,5 @@ void nv_execution_report(const nv_execution *execution, nv_outcome *outcome);
 
 /* Adds up to `line_limit` lines on who waits for whom, and returns how many. */
 uint32_t nv_execution_describe_stall(const nv_execution *execution, uint32_t line_limit, nv_text *text);
-
-/* ---- Skipping, for an execution that has not finished ---- */
-
-typedef enum {
-    NV_EXECUTION_RUNS,
-    NV_EXECUTION_ENDS_WINDOW,  /* its slowest thread block has come a set distance further */
-    NV_EXECUTION_AWAITS_RANKS, /* it has nothing on the network, and does nothing until a rank joins */
-} nv_execution_phase;
-
-nv_execution_phase nv_execution_phase_of(const nv_execution *execution);
-
-/* Begins the next window. If told that it is `alone` on the network, whose whole clock a skip moves, it first
- * skips as many windows as repeat exactly. The milestone is of after that, and lacks `outage_ps`. */
-nv_milestone nv_execution_end_window(nv_execution *execution, bool alone);
-
-/* A link has changed, so windows that differ are no sign that they are too short. */
-void nv_execution_note_change(nv_execution *execution);
-
-/* In periods (pace.h): its whole length, and how far it could now skip without leaving its pattern. */
-double nv_execution_periods(const nv_execution *execution);
-uint64_t nv_execution_room(const nv_execution *execution);
-
-/* Moves it on by `periods`, for which the caller has moved the network's clock by `length_ps`. */
-void nv_execution_skip(nv_execution *execution, uint64_t periods, int64_t length_ps,
-                       const nv_pace_estimate *pace);
 
 #endif

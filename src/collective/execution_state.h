@@ -36,7 +36,9 @@ typedef struct {
     bool flushing;         /* its step waits for those messages to leave */
     bool working;          /* its step waits for its own work */
     nv_wait timer_wait;    /* what that work counts as */
+    uint32_t pipeline;     /* once the execution has found them */
     int64_t start_ps;
+    int64_t advanced_ps; /* when its position in the steady state last grew */
     nv_critical_path path;
     int64_t work_ps; /* the least time of its steps so far, pauses apart */
 } nv_block_state;
@@ -47,6 +49,14 @@ typedef struct {
     bool joined;
     int64_t needed_ps; /* since when; NV_NEVER unless the plan is pipelined */
 } nv_rank_state;
+
+/* See execution_skip.h. Distances are in loops, or in steps if the execution skips steps. */
+typedef struct {
+    uint64_t slowest; /* its position at the last milestone */
+    bool ended;       /* by then */
+    double speed;     /* as a multiple of the slowest pipeline's */
+    double owed;      /* periods, left over from rounding its skips */
+} nv_pipeline;
 
 struct nv_execution {
     nv_execution_config config;
@@ -68,8 +78,10 @@ struct nv_execution {
     nv_checker checker;
     nv_steady_state steady;
     bool skips_steps;
-    uint64_t skipped;     /* loops, or steps */
-    uint64_t pattern_end; /* in the same unit: where the pattern of the last window ends */
+    uint64_t skipped;                /* loops, or steps */
+    bool skipped_unevenly;           /* its pipelines by different distances */
+    uint64_t pattern_end;            /* the position at which the pattern of the last milestone ends */
+    NV_ARRAY(nv_pipeline) pipelines; /* from its first milestone */
     nv_critical_path marked_path, skipped_path;
     int64_t work_ps, marked_work_ps, skipped_work_ps; /* of the busiest thread block */
 };

@@ -1,4 +1,4 @@
-/* Keeps a pipeline's milestones, and fits its pace to them. */
+/* Keeps a collective's milestones, and fits its pace to them. */
 #include "collective/pace.h"
 
 #include "base/statistics.h"
@@ -31,12 +31,12 @@ void nv_pace_add(nv_pace *pace, const nv_milestone *milestone)
 }
 
 typedef struct {
-    double periods, length_ps, outage_ps;
+    double periods, mean_periods, length_ps, outage_ps;
 } stretch;
 
 static stretch between(const nv_milestone *from, const nv_milestone *to)
 {
-    return (stretch){to->position - from->position, (double)(to->at_ps - from->at_ps),
+    return (stretch){to->position - from->position, to->mean - from->mean, (double)(to->at_ps - from->at_ps),
                      (double)(to->outage_ps - from->outage_ps)};
 }
 
@@ -57,27 +57,32 @@ static double fit_outage_loss(const nv_milestone *milestones, uint32_t windows)
 
 nv_pace_estimate nv_pace_measure(const nv_pace *pace, bool fit_outages)
 {
+    nv_pace_estimate estimate = {.windows = pace->windows - 1, .margin = INFINITY, .mean_margin = INFINITY};
     if (pace->milestones.count < 3)
-        return (nv_pace_estimate){.margin = INFINITY};
+        return estimate;
     uint32_t warm_up = pace->milestones.count / 4;
     const nv_milestone *milestones = pace->milestones.items + warm_up;
     uint32_t windows = pace->milestones.count - 1 - warm_up;
-    nv_pace_estimate estimate = {milestones[0], milestones[windows], .margin = INFINITY};
+    estimate.from = milestones[0];
+    estimate.to = milestones[windows];
     estimate.outage_loss = fit_outages ? fit_outage_loss(milestones, windows) : 0;
     stretch whole = between(&estimate.from, &estimate.to);
     double useful_ps = whole.length_ps - estimate.outage_loss * whole.outage_ps;
     if (useful_ps <= 0)
         return estimate;
     estimate.period_ps = useful_ps / whole.periods;
+    estimate.drift = fabs(whole.mean_periods / whole.periods - 1);
+    estimate.lead_drift = fabs(estimate.to.lead - estimate.from.lead) / whole.periods;
 
     uint32_t batches = NV_MIN(windows, MOST_BATCHES);
-    nv_sample residuals = {0};
+    nv_sample residuals = {0}, mean_residuals = {0};
     for (uint32_t i = 0; i < batches; i++) {
         stretch batch = between(&milestones[i * windows / batches], &milestones[(i + 1) * windows / batches]);
-        double expected_ps = batch.periods * estimate.period_ps + estimate.outage_loss * batch.outage_ps;
-        nv_sample_add(&residuals, (batch.length_ps - expected_ps) * batches / useful_ps);
+        double time_share = (batch.length_ps - estimate.outage_loss * batch.outage_ps) / useful_ps;
+        nv_sample_add(&residuals, (time_share - batch.periods / whole.periods) * batches);
+        nv_sample_add(&mean_residuals, (time_share - batch.mean_periods / whole.mean_periods) * batches);
     }
-    estimate.margin =
-        fmax(nv_sample_ci95(&residuals), fabs(estimate.to.lead - estimate.from.lead) / whole.periods);
+    estimate.margin = nv_sample_ci95(&residuals);
+    estimate.mean_margin = nv_sample_ci95(&mean_residuals);
     return estimate;
 }

@@ -1,4 +1,4 @@
-/* The mean pace of a pipeline whose windows are never quite alike, because of other traffic, errors or a
+/* The mean pace of a collective whose windows are never quite alike, because of other traffic, errors or a
  * flapping link. It is estimated by batch means, with a confidence interval. */
 #ifndef NV_COLLECTIVE_PACE_H
 #define NV_COLLECTIVE_PACE_H
@@ -7,14 +7,14 @@
 
 #include <stdbool.h>
 
-/* Where a pipeline was at the end of a window. Distances are in periods: the loops, or the runs of steps,
+/* Where a collective was at the end of a window. Distances are in periods: the loops, or the runs of steps,
  * after which its pattern repeats. All sums include what was skipped. */
 typedef struct {
     int64_t at_ps;
     int64_t outage_ps; /* of that time, how much a flapping link was out */
-    uint64_t pattern;  /* paces are alike only where this is */
     double position;   /* of its slowest thread block */
-    double lead;       /* of the mean thread block over that one */
+    double mean;       /* of all its thread blocks' positions */
+    double lead;       /* of the mean thread block over the slowest of its own pipeline */
     nv_critical_path path;
     int64_t work_ps; /* of the busiest thread block */
 } nv_milestone;
@@ -30,9 +30,12 @@ typedef struct {
     nv_milestone from, to; /* the stretch that was measured */
     double period_ps;      /* while no link is out */
     double outage_loss;    /* the share of an outage's time that is lost, from 0 to 1 */
-    /* The 95% margin of `period_ps`, or how much faster than the slowest the mean thread block went if that
-     * is more, as a share. Infinite with too few milestones. */
-    double margin;
+    uint64_t windows;      /* that were simulated, the warm-up included */
+    /* The 95% margins of the slowest and the mean thread block's paces, as shares. Infinite if unknown. */
+    double margin, mean_margin;
+    /* How much further the mean thread block went than the slowest of all, and than the slowest of its own
+     * pipeline, as shares. */
+    double drift, lead_drift;
 } nv_pace_estimate;
 
 void nv_pace_clear(nv_pace *pace);

@@ -20,7 +20,6 @@ void nv_steady_state_init(nv_steady_state *steady, uint32_t block_count, uint64_
         .behind = block_count,
         .goal = 1,
         .window = window,
-        .shortest_window = window,
         .mark_ps = -1,
     };
 }
@@ -41,35 +40,16 @@ static bool is_steady(const nv_steady_state *steady, int64_t window_ps)
     return drift <= PACE_TOLERANCE * (double)steady->window * steady->block_count;
 }
 
-void nv_steady_state_restart(nv_steady_state *steady)
-{
-    steady->window = steady->shortest_window;
-    steady->mark_ps = -1;
-    steady->misses = 0;
-}
-
-uint64_t nv_steady_state_room(const nv_steady_state *steady, uint64_t limit)
+static uint64_t skip(nv_steady_state *steady, nv_network *network, uint64_t limit)
 {
     uint64_t furthest = 0;
     for (uint32_t i = 0; i < steady->block_count; i++)
         furthest = NV_MAX(furthest, steady->positions[i]);
-    return furthest < limit ? limit - 1 - furthest : 0;
-}
-
-void nv_steady_state_move(nv_steady_state *steady, uint64_t distance)
-{
+    if (furthest + steady->window >= limit)
+        return 0;
+    uint64_t repeats = network->ops->skip(network, (limit - 1 - furthest) / steady->window);
     for (uint32_t i = 0; i < steady->block_count; i++)
-        steady->positions[i] += distance;
-    steady->goal += distance;
-    steady->mark_ps = -1;
-}
-
-static uint64_t skip(nv_steady_state *steady, nv_network *network, uint64_t limit)
-{
-    uint64_t repeats = nv_steady_state_room(steady, limit) / steady->window;
-    if (repeats > 0)
-        repeats = network->ops->skip(network, repeats);
-    nv_steady_state_move(steady, repeats * steady->window);
+        steady->positions[i] += repeats * steady->window;
     return repeats;
 }
 
@@ -83,6 +63,13 @@ static void begin_window(nv_steady_state *steady)
     steady->goal = slowest + steady->window;
     for (uint32_t i = 0; i < steady->block_count; i++)
         steady->behind += steady->positions[i] < steady->goal;
+}
+
+void nv_steady_state_resume(nv_steady_state *steady)
+{
+    steady->mark_ps = -1;
+    steady->behind = 0;
+    begin_window(steady);
 }
 
 uint64_t nv_steady_state_end_window(nv_steady_state *steady, nv_network *network, int64_t now_ps,

@@ -13,7 +13,7 @@ typedef struct {
     uint32_t block_count;
     uint32_t behind; /* the thread blocks short of `goal` */
     uint64_t goal;
-    uint64_t window, shortest_window;
+    uint64_t window;
     int64_t mark_ps;
     int64_t last_window_ps; /* 0 if there is none to compare with */
     uint32_t misses;        /* windows in a row that were not steady */
@@ -33,13 +33,7 @@ static inline void nv_steady_state_advance(nv_steady_state *steady, uint32_t blo
 uint64_t nv_steady_state_end_window(nv_steady_state *steady, nv_network *network, int64_t now_ps,
                                     uint64_t first, uint64_t limit);
 
-/* Forgets the windows so far, and goes back to the shortest. */
-void nv_steady_state_restart(nv_steady_state *steady);
-
-/* How far every thread block could move and still be short of `limit`. */
-uint64_t nv_steady_state_room(const nv_steady_state *steady, uint64_t limit);
-
-/* For a skip that the caller makes. The window that it falls in is compared with no other. */
-void nv_steady_state_move(nv_steady_state *steady, uint64_t distance);
+/* Call after adding to `positions`. The window that was under way is compared with no other. */
+void nv_steady_state_resume(nv_steady_state *steady);
 
 #endif

@@ -3,28 +3,41 @@
 
 #include "base/heap.h"
 #include "base/pool.h"
-#include "collective/execution.h"
+#include "collective/execution_skip.h"
 
 #include <math.h>
 
-/* The widest margin that a pace may have, by the kind of sample. */
-static const double MARGINS[] = {[NV_SAMPLE_CALM] = 0.005, [NV_SAMPLE_FLAPPING] = 0.01};
+/* The widest 95% margin that a pace may have, and the most that thread blocks may drift apart and skip alike.
+ */
+static const double MARGIN = 0.01;
+static const double DRIFT = 0.005;
 /* A collective moves by whole periods. This much of its length may be left over by that rounding. */
 static const double ROUNDING_SHARE = 0.003;
 
 enum {
     SAMPLE_KINDS = NV_SAMPLE_NONE,
     FEWEST_OUTAGES = 32, /* in a sample that stands for those to come */
-    LENGTHS_TRIED = 256, /* for a skip that every member can round */
+    /* Buffers that slowly fill or empty can pass for a steady state. So a sample is repeated at most so many
+     * times until it has enough windows to show that. */
+    TRUSTED_WINDOWS = 16,
+    UNTRUSTED_REPEATS = 8,
+    FEWEST_UNEVEN_PERIODS = 64, /* of a collective whose pipelines each round their own skip */
+    LENGTHS_TRIED = 256,        /* for a skip that every member can round */
 };
+
+/* One collective's part of a sample. */
+typedef struct {
+    uint64_t epoch; /* of the sample */
+    nv_pace pace;
+    nv_block_mark *marks; /* taken with the sample's counters */
+} member_sample;
 
 typedef struct {
     nv_execution *execution; /* NULL once it is removed */
     bool active;             /* false while it only waits for a rank to join */
     uint64_t round;          /* in which it last ended a window */
-    uint64_t pattern;        /* of its last milestone */
-    nv_pace paces[SAMPLE_KINDS];
-    uint64_t epochs[SAMPLE_KINDS]; /* of the samples that those belong to */
+    bool perturbed; /* it has had company or a disturbance, and no longer skips by its exact period */
+    member_sample samples[SAMPLE_KINDS];
 
     /* Of the skip that is due, in periods. What is left `owed` after it counts towards the next. */
     nv_pace_estimate pace;
@@ -111,6 +124,7 @@ void nv_skipping_plan(nv_skipping *skipping, int64_t now_ps, int64_t change_ps)
 {
     skipping->now_ps = now_ps;
     double longest_ps = skipping->most_times * (double)(now_ps - skipping->samples[skipping->due].start_ps);
+    double most_trusted_ps = INFINITY;
     member_state *coarsest = NULL;
     NV_EACH_ACTIVE (member, skipping) {
         double room = (double)nv_execution_room(member->execution);
@@ -118,6 +132,9 @@ void nv_skipping_plan(nv_skipping *skipping, int64_t now_ps, int64_t change_ps)
         member->most_owed = room + 0.25; /* which still rounds to its room */
         if (!coarsest || nv_execution_periods(member->execution) < nv_execution_periods(coarsest->execution))
             coarsest = member;
+        if (member->pace.windows < TRUSTED_WINDOWS)
+            most_trusted_ps = fmin(most_trusted_ps, UNTRUSTED_REPEATS * (double)(member->pace.to.at_ps -
+                                                                                 member->pace.from.at_ps));
     }
     double period_ps = mean_period_ps(coarsest);
     /* A period is kept back before a change, so that it finds trains that were booked with it in view. */
@@ -125,7 +142,8 @@ void nv_skipping_plan(nv_skipping *skipping, int64_t now_ps, int64_t change_ps)
         NV_MIN(NV_MIN(change_ps, NV_NEVER / 2) - nv_round_ps(period_ps), NV_HEAP_LEAST_KEY(skipping->timers));
     longest_ps = fmin(longest_ps, (double)(skipping->latest_finish_ps - now_ps));
 
-    double periods = floor(coarsest->owed + longest_ps / period_ps + 1e-6);
+    double periods =
+        longest_ps <= most_trusted_ps ? floor(coarsest->owed + longest_ps / period_ps + 1e-6) : 0;
     for (int tried = 0; tried < LENGTHS_TRIED && periods - tried >= 1; tried++) {
         coarsest->most_owed = periods - tried;
         if (all_can_round(skipping, (coarsest->most_owed - coarsest->owed) * period_ps))
@@ -204,11 +222,24 @@ static void begin_counting(nv_skipping *skipping, nv_sample_kind kind)
     sample->start_ps = skipping->now_ps;
     sample->outage_ps = outage_by_ps(skipping, skipping->now_ps);
     sample->outages = skipping->disturbances.outages;
+    NV_EACH_ACTIVE (member, skipping) {
+        free(member->samples[kind].marks);
+        member->samples[kind].marks = nv_execution_mark_blocks(member->execution);
+    }
 }
 
-static bool is_alone(const nv_skipping *skipping)
+/* Returns whether it is known well enough. */
+static bool measure_pace(member_state *member, nv_sample_kind kind)
 {
-    return NV_POOL_IN_USE(skipping->members) == 1 && skipping->timers.count == 0;
+    const nv_pace_estimate *pace = &member->pace;
+    member->pace = nv_pace_measure(&member->samples[kind].pace, kind == NV_SAMPLE_FLAPPING);
+    if (pace->margin > MARGIN || pace->lead_drift > DRIFT)
+        return false;
+    if (pace->drift <= DRIFT)
+        return nv_execution_set_speeds(member->execution, NULL);
+    return pace->mean_margin <= MARGIN && pace->windows >= TRUSTED_WINDOWS &&
+           nv_execution_periods(member->execution) >= FEWEST_UNEVEN_PERIODS &&
+           nv_execution_set_speeds(member->execution, member->samples[kind].marks);
 }
 
 /* Whether the sample allows a skip. If so, each member has its pace. */
@@ -216,26 +247,25 @@ static bool judge_sample(nv_skipping *skipping, nv_sample_kind kind)
 {
     const sample_state *sample = &skipping->samples[kind];
     NV_EACH_ACTIVE (member, skipping)
-        if (member->epochs[kind] != sample->epoch || nv_execution_room(member->execution) == 0)
+        if (member->samples[kind].epoch != sample->epoch || nv_execution_room(member->execution) == 0)
             return false;
     if (!sample->counters) {
         begin_counting(skipping, kind);
         return false;
     }
-    bool flapping = kind == NV_SAMPLE_FLAPPING;
-    if (flapping && skipping->disturbances.outages - sample->outages < FEWEST_OUTAGES)
+    if (kind == NV_SAMPLE_FLAPPING && skipping->disturbances.outages - sample->outages < FEWEST_OUTAGES)
         return false;
+    bool perturbed = false;
     NV_EACH_ACTIVE (member, skipping) {
-        member->pace = nv_pace_measure(&member->paces[kind], flapping);
-        if (member->pace.margin > MARGINS[kind])
+        if (!measure_pace(member, kind))
             return false;
+        perturbed |= member->perturbed;
     }
     nv_sample_reach reach = skipping->network->ops->judge_sample(skipping->network, sample->counters);
     if (reach.spoiled)
         restart_sample(skipping, kind);
     skipping->most_times = reach.times;
-    /* An undisturbed collective that is alone skips only by its exact period. */
-    return reach.times > 0 && (!is_alone(skipping) || skipping->disturbed || reach.averages_errors);
+    return reach.times > 0 && (perturbed || reach.averages_errors);
 }
 
 static void end_round(nv_skipping *skipping)
@@ -251,19 +281,21 @@ static void end_round(nv_skipping *skipping)
         skipping->network->ops->stop(skipping->network);
 }
 
-static void add_milestone(nv_skipping *skipping, member_state *member, nv_milestone milestone)
+static void add_milestone(nv_skipping *skipping, member_state *member)
 {
-    if (milestone.pattern != member->pattern)
+    nv_milestone milestone;
+    if (!nv_execution_take_milestone(member->execution, &milestone))
         restart_samples(skipping);
-    member->pattern = milestone.pattern;
     skipping->now_ps = milestone.at_ps;
     milestone.outage_ps = outage_by_ps(skipping, milestone.at_ps);
     milestone.position += member->owed;
+    milestone.mean += member->owed;
     for (nv_sample_kind kind = 0; kind < NV_SAMPLE_NONE; kind++) {
-        if (member->epochs[kind] != skipping->samples[kind].epoch)
-            nv_pace_clear(&member->paces[kind]);
-        member->epochs[kind] = skipping->samples[kind].epoch;
-        nv_pace_add(&member->paces[kind], &milestone);
+        member_sample *own = &member->samples[kind];
+        if (own->epoch != skipping->samples[kind].epoch)
+            nv_pace_clear(&own->pace);
+        own->epoch = skipping->samples[kind].epoch;
+        nv_pace_add(&own->pace, &milestone);
     }
     skipping->awaited_count -= member->round != skipping->round;
     member->round = skipping->round;
@@ -286,9 +318,12 @@ void nv_skipping_note_progress(nv_skipping *skipping, uint32_t index, bool allow
         set_active(skipping, member, false);
     if (phase != NV_EXECUTION_ENDS_WINDOW)
         return;
-    nv_milestone milestone = nv_execution_end_window(member->execution, allowed && is_alone(skipping));
-    if (allowed && skipping->network->ops->begin_sample)
-        add_milestone(skipping, member, milestone);
+    bool alone = NV_POOL_IN_USE(skipping->members) == 1 && skipping->timers.count == 0;
+    bool samples = allowed && skipping->network->ops->begin_sample;
+    member->perturbed |= samples && (!alone || skipping->disturbed);
+    nv_execution_end_window(member->execution, allowed && alone && !member->perturbed);
+    if (samples)
+        add_milestone(skipping, member);
 }
 
 void nv_skipping_note_join(nv_skipping *skipping, uint32_t member)
@@ -308,11 +343,7 @@ void nv_skipping_note_disturbances(nv_skipping *skipping, const nv_disturbances 
         restart_samples(skipping);
     else if (flapped)
         restart_sample(skipping, NV_SAMPLE_CALM);
-    if (!changed && !flapped)
-        return;
-    skipping->disturbed = true;
-    NV_EACH_ACTIVE (member, skipping)
-        nv_execution_note_change(member->execution);
+    skipping->disturbed |= changed || flapped;
 }
 
 /* ---- Members and timers ---- */
@@ -324,8 +355,10 @@ uint32_t nv_skipping_add(nv_skipping *skipping, nv_execution *execution)
 
 static void free_member(member_state *member)
 {
-    for (nv_sample_kind kind = 0; kind < NV_SAMPLE_NONE; kind++)
-        free(member->paces[kind].milestones.items);
+    for (nv_sample_kind kind = 0; kind < NV_SAMPLE_NONE; kind++) {
+        free(member->samples[kind].pace.milestones.items);
+        free(member->samples[kind].marks);
+    }
     *member = (member_state){0};
 }
 

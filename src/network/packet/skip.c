@@ -92,7 +92,7 @@ uint64_t nv_skip_ahead(nv_network *network, uint64_t repeats)
 
 typedef struct {
     nv_packet_totals totals;
-    uint64_t pfc_pauses;
+    uint64_t replays, pfc_pauses;
     double give_up_risk;
 } port_sample;
 
@@ -130,10 +130,20 @@ nv_network_sample *nv_skip_begin_sample(nv_network *network)
     sample->port_count = fabric->ports.count;
     for (uint32_t channel = 0; channel < fabric->ports.count; channel++) {
         const nv_output_port *port = &fabric->ports.items[channel];
-        sample->ports[channel] =
-            (port_sample){port->totals, port->counters.pfc_pauses, port->arq.give_up_risk};
+        sample->ports[channel] = (port_sample){port->totals, port->counters.replays,
+                                               port->counters.pfc_pauses, port->arq.give_up_risk};
     }
     return sample;
+}
+
+/* Whether the errors of one port may be passed over, once those of all are averaged. A burst or a retry limit
+ * costs far more than other errors, so a link that can have them must have been sampled well itself. */
+static bool is_represented(const nv_output_port *port, const port_sample *then, double sent_bits)
+{
+    const nv_error_model *model = port->arq.errors.model;
+    if (model->explicit_bursts && sent_bits < (double)FEWEST_ERRORS * model->burst.gap_bits)
+        return false;
+    return !port->may_fail || port->counters.replays - then->replays >= FEWEST_ERRORS;
 }
 
 /* ECN marks spoil a sample, since the rates that they cut recover over a time that it may not span. */
@@ -152,7 +162,8 @@ nv_sample_reach nv_skip_judge_sample(nv_network *network, const nv_network_sampl
         double sent_bits = 8 * (port->totals.wire_bytes - sample->ports[channel].totals.wire_bytes);
         if (port->at_retry_limit)
             return (nv_sample_reach){0};
-        if (!reach.averages_errors && sent_bits > 0)
+        if (sent_bits > 0 &&
+            !(reach.averages_errors && is_represented(port, &sample->ports[channel], sent_bits)))
             reach.times =
                 fmin(reach.times, (port->arq.errors.clean_bits - port->arq.errors.sent_bits) / sent_bits);
         give_up_risk += port->arq.give_up_risk - sample->ports[channel].give_up_risk;
