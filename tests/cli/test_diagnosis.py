@@ -244,6 +244,8 @@ class Forms(DiagnosisTest):
         fenced = f"My run:\n\n```json\n{text}\n```\nWhat is wrong?\n"
         self.assertEqual(self.read("dgx_a100", fenced)["results"], [{**result, "line": result["line"] + 3}])
         self.nvsim("compare", "dgx_a100", self.write("two.md", 2 * fenced), status=2)
+        self.assertIn("behind other text", self.nvsim("compare", "dgx_a100", self.write("x", "// mine\n" + text),
+                                                      status=2).stderr)
 
 
 class Draining(NvsimTest):

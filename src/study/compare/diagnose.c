@@ -42,7 +42,7 @@ typedef struct {
 typedef struct {
     nv_comparison *comparison;
     nv_progress progress;
-    nv_probes probes;
+    nv_probe_rows probes;
     trial *trials;
     uint32_t trial_count, simulations, refined;
     nv_error *error; /* a fault of ours; a cause that the machine refuses just does not fit */
@@ -134,7 +134,7 @@ static double misfit_of(const search *self, const trial *own, nv_cause_reach rea
             reach = NV_REACH_EXACT;
     double misfit = 0;
     for (uint32_t i = 0; i < self->probes.count; i++) {
-        const nv_probe *probe = &self->probes.items[i];
+        const nv_probe_row *probe = &self->probes.items[i];
         if (own->readings[i].is_done)
             misfit += probe->weight *
                       residual(reach, own->readings[i].effect + open_doubt(self, own, i), probe->target);

@@ -117,7 +117,7 @@ static uint32_t screening_curve(const nv_comparison *comparison, const nv_indice
     return comparison->worst_curve;
 }
 
-static void add_probe(const nv_comparison *comparison, uint32_t point, double weight, nv_probes *probes)
+static void add_probe(const nv_comparison *comparison, uint32_t point, double weight, nv_probe_rows *probes)
 {
     for (uint32_t i = 0; i < probes->count; i++)
         if (probes->items[i].point == point)
@@ -126,14 +126,14 @@ static void add_probe(const nv_comparison *comparison, uint32_t point, double we
     uint32_t place = probes->count++;
     for (; place > 1 && shape_of_row(comparison->measured, probes->items[place - 1].point) > own; place--)
         probes->items[place] = probes->items[place - 1];
-    probes->items[place] = (nv_probe){point, own == SHAPE_ROOTED ? ROOTED_WEIGHT * weight : weight,
+    probes->items[place] = (nv_probe_row){point, own == SHAPE_ROOTED ? ROOTED_WEIGHT * weight : weight,
                                       target_of(comparison, point)};
 }
 
-static uint32_t find_milder(const nv_measured *measured, const nv_probes *probes)
+static uint32_t find_milder(const nv_measured *measured, const nv_probe_rows *probes)
 {
     for (uint32_t i = 1; i < probes->count; i++) {
-        const nv_probe *probe = &probes->items[i];
+        const nv_probe_row *probe = &probes->items[i];
         uint32_t curve = measured->points.items[probe->point].curve;
         if (shape_of(measured, curve) == SHAPE_RING_OR_TREE &&
             probe->point == nv_ample_row(measured, curve) &&
@@ -144,10 +144,10 @@ static uint32_t find_milder(const nv_measured *measured, const nv_probes *probes
     return NV_NONE;
 }
 
-nv_probes nv_choose_probes(const nv_comparison *comparison)
+nv_probe_rows nv_choose_probes(const nv_comparison *comparison)
 {
     const nv_measured *measured = comparison->measured;
-    nv_probes probes = {0};
+    nv_probe_rows probes = {0};
     nv_indices curves = choose_curves(comparison);
     add_probe(comparison, telling_row(comparison, screening_curve(comparison, &curves)), 1, &probes);
     add_probe(comparison, telling_row(comparison, comparison->worst_curve), 1, &probes);
@@ -165,7 +165,7 @@ nv_probes nv_choose_probes(const nv_comparison *comparison)
     double total = 0;
     for (uint32_t i = 0; i < probes.count; i++)
         total += probes.items[i].weight;
-    for (nv_probe *each = probes.items; each < probes.items + probes.count; each++) {
+    for (nv_probe_row *each = probes.items; each < probes.items + probes.count; each++) {
         each->weight /= total;
         probes.gap += each->weight * fabs(each->target);
     }

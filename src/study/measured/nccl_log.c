@@ -375,7 +375,7 @@ static void read_line(reader *in)
     }
 }
 
-static bool check_rows(const nv_nccl_log *log, uint32_t line_count, nv_error *error)
+static bool check_rows(const nv_nccl_log *log, uint32_t line_count, bool has_json, nv_error *error)
 {
     if (line_count > NV_MAX_LOG_LINES)
         return nv_fail(error, NV_BAD_INPUT, "%s: more than %d lines; split the file", log->name,
@@ -386,9 +386,12 @@ static bool check_rows(const nv_nccl_log *log, uint32_t line_count, nv_error *er
         return true;
     if (log->unread_lines.count > 0)
         return nv_fail(error, NV_BAD_INPUT,
-                       "%s:%u: this line and %u more look like rows, but none can be read; a row holds size, "
-                       "count, type, then a time in us, algbw, busbw and #wrong, with decimal points",
-                       log->name, log->unread_lines.items[0], log->unread_lines.count - 1);
+                       "%s:%u: no row can be read, of %u from this line on; a row holds size, count, type, then "
+                       "a time in us, algbw, busbw and #wrong, with decimal points",
+                       log->name, log->unread_lines.items[0], log->unread_lines.count);
+    if (has_json)
+        return nv_fail(error, NV_BAD_INPUT,
+                       "%s: it holds the JSON of nccl-tests behind other text; remove that text", log->name);
     return nv_fail(error, NV_BAD_INPUT,
                    "%s: no row of nccl-tests results (size, count, type, time, algbw, busbw); give the saved "
                    "output of a test such as all_reduce_perf",
@@ -405,6 +408,7 @@ static nv_nccl_log *parse_text(char *text, const char *name, nv_error *error)
     reader in = {.log = log, .lines.next = text};
     nv_text printed = {0};
     bool is_json = nv_nccl_isolate_json(text);
+    bool has_json = !is_json && strstr(text, "\"out_of_place\"");
     bool ok = !is_json || nv_nccl_json_to_text(text, name, &printed, &in.json_lines, error);
     if (is_json)
         in.lines.next = nv_text_get(&printed);
@@ -422,7 +426,7 @@ static nv_nccl_log *parse_text(char *text, const char *name, nv_error *error)
     free(in.visible_devices.items);
     nv_text_free(&in.message_host);
     free(text);
-    if (ok && check_rows(log, in.lines.number, error))
+    if (ok && check_rows(log, in.lines.number, has_json, error))
         return log;
     nv_nccl_log_free(log);
     return NULL;
