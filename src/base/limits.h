@@ -65,6 +65,12 @@
 #define NV_MAX_IMPORT_MIB 4        /* MiB in a file to import */
 #define NV_MAX_IMPORT_GPUS 72      /* GPUs in an imported host */
 #define NV_MAX_IMPORT_PARTS 512    /* devices in an imported host */
+#define NV_MAX_IMPORT_COLUMNS 128  /* columns of an imported matrix */
+#define NV_MAX_IMPORT_DEPTH 32     /* levels of nesting in imported XML */
+
+/* Availability */
+#define NV_MAX_STUDY_FAULTS 20000000 /* faults expected in all the runs of an availability study */
+#define NV_MAX_STUDY_STATES 1000     /* damaged fabrics that an availability study simulates */
 
 /* Error budgets */
 #define NV_MAX_FEC_INTERLEAVE 64       /* codewords woven together */

@@ -42,15 +42,16 @@ def planted(bench: Bench, seed: int, every: int, collectives: str) -> bool:
     rng = random.Random(seed)
     cases = [(kind, machine, options) for kind, machines, options in planting.CAUSES for machine in machines]
     cases = cases[seed % every::every]
-    found = 0
+    found = first = 0
     for kind, machine, options in cases:
         log = planting.planted_log(bench.run, machine, options, rng, collectives)
         report = bench.compare(log, planting.MACHINES[machine][0])
         leads = [cause["kind"] for cause in report["explanations"]]
+        first += leads[:1] == [kind]
         found += kind in leads[:3]
         print(f"{'found ' if kind in leads[:3] else 'MISSED'} {machine:10} {options[:52]:52} {report['verdict']:8}"
               f"{report['slowdown_pct']:+7.0f}%  {' '.join(leads)}", flush=True)
-    print(f"among the first three leads: {found} of {len(cases)} (target 90%)")
+    print(f"among the first three leads: {found} of {len(cases)} (target 90%); first: {first}")
     return found >= 0.9 * len(cases)
 
 
@@ -93,14 +94,19 @@ def real(bench: Bench, lists: list[Path], logs: list[str], most_gpus: int) -> bo
     return verdicts["slow"] <= 0.1 * verdicts.total()
 
 
+def cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def speed(bench: Bench) -> bool:
     machine = ["cluster_h100_ib", "--set", "nodes=10"]
     results = bench.run("run", *machine, "--collective", "all_reduce,all_gather,reduce_scatter,alltoall,broadcast",
                         "-b", "1K", "-e", "4G", "-f", 4, "--fault", "link_slow,on=nic13/infiniband0,rate=0.25")
     log = planting.as_real(results["results"], random.Random(1), [f"host{node}" for node in range(10)])
-    before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
+    before = cpu_seconds()
     report = bench.compare(log, machine)
-    seconds = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - before
+    seconds = cpu_seconds() - before
     leads = [cause["kind"] for cause in report["explanations"]]
     print(f"five collectives on 80 GPUs, {len(report['results'])} rows: {report['verdict']}, {' '.join(leads)}; "
           f"{seconds:.1f} CPU-seconds (target 30)")

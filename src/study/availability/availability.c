@@ -1,6 +1,7 @@
 /* Runs the histories of a study: as asked, at other checkpoint intervals, and without each layer. */
 #include "study/availability/availability.h"
 
+#include "base/limits.h"
 #include "base/units.h"
 #include "study/availability/history.h"
 #include "study/availability/sick.h"
@@ -13,7 +14,6 @@ const char *const nv_hazard_names[] = {
 const char *const nv_loss_names[] = {"checkpoints", "lost_work",       "restarts",   "pauses",
                                      "maintenance", "degraded_fabric", "fewer_gpus", "waiting"};
 
-#define MAX_FAULTS 2e7      /* expected, over all the runs of one scenario */
 #define PILOT_ROLLBACKS 1e4 /* enough to know the mean time between them to 1% */
 #define PILOT_FAULTS 2e5    /* where they are rare among the faults */
 #define MIN_INTERVAL_S 1.0
@@ -63,7 +63,7 @@ static uint32_t choose_runs(const nv_scenario *scenario)
 
 static bool check_scenario(const nv_scenario *scenario, nv_error *error)
 {
-    if (expected_faults(scenario) <= MAX_FAULTS)
+    if (expected_faults(scenario) <= NV_MAX_STUDY_FAULTS)
         return true;
     nv_hazard commonest = 0;
     for (nv_hazard hazard = 1; hazard < NV_HAZARD_COUNT; hazard++)
@@ -72,7 +72,7 @@ static bool check_scenario(const nv_scenario *scenario, nv_error *error)
                    "%u runs x %g days x %.3g faults a day (mostly of the kind '%s') = %.3g faults, above the "
                    "limit of %.0f; lower --days or --runs, or make those faults rarer",
                    least_runs(scenario->plan), scenario->plan->days, scenario->total_rate * NV_DAY_S,
-                   nv_hazard_names[commonest], expected_faults(scenario), MAX_FAULTS);
+                   nv_hazard_names[commonest], expected_faults(scenario), (double)NV_MAX_STUDY_FAULTS);
 }
 
 bool nv_availability_check(const nv_topology *topology, const nv_availability_plan *plan, nv_error *error)

@@ -2,13 +2,13 @@
 #include "study/availability/damage.h"
 
 #include "base/intern.h"
+#include "base/limits.h"
 #include "study/availability/probe.h"
 
 #include <math.h>
 
 enum {
     MAX_LEVELS = 4, /* higher switches count as the top one of these */
-    MAX_SIMULATIONS = 1000,
 };
 
 typedef struct {
@@ -190,11 +190,11 @@ static bool cached_time(nv_damage *damage, probe_key key, const nv_probe *probe,
         *time_ps = damage->times_ps.items[state];
         return true;
     }
-    if (damage->times_ps.count == MAX_SIMULATIONS)
+    if (damage->times_ps.count == NV_MAX_STUDY_STATES)
         return nv_fail(error, NV_BAD_INPUT,
                        "the fabric passes through more than %d degraded states, the limit; raise the "
                        "reliability.*_mtbf of links and switches, or shorten their repair",
-                       MAX_SIMULATIONS);
+                       NV_MAX_STUDY_STATES);
     if (!nv_probe_time(damage->inventory, probe, time_ps, error))
         return false;
     nv_intern(&damage->states, &key, sizeof key);

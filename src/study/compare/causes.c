@@ -113,9 +113,9 @@ static void all_narrow_pcie(scene *at)
 
 /* ---- The network ---- */
 
-static char *nic_link(const scene *at, const nv_indices *nics)
+static char *nic_link(const scene *at, const nv_indices *nics, uint32_t rail)
 {
-    return nv_format("%s/%s0", at->topology->devices[nics->items[0]].name,
+    return nv_format("%s/%s0", at->topology->devices[nics->items[rail % nics->count]].name,
                      nv_link_kind_name(at->network->kind));
 }
 
@@ -142,7 +142,7 @@ static void slow_network(scene *at)
 static void slow_nic(scene *at)
 {
     for (int place = 0; at->network && place < 2; place++) {
-        char *link = nic_link(at, place == 0 ? &at->second_nics : &at->nics);
+        char *link = nic_link(at, place == 0 ? &at->second_nics : &at->nics, 0);
         for (uint32_t step = 1; step <= STEPS_PER_HALVING * HALVINGS; step++) {
             double share = exp2(-(double)step / STEPS_PER_HALVING);
             inject(add(at, weight_of_rate(step) * (place == 0 ? 1 : END_NODE_WEIGHT), share,
@@ -153,10 +153,11 @@ static void slow_nic(scene *at)
     }
 }
 
+/* A dead one's cost also depends on the NIC that takes over its traffic, so it is tried on two rails. */
 static void dead_nic(scene *at)
 {
-    for (int place = 0; at->network && at->nics.count > 1 && place < 2; place++) {
-        char *link = nic_link(at, place == 0 ? &at->second_nics : &at->nics);
+    for (uint32_t place = 0; at->network && at->nics.count > 1 && place < 4; place++) {
+        char *link = nic_link(at, place % 2 == 0 ? &at->second_nics : &at->nics, place / 2);
         inject(add(at, 1, 0, nv_format("one NIC is dead, in %s", at->node)),
                nv_format("link_down,on=%s", link));
         free(link);

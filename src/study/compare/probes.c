@@ -8,9 +8,10 @@
 #define AMPLE_BYTES (1024 * MIB) /* a larger row tells no more, and takes longer to simulate */
 
 #define MIDDLE_WEIGHT 0.25 /* of a row far below the largest, since it scatters more */
-#define ROOTED_WEIGHT 0.25 /* what a fault costs a rooted collective depends on its place, which is guessed  \
-                            */
-#define LIKE_GAP 0.6       /* of the slowest curve's gap, from which another can stand in for it */
+#define ROOTED_WEIGHT                                                                                        \
+    0.25             /* what a fault costs a rooted collective depends on its place, which is guessed        \
+                      */
+#define LIKE_GAP 0.6 /* of the slowest curve's gap, from which another can stand in for it */
 #define SLIGHT_GAP 0.03
 
 enum {
@@ -127,7 +128,7 @@ static void add_probe(const nv_comparison *comparison, uint32_t point, double we
     for (; place > 1 && shape_of_row(comparison->measured, probes->items[place - 1].point) > own; place--)
         probes->items[place] = probes->items[place - 1];
     probes->items[place] = (nv_probe_row){point, own == SHAPE_ROOTED ? ROOTED_WEIGHT * weight : weight,
-                                      target_of(comparison, point)};
+                                          target_of(comparison, point)};
 }
 
 static uint32_t find_milder(const nv_measured *measured, const nv_probe_rows *probes)

@@ -385,10 +385,11 @@ static bool check_rows(const nv_nccl_log *log, uint32_t line_count, bool has_jso
     if (log->rows.count > 0 || (log->readings.links.count > 0 && log->unread_lines.count == 0))
         return true;
     if (log->unread_lines.count > 0)
-        return nv_fail(error, NV_BAD_INPUT,
-                       "%s:%u: no row can be read, of %u from this line on; a row holds size, count, type, then "
-                       "a time in us, algbw, busbw and #wrong, with decimal points",
-                       log->name, log->unread_lines.items[0], log->unread_lines.count);
+        return nv_fail(
+            error, NV_BAD_INPUT,
+            "%s:%u: no row can be read, of %u from this line on; a row holds size, count, type, then "
+            "a time in us, algbw, busbw and #wrong, with decimal points",
+            log->name, log->unread_lines.items[0], log->unread_lines.count);
     if (has_json)
         return nv_fail(error, NV_BAD_INPUT,
                        "%s: it holds the JSON of nccl-tests behind other text; remove that text", log->name);

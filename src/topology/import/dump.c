@@ -10,7 +10,6 @@
 #include <string.h>
 
 enum {
-    MAX_DEPTH = 32,
     MAX_NVLINK_ELEMENTS = NV_MAX_IMPORT_GPUS * NV_IMPORT_MAX_NVLINKS,
 };
 
@@ -22,8 +21,8 @@ typedef struct {
     bool failed, finished;
     size_t end; /* of the root element, in the text */
     uint32_t depth;
-    uint32_t inside[MAX_DEPTH + 1]; /* by depth: the device that encloses an element, or NV_NONE */
-    nv_strings hosts;               /* their hashes */
+    uint32_t inside[NV_MAX_IMPORT_DEPTH + 1]; /* by depth: the device that encloses an element, or NV_NONE */
+    nv_strings hosts;                         /* their hashes */
 } reader;
 
 static uint32_t current_line(const reader *in)
@@ -252,8 +251,8 @@ static void stop(reader *in)
 static void begin_element(void *self, const char *name, const char **attributes)
 {
     reader *in = self;
-    if (in->depth == MAX_DEPTH) {
-        nv_fail(in->error, NV_BAD_INPUT, "elements are nested more than %d deep", MAX_DEPTH);
+    if (in->depth == NV_MAX_IMPORT_DEPTH) {
+        nv_fail(in->error, NV_BAD_INPUT, "elements are nested more than %d deep", NV_MAX_IMPORT_DEPTH);
         stop(in);
         return;
     }

@@ -76,12 +76,12 @@ static void read_nic_legend(reader *in)
 static bool begin_matrix(reader *in, uint32_t size, nv_error *error)
 {
     nv_smi_matrix *matrix = in->matrix;
-    if (size > NV_SMI_MAX_DEVICES)
-        return nv_fail(error, NV_BAD_INPUT, "%u columns; the limit is %d", size, NV_SMI_MAX_DEVICES);
+    if (size > NV_MAX_IMPORT_COLUMNS)
+        return nv_fail(error, NV_BAD_INPUT, "%u columns; the limit is %d", size, NV_MAX_IMPORT_COLUMNS);
     matrix->size = size;
-    matrix->devices = NV_NEW(nv_matrix_device, NV_SMI_MAX_DEVICES);
-    matrix->cells = NV_NEW(nv_matrix_cell, (size_t)NV_SMI_MAX_DEVICES * NV_SMI_MAX_DEVICES);
-    for (size_t i = 0; i < (size_t)NV_SMI_MAX_DEVICES * NV_SMI_MAX_DEVICES; i++)
+    matrix->devices = NV_NEW(nv_matrix_device, NV_MAX_IMPORT_COLUMNS);
+    matrix->cells = NV_NEW(nv_matrix_cell, (size_t)NV_MAX_IMPORT_COLUMNS * NV_MAX_IMPORT_COLUMNS);
+    for (size_t i = 0; i < (size_t)NV_MAX_IMPORT_COLUMNS * NV_MAX_IMPORT_COLUMNS; i++)
         matrix->cells[i].distance = NV_SMI_UNKNOWN;
     return true;
 }
@@ -139,7 +139,7 @@ static bool read_row(reader *in, char **words, uint32_t cell_count, uint32_t wor
 static bool read_row_without_column(reader *in, char **words, uint32_t cell_count, nv_error *error)
 {
     nv_smi_matrix *matrix = in->matrix;
-    if (cell_count < matrix->gpu_count || matrix->size == NV_SMI_MAX_DEVICES)
+    if (cell_count < matrix->gpu_count || matrix->size == NV_MAX_IMPORT_COLUMNS)
         return nv_fail(error, NV_BAD_INPUT,
                        "%.20s has no column, and %s; paste the output of `nvidia-smi topo -m` as it is",
                        words[0],

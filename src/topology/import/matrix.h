@@ -2,6 +2,7 @@
 #ifndef NV_TOPOLOGY_IMPORT_MATRIX_H
 #define NV_TOPOLOGY_IMPORT_MATRIX_H
 
+#include "base/limits.h"
 #include "topology/import/host.h"
 
 /* How far apart two devices are over PCIe, nearest first. */
@@ -14,10 +15,6 @@ typedef enum {
     NV_SMI_SYS,
     NV_SMI_UNKNOWN, /* NV# hides it, or its row was not pasted */
 } nv_smi_distance;
-
-enum {
-    NV_SMI_MAX_DEVICES = 128
-};
 
 typedef struct {
     nv_smi_distance distance;
@@ -45,7 +42,7 @@ bool nv_smi_matrix_parse(const char *text, const char *name, nv_smi_matrix *matr
 
 static inline nv_matrix_cell *nv_smi_cell(const nv_smi_matrix *matrix, uint32_t row, uint32_t column)
 {
-    return &matrix->cells[(size_t)row * NV_SMI_MAX_DEVICES + column];
+    return &matrix->cells[(size_t)row * NV_MAX_IMPORT_COLUMNS + column];
 }
 
 #endif
