@@ -10,14 +10,14 @@ enum {
     MOST_BATCHES = 8,
 };
 
-void nv_pace_clear(nv_pace *pace)
+void nv_milestones_clear(nv_milestones *pace)
 {
     pace->milestones.count = 0;
     pace->windows = 0;
     pace->halvings = 0;
 }
 
-void nv_pace_add(nv_pace *pace, const nv_milestone *milestone)
+void nv_milestones_add(nv_milestones *pace, const nv_milestone *milestone)
 {
     if (pace->windows++ % (UINT64_C(1) << pace->halvings) != 0)
         return;
@@ -55,7 +55,7 @@ static double fit_outage_loss(const nv_milestone *milestones, uint32_t windows)
     return variance > 0 ? fmax(0, fmin(covariance / variance, 1)) : 0;
 }
 
-nv_pace_estimate nv_pace_measure(const nv_pace *pace, bool fit_outages)
+nv_pace_estimate nv_pace_measure(const nv_milestones *pace, bool fit_outages)
 {
     nv_pace_estimate estimate = {.windows = pace->windows - 1, .margin = INFINITY, .mean_margin = INFINITY};
     if (pace->milestones.count < 3)

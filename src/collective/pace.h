@@ -24,7 +24,7 @@ typedef struct {
     NV_ARRAY(nv_milestone) milestones;
     uint64_t windows;  /* so far */
     uint32_t halvings; /* of the milestones, which keeps them few */
-} nv_pace;
+} nv_milestones;
 
 typedef struct {
     nv_milestone from, to; /* the stretch that was measured */
@@ -38,11 +38,11 @@ typedef struct {
     double drift, lead_drift;
 } nv_pace_estimate;
 
-void nv_pace_clear(nv_pace *pace);
-void nv_pace_add(nv_pace *pace, const nv_milestone *milestone);
+void nv_milestones_clear(nv_milestones *pace);
+void nv_milestones_add(nv_milestones *pace, const nv_milestone *milestone);
 
 /* The first quarter of the windows is left out, as a warm-up. With `fit_outages`, `outage_loss` is fitted to
  * the windows by least squares; otherwise it is 0. */
-nv_pace_estimate nv_pace_measure(const nv_pace *pace, bool fit_outages);
+nv_pace_estimate nv_pace_measure(const nv_milestones *pace, bool fit_outages);
 
 #endif

@@ -141,7 +141,7 @@ typedef struct {
     /* Optional: skipping at mean rates. A sample lasts from `begin_sample`, which gives NULL if the grain
      * never skips, to the present. Between calls of `run`, `repeat_sample` adds `times` its traffic to the
      * counters, with errors drawn afresh, and delays all that is pending by `length_ps`. It returns false if
-     * a link reached its retry limit meanwhile, which the next `run` raises. */
+     * a link reached its retry limit meanwhile, which its next packet will raise. */
     nv_network_sample *(*begin_sample)(nv_network *);
     nv_sample_reach (*judge_sample)(nv_network *, const nv_network_sample *);
     bool (*repeat_sample)(nv_network *, const nv_network_sample *, double times, int64_t length_ps);

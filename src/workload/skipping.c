@@ -28,7 +28,7 @@ enum {
 /* One collective's part of a sample. */
 typedef struct {
     uint64_t epoch; /* of the sample */
-    nv_pace pace;
+    nv_milestones pace;
     nv_block_mark *marks; /* taken with the sample's counters */
 } member_sample;
 
@@ -293,9 +293,9 @@ static void add_milestone(nv_skipping *skipping, member_state *member)
     for (nv_sample_kind kind = 0; kind < NV_SAMPLE_NONE; kind++) {
         member_sample *own = &member->samples[kind];
         if (own->epoch != skipping->samples[kind].epoch)
-            nv_pace_clear(&own->pace);
+            nv_milestones_clear(&own->pace);
         own->epoch = skipping->samples[kind].epoch;
-        nv_pace_add(&own->pace, &milestone);
+        nv_milestones_add(&own->pace, &milestone);
     }
     skipping->awaited_count -= member->round != skipping->round;
     member->round = skipping->round;

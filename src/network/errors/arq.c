@@ -44,16 +44,6 @@ static double packets_between_failures(const nv_error_model *model, double failu
     return reaching > 0 ? sum + reaching / expm1(-packet_bits / model->codeword_bits * log1p(-failure)) : sum;
 }
 
-/* The chance that a packet is damaged again when it is resent, `retry_bits` after its last failure. */
-static double retry_failure_chance(const nv_error_model *model, double packet_bits, double retry_bits)
-{
-    double chance = loss_chance(model, model->failure, packet_bits);
-    if (!model->explicit_bursts)
-        return chance;
-    double stays = nv_burst_chance(&model->burst, true, retry_bits);
-    return stays * loss_chance(model, model->burst_failure, packet_bits) + (1 - stays) * chance;
-}
-
 static double ack_loss_chance(const nv_error_model *model)
 {
     return model->spec->arq ? loss_chance(model, model->failure, 8.0 * (double)model->spec->flit_bytes) : 0;
@@ -78,6 +68,7 @@ nv_arq nv_arq_start(const nv_error_model *model, uint32_t replay_packets, uint64
 void nv_arq_change(nv_arq *arq, const nv_error_model *model, nv_link_counters *counters)
 {
     nv_errors_change(&arq->errors, model, counters);
+    arq->gives_up_next = false;
     draw_next_lost_ack(arq);
 }
 
@@ -134,6 +125,12 @@ static uint64_t walk_failures(send_state *state)
     const nv_error_model *model = errors->model;
     uint64_t packets = state->sent->framing.packets;
     uint32_t allowed = state->sent->may_give_up ? attempts_allowed(state->spec) : UINT32_MAX;
+    if (state->arq->gives_up_next) {
+        state->arq->gives_up_next = false;
+        state->failures = attempts_allowed(state->spec);
+        nv_errors_fail(errors, 0);
+        return 0;
+    }
     uint64_t through = 0;
     for (uint32_t in_a_row = 0; in_a_row < allowed;) {
         double clean = floor((errors->clean_bits - errors->sent_bits) / state->packet_bits);
@@ -221,8 +218,8 @@ static bool lose_acks(send_state *state, uint64_t acks)
 /* Of the failures, those that are a packet's first, and then go on until the limit. */
 static double expected_give_ups(const send_state *state)
 {
-    double retry_bits = (double)state->retry_ps * state->sent->rate_gbs / PS_PER_BIT_AT_1_GBS;
-    double again = retry_failure_chance(state->arq->errors.model, state->packet_bits, retry_bits);
+    const nv_error_model *model = state->arq->errors.model;
+    double again = loss_chance(model, model->failure, state->packet_bits);
     return (double)state->failures * (1 - again) * pow(again, attempts_allowed(state->spec) - 1.0);
 }
 
@@ -270,10 +267,13 @@ int64_t nv_arq_skip(nv_arq *arq, const nv_transmission *sent, nv_link_counters *
     return lost_ps;
 }
 
-bool nv_arq_take_risk(nv_arq *arq, double risk)
+void nv_arq_take_risk(nv_arq *arq, double risk)
 {
     arq->give_up_risk += risk;
-    return risk > 0 && nv_random_uniform(&arq->errors.random) < risk;
+    if (risk <= 0 || nv_random_uniform(&arq->errors.random) >= risk)
+        return;
+    arq->gives_up_next = true;
+    arq->errors.clean_bits = arq->errors.sent_bits;
 }
 
 nv_arq_means nv_arq_expect(const nv_error_model *model, nv_engine engine, double rate_gbs)
@@ -282,9 +282,12 @@ nv_arq_means nv_arq_expect(const nv_error_model *model, nv_engine engine, double
     double packet_bits = 8 * nv_frame(spec, engine, nv_packet_bytes(spec, engine)).wire_bytes;
     double retry_bits = packet_bits + (double)detection_ps(spec) * rate_gbs / PS_PER_BIT_AT_1_GBS;
     double failures = 1 / packets_between_failures(model, model->failure, packet_bits);
-    double retry_fails = retry_failure_chance(model, packet_bits, retry_bits);
+    double retry_fails = loss_chance(model, model->failure, packet_bits);
     if (model->explicit_bursts) {
+        double in_burst = loss_chance(model, model->burst_failure, packet_bits);
         double hit = loss_chance(model, model->burst_failure, model->burst.length_bits);
+        double stays = nv_burst_chance(&model->burst, true, retry_bits);
+        retry_fails = stays * in_burst + (1 - stays) * retry_fails;
         failures += hit * packet_bits / model->burst.gap_bits / fmax(1 - retry_fails, 1e-9);
     }
     double first_failures = retry_fails < 1 ? fmin(failures * (1 - retry_fails), 1) : 1;

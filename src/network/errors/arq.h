@@ -21,7 +21,9 @@ typedef struct {
     int64_t *acknowledged_ps;
     uint32_t replay_packets;
     uint64_t sequence;
-    double give_up_risk; /* how often its errors so far would, on average, have reached the retry limit */
+    /* How often its errors so far would on average have reached the retry limit, leaving bursts aside. */
+    double give_up_risk;
+    bool gives_up_next; /* on its next packet, which stands for one that was skipped */
 } nv_arq;
 
 /* Packets that are ready to go back to back. */
@@ -71,8 +73,8 @@ nv_arq_result nv_arq_send(nv_arq *arq, const nv_transmission *sent, nv_link_coun
  * that the links lose to them. */
 int64_t nv_arq_skip(nv_arq *arq, const nv_transmission *sent, nv_link_counters *counters);
 
-/* Adds the `give_up_risk` of skipped packets, which is below 1, and draws whether the link gives up. */
-bool nv_arq_take_risk(nv_arq *arq, double risk);
+/* Adds the `give_up_risk` of skipped packets, which is below 1, and draws `gives_up_next`. */
+void nv_arq_take_risk(nv_arq *arq, double risk);
 
 /* What errors cost a link that sends full packets without a pause, on average. */
 typedef struct {

@@ -137,12 +137,13 @@ nv_network_sample *nv_skip_begin_sample(nv_network *network)
 }
 
 /* Whether the errors of one port may be passed over, once those of all are averaged. A burst or a retry limit
- * costs far more than other errors, so a link that can have them must have been sampled well itself. */
+ * costs far more than other errors, so a link that can have either must have been sampled well itself. One
+ * that can have both never is: its risk of giving up is not known. */
 static bool is_represented(const nv_output_port *port, const port_sample *then, double sent_bits)
 {
     const nv_error_model *model = port->arq.errors.model;
-    if (model->explicit_bursts && sent_bits < (double)FEWEST_ERRORS * model->burst.gap_bits)
-        return false;
+    if (model->explicit_bursts)
+        return !port->may_fail && sent_bits >= (double)FEWEST_ERRORS * model->burst.gap_bits;
     return !port->may_fail || port->counters.replays - then->replays >= FEWEST_ERRORS;
 }
 
@@ -159,14 +160,14 @@ nv_sample_reach nv_skip_judge_sample(nv_network *network, const nv_network_sampl
     double give_up_risk = 0;
     for (uint32_t channel = 0; channel < fabric->ports.count; channel++) {
         const nv_output_port *port = &fabric->ports.items[channel];
-        double sent_bits = 8 * (port->totals.wire_bytes - sample->ports[channel].totals.wire_bytes);
-        if (port->at_retry_limit)
+        const port_sample *then = &sample->ports[channel];
+        double sent_bits = 8 * (port->totals.wire_bytes - then->totals.wire_bytes);
+        if (port->at_retry_limit || port->arq.gives_up_next)
             return (nv_sample_reach){0};
-        if (sent_bits > 0 &&
-            !(reach.averages_errors && is_represented(port, &sample->ports[channel], sent_bits)))
-            reach.times =
-                fmin(reach.times, (port->arq.errors.clean_bits - port->arq.errors.sent_bits) / sent_bits);
-        give_up_risk += port->arq.give_up_risk - sample->ports[channel].give_up_risk;
+        if (reach.averages_errors && is_represented(port, then, sent_bits))
+            give_up_risk += port->arq.give_up_risk - then->give_up_risk;
+        else if (sent_bits > 0)
+            reach.times = fmin(reach.times, (port->arq.errors.clean_bits - port->arq.errors.sent_bits) / sent_bits);
     }
     if (give_up_risk > 0)
         reach.times = fmin(reach.times, MOST_GIVE_UPS / give_up_risk);
@@ -178,8 +179,7 @@ static uint64_t scale_count(uint64_t count, double times)
     return (uint64_t)round((double)count * times);
 }
 
-/* Returns false if the link reached its retry limit. */
-static bool repeat_port(nv_fabric *fabric, uint32_t channel, const port_sample *then, double times)
+static void repeat_port(nv_fabric *fabric, uint32_t channel, const port_sample *then, double times)
 {
     nv_output_port *port = &fabric->ports.items[channel];
     nv_port_close_fast_path(fabric, channel);
@@ -188,20 +188,17 @@ static bool repeat_port(nv_fabric *fabric, uint32_t channel, const port_sample *
                              times * sampled.wire_bytes, nv_round_ps(times * (double)sampled.busy_ps),
                              nv_round_ps(times * (double)sampled.stall_ps)};
     if (more.packets == 0)
-        return true;
+        return;
     add_totals(&port->totals, more);
     port->counters.pfc_pauses += scale_count(port->counters.pfc_pauses - then->pfc_pauses, times);
     nv_transmission sent = {.framing = {.packets = more.packets, .wire_bytes = more.wire_bytes},
                             .rate_gbs = port->rate_gbs,
                             .width = port->width,
                             .queued = true};
+    uint64_t replays = port->counters.replays;
+    double risk_per_replay = (port->arq.give_up_risk - then->give_up_risk) / (double)NV_MAX(1, replays - then->replays);
     port->counters.replay_ps += (uint64_t)(nv_arq_skip(&port->arq, &sent, &port->counters) / port->width);
-    if (!nv_arq_take_risk(&port->arq, times * (port->arq.give_up_risk - then->give_up_risk)) ||
-        !nv_port_is_open(port))
-        return true;
-    port->at_retry_limit = true;
-    nv_schedule(fabric, fabric->now_ps, NV_EVENT_RETRY_LIMIT, channel)->epoch = port->epoch;
-    return false;
+    nv_arq_take_risk(&port->arq, risk_per_replay * (double)(port->counters.replays - replays));
 }
 
 bool nv_skip_repeat_sample(nv_network *network, const nv_network_sample *sample, double times,
@@ -209,8 +206,10 @@ bool nv_skip_repeat_sample(nv_network *network, const nv_network_sample *sample,
 {
     nv_fabric *fabric = (nv_fabric *)network;
     bool links_held = true;
-    for (uint32_t channel = 0; channel < fabric->ports.count; channel++)
-        links_held &= repeat_port(fabric, channel, &sample->ports[channel], times);
+    for (uint32_t channel = 0; channel < fabric->ports.count; channel++) {
+        repeat_port(fabric, channel, &sample->ports[channel], times);
+        links_held &= !fabric->ports.items[channel].arq.gives_up_next;
+    }
     fabric->skipped_ps += length_ps;
     network->events++; /* the health monitor reads the counters only after an event */
     return links_held;
