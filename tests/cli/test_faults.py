@@ -232,6 +232,13 @@ class Monitor(FaultTest):
     def test_it_can_be_switched_off(self):
         self.assertNotIn("alarm", self.states(self.copy(self.WORSENING, size="1G", settings=["recovery.monitor=off"])))
 
+    def test_the_text_gives_one_line_to_the_alarms_of_a_whole_machine(self):
+        """A copy crosses the 18 links of each of its two GPUs."""
+        words = ("run", "dgx_h100", "--collective", "p2p", "--sizes", "1G", "--set", "nvlink.ber=1e-4", "--events")
+        (line,) = [line for line in self.nvsim(*words).stdout.splitlines() if " alarm " in line]
+        self.assertRegex(line, "36 links .* BER of 1.0e-04")
+        self.assertEqual([event["event"] for event in self.json(*words)["results"][0]["events"]].count("alarm"), 36)
+
     def test_it_never_drains_a_gpu_dry(self):
         row = self.copy("ber,on=gpu0/link*,rate=1e-4", size="1G",
                         settings=["recovery.monitor_drain=on", "recovery.drain_time=10us"])

@@ -1,10 +1,16 @@
 /* Reports a row's event log, as JSON and as a table. */
 #include "study/run/report/event_log.h"
 
+#include "base/option/config.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
+
+enum {
+    MOST_ALARMS_LISTED = 3 /* of one reading, in text */
+};
 
 static void add_text_or_null(cJSON *object, const char *key, const char *text)
 {
@@ -46,6 +52,30 @@ void nv_add_remark_table(nv_text *text, const cJSON *rows, const nv_column *colu
     nv_text_free(&table);
 }
 
+static bool is_alarm_at(const cJSON *event, const cJSON *at_us)
+{
+    return event && strcmp(cJSON_GetObjectItem(event, "event")->valuestring, "alarm") == 0 &&
+           cJSON_Compare(cJSON_GetObjectItem(event, "at_us"), at_us, true);
+}
+
+/* Where a whole machine has one error rate, a reading of the health monitor raises an alarm on every link. */
+static void merge_alarms(cJSON *events)
+{
+    for (cJSON *first = events->child; first; first = first->next) {
+        uint32_t count = 0;
+        for (const cJSON *event = first; is_alarm_at(event, cJSON_GetObjectItem(first, "at_us")); event = event->next)
+            count++;
+        if (count <= MOST_ALARMS_LISTED)
+            continue;
+        for (uint32_t i = 1; i < count; i++)
+            cJSON_Delete(cJSON_DetachItemViaPointer(events, first->next));
+        char *detail = nv_format("%s on the first, %s; JSON lists each", cJSON_GetObjectItem(first, "detail")->valuestring,
+                                 cJSON_GetObjectItem(first, "element")->valuestring);
+        nv_config_put(first, "detail", nv_owned_string_json(detail));
+        nv_config_put(first, "element", nv_owned_string_json(nv_format("%u links", count)));
+    }
+}
+
 void nv_event_log_text(const nv_row *row, nv_text *text)
 {
     static const nv_column columns[] = {
@@ -58,6 +88,7 @@ void nv_event_log_text(const nv_row *row, nv_text *text)
         {0},
     };
     cJSON *events = nv_event_log_json(row);
+    merge_alarms(events);
     if (events->child) {
         bool early = row->log.count > 0 && row->log.items[0].at_ps < 0;
         nv_text_add(text, "# Events%s\n", early ? " (those with no time came before the start)" : "");
