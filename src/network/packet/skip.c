@@ -167,7 +167,8 @@ nv_sample_reach nv_skip_judge_sample(nv_network *network, const nv_network_sampl
         if (reach.averages_errors && is_represented(port, then, sent_bits))
             give_up_risk += port->arq.give_up_risk - then->give_up_risk;
         else if (sent_bits > 0)
-            reach.times = fmin(reach.times, (port->arq.errors.clean_bits - port->arq.errors.sent_bits) / sent_bits);
+            reach.times =
+                fmin(reach.times, (port->arq.errors.clean_bits - port->arq.errors.sent_bits) / sent_bits);
     }
     if (give_up_risk > 0)
         reach.times = fmin(reach.times, MOST_GIVE_UPS / give_up_risk);
@@ -196,7 +197,8 @@ static void repeat_port(nv_fabric *fabric, uint32_t channel, const port_sample *
                             .width = port->width,
                             .queued = true};
     uint64_t replays = port->counters.replays;
-    double risk_per_replay = (port->arq.give_up_risk - then->give_up_risk) / (double)NV_MAX(1, replays - then->replays);
+    double risk_per_replay =
+        (port->arq.give_up_risk - then->give_up_risk) / (double)NV_MAX(1, replays - then->replays);
     port->counters.replay_ps += (uint64_t)(nv_arq_skip(&port->arq, &sent, &port->counters) / port->width);
     nv_arq_take_risk(&port->arq, risk_per_replay * (double)(port->counters.replays - replays));
 }

@@ -63,13 +63,15 @@ static void merge_alarms(cJSON *events)
 {
     for (cJSON *first = events->child; first; first = first->next) {
         uint32_t count = 0;
-        for (const cJSON *event = first; is_alarm_at(event, cJSON_GetObjectItem(first, "at_us")); event = event->next)
+        for (const cJSON *event = first; is_alarm_at(event, cJSON_GetObjectItem(first, "at_us"));
+             event = event->next)
             count++;
         if (count <= MOST_ALARMS_LISTED)
             continue;
         for (uint32_t i = 1; i < count; i++)
             cJSON_Delete(cJSON_DetachItemViaPointer(events, first->next));
-        char *detail = nv_format("%s on the first, %s; JSON lists each", cJSON_GetObjectItem(first, "detail")->valuestring,
+        char *detail = nv_format("%s on the first, %s; JSON lists each",
+                                 cJSON_GetObjectItem(first, "detail")->valuestring,
                                  cJSON_GetObjectItem(first, "element")->valuestring);
         nv_config_put(first, "detail", nv_owned_string_json(detail));
         nv_config_put(first, "element", nv_owned_string_json(nv_format("%u links", count)));
