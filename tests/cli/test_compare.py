@@ -159,6 +159,13 @@ class Calibrate(LogTest):
         done = self.nvsim("calibrate", "dgx1_p100", log, "--fit", "nccl.launch")
         self.assertIn("nccl.launch stopped at its bound of 200 us", done.stderr)
 
+    def test_it_warns_of_a_sick_machine(self):
+        for lane_gbps, is_sick in ((10, True), (19.5, False)):
+            log = self.log("dgx1_p100", "--collective", "p2p", "--sizes", "16M",
+                           "--set", f"nvlink.lane_gbps={lane_gbps}")
+            done = self.nvsim("calibrate", "dgx1_p100", log, "--fit", "nvlink.lane_gbps")
+            self.assertEqual("may hide a fault" in done.stderr, is_sick)
+
     def test_a_machine_that_fits_is_left_alone(self):
         _, fitted = self.calibrate("dgx1_p100", self.log("dgx1_p100", "--sizes", "1K,1M"))
         self.assertEqual(fitted["set"], {})

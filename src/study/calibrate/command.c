@@ -1,5 +1,6 @@
 /* `nvsim calibrate`: a topology fitted to real logs. Its --output is that topology, not the report. */
 #include "study/calibrate/calibrate.h"
+#include "study/compare/compare.h"
 #include "study/saved.h"
 
 typedef struct {
@@ -7,6 +8,19 @@ typedef struct {
     nv_strings fitted_paths;
     nv_calibration calibration;
 } calibrate_study;
+
+static void warn_if_slow(calibrate_study *self)
+{
+    const nv_simulated_point *before = self->calibration.before;
+    nv_comparison comparison = {.measured = &self->measured,
+                                .simulated = nv_copy(before, self->measured.points.count, sizeof *before)};
+    nv_judge(&comparison);
+    if (comparison.verdict == NV_VERDICT_SLOW)
+        nv_study_warn(&self->measured.study,
+                      "this machine is slower than a healthy one, and the fit may hide a "
+                      "fault; run `nvsim compare` on these logs first");
+    nv_comparison_free(&comparison);
+}
 
 static bool calibrate(nv_study *study, nv_error *error)
 {
@@ -20,6 +34,7 @@ static bool calibrate(nv_study *study, nv_error *error)
                       &self->calibration, error))
         return false;
     nv_study_warn_all(study, &self->calibration.warnings);
+    warn_if_slow(self);
     if (!nv_config_find(study->config, "output"))
         nv_study_note(study, "add --output FILE to save the fitted topology");
     else if (study->sim.faults.count > 0)
