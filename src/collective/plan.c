@@ -85,6 +85,7 @@ void nv_plan_free(nv_plan *plan)
 {
     free(plan->receiver_shares);
     free(plan->pair_shares);
+    nv_rounds_free(&plan->rounds);
     plan->receiver_shares = plan->pair_shares = NULL;
 }
 

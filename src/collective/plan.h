@@ -5,6 +5,7 @@
 #include "base/limits.h"
 #include "collective/collective.h"
 #include "collective/communicator.h"
+#include "collective/nccl/rounds.h"
 #include "network/network.h"
 
 enum {
@@ -45,10 +46,12 @@ typedef struct {
     double *receiver_shares; /* alltoall with a skew: by rank, summing to 1; owned */
     double *pair_shares;     /* collective.shares, where a kernel has made them; owned */
     double bytes_per_share;  /* uneven alltoall */
+    nv_rounds rounds;        /* alltoall and sendrecv; owned */
     nv_load load;
 
-    /* It connects every pair, and each rank does what the one an island before it does. Its kernel adds the
-     * same blocks for each rank in turn, then pipes round by round from each of nv_plan_sender. */
+    /* It connects every pair, and all ranks take the same steps if each group of `rounds` is an island. Its
+     * kernel adds the same blocks for each rank in turn, then pipes round by round from each of
+     * nv_plan_sender. */
     bool rotates;
     nv_indices senders;              /* while such a plan is being folded: the only ranks to wire */
     const nv_folded_program *folded; /* what to run in place of the kernel's whole program, or NULL */

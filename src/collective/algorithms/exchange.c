@@ -1,10 +1,9 @@
 /* alltoall and sendrecv, which NCCL runs as groups of sends and receives. Each rank has a sender and a
- * receiver. In every loop the sender passes one chunk to each peer, round d's going to the rank d after it.
+ * receiver. In every loop the sender passes one chunk to each peer, in the order of nccl/rounds.h.
  */
 #include "collective/algorithms/algorithm.h"
 #include "collective/nccl/corrections.h"
 
-#include <assert.h>
 #include <math.h>
 
 enum {
@@ -196,6 +195,7 @@ static bool shape(nv_plan *plan, nv_paths *paths, nv_error *error)
     if (!nv_tuner_check_proto(plan, error))
         return false;
     double hops = group->ring_hops;
+    plan->rounds = nv_rounds_create(group, collective->kind == NV_ALLTOALL);
     plan->rotates = collective->kind == NV_ALLTOALL && !collective->shares && collective->skew == 0;
     if (collective->kind == NV_ALLTOALL && !((plan->rotates || nv_plan_check_all_pairs(plan, error)) &&
                                              nv_plan_pair_hops(plan, paths, &hops, error)))
@@ -232,7 +232,6 @@ static void wire(nv_program *program)
     uint32_t rank_count = plan->collective.rank_count;
     uint32_t rounds = round_count(&plan->collective);
     bool in_turn = sends_in_turn(program);
-    assert(rank_count > 0);
     for (uint32_t rank = 0; rank < rank_count; rank++) {
         nv_thread_block block = nv_program_gpu_block(program, rank, 0, 1);
         block.role = ROLE_RECEIVE;
@@ -248,7 +247,7 @@ static void wire(nv_program *program)
     for (uint32_t round = 1; round <= rounds; round++) {
         for (uint32_t i = 0; i < nv_plan_sender_count(plan); i++) {
             uint32_t rank = nv_plan_sender(plan, i);
-            nv_program_join(program, 2 * rank + 1, 2 * ((rank + round) % rank_count), path);
+            nv_program_join(program, 2 * rank + 1, 2 * nv_round_receiver(&plan->rounds, rank, round), path);
         }
     }
 }
@@ -267,12 +266,11 @@ static bool take_chunk(const nv_plan *plan, uint32_t from, uint32_t to, uint64_t
 static bool receive_step(const nv_plan *plan, const nv_thread_block *block, uint64_t loop, uint32_t index,
                          nv_step *step)
 {
-    uint32_t rank_count = plan->collective.rank_count;
     uint32_t round = index == 0 ? 0 : block->step_count - index;
     step->actions = round == 0 ? NV_STEP_OWN | NV_STEP_STORE : NV_STEP_STORE;
     step->input_count = round > 0;
     step->first_input = round - step->input_count;
-    if (!take_chunk(plan, (block->rank + rank_count - round) % rank_count, block->rank, loop, step))
+    if (!take_chunk(plan, nv_round_sender(&plan->rounds, block->rank, round), block->rank, loop, step))
         return false;
     nv_step_pay_copy(step, block);
     return true;
@@ -299,7 +297,7 @@ static int64_t network_send_ps(const nv_plan *plan, uint64_t size_bytes)
 static bool send_step(const nv_plan *plan, const nv_thread_block *block, uint64_t loop, uint32_t index,
                       nv_step *step)
 {
-    uint32_t to = (block->rank + index + 1) % plan->collective.rank_count;
+    uint32_t to = nv_round_receiver(&plan->rounds, block->rank, index + 1);
     *step = (nv_step){
         .first_output = index, .output_count = 1, .actions = NV_STEP_OWN, .posted = block->role == ROLE_SEND};
     if (!take_chunk(plan, block->rank, to, loop, step))
