@@ -2,15 +2,25 @@
  * reached down different links, and above the leaves, different leaves are. */
 #include "network/routing/rule.h"
 
-static bool has_endpoint(const nv_topology *topology, uint32_t index)
+/* Its links to other switches. */
+static uint32_t count_uplinks(const nv_topology *topology, uint32_t index)
 {
     const nv_device *device = &topology->devices[index];
-    for (uint32_t i = 0; i < device->link_count; i++) {
-        uint32_t peer = nv_link_peer(&topology->links[device->links[i]], index);
-        if (!nv_device_forwards(topology->devices[peer].kind))
-            return true;
-    }
-    return false;
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < device->link_count; i++)
+        count += nv_device_forwards(
+            topology->devices[nv_link_peer(&topology->links[device->links[i]], index)].kind);
+    return count;
+}
+
+/* The endpoints of a leaf take the uplinks in turn. Each leaf starts one further on, or, if its endpoints do
+ * not go round the uplinks evenly, where a leaf like it would have stopped. */
+static uint32_t uplink_of(const nv_topology *topology, uint32_t leaf, uint32_t port, uint32_t choices)
+{
+    const nv_device *device = &topology->devices[leaf];
+    uint32_t uplinks = count_uplinks(topology, leaf), endpoints = device->link_count - uplinks;
+    uplinks = NV_MAX(uplinks, choices);
+    return (device->number * (endpoints % uplinks == 0 ? 1 : endpoints) + port) % uplinks;
 }
 
 static uint32_t choose(const nv_routing_query *query)
@@ -24,10 +34,12 @@ static uint32_t choose(const nv_routing_query *query)
         const nv_link *link = &topology->links[device->links[i]];
         if (nv_link_tier(link->spec->kind) != query->leg.tier)
             continue;
-        uint32_t leaf = topology->devices[nv_link_peer(link, target)].number;
-        uint32_t leaf_port = link->ports[link->ends[0] == target];
-        uint32_t hops = nv_paths_distance(query->paths, query->leg.tier, from, query->leg.to);
-        return (hops <= 2 || has_endpoint(topology, from) ? leaf + leaf_port : leaf) % query->count;
+        uint32_t leaf = nv_link_peer(link, target);
+        bool by_leaf = nv_paths_distance(query->paths, query->leg.tier, from, query->leg.to) > 2 &&
+                       count_uplinks(topology, from) == topology->devices[from].link_count;
+        return (by_leaf ? topology->devices[leaf].number
+                        : uplink_of(topology, leaf, link->ports[link->ends[0] == target], query->count)) %
+               query->count;
     }
     return 0;
 }
