@@ -18,6 +18,18 @@ void nv_link_counters_add_copies(nv_link_counters *sum, const nv_link_counters *
     memcpy(sum, sums, sizeof sums);
 }
 
+nv_link_counters nv_link_counters_scale(const nv_link_counters *counters, double factor)
+{
+    uint64_t fields[FIELDS];
+    memcpy(fields, counters, sizeof fields);
+    for (size_t i = 0; i < FIELDS; i++)
+        fields[i] = (uint64_t)((double)fields[i] * factor + 0.5);
+
+    nv_link_counters scaled;
+    memcpy(&scaled, fields, sizeof scaled);
+    return scaled;
+}
+
 nv_link_counters nv_link_counters_share(const nv_link_counters *bundle, uint32_t member, uint32_t width)
 {
     uint64_t fields[FIELDS];

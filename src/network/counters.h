@@ -36,6 +36,8 @@ static inline void nv_link_counters_add(nv_link_counters *sum, const nv_link_cou
     nv_link_counters_add_copies(sum, more, 1);
 }
 
+nv_link_counters nv_link_counters_scale(const nv_link_counters *counters, double factor);
+
 /* The part of a bundle's counters that falls to one of its `width` links. The parts add up to the whole. */
 nv_link_counters nv_link_counters_share(const nv_link_counters *bundle, uint32_t member, uint32_t width);
 

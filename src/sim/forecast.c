@@ -27,16 +27,15 @@ static const char *cheaper_way(const nv_sim_options *options, const nv_fold *fol
     if (options->fidelity == NV_FIDELITY_PACKET)
         return "--fidelity train is far quicker";
     if (options->fold == NV_FOLD_OFF)
-        return "--fold auto simulates like parts once";
+        return "--fold auto simulates identical parts once";
     if (options->skip == NV_SKIP_OFF)
         return "--skip auto skips over steady states";
     if (options->check == NV_CHECK_ON)
-        return "without the data check, like parts are simulated once";
+        return "without the data check, identical parts are simulated once";
     if (one_row_s < LONG_S)
         return "ask for fewer sizes or cases at a time, or use more cores";
     return fold ? "use fewer GPUs or smaller messages"
-                : "its parts are too unlike to be folded, so use fewer GPUs, or a healthy machine with full "
-                  "leaves";
+                : "its parts differ too much to be folded, so use fewer GPUs or fewer faults";
 }
 
 char *nv_forecast(const nv_row_task *task, const nv_traffic *traffic, const nv_network_config *network,

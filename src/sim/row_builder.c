@@ -3,6 +3,8 @@
 
 #include "collective/fold/fold.h"
 
+#include <math.h>
+
 enum {
     BUSIEST_KEPT = 8
 };
@@ -56,17 +58,27 @@ void nv_row_add_network(nv_row_builder *builder, const nv_actors *actors, const 
         builder->row->doubt = network->ops->doubt(network);
     builder->row->simulated_share =
         fold ? (double)fold->simulated_connections / (double)fold->connections : 1;
+    if (fold && fold->doubt > 0)
+        NV_PUSH(
+            builder->row->warnings,
+            nv_format(
+                "this All-to-All is congested, which folding shows only in part, so its time may be %.0f%% "
+                "off; --fold off simulates every pair, on up to %d GPUs",
+                5 * ceil(20 * fold->doubt), NV_MAX_ALL_PAIRS_RANKS));
     list_all_twins(builder, link_count);
     if (fold && !builder->all_links && builder->row->links.count == 0)
         builder->twins = nv_copy(fold->link_twins, 2 * (size_t)link_count, sizeof *fold->link_twins);
     for (uint32_t slot = 0; slot < 2 * link_count; slot++) {
         uint32_t twin = fold ? fold->link_twins[slot] : slot;
-        if (builder->twins && has_record(nv_link_actor_of(actors, slot / 2)))
+        double scale = fold && fold->link_scales ? (double)fold->link_scales[slot] : 0;
+        if (builder->twins && (scale > 0 || has_record(nv_link_actor_of(actors, slot / 2))))
             builder->twins[slot] = slot;
         if (twin == NV_NONE || (builder->twins && builder->twins[slot] != slot))
             continue;
         nv_link_counters counters = {0};
         network->ops->read_counters(network, twin / 2, twin % 2, &counters);
+        if (scale > 0)
+            counters = nv_link_counters_scale(&counters, scale);
         if (was_used(&counters))
             nv_link_counters_add(&usages_of(builder, slot / 2)[slot % 2].counters, &counters);
     }

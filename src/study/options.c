@@ -56,8 +56,8 @@ const nv_option_group nv_simulation_options = {
          .help = "the unit of simulation, where finer is slower and auto takes the finest that is quick"},
         {"fold", NV_FIELD(choice, nv_study, sim.fold), .choices = nv_fold_mode_names, .by_default = "auto",
          .value = "MODE",
-         .help = "simulate like parts of a large job once (auto), every part (off), or fold even a small job "
-                 "(on)"},
+         .help = "simulate identical parts of a large job once (auto), every part (off), or fold even a "
+                 "small job (on)"},
         {"skip", NV_FIELD(choice, nv_study, sim.skip), .choices = (const char *const[]){"auto", "off", NULL},
          .by_default = "auto", .value = "MODE",
          .help = "whether trains and flows skip forward over a steady state"},

@@ -11,7 +11,8 @@
 typedef struct nv_traffic nv_traffic;
 typedef struct nv_fold nv_fold;
 
-/* Whether like parts are simulated once. AUTO folds what is large enough to gain, and ON whatever can be. */
+/* Whether identical parts are simulated once. AUTO folds what is large enough to gain, and ON whatever can
+ * be. */
 typedef enum {
     NV_FOLD_AUTO,
     NV_FOLD_OFF,

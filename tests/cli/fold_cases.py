@@ -19,13 +19,13 @@ def case(seed):
     collective, algo = draw.choice(TRAFFIC)
     routing = draw.choice(["adaptive", "adaptive", "static", "ecmp"])
     machine = "cluster_h100_ib" if algo == "nvls_tree" else draw.choice(["cluster_h100_ib", "superpod_a100"])
-    nodes = draw.choice([4, 8] if collective == "alltoall" else [4, 6, 8, 11, 12, 16])
+    nodes = draw.choice([4, 7, 8, 11] if collective == "alltoall" else [4, 6, 8, 11, 12, 16])
     settings = {"nodes": nodes, "radix": 16 if nodes > 8 else draw.choice([8, 16]), "infiniband.routing": routing,
                 "layout": draw.choice(["rail", "rail", "plain"]), "oversubscription": draw.choice([1, 1, 2])}
     words = [machine, "--collective", collective, "--algo", algo, "--sizes", draw.choice(["4M", "32M", "128M"]),
              "--fidelity", "train"]
     for name, value in settings.items():
         words += ["--set", f"{name}={value}"]
-    if collective != "alltoall" and draw.random() < 0.4:
+    if draw.random() < 0.4:
         words += ["--fault", fault(draw, nodes)]
     return words, range(1, 5) if routing == "ecmp" else [1]

@@ -2,12 +2,14 @@
 import os
 import select
 import subprocess
+from collections import Counter
 from statistics import mean
 
 from fold_cases import case
 from harness import NVSIM, NvsimTest, slow
 
-CLUSTER = ("--set", "nodes=8", "--set", "radix=8", "--algo", "nvls_tree", "--fidelity", "train")
+FULL_LEAVES = ("--set", "nodes=8", "--set", "radix=8", "--fidelity", "train")
+CLUSTER = (*FULL_LEAVES, "--algo", "nvls_tree")
 
 
 class Agreement(NvsimTest):
@@ -49,19 +51,60 @@ class Agreement(NvsimTest):
         self.assertNear(on["time_us"], off["time_us"], 0.01)
 
 
+class IrregularAllToAll(NvsimTest):
+    def rows(self, machine, size, *words):
+        return [self.row(machine, "alltoall", size, *words, "--fold", mode) for mode in ("on", "off")]
+
+    def test_a_sample_of_the_pairs_gives_the_whole_time(self):
+        for words in ("--set nodes=11 --set radix=16", "--set nodes=12 --fault link_down,on=gpu3/link3",
+                      "--set nodes=8 --set infiniband.routing=ecmp", "--set nodes=6 --fidelity packet"):
+            with self.subTest(words):
+                on, off = self.rows("cluster_h100_ib", "4M", "--fidelity", "train", *words.split())
+                self.assertLess(on["simulated_share"], 0.5)
+                self.assertNear(on["time_us"], off["time_us"], 0.01)
+                self.assertNear(on["counters"]["packet_hops"], off["counters"]["packet_hops"], 0.01)
+
+    def test_uplinks_that_are_loaded_unevenly_are_not_averaged(self):
+        """A leaf has 9 NICs on 7 uplinks, so static routing gives some uplinks two NICs' traffic."""
+        on, off = self.rows("superpod_a100", "16M", "--fidelity", "train", "--set", "nodes=9", "--set", "radix=16",
+                            "--set", "layout=plain", "--set", "oversubscription=1.2")
+        self.assertNear(on["time_us"], off["time_us"], 0.01)
+
+    def test_a_congested_job_runs_whole_if_it_is_small_and_is_warned_of_if_not(self):
+        def run(nodes):
+            return self.nvsim("run", "cluster_h100_ib", "--collective", "alltoall", "--sizes", "2M", "--fidelity",
+                              "train", "--set", f"nodes={nodes}", "--format", "json",
+                              "--fault", "link_slow,on=nic3/infiniband0,rate=0.1")
+        small, large = run(12), run(33)
+        self.assertNotIn("simulated_share", small.stdout)
+        self.assertEqual(small.stderr, "")
+        self.assertIn("simulated_share", large.stdout)
+        self.assertRegex(large.stderr, "congested.* may be 25% off; --fold off")
+
+
 class Output(NvsimTest):
-    def links(self, collective, mode):
-        words = CLUSTER if collective == "all_reduce" else CLUSTER[:4] + CLUSTER[6:]
+    def links(self, collective, words, mode):
         row = self.row("cluster_h100_ib", collective, "8M", *words, "--fold", mode, "--links")
         self.assertEqual("simulated_share" in row, mode == "on")
         return {(link["link"], link["from"]): link["payload_bytes"] for link in row["links"]}
 
     def test_every_real_link_has_its_bytes(self):
-        for collective in ("all_reduce", "alltoall"):
-            on, off = self.links(collective, "on"), self.links(collective, "off")
+        part_filled = ("--set", "nodes=11", "--set", "radix=16", "--fidelity", "train")
+        for collective, words in ("all_reduce", CLUSTER), ("alltoall", FULL_LEAVES), ("alltoall", part_filled):
+            on, off = self.links(collective, words, "on"), self.links(collective, words, "off")
             self.assertEqual(on.keys(), off.keys())
             for link, payload_bytes in off.items():
                 self.assertNear(on[link], payload_bytes, 0.01)
+
+    def test_static_routes_load_each_spine_alike_when_the_nics_do_not_go_round_the_uplinks(self):
+        """Eight leaves have 9 NICs on 7 uplinks. Had each leaf doubled up on its first two, those spines would carry
+        twice the others' bytes; in turn, 72 NICs give each spine 10 or 11."""
+        words = "--set nodes=9 --set radix=16 --set layout=plain --set oversubscription=1.2 --set nccl.pxn=off".split()
+        spines = Counter()
+        for (_, sender), payload_bytes in self.links("alltoall", words, "off").items():
+            if sender.startswith("spine"):
+                spines[sender] += payload_bytes
+        self.assertLess(max(spines.values()), 1.15 * min(spines.values()))
 
     def test_small_jobs_and_checked_ones_run_whole(self):
         for words in ((), ("--fold", "on", "-c", "1")):

@@ -30,14 +30,14 @@ static void colour_by_routes(nv_whole_job *job, uint32_t plan, double *loads_byt
     nv_job_offsets first = job->offsets[plan];
     for (uint32_t i = 0; i < connections->count; i++)
         if (!connections->items[i].carries_requests)
-            NV_EACH_STAGE(stage, survey, first.connection + i)
-    loads_bytes[stage->resource] += (double)job->pipes[first.pipe + connections->items[i].pipe].bytes;
+            NV_EACH_STAGE (stage, survey, first.connection + i)
+                loads_bytes[stage->resource] +=
+                    (double)job->pipes[first.pipe + connections->items[i].pipe].bytes;
     for (uint32_t i = 0; i < connections->count; i++) {
         uint64_t colour = survey->diverted[first.connection + i] ? nv_hash_more(3, first.connection + i)
                                                                  : connections->items[i].engine;
         double busiest_ns = 0;
-        NV_EACH_STAGE(stage, survey, first.connection + i)
-        {
+        NV_EACH_STAGE (stage, survey, first.connection + i) {
             const nv_resource *resource = &survey->resources[stage->resource];
             colour = nv_hash_more(colour, resource->colour);
             busiest_ns = fmax(busiest_ns, loads_bytes[stage->resource] / (double)resource->rate_gbs);
@@ -46,16 +46,16 @@ static void colour_by_routes(nv_whole_job *job, uint32_t plan, double *loads_byt
             nv_colour_with_number(colour, round(log(busiest_ns) / LOAD_RESOLUTION));
     }
     for (uint32_t i = 0; i < connections->count; i++)
-        NV_EACH_STAGE(stage, survey, first.connection + i)
-    loads_bytes[stage->resource] = 0;
+        NV_EACH_STAGE (stage, survey, first.connection + i)
+            loads_bytes[stage->resource] = 0;
 }
 
 /* Adds `colour` to the entry of each resource, once for each of the plan's connections through it. */
 static void add_company(const nv_whole_job *job, uint32_t plan, uint64_t colour, uint64_t *company)
 {
     for (uint32_t i = job->offsets[plan].connection; i < job->offsets[plan + 1].connection; i++)
-        NV_EACH_STAGE(stage, &job->survey, i)
-    company[stage->resource] += colour;
+        NV_EACH_STAGE (stage, &job->survey, i)
+            company[stage->resource] += colour;
 }
 
 /* Mixes into each pipe's colour the other plans that it meets. */
@@ -69,8 +69,8 @@ static void colour_by_company(const nv_whole_job *job, const uint64_t *plan_colo
         add_company(job, plan, -plan_colours[plan], company);
         for (uint32_t i = 0; i < connections->count; i++) {
             uint64_t *colour = &arcs[job->offsets[plan].pipe + connections->items[i].pipe].colour;
-            NV_EACH_STAGE(stage, &job->survey, job->offsets[plan].connection + i)
-            *colour = nv_hash_more(*colour, company[stage->resource]);
+            NV_EACH_STAGE (stage, &job->survey, job->offsets[plan].connection + i)
+                *colour = nv_hash_more(*colour, company[stage->resource]);
         }
         add_company(job, plan, plan_colours[plan], company);
     }

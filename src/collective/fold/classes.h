@@ -1,10 +1,10 @@
 /* Sorts a job's collectives, thread blocks and pipes into classes.
  *
- * Pipes are alike if the same steps use them, over routes of like links whose busiest is equally loaded, and
- * they meet like connections of other collectives. Blocks are alike if they take the same steps and have like
- * pipes to like blocks. Which pipes of their own collective they meet does not set them apart: that would
- * leave no two nodes of a double tree alike. sampling.c makes each class wait for its worst such meeting
- * instead. */
+ * Pipes are alike if the same steps use them, over routes of identical links whose busiest is equally loaded,
+ * and they meet like connections of other collectives. Blocks are alike if they take the same steps and have
+ * like pipes to like blocks. Which pipes of their own collective they meet does not set them apart: that
+ * would leave no two nodes of a double tree alike. sampling.c makes each class wait for its worst such
+ * meeting instead. */
 #ifndef NV_COLLECTIVE_FOLD_CLASSES_H
 #define NV_COLLECTIVE_FOLD_CLASSES_H
 

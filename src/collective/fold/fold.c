@@ -28,17 +28,38 @@ void nv_fold_pair_links(nv_fold *fold, uint32_t link_count, const uint32_t *way_
     free(members);
 }
 
-nv_fold *nv_fold_create(const nv_fold_request *request)
+static nv_fold *try_method(nv_fold_method *method, const nv_fold_request *request,
+                           const nv_link_states *links)
 {
     nv_fold *fold = NV_NEW(nv_fold, 1);
-    nv_link_states links = nv_link_states_find(request->network);
-    bool rotates = request->plan_count == 1 && request->plans[0]->rotates;
-    bool folded = (rotates ? nv_fold_by_rotation : nv_fold_by_sampling)(request, &links, fold);
-    nv_link_states_free(&links);
-    if (folded)
+    if (method(request, links, fold))
         return fold;
     nv_fold_free(fold);
     return NULL;
+}
+
+static nv_fold *fold_all_to_all(const nv_fold_request *request, const nv_link_states *links)
+{
+    const nv_plan *plan = request->plans[0];
+    /* A slow GPU, or an island unlike the others, would give some ranks steps of their own. */
+    if (request->connections->gpu_speeds || plan->shard_bytes == 0 ||
+        plan->rounds.groups != plan->communicator->island_count)
+        return NULL;
+    nv_fold *fold = try_method(nv_fold_by_rotation, request, links);
+    fold = fold ? fold : try_method(nv_fold_by_pairs, request, links);
+    if (fold)
+        fold->plan_twins = NV_NEW(uint32_t, 1);
+    return fold;
+}
+
+nv_fold *nv_fold_create(const nv_fold_request *request)
+{
+    nv_link_states links = nv_link_states_find(request->network);
+    nv_fold *fold = request->plan_count == 1 && request->plans[0]->rotates
+                        ? fold_all_to_all(request, &links)
+                        : try_method(nv_fold_by_sampling, request, &links);
+    nv_link_states_free(&links);
+    return fold;
 }
 
 void nv_fold_free(nv_fold *fold)
@@ -50,6 +71,7 @@ void nv_fold_free(nv_fold *fold)
     free((void *)fold->programs.items);
     free(fold->plan_twins);
     free(fold->link_twins);
+    free(fold->link_scales);
     nv_bundling_free(&fold->bundling);
     free(fold);
 }

@@ -1,10 +1,12 @@
-/* Folding: simulating like parts of a job once. Thread blocks that take the same steps over like routes form
- * a class, and one of them runs for all. There are two ways to load the links as the whole job would:
+/* Folding: simulating identical parts of a job once. Thread blocks that take the same steps over identical
+ * routes form a class, and one of them runs for all. There are three ways to load the links as the whole job
+ * would:
  *
  * - sampling.c opens the real connections that cross one link of each class of links;
- * - rotation.c, for an All-to-All, opens those of a few ranks, on a machine narrowed in proportion.
+ * - rotation.c, for an All-to-All, opens those of a few ranks, on a machine narrowed in proportion;
+ * - pairs.c, for an All-to-All on a less regular machine, opens those of a few hosts and uplinks.
  *
- * Where neither is safe or worth while, nothing is folded. */
+ * Where none is safe or worth while, nothing is folded. */
 #ifndef NV_COLLECTIVE_FOLD_FOLD_H
 #define NV_COLLECTIVE_FOLD_FOLD_H
 
@@ -28,7 +30,10 @@ typedef struct nv_fold {
     uint32_t *plan_twins; /* by plan: the first of its class, which alone need run */
     /* By 2 * link + direction: the entry whose counters it shares, which may be itself; NV_NONE if unused. */
     uint32_t *link_twins;
+    /* NULL, or as `link_twins`: if not 0, the direction has its twin's counters times this. */
+    float *link_scales;
     nv_bundling bundling; /* for a network of trains */
+    double doubt; /* if not 0, the share by which congestion may put its time from that of the whole job */
     uint64_t connections, simulated_connections;
     NV_ARRAY(nv_folded_program *) programs;
 } nv_fold;

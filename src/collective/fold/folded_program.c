@@ -120,6 +120,34 @@ void nv_folded_program_keep(nv_folded_program *folded, const uint32_t *block_twi
     free(listed);
 }
 
+nv_folded_program *nv_folded_program_wire_senders(nv_plan *plan, const nv_connections *empty_pool,
+                                                  const nv_indices *senders)
+{
+    plan->senders = *senders;
+    nv_folded_program *folded = nv_folded_program_wire(plan, empty_pool, 0);
+    plan->senders = (nv_indices){0};
+    if (!folded)
+        return NULL;
+    nv_program *whole = &folded->whole;
+    uint32_t per_rank = whole->blocks.count / plan->collective.rank_count;
+    uint32_t *block_twins = NV_NEW(uint32_t, whole->blocks.count);
+    uint32_t *pipe_twins = NV_NEW(uint32_t, whole->pipes.count);
+    for (uint32_t i = 0; i < whole->blocks.count; i++) {
+        block_twins[i] = senders->items[i / per_rank % senders->count] * per_rank + i % per_rank;
+        whole->blocks.items[i].input_count = 0;
+    }
+    for (uint32_t i = 0; i < whole->pipes.count; i++) {
+        pipe_twins[i] = i;
+        whole->pipes.items[i].to = block_twins[whole->pipes.items[i].to];
+        whole->blocks.items[whole->pipes.items[i].to].input_count++;
+    }
+    nv_program_list_ends(whole);
+    nv_folded_program_keep(folded, block_twins, pipe_twins);
+    free(block_twins);
+    free(pipe_twins);
+    return folded;
+}
+
 bool nv_folded_program_open(const nv_folded_program *folded, nv_program *program)
 {
     const nv_program *kept = &folded->kept;

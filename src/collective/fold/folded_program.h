@@ -39,6 +39,11 @@ void nv_folded_program_free(nv_folded_program *folded);
  * of kept pipes. The caller then replaces `connections` with those to open, on kept pipes. */
 void nv_folded_program_keep(nv_folded_program *folded, const uint32_t *block_twins, uint32_t *pipe_twins);
 
+/* For a plan that rotates: wires the senders alone, and keeps their blocks. Sender i stands for each rank
+ * that leaves i when divided by their number, and a pipe to such a rank ends at it. NULL as above. */
+nv_folded_program *nv_folded_program_wire_senders(nv_plan *plan, const nv_connections *empty_pool,
+                                                  const nv_indices *senders);
+
 /* For nv_program_build: gives `program` the kept blocks and pipes, and connects them. */
 bool nv_folded_program_open(const nv_folded_program *folded, nv_program *program);
 

@@ -10,15 +10,11 @@
 #include "topology/search.h"
 
 #include <assert.h>
-#include <math.h>
 
 enum {
-    MERGE_STATIC_FROM_RANKS = 256, /* below this, a period of whole leaves is cheap enough */
-    TRIAL_SENDERS = 8,             /* whose routes are taken to show every kind of link in use */
+    MOST_PERIOD = 64,  /* ranks; a sample of the pairs costs less than a longer one */
+    TRIAL_SENDERS = 8, /* whose routes are taken to show every kind of link in use */
 };
-
-/* The most by which hashed routes may be expected to load a simulated link less than the busiest real one. */
-static const double HASH_TOLERANCE = 0.0075;
 
 typedef struct {
     const nv_fold_request *request;
@@ -28,7 +24,6 @@ typedef struct {
     nv_bundling real;
     uint32_t *heights;  /* by device */
     bool merges_static; /* statically routed uplinks share their load evenly, and so form bundles */
-    bool by_address;    /* some switch picks one link for a connection, in place of spraying */
 
     /* Of the period being tried. */
     uint32_t period, copies;
@@ -36,12 +31,8 @@ typedef struct {
     nv_indices class_sizes; /* by bundle: the real links that it stands for */
 } rotation;
 
-static bool is_merged(const rotation *self, const nv_link_spec *spec)
-{
-    return self->merges_static && spec->routing == NV_ROUTING_STATIC;
-}
-
-/* Whether a switch has as many uplinks as downlinks, equally many to each switch above it; or none. */
+/* Whether a switch's downlinks go round its uplinks evenly, and it has equally many to each switch above it;
+ * or it has no uplinks. */
 static bool is_full_switch(const rotation *self, uint32_t index)
 {
     const nv_device *device = &self->topology->devices[index];
@@ -56,7 +47,7 @@ static bool is_full_switch(const rotation *self, uint32_t index)
         most = NV_MAX(most, count);
         up++;
     }
-    bool full = up == 0 || (2 * up == device->link_count && up == most * parallel.count);
+    bool full = up == 0 || (device->link_count % up == 0 && up == most * parallel.count);
     nv_map_free(&parallel);
     return full;
 }
@@ -72,17 +63,6 @@ static bool is_full_fat_tree(const rotation *self)
             return false;
     }
     return true;
-}
-
-/* Where routes pick among a switch's links, each is told apart by its port. */
-static uint64_t link_colour(rotation *self, uint32_t index)
-{
-    const nv_link *link = &self->topology->links[index];
-    uint64_t colour = nv_link_state_colour(self->links, index);
-    if (!nv_routing_rule_of(link->spec)->choose || is_merged(self, link->spec))
-        return colour;
-    self->by_address = true;
-    return nv_hash_more(colour, link->ports[self->heights[link->ends[1]] < self->heights[link->ends[0]]]);
 }
 
 /* Classes the devices, given each rank's place in the period. False if ranks with one place are not alike. */
@@ -107,8 +87,9 @@ static bool class_devices(rotation *self)
     for (uint32_t i = 0; i < real->bundles.count; i++) {
         nv_bundle bundle = real->bundles.items[i];
         const uint32_t *ends = topology->links[bundle.link].ends;
-        arcs[i] = (nv_coloured_arc){real->cluster[ends[0]], real->cluster[ends[1]],
-                                    nv_hash_more(link_colour(self, bundle.link), bundle.width)};
+        arcs[i] =
+            (nv_coloured_arc){real->cluster[ends[0]], real->cluster[ends[1]],
+                              nv_hash_more(nv_link_state_colour(self->links, bundle.link), bundle.width)};
     }
     free(self->device_twins);
     self->device_twins =
@@ -135,7 +116,8 @@ static nv_bundling narrow_machine(rotation *self)
     self->class_sizes.count = 0;
     for (uint32_t i = 0; i < topology->link_count; i++) {
         uint32_t from = twins[topology->links[i].ends[0]], to = twins[topology->links[i].ends[1]];
-        uint64_t key[] = {link_colour(self, i), (uint64_t)NV_MIN(from, to) << 32 | NV_MAX(from, to)};
+        uint64_t key[] = {nv_link_state_colour(self->links, i),
+                          (uint64_t)NV_MIN(from, to) << 32 | NV_MAX(from, to)};
         uint32_t bundle = nv_intern(&keys, key, sizeof key);
         if (bundle >= narrow.bundles.count) {
             NV_PUSH(narrow.bundles, (nv_bundle){.link = i});
@@ -152,18 +134,9 @@ static nv_bundling narrow_machine(rotation *self)
     return narrow;
 }
 
-/* Hashing gives each uplink about as many connections as there are ranks, n, give or take their root, and the
- * busiest of k links has sqrt(2 ln k) such deviations more. A fold has fewer links to draw its busiest from.
- */
-static bool hashes_evenly(const rotation *self)
-{
-    double n = self->plan->collective.rank_count;
-    return (sqrt(2 * log(n)) - sqrt(2 * log(self->period))) / sqrt(n) <= HASH_TOLERANCE;
-}
-
 /* Lowers `most_copies` to a number that leaves a bundle in use a whole number of links. False if this period
- * will not do: the bundle would let a connection spread wider than it really can, or could close a cycle of
- * waiting. */
+ * will not do: the bundle would even out links that routes load unevenly, would let a connection spread wider
+ * than it really can, or could close a cycle of waiting. */
 static bool check_bundle(const rotation *self, const nv_bundling *narrow, uint32_t bundle,
                          uint32_t *most_copies)
 {
@@ -173,16 +146,16 @@ static bool check_bundle(const rotation *self, const nv_bundling *narrow, uint32
     *most_copies = nv_greatest_divisor(*most_copies, self->class_sizes.items[bundle]);
     bool is_uplink = nv_device_forwards(self->topology->devices[ends[0]].kind) &&
                      nv_device_forwards(self->topology->devices[ends[1]].kind);
-    if (is_uplink && nv_routing_rule_of(self->topology->links[link].spec)->per_connection &&
-        !hashes_evenly(self))
+    const nv_link_spec *spec = self->topology->links[link].spec;
+    bool merged = is_uplink && self->merges_static && spec->routing == NV_ROUTING_STATIC;
+    if (is_uplink && !merged && nv_routing_rule_of(spec)->choose)
         return false;
     bool level = self->heights[ends[0]] == self->heights[ends[1]] &&
                  self->topology->devices[ends[0]].kind == self->topology->devices[ends[1]].kind &&
                  self->topology->devices[ends[0]].kind != NV_DEVICE_CPU;
     return !level && self->device_twins[ends[0]] != self->device_twins[ends[1]] &&
-           ((is_uplink && is_merged(self, self->topology->links[link].spec)) ||
-            narrow->bundles.items[bundle].width <=
-                self->real.bundles.items[self->real.of_link[link].bundle].width);
+           (merged || narrow->bundles.items[bundle].width <=
+                          self->real.bundles.items[self->real.of_link[link].bundle].width);
 }
 
 static bool check_routes(const rotation *self, const nv_folded_program *folded, const nv_bundling *narrow,
@@ -202,38 +175,16 @@ static bool check_routes(const rotation *self, const nv_folded_program *folded, 
 }
 
 /* By place in the period, the rank that is simulated. A period may be shorter than a leaf, whose nodes reach
- * its end at different times, so where packets are sprayed its islands are taken from all over the machine.
+ * its end at different times, so its islands are taken from all over the machine.
  */
 static nv_indices choose_senders(const rotation *self, uint32_t unit)
 {
     nv_indices senders = {0};
     for (uint32_t place = 0; place < self->period; place++) {
-        uint32_t copy = self->by_address ? 0 : (uint32_t)(nv_hash_more(6, place / unit) % self->copies);
+        uint32_t copy = (uint32_t)(nv_hash_more(6, place / unit) % self->copies);
         NV_PUSH(senders, copy * self->period + place);
     }
     return senders;
-}
-
-/* Keeps the senders' blocks, and ends each pipe at the sender that stands for its receiver. */
-static void wrap_around(const rotation *self, nv_folded_program *folded, const nv_indices *senders)
-{
-    nv_program *whole = &folded->whole;
-    uint32_t per_rank = whole->blocks.count / self->plan->collective.rank_count;
-    uint32_t *block_twins = NV_NEW(uint32_t, whole->blocks.count);
-    uint32_t *pipe_twins = NV_NEW(uint32_t, whole->pipes.count);
-    for (uint32_t i = 0; i < whole->blocks.count; i++) {
-        block_twins[i] = senders->items[i / per_rank % self->period] * per_rank + i % per_rank;
-        whole->blocks.items[i].input_count = 0;
-    }
-    for (uint32_t i = 0; i < whole->pipes.count; i++) {
-        pipe_twins[i] = i;
-        whole->pipes.items[i].to = block_twins[whole->pipes.items[i].to];
-        whole->blocks.items[whole->pipes.items[i].to].input_count++;
-    }
-    nv_program_list_ends(whole);
-    nv_folded_program_keep(folded, block_twins, pipe_twins);
-    free(block_twins);
-    free(pipe_twins);
 }
 
 static bool try_period(rotation *self, uint32_t unit, uint32_t *most_copies, nv_fold *fold)
@@ -241,18 +192,15 @@ static bool try_period(rotation *self, uint32_t unit, uint32_t *most_copies, nv_
     if (!class_devices(self))
         return false;
     nv_plan *plan = self->plan;
-    nv_indices senders = plan->senders = choose_senders(self, unit);
-    nv_folded_program *folded = nv_folded_program_wire(plan, self->request->connections, 0);
-    plan->senders = (nv_indices){0};
+    nv_indices senders = choose_senders(self, unit);
+    nv_folded_program *folded = nv_folded_program_wire_senders(plan, self->request->connections, &senders);
     nv_bundling narrow = narrow_machine(self);
     bool fits =
         folded && check_routes(self, folded, &narrow, most_copies) && *most_copies % self->copies == 0;
     if (fits) {
-        wrap_around(self, folded, &senders);
         plan->folded = folded;
         NV_PUSH(fold->programs, folded);
         fold->bundling = narrow;
-        fold->plan_twins = NV_NEW(uint32_t, 1);
         fold->simulated_connections = folded->connections.count;
         fold->connections = fold->simulated_connections * self->copies;
         nv_fold_pair_links(fold, self->topology->link_count, NULL);
@@ -270,13 +218,8 @@ bool nv_fold_by_rotation(const nv_fold_request *request, const nv_link_states *l
     const nv_communicator *group = plan->communicator;
     uint32_t rank_count = group->rank_count, unit = group->island_count > 1 ? group->smallest_island : 1;
     assert(rank_count > 0);
-    if (request->network->fidelity != NV_FIDELITY_TRAIN || links->apart_count > 0 ||
-        request->connections->gpu_speeds || plan->shard_bytes == 0)
+    if (request->network->fidelity != NV_FIDELITY_TRAIN || links->apart_count > 0 || unit > MOST_PERIOD)
         return false;
-    for (uint32_t rank = 0; rank < rank_count && group->island_count > 1; rank++)
-        if (group->local_ranks[rank] != rank % unit ||
-            group->islands[rank] != group->islands[rank / unit * unit])
-            return false;
 
     rotation self = {request,
                      links,
@@ -284,12 +227,12 @@ bool nv_fold_by_rotation(const nv_fold_request *request, const nv_link_states *l
                      plan,
                      nv_link_states_bundle(links),
                      .heights = nv_hops_from_gpus(links->topology)};
-    self.merges_static = rank_count >= MERGE_STATIC_FROM_RANKS && is_full_fat_tree(&self);
-    uint64_t most_period = (uint64_t)NV_MAX_ALL_PAIRS_RANKS * NV_MAX_ALL_PAIRS_RANKS / rank_count;
+    self.merges_static = is_full_fat_tree(&self);
+    uint32_t most_period =
+        NV_MIN((uint32_t)MOST_PERIOD, NV_MIN(rank_count / 2, NV_FOLD_CONNECTIONS / rank_count));
     uint32_t most_copies = rank_count;
     bool folded = false;
-    for (self.period = unit; !folded && self.period <= NV_MIN(rank_count / 2, most_period);
-         self.period += unit) {
+    for (self.period = unit; !folded && self.period <= most_period; self.period += unit) {
         self.copies = rank_count / self.period;
         folded = rank_count % self.period == 0 && most_copies % self.copies == 0 &&
                  try_period(&self, unit, &most_copies, fold);

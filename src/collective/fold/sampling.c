@@ -1,8 +1,8 @@
 /* Folds any job by opening a sample of its real connections on the real machine.
  *
- * Resources that carry the same classes of pipe form a class. One of each is loaded in full, by opening every
- * connection through it, and so is the whole route of one pipe of each class. Any other link carries less
- * than in the whole job, so the slowest copy of a message is one that met a full load. */
+ * Resources that carry pipes with the same steps and routes form a class. One of each is loaded in full, by
+ * opening every connection through it, and so is the whole route of one pipe of each class. Any other link
+ * carries less than in the whole job, so the slowest copy of a message is one that met a full load. */
 #include "base/partition.h"
 #include "collective/fold/classes.h"
 #include "collective/fold/methods.h"
@@ -10,7 +10,6 @@
 /* Folding is given up if it would keep more than this share of the connections. */
 static const double MOST_KEPT = 0.75;
 static const uint32_t SMALL_SAMPLE = 4096; /* connections */
-static const uint32_t MOST_CONNECTIONS = 1U << 24;
 
 static bool wire_job(nv_whole_job *job)
 {
@@ -21,7 +20,7 @@ static bool wire_job(nv_whole_job *job)
         nv_job_offsets first = job->offsets[plan];
         nv_folded_program *folded = job->programs[plan] =
             nv_folded_program_wire(request->plans[plan], request->connections, first.connection);
-        if (!folded || folded->connections.count > MOST_CONNECTIONS - first.connection)
+        if (!folded || folded->connections.count > NV_FOLD_CONNECTIONS - first.connection)
             return false;
         job->offsets[plan + 1] =
             (nv_job_offsets){first.block + folded->whole.blocks.count, first.pipe + folded->whole.pipes.count,
@@ -65,18 +64,35 @@ static bool *choose_witnesses(const nv_survey *survey, const uint32_t *classes, 
         uint32_t best = 0, fewest = UINT32_MAX;
         for (uint32_t i = first[class]; i > 0 && fewest > 0; i = next[i]) {
             uint32_t added = 0;
-            NV_EACH_STAGE(stage, survey, i - 1)
-            added += !witnessed[stage->resource];
+            NV_EACH_STAGE (stage, survey, i - 1)
+                added += !witnessed[stage->resource];
             best = added < fewest ? i : best;
             fewest = NV_MIN(fewest, added);
         }
         if (best > 0)
-            NV_EACH_STAGE(stage, survey, best - 1)
-        witnessed[stage->resource] = true;
+            NV_EACH_STAGE (stage, survey, best - 1)
+                witnessed[stage->resource] = true;
     }
     free(first);
     free(next);
     return witnessed;
+}
+
+/* By resource: a hash of the steps and routes of the pipes that it carries. */
+static uint64_t *colour_resources(const nv_whole_job *job, const nv_twins *twins)
+{
+    uint64_t *colours = NV_NEW(uint64_t, job->survey.way_count);
+    for (uint32_t plan = 0; plan < job->request->plan_count; plan++) {
+        const nv_planned_connections *connections = &job->programs[plan]->connections;
+        nv_job_offsets first = job->offsets[plan];
+        for (uint32_t i = 0; i < connections->count; i++) {
+            uint64_t colour = nv_hash_more(job->pipes[first.pipe + connections->items[i].pipe].colour,
+                                           2 * twins->plans[plan] + connections->items[i].carries_requests);
+            NV_EACH_STAGE (stage, &job->survey, first.connection + i)
+                colours[stage->resource] += colour;
+        }
+    }
+    return colours;
 }
 
 /* By resource: the one of its class that is loaded in full, which is itself if it is. */
@@ -85,11 +101,8 @@ static uint32_t *choose_resources(const nv_whole_job *job, const nv_twins *twins
     const nv_survey *survey = &job->survey;
     uint32_t *classes = class_connections(job, twins);
     bool *witnessed = choose_witnesses(survey, classes, 2 * job->offsets[job->request->plan_count].pipe);
-    uint64_t *colours = NV_NEW(uint64_t, survey->way_count);
-    for (uint32_t i = 0; i < survey->first_stages.count; i++)
-        NV_EACH_STAGE(stage, survey, i)
-    colours[stage->resource] += nv_hash_more(7, classes[i]);
     free(classes);
+    uint64_t *colours = colour_resources(job, twins);
     for (uint32_t i = 0; i < survey->way_count; i++)
         colours[i] = nv_hash_more(colours[i], survey->resources[i].colour);
     uint32_t *firsts = nv_first_of_colour(colours, survey->way_count);
@@ -111,8 +124,8 @@ static bool *choose_connections(const nv_survey *survey, const uint32_t *resourc
     bool *sampled = NV_NEW(bool, survey->first_stages.count);
     fold->connections = survey->first_stages.count;
     for (uint32_t i = 0; i < survey->first_stages.count; i++) {
-        NV_EACH_STAGE(stage, survey, i)
-        sampled[i] |= resource_twins[stage->resource] == stage->resource;
+        NV_EACH_STAGE (stage, survey, i)
+            sampled[i] |= resource_twins[stage->resource] == stage->resource;
         fold->simulated_connections += sampled[i];
     }
     return sampled;

@@ -2,8 +2,8 @@
  * send to one. Round 0 is a rank's own part.
  *
  * Across islands of one size, a shift is a number of islands and a number of places within an island, and the
- * shifts come in NCCL's scattered order, which mixes near and far peers. Otherwise round r goes to the rank r
- * further on. */
+ * shifts come in a scattered order, which mixes near and far peers as NCCL's does. Otherwise round r goes to
+ * the rank r further on. */
 #ifndef NV_COLLECTIVE_NCCL_ROUNDS_H
 #define NV_COLLECTIVE_NCCL_ROUNDS_H
 

@@ -37,7 +37,7 @@ typedef enum {
 
 typedef struct nv_routing_rule {
     /* Returns the index of the one candidate that the route takes. If NULL, the route keeps them all and the
-     * arbiter chooses for each packet; that loads like links alike, so they may be bundled. */
+     * arbiter chooses for each packet; that loads identical links evenly, so they may be bundled. */
     uint32_t (*choose)(const nv_routing_query *query);
     bool per_connection;       /* connections to one destination may get different routes */
     bool keeps_parallel_links; /* to the device that `choose` picks */

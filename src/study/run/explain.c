@@ -19,7 +19,7 @@ const char *const nv_cause_names[] = {"algorithm", "topology",   "protocol", "he
 /* A link beyond the GPU that is this busy is the bottleneck, though the proxy that feeds it is a little
  * slower. */
 #define FULL_SHARE 0.85
-#define SLOW_SHARE 0.8 /* of the rate of like links, below which a link is named as slow */
+#define SLOW_SHARE 0.8 /* of the rate of its peers, below which a link is named as slow */
 
 #define WRITE(field, ...) (void)snprintf(field, sizeof(field), __VA_ARGS__)
 
@@ -332,7 +332,7 @@ static void name_slow_link(walk *walk)
     nv_link_name(topology, slowest->link, &name);
     size_t used = strlen(walk->result.verdict);
     snprintf(walk->result.verdict + used, sizeof walk->result.verdict - used,
-             "; %s is slow: %.3g GB/s, where similar links have %.3g", name.chars, slowest_gbs, usual_gbs);
+             "; %s is slow: %.3g GB/s, where its like have %.3g", name.chars, slowest_gbs, usual_gbs);
     nv_text_free(&name);
 }
 

@@ -71,9 +71,8 @@ static bool reaches_gpu(const nv_topology *topology, nv_sender sender, bool to_s
     if (!gpu->spec->gpudirect || (to_storage && !allowed->storage))
         return false;
     /* Over C2C, NCCL does so unasked only from 2.27. */
-    bool c2c_allowed =
-        nv_env_number(&topology->nccl.env, "NCCL_NET_GDR_C2C", topology->nccl.version >= NV_NCCL(27, 0));
-    if (!c2c_allowed && has_link(topology, (uint32_t)(gpu - topology->devices), is_c2c))
+    if (has_link(topology, (uint32_t)(gpu - topology->devices), is_c2c) &&
+        !nv_env_number(&topology->nccl.env, "NCCL_NET_GDR_C2C", topology->nccl.version >= NV_NCCL(27, 0)))
         distance = NV_MAX(distance, NV_DISTANCE_PHB);
     return other->kind == NV_DEVICE_STORAGE ||
            (allowed->rdma && other->spec->gpudirect &&
