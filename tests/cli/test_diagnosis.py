@@ -168,6 +168,11 @@ class Evidence(DiagnosisTest):
             self.assertIn(text, report["explanations"][0]["explanation"])
             self.assertTrue(report["explanations"][0]["shown_at"].endswith("run.log:1"))
 
+    def test_a_shown_fallback_that_the_machine_cannot_simulate(self):
+        log = "NCCL_P2P_DISABLE=1 all_reduce_perf\n" + devices("ab", 4) + rows(8, {4: 10})
+        (cause,) = self.compare("gb200_nvl72", log, "--set", "nodes=2")["explanations"]
+        self.assertEqual((cause["kind"], cause["error_pct"]), ("p2p_off", None))
+
     def test_a_network_that_the_machine_does_not_need(self):
         log = info("Channel 00/0 : 0[0] -> 4[0] [send] via NET/IB/1/GDRDMA") + devices("ab", 4) + rows(8, {4: 10})
         report = self.compare("gb200_nvl72", log, "--set", "nodes=2", "--no-explanations")
@@ -289,8 +294,8 @@ class SlowLinks(NvsimTest):
     def test_the_slow_one_is_named_among_hundreds(self):
         run = ("cluster_h100_ib", "all_reduce", "16M", "--set", "nodes=2", "--algo", "ring", "--explain")
         for change in (("--fault", "link_slow,on=nic13/infiniband0"), ("--set", "nic13/infiniband0.lane_gbps=50")):
-            self.assertIn("nic13/infiniband0 is slow: 25 GB/s, where its like have 50",
+            self.assertIn("nic13/infiniband0 is slow: 25 GB/s, where similar links have 50",
                           self.row(*run, *change)["explain"]["verdict"])
         quarter = self.row(*run, "--fault", "link_slow,on=nic13/infiniband0,rate=0.25")["explain"]["verdict"]
-        self.assertIn("12.5 GB/s, where its like have 50", quarter)  # though the storage NICs have 25
+        self.assertIn("12.5 GB/s, where similar links have 50", quarter)  # though the storage NICs have 25
         self.assertNotIn("is slow", self.row(*run)["explain"]["verdict"])

@@ -1,4 +1,4 @@
-/* The causes of a slow machine that are tried. Curves cannot tell one GPU, NIC or node from its like, so each
+/* The causes of a slow machine that are tried. Curves cannot tell one GPU, NIC or node from another, so each
  * is planted on the first that the slowest run uses, or on the first of two nodes. */
 #ifndef NV_STUDY_COMPARE_CAUSES_H
 #define NV_STUDY_COMPARE_CAUSES_H

@@ -42,7 +42,7 @@ typedef struct {
     const char *confirm; /* what to run on the real machine, and what to look for */
     char *shown_at;      /* "FILE:LINE" where the input itself shows it, or NULL */
     nv_change change;    /* that reproduces it */
-    double misfit;       /* the weighted mean of |ln(simulated / measured)| over the probes */
+    double misfit;       /* the probes' weighted mean of |ln(simulated / measured)|; NAN if it cannot run */
     bool is_fallback;    /* on a way through hosts, which may be far slower than simulated */
     uint32_t group;      /* from 1; shared by causes that the curves cannot tell apart */
 } nv_cause;

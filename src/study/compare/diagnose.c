@@ -37,6 +37,7 @@ typedef struct {
     reading readings[NV_MAX_PROBES];
     uint32_t done; /* of the readings */
     bool is_out;
+    bool is_on_trust; /* the log shows it, but the simulated machine cannot run with it */
 } trial;
 
 typedef struct {
@@ -86,6 +87,11 @@ static void read_probe(search *self, trial *own, uint32_t probe)
     own->done += !read->is_done;
     self->refined += read->is_done;
     *read = simulate(self, own->candidate->cause.change, self->probes.items[probe].point, !read->is_done);
+    /* Trays that only NVLink joins, say, have nothing to fall back on, though the real ones did. */
+    if (isnan(read->effect) && own->candidate->cause.is_fallback && own->candidate->cause.shown_at) {
+        own->is_on_trust = true;
+        read->effect = self->probes.items[probe].target;
+    }
     /* What leaves the slowest run as it was does not explain it. */
     own->is_out |= isnan(read->effect) || (probe == 0 && read->effect + read->doubt < SCATTER);
     own->is_out |= read->effect > self->probes.items[probe].target + REFUTED &&
@@ -254,7 +260,7 @@ static void report_lead(search *self, trial *const *leads, uint32_t last)
 {
     nv_comparison *comparison = self->comparison;
     nv_cause *cause = &leads[last]->candidate->cause;
-    cause->misfit = misfit_of(self, leads[last], NV_REACH_EXACT);
+    cause->misfit = leads[last]->is_on_trust ? NAN : misfit_of(self, leads[last], NV_REACH_EXACT);
     uint32_t like = 0, groups = 0;
     while (like < last &&
            (comparison->causes.items[like].shown_at || !are_alike(self, leads[like], leads[last])))

@@ -115,6 +115,16 @@ static char *group_heading(const cJSON *causes, uint32_t group)
                                   count > 1 ? "; the curves cannot tell these apart" : "");
 }
 
+static char *describe_fit(const cJSON *cause)
+{
+    if (!cJSON_IsNumber(nv_member(cause, "error_pct")))
+        return nv_strdup("unknown, since this topology has no network or host to fall back on");
+    double error_pct = nv_number(cause, "error_pct");
+    bool is_loose = cJSON_IsTrue(nv_member(cause, "fallback")) && error_pct > LOOSE_PCT;
+    return nv_format("%.1f%% from the measured times%s", error_pct,
+                     is_loose ? "; a real fallback can be far slower than the simulated one" : "");
+}
+
 /* A cause's details by their labels. */
 static cJSON *details_of(const cJSON *cause)
 {
@@ -123,14 +133,7 @@ static cJSON *details_of(const cJSON *cause)
         cJSON_AddStringToObject(details, "shown at", nv_string(cause, "shown_at"));
     cJSON_AddStringToObject(details, "confirm", nv_string(cause, "confirm"));
     cJSON_AddStringToObject(details, "simulate", nv_string(cause, "options"));
-    double error_pct = nv_number(cause, "error_pct");
-    bool is_loose = cJSON_IsTrue(nv_member(cause, "fallback")) && error_pct > LOOSE_PCT;
-    cJSON_AddItemToObject(
-        details, "fit",
-        nv_owned_string_json(nv_format("%.1f%% from the measured times%s", error_pct,
-                                       is_loose ? "; a real fallback can be far slower than "
-                                                  "the simulated one"
-                                                : "")));
+    cJSON_AddItemToObject(details, "fit", nv_owned_string_json(describe_fit(cause)));
     return details;
 }
 

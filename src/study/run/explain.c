@@ -332,7 +332,7 @@ static void name_slow_link(walk *walk)
     nv_link_name(topology, slowest->link, &name);
     size_t used = strlen(walk->result.verdict);
     snprintf(walk->result.verdict + used, sizeof walk->result.verdict - used,
-             "; %s is slow: %.3g GB/s, where its like have %.3g", name.chars, slowest_gbs, usual_gbs);
+             "; %s is slow: %.3g GB/s, where similar links have %.3g", name.chars, slowest_gbs, usual_gbs);
     nv_text_free(&name);
 }
 
