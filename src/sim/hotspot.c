@@ -4,6 +4,8 @@
 
 #include <math.h>
 
+#define LIKE_RATE 0.95 /* of another link's, from which the busier of the two counts as the slower */
+
 typedef struct {
     const nv_topology *topology;
     uint32_t *levels;
@@ -140,6 +142,36 @@ static double silence_in_log_ps(const nv_row *row)
     return (double)total_ps;
 }
 
+/* 0 for a link whose rate says nothing: it carried no data, or shares its time with the other direction. */
+static double sending_gbs(const nv_topology *topology, const nv_link_usage *usage)
+{
+    if (usage->counters.payload_bytes == 0 || topology->links[usage->link].spec->half_duplex)
+        return 0;
+    return (double)usage->counters.wire_bytes * 1000 / (double)NV_MAX(usage->counters.busy_ps, 1);
+}
+
+/* Adaptive routing spares a slow link, so it need not be among the busiest. */
+static nv_link_pace find_slowest(const nv_topology *topology, const nv_row *row)
+{
+    double fastest_gbs[NV_LINK_KIND_COUNT] = {0}, least_share = INFINITY;
+    for (uint32_t i = 0; i < row->links.count; i++) {
+        const nv_link_usage *usage = &row->links.items[i];
+        nv_link_kind kind = topology->links[usage->link].spec->kind;
+        fastest_gbs[kind] = fmax(fastest_gbs[kind], sending_gbs(topology, usage));
+    }
+    nv_link_pace slowest = {0};
+    for (uint32_t i = 0; i < row->links.count; i++) {
+        const nv_link_usage *usage = &row->links.items[i];
+        double gbs = sending_gbs(topology, usage);
+        double share = gbs > 0 ? gbs / fastest_gbs[topology->links[usage->link].spec->kind] : INFINITY;
+        if (share < LIKE_RATE * least_share) {
+            slowest = (nv_link_pace){usage->link, usage->direction, gbs};
+            least_share = share;
+        }
+    }
+    return slowest;
+}
+
 nv_hotspot nv_hotspot_find(const nv_topology *topology, const nv_row *row, const uint32_t *twins)
 {
     survey survey = {
@@ -151,7 +183,7 @@ nv_hotspot nv_hotspot_find(const nv_topology *topology, const nv_row *row, const
     for (uint32_t slot = 0; twins && slot < 2 * topology->link_count; slot++)
         if (twins[slot] != NV_NONE)
             survey.usages[slot] = survey.usages[twins[slot]];
-    nv_hotspot hotspot = {0};
+    nv_hotspot hotspot = {.slowest = find_slowest(topology, row)};
     double all_silences_ps = 0;
     for (uint32_t i = 0; i < row->links.count; i++) {
         const nv_link_usage *usage = &row->links.items[i];

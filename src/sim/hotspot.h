@@ -26,13 +26,20 @@ typedef struct {
     double peak_ps; /* the most that any one of them spent sending and replaying */
 } nv_link_group;
 
+/* One direction of a link, and its rate while it was sending. */
+typedef struct {
+    uint32_t link, direction;
+    double gbs;
+} nv_link_pace;
+
 /* Plain data, all zero if no link was used. */
 typedef struct {
     nv_busiest_gpu gpu;
-    nv_link_group group; /* the busiest */
-    double silent_ps;    /* for which some link that carried traffic held its packets */
-    double replay_ps;    /* the most on any link */
-    uint32_t lost_links; /* that were out of the routes at some time, anywhere in the machine */
+    nv_link_group group;  /* the busiest */
+    nv_link_pace slowest; /* against the fastest of its kind; the busiest if they are all alike */
+    double silent_ps;     /* for which some link that carried traffic held its packets */
+    double replay_ps;     /* the most on any link */
+    uint32_t lost_links;  /* that were out of the routes at some time, anywhere in the machine */
 } nv_hotspot;
 
 /* The line rate of one direction, with every lane alive. */

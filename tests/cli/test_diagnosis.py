@@ -299,3 +299,8 @@ class SlowLinks(NvsimTest):
         quarter = self.row(*run, "--fault", "link_slow,on=nic13/infiniband0,rate=0.25")["explain"]["verdict"]
         self.assertIn("12.5 GB/s, where similar links have 50", quarter)  # though the storage NICs have 25
         self.assertNotIn("is slow", self.row(*run)["explain"]["verdict"])
+
+    def test_it_is_named_though_routing_spares_it(self):
+        result = self.row("gb200_nvl72", "all_reduce", "256M", "--set", "gpu41/link7.lane_gbps=50", "--explain")
+        self.assertNotIn("gpu41/link7", [link["link"] for link in result["explain"]["busiest_links"]])
+        self.assertIn("gpu41/link7 is slow: 12.5 GB/s, where similar links have 50", result["explain"]["verdict"])

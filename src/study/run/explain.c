@@ -301,38 +301,26 @@ static bool are_like_links(const nv_topology *topology, const nv_link *one, cons
            devices[one->ends[1]].kind == devices[other->ends[1]].kind;
 }
 
-/* Names the slowest of the row's listed links, if most links of its kind have a much higher line rate than it
- * ran at. */
+/* Names the row's slowest link, if most links like it have a much higher line rate than it ran at. */
 static void name_slow_link(walk *walk)
 {
     const nv_topology *topology = walk->topology;
-    const nv_link_usage *slowest = NULL;
-    double slowest_gbs = INFINITY, least_share = INFINITY;
-    for (uint32_t i = 0; i < walk->row->links.count; i++) {
-        const nv_link_usage *usage = &walk->row->links.items[i];
-        const nv_link *link = &topology->links[usage->link];
-        double gbs = (double)usage->counters.wire_bytes * 1000 / (double)NV_MAX(usage->counters.busy_ps, 1);
-        double share = gbs / nv_line_gbs(link, usage->direction);
-        if (usage->counters.payload_bytes > 0 && !link->spec->half_duplex &&
-            share < SLOW_SHARE * least_share) {
-            slowest = usage;
-            slowest_gbs = gbs;
-            least_share = share;
-        }
-    }
+    const nv_link_pace *slowest = &walk->row->hotspot.slowest;
+    if (slowest->gbs == 0)
+        return;
     NV_ARRAY(double) rates_gbs = {0};
-    for (uint32_t i = 0; slowest && i < topology->link_count; i++)
+    for (uint32_t i = 0; i < topology->link_count; i++)
         if (are_like_links(topology, &topology->links[slowest->link], &topology->links[i]))
             NV_PUSH(rates_gbs, nv_line_gbs(&topology->links[i], slowest->direction));
     double usual_gbs = nv_median(rates_gbs.items, rates_gbs.count);
     free(rates_gbs.items);
-    if (slowest_gbs >= SLOW_SHARE * usual_gbs)
+    if (slowest->gbs >= SLOW_SHARE * usual_gbs)
         return;
     nv_text name = {0};
     nv_link_name(topology, slowest->link, &name);
     size_t used = strlen(walk->result.verdict);
     snprintf(walk->result.verdict + used, sizeof walk->result.verdict - used,
-             "; %s is slow: %.3g GB/s, where similar links have %.3g", name.chars, slowest_gbs, usual_gbs);
+             "; %s is slow: %.3g GB/s, where similar links have %.3g", name.chars, slowest->gbs, usual_gbs);
     nv_text_free(&name);
 }
 
