@@ -41,7 +41,8 @@ nv_routes nv_routes_create(nv_paths *paths, const nv_bundling *bundling, uint64_
 void nv_routes_free(nv_routes *routes)
 {
     free(routes->channels.items);
-    free(routes->hops.items);
+    free(routes->next_steps.items);
+    nv_map_free(&routes->next_steps_by_hash);
     free(routes->steps.items);
     free(routes->first_channel);
     free(routes->heights);
@@ -119,6 +120,8 @@ static void add_candidates(const nv_leg_builder *builder, uint32_t from, candida
     uint32_t closer = nv_leg_distance(builder, from) - 1;
     uint32_t first = found->count;
     bool ends_at_device = closer == 0 && builder->leg.to < builder->topology->device_count;
+    uint32_t measured = NV_NONE;
+    bool is_closer = false;
     for (uint32_t i = 0; i < device->link_count; i++) {
         uint32_t index = device->links[i];
         const nv_link *link = &builder->topology->links[index];
@@ -133,7 +136,13 @@ static void add_candidates(const nv_leg_builder *builder, uint32_t from, candida
             for (uint32_t j = found->count; j > first && !repeated; j--)
                 repeated = bundling->of_link[found->items[j - 1].link].bundle == bundle;
         bool forwards = builder->crosses_gpus || nv_device_forwards(builder->topology->devices[to].kind);
-        if (!repeated && (closer == 0 || forwards) && nv_leg_distance(builder, to) == closer)
+        if (repeated || (closer > 0 && !forwards))
+            continue;
+        if (to != measured) { /* parallel links lie together */
+            measured = to;
+            is_closer = nv_leg_distance(builder, to) == closer;
+        }
+        if (is_closer)
             NV_PUSH(*found, (nv_candidate){index, from, to, closer == 0});
     }
 }
@@ -168,15 +177,11 @@ static bool goes_up(const nv_routes *routes, uint32_t from, uint32_t to)
     return routes->bundling->cluster[from] < routes->bundling->cluster[to];
 }
 
-static uint32_t step_from(nv_leg_builder *builder, nv_place place);
-
-/* Builds the rest of the route first, since its turns decide this hop's virtual channel. */
-static nv_hop make_hop(nv_leg_builder *builder, nv_candidate taken,
-                       nv_route_step *step) // NOLINT(misc-no-recursion)
+/* The rest of the route, from step `next`, is built first, since its turns decide this hop's virtual channel.
+ */
+static nv_hop make_hop(nv_leg_builder *builder, nv_candidate taken, uint32_t next, nv_route_step *step)
 {
     nv_routes *routes = builder->routes;
-    uint32_t next =
-        taken.ends_leg ? builder->next_leg_step : step_from(builder, routes->bundling->cluster[taken.to]);
     bool up = goes_up(routes, taken.from, taken.to);
     uint32_t turns = next == NV_NONE ? 0 : routes->steps.items[next].turns[!up];
     step->turns[0] = (uint16_t)NV_MAX(step->turns[0], turns);
@@ -198,15 +203,36 @@ static nv_hop make_hop(nv_leg_builder *builder, nv_candidate taken,
     return (nv_hop){nv_leg_channel(builder, like, next == NV_NONE ? NV_NONE : turns), next};
 }
 
+/* Returns where the list of the hops' next steps begins. A list of one is not worth a search for its like. */
+static uint32_t list_next_steps(nv_routes *routes, const nv_hop *hops, uint32_t count)
+{
+    nv_indices *lists = &routes->next_steps;
+    uint32_t first = lists->count;
+    uint64_t hash = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        NV_PUSH(*lists, hops[i].next_step);
+        hash = nv_hash_more(hash, hops[i].next_step);
+    }
+    if (count == 1)
+        return first;
+    uint32_t known = nv_map_get(&routes->next_steps_by_hash, hash);
+    if (known != NV_NONE && known + count <= first &&
+        memcmp(&lists->items[known], &lists->items[first], count * sizeof *lists->items) == 0) {
+        lists->count = first;
+        return known;
+    }
+    nv_map_put(&routes->next_steps_by_hash, hash, first);
+    return first;
+}
+
 uint32_t nv_routes_add_step(nv_routes *routes, nv_route_step step, const nv_hop *hops)
 {
     uint32_t *channels = NV_NEW(uint32_t, step.hop_count);
-    step.first_hop = routes->hops.count;
-    for (uint32_t i = 0; i < step.hop_count; i++) {
-        NV_PUSH(routes->hops, hops[i]);
+    for (uint32_t i = 0; i < step.hop_count; i++)
         channels[i] = hops[i].channel;
-    }
     step.arbiter = nv_intern(&routes->arbiters, channels, step.hop_count * sizeof *channels);
+    step.channels = routes->arbiters.ends.items[step.arbiter] / (uint32_t)sizeof *channels - step.hop_count;
+    step.next_steps = list_next_steps(routes, hops, step.hop_count);
     free(channels);
     NV_PUSH(routes->steps, step);
     return routes->steps.count - 1;
@@ -247,8 +273,13 @@ static uint32_t step_from(nv_leg_builder *builder, nv_place place) // NOLINT(mis
     candidate_list found = candidates_from(builder, place);
     nv_route_step step = {.hop_count = found.count};
     nv_hop *hops = NV_NEW(nv_hop, found.count);
-    for (uint32_t i = 0; i < found.count; i++)
-        hops[i] = make_hop(builder, found.items[i], &step);
+    uint32_t next = builder->next_leg_step;
+    for (uint32_t i = 0; i < found.count; i++) {
+        nv_candidate taken = found.items[i];
+        if (!taken.ends_leg && (i == 0 || taken.to != found.items[i - 1].to)) /* parallel links share it */
+            next = step_from(builder, builder->routes->bundling->cluster[taken.to]);
+        hops[i] = make_hop(builder, taken, next, &step);
+    }
     index = nv_routes_add_step(builder->routes, step, hops);
     if (builder->used_hash)
         nv_map_put(&builder->own_steps, place, index);

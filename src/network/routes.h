@@ -26,8 +26,11 @@ typedef struct {
     uint32_t next_step; /* NV_NONE at the destination */
 } nv_hop;
 
+/* Read its hops with nv_hop_of. A device has the same channels toward many destinations, and like devices
+ * have the same next steps, so each is a list that steps share. */
 typedef struct {
-    uint32_t first_hop;
+    uint32_t channels;   /* where its list begins in nv_channel_lists */
+    uint32_t next_steps; /* where its list begins in nv_routes.next_steps */
     uint32_t hop_count;
     uint32_t arbiter;  /* numbered from 0; steps that choose among the same channels share one */
     uint16_t turns[2]; /* the most down-to-up turns ahead, for a packet that came up [0] or down [1] */
@@ -61,7 +64,8 @@ typedef struct {
     nv_paths *paths;
     const nv_bundling *bundling;
     NV_ARRAY(nv_channel) channels;
-    NV_ARRAY(nv_hop) hops;
+    nv_indices next_steps;
+    nv_map next_steps_by_hash;
     NV_ARRAY(nv_route_step) steps;
     uint32_t *first_channel; /* by bundle, or NV_NONE */
     uint64_t seed;
@@ -83,9 +87,23 @@ typedef struct {
     int64_t source_latency_ps, latency_ps;
 } nv_route;
 
-static inline const nv_hop *nv_step_hops(const nv_routes *routes, uint32_t step)
+/* The channels of each arbiter, end to end. */
+static inline const uint32_t *nv_channel_lists(const nv_routes *routes)
 {
-    return &routes->hops.items[routes->steps.items[step].first_hop];
+    return (const void *)routes->arbiters.bytes.items;
+}
+
+/* `hop` is below the step's hop_count. */
+static inline nv_hop nv_hop_of(const nv_routes *routes, const nv_route_step *step, uint32_t hop)
+{
+    return (nv_hop){nv_channel_lists(routes)[step->channels + hop],
+                    routes->next_steps.items[step->next_steps + hop]};
+}
+
+/* nv_hop_of, for a step known by its index. */
+static inline nv_hop nv_step_hop(const nv_routes *routes, uint32_t step, uint32_t hop)
+{
+    return nv_hop_of(routes, &routes->steps.items[step], hop);
 }
 
 /* `paths` and `bundling` outlive the routes. */

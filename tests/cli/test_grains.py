@@ -26,6 +26,11 @@ class AutoAgainstPacket(NvsimTest):
         self.assertGreater(row["counters"]["packet_hops"], 3e7)
 
     @slow
+    def test_packets_on_a_machine_that_outgrows_the_cache(self):
+        """Its 256 GPUs use enough ports for hops to be foreseen and credit returns deferred, which the audit checks."""
+        self.assertAgrees("dgx_gh200", "alltoall", "2M", "--fold", "off")
+
+    @slow
     def test_back_pressure_in_a_dumbbell(self):
         self.assertAgrees(self.write("dumbbell.json", DUMBBELL), "sendrecv", "32M")
 

@@ -111,16 +111,15 @@ static uint32_t way_of(const sampler *self, nv_hop hop)
 static void follow(const sampler *self, uint32_t step, double share,
                    way_shares *shares) // NOLINT(misc-no-recursion)
 {
-    const nv_hop *hops = nv_step_hops(&self->routes, step);
     uint32_t count = self->routes.steps.items[step].hop_count, links = 0;
     for (uint32_t i = 0; i < count; i++)
-        links += self->bundling->bundles.items[way_of(self, hops[i]) / 2].width;
+        links += self->bundling->bundles.items[way_of(self, nv_step_hop(&self->routes, step, i)) / 2].width;
     for (uint32_t i = 0; i < count; i++) {
-        uint32_t way = way_of(self, hops[i]);
+        nv_hop hop = nv_step_hop(&self->routes, step, i);
+        uint32_t way = way_of(self, hop);
         NV_PUSH(*shares, (way_share){way, share / links});
-        if (hops[i].next_step != NV_NONE)
-            follow(self, hops[i].next_step, share / links * self->bundling->bundles.items[way / 2].width,
-                   shares);
+        if (hop.next_step != NV_NONE)
+            follow(self, hop.next_step, share / links * self->bundling->bundles.items[way / 2].width, shares);
     }
 }
 

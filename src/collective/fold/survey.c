@@ -74,10 +74,11 @@ static void chain_steps(const surveyor *self)
     nv_survey *survey = self->survey;
     nv_route_stage *stages = survey->stages = NV_NEW(nv_route_stage, routes->steps.count);
     for (uint32_t step = 0; step < routes->steps.count; step++) {
-        const nv_hop *hops = nv_step_hops(routes, step);
-        stages[step] = (nv_route_stage){way_of(routes, hops[0]), hops[0].next_step};
+        nv_hop first = nv_step_hop(routes, step, 0);
+        stages[step] = (nv_route_stage){way_of(routes, first), first.next_step};
         for (uint32_t i = 1; i < routes->steps.items[step].hop_count; i++) {
-            nv_route_stage own = stages[step], other = {way_of(routes, hops[i]), hops[i].next_step};
+            nv_hop hop = nv_step_hop(routes, step, i);
+            nv_route_stage own = stages[step], other = {way_of(routes, hop), hop.next_step};
             unite(survey, own.resource, other.resource);
             while (other.next != NV_NONE && other.next != own.next) {
                 own = own.next == NV_NONE ? own : stages[own.next];

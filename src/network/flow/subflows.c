@@ -54,23 +54,25 @@ static void survey(nv_subflows *subflows, uint32_t step) // NOLINT(misc-no-recur
 {
     if (step == NV_NONE || subflows->branches.items[step].known)
         return;
-    const nv_hop *hops = nv_step_hops(subflows->routes, step);
-    uint32_t hop_count = subflows->routes->steps.items[step].hop_count;
-    nv_branch branch = {.known = true, .merge_step = hops[0].next_step, .silent_link = NV_NONE};
+    const nv_routes *routes = subflows->routes;
+    uint32_t hop_count = routes->steps.items[step].hop_count;
+    nv_hop first = nv_step_hop(routes, step, 0);
+    nv_branch branch = {.known = true, .merge_step = first.next_step, .silent_link = NV_NONE};
     uint32_t silent_count = 0;
-    for (const nv_hop *hop = hops; hop < hops + hop_count; hop++) {
-        survey(subflows, hop->next_step);
-        branch.merge_step = common_step(subflows, branch.merge_step, hop->next_step);
-        uint32_t link = link_of_hop(subflows, *hop);
+    for (uint32_t i = 0; i < hop_count; i++) {
+        nv_hop hop = nv_step_hop(routes, step, i);
+        survey(subflows, hop.next_step);
+        branch.merge_step = common_step(subflows, branch.merge_step, hop.next_step);
+        uint32_t link = link_of_hop(subflows, hop);
         if (subflows->links->all.items[link].engines[NV_ENGINE_COPY].payload_gbs == 0)
             silent_count++;
-        else if (branch.silent_link == NV_NONE && hop->next_step != NV_NONE)
-            branch.silent_link = subflows->branches.items[hop->next_step].silent_link;
+        else if (branch.silent_link == NV_NONE && hop.next_step != NV_NONE)
+            branch.silent_link = subflows->branches.items[hop.next_step].silent_link;
     }
     if (silent_count == hop_count)
-        branch.silent_link = link_of_hop(subflows, hops[0]);
-    for (const nv_hop *hop = hops; hop < hops + hop_count; hop++)
-        branch.width_gbs += hop_width_gbs(subflows, *hop, branch.merge_step);
+        branch.silent_link = link_of_hop(subflows, first);
+    for (uint32_t i = 0; i < hop_count; i++)
+        branch.width_gbs += hop_width_gbs(subflows, nv_step_hop(routes, step, i), branch.merge_step);
     branch.blocked = branch.width_gbs == 0;
     subflows->branches.items[step] = branch;
 }
@@ -115,12 +117,12 @@ static void follow(splitter *work, uint32_t step, double share,
     nv_branch branch = subflows->branches.items[step];
     uint32_t hop_count = subflows->routes->steps.items[step].hop_count;
     double passed = budget < hop_count ? nv_random_uniform(&work->random) : 0;
-    const nv_hop *hops = nv_step_hops(subflows->routes, step);
     double total_weight = 0;
-    for (const nv_hop *hop = hops; hop < hops + hop_count; hop++)
-        total_weight += hop_weight(subflows, *hop, branch.merge_step);
-    for (const nv_hop *hop = hops; hop < hops + hop_count; hop++) {
-        double part = hop_weight(subflows, *hop, branch.merge_step) / total_weight;
+    for (uint32_t i = 0; i < hop_count; i++)
+        total_weight += hop_weight(subflows, nv_step_hop(subflows->routes, step, i), branch.merge_step);
+    for (uint32_t i = 0; i < hop_count; i++) {
+        nv_hop hop = nv_step_hop(subflows->routes, step, i);
+        double part = hop_weight(subflows, hop, branch.merge_step) / total_weight;
         if (budget < hop_count) {
             double before = floor(passed);
             passed += part * budget;
@@ -128,8 +130,8 @@ static void follow(splitter *work, uint32_t step, double share,
         }
         if (part == 0)
             continue;
-        NV_PUSH(work->line, link_of_hop(subflows, *hop));
-        follow(work, hop->next_step, share * part, NV_MAX(budget / hop_count, 1));
+        NV_PUSH(work->line, link_of_hop(subflows, hop));
+        follow(work, hop.next_step, share * part, NV_MAX(budget / hop_count, 1));
         work->line.count--;
     }
 }

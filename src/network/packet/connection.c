@@ -14,7 +14,7 @@ static void survey_route(const nv_fabric *fabric, nv_packet_connection *connecti
     connection->packet_bytes = 1;
     connection->train_limit_bytes = NV_MAX_TRAIN_BYTES;
     for (uint32_t step = connection->step; step != NV_NONE;) {
-        nv_hop hop = nv_step_hops(&fabric->routes, step)[0];
+        nv_hop hop = nv_step_hop(&fabric->routes, step, 0);
         const nv_link_spec *spec = fabric->ports.items[hop.channel].spec;
         connection->packet_bytes =
             (uint32_t)NV_MAX(connection->packet_bytes, nv_packet_bytes(spec, connection->engine));
@@ -23,10 +23,22 @@ static void survey_route(const nv_fabric *fabric, nv_packet_connection *connecti
                 (uint32_t)NV_MIN(connection->train_limit_bytes, spec->ecn.min_bytes / NV_TRAINS_TO_MARK);
         step = hop.next_step;
     }
-    nv_hop first = nv_step_hops(&fabric->routes, connection->step)[0];
+    nv_hop first = nv_step_hop(&fabric->routes, connection->step, 0);
     nv_framing framing =
         nv_frame(fabric->ports.items[first.channel].spec, connection->engine, connection->packet_bytes);
     connection->wire_bytes_per_byte = framing.wire_bytes / connection->packet_bytes;
+}
+
+static void add_new_steps(nv_fabric *fabric)
+{
+    for (uint32_t index = fabric->forwarding.count; index < fabric->routes.steps.count; index++) {
+        const nv_route_step *step = &fabric->routes.steps.items[index];
+        NV_PUSH(fabric->forwarding, (nv_forwarding_entry){step->arbiter, step->next_steps});
+        if (step->arbiter == fabric->arbiters.count) {
+            NV_PUSH(fabric->arbiters, (nv_arbiter){.channels = step->channels, .hop_count = step->hop_count});
+            NV_PUSH(fabric->sources, (nv_source){.turn_ps = NV_NEVER, .first_ready = NV_NONE});
+        }
+    }
 }
 
 bool nv_connection_route(nv_fabric *fabric, uint32_t index, nv_error *error)
@@ -42,10 +54,7 @@ bool nv_connection_route(nv_fabric *fabric, uint32_t index, nv_error *error)
         return nv_fail(error, NV_BAD_INPUT,
                        "the traffic needs more than %d connections or channels; use fewer GPUs",
                        NV_INDEX_LIMIT);
-    while (fabric->sources.count < fabric->routes.arbiters.ends.count) {
-        NV_PUSH(fabric->arbiters, (nv_arbiter){0});
-        NV_PUSH(fabric->sources, (nv_source){.turn_ps = NV_NEVER, .first_ready = NV_NONE});
-    }
+    add_new_steps(fabric);
 
     connection->source_latency_ps = route.source_latency_ps;
     connection->step = route.step;

@@ -1,6 +1,7 @@
 /* Ranks the links on which a packet may leave a device, and spreads trains over them. */
 #include "network/packet/crossbar.h"
 
+#include "network/packet/prefetch.h"
 #include "network/packet/switching/switching.h"
 
 #include <assert.h>
@@ -30,6 +31,8 @@ static hop_rank rank_hop(nv_fabric *fabric, const nv_arbiter *arbiter, uint32_t 
 {
     const nv_output_port *port = &fabric->ports.items[channel];
     const nv_fast_path *fast = &fabric->fast_paths.items[channel];
+    if (!fabric->trains && nv_outgrows_cache(fabric)) /* a train's ports are fetched with its batch */
+        nv_prefetch_port(port);
     if (port->stripes && is_routed(port))
         return (hop_rank){HOP_READY, 0};
     if (nv_fast_path_admits(fast, size_code) ||
@@ -50,11 +53,10 @@ static hop_rank rank_hop(nv_fabric *fabric, const nv_arbiter *arbiter, uint32_t 
 /* The best hop, searching from the arbiter's cursor and stopping at the first that needs no wait. */
 static nv_hop choose(nv_fabric *fabric, const nv_route_step *step, uint32_t size_code)
 {
-    const nv_hop *hops = &fabric->routes.hops.items[step->first_hop];
     nv_arbiter *arbiter = &fabric->arbiters.items[step->arbiter];
     hop_rank best = {HOP_ISOLATED, 0};
     for (uint32_t tried = 0, hop = arbiter->cursor; step->hop_count > 1 && tried < step->hop_count; tried++) {
-        hop_rank rank = rank_hop(fabric, arbiter, hops[hop].channel, size_code);
+        hop_rank rank = rank_hop(fabric, arbiter, nv_hop_of(&fabric->routes, step, hop).channel, size_code);
         if (rank.state < best.state || (rank.state == best.state && rank.cost < best.cost)) {
             arbiter->cursor = hop;
             best = rank;
@@ -63,8 +65,8 @@ static nv_hop choose(nv_fabric *fabric, const nv_route_step *step, uint32_t size
             break;
         hop = hop + 1 == step->hop_count ? 0 : hop + 1;
     }
-    nv_hop chosen = hops[arbiter->cursor];
-    nv_arbiter_advance(arbiter, step->hop_count, nv_channel_start_ps(fabric, chosen.channel, fabric->now_ps));
+    nv_hop chosen = nv_hop_of(&fabric->routes, step, arbiter->cursor);
+    nv_arbiter_advance(arbiter, nv_channel_start_ps(fabric, chosen.channel, fabric->now_ps));
     return chosen;
 }
 
@@ -73,8 +75,7 @@ static double step_gbs(const nv_fabric *fabric, const nv_route_step *step)
 {
     double total_gbs = 0;
     for (uint32_t i = 0; i < step->hop_count; i++) {
-        const nv_output_port *port =
-            &fabric->ports.items[fabric->routes.hops.items[step->first_hop + i].channel];
+        const nv_output_port *port = nv_port_of_hop(fabric, step, i);
         if (is_routed(port))
             total_gbs += port->rate_gbs * port->width;
     }
@@ -120,36 +121,48 @@ static void spread_train(nv_fabric *fabric, const nv_route_step *step, nv_packet
     }
 }
 
+/* Of the step's hops that are in the routes, of which there is one at least. */
+static nv_hop most_owed_hop(const nv_fabric *fabric, const nv_route_step *step)
+{
+    uint32_t most = NV_NONE;
+    for (uint32_t i = 0; i < step->hop_count; i++) {
+        const nv_output_port *port = nv_port_of_hop(fabric, step, i);
+        if (is_routed(port) &&
+            (most == NV_NONE || port->owed_bytes > nv_port_of_hop(fabric, step, most)->owed_bytes))
+            most = i;
+    }
+    assert(most != NV_NONE);
+    return nv_hop_of(&fabric->routes, step, most);
+}
+
 /* Gives every link an equal share of a train's packets. A port carries what rounding leaves it owed over to
  * the next train. False, with nothing sent, if the links do not stripe or none is in the routes. */
 static bool stripe_train(nv_fabric *fabric, const nv_route_step *step, nv_packet train)
 {
-    const nv_hop *hops = &fabric->routes.hops.items[step->first_hop], *end = hops + step->hop_count;
-    nv_output_port *ports = fabric->ports.items;
+    if (!nv_port_of_hop(fabric, step, 0)->stripes)
+        return false;
     double links = 0;
-    for (const nv_hop *hop = hops; hop < end && ports[hops->channel].stripes; hop++)
-        links += is_routed(&ports[hop->channel]) ? ports[hop->channel].width : 0;
+    for (uint32_t i = 0; i < step->hop_count; i++) {
+        const nv_output_port *port = nv_port_of_hop(fabric, step, i);
+        links += is_routed(port) ? port->width : 0;
+    }
     if (links == 0)
         return false;
-    for (const nv_hop *hop = hops; hop < end; hop++)
-        if (is_routed(&ports[hop->channel]))
-            ports[hop->channel].owed_bytes +=
-                nv_size_bytes(train.size_code) / links * ports[hop->channel].width;
+    for (uint32_t i = 0; i < step->hop_count; i++) {
+        nv_output_port *port = nv_port_of_hop(fabric, step, i);
+        if (is_routed(port))
+            port->owed_bytes += nv_size_bytes(train.size_code) / links * port->width;
+    }
 
     double packet_bytes =
         fabric->connections.items[fabric->messages.items[train.message].connection].packet_bytes;
     while (nv_size_bytes(train.size_code) > 0) {
-        const nv_hop *most = NULL;
-        for (const nv_hop *hop = hops; hop < end; hop++)
-            if (is_routed(&ports[hop->channel]) &&
-                (!most || ports[hop->channel].owed_bytes > ports[most->channel].owed_bytes))
-                most = hop;
-        assert(most);
-        double *owed_bytes = &ports[most->channel].owed_bytes;
+        nv_hop hop = most_owed_hop(fabric, step);
+        double *owed_bytes = &fabric->ports.items[hop.channel].owed_bytes;
         double part_bytes = fmax(ceil(*owed_bytes / packet_bytes), 1) * packet_bytes;
         nv_packet part = nv_train_cut(&train, (uint32_t)fmin(part_bytes, nv_size_bytes(train.size_code)));
         *owed_bytes -= nv_size_bytes(part.size_code);
-        nv_crossbar_send(fabric, *most, &part);
+        nv_crossbar_send(fabric, hop, &part);
     }
     return true;
 }
@@ -178,7 +191,8 @@ void nv_crossbar_forward_slowly(nv_fabric *fabric, const nv_packet *packet)
 {
     const nv_output_port *input = &fabric->ports.items[nv_event_index(packet)];
     fabric->now_ps = packet->at_ps;
-    nv_crossbar_place(fabric, packet, input->rate_gbs * input->width);
+    /* Only a train needs the rate, and reading it would cost a packet a cache miss. */
+    nv_crossbar_place(fabric, packet, fabric->trains ? input->rate_gbs * input->width : 0);
 }
 
 /* Sends again a packet whose link failed under it. It stays in the count of packets, but its bytes are

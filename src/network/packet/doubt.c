@@ -27,7 +27,7 @@ void nv_doubt_note_delivery(nv_fabric *fabric, const nv_message_state *message)
 {
     nv_packet_connection *connection = &fabric->connections.items[message->connection];
     const nv_output_port *port =
-        &fabric->ports.items[nv_step_hops(&fabric->routes, connection->step)[0].channel];
+        &fabric->ports.items[nv_step_hop(&fabric->routes, connection->step, 0).channel];
     int64_t queued_ps =
         message->delivered_ps + connection->source_latency_ps - connection->path_ps - message->sent_ps;
     int64_t gap_ps = message->offered_ps - connection->last_sent_ps;
@@ -64,10 +64,9 @@ typedef struct {
 
 static void survey_step(const nv_fabric *fabric, uint32_t step, step_survey *worst)
 {
-    const nv_hop *hops = nv_step_hops(&fabric->routes, step);
     double replay_ps = 0, links = 0, fastest_gbs = 0, slowest_gbs = INFINITY, packet_bytes = 0;
     for (uint32_t i = 0; i < fabric->routes.steps.items[step].hop_count; i++) {
-        const nv_output_port *port = &fabric->ports.items[hops[i].channel];
+        const nv_output_port *port = &fabric->ports.items[nv_step_hop(&fabric->routes, step, i).channel];
         if (port->totals.packets == 0)
             continue;
         double round_trip_bytes = (double)(port->latency_ps + port->credit_delay_ps) * port->rate_gbs / 1000;

@@ -74,7 +74,9 @@ static void destroy(nv_network *network)
         free(fabric->sources.items[i].credits.returns);
     nv_error_models_free(&fabric->error_models);
     free(fabric->fast_paths.items);
+    free(fabric->batches.items);
     free(fabric->ports.items);
+    free(fabric->forwarding.items);
     free(fabric->arbiters.items);
     free(fabric->sources.items);
     free(fabric->connections.items);

@@ -53,6 +53,22 @@ static uint32_t physical_channel_of(const nv_fabric *fabric, uint32_t index, boo
     return index;
 }
 
+/* Grows the array as NV_PUSH would, but keeps each fast path within one cache line. */
+static void reserve_fast_path(nv_fabric *fabric)
+{
+    uint32_t count = fabric->fast_paths.count;
+    if (count < fabric->fast_paths.capacity)
+        return;
+    fabric->fast_paths.capacity = NV_MAX(4, 2 * count);
+    nv_fast_path *items = aligned_alloc(NV_CACHE_LINE_BYTES, fabric->fast_paths.capacity * sizeof *items);
+    if (!items)
+        nv_out_of_memory();
+    for (uint32_t i = 0; i < count; i++)
+        items[i] = fabric->fast_paths.items[i];
+    free(fabric->fast_paths.items);
+    fabric->fast_paths.items = items;
+}
+
 static void open_port(nv_fabric *fabric, uint32_t index, nv_engine engine)
 {
     nv_channel channel = fabric->routes.channels.items[index];
@@ -84,7 +100,9 @@ static void open_port(nv_fabric *fabric, uint32_t index, nv_engine engine)
     nv_grain_stretch(fabric, &port);
     nv_credits_size_batches(fabric, &port);
     NV_PUSH(fabric->ports, port);
+    reserve_fast_path(fabric);
     NV_PUSH(fabric->fast_paths, fast);
+    NV_PUSH(fabric->batches, (nv_credit_batch){0});
     if (fabric->switching)
         nv_switching_open(fabric, index);
 }

@@ -62,30 +62,64 @@ static void handle(nv_fabric *fabric, const nv_event *event)
     }
 }
 
-static void handle_batch(nv_fabric *fabric)
+/* Another link than the one foreseen has its turn, since an earlier packet passed one over. */
+static __attribute__((noinline)) void forward_unforeseen(nv_fabric *fabric, const nv_packet *packet,
+                                                         nv_arbiter *arbiter)
 {
-    nv_event *event = fabric->wheel.next;
+    nv_crossbar_forward(fabric, packet);
+    arbiter->foreseen_cursor = arbiter->cursor;
+}
+
+static inline __attribute__((always_inline)) void forward_foreseen(nv_fabric *fabric, const nv_packet *packet,
+                                                                   const nv_foreseen_hop *foreseen)
+{
+    nv_arbiter *arbiter = &fabric->arbiters.items[foreseen->arbiter];
+    if (__builtin_expect(arbiter->cursor == foreseen->cursor, 1))
+        nv_crossbar_forward_by(fabric, packet, arbiter, foreseen->hop);
+    else
+        forward_unforeseen(fabric, packet, arbiter);
+}
+
+/* `foreseen` has an entry for each packet of the batch, or is NULL. Each caller gets a loop of its own. */
+static inline __attribute__((always_inline)) void handle_batch(nv_fabric *fabric,
+                                                               const nv_foreseen_hop *foreseen)
+{
+    const nv_event *event = fabric->wheel.next;
     const nv_event *end = fabric->wheel.end;
-    nv_prefetch_batch(fabric, event, end);
-    while (event != end) {
-        if (nv_event_kind_of(event) == NV_EVENT_PACKET) {
+    for (uint32_t packets = 0; event != end;) {
+        if (nv_event_kind_of(event) != NV_EVENT_PACKET) {
+            handle(fabric, event++);
+            if (fabric->pausing)
+                break;
+        } else if (foreseen) {
+            forward_foreseen(fabric, event++, &foreseen[packets++]);
+        } else {
             nv_crossbar_forward(fabric, event++);
-            continue;
         }
-        handle(fabric, event++);
-        if (fabric->pausing)
-            break;
     }
     fabric->network.events += (uint64_t)(event - fabric->wheel.next);
     fabric->wheel.next = event;
+}
+
+static __attribute__((noinline)) void handle_batch_with_foresight(nv_fabric *fabric)
+{
+    nv_foreseen_hop foreseen[NV_BATCH_EVENTS];
+    nv_prefetch_packets(fabric, foreseen);
+    handle_batch(fabric, foreseen);
 }
 
 nv_pause nv_scheduler_run(nv_network *network, int64_t until_ps, nv_error *error)
 {
     nv_fabric *fabric = (nv_fabric *)network;
     fabric->until_ps = until_ps - fabric->skipped_ps;
-    while (!fabric->pausing && nv_wheel_advance(&fabric->wheel, fabric->until_ps))
-        handle_batch(fabric);
+    while (!fabric->pausing && nv_wheel_advance(&fabric->wheel, fabric->until_ps)) {
+        if (!fabric->trains && nv_outgrows_cache(fabric)) {
+            handle_batch_with_foresight(fabric);
+        } else {
+            nv_prefetch_batch(fabric);
+            handle_batch(fabric, NULL);
+        }
+    }
 
     nv_pause pause = fabric->pause;
     if (fabric->failure.status != NV_OK) {

@@ -88,8 +88,7 @@ static void measure_source(nv_fabric *fabric, nv_source *source, const nv_route_
     source->rate_gbs = 0;
     source->window_bytes = 0;
     for (uint32_t i = 0; i < step->hop_count; i++) {
-        const nv_output_port *port =
-            &fabric->ports.items[fabric->routes.hops.items[step->first_hop + i].channel];
+        const nv_output_port *port = nv_port_of_hop(fabric, step, i);
         /* A link that may change counts at full width, so that the source keeps up with it after a repair. */
         uint32_t lanes = port->may_fail ? port->spec->lanes : 0;
         source->rate_gbs += fmax(port->rate_gbs, nv_link_gbs(port->spec, lanes)) * port->width;
@@ -126,11 +125,12 @@ static void send_through_crossbar(nv_fabric *fabric, const source_turn *turn, ui
 
 /* The common case, kept in registers: up to `packets` full ones, for as long as the fast paths admit them.
  * Returns their bytes. */
-static uint64_t send_on_fast_paths(nv_fabric *fabric, const source_turn *turn, uint32_t packets)
+static __attribute__((noinline)) uint64_t send_on_fast_paths(nv_fabric *fabric, const source_turn *turn,
+                                                             uint32_t packets)
 {
     nv_packet_connection *connection = turn->connection;
-    const nv_hop *hops = &fabric->routes.hops.items[turn->step->first_hop];
-    const uint32_t hop_count = turn->step->hop_count;
+    const uint32_t *channels = nv_channel_lists(&fabric->routes) + turn->step->channels;
+    const uint32_t *next_steps = fabric->routes.next_steps.items + turn->step->next_steps;
     const uint32_t size_code = nv_size_code(connection->packet_bytes, connection->engine);
     const uint32_t message = connection->sending;
     const int64_t now_ps = fabric->now_ps;
@@ -140,12 +140,12 @@ static uint64_t send_on_fast_paths(nv_fabric *fabric, const source_turn *turn, u
     int64_t left_ps = 0;
     uint32_t sent = 0;
     for (; sent < packets; sent++) {
-        nv_hop hop = hops[arbiter.cursor];
+        nv_hop hop = {channels[arbiter.cursor], next_steps[arbiter.cursor]};
         const nv_fast_path *fast = &fabric->fast_paths.items[hop.channel];
         int64_t start_ps = nv_channel_start_ps(fabric, hop.channel, now_ps);
         if (!nv_fast_path_admits(fast, size_code) || !nv_arbiter_accepts(&arbiter, fast, now_ps, start_ps))
             break;
-        nv_arbiter_advance(&arbiter, hop_count, start_ps);
+        nv_arbiter_advance(&arbiter, start_ps);
         due_ps += packet_pace_ps;
         int64_t end_ps = nv_fast_path_send(fabric, hop, message, start_ps, (int64_t)due_ps);
         left_ps = NV_MAX(left_ps, end_ps);

@@ -16,25 +16,47 @@
 #include "network/packet/wheel.h"
 #include "network/routes.h"
 
+enum {
+    NV_DEFERRED_RETURNS = 32
+};
+
 /* The part of an output port that every packet touches, kept small and apart for the cache's sake. The port
  * reserves credits for a run of equal packets that will meet no error. Those are sent from here alone, and
  * the port's credits and counters catch up when the fast path is closed. */
 typedef struct {
     int64_t free_ps;           /* when all that is booked has been sent; valid in `physical_channel` only */
     uint32_t physical_channel; /* the first of the channels that share this one's lanes */
-    uint32_t size_code;        /* of the packets reserved for */
-    uint32_t reserved;         /* how many more may go */
-    uint32_t credit_bytes, serialize_ps, latency_ps; /* of each */
-    /* The batch of credits that the far end is gathering: when its last packet leaves, and what more fits. */
-    int64_t batch_ps;
-    int64_t batch_room_bytes;
+    uint32_t reserved;         /* how many more packets may go */
+    uint32_t size_code, credit_bytes, serialize_ps, latency_ps; /* of each */
 } nv_fast_path;
+
+/* The credits that a channel's far end is gathering. */
+typedef struct {
+    int64_t left_ps;      /* when the last of their packets leaves it */
+    uint32_t limit_bytes; /* beyond which they go back; 0 while the port is short of credit or has a queue */
+    uint32_t room_bytes;  /* what is left of that */
+} nv_credit_batch;
+
+/* Credits on their way back that have yet to be entered in their port's window: see credits.h. */
+typedef struct {
+    uint32_t count;
+    uint32_t channels[NV_DEFERRED_RETURNS];
+    nv_credit_return returns[NV_DEFERRED_RETURNS]; /* each at the time that it sets out */
+} nv_deferred_returns;
 
 /* Round robin among the channels of a route step. */
 typedef struct {
-    uint32_t cursor;       /* the hop to try next */
-    int64_t last_start_ps; /* when the packet that it placed last starts */
+    int64_t last_start_ps;        /* when the packet that it placed last starts */
+    uint32_t cursor;              /* the hop to try next */
+    uint32_t foreseen_cursor;     /* for prefetch.h: the cursor after the packets that it has looked at */
+    uint32_t channels, hop_count; /* as in each of its steps */
 } nv_arbiter;
+
+/* What forwarding needs of an nv_route_step, beside its arbiter. A large machine has many steps in use, and
+ * at this size they stay in the cache. */
+typedef struct {
+    uint32_t arbiter, next_steps;
+} nv_forwarding_entry;
 
 /* What a packet or train of one size costs on one port. */
 typedef struct {
@@ -56,8 +78,7 @@ typedef struct {
 typedef struct {
     nv_window credits;
     int64_t return_delay_ps;    /* `credit_delay_ps`, stretched for trains as the window is */
-    uint32_t batch_bytes;       /* the room that the current batch of credits started with */
-    uint32_t full_batch_bytes;  /* the room that a batch gets while credits are plentiful */
+    uint32_t full_batch_bytes;  /* the limit of a batch while credits are plentiful */
     uint32_t unbatched_returns; /* still to come one by one, because the port lately ran short */
 
     /* The output queue: a list in nv_fabric.queued_packets. */
@@ -189,13 +210,16 @@ typedef struct {
     nv_grain grain;
     double train_ps; /* how long a train holds its narrowest link; 0 until the first is sent */
 
-    NV_ARRAY(nv_fast_path) fast_paths; /* by channel */
-    NV_ARRAY(nv_output_port) ports;    /* by channel */
+    NV_ARRAY(nv_fast_path) fast_paths;        /* by channel */
+    NV_ARRAY(nv_credit_batch) batches;        /* by channel */
+    NV_ARRAY(nv_output_port) ports;           /* by channel */
+    NV_ARRAY(nv_forwarding_entry) forwarding; /* by step */
     NV_ARRAY(nv_arbiter) arbiters;
     NV_ARRAY(nv_source) sources; /* by arbiter */
     NV_ARRAY(nv_packet_connection) connections;
     NV_POOL(nv_message_state) messages;
     NV_POOL(nv_queued_packet) queued_packets;
+    nv_deferred_returns deferred;
     nv_switching *switching; /* see switching/switching.h; usually NULL */
 
     /* All times in the scheduler leave out `skipped_ps`, except `paused_ps`, which is on the caller's clock.
@@ -223,6 +247,12 @@ static inline void nv_fabric_notify(nv_fabric *fabric, nv_notice notice, uint64_
 {
     fabric->network.listener.notify(fabric->network.listener.self, notice, tag,
                                     fabric->now_ps + fabric->skipped_ps);
+}
+
+/* The port by which one of a step's hops leaves. */
+static inline nv_output_port *nv_port_of_hop(const nv_fabric *fabric, const nv_route_step *step, uint32_t hop)
+{
+    return &fabric->ports.items[nv_hop_of(&fabric->routes, step, hop).channel];
 }
 
 /* The caller may fill in the rest of the event that it returns. */

@@ -109,11 +109,6 @@ static nv_chunk *empty_slot(nv_wheel_level *level, int64_t slot, nv_event **end)
     return level->first[index];
 }
 
-static nv_event *chunk_end(nv_chunk *chunk, nv_event *slot_end)
-{
-    return chunk->next ? chunk->events + NV_COUNT(chunk->events) : slot_end;
-}
-
 /* Spreads the coarse slots that hold the present over the finer levels. */
 static void cascade(nv_wheel *wheel)
 {
@@ -121,7 +116,7 @@ static void cascade(nv_wheel *wheel)
         nv_event *end = NULL;
         nv_chunk *chunk = empty_slot(&wheel->levels[level], wheel->slot >> (level * NV_WHEEL_BITS), &end);
         while (chunk) {
-            for (const nv_event *event = chunk->events; event != chunk_end(chunk, end); event++)
+            for (const nv_event *event = chunk->events; event != nv_chunk_end(chunk, end); event++)
                 *nv_wheel_add(wheel, event->at_ps) = *event;
             nv_chunk *next = chunk->next;
             free_chunk(wheel, chunk);
@@ -155,11 +150,8 @@ bool nv_wheel_advance(nv_wheel *wheel, int64_t until_ps)
             cascade(wheel);
         wheel->reading = empty_slot(&wheel->levels[0], slot, &wheel->reading_end);
     }
-    const char *following = (const char *)wheel->reading->next;
-    for (int offset = 0; following && offset < NV_CHUNK_BYTES; offset += NV_CACHE_LINE_BYTES)
-        __builtin_prefetch(following + offset);
     wheel->next = wheel->reading->events;
-    wheel->end = chunk_end(wheel->reading, wheel->reading_end);
+    wheel->end = nv_chunk_end(wheel->reading, wheel->reading_end);
     return true;
 }
 

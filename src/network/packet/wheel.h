@@ -35,9 +35,9 @@ typedef struct {
 
 /* Empty when zeroed. */
 typedef struct {
-    int64_t slot;         /* the present, in slots of level 0 */
-    int64_t cascade_slot; /* no higher level has anything before it */
-    nv_event *next, *end; /* the events being handed out */
+    int64_t slot;               /* the present, in slots of level 0 */
+    int64_t cascade_slot;       /* no higher level has anything before it */
+    const nv_event *next, *end; /* the events being handed out */
     nv_chunk *reading;
     nv_event *reading_end;
     nv_chunk *free_chunks;
@@ -49,6 +49,12 @@ typedef struct {
 static inline bool nv_chunk_is_full(const nv_event *end)
 {
     return (uintptr_t)end % NV_CHUNK_BYTES == 0;
+}
+
+/* Just past a chunk's last event, given the end of its slot's. */
+static inline const nv_event *nv_chunk_end(const nv_chunk *chunk, const nv_event *slot_end)
+{
+    return chunk->next ? chunk->events + NV_COUNT(chunk->events) : slot_end;
 }
 
 void nv_wheel_free(nv_wheel *wheel);

@@ -120,8 +120,10 @@ typedef NV_ARRAY(nv_hop) hop_list;
 
 static hop_list copy_hops(const nv_routes *routes, uint32_t step)
 {
-    uint32_t count = routes->steps.items[step].hop_count;
-    return (hop_list){nv_copy(nv_step_hops(routes, step), count, sizeof(nv_hop)), count, count};
+    hop_list hops = {0};
+    for (uint32_t i = 0; i < routes->steps.items[step].hop_count; i++)
+        NV_PUSH(hops, nv_step_hop(routes, step, i));
+    return hops;
 }
 
 /* No packet takes a fork's own hops. They describe the route to a sender: its links, and one way onward. */
@@ -131,11 +133,11 @@ static hop_list describe_fork(const nv_leg_builder *builder, const nv_junction *
     if (!builder->crosses_gpus)
         return copy_hops(routes, fork->minimal.step);
     hop_list hops = {0};
-    uint32_t onward = nv_step_hops(routes, fork->minimal.step)->next_step;
+    uint32_t onward = nv_step_hop(routes, fork->minimal.step, 0).next_step;
     const nv_way *ways = &routes->detours.ways.items[fork->first_way_out];
     for (const nv_way *way = ways; way < ways + fork->way_out_count; way++)
         for (uint32_t i = 0; way->hops == 1 && i < routes->steps.items[way->step].hop_count; i++)
-            NV_PUSH(hops, (nv_hop){nv_step_hops(routes, way->step)[i].channel, onward});
+            NV_PUSH(hops, (nv_hop){nv_step_hop(routes, way->step, i).channel, onward});
     return hops;
 }
 

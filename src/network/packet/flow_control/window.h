@@ -34,6 +34,13 @@ static inline void nv_window_add_return(nv_window *window, int64_t at_ps, int64_
     window->returns[place & mask] = (nv_credit_return){at_ps, size_bytes};
 }
 
+/* Where the latest return is, for prefetching: any address, if there is none. */
+static inline const nv_credit_return *nv_window_last(const nv_window *window)
+{
+    return window->count > 0 ? &window->returns[(window->first + window->count - 1) & (window->capacity - 1)]
+                             : window->returns;
+}
+
 /* NV_NEVER if no return is on its way. */
 static inline int64_t nv_window_next_ps(const nv_window *window)
 {

@@ -1,6 +1,7 @@
 /* Keeps the packets that an output port cannot book yet, in order, and counts how long they stall it. */
 #include "network/packet/port/output_queue.h"
 
+#include "network/packet/prefetch.h"
 #include "network/packet/switching/switching.h"
 
 void nv_output_queue_send(nv_fabric *fabric, nv_hop hop, const nv_packet *packet)
@@ -41,6 +42,8 @@ static void dequeue(nv_fabric *fabric, uint32_t channel)
     port->queue_head = fabric->queued_packets.items[index].next;
     port->queue_bytes -= fabric->queued_packets.items[index].size_bytes;
     NV_POOL_RELEASE(fabric->queued_packets, index);
+    if (port->queue_head != NV_NONE) /* it has waited long enough to have left the cache */
+        nv_prefetch(&fabric->queued_packets.items[port->queue_head], sizeof(nv_queued_packet));
     if (fabric->switching && port->queue_head == NV_NONE)
         nv_input_queue_wake(fabric, channel);
 }

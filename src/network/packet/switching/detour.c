@@ -11,7 +11,7 @@ static nv_route_cost cost_of(const nv_fabric *fabric, uint32_t step, uint32_t ho
 {
     double queue_bytes = INFINITY;
     for (uint32_t i = 0; i < fabric->routes.steps.items[step].hop_count; i++) {
-        uint32_t channel = nv_step_hops(&fabric->routes, step)[i].channel;
+        uint32_t channel = nv_step_hop(&fabric->routes, step, i).channel;
         if (nv_port_is_open(&fabric->ports.items[channel]))
             queue_bytes =
                 fmin(queue_bytes, nv_booked_bytes(fabric, channel) + nv_held_bytes(fabric, channel));
