@@ -18,6 +18,9 @@ typedef struct {
 static const effort TRIAL = {8, 16, 1.2e7, 0};
 static const effort MODERATE = {2, 16, 4e6, 8e6};
 static const effort SEVERE = {1, 40, 1.6e7, 1.2e8};
+/* For a trial that leaves at most SLIGHT_DOUBT: halving its stretch about halves that. */
+static const effort FINISHING = {4, 16, 8e6, 0};
+static const double SLIGHT_DOUBT = 1.5 * NV_TOLERATED_DOUBT;
 /* No trial shows how much the other causes of doubt matter, so less is spent on them. */
 static const effort UNTRIED = {.packet_hops = 3e7};
 /* A trial that moves the time by less than the first clears the usual trains, and by more than the second is
@@ -201,6 +204,13 @@ static void adopt(nv_row_task *task, nv_row *finer, bool telling)
     replace_row(task, finer);
 }
 
+static void lessen_doubt(nv_row_task *task, effort effort, train_scale *scale, bool telling)
+{
+    nv_row finer;
+    if (doubts(task->row, NV_DOUBT_BACK_PRESSURE) && run_finer_trains(task, effort, scale, &finer))
+        adopt(task, &finer, telling);
+}
+
 static void refine(nv_row_task *task, double usual_events)
 {
     nv_row *row = task->row;
@@ -220,9 +230,11 @@ static void refine(nv_row_task *task, double usual_events)
     }
     adopt(task, &finer, telling);
     effort effort = change > SEVERE_CHANGE ? SEVERE : MODERATE;
-    if (!run_packets(task, effort) && doubts(row, NV_DOUBT_BACK_PRESSURE) &&
-        run_finer_trains(task, effort, &scale, &finer))
-        adopt(task, &finer, telling);
+    if (run_packets(task, effort))
+        return;
+    if (change > SEVERE_CHANGE && row->doubt.shares[NV_DOUBT_BACK_PRESSURE] <= SLIGHT_DOUBT)
+        lessen_doubt(task, FINISHING, &scale, telling);
+    lessen_doubt(task, effort, &scale, telling);
 }
 
 void nv_run_passes(nv_row_task *task)
