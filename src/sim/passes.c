@@ -147,7 +147,7 @@ static double whole_events(const nv_row *row)
 
 /* What the last pass of trains showed. */
 typedef struct {
-    double usual_stretch, shortening, events;
+    double usual_stretch, shortening, window_trains, events;
 } train_scale;
 
 static double shortening_to_reach(effort effort, const train_scale *scale)
@@ -161,13 +161,16 @@ static bool run_finer_trains(const nv_row_task *task, effort effort, train_scale
 {
     double shortening =
         fmin(shortening_to_reach(effort, scale), scale->shortening * effort.events / scale->events);
-    if (shortening < 1.5 * scale->shortening)
+    /* More trains in a window stretch it again. A pass that stretched it about as far as the last would
+     * agree with that one, and so clear a doubt that it has not tested. */
+    if (shortening < 1.5 * scale->shortening * fmax(1, effort.window_trains / scale->window_trains))
         return false;
     nv_row_task pass = *task;
     pass.fine = (nv_fine_trains){shortening, effort.window_trains, (uint64_t)(OVERRUN * effort.events)};
     pass.error = &(nv_error){0};
     *row = run_again(task, &pass, task->actors->faults);
     scale->shortening = shortening;
+    scale->window_trains = effort.window_trains;
     scale->events = whole_events(row);
     if (pass.done && !row->failed)
         return true;
@@ -217,7 +220,7 @@ static void refine(nv_row_task *task, double usual_events)
     for (nv_doubt_cause cause = NV_DOUBT_BACK_PRESSURE + 1; cause < NV_DOUBT_COUNT; cause++)
         if (doubts(row, cause) && run_packets(task, UNTRIED))
             return;
-    train_scale scale = {row->doubt.stretch, 1, usual_events};
+    train_scale scale = {row->doubt.stretch, 1, NV_WINDOW_TRAINS, usual_events};
     nv_row finer;
     if (!doubts(row, NV_DOUBT_BACK_PRESSURE) || !run_finer_trains(task, TRIAL, &scale, &finer))
         return;

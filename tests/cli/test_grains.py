@@ -31,6 +31,12 @@ class AutoAgainstPacket(NvsimTest):
         self.assertAgrees("dgx_gh200", "alltoall", "2M", "--fold", "off")
 
     @slow
+    def test_the_doubt_covers_the_error_where_finer_trains_cost_too_much(self):
+        packets_us = 20819  # by --fidelity packet, which takes a minute
+        row = self.row("dragonfly", "alltoall", "128M")
+        self.assertNear(row["time_us"], packets_us, row["grain_doubt"])
+
+    @slow
     def test_back_pressure_in_a_dumbbell(self):
         self.assertAgrees(self.write("dumbbell.json", DUMBBELL), "sendrecv", "32M")
 
