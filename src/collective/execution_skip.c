@@ -2,6 +2,7 @@
  * to its thread blocks and its books. */
 #include "collective/execution_skip.h"
 
+#include "base/union_find.h"
 #include "collective/execution_state.h"
 #include "collective/fold/folded_program.h"
 
@@ -97,27 +98,14 @@ double nv_execution_periods(const nv_execution *execution)
     return (double)execution->loop_count * loop_length / (double)period_length(execution);
 }
 
-static uint32_t find_root(uint32_t *parents, uint32_t id)
-{
-    while (parents[id] != id)
-        id = parents[id] = parents[parents[id]];
-    return id;
-}
-
-/* By union-find, in which the root of a set is its first thread block. */
 static void find_pipelines(nv_execution *execution)
 {
     const nv_program *program = &execution->program;
-    uint32_t *parents = NV_NEW(uint32_t, program->blocks.count);
-    for (uint32_t id = 0; id < program->blocks.count; id++)
-        parents[id] = id;
-    for (uint32_t i = 0; i < program->pipes.count; i++) {
-        uint32_t from = find_root(parents, program->pipes.items[i].from);
-        uint32_t to = find_root(parents, program->pipes.items[i].to);
-        parents[NV_MAX(from, to)] = NV_MIN(from, to);
-    }
+    uint32_t *parents = nv_sets_create(program->blocks.count);
+    for (uint32_t i = 0; i < program->pipes.count; i++)
+        nv_sets_unite(parents, program->pipes.items[i].from, program->pipes.items[i].to);
     for (uint32_t id = 0; id < program->blocks.count; id++) {
-        uint32_t root = find_root(parents, id);
+        uint32_t root = nv_sets_root(parents, id);
         execution->blocks[id].pipeline =
             root == id ? execution->pipelines.count : execution->blocks[root].pipeline;
         if (root == id)

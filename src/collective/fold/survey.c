@@ -2,6 +2,7 @@
  */
 #include "collective/fold/survey.h"
 
+#include "base/union_find.h"
 #include "network/framing.h"
 #include "network/routes.h"
 
@@ -46,20 +47,6 @@ static void toggle(const surveyor *self, uint32_t set)
                                 !nv_paths_usable(self->routes.paths, changing->items[i]));
 }
 
-static uint32_t root_of(uint32_t *parents, uint32_t way)
-{
-    while (parents[way] != way)
-        way = parents[way] = parents[parents[way]];
-    return way;
-}
-
-static void unite(nv_survey *survey, uint32_t way, uint32_t other)
-{
-    way = root_of(survey->resource_of, way);
-    other = root_of(survey->resource_of, other);
-    survey->resource_of[NV_MAX(way, other)] = NV_MIN(way, other);
-}
-
 static uint32_t way_of(const nv_routes *routes, nv_hop hop)
 {
     const nv_channel *channel = &routes->channels.items[hop.channel];
@@ -79,11 +66,11 @@ static void chain_steps(const surveyor *self)
         for (uint32_t i = 1; i < routes->steps.items[step].hop_count; i++) {
             nv_hop hop = nv_step_hop(routes, step, i);
             nv_route_stage own = stages[step], other = {way_of(routes, hop), hop.next_step};
-            unite(survey, own.resource, other.resource);
+            nv_sets_unite(survey->resource_of, own.resource, other.resource);
             while (other.next != NV_NONE && other.next != own.next) {
                 own = own.next == NV_NONE ? own : stages[own.next];
                 other = stages[other.next];
-                unite(survey, own.resource, other.resource);
+                nv_sets_unite(survey->resource_of, own.resource, other.resource);
             }
         }
     }

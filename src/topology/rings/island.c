@@ -2,36 +2,27 @@
 #include "topology/rings/island.h"
 
 #include "base/intern.h"
+#include "base/union_find.h"
 #include "topology/paths/host.h"
-
-static uint32_t root_of(uint32_t *parents, uint32_t rank)
-{
-    while (parents[rank] != rank)
-        rank = parents[rank] = parents[parents[rank]];
-    return rank;
-}
 
 static nv_islands group_ranks(nv_paths *paths, const uint32_t *gpus, uint32_t count)
 {
-    uint32_t *parents = NV_NEW(uint32_t, count);
+    uint32_t *parents = nv_sets_create(count);
     uint32_t *island_of = NV_NEW(uint32_t, count);
     nv_map first_in = {0};
     for (uint32_t rank = 0; rank < count; rank++) {
-        parents[rank] = rank;
         for (nv_tier tier = NV_TIER_NVLINK; tier <= NV_TIER_HOST; tier++) {
             uint64_t key =
                 (uint64_t)tier << 32 | (tier == NV_TIER_HOST ? nv_host_domain(paths, gpus[rank])
                                                              : nv_nvlink_domain(paths, gpus[rank]));
             if (nv_map_get(&first_in, key) == NV_NONE)
                 nv_map_put(&first_in, key, rank);
-            uint32_t mine = root_of(parents, rank);
-            uint32_t theirs = root_of(parents, nv_map_get(&first_in, key));
-            parents[NV_MAX(mine, theirs)] = NV_MIN(mine, theirs);
+            nv_sets_unite(parents, rank, nv_map_get(&first_in, key));
         }
     }
     nv_islands islands = {0};
     for (uint32_t rank = 0; rank < count; rank++) {
-        uint32_t root = root_of(parents, rank);
+        uint32_t root = nv_sets_root(parents, rank);
         if (root == rank) {
             island_of[rank] = islands.count;
             NV_PUSH(islands, (nv_island){0});
