@@ -6,11 +6,13 @@
 #include "collective/fold/fold.h"
 
 #include <math.h>
+#include <string.h>
 
 static const double LONG_S = 60;
 static const double SET_UP_S_PER_GPU = 1e-4;
 static const double S_PER_MESSAGE_HOP = 1.2e-6;
 static const double S_PER_BYTE_HOP = 1.3e-10; /* among packets */
+static const double S_PER_CONGESTED_EVENT = 4e-7;
 
 static double row_s(const nv_traffic *traffic, const nv_network_config *network, const nv_fold *fold)
 {
@@ -38,15 +40,28 @@ static const char *cheaper_way(const nv_sim_options *options, const nv_fold *fol
                 : "its parts differ too much to be folded, so use fewer GPUs or fewer faults";
 }
 
-char *nv_forecast(const nv_row_task *task, const nv_traffic *traffic, const nv_network_config *network,
-                  const nv_fold *fold)
+static void announce_if_long(const nv_row_task *task, double one_row_s, const char *advice)
 {
     uint32_t jobs = task->options->jobs > 0 ? NV_MIN(task->options->jobs, nv_core_count()) : nv_core_count();
-    double one_row_s = row_s(traffic, network, fold);
     double minutes = one_row_s * ceil((double)(task->batch->count - task->index) / jobs) / 60;
-    if (minutes * 60 <= LONG_S)
-        return NULL;
+    if (!task->worker || minutes * 60 <= LONG_S)
+        return;
     bool hours = minutes >= 120;
-    return nv_format("this will take about %.0f %s; %s", ceil(hours ? minutes / 60 : minutes),
-                     hours ? "hours" : "minutes", cheaper_way(task->options, fold, one_row_s));
+    char *forecast = nv_format("this will take about %.0f %s; %s", ceil(hours ? minutes / 60 : minutes),
+                               hours ? "hours" : "minutes", advice);
+    nv_worker_send(task->worker, forecast, strlen(forecast) + 1);
+    free(forecast);
+}
+
+void nv_forecast_pass(const nv_row_task *task, const nv_traffic *traffic, const nv_network_config *network,
+                      const nv_fold *fold)
+{
+    double one_row_s = row_s(traffic, network, fold);
+    announce_if_long(task, one_row_s, cheaper_way(task->options, fold, one_row_s));
+}
+
+void nv_forecast_finer_passes(const nv_row_task *task, double events)
+{
+    announce_if_long(task, events * S_PER_CONGESTED_EVENT,
+                     "--fidelity train is quicker, but too optimistic where buffers fill as they do here");
 }

@@ -5,9 +5,12 @@
 
 #include "sim/scheduler.h"
 
-/* If the task's row and those after it, taken to cost as much, would last over a minute: a message that gives
- * the estimate and a cheaper way, for the caller to free. Otherwise NULL. `fold` may be NULL. */
-char *nv_forecast(const nv_row_task *task, const nv_traffic *traffic, const nv_network_config *network,
-                  const nv_fold *fold);
+/* If the task's row and those after it, taken to cost as much, would last over a minute, these send its
+ * worker the estimate and a cheaper way. `fold` may be NULL. */
+void nv_forecast_pass(const nv_row_task *task, const nv_traffic *traffic, const nv_network_config *network,
+                      const nv_fold *fold);
+
+/* For a row in which a trial has found severe back-pressure, and which may now spend `events` on it. */
+void nv_forecast_finer_passes(const nv_row_task *task, double events);
 
 #endif

@@ -1,6 +1,7 @@
 /* Runs a row's first pass, and decides which others it needs. */
 #include "sim/passes.h"
 
+#include "sim/forecast.h"
 #include "simgrid/runtime.h"
 
 #include <math.h>
@@ -233,6 +234,8 @@ static void refine(nv_row_task *task, double usual_events)
     }
     adopt(task, &finer, telling);
     effort effort = change > SEVERE_CHANGE ? SEVERE : MODERATE;
+    if (change > SEVERE_CHANGE)
+        nv_forecast_finer_passes(task, effort.events);
     if (run_packets(task, effort))
         return;
     if (change > SEVERE_CHANGE && row->doubt.shares[NV_DOUBT_BACK_PRESSURE] <= SLIGHT_DOUBT)

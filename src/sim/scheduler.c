@@ -7,7 +7,6 @@
 #include "sim/forecast.h"
 
 #include <stdio.h>
-#include <string.h>
 
 enum {
     NAMES_SHOWN = 3
@@ -157,10 +156,7 @@ static bool start_attempt(scheduler *self, nv_error *error)
         automatic ? nv_choose_fidelity(config.load) : self->task->options->fidelity;
     config.seed = self->task->options->seed + (uint64_t)self->start_ps; /* a rebuilt job meets fresh errors */
     self->fold = nv_traffic_fold(self->traffic, self->task->options->fold, &config);
-    char *forecast = self->task->worker ? nv_forecast(self->task, self->traffic, &config, self->fold) : NULL;
-    if (forecast)
-        nv_worker_send(self->task->worker, forecast, strlen(forecast) + 1);
-    free(forecast);
+    nv_forecast_pass(self->task, self->traffic, &config, self->fold);
     actors->network = nv_network_create(&config);
     nv_traffic_start(self->traffic, actors->network);
     return true;

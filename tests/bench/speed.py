@@ -2,7 +2,8 @@
 """Measures nvsim's speed and memory against its targets, and against an older build and ns-3 in the same run.
 
 Prints a Markdown table. Needs a Release build, and for ns-3 the packages libns3-dev and libgsl-dev. Times are CPU
-seconds. With --old, targets in seconds are scaled to this computer by that build's All-Reduce on 4,096 GPUs.
+seconds, but for the default runs. With --old, targets in seconds are scaled to this computer by that build's All-Reduce
+on 4,096 GPUs.
 """
 import argparse
 import json
@@ -105,10 +106,11 @@ class Bench:
                 f"{least} x", own >= least * old)
 
     def default_run(self, machine: str) -> Verdict:
-        """Rows share two cores, so the time is half the CPU time."""
+        """By the clock, so it needs two idle cores."""
         (samples,) = self.in_turn(self.nvsim(f"run {machine} -j 2"))
-        return (f"{cpu_s(samples) / 2:.3g} s, {memory_mb(samples):.0f} MB", f"{self.scaled(8):.3g} s, 200 MB",
-                cpu_s(samples) / 2 <= self.scaled(8) and memory_mb(samples) <= 200)
+        wall_s = median(sample.wall_s for sample in samples)
+        return (f"{wall_s:.3g} s, {memory_mb(samples):.0f} MB", f"{self.scaled(8):.3g} s, 200 MB",
+                wall_s <= self.scaled(8) and memory_mb(samples) <= 200)
 
     def training(self, model: dict[str, int], options: str, most_s: float) -> Verdict:
         with tempfile.NamedTemporaryFile("w", suffix=".json") as job:

@@ -112,10 +112,20 @@ class Output(NvsimTest):
             self.assertNotIn("simulated_share", row)
             self.assertEqual(row["wrong"], 0)
 
-    def test_a_long_run_is_announced_before_it_starts(self):
-        words = [NVSIM, *"run dgx_h100 --collective all_reduce --sizes 512G --fidelity packet".split()]
-        with subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as run:
+    def first_remark(self, command):
+        """On standard error. The run is then stopped."""
+        with subprocess.Popen([NVSIM, *command.split()], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE,
+                              text=True) as run:
             said = run.stderr.readline() if select.select([run.stderr], [], [], 120)[0] else ""
             run.kill()
-        self.assertRegex(said, r"will take about \d+ (minutes|hours); --fidelity train")
+        return said
+
+    @slow
+    def test_a_run_that_back_pressure_makes_long_is_announced(self):
+        self.assertRegex(self.first_remark("run torus --collective alltoall -b 4M -e 16G -j 1"),
+                         r"will take about \d+ minutes; --fidelity train is quicker, but")
+
+    def test_a_long_run_is_announced_before_it_starts(self):
+        self.assertRegex(self.first_remark("run dgx_h100 --collective all_reduce --sizes 512G --fidelity packet"),
+                         r"will take about \d+ (minutes|hours); --fidelity train")
         self.assertEqual(self.nvsim("run", "dgx_h100", "--sizes", "1G", "--collective", "all_reduce").stderr, "")
