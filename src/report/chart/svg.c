@@ -27,15 +27,16 @@ void nv_svg_end(nv_text *svg)
     nv_text_add(svg, "</svg>\n");
 }
 
-/* The width of one byte of UTF-8. A character's whole width goes to its first byte. */
+/* The width of one byte of UTF-8, in DejaVu Sans: Linux falls back on it, and it is wider than Helvetica. A
+ * character's whole width goes to its first byte. */
 static double byte_width(char letter)
 {
     unsigned char byte = (unsigned char)letter;
     if (byte >= 0x80)
         return byte >= 0xc0 ? 10 : 0;
     if (strchr(" .,:;'/()-fijlrt", letter))
-        return 3.6;
-    return (letter >= 'A' && letter <= 'Z') || strchr("mw%", letter) ? 9 : 6.7;
+        return 4.1;
+    return (letter >= 'A' && letter <= 'Z') || strchr("mw%=+<>#", letter) ? 10 : 7.3;
 }
 
 double nv_svg_text_width(const char *text)

@@ -8,9 +8,8 @@
 #define AMPLE_BYTES (1024 * MIB) /* a larger row tells no more, and takes longer to simulate */
 
 #define MIDDLE_WEIGHT 0.25 /* of a row far below the largest, since it scatters more */
-#define ROOTED_WEIGHT                                                                                        \
-    0.25             /* what a fault costs a rooted collective depends on its place, which is guessed        \
-                      */
+/* What a fault costs a rooted collective depends on its place, which is guessed. */
+#define ROOTED_WEIGHT 0.25
 #define LIKE_GAP 0.6 /* of the slowest curve's gap, from which another can stand in for it */
 #define SLIGHT_GAP 0.03
 

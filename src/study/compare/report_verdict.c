@@ -54,8 +54,8 @@ static void add_run(const nv_measured_curve *curve, const nv_curve_verdict *verd
     nv_text_free(&text);
     nv_config_put(row, "hosts", nv_strings_json(&curve->hosts));
     cJSON_AddStringToObject(row, "verdict", nv_verdict_names[verdict->verdict]);
-    nv_report_add_rounded(row, "slowdown_pct", 100 * expm1(verdict->slowdown), 2);
-    nv_report_add_rounded(row, "interval_pct", 100 * expm1(verdict->spread), 2);
+    nv_report_add_rounded(row, "slowdown_pct", 100 * expm1(verdict->slowdown), 1);
+    nv_report_add_rounded(row, "interval_pct", 100 * expm1(verdict->spread), 1);
     add_options(row, NULL, &curve->facts.settings);
 }
 
@@ -81,7 +81,7 @@ void nv_add_verdict_json(const nv_comparison *comparison, cJSON *report)
     cJSON_AddStringToObject(report, "reason", nv_text_get(&reason));
     nv_text_free(&reason);
     double slowdown = measured->curves.count > 0 ? comparison->curves[comparison->worst_curve].slowdown : 0;
-    nv_report_add_rounded(report, "slowdown_pct", 100 * expm1(slowdown), 2);
+    nv_report_add_rounded(report, "slowdown_pct", 100 * expm1(slowdown), 1);
     nv_config_put(report, "suspect_hosts", nv_strings_json(&comparison->suspects));
     nv_config_put(report, "findings", nv_strings_json(&comparison->findings));
     cJSON *causes = cJSON_AddArrayToObject(report, "explanations");

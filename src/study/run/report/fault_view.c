@@ -114,7 +114,7 @@ static void list_summaries(nv_text *html, const nv_row *row)
         cJSON_AddStringToObject(line, "what", entry->detail);
         cJSON_AddStringToObject(line, "outcome", entry->what);
         cJSON_AddStringToObject(line, "layer", entry->layer);
-        nv_report_add_rounded(line, "cost (µs)", (double)entry->cost_ps / (double)NV_US, 2);
+        nv_report_add_rounded(line, "stalled (µs)", (double)entry->cost_ps / (double)NV_US, 2);
     }
     nv_page_table(html, lines, NULL);
     cJSON_Delete(lines);
