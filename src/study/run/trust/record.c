@@ -58,36 +58,36 @@ const nv_error_spread nv_error_spreads[] = {
     {"host", NULL, 0, UINT32_MAX, 67108864, 0.121},               /* 22 points */
     {"host", NULL, 0, UINT32_MAX, 1048576, 0.116},                /* 24 points */
     {"host", NULL, 0, UINT32_MAX, 0, 0.166},                      /* 26 points */
-    {"network", "all_gather", 0, UINT32_MAX, 67108864, 0.042},    /* 23 points */
-    {"network", "all_reduce", 0, 64, 67108864, 0.093},            /* 71 points */
-    {"network", "all_reduce", 64, UINT32_MAX, 67108864, 0.181},   /* 33 points */
-    {"network", "all_reduce", 0, UINT32_MAX, 67108864, 0.105},    /* 104 points */
-    {"network", NULL, 0, 64, 67108864, 0.103},                    /* 97 points */
-    {"network", NULL, 64, UINT32_MAX, 67108864, 0.150},           /* 60 points */
-    {"network", NULL, 0, UINT32_MAX, 67108864, 0.117},            /* 157 points */
-    {"network", "all_reduce", 0, 64, 1048576, 0.242},             /* 46 points */
-    {"network", "all_reduce", 0, UINT32_MAX, 1048576, 0.274},     /* 58 points */
-    {"network", NULL, 0, 64, 1048576, 0.242},                     /* 65 points */
-    {"network", NULL, 0, UINT32_MAX, 1048576, 0.279},             /* 84 points */
-    {"network", "all_reduce", 0, 64, 0, 0.361},                   /* 38 points */
-    {"network", "all_reduce", 0, UINT32_MAX, 0, 0.381},           /* 52 points */
-    {"network", NULL, 0, 64, 0, 0.366},                           /* 51 points */
-    {"network", NULL, 0, UINT32_MAX, 0, 0.428},                   /* 65 points */
-    {"nvlink", "all_gather", 0, 8, 67108864, 0.064},              /* 43 points */
-    {"nvlink", "all_gather", 0, UINT32_MAX, 67108864, 0.064},     /* 43 points */
+    {"network", "all_gather", 0, UINT32_MAX, 67108864, 0.102},    /* 23 points */
+    {"network", "all_reduce", 0, 64, 67108864, 0.097},            /* 67 points */
+    {"network", "all_reduce", 64, UINT32_MAX, 67108864, 0.206},   /* 32 points */
+    {"network", "all_reduce", 0, UINT32_MAX, 67108864, 0.114},    /* 99 points */
+    {"network", NULL, 0, 64, 67108864, 0.085},                    /* 93 points */
+    {"network", NULL, 64, UINT32_MAX, 67108864, 0.191},           /* 59 points */
+    {"network", NULL, 0, UINT32_MAX, 67108864, 0.123},            /* 152 points */
+    {"network", "all_reduce", 0, 64, 1048576, 0.244},             /* 43 points */
+    {"network", "all_reduce", 0, UINT32_MAX, 1048576, 0.266},     /* 55 points */
+    {"network", NULL, 0, 64, 1048576, 0.244},                     /* 59 points */
+    {"network", NULL, 0, UINT32_MAX, 1048576, 0.285},             /* 77 points */
+    {"network", "all_reduce", 0, 64, 0, 0.360},                   /* 38 points */
+    {"network", "all_reduce", 0, UINT32_MAX, 0, 0.393},           /* 52 points */
+    {"network", NULL, 0, 64, 0, 0.370},                           /* 51 points */
+    {"network", NULL, 0, UINT32_MAX, 0, 0.490},                   /* 65 points */
+    {"nvlink", "all_gather", 0, 8, 67108864, 0.063},              /* 43 points */
+    {"nvlink", "all_gather", 0, UINT32_MAX, 67108864, 0.063},     /* 43 points */
     {"nvlink", "all_reduce", 0, 8, 67108864, 0.055},              /* 114 points */
     {"nvlink", "all_reduce", 0, UINT32_MAX, 67108864, 0.055},     /* 127 points */
-    {"nvlink", "alltoall", 0, 8, 67108864, 0.043},                /* 28 points */
-    {"nvlink", "alltoall", 0, UINT32_MAX, 67108864, 0.043},       /* 28 points */
-    {"nvlink", "broadcast", 0, UINT32_MAX, 67108864, 0.032},      /* 21 points */
-    {"nvlink", "reduce_scatter", 0, 8, 67108864, 0.085},          /* 43 points */
-    {"nvlink", "reduce_scatter", 0, UINT32_MAX, 67108864, 0.085}, /* 43 points */
-    {"nvlink", NULL, 0, 8, 67108864, 0.062},                      /* 258 points */
-    {"nvlink", NULL, 0, UINT32_MAX, 67108864, 0.061},             /* 279 points */
-    {"nvlink", "all_reduce", 0, 8, 1048576, 0.080},               /* 33 points */
-    {"nvlink", "all_reduce", 0, UINT32_MAX, 1048576, 0.080},      /* 33 points */
-    {"nvlink", NULL, 0, 8, 1048576, 0.092},                       /* 52 points */
-    {"nvlink", NULL, 0, UINT32_MAX, 1048576, 0.092},              /* 52 points */
+    {"nvlink", "alltoall", 0, 8, 67108864, 0.035},                /* 38 points */
+    {"nvlink", "alltoall", 0, UINT32_MAX, 67108864, 0.035},       /* 38 points */
+    {"nvlink", "broadcast", 0, UINT32_MAX, 67108864, 0.030},      /* 21 points */
+    {"nvlink", "reduce_scatter", 0, 8, 67108864, 0.086},          /* 43 points */
+    {"nvlink", "reduce_scatter", 0, UINT32_MAX, 67108864, 0.086}, /* 43 points */
+    {"nvlink", NULL, 0, 8, 67108864, 0.061},                      /* 268 points */
+    {"nvlink", NULL, 0, UINT32_MAX, 67108864, 0.060},             /* 289 points */
+    {"nvlink", "all_reduce", 0, 8, 1048576, 0.079},               /* 33 points */
+    {"nvlink", "all_reduce", 0, UINT32_MAX, 1048576, 0.079},      /* 33 points */
+    {"nvlink", NULL, 0, 8, 1048576, 0.094},                       /* 53 points */
+    {"nvlink", NULL, 0, UINT32_MAX, 1048576, 0.094},              /* 53 points */
     {"nvlink", "all_reduce", 0, 8, 0, 0.133},                     /* 27 points */
     {"nvlink", "all_reduce", 0, UINT32_MAX, 0, 0.133},            /* 27 points */
     {"nvlink", NULL, 0, 8, 0, 0.134},                             /* 28 points */
@@ -95,4 +95,4 @@ const nv_error_spread nv_error_spreads[] = {
     {0},
 };
 
-const double nv_unmeasured_spread = 0.256; /* 908 points */
+const double nv_unmeasured_spread = 0.255; /* 909 points */
