@@ -7,16 +7,14 @@ import sys
 from pathlib import Path
 
 import nvsim
-from matplotlib.figure import Figure
 
 
 def main(folder: Path) -> None:
     result = nvsim.sweep(vary={"topology": ["dgx1_v100", "dgx_a100", "dgx_h100"]}, collective="all_reduce",
                          minbytes="4K", maxbytes="1G", stepfactor=8, output=folder)
-    figure = Figure(layout="constrained")
-    axes = result.plot(x="size_bytes", y="busbw_gbs", by=["topology"], axes=figure.subplots())
+    axes = result.plot(x="size_bytes", y="busbw_gbs", by=["topology"])
     axes.set(title="Simulated All-Reduce on 8 GPUs", xlabel="Size (bytes)", ylabel="Bus bandwidth (GB/s)")
-    figure.savefig(folder / "busbw.png", dpi=150)
+    axes.figure.savefig(folder / "busbw.png", dpi=150)
 
 
 if __name__ == "__main__":

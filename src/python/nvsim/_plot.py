@@ -5,6 +5,7 @@ import fnmatch
 import math
 import operator
 from collections import defaultdict
+from importlib import import_module
 from typing import Any
 
 from .errors import BadInput
@@ -56,9 +57,7 @@ def draw(command: str, document: dict[str, Any], rows: list[dict[str, Any]], x: 
     if not rows:
         raise BadInput(f"plot: {command} gave no rows to draw")
     if axes is None:
-        import matplotlib.pyplot
-
-        axes = matplotlib.pyplot.subplots(constrained_layout=True)[1]
+        axes = import_module("matplotlib.pyplot").subplots(constrained_layout=True)[1]
     usual_x, usual_y, usual_by = _default_view(command, document)
     x, y = x or usual_x, y or usual_y
     if x is None or y is None:

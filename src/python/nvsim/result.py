@@ -3,6 +3,7 @@ from __future__ import annotations
 
 import html
 import json
+from importlib import import_module
 from typing import Any, Callable, Dict
 
 from ._library import Answer
@@ -64,9 +65,7 @@ class Result:
 
     def to_pandas(self) -> Any:
         """The rows as a pandas.DataFrame. A sweep's varied quantities are numbers: bytes, seconds and so on."""
-        import pandas
-
-        return pandas.DataFrame(self._numeric_rows())
+        return import_module("pandas").DataFrame(self._numeric_rows())
 
     def _numeric_rows(self) -> list[Row]:
         rows = [dict(row) for row in self.rows]
