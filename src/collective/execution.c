@@ -81,8 +81,24 @@ static nv_critical_path path_through(const nv_execution *execution, const nv_pip
     if (rate_gbs > 0)
         add_wait(execution, &path, NV_WAIT_WORK,
                  nv_transfer_ps((double)message->size_bytes, rate_gbs) - sending_ps);
+    add_wait(execution, &path, NV_WAIT_WORK, (int64_t)message->proxy_wait_ps);
     add_wait(execution, &path, NV_WAIT_QUEUED, NV_NEVER);
     return path;
+}
+
+/* For the critical path alone: how long a new message waits for a host thread that is slower than the links.
+ */
+static float book_proxy(nv_execution *execution, const nv_pipe_message *message)
+{
+    const nv_pipe *pipe = &execution->program.pipes.items[message->pipe];
+    double rate_gbs = pace_gbs(execution, pipe, message->size_bytes);
+    if (rate_gbs == 0 ||
+        rate_gbs >= nv_connections_route(execution->config.connections, pipe->connection)->rate_gbs)
+        return 0;
+    int64_t *free_ps = &execution->pipes[message->pipe].proxy_free_ps;
+    int64_t now_ps = execution->now_ps - execution->origin_ps, start_ps = NV_MAX(*free_ps, now_ps);
+    *free_ps = start_ps + nv_transfer_ps((double)message->size_bytes, rate_gbs);
+    return (float)(start_ps - now_ps);
 }
 
 /* Sends on a connection and on those listed after it, and returns how many they are. */
@@ -102,7 +118,7 @@ static uint32_t send_output(nv_execution *execution, uint32_t pipe_id)
     const nv_pipe *pipe = &execution->program.pipes.items[pipe_id];
     const nv_block_state *sender = &execution->blocks[pipe->from];
     const nv_step *step = &sender->step;
-    nv_pipe_message made = {sender->checksum, sender->path, 0, pipe_id, NV_NONE, 0};
+    nv_pipe_message made = {sender->checksum, sender->path, 0, pipe_id, NV_NONE, 0, 0};
     nv_shards shards = step->shards;
     if (step->actions & NV_STEP_SPLIT) {
         shards = execution->program.blocks.items[pipe->to].owned;
@@ -111,8 +127,10 @@ static uint32_t send_output(nv_execution *execution, uint32_t pipe_id)
 
     made.size_bytes = nv_proto_wire_bytes(execution->config.plan->collective.proto,
                                           shards.count * (step->end - step->begin));
-    if (pipe->proxied)
+    if (pipe->proxied) {
         made.size_bytes += (uint64_t)((double)made.size_bytes * execution->config.plan->nccl->net_overhead);
+        made.proxy_wait_ps = book_proxy(execution, &made);
+    }
     uint32_t id = enqueue_message(execution, &made);
     if (pipe->connection == NV_NONE) {
         set_timer(execution, pipe->step_ps, TAG_MESSAGE, id);

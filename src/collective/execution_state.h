@@ -16,12 +16,14 @@ typedef struct {
     uint32_t pipe;
     uint32_t next;        /* in its pipe */
     uint32_t undelivered; /* its data, and its requests if it has any */
+    float proxy_wait_ps;  /* behind the earlier messages of its pipe */
 } nv_pipe_message;
 
 typedef struct {
-    uint32_t first, last; /* messages, oldest first */
-    uint16_t in_use;      /* slots */
-    uint16_t usable;      /* messages that the receiver may take */
+    uint32_t first, last;  /* messages, oldest first */
+    uint16_t in_use;       /* slots */
+    uint16_t usable;       /* messages that the receiver may take */
+    int64_t proxy_free_ps; /* from `origin_ps`: when its host thread would have passed them all on */
 } nv_pipe_state;
 
 typedef struct {

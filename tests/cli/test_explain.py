@@ -111,6 +111,14 @@ class ExplainTest(NvsimTest):
         self.assertEqual(row["bottleneck"], "channels")
         self.assertNear(steps_of(row)["channels"]["leaves_gbs"], 128 * 1024 / 10e3, 0.01)
 
+    def test_messages_that_queue_for_a_proxy_are_not_contention(self):
+        """Without Grace's cost for each message, the same traffic on the same links is twice as fast."""
+        args = "gb200_racks", "all_reduce", "4G", "--algo", "nvls_tree", "--set", "nccl.version=2.27"
+        row = self.explained(*args)
+        self.assertGreater(row["time_us"], 2 * self.row(*args, "--set", "nccl.proxy_c2c=0")["time_us"])
+        self.assertEqual(row["bottleneck"], "channels")
+        self.assertLess(steps_of(row)["contention"]["time_us"], 0.05 * row["time_us"])
+
     def test_an_outage_takes_what_it_cost_and_leaves_the_launch(self):
         args = "dgx_h100", "p2p", "256M"
         clean = self.explained(*args)
