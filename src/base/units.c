@@ -255,7 +255,9 @@ bool nv_parse_long_time(const char *text, double *time_s, nv_error *error)
     double time_ps = 0;
     if (!parse_picoseconds(text, &time_ps, error))
         return false;
-    *time_s = time_ps / 1e12;
+    /* Whole seconds stay whole, though a double cannot hold years of picoseconds. */
+    double seconds = time_ps / 1e12;
+    *time_s = fabs(seconds - round(seconds)) <= 1e-15 * seconds ? round(seconds) : seconds;
     return true;
 }
 

@@ -172,8 +172,9 @@ static nv_shown shown_time(const cJSON *document, const char *key)
 
 static char *describe_runs(const cJSON *document)
 {
-    return nv_format("%.0f GPUs for %g days; means of %.0f runs", nv_number(document, "gpus"),
-                     nv_number(document, "days"), nv_number(document, "runs"));
+    return nv_format("%.0f GPUs for %g day%s; means of %.0f runs", nv_number(document, "gpus"),
+                     nv_number(document, "days"), nv_number(document, "days") == 1 ? "" : "s",
+                     nv_number(document, "runs"));
 }
 
 static const char *advice_of(const cJSON *drain)

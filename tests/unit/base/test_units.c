@@ -48,6 +48,7 @@ START_TEST(times_need_a_unit)
     }
     double time_s = 0;
     ck_assert(nv_parse_long_time("1h30m", &time_s, &error) && time_s == 5400);
+    ck_assert(nv_parse_long_time("3030000h", &time_s, &error) && time_s == 3030000 * 3600.0);
     ck_assert(nv_parse_long_time("2000 days", &time_s, &error));
     assert_near(time_s, 2000 * 86400.0, 1e-15);
     ck_assert(nv_parse_time("0", &time_ps, &error) && time_ps == 0);
