@@ -1,10 +1,12 @@
 /* Finds a row's busiest GPU and its busiest group of links. */
+#include "base/statistics.h"
 #include "sim/row.h"
 #include "topology/search.h"
 
 #include <math.h>
 
 #define LIKE_RATE 0.95 /* of another link's, from which the busier of the two counts as the slower */
+#define SLOW_SHARE 0.8 /* of the rate of its peers, below which a link is slow */
 
 typedef struct {
     const nv_topology *topology;
@@ -165,11 +167,36 @@ static nv_link_pace find_slowest(const nv_topology *topology, const nv_row *row)
         double gbs = sending_gbs(topology, usage);
         double share = gbs > 0 ? gbs / fastest_gbs[topology->links[usage->link].spec->kind] : INFINITY;
         if (share < LIKE_RATE * least_share) {
-            slowest = (nv_link_pace){usage->link, usage->direction, gbs};
+            slowest = (nv_link_pace){usage->link, usage->direction, gbs, 0};
             least_share = share;
         }
     }
     return slowest;
+}
+
+static bool are_like_links(const nv_topology *topology, const nv_link *one, const nv_link *other)
+{
+    const nv_device *devices = topology->devices;
+    return one->spec->kind == other->spec->kind &&
+           devices[one->ends[0]].kind == devices[other->ends[0]].kind &&
+           devices[one->ends[1]].kind == devices[other->ends[1]].kind;
+}
+
+static nv_link_pace find_slow_link(const nv_topology *topology, const nv_row *row)
+{
+    nv_link_pace slowest = find_slowest(topology, row);
+    NV_ARRAY(double) rates_gbs = {0};
+    double most_gbs = 0;
+    for (uint32_t i = 0; slowest.gbs > 0 && i < topology->link_count; i++) {
+        if (are_like_links(topology, &topology->links[slowest.link], &topology->links[i])) {
+            NV_PUSH(rates_gbs, nv_line_gbs(&topology->links[i], slowest.direction));
+            most_gbs = fmax(most_gbs, rates_gbs.items[rates_gbs.count - 1]);
+        }
+    }
+    if (slowest.gbs < SLOW_SHARE * most_gbs) /* which spares a healthy cluster the sorting */
+        slowest.usual_gbs = nv_median(rates_gbs.items, rates_gbs.count);
+    free(rates_gbs.items);
+    return slowest.gbs < SLOW_SHARE * slowest.usual_gbs ? slowest : (nv_link_pace){0};
 }
 
 nv_hotspot nv_hotspot_find(const nv_topology *topology, const nv_row *row, const uint32_t *twins)
@@ -183,7 +210,7 @@ nv_hotspot nv_hotspot_find(const nv_topology *topology, const nv_row *row, const
     for (uint32_t slot = 0; twins && slot < 2 * topology->link_count; slot++)
         if (twins[slot] != NV_NONE)
             survey.usages[slot] = survey.usages[twins[slot]];
-    nv_hotspot hotspot = {.slowest = find_slowest(topology, row)};
+    nv_hotspot hotspot = {.slow_link = find_slow_link(topology, row)};
     double all_silences_ps = 0;
     for (uint32_t i = 0; i < row->links.count; i++) {
         const nv_link_usage *usage = &row->links.items[i];

@@ -30,16 +30,17 @@ typedef struct {
 typedef struct {
     uint32_t link, direction;
     double gbs;
+    double usual_gbs; /* the median line rate of links like it */
 } nv_link_pace;
 
 /* Plain data, all zero if no link was used. */
 typedef struct {
     nv_busiest_gpu gpu;
-    nv_link_group group;  /* the busiest */
-    nv_link_pace slowest; /* against the fastest of its kind; the busiest if they are all alike */
-    double silent_ps;     /* for which some link that carried traffic held its packets */
-    double replay_ps;     /* the most on any link */
-    uint32_t lost_links;  /* that were out of the routes at some time, anywhere in the machine */
+    nv_link_group group;    /* the busiest */
+    nv_link_pace slow_link; /* the slowest in use, if it is far slower than usual; otherwise zero */
+    double silent_ps;       /* for which some link that carried traffic held its packets */
+    double replay_ps;       /* the most on any link */
+    uint32_t lost_links;    /* that were out of the routes at some time, anywhere in the machine */
 } nv_hotspot;
 
 /* The line rate of one direction, with every lane alive. */

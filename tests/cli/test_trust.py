@@ -32,7 +32,9 @@ class Trust(NvsimTest):
         two_nodes = ("cluster_h100_ib", "--set", "nodes=2")
         for known, change, name in [(("dgx_a100",), "--set nvlink.generation=6", "the generation ampere, nvlink 6"),
                                     (("dgx_a100",), "--fault link_down", "faults"),
+                                    (("dgx_a100",), "--set gpu0/link3.lane_gbps=10", "faults"),
                                     (("dgx_a100",), "--set nccl.ideal=on", "software that costs nothing"),
+                                    (("dgx_b200", "--algo", "nvls"), "--set nccl.version=2.26", "NVLS channels"),
                                     (two_nodes, "--set nccl.transport=socket", "the transport socket")]:
             with self.subTest(change):
                 row = self.all_reduce(*known, *change.split(), "--explain")

@@ -2,8 +2,6 @@
  * occupied, and the collective's critical path what it was idle for. No cause takes a remainder. */
 #include "study/run/explain.h"
 
-#include "base/statistics.h"
-
 #include <float.h>
 #include <math.h>
 #include <stdio.h>
@@ -19,7 +17,6 @@ const char *const nv_cause_names[] = {"algorithm", "topology",   "protocol", "he
 /* A link beyond the GPU that is this busy is the bottleneck, though the proxy that feeds it is a little
  * slower. */
 #define FULL_SHARE 0.85
-#define SLOW_SHARE 0.8 /* of the rate of its peers, below which a link is named as slow */
 
 #define WRITE(field, ...) (void)snprintf(field, sizeof(field), __VA_ARGS__)
 
@@ -293,34 +290,17 @@ static void find_bottleneck(walk *walk, const char *group_name)
     }
 }
 
-static bool are_like_links(const nv_topology *topology, const nv_link *one, const nv_link *other)
-{
-    const nv_device *devices = topology->devices;
-    return one->spec->kind == other->spec->kind &&
-           devices[one->ends[0]].kind == devices[other->ends[0]].kind &&
-           devices[one->ends[1]].kind == devices[other->ends[1]].kind;
-}
-
-/* Names the row's slowest link, if most links like it have a much higher line rate than it ran at. */
 static void name_slow_link(walk *walk)
 {
-    const nv_topology *topology = walk->topology;
-    const nv_link_pace *slowest = &walk->row->hotspot.slowest;
-    if (slowest->gbs == 0)
-        return;
-    NV_ARRAY(double) rates_gbs = {0};
-    for (uint32_t i = 0; i < topology->link_count; i++)
-        if (are_like_links(topology, &topology->links[slowest->link], &topology->links[i]))
-            NV_PUSH(rates_gbs, nv_line_gbs(&topology->links[i], slowest->direction));
-    double usual_gbs = nv_median(rates_gbs.items, rates_gbs.count);
-    free(rates_gbs.items);
-    if (slowest->gbs >= SLOW_SHARE * usual_gbs)
+    const nv_link_pace *slow = &walk->row->hotspot.slow_link;
+    if (slow->gbs == 0)
         return;
     nv_text name = {0};
-    nv_link_name(topology, slowest->link, &name);
+    nv_link_name(walk->topology, slow->link, &name);
     size_t used = strlen(walk->result.verdict);
     snprintf(walk->result.verdict + used, sizeof walk->result.verdict - used,
-             "; %s is slow: %.3g GB/s, where similar links have %.3g", name.chars, slowest->gbs, usual_gbs);
+             "; %s is slow: %.3g GB/s, where similar links have %.3g", name.chars, slow->gbs,
+             slow->usual_gbs);
     nv_text_free(&name);
 }
 

@@ -11,6 +11,8 @@
 enum {
     SAME_SCALE = 2, /* a case stands for up to this many times its GPUs */
     NEAR_SCALE = 4,
+    NODE_GPUS = 8,
+    MEASURED_NVLS_CHANNELS = 24, /* in one node, at most */
 };
 
 static const double HEALTHY_REPLAY_SHARE = 0.005; /* of a row's time */
@@ -103,7 +105,8 @@ static bool has_faults(const nv_row *sim)
     for (uint32_t i = 0; i < sim->log.count; i++)
         if (sim->log.items[i].topic != NV_TOPIC_SUMMARY)
             return true;
-    return sim->hotspot.replay_ps > HEALTHY_REPLAY_SHARE * (double)sim->time_ps;
+    return sim->hotspot.slow_link.gbs > 0 ||
+           sim->hotspot.replay_ps > HEALTHY_REPLAY_SHARE * (double)sim->time_ps;
 }
 
 /* Whether GPUs pass on the packets of others: a mesh with more ranks than a GPU has neighbours, such as a
@@ -112,6 +115,13 @@ static bool forwards_packets(const nv_topology *topology, const nv_device *gpu, 
 {
     return gpu->spec->forwards && row->outcome.tier == NV_TIER_NVLINK && gpu->nvlink_count > 0 &&
            row->rank_count > gpu->nvlink_count + 1 && peer_kind(topology, gpu, 0) == NV_DEVICE_GPU;
+}
+
+/* The channels limit NVLS in every node measured, so nothing shows what would limit more of them. */
+static bool has_more_nvls_channels(const nv_run_row *row)
+{
+    return row->outcome.algo == NV_ALGO_NVLS && row->outcome.tier == NV_TIER_NVLINK &&
+           row->rank_count <= NODE_GPUS && row->outcome.channels > MEASURED_NVLS_CHANNELS;
 }
 
 nv_trust nv_row_trust(const nv_topology *topology, const nv_run_row *row)
@@ -128,6 +138,7 @@ nv_trust nv_row_trust(const nv_topology *topology, const nv_run_row *row)
         {!found.collective, "the collective ", nv_collective_names[row->collective.kind]},
         {!found.algo, "the algorithm ", nv_algo_names[row->outcome.algo]},
         {!found.scale, "this many GPUs", ""},
+        {has_more_nvls_channels(row), "this many NVLS channels in a node", ""},
         {has_faults(&row->sim), "a fabric with faults or retries", ""},
         {row->has_background, "a fabric with background traffic", ""},
         {forwards_packets(topology, gpu, row), "GPUs that forward packets", ""},
