@@ -60,6 +60,7 @@ typedef struct {
     int64_t time_ps;
     nv_fidelity fidelity;
     double simulated_share; /* of its connections: less than 1 if it was folded */
+    double fold_doubt;      /* nv_fold.doubt */
     nv_doubt doubt;         /* of its trains, as far as finer ones have not settled it */
     nv_link_counters total;
     uint64_t scheduler_events, actor_wakeups;

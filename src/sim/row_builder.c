@@ -58,7 +58,8 @@ void nv_row_add_network(nv_row_builder *builder, const nv_actors *actors, const 
         builder->row->doubt = network->ops->doubt(network);
     builder->row->simulated_share =
         fold ? (double)fold->simulated_connections / (double)fold->connections : 1;
-    if (fold && fold->doubt > 0)
+    builder->row->fold_doubt = fold ? fold->doubt : 0;
+    if (builder->row->fold_doubt > 0)
         NV_PUSH(
             builder->row->warnings,
             nv_format(

@@ -3,6 +3,9 @@ import random
 
 TRAFFIC = [("all_reduce", "ring"), ("all_reduce", "tree"), ("all_reduce", "auto"), ("all_reduce", "nvls_tree"),
            ("all_gather", "ring"), ("reduce_scatter", "auto"), ("alltoall", "auto"), ("sendrecv", "auto")]
+ODDITIES = ["--set nics=4", "--set nccl.pxn=off", "--set gpudirect.rdma=off", "--set pcie.acs=on",
+            "--set nccl.ideal=on", "--set nccl.version=2.19", "--env NCCL_TESTS_SPLIT=MOD2",
+            "--env NCCL_IB_HCA=mlx5_0,mlx5_2"]
 
 
 def fault(draw, nodes):
@@ -28,4 +31,6 @@ def case(seed):
         words += ["--set", f"{name}={value}"]
     if draw.random() < 0.4:
         words += ["--fault", fault(draw, nodes)]
+    if draw.random() < 0.4:
+        words += draw.choice(ODDITIES).split()
     return words, range(1, 5) if routing == "ecmp" else [1]

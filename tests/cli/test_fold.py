@@ -1,4 +1,6 @@
 """Folded runs agree with `--fold off`, name real links, and say when they will be slow. NVSIM_SEEDS runs more cases."""
+import json
+import math
 import os
 import select
 import subprocess
@@ -70,16 +72,28 @@ class IrregularAllToAll(NvsimTest):
                             "--set", "layout=plain", "--set", "oversubscription=1.2")
         self.assertNear(on["time_us"], off["time_us"], 0.01)
 
+    def test_ranks_that_outrun_their_links_are_not_sampled(self):
+        for machine, words in (("cluster_h100_ib", "--set nodes=11 --set nics=4"),
+                               ("cluster_h100_ib", "--set nodes=11 --algo gpu_initiated"),
+                               ("superpod_a100", "--algo gpu_initiated")):
+            with self.subTest(words):
+                on, off = self.rows(machine, "32M", "--fidelity", "train", *words.split())
+                self.assertNear(on["time_us"], off["time_us"], 0.01)
+
+    @slow
     def test_a_congested_job_runs_whole_if_it_is_small_and_is_warned_of_if_not(self):
-        def run(nodes):
+        def run(nodes, *words):
             return self.nvsim("run", "cluster_h100_ib", "--collective", "alltoall", "--sizes", "2M", "--fidelity",
-                              "train", "--set", f"nodes={nodes}", "--format", "json",
+                              "train", "--set", f"nodes={nodes}", "--format", "json", *words,
                               "--fault", "link_slow,on=nic3/infiniband0,rate=0.1")
         small, large = run(12), run(33)
         self.assertNotIn("simulated_share", small.stdout)
         self.assertEqual(small.stderr, "")
         self.assertIn("simulated_share", large.stdout)
         self.assertRegex(large.stderr, "congested.* may be 25% off; --fold off")
+        folded, whole = (json.loads(done.stdout)["results"][0] for done in (large, run(33, "--fold", "off")))
+        spreads = [math.log(row["time_high_us"] / row["time_us"]) for row in (folded, whole)]
+        self.assertNear(spreads[0], math.hypot(spreads[1], math.log(1.25)), 0.02)
 
 
 class Output(NvsimTest):

@@ -20,10 +20,12 @@ static const uint32_t MOST_STEPS = 1 << 18; /* of routes, before they are droppe
 static const uint32_t FILLED_LINKS = 4;     /* of each kind */
 static const double ROUNDING = 1.002;
 /* A link that is slower than the hosts holds up its senders' other traffic, which a sample shows only in
- * part. The largest error seen from that is MOST_DOUBT, so a job that is quick to run whole is then not
- * folded. */
-static const double MOST_DOUBT = 0.25;
-static const uint32_t QUICK_RANKS = 256;
+ * part. This is the largest error seen from that. */
+static const double CONGESTED_DOUBT = 0.25;
+/* Where only its links hold a rank back, one that has just the sampled hosts to send to floods them. The
+ * error seen from that is so large that a whole run is worth more time. */
+static const double FLOODED_DOUBT = 0.8;
+static const uint32_t BEARABLE_RANKS = 1024;
 
 typedef struct {
     double pairs, sampled_pairs; /* that cross each of its links */
@@ -281,7 +283,7 @@ static double steps_ns(const sampler *self)
     return busy_ns;
 }
 
-/* The least time for each byte of a pair that the quickest sampled host needs, and the slowest. */
+/* The least time for each byte of a pair on the links of the quickest sampled host, and of the slowest. */
 static void time_hosts(const sampler *self, uint32_t way_count, double *quickest_ns, double *slowest_ns)
 {
     double *links_ns = NV_NEW(double, self->hosts.count);
@@ -296,7 +298,6 @@ static void time_hosts(const sampler *self, uint32_t way_count, double *quickest
         *quickest_ns = self->hosts.twins[host] == host ? fmin(*quickest_ns, links_ns[host]) : *quickest_ns;
         *slowest_ns = fmax(*slowest_ns, links_ns[host]);
     }
-    *quickest_ns = fmax(*quickest_ns, steps_ns(self));
     free(links_ns);
 }
 
@@ -396,11 +397,16 @@ static bool take_sample(sampler *self, nv_fold *fold)
     uplink_list uplinks = list_uplinks(self, way_count);
     double quickest_ns = 0, slowest_ns = 0;
     time_hosts(self, way_count, &quickest_ns, &slowest_ns);
-    double congestion = fmax(choose_uplinks(self, &uplinks, quickest_ns), slowest_ns / quickest_ns);
-    fold->doubt = self->links->apart_count > 0 ? MOST_DOUBT
-                  : congestion > ROUNDING      ? fmin(congestion - 1, MOST_DOUBT)
-                                               : 0;
-    taken = taken && (fold->doubt == 0 || self->plan->collective.rank_count > QUICK_RANKS) &&
+    double paced_ns = steps_ns(self), hosts_ns = fmax(quickest_ns, paced_ns);
+    double congestion = fmax(choose_uplinks(self, &uplinks, hosts_ns), slowest_ns / hosts_ns);
+    bool floods = quickest_ns > ROUNDING * paced_ns;
+    fold->doubt = floods                         ? FLOODED_DOUBT
+                  : self->links->apart_count > 0 ? CONGESTED_DOUBT
+                  : congestion > ROUNDING        ? fmin(congestion - 1, CONGESTED_DOUBT)
+                                                 : 0;
+    taken = taken &&
+            (fold->doubt == 0 ||
+             self->plan->collective.rank_count > (floods ? BEARABLE_RANKS : NV_QUICK_RANKS)) &&
             open_uplinks(self, way_count) && count_sampled_pairs(self, of_hosts);
     if (taken)
         pair_links(self, &uplinks, way_count, fold);

@@ -16,6 +16,9 @@ enum {
     TRIAL_SENDERS = 8, /* whose routes are taken to show every kind of link in use */
 };
 
+/* Without NCCL's rounds, messages collide on real uplinks for a while, which a bundle evens out. */
+static const double UNPACED_DOUBT = 0.05;
+
 typedef struct {
     const nv_fold_request *request;
     const nv_link_states *links;
@@ -219,6 +222,10 @@ bool nv_fold_by_rotation(const nv_fold_request *request, const nv_link_states *l
     uint32_t rank_count = group->rank_count, unit = group->island_count > 1 ? group->smallest_island : 1;
     assert(rank_count > 0);
     if (request->network->fidelity != NV_FIDELITY_TRAIN || links->apart_count > 0 || unit > MOST_PERIOD)
+        return false;
+    fold->doubt =
+        plan->collective.algo == NV_ALGO_GPU_INITIATED && group->island_count > 1 ? UNPACED_DOUBT : 0;
+    if (fold->doubt > 0 && rank_count <= NV_QUICK_RANKS)
         return false;
 
     rotation self = {request,

@@ -155,6 +155,7 @@ nv_trust nv_row_trust(const nv_topology *topology, const nv_run_row *row)
     }
     double grain_doubt = row->sim.doubt.shares[nv_doubt_worst(&row->sim.doubt)];
     spread = hypot(spread, grain_doubt > NV_TOLERATED_DOUBT ? log1p(grain_doubt) : 0);
+    spread = hypot(spread, log1p(row->sim.fold_doubt));
     trust.evidence = trust.unmeasured[0] ? NV_EVIDENCE_PREDICTED
                      : found.everything  ? NV_EVIDENCE_MEASURED
                                          : NV_EVIDENCE_NEAR;
