@@ -26,6 +26,20 @@ class SweepFolder(NvsimTest):
                               "nvlink.lane_gbps_value": 2e9})
             self.assertEqual(row["sizes"], "1K")
 
+    def test_the_varied_name_decides_what_a_unit_means(self):
+        copy, days = "dgx1_p100 --collective p2p --sizes 1K", "dgx_h100 --days 1 --job-mtbf 3h"
+        cases = [(copy, "sizes=1M..4M:x4", [2**20, 2**22]), (copy, "size=1m", [2**20]),
+                 (copy, "nvlink.buffer_bytes=1M", [2**20]), (copy, "nvlink.length=50cm..1m:50cm", [0.5, 1]),
+                 (copy, "nvlink.lane_gbps=16,8Gb/s", [2e9, 1e9]), (copy, "recovery.retrain_time=0..1m:1m", [0, 60]),
+                 (days, "checkpoint-cost=5m,1M", [300, 60]), (days, "restart-cost=1h", [3600]),
+                 ("dgx1_p100 --rates 0.01", "size=1K", [1024]),
+                 (days, "mfu=40%,0.5", [0.4, 0.5]), ("dgx_h100 --kind link --ber 1e-6 --fec none", "target=5m", [300])]
+        for number, (options, varied, expected) in enumerate(cases):
+            with self.subTest(varied):
+                sweep = self.json("sweep", *options.split(), "--vary", varied, "-j", 1, "--output", number,
+                                  cwd=self.folder)
+                self.assertEqual([row[varied.split("=")[0] + "_value"] for row in sweep["summary"]], expected)
+
     def test_check_reruns_every_point_and_report_none(self):
         self.write("mine.json", {"extends": "dgx1_p100"})
         table = self.sweep("mine.json", "--collective", "p2p", "--sizes", "1M", "--vary", "nvlink.ber=0,1e-7,1e-6")

@@ -28,7 +28,7 @@ bool nv_is_study_file(const char *path)
 }
 
 /* `name` may go on with "=VALUES". For the caller to free. */
-static char *key_of(const char *name)
+static char *key_of(const nv_command *kind, const char *name)
 {
     static const char *const synonyms[][2] = {
         {"size", "sizes"}, {"algorithm", "algo"}, {"protocol", "proto"}};
@@ -36,7 +36,7 @@ static char *key_of(const char *name)
     for (char *dash; (dash = strchr(key, '-'));)
         *dash = '_';
     for (size_t i = 0; i < NV_COUNT(synonyms); i++) {
-        if (strcmp(key, synonyms[i][0]) == 0) {
+        if (strcmp(key, synonyms[i][0]) == 0 && !nv_config_option(kind, key)) {
             free(key);
             return nv_strdup(synonyms[i][1]);
         }
@@ -46,7 +46,7 @@ static char *key_of(const char *name)
 
 static bool is_key(const nv_command *kind, const char *name)
 {
-    char *key = key_of(name);
+    char *key = key_of(kind, name);
     bool listed = nv_config_option(kind, key) != NULL;
     free(key);
     return listed;
@@ -163,7 +163,7 @@ static bool read_option_base(nv_sweep *sweep, const nv_config *options, nv_error
 static nv_sweep_axis create_axis(const nv_command *kind, const char *name, const nv_json *origin)
 {
     return (nv_sweep_axis){
-        .name = nv_strdup(name), .key = is_key(kind, name) ? key_of(name) : NULL, .origin = origin};
+        .name = nv_strdup(name), .key = is_key(kind, name) ? key_of(kind, name) : NULL, .origin = origin};
 }
 
 static void free_axis(nv_sweep_axis *axis)
@@ -176,6 +176,13 @@ static void free_axis(nv_sweep_axis *axis)
 static bool varies(const nv_sweep_axis *axis, const char *key)
 {
     return axis->key && strcmp(axis->key, key) == 0;
+}
+
+/* What the axis's values are meant for. A topology's variable may share its name with another command's
+ * option. */
+static const char *key_or_path(const nv_sweep_axis *axis)
+{
+    return strchr(axis->name, '.') ? axis->name : axis->key;
 }
 
 static bool check_values(const nv_sweep_axis *axis, nv_error *error)
@@ -238,7 +245,8 @@ static bool add_file_item(nv_sweep_axis *axis, const nv_json *item, nv_error *er
         ok = add_scalar(part, &value, error);
     }
     const char *whole = is_list && item->count == 0 && varies(axis, "fault") ? "none" : nv_text_get(&value);
-    ok = ok && (nv_sweep_add_item(axis->key, whole, &axis->values, error) || nv_json_fail_in(item, error));
+    ok = ok &&
+         (nv_sweep_add_item(key_or_path(axis), whole, &axis->values, error) || nv_json_fail_in(item, error));
     nv_text_free(&value);
     return ok;
 }
@@ -248,7 +256,8 @@ static bool add_file_values(nv_sweep_axis *axis, const nv_json *values, nv_error
     const char *list = NULL;
     if (values->type != NV_JSON_ARRAY)
         return nv_json_scalar(values, &list, error) &&
-               (nv_sweep_add_values(axis->key, list, &axis->values, error) || nv_json_fail_in(values, error));
+               (nv_sweep_add_values(key_or_path(axis), list, &axis->values, error) ||
+                nv_json_fail_in(values, error));
     NV_JSON_EACH (item, values)
         if (!add_file_item(axis, item, error))
             return false;
@@ -283,7 +292,7 @@ static bool read_option_axis(nv_sweep *sweep, char *assignment, nv_error *error)
                        "--vary: '%s' is not NAME=VALUES, such as nvlink.generation=4,5,6",
                        list ? list : name);
     nv_sweep_axis axis = create_axis(sweep->kind, name, NULL);
-    bool ok = nv_sweep_add_values(axis.key, list, &axis.values, error);
+    bool ok = nv_sweep_add_values(key_or_path(&axis), list, &axis.values, error);
     if (!ok)
         free_axis(&axis);
     return (ok && add_axis(sweep, &axis, error)) || nv_fail_in(error, "--vary %s", name);

@@ -13,6 +13,11 @@ typedef struct {
     nv_scale wide_scale; /* for values that span decades */
 } nv_quantity;
 
+extern const nv_quantity nv_size_quantity, nv_time_quantity;
+
+/* What an option or a parameter takes, or NULL if its name does not tell. */
+const nv_quantity *nv_quantity_named(const char *name);
+
 /* What all the values of an entry of a sweep's "vary" are, or NULL if they are just names. */
 const nv_quantity *nv_quantity_of(const cJSON *axis);
 

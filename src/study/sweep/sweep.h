@@ -44,8 +44,8 @@ bool nv_sweep_plan(const nv_sweep_request *request, const nv_config *options, nv
 bool nv_sweep_count_points(nv_sweep *sweep, nv_error *error);
 void nv_sweep_free(nv_sweep *sweep);
 
-/* Adds the values of a list such as "a,b", "1..6" or "1e-9..1e-5:x10", meant for `key` (NULL: a parameter).
- */
+/* Adds the values of a list such as "a,b", "1..6" or "1e-9..1e-5:x10", meant for `key`: an option's key, a
+ * parameter's path, or NULL for a variable. */
 bool nv_sweep_add_values(const char *key, const char *list, nv_strings *values, nv_error *error);
 /* The option type of such a list. Its field is an nv_strings. */
 extern const nv_option_type nv_values_option;

@@ -4,6 +4,7 @@
 #include "base/limits.h"
 #include "base/units.h"
 #include "study/saved.h"
+#include "study/sweep/quantity.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -32,40 +33,40 @@ static bool split_quantity(const char *text, double *number, const char **unit)
     return true;
 }
 
-/* Brings quantities of unlike units to bytes or to seconds. */
-static bool convert_quantities(const char *const *texts, double *numbers, size_t count, const char **unit)
+/* Brings quantities of unlike units to the unit of their kind. */
+static bool convert_quantities(const nv_quantity *kind, const char *const *texts, double *numbers,
+                               size_t count, const char **unit)
 {
-    nv_error ignored;
-    bool sizes = true;
-    for (size_t i = 0; sizes && i < count; i++) {
-        uint64_t size_bytes = 0;
-        sizes = nv_parse_size(texts[i], &size_bytes, &ignored);
-        numbers[i] = (double)size_bytes;
-    }
-    *unit = sizes ? "" : "s";
-    for (size_t i = 0; !sizes && i < count; i++)
-        if (!nv_parse_long_time(texts[i], &numbers[i], &ignored))
+    *unit = kind->unit && kind != &nv_size_quantity ? kind->unit : "";
+    for (size_t i = 0; i < count; i++)
+        if (!kind->parse(texts[i], &numbers[i], &(nv_error){0}))
             return false;
     return true;
 }
 
-static bool read_quantities(const char *const *texts, double *numbers, size_t count, const char **unit)
+static bool read_quantities(const char *key, const char *const *texts, double *numbers, size_t count,
+                            const char **unit)
 {
     bool one_unit = split_quantity(texts[0], &numbers[0], unit);
     for (size_t i = 1; one_unit && i < count; i++) {
         const char *other = NULL;
         one_unit = split_quantity(texts[i], &numbers[i], &other) && strcmp(other, *unit) == 0;
     }
-    return one_unit || convert_quantities(texts, numbers, count, unit);
+    if (one_unit)
+        return true;
+    const nv_quantity *kind = key ? nv_quantity_named(key) : NULL;
+    return convert_quantities(kind ? kind : &nv_size_quantity, texts, numbers, count, unit) ||
+           (!kind && convert_quantities(&nv_time_quantity, texts, numbers, count, unit));
 }
 
 /* `step` is "2", "x10" or NULL. */
-static bool read_range(const char *first, const char *last, const char *step, range *read, nv_error *error)
+static bool read_range(const char *key, const char *first, const char *last, const char *step, range *read,
+                       nv_error *error)
 {
     const char *texts[] = {first, last, step};
     double numbers[] = {0, 0, 1};
     read->multiplies = step && (*step == 'x' || *step == '*');
-    if (!read_quantities(texts, numbers, step && !read->multiplies ? 3 : 2, &read->unit))
+    if (!read_quantities(key, texts, numbers, step && !read->multiplies ? 3 : 2, &read->unit))
         return nv_fail(error, NV_BAD_INPUT, "its ends and its step must be numbers with units of one kind");
     if (read->multiplies && !nv_parse_number(step + 1, &numbers[2], error))
         return false;
@@ -135,7 +136,7 @@ bool nv_sweep_add_item(const char *key, const char *item, nv_strings *values, nv
         char *step = sign + sign_length;
         const char *last = strsep(&step, ":");
         range read = {0};
-        ok = (read_range(first, last, step, &read, error) && add_range(&read, values, error)) ||
+        ok = (read_range(key, first, last, step, &read, error) && add_range(&read, values, error)) ||
              nv_fail_in(error, "the range '%s'", item);
     } else {
         ok = add_value(values, item, error);

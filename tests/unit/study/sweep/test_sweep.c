@@ -18,6 +18,8 @@ static const struct {
     {NULL, "100ns..300ns:100ns", "100ns|200ns|300ns|"},
     {NULL, "500ns..2us:x2", "5e-07s|1e-06s|2e-06s|"},
     {"sizes", "512K..2M:x2", "524288|1048576|2097152|"},
+    {"job_mtbf", "0..2m:1m", "0s|60s|120s|"},
+    {"trunk.length", "1..2m", "1m|2m|"},
     {NULL, "none,rs(544,514)", "none|rs(544,514)|"},
     {"gpus", "0,1;0-3", "0,1|0-3|"},
     {"topology", "../a.json,1..2.json", "../a.json|1..2.json|"},
