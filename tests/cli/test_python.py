@@ -17,6 +17,7 @@ sys.path.insert(0, PYTHONPATH)
 nvsim = importlib.import_module("nvsim")
 
 COPY = {"collective": "p2p", "sizes": "256M"}
+SMALL = {"collective": "p2p", "sizes": "1M", "jobs": 1}
 P100_COPY_GBS = 20 * 16 / 17  # one link, and a header flit for every 16
 ENDLESS = {"collective": "p2p", "sizes": "1T", "fidelity": "packet"}
 
@@ -79,6 +80,17 @@ class Package(NvsimTest):
         asked = self.row("dgx_h100", "p2p", "256M", "--fault", options["fault"], "--explain", "--links", "--events")
         self.assertEqual([plain.explain, plain.links, plain.events],
                          [[asked[k]] for k in ("explain", "links", "events")])
+
+    def test_late_details_describe_the_run_that_was_made(self):
+        settings, down = {"nvlink.lanes": 4}, "link_down,on=gpu0/link0,at=1us,for=1us"
+        asked = nvsim.run("dgx1_p100", set=settings, fault=down, explain=True, events=True, **SMALL)
+        late = nvsim.run("dgx1_p100", set=settings, fault=iter([down]), **SMALL | {"sizes": iter(["1M"])})
+        settings["nvlink.lanes"] = 2
+        self.assertEqual((late.explain, late.events), (asked.explain, asked.events))
+        stale = nvsim.run(self.write("mine.json", {"extends": "dgx1_p100"}), **SMALL)
+        self.write("mine.json", {"extends": "dgx1_p100", "set": settings})
+        with self.assertRaisesRegex(nvsim.BadInput, "has changed; run it again with links=True"):
+            stale.links
 
     def test_failures_carry_the_message_and_warnings_are_pythons(self):
         with self.assertRaisesRegex(nvsim.BadInput, "did you mean 'sizes'"):

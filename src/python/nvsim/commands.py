@@ -1,6 +1,7 @@
 """Calls a command by its name, on a machine that is loaded for the call or on one that is kept."""
 from __future__ import annotations
 
+import functools
 import os
 import warnings
 from typing import Any, Mapping, Protocol, Union
@@ -33,30 +34,28 @@ class Command(Protocol):
     def __call__(self, *operands: Any, progress: Progress | bool = True, **options: Any) -> Result: ...
 
 
-def _execute(command: str, named: dict[str, Any], progress: Progress | bool) -> Result:
+def _execute(command: str, options: list[tuple[str, str]], kept: Setup | None, progress: Progress | bool) -> Result:
     """Returns whatever result there is, and leaves its failure to the caller."""
-    given = dict(named)
-    kept = given.pop("topology")._setup if isinstance(given.get("topology"), Machine) else None
-    writes_report = table_of(command).get("output", {}).get("type") == "output" and given.get("output") is not None
-    if "format" in table_of(command) and not writes_report:
-        given.setdefault("format", "table")
+    table, names = table_of(command), {name for name, _ in options}
+    outputs = {name for name, row in table.items() if row["type"] == "output"}
+    wants_table = "format" in table and "format" not in names and "output" not in names & outputs
     line = ProgressLine(progress is True)
     report: Progress = line
     if not isinstance(progress, bool):
         report = progress
     try:
-        answer = Setup(to_options(command, given), kept).call(command, report)
+        answer = Setup(options + [("format", "table")] * wants_table, kept).call(command, report)
     finally:
         line.clear()
     if answer.rows is None:
         answer.raise_failure()
+    # Only texts are kept: the caller's own objects may change, run out, or refuse to be pickled.
+    quiet = [(name, text) for name, text in options if name.replace("-", "_") not in outputs | {"format"}]
+    return Result(command, answer, functools.partial(_repeat, command, quiet, kept, progress is True))
 
-    def repeat_with(detail: str) -> Result:
-        outputs = [name for name, row in table_of(command).items() if row["type"] == "output"]
-        quiet = {name: value for name, value in named.items() if name.replace("-", "_") not in outputs}
-        return _execute(command, quiet | {detail: True}, progress)
 
-    return Result(command, answer, repeat_with)
+def _repeat(command: str, options: list[tuple[str, str]], kept: Setup | None, progress: bool, detail: str) -> Result:
+    return _execute(command, [*options, (detail, "true")], kept, progress)
 
 
 def call(command: str, *operands: Any, progress: Progress | bool = True, **options: Any) -> Result:
@@ -65,7 +64,9 @@ def call(command: str, *operands: Any, progress: Progress | bool = True, **optio
 
 
 def _call(command: str, operands: tuple[Any, ...], progress: Progress | bool, options: dict[str, Any]) -> Result:
-    result = _execute(command, name_operands(command, operands, options), progress)
+    named = name_operands(command, operands, options)
+    kept = named.pop("topology")._setup if isinstance(named.get("topology"), Machine) else None
+    result = _execute(command, list(to_options(command, named)), kept, progress)
     for text in result.warnings:
         warnings.warn(text, SimulationWarning, stacklevel=3)
     if result.status:

@@ -8,10 +8,18 @@ from typing import Any, Callable, Dict
 
 from ._library import Answer
 from ._plot import draw
+from .errors import BadInput
 
 Row = Dict[str, Any]
 
 _MOST_ROWS_SHOWN = 100
+
+
+def _is_same_run(first: dict[str, Any], again: dict[str, Any]) -> bool:
+    """The rows of `again` may hold more fields."""
+    rows, new_rows = first.get("results", []), again.get("results", [])
+    return (all(first.get(key) == again.get(key) for key in ("machine", "config")) and len(rows) == len(new_rows)
+            and all(row.items() <= new.items() for row, new in zip(rows, new_rows)))
 
 
 class Result:
@@ -55,7 +63,11 @@ class Result:
         if option not in self._details:
             rows = self.document.get("results", [])
             if not any(option in row for row in rows):
-                rows = self._repeat_with(option).document["results"]
+                again = self._repeat_with(option).document
+                if not _is_same_run(self.document, again):
+                    raise BadInput(f"{option}: repeating the run gave another result, so an input file or the current "
+                                   f"folder has changed; run it again with {option}=True")
+                rows = again["results"]
             self._details[option] = [row.get(option, []) for row in rows]
         return self._details[option]
 
