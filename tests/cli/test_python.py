@@ -1,13 +1,14 @@
 """The Python package of the build under test gives the command's numbers, and is a good guest in an interpreter."""
 import importlib.util
 import json
+import pickle
 import signal
 import subprocess
 import sys
 import time
 import unittest
 import warnings
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
 from harness import NVSIM, ROOT, NvsimTest
@@ -111,6 +112,17 @@ class Package(NvsimTest):
         with ThreadPoolExecutor(4) as pool:
             for result in pool.map(lambda source: nvsim.run(source, **COPY), [machine, "dgx1_p100"] * 6):
                 self.assertNear(result.rows[0]["busbw_gbs"], P100_COPY_GBS, 0.02)
+
+    def test_results_failures_and_machines_cross_between_processes(self):
+        machine = nvsim.Machine("dgx1_p100", set={"nvlink.lanes": 4})
+        here = nvsim.run(machine, progress=lambda *_: None, **SMALL)
+        with ProcessPoolExecutor(1) as pool:
+            there = pool.submit(nvsim.run, machine, **SMALL).result()
+            failure = pool.submit(nvsim.run, "dgx1_p100", fault="gpu_down,at=10us", **SMALL).exception()
+        for copy in there, pickle.loads(pickle.dumps(here)):
+            self.assertEqual((copy.rows, copy.text, copy.explain), (here.rows, here.text, here.explain))
+        self.assertIsInstance(failure, nvsim.JobFailed)
+        self.assertEqual((failure.result.rows[0]["status"], str(failure)), ("failed", failure.result.message))
 
     def test_progress_is_reported_and_never_goes_back(self):
         shares = []

@@ -98,10 +98,16 @@ class Setup:
     def __init__(self, options: Iterable[tuple[str, str]], base: Setup | None = None) -> None:
         self._handle: int = _c.nvsim_setup_copy(base._handle) if base else _c.nvsim_setup_empty()
         weakref.finalize(self, _c.nvsim_setup_free, self._handle).atexit = False
-        for name, text in options:
+        own = list(options)
+        self.options: list[tuple[str, str]] = base.options + own if base else own
+        for name, text in own:
             if "\0" in name + text:
                 raise BadInput(f"{name!r}: a zero byte cannot be part of an option")
             _c.nvsim_option(self._handle, name.encode(), os.fsencode(text))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A handle means nothing in another process, so a copy has the options and no loaded machine."""
+        return Setup, (self.options,)
 
     def keep(self) -> None:
         _take(_c.nvsim_keep(self._handle)).raise_failure()

@@ -29,6 +29,10 @@ class Machine:
         self._setup = Setup(to_options("run", {"topology": topology, "set": set, "env": env}))
         self._setup.keep()
 
+    def __setstate__(self, state: dict[str, Setup]) -> None:
+        self._setup = Setup(state["_setup"].options)
+        self._setup.keep()
+
 
 class Command(Protocol):
     def __call__(self, *operands: Any, progress: Progress | bool = True, **options: Any) -> Result: ...
