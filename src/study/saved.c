@@ -186,7 +186,7 @@ bool nv_saved_result_read(const char *path, nv_saved_result *result, nv_error *e
             error, NV_BAD_INPUT,
             "%s: not a saved result, which has \"format\" and \"config\"; make one with 'nvsim run "
             "TOPOLOGY --output FILE.json'",
-            path);
+            nv_file_name(path));
     if (!nv_json_string(format, &result->format, error) ||
         !nv_json_check_format(result->source, result->format, 1, error) ||
         !nv_json_expect(config, NV_JSON_OBJECT, error))

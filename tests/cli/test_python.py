@@ -75,6 +75,23 @@ class Package(NvsimTest):
         self.assertTrue(any("assumed" in note for note in imported.notes))
         self.assertEqual(nvsim.info(imported).rows[0]["gpus"], 8)
 
+    def test_an_input_with_no_file_is_called_inline(self):
+        result = nvsim.run("dgx1_p100", **SMALL)
+        checked = nvsim.check(result)
+        self.assertEqual(checked.rows[0]["baseline"], "inline")
+        self.assertNotIn("{", checked.text)
+        self.assertEqual([row["result"] for row in nvsim.report(result, result).rows], ["inline 1", "inline 2"])
+        for refused in (lambda: nvsim.compare("dgx1_p100", result), lambda: nvsim.replay("dgx1_p100", result),
+                        lambda: nvsim.run("dgx1_p100", algo_file=result), lambda: nvsim.check({"a": 1}),
+                        lambda: nvsim.check(result, update=True), lambda: nvsim.import_(result),
+                        lambda: nvsim.info(nvsim.export("dgx1_p100", to="dot"))):
+            self.assertRaisesRegex(nvsim.BadInput, r"^[^{]{1,200}$", refused)
+
+    def test_a_sweeps_result_stands_for_its_folder(self):
+        sweep = nvsim.sweep("dgx1_p100", vary={"nvlink.lanes": [4, 8]}, output=self.folder / "sw", **SMALL)
+        self.assertEqual(nvsim.check(sweep).document["points"], 2)
+        self.assertEqual(nvsim.report(sweep, html=self.folder / "a.html").rows, sweep.rows)
+
     def test_details_come_with_or_without_being_asked_for(self):
         options = {"fault": "link_down,at=100us,for=10us", **COPY}
         plain = nvsim.run("dgx_h100", **options)

@@ -2,6 +2,7 @@
 #include "base/text/inputs.h"
 
 #include "base/intern.h"
+#include "base/text/file.h"
 
 #include <errno.h>
 #include <string.h>
@@ -17,7 +18,9 @@ FILE *nv_input_open(const char *path, nv_error *error)
 {
     struct stat status;
     FILE *file = fopen(path, "rbe");
-    if (!file || fstat(fileno(file), &status) != 0) {
+    if (!file && nv_is_inline_json(path)) {
+        nv_fail(error, NV_BAD_INPUT, "inline: this input cannot be given as JSON text; name a file");
+    } else if (!file || fstat(fileno(file), &status) != 0) {
         nv_fail(error, NV_BAD_INPUT, "%.600s: cannot read: %s", path, strerror(errno));
     } else if (S_ISDIR(status.st_mode)) {
         nv_fail(error, NV_BAD_INPUT, "%s: this is a folder, where a file is expected", path);

@@ -51,7 +51,10 @@ def _plain(value: Any) -> Any:
 
 def _text(value: Any, separator: str = ",") -> str:
     if isinstance(value, Result):
-        return value.as_file()
+        text = value.folder or value.as_file()
+        if not value.folder and not text.startswith(("{", "[")):
+            raise BadInput(f"this result of {value.command} is not JSON, so it cannot stand for a file")
+        return text
     if isinstance(value, Mapping):
         return json.dumps(dict(value), default=_plain)
     if isinstance(value, (bytes, os.PathLike)):

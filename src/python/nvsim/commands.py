@@ -55,7 +55,8 @@ def _execute(command: str, options: list[tuple[str, str]], kept: Setup | None, p
         answer.raise_failure()
     # Only texts are kept: the caller's own objects may change, run out, or refuse to be pickled.
     quiet = [(name, text) for name, text in options if name.replace("-", "_") not in outputs | {"format"}]
-    return Result(command, answer, functools.partial(_repeat, command, quiet, kept, progress is True))
+    folder = os.path.abspath(dict(options)["output"]) if command == "sweep" else None
+    return Result(command, answer, functools.partial(_repeat, command, quiet, kept, progress is True), folder)
 
 
 def _repeat(command: str, options: list[tuple[str, str]], kept: Setup | None, progress: bool, detail: str) -> Result:

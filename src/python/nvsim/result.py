@@ -30,9 +30,11 @@ class Result:
     text      what the command would have printed: a table, or the file of `import_` or `export`
     warnings  and `notes`: what it would have said on standard error
     status    and `message`: its exit status, and the cause if that is not 0
+    folder    of a sweep, which is what another command is given in place of the result; otherwise None
     """
 
-    def __init__(self, command: str, answer: Answer, repeat_with: Callable[[str], Result]) -> None:
+    def __init__(self, command: str, answer: Answer, repeat_with: Callable[[str], Result],
+                 folder: str | None = None) -> None:
         self.command = command
         self.status, self.message = answer.status, answer.message
         self.rows: list[Row] = answer.rows or []
@@ -40,6 +42,7 @@ class Result:
         self.text: str = answer.output
         self.warnings: list[str] = answer.warnings
         self.notes: list[str] = answer.notes
+        self.folder = folder
         self._repeat_with = repeat_with
         self._details: dict[str, list[Any]] = {}
 

@@ -1,6 +1,7 @@
 /* A calibration as JSON, as text, as a page and as a topology file. */
 #include "study/calibrate/calibrate.h"
 
+#include "base/text/file.h"
 #include "report/chart/chart.h"
 #include "report/fields.h"
 #include "report/page/page.h"
@@ -182,8 +183,8 @@ static void add_description(const nv_calibration *calibration, cJSON *file)
     nv_text text = {0};
     nv_text_add(&text, "%s, fitted to ", measured->study.topology->name);
     for (uint32_t i = 0; i < measured->logs.count; i++) {
-        const char *slash = strrchr(measured->logs.items[i], '/');
-        nv_text_add(&text, "%s%s", i > 0 ? ", " : "", slash ? slash + 1 : measured->logs.items[i]);
+        const char *name = nv_file_name(measured->logs.items[i]), *slash = strrchr(name, '/');
+        nv_text_add(&text, "%s%s", i > 0 ? ", " : "", slash ? slash + 1 : name);
     }
     cJSON_AddStringToObject(file, "description", nv_text_get(&text));
     nv_text_free(&text);

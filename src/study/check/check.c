@@ -1,6 +1,7 @@
 /* Opens a baseline, reruns it, and judges each of its points. */
 #include "study/check/check.h"
 
+#include "base/text/file.h"
 #include "base/units.h"
 #include "report/fields.h"
 #include "report/output.h"
@@ -72,7 +73,7 @@ static const nv_command *command_of_format(const char *format)
 
 bool nv_baseline_open(const char *path, const nv_config *options, nv_baseline *baseline, nv_error *error)
 {
-    *baseline = (nv_baseline){.path = path};
+    *baseline = (nv_baseline){.path = nv_file_name(path)};
     nv_saved_result *saved = &baseline->saved;
     if (!nv_saved_result_read(path, saved, error))
         return false;

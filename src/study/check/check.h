@@ -6,7 +6,7 @@
 #include "study/study.h"
 
 typedef struct {
-    const char *path;
+    const char *path; /* as messages name it */
     const nv_command *kind;
     nv_saved_result saved;
 

@@ -55,7 +55,10 @@ static bool list_files(checks *all, nv_error *error)
     for (uint32_t i = 0; ok && i < given.count; i++) {
         const char *path = given.items[i];
         uint32_t failed_count = 0;
-        if (!nv_is_folder(path))
+        if (all->update && nv_is_inline_json(path))
+            ok = nv_config_fail(all->study.config, "update", error,
+                                "an inline baseline has no file to rewrite");
+        else if (!nv_is_folder(path))
             nv_strings_add(&all->paths, path);
         else if (all->update)
             ok = nv_config_fail(all->study.config, "update", error,

@@ -21,7 +21,8 @@ static bool import(nv_study *study, nv_error *error)
                                        .network = self->network};
     if (self->network && self->nodes == 0)
         return nv_fail(error, NV_BAD_INPUT, "--network joins the hosts of a cluster; add --nodes N");
-    if (!nv_import_text(nv_read_text(self->path, error), self->path, &choices, &self->made, error))
+    if (!nv_import_text(nv_read_text(self->path, error), nv_file_name(self->path), &choices, &self->made,
+                        error))
         return false;
     NV_PUSH(study->closing_notes, nv_format("imported %s", nv_text_get(&self->made.summary)));
     for (uint32_t i = 0; i < self->made.assumptions.count; i++)

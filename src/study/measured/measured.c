@@ -2,6 +2,7 @@
 #include "study/measured/measured.h"
 
 #include "base/limits.h"
+#include "base/text/file.h"
 #include "base/text/suggest.h"
 #include "base/units.h"
 #include "collective/options.h"
@@ -305,8 +306,8 @@ bool nv_measured_load(nv_study *study, nv_error *error)
         nv_strings_add(&measured->warnings, study->topology->warnings.items[i]);
     nv_link_readings *readings = NV_NEW(nv_link_readings, measured->logs.count);
     for (uint32_t i = 0; ok && i < measured->logs.count; i++) {
-        in.log_name = measured->logs.items[i];
-        nv_nccl_log *log = nv_nccl_log_read(in.log_name, error);
+        in.log_name = nv_file_name(measured->logs.items[i]);
+        nv_nccl_log *log = nv_nccl_log_read(measured->logs.items[i], error);
         in.log = log;
         ok = log && add_tables(&in, error);
         if (ok) {
@@ -316,7 +317,7 @@ bool nv_measured_load(nv_study *study, nv_error *error)
         nv_nccl_log_free(log);
     }
     for (uint32_t i = 0; i < measured->logs.count; i++) {
-        nv_add_link_errors(measured, measured->logs.items[i], &readings[i]);
+        nv_add_link_errors(measured, nv_file_name(measured->logs.items[i]), &readings[i]);
         nv_link_readings_free(&readings[i]);
     }
     free(readings);

@@ -435,7 +435,7 @@ static nv_nccl_log *parse_text(char *text, const char *name, nv_error *error)
 
 nv_nccl_log *nv_nccl_log_read(const char *path, nv_error *error)
 {
-    return parse_text(nv_read_text(path, error), path, error);
+    return parse_text(nv_read_text(path, error), nv_file_name(path), error);
 }
 
 nv_nccl_log *nv_nccl_log_parse(const void *bytes, size_t count, const char *name, nv_error *error)

@@ -74,19 +74,24 @@ static bool read_result(const char *path, nv_saved_result *result, nv_error *err
 /* The files' own names, or their whole paths if those would not tell them apart. */
 static void name_after_files(const nv_strings *paths, nv_strings *labels)
 {
+    nv_strings whole = {0};
+    for (uint32_t i = 0; i < paths->count; i++)
+        NV_PUSH(whole, nv_is_inline_json(paths->items[i]) ? nv_format("inline %u", i + 1)
+                                                          : nv_strdup(paths->items[i]));
     for (uint32_t i = 0; i < paths->count; i++) {
-        const char *slash = strrchr(paths->items[i], '/');
-        char *name = nv_strdup(slash ? slash + 1 : paths->items[i]);
+        const char *path = whole.items[i], *slash = strrchr(path, '/');
+        char *name = nv_strdup(slash ? slash + 1 : path);
         char *dot = strrchr(name, '.');
         if (dot && dot != name && strcmp(dot, ".json") == 0)
             *dot = '\0';
         nv_strings_add_once(labels, name);
         free(name);
     }
-    if (labels->count == paths->count)
-        return;
-    nv_strings_free(labels);
-    nv_strings_add_all(labels, paths);
+    if (labels->count < paths->count) {
+        nv_strings_free(labels);
+        nv_strings_add_all(labels, &whole);
+    }
+    nv_strings_free(&whole);
 }
 
 static bool check_options(report_study *self, nv_error *error)

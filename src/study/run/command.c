@@ -20,7 +20,7 @@ static bool read_algo_file(nv_run_study *self, nv_error *error)
     const nv_config *given = self->study.config;
     char *text = nv_read_text(config->algo_file, error);
     const nv_msccl *file = config->msccl = self->msccl =
-        text ? nv_msccl_parse(text, config->algo_file, error) : NULL;
+        text ? nv_msccl_parse(text, nv_file_name(config->algo_file), error) : NULL;
     free(text);
     if (!file || (self->study.sim.check != NV_CHECK_OFF && !nv_msccl_verify(file, error)))
         return false;

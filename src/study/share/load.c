@@ -132,7 +132,8 @@ static bool load_placed(const loader *self, char *path, source_kind kind, const 
 {
     if (place && kind == SOURCE_OPERATIONS)
         return nv_fail(error, NV_BAD_INPUT,
-                       "%s: a list of operations names its own GPUs; give --place auto for it", path);
+                       "%s: a list of operations names its own GPUs; give --place auto for it",
+                       nv_file_name(path));
     nv_indices gpus = {0};
     bool ok =
         !place || nv_job_parse_gpus(place, self->topology, &gpus, error) || nv_fail_in(error, "--place");
@@ -170,10 +171,10 @@ static bool load_unplaced(const loader *self, char *path, source_kind kind, nv_t
         }
     }
     uint32_t count = gpus.count / self->unplaced;
-    bool ok =
-        count > 0 ||
-        nv_fail(error, NV_BAD_INPUT,
-                "%s: no GPUs are left for it; choose a larger machine, or give each job a --place", path);
+    bool ok = count > 0 ||
+              nv_fail(error, NV_BAD_INPUT,
+                      "%s: no GPUs are left for it; choose a larger machine, or give each job a --place",
+                      nv_file_name(path));
     if (ok && kind == SOURCE_TRACE)
         ok = load_trace(self, path, &gpus, count, tenant, error);
     else if (ok)
