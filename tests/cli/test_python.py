@@ -193,6 +193,26 @@ for source in machine, "dgx_h100":
             warnings.simplefilter("ignore")
             self.assertTrue(nvsim.train("dgx_h100", ROOT / "examples/jobs/operations.json").plot().patches)
 
+    @needs("matplotlib")
+    def test_plots_keep_curves_apart_and_refuse_unknown_fields(self):
+        importlib.import_module("matplotlib").use("Agg")
+        self.addCleanup(importlib.import_module("matplotlib.pyplot").close, "all")
+        kinds = {"collective": ["all_reduce", "broadcast"], "jobs": 1, "progress": None}
+        result = nvsim.run("dgx_a100", sizes=["1K", "4K"], **kinds)
+        sweep = nvsim.sweep("dgx_a100", vary={"sizes": ["1K", "4K"]}, output=self.folder / "sw", **kinds)
+        for axes in result.plot(by="collective"), sweep.plot(), sweep.plot(x="size_bytes"):
+            self.assertEqual([(line.get_label(), list(line.get_xdata())) for line in axes.lines],
+                             [(kind, [1024, 4096]) for kind in kinds["collective"]])
+        for keyword in "x", "y", "by":
+            self.assertRaisesRegex(nvsim.BadInput, "no field 'size'", result.plot, **{keyword: "size"})
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            fitted = nvsim.calibrate("dgx_a100", self.write("a.log", result.text), fit="nccl.launch", jobs=1)
+        for other, y in (fitted, "error_pct"), (nvsim.check(result), "change_pct"), \
+                (nvsim.report(result), "peak_busbw_gbs"):
+            self.assertEqual([value for line in other.plot().lines for value in line.get_ydata()],
+                             [row[y] for row in other.rows])
+
     def test_the_example_runs(self):
         done = subprocess.run([sys.executable, "-B", ROOT / "examples/slowest_link.py"], capture_output=True, text=True,
                               env={"PYTHONPATH": PYTHONPATH})

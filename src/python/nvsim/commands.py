@@ -35,7 +35,7 @@ class Machine:
 
 
 class Command(Protocol):
-    def __call__(self, *operands: Any, progress: Progress | bool = True, **options: Any) -> Result: ...
+    def __call__(self, *operands: Any, progress: Progress | bool | None = True, **options: Any) -> Result: ...
 
 
 def _execute(command: str, options: list[tuple[str, str]], kept: Setup | None, progress: Progress | bool) -> Result:
@@ -63,15 +63,16 @@ def _repeat(command: str, options: list[tuple[str, str]], kept: Setup | None, pr
     return _execute(command, [*options, (detail, "true")], kept, progress)
 
 
-def call(command: str, *operands: Any, progress: Progress | bool = True, **options: Any) -> Result:
+def call(command: str, *operands: Any, progress: Progress | bool | None = True, **options: Any) -> Result:
     """Runs any command by its name."""
     return _call(command, operands, progress, options)
 
 
-def _call(command: str, operands: tuple[Any, ...], progress: Progress | bool, options: dict[str, Any]) -> Result:
+def _call(command: str, operands: tuple[Any, ...], progress: Progress | bool | None,
+          options: dict[str, Any]) -> Result:
     named = name_operands(command, operands, options)
     kept = named.pop("topology")._setup if isinstance(named.get("topology"), Machine) else None
-    result = _execute(command, list(to_options(command, named)), kept, progress)
+    result = _execute(command, list(to_options(command, named)), kept, True if progress is None else progress)
     for text in result.warnings:
         warnings.warn(text, SimulationWarning, stacklevel=3)
     if result.status:
@@ -82,7 +83,7 @@ def _call(command: str, operands: tuple[Any, ...], progress: Progress | bool, op
 
 
 def function_of(command: str) -> Command:
-    def function(*operands: Any, progress: Progress | bool = True, **options: Any) -> Result:
+    def function(*operands: Any, progress: Progress | bool | None = True, **options: Any) -> Result:
         return _call(command, operands, progress, options)
 
     function.__name__ = function.__qualname__ = python_name(command)

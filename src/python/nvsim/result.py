@@ -4,7 +4,7 @@ from __future__ import annotations
 import html
 import json
 from importlib import import_module
-from typing import Any, Callable, Dict
+from typing import Any, Callable, Dict, Iterable
 
 from ._library import Answer
 from ._plot import draw
@@ -90,10 +90,12 @@ class Result:
                     row[name] = row.pop(f"{name}_value")
         return rows
 
-    def plot(self, x: str | None = None, y: str | None = None, by: list[str] | None = None, axes: Any = None) -> Any:
+    def plot(self, x: str | None = None, y: str | None = None, by: str | Iterable[str] | None = None,
+             axes: Any = None) -> Any:
         """Draws field `y` against `x` with matplotlib, a line for each value of the fields `by`, and returns the
-        Axes. Each command has a default for all three."""
-        return draw(self.command, self.document, self._numeric_rows(), x, y, by, axes)
+        Axes. All three have defaults, except for `info`."""
+        fields = None if by is None else [by] if isinstance(by, str) else list(by)
+        return draw(self.command, self.document, self._numeric_rows(), x, y, fields, axes)
 
     def __str__(self) -> str:
         return self.text or self.as_file()
