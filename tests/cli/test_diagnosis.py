@@ -110,6 +110,23 @@ class Verdicts(DiagnosisTest):
             report = self.compare("dgx2", "all_gather_perf\n" + log, "--no-explanations")
             self.assertEqual((report["verdict"], "16 bytes" in report["reason"]), (verdict, verdict == "unclear"))
 
+    def test_a_failed_test_is_never_healthy(self):
+        (result,) = self.simulated("dgx1_p100", sizes="4M")
+        good, slow_row = (row("all_reduce", 8, 4 * MIB, factor * result["time_us"]) for factor in (1, 9))
+        warn, end = "a:7:8 [0] init.cc:155 NCCL WARN ", "# Avg bus bandwidth : 1\n"
+        crash = "a: Test NCCL failure common.cu:303 'unhandled cuda error'"
+        for ahead, line, verdict in ((good, warn + "Cuda failure 'uncorrectable NVLink error detected'", "unclear"),
+                                     (good, crash, "unclear"), (good + end, crash, "unclear"),
+                                     (good.replace(" 0 ", " 512 "), "# Out of bounds values : 2 FAILED", "unclear"),
+                                     ("", " ".join(good.replace(" 0 ", " 512 ").split()), "unclear"),
+                                     (slow_row, crash, "slow"),
+                                     (good, warn + "Cuda failure 'invalid argument'", "healthy"),
+                                     ("", good.replace(" 0 ", " 2e-07 "), "healthy")):
+            report = self.compare("dgx1_p100", f"{ahead}{line}\n", "--no-explanations")
+            self.assertEqual((report["verdict"], f'"{line}"' in report["reason"]), (verdict, verdict != "healthy"))
+            self.assertEqual(report["runs"][0]["verdict"], "healthy" if end in ahead else verdict)
+        self.assertIn(crash, self.nvsim("compare", "dgx1_p100", self.write("run.log", crash), status=2).stderr)
+
     def test_a_row_faster_than_a_fallback_allows_rules_it_out(self):
         (sick,) = self.simulated("dgx_a100", "--set", "gpudirect.p2p=off", sizes="16M")
         slow_row = row("all_reduce", 8, 16 * MIB, 4 * sick["time_us"])

@@ -23,6 +23,7 @@ typedef enum {
     NV_GROUND_FASTER,        /* by far, than the simulated machine */
     NV_GROUND_UNALIGNED,     /* it is slow, as NCCL is with such buffers on any machine */
     NV_GROUND_OTHER_MACHINE, /* its hosts or GPUs are not the simulated ones */
+    NV_GROUND_FAILED,        /* its times are healthy, but it crashed or found wrong values */
 } nv_ground;
 
 /* Figures are natural logarithms of ratios of times, and medians over the curve's large rows. */

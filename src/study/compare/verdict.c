@@ -142,6 +142,16 @@ static void judge_by_peers(nv_comparison *comparison, uint32_t index)
     }
 }
 
+/* A run that failed is not healthy, however fast it was, and clears no host. */
+static void judge_failure(nv_curve_verdict *curve)
+{
+    curve->is_control = false;
+    if (curve->verdict != NV_VERDICT_HEALTHY)
+        return;
+    curve->verdict = NV_VERDICT_UNCLEAR;
+    curve->ground = NV_GROUND_FAILED;
+}
+
 static uint32_t count_runs_on(const nv_comparison *comparison, const char *host, bool controls)
 {
     uint32_t count = 0;
@@ -285,8 +295,11 @@ void nv_judge(nv_comparison *comparison)
             end++;
         curves[curve] = judge_curve(comparison, first, end);
     }
-    for (uint32_t curve = 0; curve < measured->curves.count; curve++)
+    for (uint32_t curve = 0; curve < measured->curves.count; curve++) {
         judge_by_peers(comparison, curve);
+        if (measured->curves.items[curve].has_failed)
+            judge_failure(&curves[curve]);
+    }
 
     uint32_t worst = NV_NONE;
     for (uint32_t i = 0; i < measured->curves.count; i++)
@@ -295,6 +308,9 @@ void nv_judge(nv_comparison *comparison)
             worst = i;
     comparison->worst_curve = worst;
     comparison->verdict = worst != NV_NONE ? curves[worst].verdict : NV_VERDICT_UNCLEAR;
+    /* A run may have died ahead of its rows, and so have no curve. */
+    if (measured->failures.count > 0 && comparison->verdict == NV_VERDICT_HEALTHY)
+        comparison->verdict = NV_VERDICT_UNCLEAR;
     if (worst != NV_NONE) {
         note_dip(comparison);
         note_unexpected_network(comparison);
@@ -330,7 +346,7 @@ static void explain_gap(const nv_comparison *comparison, const nv_curve_verdict 
                     "which rounds them.");
     else if (curve->ground == NV_GROUND_MIDDLE_ROWS)
         nv_text_add(text, " Smaller ones are far slower, which points at NCCL's tuning or other traffic.");
-    else if (comparison->verdict == NV_VERDICT_UNCLEAR)
+    else if (comparison->verdict == NV_VERDICT_UNCLEAR && nv_curve_lags(curve))
         nv_text_add(text, " That may be a fault, or the simulator's error; the same run on other hosts would "
                           "tell.");
     if (comparison->tried > 0 && comparison->causes.count == 0)
@@ -343,6 +359,10 @@ static void explain_gap(const nv_comparison *comparison, const nv_curve_verdict 
 void nv_verdict_explain(const nv_comparison *comparison, nv_text *text)
 {
     const nv_measured *measured = comparison->measured;
+    if (measured->failures.count > 0)
+        nv_text_add(text, "%s%s. Find out why, whatever the times say: look for Xid in dmesg. ",
+                    measured->failures.items[0],
+                    measured->failures.count > 1 ? ", and the warnings name other logs that failed" : "");
     if (comparison->worst_curve == NV_NONE) {
         nv_text_add(text, "Counters alone do not show how fast the machine is; add a log of nccl-tests.");
         return;

@@ -118,6 +118,7 @@ static void add_points(const loader *in, const nv_nccl_table *table, nv_measured
             NV_PUSH(measured->curves, *curve);
             added = true;
         }
+        measured->curves.items[measured->curves.count - 1].has_failed |= table->has_failed;
         NV_PUSH(measured->points,
                 (nv_measured_point){measured->curves.count - 1, row->line, row->size_bytes, row->time_us});
     }
@@ -237,6 +238,10 @@ static bool add_tables(const loader *in, nv_error *error)
         nv_strings_add(&measured->warnings, warning);
         free(warning);
     }
+    if (in->log->failure) {
+        nv_strings_add_once(&measured->failures, in->log->failure);
+        nv_strings_add_once(&measured->warnings, in->log->failure);
+    }
     report_unread_rows(in);
     report_unused_variables(in);
     if (usable > 0 && measured->points.count == points_before)
@@ -338,6 +343,7 @@ void nv_measured_free(nv_study *study)
     free(measured->link_errors.items);
     free(measured->curves.items);
     free(measured->points.items);
+    nv_strings_free(&measured->failures);
     nv_strings_free(&measured->warnings);
 }
 

@@ -13,6 +13,7 @@ typedef struct {
     nv_strings hosts;                     /* their names by node; empty if the log's devices were not used */
     bool has_other_hosts, has_other_gpus; /* than the machine */
     bool is_unaligned;   /* some ranks' parts of its largest buffer start at no multiple of 16 bytes */
+    bool has_failed;     /* it crashed, or found wrong values */
     nv_nccl_facts facts; /* whose settings come ahead of the user's */
     uint32_t graph_launches, registration, datatype, op; /* as in nv_run_config */
     nv_algo algo;
@@ -59,6 +60,7 @@ typedef struct {
     uint32_t links_read, hosts_read; /* whose counters or states were given */
     uint32_t unread_rows;            /* could not be read */
     uint32_t skipped_rows;           /* were read, but are of a run that cannot be repeated */
+    nv_strings failures;             /* as in nv_nccl_log, of each log that has one */
     nv_strings warnings;             /* among them, the places of all those rows */
 } nv_measured;
 

@@ -195,6 +195,25 @@ void nv_facts_read_message(nv_nccl_facts *facts, const char *message, uint32_t l
     }
 }
 
+/* NCCL also warns of much that it gets over, even of a "Cuda failure", so only fatal warnings are here. */
+bool nv_line_shows_failure(const char *line)
+{
+    static const char *const signs[] = {"Test NCCL failure",
+                                        "Test CUDA failure",
+                                        "Test failure",
+                                        "Test timeout",
+                                        "uncorrectable NVLink error",
+                                        "uncorrectable ECC error",
+                                        "Got completion from peer",
+                                        "Got completion with error",
+                                        "Segmentation fault",
+                                        "exited on signal"};
+    for (size_t i = 0; i < NV_COUNT(signs); i++)
+        if (strstr(line, signs[i]))
+            return true;
+    return strstr(line, "Out of bounds values") && strstr(line, "FAILED");
+}
+
 nv_nccl_facts nv_facts_copy(const nv_nccl_facts *facts)
 {
     nv_nccl_facts copy = *facts;

@@ -38,6 +38,9 @@ void nv_facts_read_command(nv_nccl_facts *facts, const char *command, uint32_t l
 /* Takes in NCCL's version, if the text states it. */
 void nv_facts_read_version(nv_nccl_facts *facts, const char *text);
 
+/* Whether a line says that a test crashed, hung or found wrong values. */
+bool nv_line_shows_failure(const char *line);
+
 /* Takes over "NAME=VALUE", in place of any earlier value. */
 void nv_facts_set(nv_nccl_facts *facts, char *setting);
 /* The value of a setting, or NULL. `name` ends with its "=". */

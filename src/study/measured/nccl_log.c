@@ -30,6 +30,7 @@ typedef struct {
     nv_nccl_facts exported; /* which hold for all later tables */
     nv_indices visible_devices;
     bool algo_forced, proto_forced;
+    bool has_stated_failure; /* in words, which say more than a row's count of wrong values */
 
     /* A row stays open while the rest of it may follow on later lines. */
     nv_strings open_row;
@@ -81,6 +82,17 @@ static void add_row(reader *in, const nv_nccl_row *row)
     NV_PUSH(log->rows, *row);
 }
 
+static void note_failure(reader *in, uint32_t line, const char *text, bool is_stated)
+{
+    in->table.has_failed = true;
+    if (in->has_stated_failure || (in->log->failure && !is_stated))
+        return;
+    in->has_stated_failure = is_stated;
+    free(in->log->failure);
+    in->log->failure = nv_format("%s:%u shows that a test %s: \"%.240s\"", in->log->name, line,
+                                 is_stated ? "failed" : "found wrong values", text + strspn(text, " "));
+}
+
 static void close_row(reader *in)
 {
     if (in->open_row.count == 0)
@@ -89,6 +101,11 @@ static void close_row(reader *in)
     if (nv_nccl_read_row(in->open_row.items, in->open_row.count, &row)) {
         row.line = in->open_line;
         add_row(in, &row);
+        if (row.has_wrong_values) {
+            char *text = nv_strings_join(&in->open_row, " ");
+            note_failure(in, row.line, text, false);
+            free(text);
+        }
     } else {
         NV_PUSH(in->log->unread_lines, in->open_line);
     }
@@ -287,6 +304,7 @@ static bool read_heading(reader *in)
         /* A run that died ahead of its rows leaves a device list that is not this run's. */
         begin_table(in);
         forget_devices(in);
+        in->table.has_failed = false;
         in->table.graph_launches = count_after(word_after(&in->words, "graph:"), "");
         in->table.gpus_per_thread = (uint32_t)NV_MIN(gpus, NV_LOG_MAX_RANKS);
     } else if (has_words(in, "GPUs,", "not")) { /* nvsim's own table, in place of a long device list */
@@ -346,6 +364,8 @@ static void read_line(reader *in)
     nv_nccl_blank_tags(line);
     if (nv_link_readings_read(&in->log->readings, line, in->line))
         return;
+    if (nv_line_shows_failure(line))
+        note_failure(in, in->line, line, true);
     const char *message = strstr(line, " NCCL INFO ");
     if (message)
         read_message(in, message + strlen(" NCCL INFO "));
@@ -390,6 +410,8 @@ static bool check_rows(const nv_nccl_log *log, uint32_t line_count, bool has_jso
             "%s:%u: no row can be read, of %u from this line on; a row holds size, count, type, then "
             "a time in us, algbw, busbw and #wrong, with decimal points",
             log->name, log->unread_lines.items[0], log->unread_lines.count);
+    if (log->failure)
+        return nv_fail(error, NV_BAD_INPUT, "%s; it has no row of results to compare", log->failure);
     if (has_json)
         return nv_fail(error, NV_BAD_INPUT,
                        "%s: it holds the JSON of nccl-tests behind other text; remove that text", log->name);
@@ -448,6 +470,7 @@ void nv_nccl_log_free(nv_nccl_log *log)
     if (!log)
         return;
     free(log->name);
+    free(log->failure);
     free(log->tables.items);
     free(log->rows.items);
     free(log->ranks.items);

@@ -23,6 +23,7 @@ typedef struct {
     bool has_root_column;
     bool checked, checked_in_place; /* the error column holds a number, not N/A */
     bool has_in_place;
+    bool has_wrong_values;
 } nv_nccl_row;
 
 typedef struct {
@@ -48,6 +49,7 @@ typedef struct {
     char algo[24], proto[24]; /* as forced, or as NCCL logged for every row; "auto" if they varied */
     bool has_header, has_op_column;
     bool found_wrong_values;
+    bool has_failed; /* by those, or by a crash */
 } nv_nccl_table;
 
 typedef struct {
@@ -60,6 +62,7 @@ typedef struct {
     nv_strings unused_variables;
     nv_link_readings readings;
     nv_indices unread_lines; /* that look like rows but could not be read */
+    char *failure;           /* a sentence that quotes where a test first failed, or NULL */
 } nv_nccl_log;
 
 /* A log with neither a readable row nor a reading of a link is NV_BAD_INPUT. `name` stands for the bytes in

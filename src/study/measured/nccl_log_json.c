@@ -122,9 +122,14 @@ bool nv_nccl_json_to_text(const char *json, const char *name, nv_text *text, nv_
         NV_JSON_EACH (row, rows) {
             print_row(&out, row);
         }
-        bool wrong = strtod(text_of(nv_json_get(root, "out_of_bounds"), "count"), NULL) > 0;
+        NV_JSON_EACH (message, nv_json_get(root, "errors")) {
+            nv_text_add(text, "# NCCL WARN %s", message->text);
+            end_line(&out, message);
+        }
+        const nv_json *bounds = nv_json_get(root, "out_of_bounds");
+        bool wrong = strtod(text_of(bounds, "count"), NULL) > 0;
         nv_text_add(text, "# Out of bounds values : %s", wrong ? "FAILED" : "OK");
-        end_line(&out, root);
+        end_line(&out, bounds ? bounds : root);
     }
     nv_json_free(root);
     return ok;

@@ -186,6 +186,13 @@ static bool is_consistent(const nv_nccl_row *row)
     return false;
 }
 
+/* The column counts them or, in old releases, holds the largest error, which rounding keeps far below 1. */
+static bool shows_wrong_values(const char *word)
+{
+    double number = 0;
+    return read_number(word, &number) && number >= 1;
+}
+
 bool nv_nccl_read_row(char *const *words, uint32_t count, nv_nccl_row *row)
 {
     *row = (nv_nccl_row){.root = -1};
@@ -210,5 +217,7 @@ bool nv_nccl_read_row(char *const *words, uint32_t count, nv_nccl_row *row)
     row->checked = strcmp(words[at + 3], "N/A") != 0;
     row->has_in_place = nv_nccl_is_half(words + at + 4, count - at - 4);
     row->checked_in_place = row->has_in_place && strcmp(words[at + 7], "N/A") != 0;
+    row->has_wrong_values =
+        shows_wrong_values(words[at + 3]) || (row->has_in_place && shows_wrong_values(words[at + 7]));
     return is_consistent(row);
 }
