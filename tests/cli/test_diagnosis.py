@@ -207,6 +207,38 @@ class Evidence(DiagnosisTest):
         self.assertNear(noisy["ber"], 1e-9, 0.05)
         self.assertIn("no such link", report["warnings"][0])
 
+    def link_states(self, lines_of_gpu_3, gpus=8):
+        healthy = "".join(f"\t Link {link}: 25.781 GB/s\n" for link in range(6))
+        return "".join(f"GPU {gpu}: Tesla V100 (UUID: GPU-{gpu})\n" + (lines_of_gpu_3 if gpu == 3 else "") +
+                       (healthy if gpu != 3 or not lines_of_gpu_3 else "") for gpu in range(gpus))
+
+    def sick_v100(self, setting):
+        (result,) = self.simulated("dgx2", "-g", 4, "--set", setting, sizes="16M")
+        return row("all_reduce", 4, 16 * MIB, result["time_us"])
+
+    def test_a_slow_link_names_its_gpu(self):
+        states = self.link_states("".join(f"\t Link {link}: 12.89 GB/s\n" for link in range(6)))
+        report = self.compare("dgx2", states + self.sick_v100("gpu3/link*.lanes=4"))
+        (cause,) = report["explanations"]
+        self.assertRegex(cause["explanation"], "of one GPU are slow.* GPU 3, link 0, at 50%")
+        self.assertTrue(cause["shown_at"].endswith("run.log:23"))
+        self.assertEqual([link["options"] for link in report["link_errors"]],
+                         [f"--fault link_slow,on=gpu3/link{link},rate=0.5" for link in range(6)])
+        self.assertEqual(len(self.compare("dgx2", self.link_states("").replace("25.781", "12.5"))["link_errors"]), 48)
+
+    def test_links_that_are_all_shown_well_are_no_leads(self):
+        log, guesses = self.sick_v100("gpu3/link*.lanes=4"), {"links_down", "switch_down", "reduced_width"}
+        for gpus, listed in ((3, True), (4, False)):
+            self.assertEqual(bool(guesses & set(kinds(self.compare("dgx2", self.link_states("", gpus) + log)))), listed)
+
+    def test_a_gpu_with_all_links_inactive(self):
+        states = self.link_states("NVML: Unable to retrieve NVLink information as all links are inActive\n")
+        report = self.compare("dgx2", states + self.sick_v100("gpu3/link*.enabled=false"))
+        (cause,) = report["explanations"]
+        self.assertEqual((cause["kind"], cause["options"]), ("gpu_off_nvlink", "--set 'gpu3/link*.enabled=false'"))
+        self.assertIn("GPU 3", cause["explanation"])
+        self.assertIn("Of 48 NVLinks read, 6 are down", report["findings"][0])
+
 
 class Forms(DiagnosisTest):
     def read(self, topology, text, *options):

@@ -1,7 +1,7 @@
 /* The table of causes: how common each is, how to plant it, how a log shows it and how to confirm it. */
 #include "study/compare/causes.h"
 
-#include "study/measured/link_errors.h"
+#include "study/compare/shown.h"
 
 #include <math.h>
 #include <string.h>
@@ -25,7 +25,8 @@ typedef struct {
     nv_indices nics, second_nics;
     const nv_link_spec *network, *pcie;
     bool used_nvlink, used_nvls;
-    char *node; /* "one node (the log cannot say which)" */
+    bool may_hide_links; /* it used NVLinks whose states and speeds are not all given */
+    char *node;          /* "one node (the log cannot say which)" */
     nv_candidate_causes list;
 } scene;
 
@@ -34,6 +35,12 @@ static nv_cause *add(scene *at, double weight, double share, char *text)
 {
     NV_PUSH(at->list, (nv_candidate_cause){.cause.text = text, .prior = weight, .share = share});
     return &at->list.items[at->list.count - 1].cause;
+}
+
+static void add_shown(scene *at, nv_cause cause)
+{
+    if (cause.text)
+        NV_PUSH(at->list, (nv_candidate_cause){.cause = cause, .prior = 1});
 }
 
 /* Each takes over its string. */
@@ -261,7 +268,12 @@ static void few_channels(scene *at)
 
 static void gpu_off_nvlink(scene *at)
 {
-    if (!at->used_nvlink)
+    const nv_measured *measured = at->comparison->measured;
+    bool is_named = false; /* by inactive_gpus. Active links rule nothing out: a GPU may have failed to join
+                              the fabric. */
+    for (uint32_t i = 0; i < measured->link_errors.count; i++)
+        is_named |= measured->link_errors.items[i].is_gpu_off;
+    if (!at->used_nvlink || is_named)
         return;
     nv_cause *cause = add(at, 1, 0, nv_format("one GPU is off NVLink, in %s", at->node));
     set(cause, nv_format("%s/link*.enabled=false", at->gpu->name));
@@ -277,7 +289,7 @@ static void pcie_fallback(scene *at)
 
 static void links_down(scene *at)
 {
-    uint32_t links = at->used_nvlink ? at->gpu->nvlink_count : 0;
+    uint32_t links = at->may_hide_links ? at->gpu->nvlink_count : 0;
     for (uint32_t count = 1; count < links; count++) {
         nv_cause *cause = add(
             at, 1.0 / (count * count), 1 - (double)count / links,
@@ -291,7 +303,7 @@ static void links_down(scene *at)
 static void switch_down(scene *at)
 {
     const nv_topology *topology = at->topology;
-    uint32_t ports = at->used_nvlink ? at->gpu->nvlink_count : 0;
+    uint32_t ports = at->may_hide_links ? at->gpu->nvlink_count : 0;
     nv_indices peers = {0}, sizes = {0};
     for (uint32_t port = 0; port < ports; port++)
         NV_PUSH(peers, nv_link_peer(&topology->links[at->gpu->links[port]],
@@ -326,7 +338,7 @@ static void switch_down(scene *at)
 
 static void narrow_nvlink(scene *at)
 {
-    uint32_t half = at->used_nvlink ? at->topology->links[at->gpu->links[0]].spec->lanes / 2 : 0;
+    uint32_t half = at->may_hide_links ? at->topology->links[at->gpu->links[0]].spec->lanes / 2 : 0;
     if (half == 0)
         return;
     set(add(at, 1, 0, nv_strdup("one NVLink runs at half width")),
@@ -336,32 +348,24 @@ static void narrow_nvlink(scene *at)
     set(add(at, 1, 0, nv_strdup("every NVLink runs at half width")), nv_format("nvlink.lanes=%u", half));
 }
 
-static void read_links(scene *at, bool inactive)
+static void inactive_gpus(scene *at)
 {
-    const nv_measured *measured = at->comparison->measured;
-    nv_cause *cause = NULL;
-    for (uint32_t i = 0; i < measured->link_errors.count; i++) {
-        const nv_link_errors *link = &measured->link_errors.items[i];
-        char *fault = link->inactive == inactive ? nv_link_errors_fault(link) : NULL;
-        if (fault && !cause) {
-            cause = add(at, 1, 0,
-                        nv_format("NVLinks %s, first among them %s",
-                                  inactive ? "are down" : "resend damaged packets", link->place));
-            cause->shown_at = nv_format("%s:%u", link->file, link->line);
-        }
-        if (fault)
-            inject(cause, fault);
-    }
+    add_shown(at, nv_shown_gpus_off(at->comparison->measured));
 }
 
 static void inactive_links(scene *at)
 {
-    read_links(at, true);
+    add_shown(at, nv_shown_links(at->comparison->measured, NV_TROUBLE_DOWN));
+}
+
+static void slow_links(scene *at)
+{
+    add_shown(at, nv_shown_links(at->comparison->measured, NV_TROUBLE_SLOW));
 }
 
 static void noisy_links(scene *at)
 {
-    read_links(at, false);
+    add_shown(at, nv_shown_links(at->comparison->measured, NV_TROUBLE_ERRORS));
 }
 
 #define NVLINK_STATES "nvidia-smi nvlink -s: "
@@ -413,6 +417,9 @@ static const struct {
      .confirm = NVLINK_STATES "links of one GPU are inactive"},
     {"switch_down", 1.5, switch_down, .confirm = NVLINK_STATES "the same links of every GPU are inactive"},
     {"reduced_width", 0.5, narrow_nvlink, .confirm = NVLINK_STATES "links show half their rate"},
+    {"gpu_off_nvlink", 4, inactive_gpus, .reach = NV_REACH_AT_LEAST,
+     .confirm = NVLINK_STATES "they are still inactive"},
+    {"reduced_width", 3, slow_links, .confirm = NVLINK_STATES "they are still slower than the others"},
     {"links_down", 3, inactive_links, .confirm = NVLINK_STATES "they are still inactive"},
     {"link_errors", 3, noisy_links,
      .confirm = "nvidia-smi nvlink -e, before and after a test: the counts rise"},
@@ -463,6 +470,7 @@ static scene survey(const nv_comparison *comparison)
                                 kinds & (1U << NV_LINK_INFINIBAND | 1U << NV_LINK_ETHERNET));
     at.pcie = first_link(topology, at.gpu, kinds & 1U << NV_LINK_PCIE);
     at.used_nvlink = first_link(topology, at.gpu, kinds & 1U << NV_LINK_NVLINK) != NULL;
+    at.may_hide_links = at.used_nvlink && !nv_links_are_stated(measured, at.curve);
     at.node = nv_strdup(comparison->suspects.count == 1 ? comparison->suspects.items[0]
                         : other->node == at.gpu->node   ? "this node"
                                                         : "some node: the log cannot say which");

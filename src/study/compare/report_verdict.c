@@ -67,9 +67,14 @@ static void add_link(const nv_link_errors *link, cJSON *row)
     cJSON_AddNumberToObject(row, "errors", link->errors);
     cJSON_AddNumberToObject(row, "recoveries", link->recoveries);
     nv_report_add_figure(row, "ber", link->ber);
-    char *fault = nv_link_errors_fault(link);
-    add_options(row, &(nv_strings){.items = &fault, .count = fault != NULL}, NULL);
-    free(fault);
+    nv_strings faults = {0};
+    for (nv_link_trouble trouble = 0; trouble < NV_TROUBLE_COUNT; trouble++) {
+        char *fault = nv_link_errors_fault(link, trouble);
+        if (fault)
+            NV_PUSH(faults, fault);
+    }
+    add_options(row, &faults, NULL);
+    nv_strings_free(&faults);
 }
 
 void nv_add_verdict_json(const nv_comparison *comparison, cJSON *report)
@@ -216,7 +221,7 @@ void nv_page_verdict(const cJSON *report, nv_text *html)
         nv_page_paragraph(html, "%s", finding->valuestring);
     add_causes(nv_member(report, "explanations"), nv_page_section, page_cause, html);
     if (links->child) {
-        nv_page_section(html, "NVLinks with errors");
+        nv_page_section(html, "NVLinks that are down, slow or have errors");
         nv_page_table(html, links, NULL);
     }
     if (cJSON_GetArraySize(nv_member(report, "runs")) > 1) {

@@ -270,9 +270,8 @@ static void note_links(nv_comparison *comparison)
         is_timed |= measured->link_errors.items[i].is_timed;
     if (measured->links_read > 0)
         NV_PUSH(comparison->findings,
-                nv_format("Of %u NVLinks read, %u %s errors or %s down.", measured->links_read,
-                          measured->link_errors.count, measured->link_errors.count == 1 ? "has" : "have",
-                          measured->link_errors.count == 1 ? "is" : "are"));
+                nv_format("Of %u NVLinks read, %u %s down, slow or counting errors.", measured->links_read,
+                          measured->link_errors.count, measured->link_errors.count == 1 ? "is" : "are"));
     if (is_timed)
         NV_PUSH(comparison->findings,
                 nv_format(

@@ -1,4 +1,4 @@
-/* Turns the error counters of real NVLinks into bit error rates on the machine's links. */
+/* Turns the error counters of real NVLinks and their speeds into faults of the machine's links. */
 #include "study/measured/link_errors.h"
 
 #include "study/measured/placement.h"
@@ -6,6 +6,8 @@
 #include <math.h>
 
 #define SATURATED_COUNT 65535 /* where the counters of older GPUs stop */
+#define SLOW_SHARE 0.9        /* the tool's speeds include some of the line's coding, which is up to 6% */
+#define LEAST_SHARE 0.001     /* that link_slow takes */
 
 /* The raw rate at which so many errors a bit get past the link's FEC. */
 static double raw_ber(const nv_link_spec *spec, double errors_per_bit)
@@ -20,7 +22,8 @@ static double raw_ber(const nv_link_spec *spec, double errors_per_bit)
     return high;
 }
 
-static nv_link_errors rate_link(const nv_measured *measured, uint32_t link, const nv_link_reading *reading)
+static nv_link_errors rate_link(const nv_measured *measured, uint32_t link, const nv_link_reading *reading,
+                                double fastest_gbs)
 {
     const nv_link_spec *spec = measured->study.topology->links[link].spec;
     const double *values = reading->values;
@@ -36,15 +39,26 @@ static nv_link_errors rate_link(const nv_measured *measured, uint32_t link, cons
     bool has_own_rate = found.errors > 0 && values[NV_READING_BER] > 1e-100;
     found.is_timed &= !has_own_rate;
     found.ber = raw_ber(spec, has_own_rate ? values[NV_READING_BER] : found.errors / bits);
+    /* Where every link is slow, only the model says what they should be. */
+    double model_gbs = nv_link_gbs(spec, spec->lanes);
+    double share = reading->gbs / (fastest_gbs < SLOW_SHARE * model_gbs ? model_gbs : fastest_gbs);
+    if (share > 0 && share < SLOW_SHARE)
+        found.slow_share = fmax(share, LEAST_SHARE);
     return found;
 }
 
-/* A host that a log names is on that log's node. The others take the nodes in turn. */
-static uint32_t node_of(const nv_measured *measured, const char *host, uint32_t turn)
+/* A host that a log names is on that log's node, and `named` is then the log's copy of its name. The others
+ * take the nodes in turn. */
+static uint32_t node_of(const nv_measured *measured, const char *host, uint32_t turn, const char **named)
 {
-    for (uint32_t i = 0; i < measured->curves.count; i++)
-        if (nv_strings_find(&measured->curves.items[i].hosts, host) != NV_NONE)
-            return nv_strings_find(&measured->curves.items[i].hosts, host);
+    for (uint32_t i = 0; i < measured->curves.count; i++) {
+        const nv_strings *hosts = &measured->curves.items[i].hosts;
+        uint32_t node = nv_strings_find(hosts, host);
+        if (node != NV_NONE) {
+            *named = hosts->items[node];
+            return node;
+        }
+    }
     return turn;
 }
 
@@ -61,36 +75,82 @@ static void warn_of_unread(nv_measured *measured, const char *file, const nv_lin
     free(unused);
 }
 
-void nv_add_link_errors(nv_measured *measured, const char *file, const nv_link_readings *readings)
+/* What one file says of one GPU. */
+typedef struct {
+    const char *file, *host;
+    nv_stated_gpu id;
+    double fastest_gbs;
+    const nv_link_reading **ports; /* NULL where it says nothing */
+} gpu_readings;
+
+static void add_gpu(nv_measured *measured, const gpu_readings *gpu)
+{
+    const nv_topology *topology = measured->study.topology;
+    const nv_device *device = &topology->devices[topology->gpus[gpu->id.gpu]];
+    uint32_t stated = 0, inactive = 0;
+    for (uint32_t port = 0; port < device->nvlink_count; port++) {
+        inactive += gpu->ports[port] && gpu->ports[port]->inactive;
+        stated += gpu->ports[port] && (gpu->ports[port]->inactive || gpu->ports[port]->gbs > 0);
+    }
+    if (stated == device->nvlink_count)
+        NV_PUSH(measured->stated_gpus, gpu->id);
+    for (uint32_t port = 0; port < device->nvlink_count; port++) {
+        const nv_link_reading *reading = gpu->ports[port];
+        if (!reading)
+            continue;
+        measured->links_read++;
+        nv_link_errors found = rate_link(measured, device->links[port], reading, gpu->fastest_gbs);
+        if (!found.inactive && found.errors + found.recoveries + found.slow_share == 0)
+            continue;
+        if (found.errors == SATURATED_COUNT)
+            nv_strings_format_once(&measured->warnings,
+                                   "%s: a counter has stopped at %d, so that link's rate may be far higher",
+                                   gpu->file, SATURATED_COUNT);
+        found.file = gpu->file;
+        found.gpu = gpu->id.gpu;
+        found.is_gpu_off = inactive == device->nvlink_count;
+        found.link = nv_format("%s/link%u", device->name, port);
+        found.gpu_place = nv_format("%s%sGPU %u", gpu->host, *gpu->host ? ", " : "", reading->gpu);
+        found.place = nv_format("%s, link %u", found.gpu_place, port);
+        NV_PUSH(measured->link_errors, found);
+    }
+}
+
+void nv_add_link_errors(nv_measured *measured, const char *file, const nv_link_readings *readings,
+                        double fastest_gbs)
 {
     const nv_topology *topology = measured->study.topology;
     const nv_link_reading *foreign = NULL;
     uint32_t foreign_count = 0;
+    gpu_readings *gpus = NV_NEW(gpu_readings, readings->uuids.count);
     for (uint32_t i = 0; i < readings->links.count; i++) {
         const nv_link_reading *reading = &readings->links.items[i];
-        const char *host = readings->hosts.items[reading->host];
-        uint32_t gpu = nv_gpu_in_node(topology, node_of(measured, host, measured->hosts_read + reading->host),
-                                      reading->gpu);
-        const nv_device *device = gpu != NV_NONE ? &topology->devices[topology->gpus[gpu]] : NULL;
-        if (!device || reading->link >= device->nvlink_count) {
+        gpu_readings *gpu = &gpus[reading->gpu_index];
+        if (!gpu->file) {
+            *gpu = (gpu_readings){file, readings->hosts.items[reading->host], .fastest_gbs = fastest_gbs};
+            uint32_t node = node_of(measured, gpu->host, measured->hosts_read + reading->host, &gpu->id.host);
+            gpu->id.gpu = nv_gpu_in_node(topology, node, reading->gpu);
+        }
+        uint32_t ports =
+            gpu->id.gpu != NV_NONE ? topology->devices[topology->gpus[gpu->id.gpu]].nvlink_count : 0;
+        if (ports == 0 || (reading->link >= ports && reading->link != NV_NONE)) {
             /* The tool also lists the ports that a card leaves unwired. */
             foreign_count += !reading->inactive;
             foreign = foreign || reading->inactive ? foreign : reading;
             continue;
         }
-        measured->links_read++;
-        nv_link_errors found = rate_link(measured, device->links[reading->link], reading);
-        if (!found.inactive && found.errors + found.recoveries == 0)
-            continue;
-        if (found.errors == SATURATED_COUNT)
-            nv_strings_format_once(&measured->warnings,
-                                   "%s: a counter has stopped at %d, so that link's rate may be far higher",
-                                   file, SATURATED_COUNT);
-        found.file = file;
-        found.link = nv_format("%s/link%u", device->name, reading->link);
-        found.place = nv_format("%s%sGPU %u, link %u", host, *host ? ", " : "", reading->gpu, reading->link);
-        NV_PUSH(measured->link_errors, found);
+        if (!gpu->ports)
+            gpu->ports = NV_NEW(const nv_link_reading *, ports);
+        for (uint32_t port = 0; port < ports; port++)
+            if (reading->link == NV_NONE || (reading->link == port && !gpu->ports[port]))
+                gpu->ports[port] = reading;
     }
+    for (uint32_t i = 0; i < readings->uuids.count; i++) {
+        if (gpus[i].ports)
+            add_gpu(measured, &gpus[i]);
+        free((void *)gpus[i].ports);
+    }
+    free(gpus);
     measured->hosts_read += readings->hosts.count;
     if (foreign)
         nv_strings_format_once(
@@ -100,9 +160,13 @@ void nv_add_link_errors(nv_measured *measured, const char *file, const nv_link_r
     warn_of_unread(measured, file, readings);
 }
 
-char *nv_link_errors_fault(const nv_link_errors *link)
+char *nv_link_errors_fault(const nv_link_errors *link, nv_link_trouble trouble)
 {
     if (link->inactive)
-        return nv_format("link_down,on=%s", link->link);
-    return link->ber > 0 ? nv_format("ber,on=%s,rate=%.3g", link->link, link->ber) : NULL;
+        return trouble == NV_TROUBLE_DOWN ? nv_format("link_down,on=%s", link->link) : NULL;
+    if (trouble == NV_TROUBLE_SLOW && link->slow_share > 0)
+        return nv_format("link_slow,on=%s,rate=%.3g", link->link, link->slow_share);
+    if (trouble == NV_TROUBLE_ERRORS && link->ber > 0)
+        return nv_format("ber,on=%s,rate=%.3g", link->link, link->ber);
+    return NULL;
 }

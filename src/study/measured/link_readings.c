@@ -87,12 +87,25 @@ static void note_count(nv_link_readings *readings, uint32_t link, uint32_t count
         readings->counts.items[index].value = value - readings->counts.items[index].first;
 }
 
+/* "26.562 GB/s". False if it is no such speed. */
+static bool read_speed(nv_link_readings *readings, nv_link_reading *link, const char *text)
+{
+    double gbs = 0;
+    const char *end = NULL;
+    if (!nv_scan_number(text, &gbs, &end) || !isfinite(gbs) || gbs < 0 || !nv_after(end, " GB/s"))
+        return false;
+    link->inactive |= gbs == 0;
+    link->gbs = link->gbs > 0 ? fmin(link->gbs, gbs) : gbs;
+    readings->fastest_gbs = fmax(readings->fastest_gbs, gbs);
+    return true;
+}
+
 /* "CRC Errors: 12". False if its value cannot be read. */
 static bool read_counter(nv_link_readings *readings, uint32_t link, const char *text)
 {
     const char *colon = strchr(text, ':'), *end = NULL;
     if (!colon)
-        return true; /* the link's rate, from -s */
+        return !strstr(text, "B/s") || read_speed(readings, &readings->links.items[link], text);
     const char *figure = colon + 1 + strspn(colon + 1, " ");
     double value = 0;
     bool readable = isdigit((unsigned char)*figure) && nv_scan_number(figure, &value, &end) &&
@@ -117,15 +130,19 @@ bool nv_link_readings_read(nv_link_readings *readings, const char *line, uint32_
     line += strspn(line, " >");
     /* pdsh and clush put "HOST: " ahead of each line. */
     size_t word = strcspn(line, " ");
-    int length = word > 1 && line[word - 1] == ':' ? (int)word - 1 : 0;
+    int length = word > 1 && line[word - 1] == ':' && !nv_after(line, "NVML:") ? (int)word - 1 : 0;
     const char *text = length > 0 ? line + word + strspn(line + word, " ") : line, *rest;
     uint32_t index = 0;
     if ((rest = after_numbered(text, "GPU", &index)) != NULL) {
         begin_gpu(readings, line, length, index, rest);
         return true;
     }
-    if ((rest = after_numbered(text, "Link", &index)) == NULL)
+    if (strcasestr(text, "all links are inactive")) {
+        index = NV_NONE;
+        rest = "<inactive>";
+    } else if ((rest = after_numbered(text, "Link", &index)) == NULL) {
         return false;
+    }
     uint32_t host = host_named(readings, line, length), key[] = {host, readings->gpus.items[host], index};
     if (key[1] == NV_NONE) {
         NV_PUSH(readings->unread_lines, number);
@@ -133,7 +150,9 @@ bool nv_link_readings_read(nv_link_readings *readings, const char *line, uint32_
     }
     uint32_t link = nv_intern(&readings->link_keys, key, sizeof key);
     if (link == readings->links.count)
-        NV_PUSH(readings->links, (nv_link_reading){host, key[1], index, .line = number});
+        NV_PUSH(readings->links,
+                (nv_link_reading){host, key[1], index,
+                                  nv_intern_find(&readings->gpu_keys, key, 2 * sizeof *key), .line = number});
     readings->links.items[link].inactive |= nv_after(rest, "<inactive>") != NULL;
     if (!read_counter(readings, link, rest))
         NV_PUSH(readings->unread_lines, number);

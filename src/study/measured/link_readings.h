@@ -1,4 +1,4 @@
-/* The output of `nvidia-smi nvlink -e` and `-s`: each NVLink's error counters, and whether it is up. */
+/* The output of `nvidia-smi nvlink -e` and `-s`: each NVLink's error counters, and its speed. */
 #ifndef NV_STUDY_MEASURED_LINK_READINGS_H
 #define NV_STUDY_MEASURED_LINK_READINGS_H
 
@@ -15,9 +15,12 @@ typedef enum {
 } nv_reading;
 
 typedef struct {
-    uint32_t host, gpu, link;
+    uint32_t host, gpu;
+    uint32_t link;      /* NV_NONE where the tool says that all the GPU's links are inactive */
+    uint32_t gpu_index; /* among the GPUs of all hosts, as `uuids` lists them */
     uint32_t line;
     bool inactive;
+    double gbs;                      /* the lowest speed that -s gave, or 0 */
     double values[NV_READING_COUNT]; /* of a link that was read twice, the counts in between */
 } nv_link_reading;
 
@@ -31,13 +34,14 @@ typedef struct {
 typedef struct {
     NV_ARRAY(nv_link_reading) links;
     nv_strings hosts;  /* each one's name, or "" */
+    nv_strings uuids;  /* of each GPU that is listed, or "" */
     nv_strings unused; /* the names of counters of errors that are above 0, and are not understood */
     nv_indices unread_lines;
+    double fastest_gbs;
 
     /* The reader's own. */
     nv_interner host_keys, gpu_keys, link_keys, counter_keys;
     nv_indices gpus;                /* by host: the GPU whose links are being listed */
-    nv_strings uuids;               /* by gpu_keys */
     NV_ARRAY(nv_link_count) counts; /* by counter_keys */
     uint32_t unnamed_hosts;         /* that have ended */
 } nv_link_readings;

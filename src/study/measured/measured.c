@@ -310,6 +310,7 @@ bool nv_measured_load(nv_study *study, nv_error *error)
     for (uint32_t i = 0; ok && i < study->topology->warnings.count; i++)
         nv_strings_add(&measured->warnings, study->topology->warnings.items[i]);
     nv_link_readings *readings = NV_NEW(nv_link_readings, measured->logs.count);
+    double fastest_gbs = 0;
     for (uint32_t i = 0; ok && i < measured->logs.count; i++) {
         in.log_name = nv_file_name(measured->logs.items[i]);
         nv_nccl_log *log = nv_nccl_log_read(measured->logs.items[i], error);
@@ -317,12 +318,13 @@ bool nv_measured_load(nv_study *study, nv_error *error)
         ok = log && add_tables(&in, error);
         if (ok) {
             readings[i] = log->readings;
+            fastest_gbs = NV_MAX(fastest_gbs, log->readings.fastest_gbs);
             log->readings = (nv_link_readings){0};
         }
         nv_nccl_log_free(log);
     }
     for (uint32_t i = 0; i < measured->logs.count; i++) {
-        nv_add_link_errors(measured, nv_file_name(measured->logs.items[i]), &readings[i]);
+        nv_add_link_errors(measured, nv_file_name(measured->logs.items[i]), &readings[i], fastest_gbs);
         nv_link_readings_free(&readings[i]);
     }
     free(readings);
@@ -338,8 +340,10 @@ void nv_measured_free(nv_study *study)
         free_curve(&measured->curves.items[i]);
     for (uint32_t i = 0; i < measured->link_errors.count; i++) {
         free(measured->link_errors.items[i].link);
+        free(measured->link_errors.items[i].gpu_place);
         free(measured->link_errors.items[i].place);
     }
+    free(measured->stated_gpus.items);
     free(measured->link_errors.items);
     free(measured->curves.items);
     free(measured->points.items);

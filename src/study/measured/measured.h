@@ -33,13 +33,23 @@ typedef struct {
 typedef struct {
     const char *file;
     uint32_t line;
-    char *link;  /* "gpu10/link3" */
-    char *place; /* on the real machine: "node7, GPU 2, link 3" */
+    uint32_t gpu;    /* its number in the machine */
+    char *link;      /* "gpu10/link3" */
+    char *gpu_place; /* on the real machine: "node7, GPU 2" */
+    char *place;     /* "node7, GPU 2, link 3" */
     bool inactive;
+    bool is_gpu_off;   /* all its GPU's links are inactive */
+    double slow_share; /* its speed over that of its like, if it is slow; else 0 */
     double errors, recoveries;
     double ber;    /* before FEC */
     bool is_timed; /* the rate rests on counted_over_s, for want of a count of bytes */
 } nv_link_errors;
+
+/* A GPU of which every link was read as inactive, or with its speed. */
+typedef struct {
+    uint32_t gpu;
+    const char *host; /* NULL unless a log names it */
+} nv_stated_gpu;
 
 /* The first member of the struct of a command that reads logs. */
 typedef struct {
@@ -57,6 +67,7 @@ typedef struct {
     NV_ARRAY(nv_measured_curve) curves;
     NV_ARRAY(nv_measured_point) points; /* in the logs' order */
     NV_ARRAY(nv_link_errors) link_errors;
+    NV_ARRAY(nv_stated_gpu) stated_gpus;
     uint32_t links_read, hosts_read; /* whose counters or states were given */
     uint32_t unread_rows;            /* could not be read */
     uint32_t skipped_rows;           /* were read, but are of a run that cannot be repeated */

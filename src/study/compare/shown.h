@@ -1,0 +1,17 @@
+/* Causes that the inputs pin to a part of the real machine, and so need no guess at their place. */
+#ifndef NV_STUDY_COMPARE_SHOWN_H
+#define NV_STUDY_COMPARE_SHOWN_H
+
+#include "study/compare/compare.h"
+#include "study/measured/link_errors.h"
+
+/* Each gives the text, the place and the change of a cause for the caller to free, or one that is all zero if
+ * the inputs show none. */
+nv_cause nv_shown_gpus_off(const nv_measured *measured);
+nv_cause nv_shown_links(const nv_measured *measured, nv_link_trouble trouble);
+
+/* Whether `nvidia-smi nvlink -s` is given for every GPU of the curve, so that no other link is slow or down.
+ */
+bool nv_links_are_stated(const nv_measured *measured, const nv_measured_curve *curve);
+
+#endif
