@@ -185,6 +185,17 @@ class Evidence(DiagnosisTest):
             self.assertIn(text, report["explanations"][0]["explanation"])
             self.assertTrue(report["explanations"][0]["shown_at"].endswith("run.log:1"))
 
+    def test_a_nic_that_one_host_lacks(self):
+        def using(host, numbers):
+            return info("NET/IB : Using " + " ".join(f"[{i}]mlx5_{n}:1/IB" for i, n in enumerate(numbers)), host=host)
+        (sick,) = self.simulated("superpod_a100", *TWO_A100, "--fault", "link_down,on=nic6/infiniband0", sizes="16M")
+        log = devices("ab", 8, A100) + row("all_reduce", 16, 16 * MIB, 1.5 * sick["time_us"])
+        causes = self.compare("superpod_a100", using("b", "037") + using("a", "0357") + log, *TWO_A100)["explanations"]
+        self.assertRegex(causes[0]["explanation"], "^one NIC is dead.*: mlx5_5 of host b$")
+        self.assertEqual(causes[0]["options"], "--fault link_down,on=nic6/infiniband0")
+        self.assertTrue(causes[0]["shown_at"].endswith("run.log:1"))
+        self.assertNotIn("fewer_nics", [cause["kind"] for cause in causes[1:]])
+
     def test_a_shown_fallback_that_the_machine_cannot_simulate(self):
         log = "NCCL_P2P_DISABLE=1 all_reduce_perf\n" + devices("ab", 4) + rows(8, {4: 10})
         (cause,) = self.compare("gb200_nvl72", log, "--set", "nodes=2")["explanations"]

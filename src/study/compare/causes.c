@@ -21,7 +21,7 @@ typedef struct {
     const nv_topology *topology;
     const nv_measured_curve *curve; /* the slowest */
     const nv_device *gpu;
-    /* That serve the GPUs of its node, which leaves out those for storage; and of the run's second node. */
+    /* That serve the GPUs of its node, and of the run's second node. */
     nv_indices nics, second_nics;
     const nv_link_spec *network, *pcie;
     bool used_nvlink, used_nvls;
@@ -163,7 +163,11 @@ static void slow_nic(scene *at)
 /* A dead one's cost also depends on the NIC that takes over its traffic, so it is tried on two rails. */
 static void dead_nic(scene *at)
 {
-    for (uint32_t place = 0; at->network && at->nics.count > 1 && place < 4; place++) {
+    if (!at->network)
+        return;
+    nv_cause shown = nv_shown_dead_nics(at->comparison, at->network->kind);
+    add_shown(at, shown);
+    for (uint32_t place = 0; !shown.text && at->nics.count > 1 && place < 4; place++) {
         char *link = nic_link(at, place % 2 == 0 ? &at->second_nics : &at->nics, place / 2);
         inject(add(at, 1, 0, nv_format("one NIC is dead, in %s", at->node)),
                nv_format("link_down,on=%s", link));
@@ -191,12 +195,16 @@ static nv_cause *add_nic_count(scene *at, uint32_t count, double weight)
 
 static void wrong_nics(scene *at)
 {
-    const nv_measured_curve *listing = showing(at, NV_SIGN_NICS), *choosing = showing(at, NV_SIGN_HCA);
+    const nv_measured_curve *choosing = showing(at, NV_SIGN_HCA);
     if (!at->network)
         return;
-    if (listing) {
-        if (listing->facts.nics < at->nics.count)
-            add_nic_count(at, listing->facts.nics, 1)->shown_at = place_of(listing, NV_SIGN_NICS);
+    for (uint32_t i = 0; i < at->comparison->measured->curves.count; i++) {
+        const nv_measured_curve *curve = &at->comparison->measured->curves.items[i];
+        const nv_nic_list *most = nv_facts_most_nics(&curve->facts);
+        if (!most || !nv_curve_lags(&at->comparison->curves[i]))
+            continue;
+        if (most->names.count < at->nics.count)
+            add_nic_count(at, most->names.count, 1)->shown_at = nv_format("%s:%u", curve->log, most->line);
         return;
     }
     for (uint32_t count = at->nics.count - 1; count > 0; count--)
@@ -433,20 +441,6 @@ static const nv_link_spec *first_link(const nv_topology *topology, const nv_devi
     return NULL;
 }
 
-static nv_indices find_nics(const nv_topology *topology, uint32_t node)
-{
-    nv_paths *paths = nv_paths_create(topology);
-    nv_indices nics = {0};
-    for (uint32_t i = 0; i < topology->gpu_count; i++) {
-        uint32_t gpu = topology->gpus[i];
-        if (topology->devices[gpu].node == node && nv_nearest_nic(paths, gpu) != NV_NONE)
-            NV_PUSH(nics, nv_nearest_nic(paths, gpu));
-    }
-    nv_indices_sort_unique(&nics);
-    nv_paths_free(paths);
-    return nics;
-}
-
 static scene survey(const nv_comparison *comparison)
 {
     const nv_measured *measured = comparison->measured;
@@ -463,8 +457,8 @@ static scene survey(const nv_comparison *comparison)
     const nv_device *other = at.gpu;
     for (uint32_t rank = 1; rank < at.curve->gpus.count && other->node == at.gpu->node; rank++)
         other = &topology->devices[topology->gpus[at.curve->gpus.items[rank]]];
-    at.nics = find_nics(topology, at.gpu->node);
-    at.second_nics = find_nics(topology, other->node);
+    at.nics = nv_serving_nics(topology, at.gpu->node);
+    at.second_nics = nv_serving_nics(topology, other->node);
     if (at.nics.count > 0 && at.second_nics.count > 0)
         at.network = first_link(topology, &topology->devices[at.nics.items[0]],
                                 kinds & (1U << NV_LINK_INFINIBAND | 1U << NV_LINK_ETHERNET));

@@ -7,13 +7,13 @@ enum {
     PARTS_NAMED = 4
 };
 
-/* Frees the names. */
-static char *name_some(nv_strings *names)
+/* "STATEMENT: NAME; NAME". Frees the names. */
+static char *name_some(const char *statement, nv_strings *names)
 {
     nv_strings first = *names;
     first.count = NV_MIN(first.count, (uint32_t)PARTS_NAMED);
     char *joined = nv_strings_join(&first, "; ");
-    char *text = nv_format("%s%s", joined, first.count < names->count ? "; and others" : "");
+    char *text = nv_format("%s: %s%s", statement, joined, first.count < names->count ? "; and others" : "");
     free(joined);
     nv_strings_free(names);
     return text;
@@ -34,12 +34,10 @@ nv_cause nv_shown_gpus_off(const nv_measured *measured)
         nv_strings_format_once(&cause.change.settings, "%s/link*.enabled=false",
                                topology->devices[topology->gpus[link->gpu]].name);
     }
-    if (cause.shown_at) {
-        const char *subject = gpus.count == 1 ? "one GPU is" : "GPUs are";
-        char *names = name_some(&gpus);
-        cause.text = nv_format("%s off NVLink, with every link inactive: %s", subject, names);
-        free(names);
-    }
+    if (cause.shown_at)
+        cause.text = name_some(gpus.count == 1 ? "one GPU is off NVLink, with every link inactive"
+                                               : "GPUs are off NVLink, with every link inactive",
+                               &gpus);
     return cause;
 }
 
@@ -67,6 +65,72 @@ nv_cause nv_shown_links(const nv_measured *measured, nv_link_trouble trouble)
         nv_text_add(&text, ", at %.0f%% of its speed", 100 * first->slow_share);
     cause.text = text.chars;
     cause.shown_at = nv_format("%s:%u", first->file, first->line);
+    return cause;
+}
+
+nv_indices nv_serving_nics(const nv_topology *topology, uint32_t node)
+{
+    nv_paths *paths = nv_paths_create(topology);
+    nv_indices nics = {0};
+    for (uint32_t i = 0; i < topology->gpu_count; i++) {
+        uint32_t gpu = topology->gpus[i];
+        if (topology->devices[gpu].node == node && nv_nearest_nic(paths, gpu) != NV_NONE)
+            NV_PUSH(nics, nv_nearest_nic(paths, gpu));
+    }
+    nv_indices_sort_unique(&nics);
+    nv_paths_free(paths);
+    return nics;
+}
+
+/* The machine's NICs may have other names, so a NIC's place in the full list gives its rail. */
+static void add_missing_nics(const nv_topology *topology, const nv_measured_curve *curve,
+                             const nv_nic_list *list, nv_link_kind network, nv_cause *cause,
+                             nv_strings *missing)
+{
+    const nv_strings *all = &nv_facts_most_nics(&curve->facts)->names;
+    uint32_t node = nv_strings_find(&curve->hosts, list->host);
+    if (list->names.count == all->count || (node == NV_NONE && curve->hosts.count > 0))
+        return;
+    /* Without a device list, hosts take the nodes in the order of their messages. */
+    nv_indices nics =
+        nv_serving_nics(topology, node != NV_NONE ? node : (uint32_t)(list - curve->facts.nic_lists.items));
+    nv_indices places = {0};
+    for (uint32_t i = 0; i < all->count; i++)
+        if (nv_strings_find(&list->names, all->items[i]) == NV_NONE)
+            NV_PUSH(places, i);
+    /* Hosts that name their NICs differently, or list two ports of one, do not show which is lost. */
+    bool is_named = places.count == all->count - list->names.count;
+    for (uint32_t i = 0; list->names.count < nics.count && i < all->count - list->names.count; i++) {
+        uint32_t rail = (is_named ? places.items[i] : i) * nics.count / all->count;
+        nv_strings_format_once(&cause->change.faults, "link_down,on=%s/%s0",
+                               topology->devices[nics.items[rail]].name, nv_link_kind_name(network));
+        NV_PUSH(*missing,
+                nv_format("%s of host %s", is_named ? all->items[places.items[i]] : "one", list->host));
+        if (!cause->shown_at)
+            cause->shown_at = nv_format("%s:%u", curve->log, list->line);
+    }
+    free(places.items);
+    free(nics.items);
+}
+
+nv_cause nv_shown_dead_nics(const nv_comparison *comparison, nv_link_kind network)
+{
+    const nv_measured *measured = comparison->measured;
+    nv_cause cause = {0};
+    nv_strings missing = {0};
+    /* The slowest run comes first, since hosts change nodes from run to run, and causes are tried on it. */
+    for (uint32_t i = 0; !cause.shown_at && i < measured->curves.count; i++) {
+        uint32_t index = (comparison->worst_curve + i) % measured->curves.count;
+        const nv_measured_curve *curve = &measured->curves.items[index];
+        for (uint32_t k = 0; nv_curve_lags(&comparison->curves[index]) && k < curve->facts.nic_lists.count;
+             k++)
+            add_missing_nics(measured->study.topology, curve, &curve->facts.nic_lists.items[k], network,
+                             &cause, &missing);
+    }
+    if (cause.shown_at)
+        cause.text = name_some(missing.count == 1 ? "one NIC is dead, as only other hosts list it"
+                                                  : "NICs are dead, as only other hosts list them",
+                               &missing);
     return cause;
 }
 

@@ -13,7 +13,7 @@
 
 enum {
     UNUSED_NAMED = 24, /* more would only lengthen a warning */
-    MAX_COUNT = 1024,  /* of NICs or channels */
+    MAX_COUNT = 1024,  /* of NICs, hosts that list them, or channels */
 };
 
 void nv_facts_set(nv_nccl_facts *facts, char *setting)
@@ -47,13 +47,12 @@ static void show(nv_nccl_facts *facts, nv_nccl_sign sign, uint32_t line)
         facts->lines[sign] = line;
 }
 
-static void show_fewest(nv_nccl_facts *facts, nv_nccl_sign sign, uint32_t line, unsigned long count,
-                        uint32_t *fewest)
+static void show_channels(nv_nccl_facts *facts, uint32_t line, unsigned long count)
 {
-    if (count == 0 || count > MAX_COUNT || (*fewest > 0 && count >= *fewest))
+    if (count == 0 || count > MAX_COUNT || (facts->channels > 0 && count >= facts->channels))
         return;
-    *fewest = (uint32_t)count;
-    facts->lines[sign] = line;
+    facts->channels = (uint32_t)count;
+    facts->lines[NV_SIGN_CHANNELS] = line;
 }
 
 /* The sign among the parameters that a variable stands for. */
@@ -150,13 +149,41 @@ static void read_connection(nv_nccl_facts *facts, const char *message, const cha
         show(facts, NV_SIGN_NO_GDR, line);
 }
 
-/* "NET/IB : Using [0]mlx5_0:1/IB [1]mlx5_1:1/IB [RO]; OOB eth0" */
-static unsigned long count_nics(const char *list)
+/* "NET/IB : Using [0]mlx5_0:1/IB [1]mlx5_1+mlx5_2:1/IB [RO]; OOB eth0" */
+static void read_nics(nv_nccl_facts *facts, const char *host, const char *text, uint32_t line)
 {
-    unsigned long count = 0;
-    for (; *list && *list != ';'; list++)
-        count += *list == '+' || (*list == '[' && isdigit((unsigned char)list[1]));
-    return count;
+    nv_strings names = {0};
+    for (; *text && *text != ';' && names.count < MAX_COUNT; text++) {
+        const char *name = *text == '+' ? text + 1 : NULL;
+        if (*text == '[' && isdigit((unsigned char)text[1]))
+            name = nv_after(text + 1 + strspn(text + 1, "0123456789"), "]");
+        if (name)
+            NV_PUSH(names, nv_format("%.*s", (int)NV_MIN(strcspn(name, ":+ ;"), 60), name));
+    }
+    uint32_t i = 0;
+    while (i < facts->nic_lists.count && strcmp(facts->nic_lists.items[i].host, host) != 0)
+        i++;
+    bool is_new = i == facts->nic_lists.count;
+    if (names.count == 0 ||
+        (is_new ? i == MAX_COUNT : names.count >= facts->nic_lists.items[i].names.count)) {
+        nv_strings_free(&names);
+        return;
+    }
+    if (is_new)
+        NV_PUSH(facts->nic_lists, (nv_nic_list){.host = nv_strdup(host)});
+    nv_nic_list *list = &facts->nic_lists.items[i];
+    nv_strings_free(&list->names);
+    list->names = names;
+    list->line = line;
+}
+
+const nv_nic_list *nv_facts_most_nics(const nv_nccl_facts *facts)
+{
+    const nv_nic_list *most = NULL;
+    for (uint32_t i = 0; i < facts->nic_lists.count; i++)
+        if (!most || facts->nic_lists.items[i].names.count > most->names.count)
+            most = &facts->nic_lists.items[i];
+    return most;
 }
 
 static void read_network(nv_nccl_facts *facts, const char *message, uint32_t line)
@@ -170,11 +197,10 @@ static void read_network(nv_nccl_facts *facts, const char *message, uint32_t lin
     const char *network = nv_after(message, "Using network ");
     if (network)
         show(facts, nv_after(network, "Socket") ? NV_SIGN_SOCKETS : NV_SIGN_RDMA, line);
-    if (nv_after(message, "NET/IB : Using"))
-        show_fewest(facts, NV_SIGN_NICS, line, count_nics(message), &facts->nics);
 }
 
-void nv_facts_read_message(nv_nccl_facts *facts, const char *message, uint32_t line, nv_strings *unused)
+void nv_facts_read_message(nv_nccl_facts *facts, const char *host, const char *message, uint32_t line,
+                           nv_strings *unused)
 {
     size_t name_length = strspn(message, NAME_LETTERS);
     const char *value = nv_after(message + name_length, FROM_ENVIRONMENT), *via = strstr(message, " via ");
@@ -189,7 +215,9 @@ void nv_facts_read_message(nv_nccl_facts *facts, const char *message, uint32_t l
     } else if (nv_after(message, "NVLS multicast support is not available")) {
         show(facts, NV_SIGN_NO_NVLS, line);
     } else if (strstr(message, " coll channels")) {
-        show_fewest(facts, NV_SIGN_CHANNELS, line, strtoul(message, NULL, 10), &facts->channels);
+        show_channels(facts, line, strtoul(message, NULL, 10));
+    } else if (nv_after(message, "NET/IB : Using")) {
+        read_nics(facts, host, message, line);
     } else {
         read_network(facts, message, line);
     }
@@ -219,10 +247,21 @@ nv_nccl_facts nv_facts_copy(const nv_nccl_facts *facts)
     nv_nccl_facts copy = *facts;
     copy.settings = (nv_strings){0};
     nv_strings_add_all(&copy.settings, &facts->settings);
+    memset(&copy.nic_lists, 0, sizeof copy.nic_lists);
+    for (uint32_t i = 0; i < facts->nic_lists.count; i++) {
+        const nv_nic_list *list = &facts->nic_lists.items[i];
+        NV_PUSH(copy.nic_lists, (nv_nic_list){nv_strdup(list->host), .line = list->line});
+        nv_strings_add_all(&copy.nic_lists.items[i].names, &list->names);
+    }
     return copy;
 }
 
 void nv_facts_free(nv_nccl_facts *facts)
 {
     nv_strings_free(&facts->settings);
+    for (uint32_t i = 0; i < facts->nic_lists.count; i++) {
+        free(facts->nic_lists.items[i].host);
+        nv_strings_free(&facts->nic_lists.items[i].names);
+    }
+    free(facts->nic_lists.items);
 }

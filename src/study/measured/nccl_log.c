@@ -161,7 +161,8 @@ static void read_message(reader *in, const char *message)
 {
     nv_nccl_table *table = &in->table;
     char name[24];
-    nv_facts_read_message(&in->facts, message, in->line, &in->log->unused_variables);
+    nv_facts_read_message(&in->facts, nv_text_get(&in->message_host), message, in->line,
+                          &in->log->unused_variables);
     in->algo_forced |= name_after(message, "NCCL_ALGO set by environment to ", table->algo);
     in->proto_forced |= name_after(message, "NCCL_PROTO set by environment to ", table->proto);
     if (strstr(message, "Init COMPLETE") && table->listed_ranks == 0 && count_after(message, " nranks ") > 0)
@@ -366,14 +367,17 @@ static void read_line(reader *in)
         return;
     if (nv_line_shows_failure(line))
         note_failure(in, in->line, line, true);
-    const char *message = strstr(line, " NCCL INFO ");
-    if (message)
-        read_message(in, message + strlen(" NCCL INFO "));
-    else if (!strstr(line, " NCCL WARN "))
+    /* A message is read once its host is known, and the line is in pieces by then. */
+    const char *info = strstr(line, " NCCL INFO ");
+    char *message = info ? nv_strdup(info + strlen(" NCCL INFO ")) : NULL;
+    if (!info && !strstr(line, " NCCL WARN "))
         read_variables(in, line);
     nv_facts_read_version(&in->facts, line);
     nv_split_words(line, " ", &in->words);
     nv_nccl_cut_message(&in->words, &in->message_host);
+    if (message)
+        read_message(in, message);
+    free(message);
 
     uint32_t first = nv_nccl_find_row(&in->words);
     if (first != NV_NONE) {
