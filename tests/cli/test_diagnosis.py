@@ -110,6 +110,7 @@ class Verdicts(DiagnosisTest):
             report = self.compare("dgx2", "all_gather_perf\n" + log, "--no-explanations")
             self.assertEqual((report["verdict"], "16 bytes" in report["reason"]), (verdict, verdict == "unclear"))
 
+    @slow
     def test_a_failed_test_is_never_healthy(self):
         (result,) = self.simulated("dgx1_p100", sizes="4M")
         good, slow_row = (row("all_reduce", 8, 4 * MIB, factor * result["time_us"]) for factor in (1, 9))
@@ -141,6 +142,27 @@ class Verdicts(DiagnosisTest):
         for given, suspects in ((logs, ["c"]), (logs[:2], ["c", "d"]), (logs[::3], [])):
             report = self.json("compare", "superpod_a100", *given, *TWO_A100, "--no-explanations")
             self.assertEqual(report["suspect_hosts"], suspects)
+
+    def pairs(self, slow_pairs, fast_pairs, *options, fault=("--fault", "link_slow,on=nic4/infiniband0,rate=0.25")):
+        machine = (*TWO_A100, "--fidelity", "flow")
+        fast, sick = (self.simulated("superpod_a100", *machine, *change, sizes="16M")[0]["time_us"]
+                      for change in ((), fault))
+        logs = [self.write(pair, devices(pair, 8) + row("all_reduce", 16, 16 * MIB, time_us))
+                for pairs, time_us in ((slow_pairs, sick), (fast_pairs, fast)) for pair in pairs.split()]
+        return self.json("compare", "superpod_a100", *logs, *machine, *options)
+
+    def test_hosts_that_are_slow_beside_healthy_ones_need_no_more_runs(self):
+        self.assertEqual(self.pairs("ab ad bd ef", "ac", "--no-explanations")["findings"],
+                         ["The runs single out the hosts b, d.",
+                          "Also suspect: e, f; run each with a healthy host to tell which is slow."])
+
+    @slow
+    def test_leads_fit_the_healthy_pairs(self):
+        report = self.pairs("ab ad", "ac")
+        self.assertEqual(report["explanations"][0]["explanation"], "one NIC runs at 25% of its rate, in b and in d")
+        self.assertFalse(any("the network" in cause["explanation"] for cause in report["explanations"]))
+        (cause,) = self.pairs("ac", "ab bc", fault=("--set", "infiniband.lane_gbps=12.5"))["explanations"]
+        self.assertIn("between the hosts of the worst run carries 50 Gb/s", cause["explanation"])
 
     @slow
     def test_a_healthy_node_clears_nvlink(self):
@@ -185,6 +207,7 @@ class Evidence(DiagnosisTest):
             self.assertIn(text, report["explanations"][0]["explanation"])
             self.assertTrue(report["explanations"][0]["shown_at"].endswith("run.log:1"))
 
+    @slow
     def test_a_nic_that_one_host_lacks(self):
         def using(host, numbers):
             return info("NET/IB : Using " + " ".join(f"[{i}]mlx5_{n}:1/IB" for i, n in enumerate(numbers)), host=host)
@@ -237,6 +260,7 @@ class Evidence(DiagnosisTest):
                          [f"--fault link_slow,on=gpu3/link{link},rate=0.5" for link in range(6)])
         self.assertEqual(len(self.compare("dgx2", self.link_states("").replace("25.781", "12.5"))["link_errors"]), 48)
 
+    @slow
     def test_links_that_are_all_shown_well_are_no_leads(self):
         log, guesses = self.sick_v100("gpu3/link*.lanes=4"), {"links_down", "switch_down", "reduced_width"}
         for gpus, listed in ((3, True), (4, False)):

@@ -13,6 +13,7 @@
 enum {
     STEPS_PER_HALVING = 8, /* of a rate that may be any */
     HALVINGS = 7,
+    HOSTS_NAMED = 4,
 };
 
 /* What the lagging curves have in common, and the list being made. */
@@ -26,7 +27,9 @@ typedef struct {
     const nv_link_spec *network, *pcie;
     bool used_nvlink, used_nvls;
     bool may_hide_links; /* it used NVLinks whose states and speeds are not all given */
-    char *node;          /* "one node (the log cannot say which)" */
+    /* The same run is faster on other hosts; and each of this one's hosts is in such a run. */
+    bool is_local, is_between_hosts;
+    char *node; /* its name, or "some node: the log cannot say which" */
     nv_candidate_causes list;
 } scene;
 
@@ -135,12 +138,33 @@ static double weight_of_rate(uint32_t step)
 
 static void slow_network(scene *at)
 {
+    if (at->is_local && !at->is_between_hosts)
+        return;
     for (uint32_t step = 1; at->network && step <= STEPS_PER_HALVING * HALVINGS; step++) {
         double share = exp2(-(double)step / STEPS_PER_HALVING), lane_gbps = at->network->lane_gbps;
         set(add(at, weight_of_rate(step), share,
-                nv_format("the network carries %.0f Gb/s a NIC, not %.0f: slower links, or congestion",
+                nv_format("the network%s carries %.0f Gb/s a NIC, not %.0f: slower links, or congestion",
+                          at->is_local ? " between the hosts of the worst run" : "",
                           share * lane_gbps * at->network->lanes, lane_gbps * at->network->lanes)),
             nv_format("%s.lane_gbps=%.4g", nv_link_kind_name(at->network->kind), share * lane_gbps));
+    }
+}
+
+/* What is left of a slow network where other hosts run at full rate. */
+static void slow_host(scene *at)
+{
+    if (!at->network || !at->is_local || at->nics.count == 1)
+        return;
+    for (uint32_t step = 1; step <= STEPS_PER_HALVING * HALVINGS; step++) {
+        double share = exp2(-(double)step / STEPS_PER_HALVING);
+        nv_cause *cause =
+            add(at, weight_of_rate(step), share,
+                nv_format("every NIC runs at %.2g%% of its rate, in %s", 100 * share, at->node));
+        for (uint32_t rail = 0; rail < at->second_nics.count; rail++) {
+            char *link = nic_link(at, &at->second_nics, rail);
+            inject(cause, nv_format("link_slow,on=%s,rate=%.3g", link, share));
+            free(link);
+        }
     }
 }
 
@@ -405,6 +429,8 @@ static const struct {
      .confirm = "ibv_devinfo, where the job runs: it lists no active port; or env | grep NCCL_IB_DISABLE"},
     {"slow_nic", 8, slow_nic,
      .confirm = "ibstat | grep Rate, on each node; then ib_write_bw -d NIC --report_gbits for each NIC"},
+    {"slow_nic", 2, slow_host,
+     .confirm = "ibstat | grep Rate, on that node; then ib_write_bw --report_gbits to a healthy one"},
     {"fewer_nics", 8, dead_nic, .confirm = "ibstat | grep State, on each node: a port is not Active"},
     {"fewer_nics", 10, wrong_nics,
      .confirm = "env | grep NCCL_IB_HCA; and under NCCL_DEBUG=INFO, 'NET/IB : Using' lists too few"},
@@ -441,6 +467,24 @@ static const nv_link_spec *first_link(const nv_topology *topology, const nv_devi
     return NULL;
 }
 
+/* The hosts that are known to be slow, if the slowest run has one; else that run's suspects. */
+static char *name_node(const scene *at, bool is_one_node)
+{
+    const nv_strings *suspects = &at->comparison->suspects, *culprits = &at->comparison->culprits;
+    nv_strings own = {0};
+    for (uint32_t i = 0; i < suspects->count; i++)
+        if (nv_strings_find(&at->curve->hosts, suspects->items[i]) != NV_NONE)
+            nv_strings_add(&own, suspects->items[i]);
+    bool is_known = own.count > 0 && nv_strings_find(culprits, own.items[0]) != NV_NONE;
+    is_known &= culprits->count <= HOSTS_NAMED;
+    char *name = is_known ? nv_strings_join(culprits, " and in ")
+                 : own.count > 0 && own.count <= HOSTS_NAMED
+                     ? nv_strings_join(&own, " or ")
+                     : nv_strdup(is_one_node ? "this node" : "some node: the log cannot say which");
+    nv_strings_free(&own);
+    return name;
+}
+
 static scene survey(const nv_comparison *comparison)
 {
     const nv_measured *measured = comparison->measured;
@@ -465,9 +509,9 @@ static scene survey(const nv_comparison *comparison)
     at.pcie = first_link(topology, at.gpu, kinds & 1U << NV_LINK_PCIE);
     at.used_nvlink = first_link(topology, at.gpu, kinds & 1U << NV_LINK_NVLINK) != NULL;
     at.may_hide_links = at.used_nvlink && !nv_links_are_stated(measured, at.curve);
-    at.node = nv_strdup(comparison->suspects.count == 1 ? comparison->suspects.items[0]
-                        : other->node == at.gpu->node   ? "this node"
-                                                        : "some node: the log cannot say which");
+    at.is_local = comparison->curves[comparison->worst_curve].ground == NV_GROUND_PEERS;
+    at.is_between_hosts = comparison->curves[comparison->worst_curve].is_between_hosts;
+    at.node = name_node(&at, other->node == at.gpu->node);
     return at;
 }
 
@@ -490,6 +534,9 @@ nv_candidate_causes nv_list_candidates(const nv_comparison *comparison)
             candidate->cause.confirm = families[family].confirm;
             if (witness)
                 candidate->cause.shown_at = place_of(witness, families[family].shown_by);
+            /* Any other guess lies in a host, and would have slowed that host's healthy run too. */
+            candidate->is_ruled_out =
+                at.is_between_hosts && !candidate->cause.shown_at && families[family].list != slow_network;
         }
     }
     free(at.nics.items);

@@ -23,6 +23,7 @@ typedef struct {
     bool is_uneven; /* it leaves some paths narrower than others, which can cost All-to-All more than its
                        share */
     nv_cause_reach reach;
+    bool is_ruled_out; /* by the runs on other hosts */
 } nv_candidate_cause;
 
 typedef NV_ARRAY(nv_candidate_cause) nv_candidate_causes;

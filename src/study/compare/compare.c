@@ -55,6 +55,7 @@ void nv_comparison_free(nv_comparison *comparison)
     free(comparison->simulated);
     free(comparison->curves);
     nv_strings_free(&comparison->suspects);
+    nv_strings_free(&comparison->culprits);
     nv_strings_free(&comparison->findings);
     nv_strings_free(&comparison->warnings);
 }

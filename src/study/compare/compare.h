@@ -30,11 +30,12 @@ typedef enum {
 typedef struct {
     nv_verdict verdict;
     nv_ground ground;
-    double slowdown; /* measured over simulated */
-    double spread;   /* the interval's upper end over simulated */
-    double expected; /* the slowdown of the same run on healthy hosts; 0 if there is none */
-    uint32_t dip;    /* a large point with much less bandwidth than the one before it, or NV_NONE */
-    bool is_control; /* it is healthy, and the same run is not on other hosts */
+    double slowdown;       /* measured over simulated */
+    double spread;         /* the interval's upper end over simulated */
+    double expected;       /* the slowdown of the same run on healthy hosts; 0 if there is none */
+    uint32_t dip;          /* a large point with much less bandwidth than the one before it, or NV_NONE */
+    bool is_control;       /* it is healthy, and the same run is not on other hosts */
+    bool is_between_hosts; /* it lags behind its peers, though a control clears each of its several hosts */
 } nv_curve_verdict;
 
 typedef struct {
@@ -58,6 +59,7 @@ typedef struct {
     nv_curve_verdict *curves;
     uint32_t worst_curve; /* which decides the verdict; NV_NONE without curves */
     nv_strings suspects;  /* hosts that runs on other hosts single out */
+    nv_strings culprits;  /* those of them that lag in a run whose other hosts are all cleared */
     nv_strings findings;  /* sentences: what else the inputs show */
 
     uint32_t tried;            /* causes that were simulated */

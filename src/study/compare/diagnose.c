@@ -336,7 +336,8 @@ bool nv_diagnose(nv_comparison *comparison, nv_progress progress, nv_error *erro
     nv_candidate_causes candidates = nv_list_candidates(comparison);
     self.trials = NV_NEW(trial, candidates.count);
     for (; self.trial_count < candidates.count; self.trial_count++)
-        self.trials[self.trial_count].candidate = &candidates.items[self.trial_count];
+        self.trials[self.trial_count] = (trial){&candidates.items[self.trial_count],
+                                                .is_out = candidates.items[self.trial_count].is_ruled_out};
     find_leads(&self);
     for (uint32_t i = 0; i < candidates.count; i++)
         nv_cause_free(&candidates.items[i].cause);

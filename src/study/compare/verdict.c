@@ -171,34 +171,57 @@ static void find_suspects(nv_comparison *comparison)
         if (comparison->curves[i].ground != NV_GROUND_PEERS)
             continue;
         const nv_strings *hosts = &comparison->measured->curves.items[i].hosts;
-        uint32_t *runs = NV_NEW(uint32_t, hosts->count), most = 1;
+        uint32_t *runs = NV_NEW(uint32_t, hosts->count), most = 1, uncleared = 0;
         for (uint32_t host = 0; host < hosts->count; host++) {
             if (count_runs_on(comparison, hosts->items[host], true) == 0)
                 runs[host] = count_runs_on(comparison, hosts->items[host], false);
             most = NV_MAX(most, runs[host]);
+            uncleared += runs[host] > 0;
         }
-        for (uint32_t host = 0; host < hosts->count; host++)
+        for (uint32_t host = 0; host < hosts->count; host++) {
             if (runs[host] == most)
                 nv_strings_add_once(&comparison->suspects, hosts->items[host]);
+            if (runs[host] == most && uncleared == 1)
+                nv_strings_add_once(&comparison->culprits, hosts->items[host]);
+        }
+        comparison->curves[i].is_between_hosts = uncleared == 0 && hosts->count > 1;
         free(runs);
     }
 }
 
+static void note_names(nv_comparison *comparison, const char *opening, nv_strings hosts, const char *close)
+{
+    uint32_t count = hosts.count;
+    hosts.count = NV_MIN(count, (uint32_t)HOSTS_NAMED);
+    char *names = nv_strings_join(&hosts, ", ");
+    if (count > 0)
+        NV_PUSH(comparison->findings,
+                nv_format("%s %s%s%s", opening, names, hosts.count < count ? " and others" : "", close));
+    free(names);
+}
+
 static void note_hosts(nv_comparison *comparison)
 {
-    nv_strings named = comparison->suspects;
-    named.count = NV_MIN(named.count, (uint32_t)HOSTS_NAMED);
-    char *names = nv_strings_join(&named, ", ");
-    if (named.count == 1)
-        NV_PUSH(comparison->findings, nv_format("The runs single out the host %s.", names));
-    else if (named.count > 1)
-        NV_PUSH(comparison->findings,
-                nv_format("The suspects are %s%s; run each with a healthy host to tell which is slow.", names,
-                          named.count < comparison->suspects.count ? " and others" : ""));
-    else if (comparison->curves[comparison->worst_curve].ground == NV_GROUND_PEERS)
+    const nv_strings *suspects = &comparison->suspects;
+    const nv_strings *known = suspects->count == 1 ? suspects : &comparison->culprits;
+    nv_strings open = {0};
+    for (uint32_t i = 0; i < suspects->count; i++)
+        if (nv_strings_find(known, suspects->items[i]) == NV_NONE)
+            nv_strings_add(&open, suspects->items[i]);
+    note_names(comparison,
+               known->count == 1 ? "The runs single out the host" : "The runs single out the hosts", *known,
+               ".");
+    note_names(comparison, known->count > 0 ? "Also suspect:" : "The suspects are", open,
+               "; run each with a healthy host to tell which is slow.");
+    nv_strings_free(&open);
+    const nv_curve_verdict *worst = &comparison->curves[comparison->worst_curve];
+    if (worst->is_between_hosts)
+        nv_strings_add(
+            &comparison->findings,
+            "Each host of the worst run is healthy in another run, so suspect the network between them.");
+    else if (worst->ground == NV_GROUND_PEERS && suspects->count == 0)
         nv_strings_add(&comparison->findings,
-                       "Each of its hosts is healthy in another run, so suspect the network between them.");
-    free(names);
+                       "Its host is healthy in another run, so the fault comes and goes.");
 }
 
 static bool crosses(const nv_simulated_point *point, nv_link_kind kind)
