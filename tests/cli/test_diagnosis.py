@@ -145,9 +145,9 @@ class Verdicts(DiagnosisTest):
 
     def pairs(self, slow_pairs, fast_pairs, *options, fault=("--fault", "link_slow,on=nic4/infiniband0,rate=0.25")):
         machine = (*TWO_A100, "--fidelity", "flow")
-        fast, sick = (self.simulated("superpod_a100", *machine, *change, sizes="16M")[0]["time_us"]
+        fast, sick = (self.simulated("superpod_a100", *machine, *change, sizes="64M")[0]["time_us"]
                       for change in ((), fault))
-        logs = [self.write(pair, devices(pair, 8) + row("all_reduce", 16, 16 * MIB, time_us))
+        logs = [self.write(pair, devices(pair, 8) + row("all_reduce", 16, 64 * MIB, time_us))
                 for pairs, time_us in ((slow_pairs, sick), (fast_pairs, fast)) for pair in pairs.split()]
         return self.json("compare", "superpod_a100", *logs, *machine, *options)
 

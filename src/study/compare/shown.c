@@ -89,7 +89,7 @@ static void add_missing_nics(const nv_topology *topology, const nv_measured_curv
 {
     const nv_strings *all = &nv_facts_most_nics(&curve->facts)->names;
     uint32_t node = nv_strings_find(&curve->hosts, list->host);
-    if (list->names.count == all->count || (node == NV_NONE && curve->hosts.count > 0))
+    if (list->names.count >= all->count || (node == NV_NONE && curve->hosts.count > 0))
         return;
     /* Without a device list, hosts take the nodes in the order of their messages. */
     nv_indices nics =
@@ -99,9 +99,10 @@ static void add_missing_nics(const nv_topology *topology, const nv_measured_curv
         if (nv_strings_find(&list->names, all->items[i]) == NV_NONE)
             NV_PUSH(places, i);
     /* Hosts that name their NICs differently, or list two ports of one, do not show which is lost. */
-    bool is_named = places.count == all->count - list->names.count;
-    for (uint32_t i = 0; list->names.count < nics.count && i < all->count - list->names.count; i++) {
-        uint32_t rail = (is_named ? places.items[i] : i) * nics.count / all->count;
+    uint32_t lost = list->names.count < nics.count ? all->count - list->names.count : 0;
+    bool is_named = places.count == lost;
+    for (uint32_t i = 0; i < lost; i++) {
+        uint32_t rail = (is_named ? places.items[i] : i) * nics.count / (list->names.count + lost);
         nv_strings_format_once(&cause->change.faults, "link_down,on=%s/%s0",
                                topology->devices[nics.items[rail]].name, nv_link_kind_name(network));
         NV_PUSH(*missing,
