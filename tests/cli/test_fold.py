@@ -72,6 +72,11 @@ class IrregularAllToAll(NvsimTest):
                             "--set", "layout=plain", "--set", "oversubscription=1.2")
         self.assertNear(on["time_us"], off["time_us"], 0.01)
 
+    def test_ranks_that_send_in_turn_are_sampled(self):
+        on, off = self.rows("dgx_gh200", "64K")
+        self.assertLess(on["simulated_share"], 0.1)
+        self.assertNear(on["time_us"], off["time_us"], 0.01)
+
     def test_ranks_that_outrun_their_links_are_not_sampled(self):
         for machine, words in (("cluster_h100_ib", "--set nodes=11 --set nics=4"),
                                ("cluster_h100_ib", "--set nodes=11 --algo gpu_initiated"),

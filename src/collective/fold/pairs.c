@@ -268,16 +268,19 @@ static uint32_t measure_kind(const sampler *self, const uplink_list *uplinks, ui
     return end - first;
 }
 
-/* The least time that a rank's steps take, for each byte of a pair. */
-static double steps_ns(const sampler *self)
+/* The least time that a rank's steps take, for each byte of a pair. `at_once` is set if they send without
+ * waiting for the last message to leave. */
+static double steps_ns(const sampler *self, bool *at_once)
 {
     const nv_program *program = &self->wired->whole;
     double busy_ns = 0;
     for (const nv_thread_block *block = program->blocks.items; block->rank == 0; block++) {
         for (uint32_t index = 0; index < block->step_count; index++) {
             nv_step step = {0};
-            if (self->plan->kernel->step(program, block, 0, index, &step) && step.output_count > 0)
+            if (self->plan->kernel->step(program, block, 0, index, &step) && step.output_count > 0) {
                 busy_ns += (double)step.busy_ps / NV_NS / (double)nv_step_bytes(&step);
+                *at_once |= step.posted;
+            }
         }
     }
     return busy_ns;
@@ -397,9 +400,10 @@ static bool take_sample(sampler *self, nv_fold *fold)
     uplink_list uplinks = list_uplinks(self, way_count);
     double quickest_ns = 0, slowest_ns = 0;
     time_hosts(self, way_count, &quickest_ns, &slowest_ns);
-    double paced_ns = steps_ns(self), hosts_ns = fmax(quickest_ns, paced_ns);
+    bool at_once = false;
+    double paced_ns = steps_ns(self, &at_once), hosts_ns = fmax(quickest_ns, paced_ns);
     double congestion = fmax(choose_uplinks(self, &uplinks, hosts_ns), slowest_ns / hosts_ns);
-    bool floods = quickest_ns > ROUNDING * paced_ns;
+    bool floods = at_once && quickest_ns > ROUNDING * paced_ns;
     fold->doubt = floods                         ? FLOODED_DOUBT
                   : self->links->apart_count > 0 ? CONGESTED_DOUBT
                   : congestion > ROUNDING        ? fmin(congestion - 1, CONGESTED_DOUBT)
