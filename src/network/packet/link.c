@@ -44,13 +44,13 @@ static uint32_t tight_replay_packets(const nv_fabric *fabric, const nv_link_spec
 }
 
 /* Virtual channels share their direction's lanes, and on a half-duplex link both directions do. */
-static uint32_t physical_channel_of(const nv_fabric *fabric, uint32_t index, bool half_duplex)
+static uint32_t find_shared_channel(const nv_fabric *fabric, uint32_t index, bool half_duplex)
 {
     const nv_channel *channels = fabric->routes.channels.items;
     for (uint32_t older = channels[index].sibling; older != NV_NONE; older = channels[older].sibling)
         if (half_duplex || channels[older].direction == channels[index].direction)
-            return fabric->fast_paths.items[older].physical_channel;
-    return index;
+            return nv_physical_channel(fabric, older);
+    return NV_NONE;
 }
 
 /* Grows the array as NV_PUSH would, but keeps each fast path within one cache line. */
@@ -96,7 +96,7 @@ static void open_port(nv_fabric *fabric, uint32_t index, nv_engine engine)
         .arq = nv_arq_start(nv_error_model_of(&fabric->error_models, spec, condition),
                             tight_replay_packets(fabric, spec, engine), fabric->seed, element),
     };
-    nv_fast_path fast = {.physical_channel = physical_channel_of(fabric, index, spec->half_duplex)};
+    nv_fast_path fast = {.shares_with = find_shared_channel(fabric, index, spec->half_duplex)};
     nv_grain_stretch(fabric, &port);
     nv_credits_size_batches(fabric, &port);
     NV_PUSH(fabric->ports, port);

@@ -8,7 +8,7 @@
 double nv_booked_bytes(const nv_fabric *fabric, uint32_t channel)
 {
     const nv_output_port *port = &fabric->ports.items[channel];
-    int64_t free_ps = fabric->fast_paths.items[fabric->fast_paths.items[channel].physical_channel].free_ps;
+    int64_t free_ps = fabric->fast_paths.items[nv_physical_channel(fabric, channel)].free_ps;
     return (double)NV_MAX(free_ps - fabric->now_ps, 0) * port->rate_gbs * port->width / 1000;
 }
 
@@ -25,9 +25,9 @@ nv_queues nv_queues_read(nv_network *network)
     double *held_bytes = NV_NEW(double, fabric->ports.count);
     nv_queues queues = {0};
     double links = 0;
-    /* A link's `physical_channel` is the first of its channels, so going backwards it comes last. */
+    /* A link's physical channel is the first of its channels, so going backwards it comes last. */
     for (uint32_t channel = fabric->ports.count; channel-- > 0;) {
-        uint32_t physical = fabric->fast_paths.items[channel].physical_channel;
+        uint32_t physical = nv_physical_channel(fabric, channel);
         held_bytes[physical] += nv_held_bytes(fabric, channel);
         if (physical != channel)
             continue;

@@ -24,9 +24,9 @@ enum {
  * reserves credits for a run of equal packets that will meet no error. Those are sent from here alone, and
  * the port's credits and counters catch up when the fast path is closed. */
 typedef struct {
-    int64_t free_ps;           /* when all that is booked has been sent; valid in `physical_channel` only */
-    uint32_t physical_channel; /* the first of the channels that share this one's lanes */
-    uint32_t reserved;         /* how many more packets may go */
+    int64_t free_ps;      /* when all that is booked has been sent; valid in the physical channel only */
+    uint32_t shares_with; /* the physical channel, or NV_NONE if this is it */
+    uint32_t reserved;    /* how many more packets may go */
     uint32_t size_code, credit_bytes, serialize_ps, latency_ps; /* of each */
 } nv_fast_path;
 
@@ -247,6 +247,14 @@ static inline void nv_fabric_notify(nv_fabric *fabric, nv_notice notice, uint64_
 {
     fabric->network.listener.notify(fabric->network.listener.self, notice, tag,
                                     fabric->now_ps + fabric->skipped_ps);
+}
+
+/* The first of the channels that share this one's lanes. Most are their own, and the hot path need not wait
+ * for a predicted branch as it would for a loaded index. */
+static inline uint32_t nv_physical_channel(const nv_fabric *fabric, uint32_t channel)
+{
+    uint32_t other = fabric->fast_paths.items[channel].shares_with;
+    return __builtin_expect_with_probability(other == NV_NONE, 1, 0.999) ? channel : other;
 }
 
 /* The port by which one of a step's hops leaves. */

@@ -8,7 +8,7 @@
 /* When the link will have sent all that is booked on any of its virtual channels. */
 static inline int64_t *nv_link_free_ps(nv_fabric *fabric, uint32_t channel)
 {
-    return &fabric->fast_paths.items[fabric->fast_paths.items[channel].physical_channel].free_ps;
+    return &fabric->fast_paths.items[nv_physical_channel(fabric, channel)].free_ps;
 }
 
 /* When a packet whose head is ready at `head_ps` could start on the channel. */

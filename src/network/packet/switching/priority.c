@@ -6,11 +6,6 @@
 
 #include <math.h>
 
-static uint32_t physical_of(const nv_fabric *fabric, uint32_t channel)
-{
-    return fabric->fast_paths.items[channel].physical_channel;
-}
-
 static uint32_t class_of(const nv_fabric *fabric, uint32_t channel)
 {
     return fabric->routes.channels.items[channel].virtual_channel / NV_CLASS_CHANNELS;
@@ -21,7 +16,8 @@ double nv_priority_rank(const nv_fabric *fabric, uint32_t channel)
     nv_priority priority = fabric->ports.items[channel].spec->priority;
     if (priority != NV_PRIORITY_WEIGHTED)
         return priority == NV_PRIORITY_STRICT ? class_of(fabric, channel) : 0;
-    const nv_switched_channel *link = &fabric->switching->channels.items[physical_of(fabric, channel)];
+    const nv_switched_channel *link =
+        &fabric->switching->channels.items[nv_physical_channel(fabric, channel)];
     return fmax(link->virtual_now, link->virtual_ends[class_of(fabric, channel)]);
 }
 
@@ -38,7 +34,7 @@ static uint32_t next_waiting(const nv_fabric *fabric, uint32_t like, uint32_t la
     uint32_t next =
         last == NV_NONE ? fabric->routes.first_channel[channels[like].bundle] : channels[last].sibling;
     while (next != NV_NONE &&
-           (physical_of(fabric, next) != physical_of(fabric, like) ||
+           (nv_physical_channel(fabric, next) != nv_physical_channel(fabric, like) ||
             fabric->ports.items[next].queue_head == NV_NONE || !nv_port_is_open(&fabric->ports.items[next])))
         next = channels[next].sibling;
     return next;
@@ -70,7 +66,7 @@ static uint32_t most_urgent(nv_fabric *fabric, uint32_t like)
 static void send_head(nv_fabric *fabric, uint32_t channel)
 {
     nv_output_port *port = &fabric->ports.items[channel];
-    nv_switched_channel *link = &fabric->switching->channels.items[physical_of(fabric, channel)];
+    nv_switched_channel *link = &fabric->switching->channels.items[nv_physical_channel(fabric, channel)];
     uint32_t traffic_class = class_of(fabric, channel);
     link->virtual_now = nv_priority_rank(fabric, channel);
     link->virtual_ends[traffic_class] =
