@@ -65,7 +65,7 @@ void nv_row_add_network(nv_row_builder *builder, const nv_actors *actors, const 
             nv_format(
                 "this All-to-All is congested, which folding shows only in part, so its time may be %.0f%% "
                 "off; --fold off simulates every pair, on up to %d GPUs",
-                5 * ceil(20 * fold->doubt), NV_MAX_ALL_PAIRS_RANKS));
+                5 * ceil(20 * builder->row->fold_doubt), NV_MAX_ALL_PAIRS_RANKS));
     list_all_twins(builder, link_count);
     if (fold && !builder->all_links && builder->row->links.count == 0)
         builder->twins = nv_copy(fold->link_twins, 2 * (size_t)link_count, sizeof *fold->link_twins);

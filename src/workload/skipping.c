@@ -5,6 +5,7 @@
 #include "base/pool.h"
 #include "collective/execution_skip.h"
 
+#include <assert.h>
 #include <math.h>
 
 /* The widest 95% margin that a pace may have, and the most that thread blocks may drift apart and skip alike.
@@ -136,6 +137,7 @@ void nv_skipping_plan(nv_skipping *skipping, int64_t now_ps, int64_t change_ps)
             most_trusted_ps = fmin(most_trusted_ps, UNTRUSTED_REPEATS * (double)(member->pace.to.at_ps -
                                                                                  member->pace.from.at_ps));
     }
+    assert(coarsest); /* no skip stays due once a member has gone */
     double period_ps = mean_period_ps(coarsest);
     /* A period is kept back before a change, so that it finds trains that were booked with it in view. */
     skipping->latest_finish_ps =
@@ -310,20 +312,20 @@ static void set_active(nv_skipping *skipping, member_state *member, bool active)
     restart_samples(skipping);
 }
 
-void nv_skipping_note_progress(nv_skipping *skipping, uint32_t index, bool allowed)
+void nv_skipping_note_progress(nv_skipping *skipping, uint32_t member, bool allowed)
 {
-    member_state *member = &skipping->members.items[index];
-    nv_execution_phase phase = nv_execution_phase_of(member->execution);
+    member_state *state = &skipping->members.items[member];
+    nv_execution_phase phase = nv_execution_phase_of(state->execution);
     if (phase == NV_EXECUTION_AWAITS_RANKS)
-        set_active(skipping, member, false);
+        set_active(skipping, state, false);
     if (phase != NV_EXECUTION_ENDS_WINDOW)
         return;
     bool alone = NV_POOL_IN_USE(skipping->members) == 1 && skipping->timers.count == 0;
     bool samples = allowed && skipping->network->ops->begin_sample;
-    member->perturbed |= samples && (!alone || skipping->disturbed);
-    nv_execution_end_window(member->execution, allowed && alone && !member->perturbed);
+    state->perturbed |= samples && (!alone || skipping->disturbed);
+    nv_execution_end_window(state->execution, allowed && alone && !state->perturbed);
     if (samples)
-        add_milestone(skipping, member);
+        add_milestone(skipping, state);
 }
 
 void nv_skipping_note_join(nv_skipping *skipping, uint32_t member)

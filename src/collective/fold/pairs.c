@@ -119,9 +119,10 @@ static void follow(const sampler *self, uint32_t step, double share,
     for (uint32_t i = 0; i < count; i++) {
         nv_hop hop = nv_step_hop(&self->routes, step, i);
         uint32_t way = way_of(self, hop);
+        uint32_t width = self->bundling->bundles.items[way / 2].width;
         NV_PUSH(*shares, (way_share){way, share / links});
         if (hop.next_step != NV_NONE)
-            follow(self, hop.next_step, share / links * self->bundling->bundles.items[way / 2].width, shares);
+            follow(self, hop.next_step, share / links * width, shares);
     }
 }
 
