@@ -32,11 +32,12 @@ void nv_doubt_warn(const nv_doubt *doubt, const nv_collective *collective, nv_st
     nv_doubt_cause worst = nv_doubt_worst(doubt);
     if (doubt->shares[worst] <= NV_TOLERATED_DOUBT)
         return;
-    char *warning = nv_format(
-        "%s of %s: the time may be off by up to about %.0f%%, most likely too short, because trains "
-        "smooth over %s; --fidelity packet is exact, but slow",
-        nv_collective_names[collective->kind], nv_show_size(collective->size_bytes).text,
-        ceil(100 * doubt->shares[worst]), causes[worst]);
+    const char *direction = worst == NV_DOUBT_SLOW_LINK ? "" : ", most likely too short";
+    char *warning =
+        nv_format("%s of %s: the time may be off by up to about %.0f%%%s, because trains "
+                  "smooth over %s; --fidelity packet is exact, but slow",
+                  nv_collective_names[collective->kind], nv_show_size(collective->size_bytes).text,
+                  ceil(100 * doubt->shares[worst]), direction, causes[worst]);
     nv_strings_add_once(warnings, warning);
     free(warning);
 }

@@ -15,6 +15,11 @@ class AutoAgainstPacket(NvsimTest):
     def assertAgrees(self, *run):
         self.assertNear(self.row(*run)["time_us"], self.row(*run, "--fidelity", "packet")["time_us"], 0.03)
 
+    def test_the_doubt_from_a_slow_link_claims_no_direction(self):
+        run = self.nvsim("run", "dgx_h100", "--collective", "all_reduce", "--sizes", "256M",
+                         "--set", "gpu0/link3.lane_gbps=0.1")
+        self.assertRegex(run.stderr, r"off by up to about \d+%, because trains smooth over a link much slower")
+
     @slow
     def test_back_pressure_in_a_torus(self):
         self.assertAgrees(self.write("torus.json", TORUS), "alltoall", "6M")
