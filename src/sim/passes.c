@@ -233,12 +233,13 @@ static void refine(nv_row_task *task, double usual_events)
         return;
     }
     adopt(task, &finer, telling);
-    effort effort = change > SEVERE_CHANGE ? SEVERE : MODERATE;
-    if (change > SEVERE_CHANGE)
+    bool severe = change > SEVERE_CHANGE;
+    effort effort = severe ? SEVERE : MODERATE;
+    if (severe)
         nv_forecast_finer_passes(task, effort.events);
     if (run_packets(task, effort))
         return;
-    if (change > SEVERE_CHANGE && row->doubt.shares[NV_DOUBT_BACK_PRESSURE] <= SLIGHT_DOUBT)
+    if (severe && row->doubt.shares[NV_DOUBT_BACK_PRESSURE] <= SLIGHT_DOUBT)
         lessen_doubt(task, FINISHING, &scale, telling);
     lessen_doubt(task, effort, &scale, telling);
 }
