@@ -114,12 +114,19 @@ const char *nv_after(const char *text, const char *prefix)
     return strncmp(text, prefix, length) == 0 ? text + length : NULL;
 }
 
-char *nv_strings_join(const nv_strings *strings, const char *separator)
+char *nv_strings_join_some(const nv_strings *strings, const char *separator, uint32_t most, const char *more)
 {
     nv_text joined = {0};
-    for (uint32_t i = 0; i < strings->count; i++)
+    for (uint32_t i = 0; i < NV_MIN(strings->count, most); i++)
         nv_text_add(&joined, "%s%s", i > 0 ? separator : "", strings->items[i]);
+    if (strings->count > most)
+        nv_text_add(&joined, "%s", more);
     return joined.chars ? joined.chars : nv_strdup("");
+}
+
+char *nv_strings_join(const nv_strings *strings, const char *separator)
+{
+    return nv_strings_join_some(strings, separator, strings->count, "");
 }
 
 void nv_strings_free(nv_strings *strings)

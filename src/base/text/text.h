@@ -41,6 +41,8 @@ void nv_strings_format_once(nv_strings *strings, const char *format, ...) NV_PRI
 uint32_t nv_strings_find(const nv_strings *strings, const char *string);
 /* A new string of them all, with `separator` between. */
 char *nv_strings_join(const nv_strings *strings, const char *separator);
+/* The same of the first `most`, followed by `more` if that leaves any out. */
+char *nv_strings_join_some(const nv_strings *strings, const char *separator, uint32_t most, const char *more);
 void nv_strings_free(nv_strings *strings);
 
 /* Whether `word` is one of `words`, which end with NULL. */

@@ -1,6 +1,7 @@
 /* The table of causes: how common each is, how to plant it, how a log shows it and how to confirm it. */
 #include "study/compare/causes.h"
 
+#include "study/compare/scene.h"
 #include "study/compare/shown.h"
 
 #include <math.h>
@@ -13,34 +14,16 @@
 enum {
     STEPS_PER_HALVING = 8, /* of a rate that may be any */
     HALVINGS = 7,
-    HOSTS_NAMED = 4,
 };
 
-/* What the lagging curves have in common, and the list being made. */
-typedef struct {
-    const nv_comparison *comparison;
-    const nv_topology *topology;
-    const nv_measured_curve *curve; /* the slowest */
-    const nv_device *gpu;
-    /* That serve the GPUs of its node, and of the run's second node. */
-    nv_indices nics, second_nics;
-    const nv_link_spec *network, *pcie;
-    bool used_nvlink, used_nvls;
-    bool may_hide_links; /* it used NVLinks whose states and speeds are not all given */
-    /* The same run is faster on other hosts; and each of this one's hosts is in such a run. */
-    bool is_local, is_between_hosts;
-    char *node; /* its name, or "some node: the log cannot say which" */
-    nv_candidate_causes list;
-} scene;
-
 /* Takes over the text. `weight` scales the family's prior. */
-static nv_cause *add(scene *at, double weight, double share, char *text)
+static nv_cause *add(nv_scene *at, double weight, double share, char *text)
 {
     NV_PUSH(at->list, (nv_candidate_cause){.cause.text = text, .prior = weight, .share = share});
     return &at->list.items[at->list.count - 1].cause;
 }
 
-static void add_shown(scene *at, nv_cause cause)
+static void add_shown(nv_scene *at, nv_cause cause)
 {
     if (cause.text)
         NV_PUSH(at->list, (nv_candidate_cause){.cause = cause, .prior = 1});
@@ -57,13 +40,13 @@ static void inject(nv_cause *cause, char *fault)
     NV_PUSH(cause->change.faults, fault);
 }
 
-static void add_setting(scene *at, const char *text, const char *setting)
+static void add_setting(nv_scene *at, const char *text, const char *setting)
 {
     set(add(at, 1, 0, nv_strdup(text)), nv_strdup(setting));
 }
 
 /* The first lagging curve whose log shows a sign, or NULL. */
-static const nv_measured_curve *showing(const scene *at, nv_nccl_sign sign)
+static const nv_measured_curve *showing(const nv_scene *at, nv_nccl_sign sign)
 {
     const nv_measured *measured = at->comparison->measured;
     for (uint32_t i = 0; sign != NV_SIGN_NONE && i < measured->curves.count; i++)
@@ -79,19 +62,19 @@ static char *place_of(const nv_measured_curve *curve, nv_nccl_sign sign)
 
 /* ---- Hosts ---- */
 
-static void gpudirect_off(scene *at)
+static void gpudirect_off(nv_scene *at)
 {
     if (at->network && !showing(at, NV_SIGN_SOCKETS))
         add_setting(at, "GPUDirect RDMA is off, so data passes through host memory", "gpudirect.rdma=off");
 }
 
-static void acs_on(scene *at)
+static void acs_on(nv_scene *at)
 {
     if (at->pcie)
         add_setting(at, "PCIe ACS is on, so traffic between devices goes up through the CPU", "pcie.acs=on");
 }
 
-static void p2p_off(scene *at)
+static void p2p_off(nv_scene *at)
 {
     /* Both kinds of connection in one log are a GPU off NVLink, or a host with several PCIe switches. */
     if (!showing(at, NV_SIGN_P2P))
@@ -99,7 +82,7 @@ static void p2p_off(scene *at)
                     "gpudirect.p2p=off");
 }
 
-static void narrow_pcie(scene *at, bool all)
+static void narrow_pcie(nv_scene *at, bool all)
 {
     for (uint32_t lanes = at->pcie ? at->pcie->lanes / 2 : 0; lanes > 0; lanes /= 2) {
         double share = (double)lanes / at->pcie->lanes;
@@ -111,19 +94,19 @@ static void narrow_pcie(scene *at, bool all)
     }
 }
 
-static void one_narrow_pcie(scene *at)
+static void one_narrow_pcie(nv_scene *at)
 {
     narrow_pcie(at, false);
 }
 
-static void all_narrow_pcie(scene *at)
+static void all_narrow_pcie(nv_scene *at)
 {
     narrow_pcie(at, true);
 }
 
 /* ---- The network ---- */
 
-static char *nic_link(const scene *at, const nv_indices *nics, uint32_t rail)
+static char *nic_link(const nv_scene *at, const nv_indices *nics, uint32_t rail)
 {
     return nv_format("%s/%s0", at->topology->devices[nics->items[rail % nics->count]].name,
                      nv_link_kind_name(at->network->kind));
@@ -136,7 +119,7 @@ static double weight_of_rate(uint32_t step)
     return step % STEPS_PER_HALVING == 0 ? 1 : 0.15;
 }
 
-static void slow_network(scene *at)
+static void slow_network(nv_scene *at)
 {
     if (at->is_local && !at->is_between_hosts)
         return;
@@ -151,7 +134,7 @@ static void slow_network(scene *at)
 }
 
 /* What is left of a slow network where other hosts run at full rate. */
-static void slow_host(scene *at)
+static void slow_host(nv_scene *at)
 {
     if (!at->network || !at->is_local || at->nics.count == 1)
         return;
@@ -170,7 +153,7 @@ static void slow_host(scene *at)
 
 /* What one NIC costs depends on its node's place in the trees, so it is tried in an inner node and in the
  * first, which is a root or a leaf. */
-static void slow_nic(scene *at)
+static void slow_nic(nv_scene *at)
 {
     for (int place = 0; at->network && place < 2; place++) {
         char *link = nic_link(at, place == 0 ? &at->second_nics : &at->nics, 0);
@@ -185,7 +168,7 @@ static void slow_nic(scene *at)
 }
 
 /* A dead one's cost also depends on the NIC that takes over its traffic, so it is tried on two rails. */
-static void dead_nic(scene *at)
+static void dead_nic(nv_scene *at)
 {
     if (!at->network)
         return;
@@ -199,7 +182,7 @@ static void dead_nic(scene *at)
     }
 }
 
-static nv_cause *add_nic_count(scene *at, uint32_t count, double weight)
+static nv_cause *add_nic_count(nv_scene *at, uint32_t count, double weight)
 {
     nv_text list = {0};
     nv_text_add(&list, "NCCL_IB_HCA==");
@@ -217,7 +200,7 @@ static nv_cause *add_nic_count(scene *at, uint32_t count, double weight)
     return cause;
 }
 
-static void wrong_nics(scene *at)
+static void wrong_nics(nv_scene *at)
 {
     const nv_measured_curve *choosing = showing(at, NV_SIGN_HCA);
     if (!at->network)
@@ -240,7 +223,7 @@ static void wrong_nics(scene *at)
     }
 }
 
-static void sockets(scene *at)
+static void sockets(nv_scene *at)
 {
     if (at->network && !showing(at, NV_SIGN_RDMA))
         add_setting(at, "NCCL found no RDMA network, and fell back to TCP sockets", "nccl.transport=socket");
@@ -249,12 +232,12 @@ static void sockets(scene *at)
 /* ---- NCCL's choices ---- */
 
 /* A broken part caps the bandwidth. If that falls as large messages grow, NCCL has changed its choice. */
-static double weight_of_choice(const scene *at)
+static double weight_of_choice(const nv_scene *at)
 {
     return at->comparison->curves[at->comparison->worst_curve].dip != NV_NONE ? DIP_WEIGHT : 1;
 }
 
-static void other_algorithm(scene *at)
+static void other_algorithm(nv_scene *at)
 {
     static const char *const names[] = {"Ring", "Tree", "NVLSTree"};
     if (at->curve->collective != NV_ALL_REDUCE || at->curve->algo != NV_ALGO_AUTO ||
@@ -268,7 +251,7 @@ static void other_algorithm(scene *at)
             nv_format("NCCL_ALGO=%s%s", alone ? "" : "allreduce:", names[i]));
 }
 
-static void other_protocol(scene *at)
+static void other_protocol(nv_scene *at)
 {
     static const char *const names[] = {"LL", "LL128", "Simple"};
     if (!nv_collective_has_algorithms(at->curve->collective) || at->curve->proto != NV_PROTO_AUTO ||
@@ -280,13 +263,13 @@ static void other_protocol(scene *at)
             nv_format("NCCL_PROTO=%s", names[i]));
 }
 
-static void nvls_off(scene *at)
+static void nvls_off(nv_scene *at)
 {
     if (at->used_nvls)
         add_setting(at, "NVLS is off, so the switches do not reduce", "nccl.nvls=off");
 }
 
-static void few_channels(scene *at)
+static void few_channels(nv_scene *at)
 {
     const nv_measured_curve *curve = showing(at, NV_SIGN_CHANNELS);
     if (!curve)
@@ -298,7 +281,7 @@ static void few_channels(scene *at)
 
 /* ---- NVLink ---- */
 
-static void gpu_off_nvlink(scene *at)
+static void gpu_off_nvlink(nv_scene *at)
 {
     const nv_measured *measured = at->comparison->measured;
     bool is_named = false; /* by inactive_gpus. Active links rule nothing out: a GPU may have failed to join
@@ -313,13 +296,13 @@ static void gpu_off_nvlink(scene *at)
         cause->shown_at = place_of(showing(at, NV_SIGN_SHM), NV_SIGN_SHM);
 }
 
-static void pcie_fallback(scene *at)
+static void pcie_fallback(nv_scene *at)
 {
     if (at->used_nvlink)
         add_setting(at, "NVLink is not in use, and NCCL fell back to PCIe", "nvlink.enabled=false");
 }
 
-static void links_down(scene *at)
+static void links_down(nv_scene *at)
 {
     uint32_t links = at->may_hide_links ? at->gpu->nvlink_count : 0;
     for (uint32_t count = 1; count < links; count++) {
@@ -332,7 +315,7 @@ static void links_down(scene *at)
 }
 
 /* Switches with equally many links from each GPU are one candidate. */
-static void switch_down(scene *at)
+static void switch_down(nv_scene *at)
 {
     const nv_topology *topology = at->topology;
     uint32_t ports = at->may_hide_links ? at->gpu->nvlink_count : 0;
@@ -368,7 +351,7 @@ static void switch_down(scene *at)
     free(switches.items);
 }
 
-static void narrow_nvlink(scene *at)
+static void narrow_nvlink(nv_scene *at)
 {
     uint32_t half = at->may_hide_links ? at->topology->links[at->gpu->links[0]].spec->lanes / 2 : 0;
     if (half == 0)
@@ -380,22 +363,22 @@ static void narrow_nvlink(scene *at)
     set(add(at, 1, 0, nv_strdup("every NVLink runs at half width")), nv_format("nvlink.lanes=%u", half));
 }
 
-static void inactive_gpus(scene *at)
+static void inactive_gpus(nv_scene *at)
 {
     add_shown(at, nv_shown_gpus_off(at->comparison->measured));
 }
 
-static void inactive_links(scene *at)
+static void inactive_links(nv_scene *at)
 {
     add_shown(at, nv_shown_links(at->comparison->measured, NV_TROUBLE_DOWN));
 }
 
-static void slow_links(scene *at)
+static void slow_links(nv_scene *at)
 {
     add_shown(at, nv_shown_links(at->comparison->measured, NV_TROUBLE_SLOW));
 }
 
-static void noisy_links(scene *at)
+static void noisy_links(nv_scene *at)
 {
     add_shown(at, nv_shown_links(at->comparison->measured, NV_TROUBLE_ERRORS));
 }
@@ -410,7 +393,7 @@ static void noisy_links(scene *at)
 static const struct {
     const char *kind;
     double prior;
-    void (*list)(scene *at);
+    void (*list)(nv_scene *at);
     nv_nccl_sign shown_by, ruled_out_by;
     const char *confirm;
     nv_cause_reach reach;
@@ -459,65 +442,9 @@ static const struct {
      .confirm = "nvidia-smi nvlink -e, before and after a test: the counts rise"},
 };
 
-static const nv_link_spec *first_link(const nv_topology *topology, const nv_device *device, uint32_t kinds)
-{
-    for (uint32_t i = 0; i < device->link_count; i++)
-        if (kinds & 1U << topology->links[device->links[i]].spec->kind)
-            return topology->links[device->links[i]].spec;
-    return NULL;
-}
-
-/* The hosts that are known to be slow, if the slowest run has one; else that run's suspects. */
-static char *name_node(const scene *at, bool is_one_node)
-{
-    const nv_strings *suspects = &at->comparison->suspects, *culprits = &at->comparison->culprits;
-    nv_strings own = {0};
-    for (uint32_t i = 0; i < suspects->count; i++)
-        if (nv_strings_find(&at->curve->hosts, suspects->items[i]) != NV_NONE)
-            nv_strings_add(&own, suspects->items[i]);
-    bool is_known = own.count > 0 && nv_strings_find(culprits, own.items[0]) != NV_NONE;
-    is_known &= culprits->count <= HOSTS_NAMED;
-    char *name = is_known ? nv_strings_join(culprits, " and in ")
-                 : own.count > 0 && own.count <= HOSTS_NAMED
-                     ? nv_strings_join(&own, " or ")
-                     : nv_strdup(is_one_node ? "this node" : "some node: the log cannot say which");
-    nv_strings_free(&own);
-    return name;
-}
-
-static scene survey(const nv_comparison *comparison)
-{
-    const nv_measured *measured = comparison->measured;
-    const nv_topology *topology = measured->study.topology;
-    scene at = {comparison, topology, .curve = &measured->curves.items[comparison->worst_curve]};
-    at.gpu = &topology->devices[topology->gpus[at.curve->gpus.items[0]]];
-    uint32_t kinds = 0;
-    for (uint32_t i = 0; i < measured->points.count; i++) {
-        if (!nv_curve_lags(&comparison->curves[measured->points.items[i].curve]))
-            continue;
-        kinds |= comparison->simulated[i].link_kinds;
-        at.used_nvls |= nv_algo_is_in_switch(comparison->simulated[i].algo);
-    }
-    const nv_device *other = at.gpu;
-    for (uint32_t rank = 1; rank < at.curve->gpus.count && other->node == at.gpu->node; rank++)
-        other = &topology->devices[topology->gpus[at.curve->gpus.items[rank]]];
-    at.nics = nv_serving_nics(topology, at.gpu->node);
-    at.second_nics = nv_serving_nics(topology, other->node);
-    if (at.nics.count > 0 && at.second_nics.count > 0)
-        at.network = first_link(topology, &topology->devices[at.nics.items[0]],
-                                kinds & (1U << NV_LINK_INFINIBAND | 1U << NV_LINK_ETHERNET));
-    at.pcie = first_link(topology, at.gpu, kinds & 1U << NV_LINK_PCIE);
-    at.used_nvlink = first_link(topology, at.gpu, kinds & 1U << NV_LINK_NVLINK) != NULL;
-    at.may_hide_links = at.used_nvlink && !nv_links_are_stated(measured, at.curve);
-    at.is_local = comparison->curves[comparison->worst_curve].ground == NV_GROUND_PEERS;
-    at.is_between_hosts = comparison->curves[comparison->worst_curve].is_between_hosts;
-    at.node = name_node(&at, other->node == at.gpu->node);
-    return at;
-}
-
 nv_candidate_causes nv_list_candidates(const nv_comparison *comparison)
 {
-    scene at = survey(comparison);
+    nv_scene at = nv_scene_survey(comparison);
     for (uint32_t family = 0; family < NV_COUNT(families); family++) {
         const nv_measured_curve *witness = showing(&at, families[family].shown_by);
         uint32_t first = at.list.count;
@@ -539,8 +466,6 @@ nv_candidate_causes nv_list_candidates(const nv_comparison *comparison)
                 at.is_between_hosts && !candidate->cause.shown_at && families[family].list != slow_network;
         }
     }
-    free(at.nics.items);
-    free(at.second_nics.items);
-    free(at.node);
+    nv_scene_free(&at);
     return at.list;
 }

@@ -1,6 +1,8 @@
 /* Turns what the inputs say of single parts into causes that name them. */
 #include "study/compare/shown.h"
 
+#include "study/compare/scene.h"
+
 #include <string.h>
 
 enum {
@@ -10,10 +12,8 @@ enum {
 /* "STATEMENT: NAME; NAME". Frees the names. */
 static char *name_some(const char *statement, nv_strings *names)
 {
-    nv_strings first = *names;
-    first.count = NV_MIN(first.count, (uint32_t)PARTS_NAMED);
-    char *joined = nv_strings_join(&first, "; ");
-    char *text = nv_format("%s: %s%s", statement, joined, first.count < names->count ? "; and others" : "");
+    char *joined = nv_strings_join_some(names, "; ", PARTS_NAMED, "; and others");
+    char *text = nv_format("%s: %s", statement, joined);
     free(joined);
     nv_strings_free(names);
     return text;
@@ -68,20 +68,6 @@ nv_cause nv_shown_links(const nv_measured *measured, nv_link_trouble trouble)
     return cause;
 }
 
-nv_indices nv_serving_nics(const nv_topology *topology, uint32_t node)
-{
-    nv_paths *paths = nv_paths_create(topology);
-    nv_indices nics = {0};
-    for (uint32_t i = 0; i < topology->gpu_count; i++) {
-        uint32_t gpu = topology->gpus[i];
-        if (topology->devices[gpu].node == node && nv_nearest_nic(paths, gpu) != NV_NONE)
-            NV_PUSH(nics, nv_nearest_nic(paths, gpu));
-    }
-    nv_indices_sort_unique(&nics);
-    nv_paths_free(paths);
-    return nics;
-}
-
 /* The machine's NICs may have other names, so a NIC's place in the full list gives its rail. */
 static void add_missing_nics(const nv_topology *topology, const nv_measured_curve *curve,
                              const nv_nic_list *list, nv_link_kind network, nv_cause *cause,
@@ -133,18 +119,4 @@ nv_cause nv_shown_dead_nics(const nv_comparison *comparison, nv_link_kind networ
                                                   : "NICs are dead, as only other hosts list them",
                                &missing);
     return cause;
-}
-
-bool nv_links_are_stated(const nv_measured *measured, const nv_measured_curve *curve)
-{
-    bool is_stated = true;
-    for (uint32_t rank = 0; is_stated && rank < curve->gpus.count; rank++) {
-        is_stated = false;
-        for (uint32_t i = 0; !is_stated && i < measured->stated_gpus.count; i++) {
-            const nv_stated_gpu *stated = &measured->stated_gpus.items[i];
-            is_stated = stated->gpu == curve->gpus.items[rank] &&
-                        (!stated->host || nv_strings_find(&curve->hosts, stated->host) != NV_NONE);
-        }
-    }
-    return is_stated;
 }

@@ -12,11 +12,4 @@ nv_cause nv_shown_links(const nv_measured *measured, nv_link_trouble trouble);
 /* NICs that one host of a lagging run lists and another, left with too few, does not. */
 nv_cause nv_shown_dead_nics(const nv_comparison *comparison, nv_link_kind network);
 
-/* The NICs that serve a node's GPUs, which leaves out those for storage. The caller frees the array. */
-nv_indices nv_serving_nics(const nv_topology *topology, uint32_t node);
-
-/* Whether `nvidia-smi nvlink -s` is given for every GPU of the curve, so that no other link is slow or down.
- */
-bool nv_links_are_stated(const nv_measured *measured, const nv_measured_curve *curve);
-
 #endif

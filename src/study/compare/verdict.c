@@ -189,14 +189,12 @@ static void find_suspects(nv_comparison *comparison)
     }
 }
 
-static void note_names(nv_comparison *comparison, const char *opening, nv_strings hosts, const char *close)
+static void note_names(nv_comparison *comparison, const char *opening, const nv_strings *hosts,
+                       const char *close)
 {
-    uint32_t count = hosts.count;
-    hosts.count = NV_MIN(count, (uint32_t)HOSTS_NAMED);
-    char *names = nv_strings_join(&hosts, ", ");
-    if (count > 0)
-        NV_PUSH(comparison->findings,
-                nv_format("%s %s%s%s", opening, names, hosts.count < count ? " and others" : "", close));
+    char *names = nv_strings_join_some(hosts, ", ", HOSTS_NAMED, " and others");
+    if (hosts->count > 0)
+        NV_PUSH(comparison->findings, nv_format("%s %s%s", opening, names, close));
     free(names);
 }
 
@@ -209,9 +207,9 @@ static void note_hosts(nv_comparison *comparison)
         if (nv_strings_find(known, suspects->items[i]) == NV_NONE)
             nv_strings_add(&open, suspects->items[i]);
     note_names(comparison,
-               known->count == 1 ? "The runs single out the host" : "The runs single out the hosts", *known,
+               known->count == 1 ? "The runs single out the host" : "The runs single out the hosts", known,
                ".");
-    note_names(comparison, known->count > 0 ? "Also suspect:" : "The suspects are", open,
+    note_names(comparison, known->count > 0 ? "Also suspect:" : "The suspects are", &open,
                "; run each with a healthy host to tell which is slow.");
     nv_strings_free(&open);
     const nv_curve_verdict *worst = &comparison->curves[comparison->worst_curve];
