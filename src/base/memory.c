@@ -48,6 +48,19 @@ void *nv_reserve(void *items, uint32_t count, uint32_t *capacity, size_t size_by
     return nv_realloc(items, *capacity, size_bytes);
 }
 
+uint32_t nv_indices_before(const nv_indices *sorted, uint32_t index)
+{
+    uint32_t low = 0;
+    for (uint32_t high = sorted->count; low < high;) {
+        uint32_t middle = low + (high - low) / 2;
+        if (sorted->items[middle] < index)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 bool nv_indices_has(const nv_indices *indices, uint32_t index)
 {
     for (uint32_t i = 0; i < indices->count; i++)

@@ -54,6 +54,8 @@ void *nv_reserve(void *items, uint32_t count, uint32_t *capacity, size_t size_by
 typedef NV_ARRAY(uint32_t) nv_indices;
 
 bool nv_indices_has(const nv_indices *indices, uint32_t index);
+/* How many of some indices in ascending order are below `index`. */
+uint32_t nv_indices_before(const nv_indices *sorted, uint32_t index);
 /* Sorts in ascending order, and drops repeats. */
 void nv_indices_sort_unique(nv_indices *indices);
 

@@ -51,22 +51,22 @@ static bool find_islands(nv_communicator *communicator, nv_paths *paths, nv_erro
 
 static double line_gbs(const nv_paths *paths, uint32_t link)
 {
-    const nv_link_spec *spec = nv_paths_topology(paths)->links[link].spec;
+    const nv_link_spec *spec = nv_link_at(nv_paths_topology(paths), link).spec;
     return nv_paths_usable(paths, link) ? nv_link_gbs(spec, spec->lanes) : 0;
 }
 
 static uint32_t count_pair_links(const nv_communicator *communicator, const nv_topology *topology)
 {
     uint32_t first = communicator->gpus[0];
-    const nv_device *gpu = &topology->devices[first];
-    uint32_t least = gpu->nvlink_count;
+    nv_device gpu = nv_device_at(topology, first);
+    uint32_t least = gpu.nvlink_count;
     for (uint32_t rank = 1; rank < communicator->rank_count; rank++) {
         if (communicator->islands[rank] != communicator->islands[0])
             continue;
         uint32_t count = 0;
-        for (uint32_t i = 0; i < gpu->nvlink_count; i++) {
-            uint32_t peer = nv_link_peer(&topology->links[gpu->links[i]], first);
-            count += peer == communicator->gpus[rank] || topology->devices[peer].kind != NV_DEVICE_GPU;
+        for (uint32_t i = 0; i < gpu.nvlink_count; i++) {
+            uint32_t peer = nv_device_peer(topology, gpu, i);
+            count += peer == communicator->gpus[rank] || nv_device_at(topology, peer).kind != NV_DEVICE_GPU;
         }
         least = NV_MIN(least, count);
     }
@@ -76,8 +76,8 @@ static uint32_t count_pair_links(const nv_communicator *communicator, const nv_t
 static nv_vendor first_cpu_vendor(const nv_topology *topology)
 {
     for (uint32_t i = 0; i < topology->device_count; i++)
-        if (topology->devices[i].kind == NV_DEVICE_CPU)
-            return topology->devices[i].spec->vendor;
+        if (nv_device_at(topology, i).kind == NV_DEVICE_CPU)
+            return nv_device_at(topology, i).spec->vendor;
     return NV_VENDOR_INTEL;
 }
 
@@ -85,14 +85,14 @@ static nv_vendor first_cpu_vendor(const nv_topology *topology)
 static void survey_first_island(nv_communicator *communicator, const nv_paths *paths)
 {
     const nv_topology *topology = nv_paths_topology(paths);
-    const nv_device *gpu = &topology->devices[communicator->gpus[0]];
-    communicator->architecture = gpu->spec->architecture;
+    nv_device gpu = nv_device_at(topology, communicator->gpus[0]);
+    communicator->architecture = gpu.spec->architecture;
     communicator->cpu_vendor = first_cpu_vendor(topology);
     communicator->pair_links = count_pair_links(communicator, topology);
-    for (uint32_t i = 0; i < gpu->nvlink_count; i++)
-        communicator->nvlink_gbs += line_gbs(paths, gpu->links[i]);
-    for (uint32_t i = gpu->nvlink_count; i < gpu->link_count; i++)
-        communicator->over_c2c |= topology->links[gpu->links[i]].spec->kind == NV_LINK_C2C;
+    for (uint32_t i = 0; i < gpu.nvlink_count; i++)
+        communicator->nvlink_gbs += line_gbs(paths, nv_device_link(gpu, i));
+    for (uint32_t i = gpu.nvlink_count; i < gpu.link_count; i++)
+        communicator->over_c2c |= nv_link_of(topology, gpu, i).spec->kind == NV_LINK_C2C;
     if (communicator->island_count > 1) {
         communicator->nics = communicator->rings.orders.count;
         communicator->nic_gbs = communicator->rings.rate_gbs / communicator->nics;
@@ -102,7 +102,7 @@ static void survey_first_island(nv_communicator *communicator, const nv_paths *p
 static bool has_usable_link(const nv_paths *paths, const nv_device *device)
 {
     for (uint32_t i = 0; i < device->nvlink_count; i++) {
-        if (nv_paths_usable(paths, device->links[i]))
+        if (nv_paths_usable(paths, nv_device_link(*device, i)))
             return true;
     }
     return false;
@@ -124,13 +124,13 @@ static uint32_t reducer_above(nv_communicator *communicator, const nv_paths *pat
     uint32_t chip_count = 0;
     const uint32_t *chips = nv_place_devices(paths, reducer.place, &chip_count);
     for (uint32_t i = 0; i < chip_count; i++) {
-        const nv_device *chip = &nv_paths_topology(paths)->devices[chips[i]];
-        if (!chip->spec->sharp) {
+        nv_device chip = nv_device_at(nv_paths_topology(paths), chips[i]);
+        if (!chip.spec->sharp) {
             communicator->no_nvls = "these NVSwitches cannot reduce or multicast (the third generation can)";
             return NV_NONE;
         }
-        if (has_usable_link(paths, chip))
-            reducer.reduce_gbs += chip->spec->reduce_gbs;
+        if (has_usable_link(paths, &chip))
+            reducer.reduce_gbs += chip.spec->reduce_gbs;
     }
     index = communicator->reducers.count;
     nv_map_put(known, reducer.place, index);
@@ -146,7 +146,7 @@ static void climb_island(nv_communicator *communicator, const nv_paths *paths, n
     for (uint32_t rank = first_rank; rank != NV_NONE && !communicator->no_nvls; rank = next_ranks[rank]) {
         uint32_t gpu = communicator->gpus[rank];
         communicator->rank_reducers[rank] = reducer_above(communicator, paths, known, gpu);
-        if (!communicator->no_nvls && !nv_paths_topology(paths)->devices[gpu].spec->sharp)
+        if (!communicator->no_nvls && !nv_device_at(nv_paths_topology(paths), gpu).spec->sharp)
             communicator->no_nvls = "these GPUs cannot ask a switch to reduce (Hopper and later can)";
     }
     while (!communicator->no_nvls && communicator->reducers.count - level_begin > 1) {
@@ -194,11 +194,10 @@ static bool first_switch_reduces(const nv_communicator *communicator, const nv_t
     const nv_ring *ring = &communicator->rings.orders.items[0];
     uint32_t rank_count = communicator->rank_count;
     uint32_t nic = ring->hops[(nv_ring_entry(ring, rank_count) + rank_count - 1) % rank_count].to_nic;
-    for (uint32_t i = 0; nic != NV_NONE && i < topology->devices[nic].link_count; i++) {
-        if (topology->devices[nv_link_peer(&topology->links[topology->devices[nic].links[i]], nic)]
-                .spec->sharp)
+    nv_device card = nic == NV_NONE ? (nv_device){0} : nv_device_at(topology, nic);
+    for (uint32_t i = 0; i < card.link_count; i++)
+        if (nv_device_at(topology, nv_device_peer(topology, card, i)).spec->sharp)
             return true;
-    }
     return false;
 }
 

@@ -35,14 +35,15 @@ static bool check_devices(const nv_topology *topology, const nv_collective *coll
     bool ok = true;
     for (uint32_t rank = 0; rank < collective->rank_count && ok; rank++) {
         assert(collective->devices[rank] < topology->device_count);
-        const nv_device *device = &topology->devices[collective->devices[rank]];
-        bool holds_data = device->kind == NV_DEVICE_MEMORY || device->kind == NV_DEVICE_STORAGE;
-        if (device->kind != NV_DEVICE_GPU && !(holds_data && collective->kind == NV_P2P))
-            ok = nv_fail(error, NV_BAD_INPUT, "%s cannot run on %s; it takes GPUs%s", name, device->name,
+        nv_device device = nv_device_at(topology, collective->devices[rank]);
+        bool holds_data = device.kind == NV_DEVICE_MEMORY || device.kind == NV_DEVICE_STORAGE;
+        if (device.kind != NV_DEVICE_GPU && !(holds_data && collective->kind == NV_P2P))
+            ok = nv_fail(error, NV_BAD_INPUT, "%s cannot run on %s; it takes GPUs%s", name,
+                         nv_device_name(topology, device.index).text,
                          collective->kind == NV_P2P ? ", host memories or storage" : "");
         else if (nv_map_get(&seen, collective->devices[rank]) != NV_NONE)
             ok = nv_fail(error, NV_BAD_INPUT, "%s lists %s twice; each rank needs its own", name,
-                         device->name);
+                         nv_device_name(topology, device.index).text);
         nv_map_put(&seen, collective->devices[rank], rank);
     }
     nv_map_free(&seen);

@@ -9,7 +9,7 @@ static void add_block_name(const nv_execution *execution, uint32_t id, nv_text *
     const nv_thread_block *block = &execution->program.blocks.items[id];
     uint32_t count = 0;
     const char *name =
-        nv_paths_topology(paths)->devices[nv_place_devices(paths, block->place, &count)[0]].name;
+        nv_device_name(nv_paths_topology(paths), nv_place_devices(paths, block->place, &count)[0]).text;
     if (block->rank == NV_NONE)
         nv_text_add(text, "the switch group of %s", name);
     else

@@ -12,7 +12,7 @@
 static uint32_t link_colour(nv_interner *states, const nv_topology *topology, uint32_t link,
                             const nv_link_condition *condition)
 {
-    const nv_link_spec *spec = topology->links[link].spec;
+    const nv_link_spec *spec = nv_link_at(topology, link).spec;
     if (condition->may_change || nv_routing_rule_of(spec)->choose)
         return link;
     struct {
@@ -29,9 +29,9 @@ static uint32_t link_colour(nv_interner *states, const nv_topology *topology, ui
     return topology->link_count + nv_intern(states, &state, sizeof state);
 }
 
-static bool may_fold(const nv_device *device)
+static bool may_fold(nv_device device)
 {
-    return device->kind == NV_DEVICE_NVSWITCH || device->kind == NV_DEVICE_NET_SWITCH;
+    return device.kind == NV_DEVICE_NVSWITCH || device.kind == NV_DEVICE_NET_SWITCH;
 }
 
 static int compare_colours(const void *left, const void *right)
@@ -53,12 +53,12 @@ static uint32_t run_length(const uint64_t *sorted, uint32_t count, uint32_t star
 static uint32_t intern_signature(nv_interner *signatures, const nv_topology *topology, uint32_t index,
                                  const uint32_t *device_colours, const uint32_t *link_colours)
 {
-    const nv_device *device = &topology->devices[index];
-    uint32_t count = device->link_count;
+    nv_device device = nv_device_at(topology, index);
+    uint32_t count = device.link_count;
     uint64_t *pairs = NV_NEW(uint64_t, count + 1);
     for (uint32_t i = 0; i < count; i++) {
-        uint32_t link = device->links[i];
-        uint32_t peer = nv_link_peer(&topology->links[link], index);
+        uint32_t link = nv_device_link(device, i);
+        uint32_t peer = nv_device_peer(topology, device, i);
         pairs[i] = (uint64_t)link_colours[link] << 32 | device_colours[peer];
     }
     qsort(pairs, count, sizeof *pairs, compare_colours);
@@ -84,7 +84,7 @@ static uint32_t refine(const nv_topology *topology, const uint32_t *link_colours
     nv_interner signatures = {0};
     uint32_t count = 0;
     for (uint32_t device = 0; device < topology->device_count; device++) {
-        if (!may_fold(&topology->devices[device]))
+        if (!may_fold(nv_device_at(topology, device)))
             continue;
         uint32_t number = intern_signature(&signatures, topology, device, before, link_colours);
         if (number == count)
@@ -103,10 +103,10 @@ static void fold_switches(const nv_topology *topology, const uint32_t *link_colo
     uint32_t *colours = NV_NEW(uint32_t, topology->device_count);
     nv_interner models = {0};
     for (uint32_t i = 0; i < topology->device_count; i++) {
-        const nv_device *device = &topology->devices[i];
+        nv_device device = nv_device_at(topology, i);
         colours[i] = i;
         if (may_fold(device)) {
-            int64_t model[] = {device->kind, device->spec->latency_ps};
+            int64_t model[] = {device.kind, device.spec->latency_ps};
             colours[i] = topology->device_count + nv_intern(&models, model, sizeof model);
         }
     }
@@ -122,18 +122,18 @@ static void gather_links(const nv_topology *topology, const uint32_t *link_colou
 {
     nv_interner keys = {0};
     for (uint32_t index = 0; index < topology->link_count; index++) {
-        const nv_link *link = &topology->links[index];
-        uint32_t from = bundling->cluster[link->ends[0]];
-        uint32_t to = bundling->cluster[link->ends[1]];
+        nv_link link = nv_link_at(topology, index);
+        uint32_t from = bundling->cluster[link.ends[0]];
+        uint32_t to = bundling->cluster[link.ends[1]];
         /* A link that is as fast both ways joins its bundle whichever way round it was wired. */
-        bool swap = from > to && link->spec->reverse_share == 1;
+        bool swap = from > to && link.spec->reverse_share == 1;
         uint32_t key[] = {link_colours[index], swap ? to : from, swap ? from : to};
         uint32_t bundle = nv_intern(&keys, key, sizeof key);
         if (bundle == bundling->bundles.count)
             NV_PUSH(bundling->bundles, (nv_bundle){.link = index});
         assert(bundling->bundles.items);
         nv_bundle *joined = &bundling->bundles.items[bundle];
-        bool reversed = bundling->cluster[topology->links[joined->link].ends[0]] != from;
+        bool reversed = bundling->cluster[nv_link_at(topology, joined->link).ends[0]] != from;
         bundling->of_link[index] = (nv_membership){bundle, joined->width++, reversed};
     }
     nv_interner_free(&keys);

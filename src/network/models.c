@@ -7,7 +7,7 @@
 static bool has_queueing(const nv_topology *topology, nv_queueing queueing)
 {
     for (uint32_t i = 0; i < topology->device_count; i++)
-        if (topology->devices[i].spec->queueing == queueing)
+        if (nv_device_at(topology, i).spec->queueing == queueing)
             return true;
     return false;
 }
@@ -20,17 +20,18 @@ static bool has_input_queues(const nv_topology *topology)
 static bool has_priority(const nv_topology *topology, nv_priority priority)
 {
     for (uint32_t i = 0; i < topology->link_count; i++)
-        if (topology->links[i].spec->priority == priority)
+        if (nv_link_at(topology, i).spec->priority == priority)
             return true;
     return false;
 }
 
 const char *nv_needs_packets(const nv_topology *topology)
 {
-    for (const nv_link *link = topology->links; link < topology->links + topology->link_count; link++) {
-        if (link->spec->priority != NV_PRIORITY_NONE)
+    for (uint32_t index = 0; index < topology->link_count; index++) {
+        nv_link link = nv_link_at(topology, index);
+        if (link.spec->priority != NV_PRIORITY_NONE)
             return "priority between traffic classes";
-        if (nv_routing_rule_of(link->spec)->takes_detour)
+        if (nv_routing_rule_of(link.spec)->takes_detour)
             return "routing by detours";
     }
     return has_input_queues(topology) ? "a switch with input queues" : NULL;
@@ -39,8 +40,9 @@ const char *nv_needs_packets(const nv_topology *topology)
 bool nv_models_check(const nv_topology *topology, nv_fidelity fidelity, nv_error *error)
 {
     uint32_t checked[NV_LINK_KIND_COUNT] = {0}; /* a bit for each rule */
-    for (const nv_link *link = topology->links; link < topology->links + topology->link_count; link++) {
-        const nv_link_spec *spec = link->spec;
+    for (uint32_t index = 0; index < topology->link_count; index++) {
+        nv_link link = nv_link_at(topology, index);
+        const nv_link_spec *spec = link.spec;
         const nv_routing_rule *rule = nv_routing_rule_of(spec);
         if (rule->fits && !(checked[spec->kind] >> spec->routing & 1) &&
             !rule->fits(topology, spec->kind, error))
@@ -65,19 +67,20 @@ static void warn_if_set(const nv_topology *topology, const char *name, const cha
 static void warn_of_gpu_links(const nv_topology *topology, uint32_t index, const bool *links_used,
                               nv_strings *warnings)
 {
-    const nv_device *gpu = &topology->devices[index];
-    for (uint32_t i = 1; i < gpu->nvlink_count; i++) {
-        const nv_link *link = &topology->links[gpu->links[i]];
-        const nv_link *before = &topology->links[gpu->links[i - 1]];
+    nv_device gpu = nv_device_at(topology, index);
+    for (uint32_t i = 1; i < gpu.nvlink_count; i++) {
+        nv_link link = nv_link_of(topology, gpu, i);
+        nv_link before = nv_link_of(topology, gpu, i - 1);
         bool are_equal_paths = nv_link_peer(link, index) == nv_link_peer(before, index) ||
-                               topology->devices[nv_link_peer(link, index)].kind == NV_DEVICE_NVSWITCH;
-        if (!are_equal_paths || !(links_used[gpu->links[i]] || links_used[gpu->links[i - 1]]))
+                               nv_device_at(topology, nv_link_peer(link, index)).kind == NV_DEVICE_NVSWITCH;
+        if (!are_equal_paths ||
+            !(links_used[nv_device_link(gpu, i)] || links_used[nv_device_link(gpu, i - 1)]))
             continue;
-        if (link->spec->routing == NV_ROUTING_STATIC)
+        if (link.spec->routing == NV_ROUTING_STATIC)
             nv_strings_add_once(warnings, "nvlink.routing=static gives each destination only one of a GPU's "
                                           "links; nvlink.routing=hash stripes over them all");
-        if (link->spec->routing == NV_ROUTING_ADAPTIVE &&
-            nv_link_gbs(link->spec, link->spec->lanes) != nv_link_gbs(before->spec, before->spec->lanes))
+        if (link.spec->routing == NV_ROUTING_ADAPTIVE &&
+            nv_link_gbs(link.spec, link.spec->lanes) != nv_link_gbs(before.spec, before.spec->lanes))
             nv_strings_add_once(
                 warnings, "adaptive routing spares a slow NVLink, but real GPUs are understood to stripe by "
                           "address, so that it sets the pace; --set nvlink.routing=hash models that");

@@ -15,7 +15,7 @@ static uint32_t *measure_heights(const nv_topology *topology)
 {
     uint32_t *heights = nv_hops_from_gpus(topology);
     for (uint32_t device = 0; device < topology->device_count; device++) {
-        nv_device_kind kind = topology->devices[device].kind;
+        nv_device_kind kind = nv_device_at(topology, device).kind;
         if (kind == NV_DEVICE_CPU)
             heights[device] = UINT32_MAX;
         else if (!nv_device_forwards(kind) || heights[device] == NV_NONE)
@@ -92,8 +92,8 @@ uint32_t nv_leg_channel(const nv_leg_builder *builder, nv_channel like, uint32_t
 static bool joins_gpus(void *paths, const nv_topology *topology, uint32_t from, uint32_t link, uint32_t to)
 {
     (void)from;
-    return topology->links[link].spec->kind == NV_LINK_NVLINK &&
-           topology->devices[to].kind == NV_DEVICE_GPU && nv_paths_usable(paths, link);
+    return nv_link_at(topology, link).spec->kind == NV_LINK_NVLINK &&
+           nv_device_at(topology, to).kind == NV_DEVICE_GPU && nv_paths_usable(paths, link);
 }
 
 uint32_t nv_leg_distance(const nv_leg_builder *builder, uint32_t device)
@@ -101,7 +101,7 @@ uint32_t nv_leg_distance(const nv_leg_builder *builder, uint32_t device)
     nv_routes *routes = builder->routes;
     if (!builder->crosses_gpus)
         return nv_paths_distance(routes->paths, builder->leg.tier, device, builder->leg.to);
-    uint32_t **hops = &routes->mesh_hops[builder->topology->devices[builder->leg.to].number];
+    uint32_t **hops = &routes->mesh_hops[nv_device_at(builder->topology, builder->leg.to).number];
     if (!*hops) {
         nv_search search = nv_search_create(builder->topology->device_count);
         nv_search_reach(&search, builder->leg.to, 0);
@@ -116,18 +116,17 @@ uint32_t nv_leg_distance(const nv_leg_builder *builder, uint32_t device)
 static void add_candidates(const nv_leg_builder *builder, uint32_t from, candidate_list *found)
 {
     const nv_bundling *bundling = builder->routes->bundling;
-    const nv_device *device = &builder->topology->devices[from];
+    nv_device device = nv_device_at(builder->topology, from);
     uint32_t closer = nv_leg_distance(builder, from) - 1;
     uint32_t first = found->count;
     bool ends_at_device = closer == 0 && builder->leg.to < builder->topology->device_count;
     uint32_t measured = NV_NONE;
     bool is_closer = false;
-    for (uint32_t i = 0; i < device->link_count; i++) {
-        uint32_t index = device->links[i];
-        const nv_link *link = &builder->topology->links[index];
+    for (uint32_t i = 0; i < device.link_count; i++) {
+        uint32_t index = nv_device_link(device, i);
+        nv_link link = nv_link_at(builder->topology, index);
         uint32_t to = nv_link_peer(link, from);
-        if ((ends_at_device && to != builder->leg.to) ||
-            nv_link_tier(link->spec->kind) != builder->leg.tier ||
+        if ((ends_at_device && to != builder->leg.to) || nv_link_tier(link.spec->kind) != builder->leg.tier ||
             !nv_paths_usable(builder->routes->paths, index))
             continue;
         uint32_t bundle = bundling->of_link[index].bundle;
@@ -135,7 +134,7 @@ static void add_candidates(const nv_leg_builder *builder, uint32_t from, candida
         if (bundling->bundles.items[bundle].width > 1)
             for (uint32_t j = found->count; j > first && !repeated; j--)
                 repeated = bundling->of_link[found->items[j - 1].link].bundle == bundle;
-        bool forwards = builder->crosses_gpus || nv_device_forwards(builder->topology->devices[to].kind);
+        bool forwards = builder->crosses_gpus || nv_device_forwards(nv_device_at(builder->topology, to).kind);
         if (repeated || (closer > 0 && !forwards))
             continue;
         if (to != measured) { /* parallel links lie together */
@@ -155,7 +154,8 @@ static int compare_candidates(const void *left, const void *right)
 
 static void apply_routing_rule(nv_leg_builder *builder, candidate_list *found)
 {
-    const nv_routing_rule *rule = nv_routing_rule_of(builder->topology->links[found->items[0].link].spec);
+    const nv_routing_rule *rule =
+        nv_routing_rule_of(nv_link_at(builder->topology, found->items[0].link).spec);
     if (!rule->choose || found->count == 1)
         return;
     qsort(found->items, found->count, sizeof *found->items, compare_candidates);
@@ -191,14 +191,14 @@ static nv_hop make_hop(nv_leg_builder *builder, nv_candidate taken, uint32_t nex
      * the hardware's channels. */
     uint32_t later_turns =
         builder->next_leg_step == NV_NONE ? 0 : routes->steps.items[builder->next_leg_step].turns[1];
-    const nv_link *link = &builder->topology->links[taken.link];
+    nv_link link = nv_link_at(builder->topology, taken.link);
     uint32_t own_turns = builder->crosses_gpus ? 0 : turns - NV_MIN(later_turns, turns);
     uint32_t halves = builder->has_detours && !builder->crosses_gpus ? 2 : 1;
-    if ((own_turns + 1) * halves * (builder->traffic_class + 1) > link->spec->virtual_channels)
+    if ((own_turns + 1) * halves * (builder->traffic_class + 1) > link.spec->virtual_channels)
         builder->too_narrow = taken.link;
 
     nv_membership member = routes->bundling->of_link[taken.link];
-    uint32_t direction = (link->ends[0] != taken.from) != member.reversed;
+    uint32_t direction = (link.ends[0] != taken.from) != member.reversed;
     nv_channel like = {.bundle = member.bundle, .direction = direction};
     return (nv_hop){nv_leg_channel(builder, like, next == NV_NONE ? NV_NONE : turns), next};
 }
@@ -306,10 +306,10 @@ static const nv_routing_rule *rule_at(const nv_topology *topology, nv_place from
 {
     if (from >= topology->device_count || leg.to >= topology->device_count)
         return NULL;
-    const nv_device *device = &topology->devices[from];
-    for (uint32_t i = 0; i < device->link_count; i++)
-        if (nv_link_tier(topology->links[device->links[i]].spec->kind) == leg.tier)
-            return nv_routing_rule_of(topology->links[device->links[i]].spec);
+    nv_device device = nv_device_at(topology, from);
+    for (uint32_t i = 0; i < device.link_count; i++)
+        if (nv_link_tier(nv_link_of(topology, device, i).spec->kind) == leg.tier)
+            return nv_routing_rule_of(nv_link_of(topology, device, i).spec);
     return NULL;
 }
 
@@ -319,11 +319,11 @@ static bool crosses_mesh(const nv_topology *topology, const nv_path *path)
     if (path->tier != NV_TIER_NVLINK || path->hops != path->leg_count)
         return false;
     const nv_routing_rule *rule = rule_at(topology, path->from, path->legs[path->leg_count - 1]);
-    if (!rule || rule->mesh == NV_MESH_NEVER || topology->devices[path->from].kind != NV_DEVICE_GPU)
+    if (!rule || rule->mesh == NV_MESH_NEVER || nv_device_at(topology, path->from).kind != NV_DEVICE_GPU)
         return false;
     for (const nv_leg *leg = path->legs; leg < path->legs + path->leg_count; leg++) {
-        const nv_device *device = &topology->devices[leg->to];
-        if (device->kind != NV_DEVICE_GPU || (rule->mesh != NV_MESH_ALWAYS && !device->spec->forwards))
+        nv_device device = nv_device_at(topology, leg->to);
+        if (device.kind != NV_DEVICE_GPU || (rule->mesh != NV_MESH_ALWAYS && !device.spec->forwards))
             return false;
     }
     return path->leg_count > 1 || rule->takes_detour;
@@ -352,7 +352,7 @@ static bool refuse_narrow_link(const nv_leg_builder *builder, nv_error *error)
     uint32_t link = builder->too_narrow;
     nv_text name = {0};
     nv_link_name(topology, link, &name);
-    const nv_link_spec *spec = topology->links[link].spec;
+    const nv_link_spec *spec = nv_link_at(topology, link).spec;
     nv_fail(error, NV_BAD_INPUT,
             "%s: a route through it could deadlock on %u virtual channel(s)%s; raise %s.virtual_channels",
             nv_text_get(&name), spec->virtual_channels,
@@ -379,9 +379,8 @@ bool nv_routes_find(nv_routes *routes, const nv_path_request *request, uint32_t 
                               .too_narrow = NV_NONE};
     route->step = build_legs(&builder, route);
     uint32_t count = 0;
-    const nv_device *sender =
-        &builder.topology->devices[*nv_place_devices(routes->paths, path->from, &count)];
-    route->source_latency_ps = path->from < builder.topology->device_count ? sender->spec->latency_ps : 0;
-    route->latency_ps = path->latency_ps - sender->spec->latency_ps + route->source_latency_ps;
+    nv_device sender = nv_device_at(builder.topology, *nv_place_devices(routes->paths, path->from, &count));
+    route->source_latency_ps = path->from < builder.topology->device_count ? sender.spec->latency_ps : 0;
+    route->latency_ps = path->latency_ps - sender.spec->latency_ps + route->source_latency_ps;
     return builder.too_narrow == NV_NONE || refuse_narrow_link(&builder, error);
 }

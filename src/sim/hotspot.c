@@ -15,29 +15,29 @@ typedef struct {
     bool *grouped; /* by 4 * link + 2 * direction + inward */
 } survey;
 
-static uint32_t direction_at(const nv_link *link, uint32_t device, bool inward)
+static uint32_t direction_at(nv_link link, uint32_t device, bool inward)
 {
-    return (link->ends[0] != device) != inward;
+    return (link.ends[0] != device) != inward;
 }
 
-double nv_line_gbs(const nv_link *link, uint32_t direction)
+double nv_line_gbs(nv_link link, uint32_t direction)
 {
-    return nv_link_gbs(link->spec, link->spec->lanes) * (direction == 1 ? link->spec->reverse_share : 1);
+    return nv_link_gbs(link.spec, link.spec->lanes) * (direction == 1 ? link.spec->reverse_share : 1);
 }
 
 static nv_busiest_gpu measure_gpu(const survey *survey, uint32_t index, bool inward)
 {
-    const nv_device *device = &survey->topology->devices[index];
+    nv_device device = nv_device_at(survey->topology, index);
     double rates_gbs[NV_LINK_KIND_COUNT] = {0};
     bool used[NV_LINK_KIND_COUNT] = {false};
     nv_busiest_gpu gpu = {.device = index};
-    for (uint32_t i = 0; i < device->link_count; i++) {
-        const nv_link *link = &survey->topology->links[device->links[i]];
+    for (uint32_t i = 0; i < device.link_count; i++) {
+        nv_link link = nv_link_of(survey->topology, device, i);
         uint32_t direction = direction_at(link, index, inward);
-        const nv_link_usage *usage = survey->usages[2 * device->links[i] + direction];
-        rates_gbs[link->spec->kind] += nv_line_gbs(link, direction);
+        const nv_link_usage *usage = survey->usages[2 * nv_device_link(device, i) + direction];
+        rates_gbs[link.spec->kind] += nv_line_gbs(link, direction);
         if (usage && usage->counters.payload_bytes > 0) {
-            used[link->spec->kind] = true;
+            used[link.spec->kind] = true;
             gpu.payload_bytes += usage->counters.payload_bytes;
         }
     }
@@ -49,22 +49,22 @@ static nv_busiest_gpu measure_gpu(const survey *survey, uint32_t index, bool inw
     return gpu;
 }
 
-static bool share_a_load(const survey *survey, uint32_t device, const nv_link *a, const nv_link *b)
+static bool share_a_load(const survey *survey, uint32_t device, nv_link a, nv_link b)
 {
     uint32_t peer_a = nv_link_peer(a, device);
     uint32_t peer_b = nv_link_peer(b, device);
-    return a->spec->kind == b->spec->kind && survey->levels[peer_a] == survey->levels[peer_b] &&
-           survey->topology->devices[peer_a].kind == survey->topology->devices[peer_b].kind;
+    return a.spec->kind == b.spec->kind && survey->levels[peer_a] == survey->levels[peer_b] &&
+           nv_device_at(survey->topology, peer_a).kind == nv_device_at(survey->topology, peer_b).kind;
 }
 
 /* Times are left multiplied by the link's rate. */
 static void add_link(const survey *survey, uint32_t index, uint32_t direction, nv_link_group *group)
 {
-    const nv_link *link = &survey->topology->links[index];
+    nv_link link = nv_link_at(survey->topology, index);
     const nv_link_usage *usage = survey->usages[2 * index + direction];
     const nv_link_usage *reverse = survey->usages[2 * index + 1 - direction];
     nv_link_counters counters = usage->counters;
-    if (link->spec->half_duplex && reverse)
+    if (link.spec->half_duplex && reverse)
         nv_link_counters_add(&counters, &reverse->counters);
 
     double rate_gbs = nv_line_gbs(link, direction);
@@ -83,16 +83,16 @@ static void add_link(const survey *survey, uint32_t index, uint32_t direction, n
 /* The group of a device's link number `first`, none of whose members comes before it. */
 static nv_link_group measure_group(survey *survey, uint32_t index, uint32_t first, bool inward)
 {
-    const nv_device *device = &survey->topology->devices[index];
-    const nv_link *model = &survey->topology->links[device->links[first]];
-    nv_link_group group = {.device = index, .kind = model->spec->kind, .inward = inward};
-    for (uint32_t i = first; i < device->link_count; i++) {
-        const nv_link *link = &survey->topology->links[device->links[i]];
+    nv_device device = nv_device_at(survey->topology, index);
+    nv_link model = nv_link_of(survey->topology, device, first);
+    nv_link_group group = {.device = index, .kind = model.spec->kind, .inward = inward};
+    for (uint32_t i = first; i < device.link_count; i++) {
+        nv_link link = nv_link_of(survey->topology, device, i);
         uint32_t direction = direction_at(link, index, inward);
-        uint32_t slot = 2 * device->links[i] + direction;
+        uint32_t slot = 2 * nv_device_link(device, i) + direction;
         if (survey->usages[slot] && share_a_load(survey, index, model, link)) {
             survey->grouped[2 * slot + inward] = true;
-            add_link(survey, device->links[i], direction, &group);
+            add_link(survey, nv_device_link(device, i), direction, &group);
         }
     }
     group.busy_ps /= group.line_gbs;
@@ -115,10 +115,10 @@ static double load_score_ps(const nv_link_group *group, double time_ps)
 static void find_busiest_group(survey *survey, uint32_t index, bool inward, double time_ps,
                                nv_link_group *busiest)
 {
-    const nv_device *device = &survey->topology->devices[index];
-    for (uint32_t i = 0; i < device->link_count; i++) {
-        const nv_link *link = &survey->topology->links[device->links[i]];
-        uint32_t slot = 2 * device->links[i] + direction_at(link, index, inward);
+    nv_device device = nv_device_at(survey->topology, index);
+    for (uint32_t i = 0; i < device.link_count; i++) {
+        nv_link link = nv_link_of(survey->topology, device, i);
+        uint32_t slot = 2 * nv_device_link(device, i) + direction_at(link, index, inward);
         if (!survey->usages[slot] || survey->grouped[2 * slot + inward] ||
             survey->levels[nv_link_peer(link, index)] < survey->levels[index])
             continue;
@@ -147,7 +147,7 @@ static double silence_in_log_ps(const nv_row *row)
 /* 0 for a link whose rate says nothing: it carried no data, or shares its time with the other direction. */
 static double sending_gbs(const nv_topology *topology, const nv_link_usage *usage)
 {
-    if (usage->counters.payload_bytes == 0 || topology->links[usage->link].spec->half_duplex)
+    if (usage->counters.payload_bytes == 0 || nv_link_at(topology, usage->link).spec->half_duplex)
         return 0;
     return (double)usage->counters.wire_bytes * 1000 / (double)NV_MAX(usage->counters.busy_ps, 1);
 }
@@ -158,14 +158,14 @@ static nv_link_pace find_slowest(const nv_topology *topology, const nv_row *row)
     double fastest_gbs[NV_LINK_KIND_COUNT] = {0}, least_share = INFINITY;
     for (uint32_t i = 0; i < row->links.count; i++) {
         const nv_link_usage *usage = &row->links.items[i];
-        nv_link_kind kind = topology->links[usage->link].spec->kind;
+        nv_link_kind kind = nv_link_at(topology, usage->link).spec->kind;
         fastest_gbs[kind] = fmax(fastest_gbs[kind], sending_gbs(topology, usage));
     }
     nv_link_pace slowest = {0};
     for (uint32_t i = 0; i < row->links.count; i++) {
         const nv_link_usage *usage = &row->links.items[i];
         double gbs = sending_gbs(topology, usage);
-        double share = gbs > 0 ? gbs / fastest_gbs[topology->links[usage->link].spec->kind] : INFINITY;
+        double share = gbs > 0 ? gbs / fastest_gbs[nv_link_at(topology, usage->link).spec->kind] : INFINITY;
         if (share < LIKE_RATE * least_share) {
             slowest = (nv_link_pace){usage->link, usage->direction, gbs, 0};
             least_share = share;
@@ -174,12 +174,11 @@ static nv_link_pace find_slowest(const nv_topology *topology, const nv_row *row)
     return slowest;
 }
 
-static bool are_like_links(const nv_topology *topology, const nv_link *one, const nv_link *other)
+static bool are_like_links(const nv_topology *topology, nv_link one, nv_link other)
 {
-    const nv_device *devices = topology->devices;
-    return one->spec->kind == other->spec->kind &&
-           devices[one->ends[0]].kind == devices[other->ends[0]].kind &&
-           devices[one->ends[1]].kind == devices[other->ends[1]].kind;
+    return one.spec->kind == other.spec->kind &&
+           nv_device_at(topology, one.ends[0]).kind == nv_device_at(topology, other.ends[0]).kind &&
+           nv_device_at(topology, one.ends[1]).kind == nv_device_at(topology, other.ends[1]).kind;
 }
 
 static nv_link_pace find_slow_link(const nv_topology *topology, const nv_row *row)
@@ -188,8 +187,8 @@ static nv_link_pace find_slow_link(const nv_topology *topology, const nv_row *ro
     NV_ARRAY(double) rates_gbs = {0};
     double most_gbs = 0;
     for (uint32_t i = 0; slowest.gbs > 0 && i < topology->link_count; i++) {
-        if (are_like_links(topology, &topology->links[slowest.link], &topology->links[i])) {
-            NV_PUSH(rates_gbs, nv_line_gbs(&topology->links[i], slowest.direction));
+        if (are_like_links(topology, nv_link_at(topology, slowest.link), nv_link_at(topology, i))) {
+            NV_PUSH(rates_gbs, nv_line_gbs(nv_link_at(topology, i), slowest.direction));
             most_gbs = fmax(most_gbs, rates_gbs.items[rates_gbs.count - 1]);
         }
     }
@@ -226,7 +225,7 @@ nv_hotspot nv_hotspot_find(const nv_topology *topology, const nv_row *row, const
     for (uint32_t device = 0; device < topology->device_count; device++)
         for (int inward = 0; inward < 2; inward++) {
             find_busiest_group(&survey, device, inward, (double)row->time_ps, &hotspot.group);
-            if (topology->devices[device].kind != NV_DEVICE_GPU)
+            if (nv_device_at(topology, device).kind != NV_DEVICE_GPU)
                 continue;
             nv_busiest_gpu gpu = measure_gpu(&survey, device, inward);
             if (gpu.payload_bytes > hotspot.gpu.payload_bytes)

@@ -44,6 +44,6 @@ typedef struct {
 } nv_hotspot;
 
 /* The line rate of one direction, with every lane alive. */
-double nv_line_gbs(const nv_link *link, uint32_t direction);
+double nv_line_gbs(nv_link link, uint32_t direction);
 
 #endif

@@ -155,7 +155,7 @@ static void sum_links(nv_row *row, const nv_topology *topology)
             continue;
         uint32_t copies = 1 + usage->unlisted_twins;
         nv_link_counters_add_copies(&row->total, &usage->counters, copies);
-        nv_kind_usage *kind = &row->kinds[topology->links[usage->link].spec->kind];
+        nv_kind_usage *kind = &row->kinds[nv_link_at(topology, usage->link).spec->kind];
         if (kind->directions_used == 0)
             kind->busiest = *usage;
         kind->directions_used += copies;

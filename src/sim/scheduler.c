@@ -32,7 +32,7 @@ typedef struct {
 static void add_devices(nv_text *text, const nv_topology *topology, const nv_indices *devices)
 {
     for (uint32_t i = 0; i < NV_MIN(devices->count, NAMES_SHOWN); i++)
-        nv_text_add(text, "%s%s", i > 0 ? ", " : "", topology->devices[devices->items[i]].name);
+        nv_text_add(text, "%s%s", i > 0 ? ", " : "", nv_device_name(topology, devices->items[i]).text);
     if (devices->count > NAMES_SHOWN)
         nv_text_add(text, " and %u more", devices->count - NAMES_SHOWN);
 }
@@ -51,10 +51,10 @@ static bool add_damage(nv_text *text, const nv_actors *actors)
 
     uint32_t down = 0;
     for (uint32_t link = 0; link < topology->link_count; link++) {
-        const uint32_t *ends = topology->links[link].ends;
+        nv_link wire = nv_link_at(topology, link);
         const nv_link_actor *actor = nv_link_actor_of(actors, link);
-        if (nv_link_carries(actors->conditions[link].service) || actors->device_faults[ends[0]] > 0 ||
-            actors->device_faults[ends[1]] > 0 || down++ >= NAMES_SHOWN)
+        if (nv_link_carries(actors->conditions[link].service) || actors->device_faults[wire.ends[0]] > 0 ||
+            actors->device_faults[wire.ends[1]] > 0 || down++ >= NAMES_SHOWN)
             continue;
         nv_text_add(text, down == 1 ? "; down: " : ", ");
         nv_link_name(topology, link, text);

@@ -90,7 +90,7 @@ static void warn_of_idle_faults(const simulation *self, nv_strings *warnings)
 static void warn_of_unmodelled_ecn(const simulation *self, nv_strings *warnings)
 {
     for (uint32_t i = 0; i < self->topology->link_count && self->options->fidelity == NV_FIDELITY_FLOW; i++)
-        if (self->coverage.links_used[i] && self->topology->links[i].spec->ecn.enabled)
+        if (self->coverage.links_used[i] && nv_link_at(self->topology, i).spec->ecn.enabled)
             nv_strings_add_once(
                 warnings, "--fidelity flow shares links fairly at once, in place of ECN's rate control");
 }

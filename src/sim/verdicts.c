@@ -48,14 +48,14 @@ static void log_retries(const nv_row_builder *builder, nv_actors *actors)
     for (uint32_t rank = 0; rank < LINKS_LOGGED && worst.count > 0; rank++) {
         const nv_link_usage *usage = NV_HEAP_POP(worst);
         const nv_link_counters *counters = &usage->counters;
-        uint32_t sender = actors->topology->links[usage->link].ends[usage->direction];
+        uint32_t sender = nv_link_at(actors->topology, usage->link).ends[usage->direction];
         nv_log_entry *entry = nv_actors_log(actors, NV_TOPIC_SUMMARY, "resent");
         nv_log_name_link(entry, actors->topology, usage->link);
         nv_log_absorbed(entry, counters->replays > counters->plr_retries ? NV_LAYER_ARQ : NV_LAYER_PLR,
                         NV_MIN((int64_t)counters->replay_ps, row->time_ps));
         uint64_t retries = NV_MAX(counters->replays, counters->plr_retries);
         NV_LOG_DETAIL(entry, "%" PRIu64 " %s by %s", retries, retries == 1 ? "retry" : "retries",
-                      actors->topology->devices[sender].name);
+                      nv_device_name(actors->topology, sender).text);
     }
     free(worst.items);
 }
@@ -81,13 +81,13 @@ static uint32_t *find_kinds_used(const nv_topology *topology, const bool *links_
 {
     uint32_t *kinds = NV_NEW(uint32_t, (size_t)topology->device_count + topology->node_count);
     for (uint32_t i = 0; i < topology->link_count; i++) {
-        uint32_t bit = links_used[i] ? 1U << topology->links[i].spec->kind : 0;
+        uint32_t bit = links_used[i] ? 1U << nv_link_at(topology, i).spec->kind : 0;
         *anywhere |= bit;
         for (uint32_t end = 0; end < 2; end++) {
-            uint32_t device = topology->links[i].ends[end];
+            uint32_t device = nv_link_at(topology, i).ends[end];
             kinds[device] |= bit;
-            if (topology->devices[device].node < topology->node_count)
-                kinds[topology->device_count + topology->devices[device].node] |= bit;
+            if (nv_device_at(topology, device).node < topology->node_count)
+                kinds[topology->device_count + nv_device_at(topology, device).node] |= bit;
         }
     }
     return kinds;
@@ -97,14 +97,14 @@ static uint32_t *find_kinds_used(const nv_topology *topology, const bool *links_
  * of its kind, and so must the nodes of its other devices. */
 static bool was_missed(const nv_topology *topology, const uint32_t *kinds, uint32_t anywhere, uint32_t link)
 {
-    uint32_t bit = anywhere & 1U << topology->links[link].spec->kind;
+    uint32_t bit = anywhere & 1U << nv_link_at(topology, link).spec->kind;
     for (uint32_t end = 0; end < 2; end++) {
-        uint32_t index = topology->links[link].ends[end];
-        const nv_device *device = &topology->devices[index];
-        if (device->kind == NV_DEVICE_GPU)
+        uint32_t index = nv_link_at(topology, link).ends[end];
+        nv_device device = nv_device_at(topology, index);
+        if (device.kind == NV_DEVICE_GPU)
             bit &= kinds[index];
-        else if (device->node < topology->node_count)
-            bit &= kinds[topology->device_count + device->node];
+        else if (device.node < topology->node_count)
+            bit &= kinds[topology->device_count + device.node];
     }
     return bit != 0;
 }
@@ -112,8 +112,8 @@ static bool was_missed(const nv_topology *topology, const uint32_t *kinds, uint3
 static bool touches_lost_gpu(const nv_row *row, const nv_topology *topology, const nv_fault *fault)
 {
     for (uint32_t site = 0; site < fault->sites.count; site++) {
-        const uint32_t *ends = topology->links[fault->sites.items[site].link].ends;
-        if (nv_indices_has(&row->lost_gpus, ends[0]) || nv_indices_has(&row->lost_gpus, ends[1]))
+        nv_link wire = nv_link_at(topology, fault->sites.items[site].link);
+        if (nv_indices_has(&row->lost_gpus, wire.ends[0]) || nv_indices_has(&row->lost_gpus, wire.ends[1]))
             return true;
     }
     return false;

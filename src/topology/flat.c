@@ -46,18 +46,18 @@ static void survey(writer *write)
     const nv_topology *topology = write->topology;
     const struct nv_details *details = topology->details;
     for (uint32_t i = 0; i < topology->device_count; i++)
-        share(write, record_at(write, details->device_records[i]));
+        share(write, record_at(write, nv_device_record(write->topology, i)));
     for (size_t i = 0; i < NV_COUNT(details->machine_records); i++)
         share(write, record_at(write, details->machine_records[i]));
     uint32_t *next_ports = NV_NEW(uint32_t, (size_t)topology->device_count * NV_LINK_KIND_COUNT);
     for (uint32_t i = 0; i < topology->link_count; i++) {
-        const nv_link *link = &topology->links[i];
-        if (i == 0 || details->link_records[i] != details->link_records[i - 1])
-            share(write, record_at(write, details->link_records[i]));
+        nv_link link = nv_link_at(topology, i);
+        if (i == 0 || nv_link_record(topology, i) != nv_link_record(topology, i - 1))
+            share(write, record_at(write, nv_link_record(topology, i)));
         for (int end = 0; end < 2; end++)
-            if (link->ports[end] !=
-                next_ports[link->ends[end] * NV_LINK_KIND_COUNT + nv_port_family(link->spec->kind)]++)
-                write->names_ports[link->ends[end]] = true;
+            if (link.ports[end] !=
+                next_ports[link.ends[end] * NV_LINK_KIND_COUNT + nv_port_family(link.spec->kind)]++)
+                write->names_ports[link.ends[end]] = true;
     }
     free(next_ports);
 }
@@ -108,46 +108,49 @@ static void write_own(const writer *write, const nv_record *record)
 
 static void write_device(writer *write, uint32_t index)
 {
-    const nv_device *device = &write->topology->devices[index];
+    nv_device device = nv_device_at(write->topology, index);
     begin_member(write);
-    nv_text_add(write->json, "{\"name\": \"%s\", \"kind\": \"%s\"", device->name,
-                nv_device_kind_name(device->kind));
-    if (device->node != NV_NONE)
-        nv_text_add(write->json, ", \"node\": %u", device->node);
-    else if (device->kind != NV_DEVICE_NET_SWITCH)
+    nv_text_add(write->json, "{\"name\": \"%s\", \"kind\": \"%s\"",
+                nv_device_name(write->topology, device.index).text, nv_device_kind_name(device.kind));
+    if (device.node != NV_NONE)
+        nv_text_add(write->json, ", \"node\": %u", device.node);
+    else if (device.kind != NV_DEVICE_NET_SWITCH)
         nv_text_add(write->json, ", \"node\": null");
-    write_own(write, record_at(write, write->topology->details->device_records[index]));
+    write_own(write, record_at(write, nv_device_record(write->topology, index)));
 }
 
 /* The links from `first` on that are alike and take neighbouring ports of the same two devices. */
 static uint32_t count_parallel(const nv_topology *topology, uint32_t first)
 {
-    const nv_link *link = &topology->links[first];
-    const uint32_t *records = &topology->details->link_records[first];
+    nv_link link = nv_link_at(topology, first);
     uint32_t count = 1;
-    while (first + count < topology->link_count && records[count] == records[0] &&
-           link[count].ends[0] == link->ends[0] && link[count].ends[1] == link->ends[1] &&
-           link[count].ports[0] == link->ports[0] + count && link[count].ports[1] == link->ports[1] + count)
-        count++;
+    for (; first + count < topology->link_count; count++) {
+        nv_link next = nv_link_at(topology, first + count);
+        if (nv_link_record(topology, first + count) != nv_link_record(topology, first) ||
+            next.ends[0] != link.ends[0] || next.ends[1] != link.ends[1] ||
+            next.ports[0] != link.ports[0] + count || next.ports[1] != link.ports[1] + count)
+            break;
+    }
     return count;
 }
 
 static void write_links(writer *write, uint32_t first, uint32_t count)
 {
     const nv_topology *topology = write->topology;
-    const nv_link *link = &topology->links[first];
-    const nv_device *from = &topology->devices[link->ends[0]];
-    const nv_device *to = &topology->devices[link->ends[1]];
-    const nv_record *record = record_at(write, topology->details->link_records[first]);
+    nv_link link = nv_link_at(topology, first);
+    nv_device from = nv_device_at(topology, link.ends[0]);
+    nv_device to = nv_device_at(topology, link.ends[1]);
+    const nv_record *record = record_at(write, nv_link_record(topology, first));
     begin_member(write);
-    nv_text_add(write->json, "{\"from\": \"%s\", \"to\": \"%s\"", from->name, to->name);
-    if (link->spec->kind != nv_usual_link_kind(from->kind, to->kind))
-        add_pair(write->json, "kind", nv_link_kind_name(link->spec->kind));
+    nv_text_add(write->json, "{\"from\": \"%s\", \"to\": \"%s\"", nv_device_name(topology, from.index).text,
+                nv_device_name(topology, to.index).text);
+    if (link.spec->kind != nv_usual_link_kind(from.kind, to.kind))
+        add_pair(write->json, "kind", nv_link_kind_name(link.spec->kind));
     if (count > 1)
         nv_text_add(write->json, ", \"count\": %u", count);
     for (int end = 0; end < 2; end++)
-        if (write->names_ports[link->ends[end]])
-            nv_text_add(write->json, ", \"%s_port\": %u", end == 0 ? "from" : "to", link->ports[end]);
+        if (write->names_ports[link.ends[end]])
+            nv_text_add(write->json, ", \"%s_port\": %u", end == 0 ? "from" : "to", link.ports[end]);
     if (record->label != NV_NONE)
         add_pair(write->json, "group", write->settings->names.labels.items[record->label].text);
     write_own(write, record);

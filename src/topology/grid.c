@@ -3,9 +3,9 @@
 
 static bool are_linked(const nv_topology *topology, uint32_t first, uint32_t second)
 {
-    const nv_device *gpu = &topology->devices[topology->gpus[first]];
-    for (uint32_t i = 0; i < gpu->nvlink_count && second < topology->gpu_count; i++)
-        if (nv_link_peer(&topology->links[gpu->links[i]], topology->gpus[first]) == topology->gpus[second])
+    nv_device gpu = nv_device_at(topology, topology->gpus[first]);
+    for (uint32_t i = 0; i < gpu.nvlink_count && second < topology->gpu_count; i++)
+        if (nv_device_peer(topology, gpu, i) == topology->gpus[second])
             return true;
     return false;
 }

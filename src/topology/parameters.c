@@ -98,9 +98,9 @@ static nv_indices records_in_use(const nv_topology *topology)
     const struct nv_details *details = topology->details;
     bool *seen = NV_NEW(bool, details->settings.records.count);
     nv_indices records = {0};
-    for (uint32_t i = 0; i < topology->link_count + topology->device_count; i++) {
-        uint32_t record = i < topology->link_count ? details->link_records[i]
-                                                   : details->device_records[i - topology->link_count];
+    uint32_t links = topology->parts.links.count;
+    for (uint32_t i = 0; i < links + topology->parts.devices.count; i++) {
+        uint32_t record = i < links ? details->link_records[i] : details->device_records[i - links];
         if (!seen[record])
             NV_PUSH(records, record);
         seen[record] = true;
@@ -198,8 +198,9 @@ static bool describe_subject(const nv_topology *topology, const char *subject, n
         nv_target target;
         if (!nv_target_find(topology, subject, &target, error))
             return false;
-        uint32_t record = target.level == NV_TARGET_DEVICES ? details->device_records[target.devices.items[0]]
-                                                            : details->link_records[target.links.items[0]];
+        uint32_t record = target.level == NV_TARGET_DEVICES
+                              ? nv_device_record(topology, target.devices.items[0])
+                              : nv_link_record(topology, target.links.items[0]);
         describe_record(settings, settings->records.items[record], subject, parameters);
         nv_target_free(&target);
         return true;
@@ -258,9 +259,11 @@ void nv_topology_idle_settings(const nv_topology *topology, const bool *link_use
     const nv_settings *settings = &details->settings;
     bool *record_used = NV_NEW(bool, settings->records.count);
     for (uint32_t i = 0; i < topology->link_count; i++) {
-        record_used[details->link_records[i]] |= link_used[i];
+        if (!link_used[i])
+            continue;
+        record_used[nv_link_record(topology, i)] = true;
         for (int end = 0; end < 2; end++)
-            record_used[details->device_records[topology->links[i].ends[end]]] |= link_used[i];
+            record_used[nv_device_record(topology, nv_link_at(topology, i).ends[end])] = true;
     }
     bool *busy = NV_NEW(bool, settings->items.count);
     bool *idle = NV_NEW(bool, settings->items.count);

@@ -26,9 +26,9 @@ void nv_search_reset(nv_search *search)
 void nv_search_links(nv_search *search, const nv_topology *topology, nv_link_filter filter, void *context)
 {
     for (uint32_t from = 0; nv_search_next(search, &from);) {
-        const nv_device *device = &topology->devices[from];
-        for (uint32_t i = 0; i < device->link_count; i++) {
-            uint32_t link = device->links[i], to = nv_link_peer(&topology->links[link], from);
+        nv_device device = nv_device_at(topology, from);
+        for (uint32_t i = 0; i < device.link_count; i++) {
+            uint32_t link = nv_device_link(device, i), to = nv_link_peer(nv_link_at(topology, link), from);
             if (search->hops[to] == NV_NONE && (!filter || filter(context, topology, from, link, to)))
                 nv_search_reach(search, to, search->hops[from] + 1);
         }

@@ -37,7 +37,7 @@ bool nv_wildcard_match(const char *pattern, size_t length, const char *name)
 }
 
 typedef struct {
-    char label[64];
+    const char *label;
     uint32_t first, last;
 } name_range;
 
@@ -45,9 +45,8 @@ static uint32_t find_ranges(const nv_topology *topology, uint32_t first_device, 
 {
     uint32_t count = 0;
     for (uint32_t i = first_device; i < topology->device_count; i++) {
-        name_range range = {0};
-        const char *name = topology->devices[i].name;
-        snprintf(range.label, sizeof range.label, "%.*s", (int)nv_split_name(name, &range.first), name);
+        nv_device device = nv_device_at(topology, i);
+        name_range range = {device.label, .first = device.suffix};
         uint32_t known = 0;
         while (known < count && strcmp(ranges[known].label, range.label) != 0)
             known++;
@@ -97,30 +96,30 @@ static const char *link_label(nv_link_kind kind)
 static void match_links(const nv_topology *topology, uint32_t index, const char *pattern, bool by_peer,
                         nv_indices *links)
 {
-    const nv_device *device = &topology->devices[index];
+    nv_device device = nv_device_at(topology, index);
     uint32_t counts[NV_LINK_KIND_COUNT] = {0};
-    for (uint32_t i = 0; i < device->link_count; i++) {
-        const nv_link *link = &topology->links[device->links[i]];
+    for (uint32_t i = 0; i < device.link_count; i++) {
+        nv_link link = nv_link_of(topology, device, i);
         char own[32];
-        snprintf(own, sizeof own, "%s%u", link_label(link->spec->kind), counts[link->spec->kind]++);
+        snprintf(own, sizeof own, "%s%u", link_label(link.spec->kind), counts[link.spec->kind]++);
         if (nv_wildcard_match(pattern, strcspn(pattern, "/"),
-                              by_peer ? topology->devices[nv_link_peer(link, index)].name : own))
-            NV_PUSH(*links, device->links[i]);
+                              by_peer ? nv_device_name(topology, nv_link_peer(link, index)).text : own))
+            NV_PUSH(*links, nv_device_link(device, i));
     }
 }
 
-static bool fail_no_link(const nv_topology *topology, const nv_device *device, const char *pattern,
-                         nv_error *error)
+static bool fail_no_link(const nv_topology *topology, nv_device device, const char *pattern, nv_error *error)
 {
     uint32_t counts[NV_LINK_KIND_COUNT] = {0};
-    for (uint32_t i = 0; i < device->link_count; i++)
-        counts[topology->links[device->links[i]].spec->kind]++;
+    for (uint32_t i = 0; i < device.link_count; i++)
+        counts[nv_link_of(topology, device, i).spec->kind]++;
     nv_text list = {0};
     for (nv_link_kind kind = 0; kind < NV_LINK_KIND_COUNT; kind++)
         if (counts[kind] > 0)
             add_range(&list, link_label(kind), 0, counts[kind] - 1);
-    nv_fail(error, NV_BAD_INPUT, "%s has no link '%.*s'; it has %s", device->name,
-            (int)NV_MIN(strcspn(pattern, "/"), 60), pattern, list.length > 0 ? list.chars : "none at all");
+    nv_fail(error, NV_BAD_INPUT, "%s has no link '%.*s'; it has %s",
+            nv_device_name(topology, device.index).text, (int)NV_MIN(strcspn(pattern, "/"), 60), pattern,
+            list.length > 0 ? list.chars : "none at all");
     nv_text_free(&list);
     return false;
 }
@@ -136,7 +135,7 @@ static bool match_lane(const nv_topology *topology, const char *pattern, nv_targ
     uint32_t widest = 0;
     uint32_t kept = 0;
     for (uint32_t i = 0; i < target->links.count; i++) {
-        uint32_t lanes = topology->links[target->links.items[i]].spec->lanes;
+        uint32_t lanes = nv_link_at(topology, target->links.items[i]).spec->lanes;
         widest = NV_MAX(widest, lanes);
         if (target->lane < lanes)
             target->links.items[kept++] = target->links.items[i];
@@ -160,7 +159,7 @@ bool nv_target_narrow(const nv_topology *topology, const char *text, nv_target *
         for (uint32_t i = 0; i < target->devices.count; i++)
             match_links(topology, target->devices.items[i], links, by_peer, &target->links);
     if (target->links.count == 0)
-        return fail_no_link(topology, &topology->devices[target->devices.items[0]], links, error);
+        return fail_no_link(topology, nv_device_at(topology, target->devices.items[0]), links, error);
     nv_indices_sort_unique(&target->links);
     const char *lanes = strchr(links, '/');
     return !lanes || match_lane(topology, lanes + 1, target, error);
@@ -174,7 +173,7 @@ bool nv_target_find(const nv_topology *topology, const char *text, nv_target *ta
     if (only != NV_NONE)
         NV_PUSH(target->devices, only);
     for (uint32_t i = 0; only == NV_NONE && i < topology->device_count; i++)
-        if (nv_wildcard_match(pattern, strlen(pattern), topology->devices[i].name))
+        if (nv_wildcard_match(pattern, strlen(pattern), nv_device_name(topology, i).text))
             NV_PUSH(target->devices, i);
     bool found = target->devices.count > 0 ? nv_target_narrow(topology, text, target, error)
                                            : nv_fail_no_device(topology, 0, pattern, error);

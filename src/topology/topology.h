@@ -5,39 +5,17 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/text/text.h"
-#include "hardware/device.h"
 #include "hardware/gpudirect.h"
-#include "hardware/link.h"
 #include "hardware/nccl.h"
 #include "hardware/recovery.h"
 #include "hardware/reliability.h"
-
-typedef struct {
-    char *name; /* unique, numbered across the whole machine: "gpu9", "nvswitch2", "leaf0" */
-    nv_device_kind kind;
-    const nv_device_spec *spec;
-    uint32_t number; /* among the devices of its kind */
-    uint32_t node;   /* the host it sits in, or NV_NONE */
-    uint32_t *links; /* its NVLinks first, in port order, so links[3] is "link3"; then the others */
-    uint32_t link_count;
-    uint32_t nvlink_count;
-    bool unlisted; /* a NIC that NCCL_IB_HCA leaves out */
-} nv_device;
-
-/* One physical link, both directions. Direction d runs from ends[d] to ends[1 - d]. */
-typedef struct {
-    uint32_t ends[2];
-    uint32_t ports[2];
-    const nv_link_spec *spec; /* links that are alike share one */
-} nv_link;
+#include "topology/parts.h"
 
 typedef struct {
     char *name;
     char *description;
-    nv_device *devices;
-    uint32_t device_count;
-    nv_link *links;
-    uint32_t link_count;
+    nv_parts parts; /* read them with nv_device_at and nv_link_at */
+    uint32_t device_count, link_count;
     uint32_t *gpus; /* GPU number to device */
     uint32_t gpu_count;
     uint32_t node_count;
@@ -62,16 +40,55 @@ nv_topology *nv_topology_parse(const char *text, const char *path, const nv_stri
 
 void nv_topology_free(nv_topology *topology);
 
+static inline nv_device nv_device_at(const nv_topology *topology, uint32_t device)
+{
+    nv_whereabouts at = nv_locate_device(&topology->parts, device);
+    nv_device stored = topology->parts.devices.items[at.stored];
+    return at.copy == 0 ? stored : nv_device_in_copy(at.repeat, at.copy, stored);
+}
+
+static inline nv_link nv_link_at(const nv_topology *topology, uint32_t link)
+{
+    nv_whereabouts at = nv_locate_link(&topology->parts, link);
+    const nv_link *stored = &topology->parts.links.items[at.stored];
+    uint32_t shift = at.copy == 0 ? 0 : at.copy * at.repeat->devices.count;
+    return (nv_link){{stored->ends[0] + shift, stored->ends[1] + shift},
+                     {stored->ports[0], stored->ports[1]},
+                     stored->spec};
+}
+
+/* The link that nv_device_link numbers, and the device at its far end. */
+static inline nv_link nv_link_of(const nv_topology *topology, nv_device device, uint32_t place)
+{
+    return nv_link_at(topology, nv_device_link(device, place));
+}
+
+static inline uint32_t nv_device_peer(const nv_topology *topology, nv_device device, uint32_t place)
+{
+    return nv_link_peer(nv_link_of(topology, device, place), device.index);
+}
+
+static inline nv_device_kind nv_peer_kind(const nv_topology *topology, nv_device device, uint32_t place)
+{
+    return nv_device_at(topology, nv_device_peer(topology, device, place)).kind;
+}
+
+/* A value, so the `text` of a call's result lasts only to the end of its expression. */
+typedef struct {
+    char text[NV_MAX_DEVICE_NAME + sizeof "4294967295"];
+} nv_name;
+
+/* Unique, and numbered across the whole machine: "gpu9", "nvswitch2", "leaf0". */
+nv_name nv_device_name(const nv_topology *topology, uint32_t device);
+
+/* For those who make a machine: stores a part, and returns its number. The device's `index` is filled in. */
+uint32_t nv_topology_add_device(nv_topology *topology, nv_device device);
+uint32_t nv_topology_add_link(nv_topology *topology, nv_link link);
+
 /* NV_NONE if no device has that name. */
 uint32_t nv_topology_find(const nv_topology *topology, const char *name);
 
 /* Adds the name that faults and reports use: "gpu0/link3" for an NVLink, "gpu0/pcie0" for another kind. */
 void nv_link_name(const nv_topology *topology, uint32_t link, nv_text *name);
-
-/* The device at the other end from `device`. */
-static inline uint32_t nv_link_peer(const nv_link *link, uint32_t device)
-{
-    return link->ends[link->ends[0] == device];
-}
 
 #endif

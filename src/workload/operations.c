@@ -80,7 +80,7 @@ static bool read_memory(const nv_json *value, const nv_topology *topology, nv_in
     if (device == NV_NONE)
         return nv_json_fail(value, error, "%s has no device '%.60s'; `nvsim export --to json` lists them",
                             topology->name, name);
-    nv_device_kind kind = topology->devices[device].kind;
+    nv_device_kind kind = nv_device_at(topology, device).kind;
     if (kind != NV_DEVICE_GPU && kind != NV_DEVICE_MEMORY && kind != NV_DEVICE_STORAGE)
         return nv_json_fail(value, error, "%s holds no data; name a GPU, a host memory or storage", name);
     NV_PUSH(*devices, device);

@@ -59,7 +59,7 @@ static void check_and_free(nv_topology *topology, nv_error *error)
         return;
     for (uint32_t i = 0; i < topology->link_count; i++)
         for (int end = 0; end < 2; end++)
-            assert(topology->links[i].ends[end] < topology->device_count);
+            assert(nv_link_at(topology, i).ends[end] < topology->device_count);
     nv_topology_free(topology);
 }
 

@@ -37,11 +37,11 @@ static inline uint32_t device_named(machine opened, const char *name)
 static inline void cut_links(machine opened, const char *from, const char *to, uint32_t limit)
 {
     uint32_t index = device_named(opened, from);
-    const nv_device *device = &opened.topology->devices[index];
-    for (uint32_t i = 0; i < device->link_count && limit > 0; i++) {
-        uint32_t peer = nv_link_peer(&opened.topology->links[device->links[i]], index);
-        if (to ? peer == device_named(opened, to) : i < device->nvlink_count) {
-            nv_paths_set_usable(opened.paths, device->links[i], false);
+    nv_device device = nv_device_at(opened.topology, index);
+    for (uint32_t i = 0; i < device.link_count && limit > 0; i++) {
+        uint32_t peer = nv_device_peer(opened.topology, device, i);
+        if (to ? peer == device_named(opened, to) : i < device.nvlink_count) {
+            nv_paths_set_usable(opened.paths, nv_device_link(device, i), false);
             limit--;
         }
     }

@@ -11,9 +11,13 @@ nv_topology *try_loading(const char *source, const char *settings, nv_error *err
 nv_topology *must_load(const char *source, const char *settings);
 
 /* The first link that a target names. */
-const nv_link *link_called(const nv_topology *topology, const char *target);
+uint32_t link_called(const nv_topology *topology, const char *target);
+const nv_link_spec *spec_called(const nv_topology *topology, const char *target);
 
 /* The links that a target names; 0 if it names none. */
 uint32_t count_links_called(const nv_topology *topology, const char *target);
+
+/* Fails unless the two have the same parts, with the same numbers, names and values. */
+void assert_same_machine(const nv_topology *a, const nv_topology *b);
 
 #endif

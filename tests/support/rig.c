@@ -26,8 +26,6 @@ rig *rig_create(void)
     bench->gpu = (nv_device_spec){.kind = NV_DEVICE_GPU, .latency_ps = 250 * NV_NS};
     bench->crossbar = (nv_device_spec){.kind = NV_DEVICE_NVSWITCH, .latency_ps = 150 * NV_NS};
     bench->topology = (nv_topology){.name = "rig",
-                                    .devices = NV_NEW(nv_device, RIG_DEVICES),
-                                    .links = NV_NEW(nv_link, RIG_LINKS),
                                     .gpus = NV_NEW(uint32_t, RIG_DEVICES),
                                     .node_count = 1,
                                     .gpudirect = {.shm = true, .p2p = NV_P2P_ON}};
@@ -45,12 +43,9 @@ static void stop_network(rig *bench)
 void rig_free(rig *bench)
 {
     stop_network(bench);
-    for (uint32_t i = 0; i < bench->topology.device_count; i++) {
-        free(bench->topology.devices[i].name);
-        free(bench->topology.devices[i].links);
-    }
-    free(bench->topology.devices);
-    free(bench->topology.links);
+    for (uint32_t i = 0; i < bench->topology.device_count; i++)
+        free(bench->topology.parts.devices.items[i].stored_links);
+    nv_parts_free(&bench->topology.parts);
     free(bench->topology.gpus);
     free(bench);
 }
@@ -61,16 +56,16 @@ uint32_t rig_add(rig *bench, nv_device_kind kind)
     ck_assert_uint_lt(topology->device_count, RIG_DEVICES);
     uint32_t number = 0;
     for (uint32_t i = 0; i < topology->device_count; i++)
-        number += topology->devices[i].kind == kind;
+        number += nv_device_at(topology, i).kind == kind;
     if (kind == NV_DEVICE_GPU)
         topology->gpus[topology->gpu_count++] = topology->device_count;
-    topology->devices[topology->device_count] =
-        (nv_device){.name = nv_format("%s%u", nv_device_kind_name(kind), number),
-                    .kind = kind,
-                    .spec = nv_device_forwards(kind) ? &bench->crossbar : &bench->gpu,
-                    .number = number,
-                    .links = NV_NEW(uint32_t, RIG_LINKS)};
-    return topology->device_count++;
+    return nv_topology_add_device(
+        topology, (nv_device){.label = nv_device_kind_name(kind),
+                              .suffix = number,
+                              .kind = kind,
+                              .spec = nv_device_forwards(kind) ? &bench->crossbar : &bench->gpu,
+                              .number = number,
+                              .stored_links = NV_NEW(uint32_t, RIG_LINKS)});
 }
 
 uint32_t rig_join(rig *bench, uint32_t from, uint32_t to, uint32_t count)
@@ -78,15 +73,14 @@ uint32_t rig_join(rig *bench, uint32_t from, uint32_t to, uint32_t count)
     nv_topology *topology = &bench->topology;
     ck_assert_uint_le(topology->link_count + count, RIG_LINKS);
     for (uint32_t i = 0; i < count; i++) {
-        nv_link *link = &topology->links[topology->link_count];
-        *link = (nv_link){.ends = {from, to}, .spec = &bench->link};
+        nv_link link = {.ends = {from, to}, .spec = &bench->link};
         for (int end = 0; end < 2; end++) {
-            nv_device *device = &topology->devices[link->ends[end]];
-            link->ports[end] = device->link_count;
-            device->links[device->link_count++] = topology->link_count;
+            nv_device *device = &topology->parts.devices.items[link.ends[end]];
+            link.ports[end] = device->link_count;
+            device->stored_links[device->link_count++] = topology->link_count;
             device->nvlink_count += bench->link.kind == NV_LINK_NVLINK;
         }
-        bench->conditions[topology->link_count++] =
+        bench->conditions[nv_topology_add_link(topology, link)] =
             (nv_link_condition){.service = NV_LINK_UP, .lanes = bench->link.lanes};
     }
     return topology->link_count - count;

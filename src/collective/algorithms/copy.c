@@ -15,7 +15,7 @@ static bool shape(nv_plan *plan, nv_paths *paths, nv_error *error)
         return false;
     plan->collective.proto = NV_PROTO_SIMPLE;
     const nv_topology *topology = nv_paths_topology(paths);
-    plan->setup_ps = topology->devices[topology->gpus[0]].spec->copy_start_ps;
+    plan->setup_ps = nv_device_at(topology, topology->gpus[0]).spec->copy_start_ps;
     plan->channels = 1;
     plan->loop_bytes = PIECE_BYTES;
     plan->load = (nv_load){(double)nv_plan_loops(plan) * hops, (double)plan->shard_bytes * hops};

@@ -29,8 +29,8 @@ const char *nv_sharp_refuse(const nv_plan *plan)
 
 static bool reduces(const nv_paths *paths, uint32_t device)
 {
-    const nv_device *chip = &nv_paths_topology(paths)->devices[device];
-    return chip->kind == NV_DEVICE_NET_SWITCH && chip->spec->sharp;
+    nv_device chip = nv_device_at(nv_paths_topology(paths), device);
+    return chip.kind == NV_DEVICE_NET_SWITCH && chip.spec->sharp;
 }
 
 /* The root of a rail's tree. The candidates are the reducing switches whose farthest NIC is nearest, and the
@@ -58,12 +58,12 @@ static uint32_t find_root(nv_paths *paths, const nv_sharp_head *heads, uint32_t 
 static uint32_t find_parent(nv_paths *paths, uint32_t device, uint32_t root)
 {
     const nv_topology *topology = nv_paths_topology(paths);
-    const nv_device *child = &topology->devices[device];
+    nv_device child = nv_device_at(topology, device);
     uint32_t hops = nv_paths_distance(paths, NV_TIER_NETWORK, device, root);
-    for (uint32_t i = 0; i < child->link_count; i++) {
-        const nv_link *link = &topology->links[child->links[i]];
+    for (uint32_t i = 0; i < child.link_count; i++) {
+        nv_link link = nv_link_of(topology, child, i);
         uint32_t peer = nv_link_peer(link, device);
-        if (nv_paths_usable(paths, child->links[i]) && reduces(paths, peer) &&
+        if (nv_paths_usable(paths, nv_device_link(child, i)) && reduces(paths, peer) &&
             nv_paths_distance(paths, NV_TIER_NETWORK, peer, root) == hops - 1)
             return peer;
     }

@@ -65,7 +65,7 @@ void nv_symmetric_choose(nv_plan *plan, const nv_topology *topology)
         plan->nccl->version < NV_NCCL(27, 0) || nv_symmetric_refuse(plan) ||
         plan->communicator->local_tier != NV_TIER_NVLINK)
         return;
-    bool blackwell = topology->devices[collective->devices[0]].spec->architecture >= NV_BLACKWELL;
+    bool blackwell = nv_device_at(topology, collective->devices[0]).spec->architecture >= NV_BLACKWELL;
     bool one_shot = one_shot_looks_faster(plan, blackwell);
     collective->algo = one_shot ? NV_ALGO_ONE_SHOT : NV_ALGO_TWO_SHOT;
     collective->proto = one_shot ? NV_PROTO_LL : NV_PROTO_SIMPLE;

@@ -12,14 +12,14 @@ static uint32_t *number_hosts(nv_hosts *hosts, const nv_collective *collective, 
 {
     uint32_t *of_node = NV_NEW(uint32_t, topology->node_count);
     memset(of_node, 0xff, topology->node_count * sizeof *of_node);
-    uint32_t first_node = topology->devices[collective->devices[0]].node;
+    uint32_t first_node = nv_device_at(topology, collective->devices[0]).node;
     hosts->size = 1;
     while (hosts->size < collective->rank_count &&
-           topology->devices[collective->devices[hosts->size]].node == first_node)
+           nv_device_at(topology, collective->devices[hosts->size]).node == first_node)
         hosts->size++;
     bool even = collective->rank_count % hosts->size == 0;
     for (uint32_t rank = 0; even && rank < collective->rank_count; rank++) {
-        uint32_t node = topology->devices[collective->devices[rank]].node;
+        uint32_t node = nv_device_at(topology, collective->devices[rank]).node;
         if (node != NV_NONE && rank % hosts->size == 0 && of_node[node] == NV_NONE)
             of_node[node] = hosts->count++;
         even = node != NV_NONE && of_node[node] == rank / hosts->size;
@@ -49,14 +49,15 @@ static bool colour_hosts(nv_hosts *hosts, const nv_collective *collective, const
     uint64_t *colours = NV_NEW(uint64_t, hosts->count), *switches = NV_NEW(uint64_t, hosts->count);
     bool apart = true;
     for (uint32_t i = 0; i < topology->device_count; i++) {
-        const nv_device *device = &topology->devices[i];
+        nv_device device = nv_device_at(topology, i);
         uint32_t host = hosts->of_device[i];
         if (host == NV_NONE)
             continue;
-        uint64_t colour = nv_hash_more((uintptr_t)device->spec, device->unlisted);
-        for (uint32_t k = 0; k < device->link_count; k++) {
-            uint32_t peer = nv_link_peer(&topology->links[device->links[k]], i);
-            colour = nv_hash_more(colour + places[peer], nv_link_state_colour(links, device->links[k]));
+        uint64_t colour = nv_hash_more((uintptr_t)device.spec, device.unlisted);
+        for (uint32_t k = 0; k < device.link_count; k++) {
+            uint32_t peer = nv_device_peer(topology, device, k);
+            colour =
+                nv_hash_more(colour + places[peer], nv_link_state_colour(links, nv_device_link(device, k)));
             if (hosts->of_device[peer] == NV_NONE)
                 switches[host] = nv_hash_more(switches[host], bundling->cluster[peer]);
             else
@@ -94,7 +95,7 @@ bool nv_hosts_class(nv_hosts *hosts, const nv_collective *collective, const nv_l
     hosts->of_device = NV_NEW(uint32_t, topology->device_count);
     for (uint32_t i = 0; i < topology->device_count; i++)
         hosts->of_device[i] =
-            topology->devices[i].node == NV_NONE ? NV_NONE : of_node[topology->devices[i].node];
+            nv_device_at(topology, i).node == NV_NONE ? NV_NONE : of_node[nv_device_at(topology, i).node];
     free(of_node);
     if (colour_hosts(hosts, collective, links, bundling))
         return true;
@@ -120,10 +121,11 @@ void nv_hosts_pair_links(const nv_hosts *hosts, const nv_topology *topology, uin
         if (places[i] == 0)
             continue;
         uint32_t twin = nv_map_get(&devices, (uint64_t)hosts->twins[hosts->of_device[i]] << 32 | places[i]);
-        for (uint32_t k = 0; k < topology->devices[i].link_count; k++) {
-            uint32_t link = topology->devices[i].links[k], twin_link = topology->devices[twin].links[k];
-            bool reversed =
-                (topology->links[link].ends[0] == i) != (topology->links[twin_link].ends[0] == twin);
+        for (uint32_t k = 0; k < nv_device_at(topology, i).link_count; k++) {
+            uint32_t link = nv_device_link(nv_device_at(topology, i), k),
+                     twin_link = nv_device_link(nv_device_at(topology, twin), k);
+            bool reversed = (nv_link_at(topology, link).ends[0] == i) !=
+                            (nv_link_at(topology, twin_link).ends[0] == twin);
             for (uint32_t direction = 0; direction < 2; direction++)
                 link_twins[2 * link + direction] = 2 * twin_link + (direction != reversed);
         }

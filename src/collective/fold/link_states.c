@@ -40,8 +40,8 @@ nv_link_states nv_link_states_find(const nv_network_config *network)
     const nv_error_model *model = NULL;
     for (uint32_t link = 0; link < topology->link_count; link++) {
         const nv_link_condition *condition = &network->conditions[link];
-        if (!has_same_errors(model, topology->links[link].spec, condition))
-            model = nv_error_model_of(&models, topology->links[link].spec, condition);
+        if (!has_same_errors(model, nv_link_at(topology, link).spec, condition))
+            model = nv_error_model_of(&models, nv_link_at(topology, link).spec, condition);
         uint32_t verdict = nv_map_get(&verdicts, (uintptr_t)model);
         if (verdict == NV_NONE) {
             verdict = (meets_errors(model, network->load, topology->gpu_count) ? MEETS_ERRORS : 0U) |
@@ -76,7 +76,7 @@ uint64_t nv_link_state_colour(const nv_link_states *states, uint32_t link)
     if (states->apart[link])
         return nv_hash_more(1, link);
     const nv_link_condition *condition = &states->conditions[link];
-    uint64_t colour = nv_hash_more((uintptr_t)states->topology->links[link].spec,
+    uint64_t colour = nv_hash_more((uintptr_t)nv_link_at(states->topology, link).spec,
                                    (uint64_t)condition->lanes << 8 | condition->service);
     return nv_colour_with_number(nv_colour_with_number(colour, condition->ber), condition->rate_lost);
 }

@@ -55,22 +55,22 @@ typedef struct {
 } way_share;
 typedef NV_ARRAY(way_share) way_shares;
 
-static const nv_link *link_of(const sampler *self, uint32_t way)
+static nv_link link_of(const sampler *self, uint32_t way)
 {
-    return &self->links->topology->links[self->bundling->bundles.items[way / 2].link];
+    return nv_link_at(self->links->topology, self->bundling->bundles.items[way / 2].link);
 }
 
 static double link_gbs(const sampler *self, uint32_t way)
 {
     const nv_link_condition *condition =
         &self->links->conditions[self->bundling->bundles.items[way / 2].link];
-    return nv_condition_gbs(link_of(self, way)->spec, condition, way % 2);
+    return nv_condition_gbs(link_of(self, way).spec, condition, way % 2);
 }
 
 /* NV_NONE for an uplink. */
-static uint32_t host_of_link(const sampler *self, const nv_link *link)
+static uint32_t host_of_link(const sampler *self, nv_link link)
 {
-    return NV_MIN(self->hosts.of_device[link->ends[0]], self->hosts.of_device[link->ends[1]]);
+    return NV_MIN(self->hosts.of_device[link.ends[0]], self->hosts.of_device[link.ends[1]]);
 }
 
 static bool is_sampled(const sampler *self, uint32_t rank)
@@ -246,9 +246,10 @@ static uplink_list list_uplinks(const sampler *self, uint32_t way_count)
         if (load->receivers.count == 0)
             continue;
         nv_bundle bundle = self->bundling->bundles.items[way / 2];
-        const uint32_t *ends = link_of(self, way)->ends;
-        uint64_t kind = nv_hash_more(nv_link_state_colour(self->links, bundle.link) + bundle.width,
-                                     (uint64_t)heights[ends[way % 2]] << 32 | heights[ends[1 - way % 2]]);
+        nv_link link = link_of(self, way);
+        uint64_t kind =
+            nv_hash_more(nv_link_state_colour(self->links, bundle.link) + bundle.width,
+                         (uint64_t)heights[link.ends[way % 2]] << 32 | heights[link.ends[1 - way % 2]]);
         NV_PUSH(uplinks, (uplink){kind, (float)load->pairs, (float)load->sampled_pairs, way});
     }
     if (uplinks.count > 0)
@@ -426,8 +427,8 @@ static bool list_neighbours(sampler *self)
     const nv_topology *topology = self->links->topology;
     bool hashed = false;
     for (uint32_t i = 0; i < topology->link_count; i++)
-        hashed |= nv_routing_rule_of(topology->links[i].spec)->per_connection &&
-                  host_of_link(self, &topology->links[i]) == NV_NONE;
+        hashed |= nv_routing_rule_of(nv_link_at(topology, i).spec)->per_connection &&
+                  host_of_link(self, nv_link_at(topology, i)) == NV_NONE;
     self->next_neighbour = NV_NEW(uint32_t, self->hosts.count);
     self->neighbour_counts = NV_NEW(uint32_t, self->hosts.count);
     for (uint32_t host = 0; host < self->hosts.count; host++) {
@@ -437,7 +438,7 @@ static bool list_neighbours(sampler *self)
         self->neighbour_counts[first]++;
     }
     for (uint32_t i = 0; i < self->links->changing.count; i++)
-        if (host_of_link(self, &topology->links[self->links->changing.items[i]]) == NV_NONE)
+        if (host_of_link(self, nv_link_at(topology, self->links->changing.items[i])) == NV_NONE)
             return false;
     return true;
 }

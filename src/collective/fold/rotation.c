@@ -38,11 +38,11 @@ typedef struct {
  * or it has no uplinks. */
 static bool is_full_switch(const rotation *self, uint32_t index)
 {
-    const nv_device *device = &self->topology->devices[index];
+    nv_device device = nv_device_at(self->topology, index);
     nv_map parallel = {0}; /* by switch above */
     uint32_t up = 0, most = 0;
-    for (uint32_t i = 0; i < device->link_count; i++) {
-        uint32_t peer = nv_link_peer(&self->topology->links[device->links[i]], index);
+    for (uint32_t i = 0; i < device.link_count; i++) {
+        uint32_t peer = nv_device_peer(self->topology, device, i);
         if (self->heights[peer] <= self->heights[index])
             continue;
         uint32_t count = nv_map_get(&parallel, peer) + 1;
@@ -50,7 +50,7 @@ static bool is_full_switch(const rotation *self, uint32_t index)
         most = NV_MAX(most, count);
         up++;
     }
-    bool full = up == 0 || (device->link_count % up == 0 && up == most * parallel.count);
+    bool full = up == 0 || (device.link_count % up == 0 && up == most * parallel.count);
     nv_map_free(&parallel);
     return full;
 }
@@ -59,9 +59,9 @@ static bool is_full_switch(const rotation *self, uint32_t index)
 static bool is_full_fat_tree(const rotation *self)
 {
     for (uint32_t i = 0; i < self->topology->device_count; i++) {
-        const nv_device *device = &self->topology->devices[i];
-        if (device->link_count > 0 && nv_device_forwards(device->kind) &&
-            self->topology->links[device->links[0]].spec->routing == NV_ROUTING_STATIC &&
+        nv_device device = nv_device_at(self->topology, i);
+        if (device.link_count > 0 && nv_device_forwards(device.kind) &&
+            nv_link_of(self->topology, device, 0).spec->routing == NV_ROUTING_STATIC &&
             !is_full_switch(self, i))
             return false;
     }
@@ -77,10 +77,10 @@ static bool class_devices(rotation *self)
     uint32_t *seen = NV_NEW(uint32_t, topology->node_count);
     for (uint32_t i = 0; i < topology->device_count; i++) {
         /* Two NICs of a node may be wired alike, yet each serves a GPU of its own. */
-        const nv_device *device = &topology->devices[i];
-        bool shares_load = device->kind == NV_DEVICE_NVSWITCH || device->kind == NV_DEVICE_NET_SWITCH;
-        uint32_t place = device->node == NV_NONE || shares_load ? 0 : ++seen[device->node];
-        colours[i] = nv_hash_more((uint64_t)device->spec->latency_ps, (uint64_t)place << 8 | device->kind);
+        nv_device device = nv_device_at(topology, i);
+        bool shares_load = device.kind == NV_DEVICE_NVSWITCH || device.kind == NV_DEVICE_NET_SWITCH;
+        uint32_t place = device.node == NV_NONE || shares_load ? 0 : ++seen[device.node];
+        colours[i] = nv_hash_more((uint64_t)device.spec->latency_ps, (uint64_t)place << 8 | device.kind);
     }
     for (uint32_t rank = 0; rank < collective->rank_count; rank++)
         colours[collective->devices[rank]] += nv_hash_more(5, rank % self->period);
@@ -89,9 +89,9 @@ static bool class_devices(rotation *self)
     nv_coloured_arc *arcs = NV_NEW(nv_coloured_arc, real->bundles.count);
     for (uint32_t i = 0; i < real->bundles.count; i++) {
         nv_bundle bundle = real->bundles.items[i];
-        const uint32_t *ends = topology->links[bundle.link].ends;
+        nv_link wire = nv_link_at(topology, bundle.link);
         arcs[i] =
-            (nv_coloured_arc){real->cluster[ends[0]], real->cluster[ends[1]],
+            (nv_coloured_arc){real->cluster[wire.ends[0]], real->cluster[wire.ends[1]],
                               nv_hash_more(nv_link_state_colour(self->links, bundle.link), bundle.width)};
     }
     free(self->device_twins);
@@ -118,7 +118,7 @@ static nv_bundling narrow_machine(rotation *self)
     nv_interner keys = {0};
     self->class_sizes.count = 0;
     for (uint32_t i = 0; i < topology->link_count; i++) {
-        uint32_t from = twins[topology->links[i].ends[0]], to = twins[topology->links[i].ends[1]];
+        uint32_t from = twins[nv_link_at(topology, i).ends[0]], to = twins[nv_link_at(topology, i).ends[1]];
         uint64_t key[] = {nv_link_state_colour(self->links, i),
                           (uint64_t)NV_MIN(from, to) << 32 | NV_MAX(from, to)};
         uint32_t bundle = nv_intern(&keys, key, sizeof key);
@@ -126,7 +126,7 @@ static nv_bundling narrow_machine(rotation *self)
             NV_PUSH(narrow.bundles, (nv_bundle){.link = i});
             NV_PUSH(self->class_sizes, 0);
         }
-        bool reversed = twins[topology->links[narrow.bundles.items[bundle].link].ends[0]] != from;
+        bool reversed = twins[nv_link_at(topology, narrow.bundles.items[bundle].link).ends[0]] != from;
         narrow.of_link[i] = (nv_membership){bundle, self->class_sizes.items[bundle]++, reversed};
     }
     for (uint32_t i = 0; i < narrow.bundles.count; i++)
@@ -145,18 +145,19 @@ static bool check_bundle(const rotation *self, const nv_bundling *narrow, uint32
 {
     assert(bundle < narrow->bundles.count);
     uint32_t link = narrow->bundles.items[bundle].link;
-    const uint32_t *ends = self->topology->links[link].ends;
+    nv_link wire = nv_link_at(self->topology, link);
     *most_copies = nv_greatest_divisor(*most_copies, self->class_sizes.items[bundle]);
-    bool is_uplink = nv_device_forwards(self->topology->devices[ends[0]].kind) &&
-                     nv_device_forwards(self->topology->devices[ends[1]].kind);
-    const nv_link_spec *spec = self->topology->links[link].spec;
+    bool is_uplink = nv_device_forwards(nv_device_at(self->topology, wire.ends[0]).kind) &&
+                     nv_device_forwards(nv_device_at(self->topology, wire.ends[1]).kind);
+    const nv_link_spec *spec = nv_link_at(self->topology, link).spec;
     bool merged = is_uplink && self->merges_static && spec->routing == NV_ROUTING_STATIC;
     if (is_uplink && !merged && nv_routing_rule_of(spec)->choose)
         return false;
-    bool level = self->heights[ends[0]] == self->heights[ends[1]] &&
-                 self->topology->devices[ends[0]].kind == self->topology->devices[ends[1]].kind &&
-                 self->topology->devices[ends[0]].kind != NV_DEVICE_CPU;
-    return !level && self->device_twins[ends[0]] != self->device_twins[ends[1]] &&
+    bool level =
+        self->heights[wire.ends[0]] == self->heights[wire.ends[1]] &&
+        nv_device_at(self->topology, wire.ends[0]).kind == nv_device_at(self->topology, wire.ends[1]).kind &&
+        nv_device_at(self->topology, wire.ends[0]).kind != NV_DEVICE_CPU;
+    return !level && self->device_twins[wire.ends[0]] != self->device_twins[wire.ends[1]] &&
            (merged || narrow->bundles.items[bundle].width <=
                           self->real.bundles.items[self->real.of_link[link].bundle].width);
 }

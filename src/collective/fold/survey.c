@@ -80,12 +80,12 @@ static void add_way(const surveyor *self, uint32_t way)
 {
     const nv_topology *topology = self->links->topology;
     nv_bundle bundle = self->routes.bundling->bundles.items[way / 2];
-    const nv_link *link = &topology->links[bundle.link];
-    const nv_device *near = &topology->devices[link->ends[way % 2]];
-    const nv_device *far = &topology->devices[link->ends[1 - way % 2]];
-    double rate_gbs = nv_condition_gbs(link->spec, &self->links->conditions[bundle.link], way % 2);
+    nv_link link = nv_link_at(topology, bundle.link);
+    nv_device near = nv_device_at(topology, link.ends[way % 2]);
+    nv_device far = nv_device_at(topology, link.ends[1 - way % 2]);
+    double rate_gbs = nv_condition_gbs(link.spec, &self->links->conditions[bundle.link], way % 2);
     uint64_t colour = nv_hash_more(nv_link_state_colour(self->links, bundle.link), bundle.width);
-    colour = nv_hash_more(colour, (uint64_t)far->spec->latency_ps << 16 | near->kind << 8 | far->kind);
+    colour = nv_hash_more(colour, (uint64_t)far.spec->latency_ps << 16 | near.kind << 8 | far.kind);
 
     nv_resource *resource = &self->survey->resources[self->survey->resource_of[way]];
     resource->colour += nv_colour_with_number(colour, rate_gbs);
@@ -105,7 +105,8 @@ static void find_resources(const surveyor *self)
     bool *used = NV_NEW(bool, survey->way_count);
     for (uint32_t way = 0; way < survey->way_count; way++) {
         uint32_t link = routes->bundling->bundles.items[way / 2].link;
-        survey->resource_of[way] = self->links->topology->links[link].spec->half_duplex ? way / 2 * 2 : way;
+        survey->resource_of[way] =
+            nv_link_at(self->links->topology, link).spec->half_duplex ? way / 2 * 2 : way;
     }
     for (uint32_t i = 0; i < routes->channels.count; i++)
         used[way_of(routes, (nv_hop){.channel = i})] = true;

@@ -189,8 +189,8 @@ static void describe_stall(nv_network *network, nv_text *text)
         uint32_t count = 0;
         uint32_t from = *nv_place_devices(transfers->routes.paths, connection->request.from, &count);
         uint32_t to = *nv_place_devices(transfers->routes.paths, connection->request.to, &count);
-        nv_text_add(text, "data from %s to %s waits for ", links->topology->devices[from].name,
-                    links->topology->devices[to].name);
+        nv_text_add(text, "data from %s to %s waits for ", nv_device_name(links->topology, from).text,
+                    nv_device_name(links->topology, to).text);
         nv_link_name(
             links->topology,
             nv_flow_link_member(links, &links->all.items[nv_transfers_awaited_link(transfers, connection)]),

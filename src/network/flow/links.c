@@ -29,14 +29,14 @@ void nv_flow_links_free(nv_flow_links *links)
     free(links->all.items);
 }
 
-static const nv_link *first_member(const nv_flow_links *links, const nv_flow_link *link)
+static nv_link first_member(const nv_flow_links *links, const nv_flow_link *link)
 {
-    return &links->topology->links[nv_flow_link_member(links, link)];
+    return nv_link_at(links->topology, nv_flow_link_member(links, link));
 }
 
 static double line_gbs(const nv_flow_links *links, const nv_flow_link *link)
 {
-    return nv_condition_gbs(first_member(links, link)->spec,
+    return nv_condition_gbs(first_member(links, link).spec,
                             &links->conditions[nv_flow_link_member(links, link)], link->direction);
 }
 
@@ -49,14 +49,14 @@ static double window_share(uint64_t buffer_bytes, double packet_bytes, double ra
 
 static void rate_engine(const nv_flow_links *links, nv_flow_link *link, nv_engine engine)
 {
-    const nv_link *member = first_member(links, link);
-    const nv_link_spec *spec = member->spec;
-    const nv_device *far = &links->topology->devices[member->ends[1 - link->direction]];
+    nv_link member = first_member(links, link);
+    const nv_link_spec *spec = member.spec;
+    nv_device far = nv_device_at(links->topology, member.ends[1 - link->direction]);
     nv_engine_flows *own = &link->engines[engine];
     double rate_gbs = line_gbs(links, link);
     double payload_bytes = (double)nv_packet_bytes(spec, engine);
     double packet_bytes = nv_frame(spec, engine, nv_packet_bytes(spec, engine)).wire_bytes;
-    int64_t credit_trip_ps = 2 * spec->delay_ps + (nv_device_forwards(far->kind) ? far->spec->latency_ps : 0);
+    int64_t credit_trip_ps = 2 * spec->delay_ps + (nv_device_forwards(far.kind) ? far.spec->latency_ps : 0);
     own->window_share = window_share(spec->buffer_bytes, packet_bytes, rate_gbs, credit_trip_ps);
     if (spec->arq)
         own->window_share = fmin(
@@ -78,7 +78,7 @@ static const nv_flow_link *find_link(const nv_flow_links *links, uint32_t bundle
  * other packets are scaled to match. */
 static void rate_link(nv_flow_links *links, nv_flow_link *link)
 {
-    const nv_link_spec *spec = first_member(links, link)->spec;
+    const nv_link_spec *spec = first_member(links, link).spec;
     const nv_link_condition *condition = &links->conditions[nv_flow_link_member(links, link)];
     link->error_model = nv_error_model_of(&links->error_models, spec, condition);
     for (nv_engine engine = 0; engine < NV_ENGINE_COUNT; engine++)
@@ -98,7 +98,7 @@ static void rate_link(nv_flow_links *links, nv_flow_link *link)
 
 uint32_t nv_flow_links_open(nv_flow_links *links, uint32_t bundle, uint32_t direction)
 {
-    bool shared = links->topology->links[links->bundling.bundles.items[bundle].link].spec->half_duplex;
+    bool shared = nv_link_at(links->topology, links->bundling.bundles.items[bundle].link).spec->half_duplex;
     for (uint32_t opened = shared ? 0 : direction; opened <= direction; opened++) {
         if (find_link(links, bundle, opened))
             continue;
@@ -130,7 +130,7 @@ static void count_codewords(const nv_flow_link *link, double sent_bytes, nv_link
 /* The counters of the whole bundle, with times summed over its members. */
 static nv_link_counters count_link(const nv_flow_links *links, const nv_flow_link *link)
 {
-    const nv_link_spec *spec = first_member(links, link)->spec;
+    const nv_link_spec *spec = first_member(links, link).spec;
     nv_link_counters counters = link->past_counters;
     for (const nv_engine_flows *own = link->engines; own < link->engines + NV_ENGINE_COUNT; own++) {
         if (own->load.packets == 0)

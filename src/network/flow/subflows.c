@@ -101,7 +101,7 @@ static double hop_weight(nv_subflows *subflows, nv_hop hop, uint32_t merge_step)
     double width_gbs = hop_width_gbs(subflows, hop, merge_step);
     nv_bundle bundle =
         subflows->links->bundling.bundles.items[subflows->routes->channels.items[hop.channel].bundle];
-    bool stripes = nv_routing_rule_of(subflows->links->topology->links[bundle.link].spec)->stripes;
+    bool stripes = nv_routing_rule_of(nv_link_at(subflows->links->topology, bundle.link).spec)->stripes;
     return stripes && width_gbs > 0 ? bundle.width : width_gbs;
 }
 

@@ -12,11 +12,11 @@ enum {
 static void name_channel(const nv_fabric *fabric, uint32_t channel, nv_text *text)
 {
     uint32_t link = nv_link_of_channel(fabric, channel);
-    const uint32_t *ends = fabric->topology->links[link].ends;
+    nv_link wire = nv_link_at(fabric->topology, link);
     uint32_t direction = fabric->routes.channels.items[channel].direction;
     nv_link_name(fabric->topology, link, text);
-    nv_text_add(text, " (%s to %s)", fabric->topology->devices[ends[direction]].name,
-                fabric->topology->devices[ends[1 - direction]].name);
+    nv_text_add(text, " (%s to %s)", nv_device_name(fabric->topology, wire.ends[direction]).text,
+                nv_device_name(fabric->topology, wire.ends[1 - direction]).text);
 }
 
 bool nv_audit_balance(nv_network *network, nv_error *error)

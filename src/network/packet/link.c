@@ -19,7 +19,7 @@ void nv_link_flag_unreliable(nv_fabric *fabric)
     for (uint32_t link = 0; link < fabric->topology->link_count; link++) {
         nv_link_condition *condition = &fabric->conditions[link];
         const nv_error_model *model =
-            nv_error_model_of(&fabric->error_models, fabric->topology->links[link].spec, condition);
+            nv_error_model_of(&fabric->error_models, nv_link_at(fabric->topology, link).spec, condition);
         if (nv_map_get(&unreliable, (uintptr_t)model) == NV_NONE)
             nv_map_put(&unreliable, (uintptr_t)model, nv_arq_may_give_up(model, fabric->load));
         condition->may_change |= nv_map_get(&unreliable, (uintptr_t)model) == 1;
@@ -73,22 +73,22 @@ static void open_port(nv_fabric *fabric, uint32_t index, nv_engine engine)
 {
     nv_channel channel = fabric->routes.channels.items[index];
     nv_bundle bundle = fabric->bundling.bundles.items[channel.bundle];
-    const nv_link *link = &fabric->topology->links[bundle.link];
-    const nv_link_spec *spec = link->spec;
+    nv_link link = nv_link_at(fabric->topology, bundle.link);
+    const nv_link_spec *spec = link.spec;
     const nv_link_condition *condition = &fabric->conditions[bundle.link];
-    const nv_device *near = &fabric->topology->devices[link->ends[channel.direction]];
-    const nv_device *far = &fabric->topology->devices[link->ends[1 - channel.direction]];
+    nv_device near = nv_device_at(fabric->topology, link.ends[channel.direction]);
+    nv_device far = nv_device_at(fabric->topology, link.ends[1 - channel.direction]);
     uint64_t element = nv_hash_more(bundle.link, 2 * channel.virtual_channel + channel.direction);
     nv_output_port port = {
         .spec = spec,
         .service = condition->service,
         .width = bundle.width,
         .rate_gbs = nv_condition_gbs(spec, condition, channel.direction),
-        .latency_ps = spec->delay_ps + far->spec->latency_ps,
+        .latency_ps = spec->delay_ps + far.spec->latency_ps,
         /* An endpoint empties its link's buffer at once; its latency comes after that. */
-        .credit_delay_ps = spec->delay_ps - (nv_device_forwards(far->kind) ? 0 : far->spec->latency_ps),
+        .credit_delay_ps = spec->delay_ps - (nv_device_forwards(far.kind) ? 0 : far.spec->latency_ps),
         .may_fail = condition->may_change,
-        .marks_ecn = spec->ecn.enabled && near->kind == NV_DEVICE_NET_SWITCH,
+        .marks_ecn = spec->ecn.enabled && near.kind == NV_DEVICE_NET_SWITCH,
         .stripes = nv_routing_rule_of(spec)->stripes,
         .queue_head = NV_NONE,
         .next_channel = NV_NONE,

@@ -24,13 +24,13 @@ static uint64_t key_of(uint32_t what, uint32_t first, uint32_t second)
 static bool is_waypoint(const nv_leg_builder *builder, uint32_t index)
 {
     const nv_topology *topology = builder->topology;
-    const nv_device *device = &topology->devices[index];
-    if (builder->crosses_gpus || !nv_device_forwards(device->kind))
-        return builder->crosses_gpus && device->kind == NV_DEVICE_GPU;
-    for (uint32_t i = 0; i < device->link_count; i++) {
-        const nv_link *link = &topology->links[device->links[i]];
-        if (nv_link_tier(link->spec->kind) == builder->leg.tier &&
-            !nv_device_forwards(topology->devices[nv_link_peer(link, index)].kind))
+    nv_device device = nv_device_at(topology, index);
+    if (builder->crosses_gpus || !nv_device_forwards(device.kind))
+        return builder->crosses_gpus && device.kind == NV_DEVICE_GPU;
+    for (uint32_t i = 0; i < device.link_count; i++) {
+        nv_link link = nv_link_of(topology, device, i);
+        if (nv_link_tier(link.spec->kind) == builder->leg.tier &&
+            !nv_device_forwards(nv_device_at(topology, nv_link_peer(link, index)).kind))
             return true;
     }
     return false;
@@ -174,8 +174,8 @@ uint32_t nv_detours_build(nv_leg_builder *builder, const nv_routing_rule *rule, 
     hop_list hops = copy_hops(routes, minimal);
     for (nv_hop *hop = hops.items; hop < hops.items + hops.count; hop++) {
         nv_channel channel = routes->channels.items[hop->channel];
-        const nv_link *link = &builder->topology->links[routes->bundling->bundles.items[channel.bundle].link];
-        hop->next_step = fork_at(builder, rule, link->ends[1 - channel.direction]);
+        nv_link link = nv_link_at(builder->topology, routes->bundling->bundles.items[channel.bundle].link);
+        hop->next_step = fork_at(builder, rule, link.ends[1 - channel.direction]);
         hop->channel = nv_leg_channel(builder, channel, FORK_TURNS);
     }
     step = nv_routes_add_step(
@@ -187,12 +187,12 @@ uint32_t nv_detours_build(nv_leg_builder *builder, const nv_routing_rule *rule, 
 
 bool nv_detours_fit(const nv_topology *topology, nv_link_kind kind, nv_error *error)
 {
-    for (const nv_link *link = topology->links; link < topology->links + topology->link_count; link++) {
-        nv_device_kind first = topology->devices[link->ends[0]].kind;
-        nv_device_kind second = topology->devices[link->ends[1]].kind;
+    for (uint32_t index = 0; index < topology->link_count; index++) {
+        nv_link link = nv_link_at(topology, index);
+        nv_device_kind first = nv_device_at(topology, link.ends[0]).kind;
+        nv_device_kind second = nv_device_at(topology, link.ends[1]).kind;
         bool joins_routers = nv_device_forwards(first) || first == NV_DEVICE_GPU;
-        if (link->spec->kind == kind && nv_link_tier(kind) != NV_TIER_HOST && first == second &&
-            joins_routers)
+        if (link.spec->kind == kind && nv_link_tier(kind) != NV_TIER_HOST && first == second && joins_routers)
             return true;
     }
     return nv_fail(error, NV_BAD_INPUT,

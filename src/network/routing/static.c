@@ -5,11 +5,10 @@
 /* Its links to other switches. */
 static uint32_t count_uplinks(const nv_topology *topology, uint32_t index)
 {
-    const nv_device *device = &topology->devices[index];
+    nv_device device = nv_device_at(topology, index);
     uint32_t count = 0;
-    for (uint32_t i = 0; i < device->link_count; i++)
-        count += nv_device_forwards(
-            topology->devices[nv_link_peer(&topology->links[device->links[i]], index)].kind);
+    for (uint32_t i = 0; i < device.link_count; i++)
+        count += nv_device_forwards(nv_peer_kind(topology, device, i));
     return count;
 }
 
@@ -17,10 +16,10 @@ static uint32_t count_uplinks(const nv_topology *topology, uint32_t index)
  * not go round the uplinks evenly, where a leaf like it would have stopped. */
 static uint32_t uplink_of(const nv_topology *topology, uint32_t leaf, uint32_t port, uint32_t choices)
 {
-    const nv_device *device = &topology->devices[leaf];
-    uint32_t uplinks = count_uplinks(topology, leaf), endpoints = device->link_count - uplinks;
+    nv_device device = nv_device_at(topology, leaf);
+    uint32_t uplinks = count_uplinks(topology, leaf), endpoints = device.link_count - uplinks;
     uplinks = NV_MAX(uplinks, choices);
-    return (device->number * (endpoints % uplinks == 0 ? 1 : endpoints) + port) % uplinks;
+    return (device.number * (endpoints % uplinks == 0 ? 1 : endpoints) + port) % uplinks;
 }
 
 static uint32_t choose(const nv_routing_query *query)
@@ -29,16 +28,16 @@ static uint32_t choose(const nv_routing_query *query)
     uint32_t from = query->candidates[0].from;
     uint32_t count = 0;
     uint32_t target = nv_place_devices(query->paths, query->leg.to, &count)[0];
-    const nv_device *device = &topology->devices[target];
-    for (uint32_t i = 0; i < device->link_count; i++) {
-        const nv_link *link = &topology->links[device->links[i]];
-        if (nv_link_tier(link->spec->kind) != query->leg.tier)
+    nv_device device = nv_device_at(topology, target);
+    for (uint32_t i = 0; i < device.link_count; i++) {
+        nv_link link = nv_link_of(topology, device, i);
+        if (nv_link_tier(link.spec->kind) != query->leg.tier)
             continue;
         uint32_t leaf = nv_link_peer(link, target);
         bool by_leaf = nv_paths_distance(query->paths, query->leg.tier, from, query->leg.to) > 2 &&
-                       count_uplinks(topology, from) == topology->devices[from].link_count;
-        return (by_leaf ? topology->devices[leaf].number
-                        : uplink_of(topology, leaf, link->ports[link->ends[0] == target], query->count)) %
+                       count_uplinks(topology, from) == nv_device_at(topology, from).link_count;
+        return (by_leaf ? nv_device_at(topology, leaf).number
+                        : uplink_of(topology, leaf, link.ports[link.ends[0] == target], query->count)) %
                query->count;
     }
     return 0;

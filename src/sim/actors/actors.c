@@ -28,7 +28,7 @@ static nv_link_parts *assign_parts(nv_actors *actors, uint32_t link, nv_link_par
 /* The parts of a link that has yet to be powered on. */
 static nv_link_parts *create_parts(nv_actors *actors, uint32_t link)
 {
-    const nv_link_spec *spec = actors->topology->links[link].spec;
+    const nv_link_spec *spec = nv_link_at(actors->topology, link).spec;
     uint32_t lane_count = nv_recovery_lanes(&actors->recovery, spec);
     nv_link_parts *parts = nv_alloc(1, parts_bytes(lane_count));
     parts->lane_count = lane_count;
@@ -54,7 +54,7 @@ static void sort_into_classes(nv_actors *actors)
 {
     nv_map first_of_class = {0};
     for (uint32_t link = 0; link < actors->topology->link_count; link++) {
-        const nv_link_spec *spec = actors->topology->links[link].spec;
+        const nv_link_spec *spec = nv_link_at(actors->topology, link).spec;
         if (actors->parts[link])
             continue;
         uint64_t class = 4 * (uint64_t)(uintptr_t)spec + (nv_link_has_port(actors, link, 0) ? 2 : 0) +

@@ -243,7 +243,8 @@ static inline bool nv_link_uses_lane(const nv_link_actor *link, uint32_t lane)
 
 static inline bool nv_link_has_port(const nv_actors *actors, uint32_t link, uint32_t end)
 {
-    return nv_device_is_switch(actors->topology->devices[actors->topology->links[link].ends[end]].kind);
+    return nv_device_is_switch(
+        nv_device_at(actors->topology, nv_link_at(actors->topology, link).ends[end]).kind);
 }
 
 static inline bool nv_link_is_up(const nv_link_actor *link)

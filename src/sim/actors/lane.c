@@ -25,13 +25,13 @@ static bool read_faults(const nv_actors *actors, uint32_t link, uint32_t number,
             mean_burst_ber(actors, site->fault) > mean_burst_ber(actors, lane->burst))
             lane->burst = site->fault;
     }
-    lane->ber = ber >= 0 ? ber : actors->topology->links[link].spec->ber;
+    lane->ber = ber >= 0 ? ber : nv_link_at(actors->topology, link).spec->ber;
     return dead;
 }
 
 static nv_lane_state locked_state(const nv_actors *actors, uint32_t link, const nv_lane_actor *lane)
 {
-    bool noisy = lane->burst != NV_NONE || lane->ber > actors->topology->links[link].spec->ber;
+    bool noisy = lane->burst != NV_NONE || lane->ber > nv_link_at(actors->topology, link).spec->ber;
     return noisy ? NV_LANE_NOISY : NV_LANE_LOCKED;
 }
 

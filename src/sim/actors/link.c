@@ -29,7 +29,7 @@ static uint64_t dead_lanes(const nv_link_parts *parts)
 /* The width that the lane policy makes of the live lanes, or 0. */
 static uint32_t possible_width(const nv_actors *actors, uint32_t link)
 {
-    return nv_recovery_width(&actors->recovery, actors->topology->links[link].spec,
+    return nv_recovery_width(&actors->recovery, nv_link_at(actors->topology, link).spec,
                              (uint32_t)__builtin_popcountll(dead_lanes(actors->parts[link])));
 }
 
@@ -41,7 +41,7 @@ static const char *obstacle(const nv_actors *actors, uint32_t link)
         if (actors->parts[link]->ports[end] == NV_PORT_DEAD)
             return "its switch is dead";
         if (!nv_link_has_port(actors, link, end) &&
-            actors->device_faults[actors->topology->links[link].ends[end]])
+            actors->device_faults[nv_link_at(actors->topology, link).ends[end]])
             return "its GPU is dead";
     }
     for (uint32_t i = actor->sites.count; i-- > 0;) {
@@ -79,7 +79,7 @@ static void choose_lanes(nv_actors *actors, uint32_t link, nv_signal_kind traini
     const nv_link_parts *parts = actors->parts[link];
     for (uint32_t lane = 0, chosen = 0; lane < parts->lane_count; lane++) {
         if (parts->lanes[lane].state == NV_LANE_DEAD) {
-            actor->lanes_moved |= chosen < actors->topology->links[link].spec->lanes;
+            actor->lanes_moved |= chosen < nv_link_at(actors->topology, link).spec->lanes;
         } else if (chosen < actor->width) {
             chosen++;
             actor->lanes_in_use |= UINT64_C(1) << lane;
@@ -137,7 +137,7 @@ static void log_absorbed(nv_actors *actors, uint32_t link, nv_log_entry *entry, 
 static void come_up(nv_actors *actors, uint32_t link)
 {
     nv_link_actor *actor = own_state(actors, link);
-    uint32_t full_width = actors->topology->links[link].spec->lanes;
+    uint32_t full_width = nv_link_at(actors->topology, link).spec->lanes;
     nv_recovery_layer layer =
         actor->state == NV_LINK_STATE_RECOVERING ? NV_LAYER_RECALIBRATION : NV_LAYER_RETRAINING;
     actor->state = actor->width < full_width ? NV_LINK_STATE_REDUCED : NV_LINK_STATE_ACTIVE;
@@ -189,7 +189,8 @@ static void escalate(nv_actors *actors, uint32_t link, bool made_progress)
     else if (actor->futile_recoveries++ >= actors->recovery.spec->recovery_limit)
         actor->held_cause = "too many errors: its recoveries made no progress";
     else
-        recover(actors, link, actors->topology->links[link].spec->arq ? "retry limit reached" : "CRC error");
+        recover(actors, link,
+                nv_link_at(actors->topology, link).spec->arq ? "retry limit reached" : "CRC error");
 }
 
 static void set_in_outage(nv_actors *actors, nv_link_actor *actor, bool in_outage)

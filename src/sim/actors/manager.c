@@ -31,14 +31,15 @@ static void check_silence(nv_actors *actors, uint32_t link)
 static bool can_spare_at(const nv_actors *actors, uint32_t link, uint32_t device_index)
 {
     const nv_topology *topology = actors->topology;
-    const nv_device *device = &topology->devices[device_index];
-    nv_device_kind peer_kind = topology->devices[nv_link_peer(&topology->links[link], device_index)].kind;
+    nv_device device = nv_device_at(topology, device_index);
+    nv_device_kind peer_kind =
+        nv_device_at(topology, nv_link_peer(nv_link_at(topology, link), device_index)).kind;
     uint32_t alike = 0;
     uint32_t left = 0;
-    for (uint32_t i = 0; i < device->link_count; i++) {
-        uint32_t other = device->links[i];
-        if (topology->links[other].spec->kind != topology->links[link].spec->kind ||
-            topology->devices[nv_link_peer(&topology->links[other], device_index)].kind != peer_kind)
+    for (uint32_t i = 0; i < device.link_count; i++) {
+        uint32_t other = nv_device_link(device, i);
+        if (nv_link_at(topology, other).spec->kind != nv_link_at(topology, link).spec->kind ||
+            nv_peer_kind(topology, device, i) != peer_kind)
             continue;
         alike++;
         left += other != link && actors->manager.routing[other] == NV_ROUTED;
@@ -48,8 +49,8 @@ static bool can_spare_at(const nv_actors *actors, uint32_t link, uint32_t device
 
 static bool can_spare(const nv_actors *actors, uint32_t link)
 {
-    const uint32_t *ends = actors->topology->links[link].ends;
-    return can_spare_at(actors, link, ends[0]) && can_spare_at(actors, link, ends[1]);
+    nv_link wire = nv_link_at(actors->topology, link);
+    return can_spare_at(actors, link, wire.ends[0]) && can_spare_at(actors, link, wire.ends[1]);
 }
 
 /* Routes new packets around a link that still carries its old ones. A link that cannot be spared stays in the
@@ -77,13 +78,14 @@ static void retire(nv_actors *actors, uint32_t link)
 static void note_if_lost(nv_actors *actors, uint32_t device)
 {
     nv_indices *lost = &actors->manager.lost_gpus;
-    if (actors->topology->devices[device].kind != NV_DEVICE_GPU || actors->device_faults[device] == 0)
+    if (nv_device_at(actors->topology, device).kind != NV_DEVICE_GPU || actors->device_faults[device] == 0)
         return;
     for (uint32_t i = 0; i < lost->count; i++)
         if (lost->items[i] == device)
             return;
     NV_PUSH(*lost, device);
-    NV_LOG_NAME(nv_actors_log(actors, NV_TOPIC_JOB, "lost"), "%s", actors->topology->devices[device].name);
+    NV_LOG_NAME(nv_actors_log(actors, NV_TOPIC_JOB, "lost"), "%s",
+                nv_device_name(actors->topology, device).text);
 }
 
 static void isolate(nv_actors *actors, uint32_t link)
@@ -94,7 +96,7 @@ static void isolate(nv_actors *actors, uint32_t link)
     nv_actors_tell_ports(actors, link, NV_PORT_ISOLATE);
     nv_actors_post(actors, 0, retiring ? NV_LINK_RETIRE : NV_LINK_ISOLATE, link, 0);
     for (uint32_t end = 0; end < 2; end++)
-        note_if_lost(actors, actors->topology->links[link].ends[end]);
+        note_if_lost(actors, nv_link_at(actors->topology, link).ends[end]);
 }
 
 static void readmit(nv_actors *actors, uint32_t link)

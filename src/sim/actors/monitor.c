@@ -18,7 +18,7 @@ bool nv_monitor_watches(const nv_actors *actors, double mean_ber)
 static nv_watch read_link(const nv_actors *actors, uint32_t link)
 {
     nv_watch reading = {.link = link};
-    nv_fec fec = actors->topology->links[link].spec->fec;
+    nv_fec fec = nv_link_at(actors->topology, link).spec->fec;
     for (uint32_t direction = 0; actors->network && direction < 2; direction++) {
         nv_link_counters counters = {0};
         actors->network->ops->read_counters(actors->network, link, direction, &counters);

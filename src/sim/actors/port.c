@@ -8,9 +8,9 @@ static void enter(nv_actors *actors, const nv_signal *to, nv_port_state state)
     actors->parts[to->element]->ports[to->part] = state;
     if (!actors->timed)
         return;
-    const nv_link *link = &actors->topology->links[to->element];
+    nv_link link = nv_link_at(actors->topology, to->element);
     NV_LOG_NAME(nv_actors_log(actors, NV_TOPIC_PART, names[state]), "%s/port%u",
-                actors->topology->devices[link->ends[to->part]].name, link->ports[to->part]);
+                nv_device_name(actors->topology, link.ends[to->part]).text, link.ports[to->part]);
 }
 
 bool nv_port_handle(void *self, const nv_signal *signal)
@@ -18,9 +18,9 @@ bool nv_port_handle(void *self, const nv_signal *signal)
     nv_actors *actors = self;
     uint32_t link = signal->element;
     uint32_t end = signal->part;
-    const nv_link *wire = &actors->topology->links[link];
+    nv_link wire = nv_link_at(actors->topology, link);
     nv_port_state state = actors->parts[link]->ports[end];
-    bool switch_down = actors->device_faults[wire->ends[end]] > 0;
+    bool switch_down = actors->device_faults[wire.ends[end]] > 0;
 
     if (signal->what == NV_PORT_ASSESS && switch_down != (state == NV_PORT_DEAD)) {
         enter(actors, signal, switch_down ? NV_PORT_DEAD : NV_PORT_ISOLATED);
@@ -28,7 +28,7 @@ bool nv_port_handle(void *self, const nv_signal *signal)
             nv_actors_post(actors, 0, NV_LINK_ASSESS, link, 0);
     } else if (signal->what == NV_PORT_START && state == NV_PORT_ISOLATED) {
         enter(actors, signal, NV_PORT_STARTING);
-        nv_actors_post_part(actors, 2 * wire->spec->delay_ps, NV_PORT_CREDITED, link, end, 0);
+        nv_actors_post_part(actors, 2 * wire.spec->delay_ps, NV_PORT_CREDITED, link, end, 0);
     } else if (signal->what == NV_PORT_CREDITED && state == NV_PORT_STARTING) {
         enter(actors, signal, NV_PORT_FORWARDING);
         nv_actors_post(actors, 0, NV_LINK_ASSESS, link, 0);

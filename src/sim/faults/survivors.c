@@ -8,7 +8,7 @@ static bool is_usable_nvlink(void *paths, const nv_topology *topology, uint32_t 
                              uint32_t to)
 {
     (void)from, (void)to;
-    return topology->links[link].spec->kind == NV_LINK_NVLINK && nv_paths_usable(paths, link);
+    return nv_link_at(topology, link).spec->kind == NV_LINK_NVLINK && nv_paths_usable(paths, link);
 }
 
 /* For each GPU, by device, the first GPU that usable NVLinks join it to. */

@@ -8,15 +8,15 @@ static bool strikes_gpus(nv_fault_kind kind)
     return kind == NV_FAULT_GPU_DOWN || kind == NV_FAULT_GPU_SLOW;
 }
 
-static const char *first_switch(const nv_topology *topology)
+static char *first_switch(const nv_topology *topology)
 {
     static const nv_device_kind preferred[] = {NV_DEVICE_NVSWITCH, NV_DEVICE_NET_SWITCH,
                                                NV_DEVICE_PCIE_SWITCH};
     for (size_t choice = 0; choice < NV_COUNT(preferred); choice++)
         for (uint32_t i = 0; i < topology->device_count; i++)
-            if (topology->devices[i].kind == preferred[choice])
-                return topology->devices[i].name;
-    return "nvswitch0";
+            if (nv_device_at(topology, i).kind == preferred[choice])
+                return nv_strdup(nv_device_name(topology, i).text);
+    return nv_strdup("nvswitch0");
 }
 
 static char *default_target(nv_fault_kind kind, const nv_topology *topology)
@@ -24,12 +24,13 @@ static char *default_target(nv_fault_kind kind, const nv_topology *topology)
     if (kind == NV_FAULT_BER || kind == NV_FAULT_BURST)
         return nv_strdup("*");
     if (kind == NV_FAULT_SWITCH_DOWN)
-        return nv_strdup(first_switch(topology));
-    const nv_device *gpu = &topology->devices[topology->gpus[0]];
-    if (strikes_gpus(kind) || gpu->link_count == 0)
-        return nv_strdup(gpu->name);
-    nv_link_kind first = topology->links[gpu->links[0]].spec->kind;
-    return nv_format("%s/%s0", gpu->name, first == NV_LINK_NVLINK ? "link" : nv_link_kind_name(first));
+        return first_switch(topology);
+    nv_device gpu = nv_device_at(topology, topology->gpus[0]);
+    if (strikes_gpus(kind) || gpu.link_count == 0)
+        return nv_strdup(nv_device_name(topology, gpu.index).text);
+    nv_link_kind first = nv_link_of(topology, gpu, 0).spec->kind;
+    return nv_format("%s/%s0", nv_device_name(topology, gpu.index).text,
+                     first == NV_LINK_NVLINK ? "link" : nv_link_kind_name(first));
 }
 
 /* A memory link stands for a bandwidth limit rather than a wire, so it is a site only when named. */
@@ -37,10 +38,10 @@ static void add_links_of(nv_fault *fault, const nv_topology *topology, const nv_
 {
     bool *is_site = NV_NEW(bool, topology->link_count);
     for (uint32_t i = 0; i < devices->count; i++) {
-        const nv_device *device = &topology->devices[devices->items[i]];
-        for (uint32_t port = 0; port < device->link_count; port++)
-            is_site[device->links[port]] =
-                fault->devices.count > 0 || topology->links[device->links[port]].spec->kind != NV_LINK_MEMORY;
+        nv_device device = nv_device_at(topology, devices->items[i]);
+        for (uint32_t port = 0; port < device.link_count; port++)
+            is_site[nv_device_link(device, port)] =
+                fault->devices.count > 0 || nv_link_of(topology, device, port).spec->kind != NV_LINK_MEMORY;
     }
     for (uint32_t link = 0; link < topology->link_count; link++)
         if (is_site[link])
@@ -58,7 +59,7 @@ static bool find_device_sites(nv_fault *fault, const nv_topology *topology, cons
         return nv_fail(error, NV_BAD_INPUT, "%s strikes a whole device; name only that, or use %s", kind,
                        slows ? "link_slow" : "link_down");
     for (uint32_t i = 0; i < target->devices.count; i++) {
-        nv_device_kind found = topology->devices[target->devices.items[i]].kind;
+        nv_device_kind found = nv_device_at(topology, target->devices.items[i]).kind;
         if (gpus ? found == NV_DEVICE_GPU : nv_device_is_switch(found))
             NV_PUSH(fault->devices, target->devices.items[i]);
     }

@@ -56,7 +56,7 @@ static void find_shapes(nv_damage *damage)
         uint32_t region = nv_inventory_link_region(inventory, link);
         if (region == NV_NONE)
             continue;
-        const nv_link_spec *spec = inventory->topology->links[link].spec;
+        const nv_link_spec *spec = nv_link_at(inventory->topology, link).spec;
         double key[] = {spec->kind, nv_link_gbs(spec, spec->lanes)};
         uint32_t class = nv_intern(&link_classes, key, sizeof key);
         while (counts[region].count <= class)
@@ -115,13 +115,13 @@ static void remove_value(nv_indices *list, uint32_t value)
 static void update_link(nv_damage *damage, uint32_t link)
 {
     const nv_inventory *inventory = damage->inventory;
-    const nv_link *wire = &inventory->topology->links[link];
-    uint32_t lanes = wire->spec->lanes, before = damage->lost_lanes[link];
+    nv_link wire = nv_link_at(inventory->topology, link);
+    uint32_t lanes = wire.spec->lanes, before = damage->lost_lanes[link];
     uint32_t lost = damage->downs[link] > 0 ? lanes : damage->halvings[link] > 0 ? lanes - lanes / 2 : 0;
     damage->lost_lanes[link] = lost;
     for (int end = 0; end < 2; end++)
-        if (inventory->levels[wire->ends[end]] <= inventory->levels[wire->ends[1 - end]])
-            damage->lost_uplanes[wire->ends[end]] += lost - before;
+        if (inventory->levels[wire.ends[end]] <= inventory->levels[wire.ends[1 - end]])
+            damage->lost_uplanes[wire.ends[end]] += lost - before;
 
     uint32_t index = nv_inventory_link_region(inventory, link);
     region_state *region = &damage->regions[index];
@@ -141,11 +141,11 @@ void nv_damage_change(nv_damage *damage, nv_part_kind kind, uint32_t index, int 
         update_link(damage, index);
         return;
     }
-    const nv_device *chip = &damage->inventory->topology->devices[index];
+    nv_device chip = nv_device_at(damage->inventory->topology, index);
     damage->regions[damage->inventory->regions[index]].dead_switches += change;
-    for (uint32_t i = 0; i < chip->link_count; i++)
-        if (nv_inventory_link_region(damage->inventory, chip->links[i]) != NV_NONE)
-            nv_damage_change(damage, NV_PART_LINK, chip->links[i], change);
+    for (uint32_t i = 0; i < chip.link_count; i++)
+        if (nv_inventory_link_region(damage->inventory, nv_device_link(chip, i)) != NV_NONE)
+            nv_damage_change(damage, NV_PART_LINK, nv_device_link(chip, i), change);
 }
 
 void nv_damage_reset(nv_damage *damage)
@@ -165,17 +165,17 @@ void nv_damage_reset(nv_damage *damage)
 
 uint32_t nv_damage_live_lanes(const nv_damage *damage, uint32_t link)
 {
-    return damage->inventory->topology->links[link].spec->lanes - damage->lost_lanes[link];
+    return nv_link_at(damage->inventory->topology, link).spec->lanes - damage->lost_lanes[link];
 }
 
 bool nv_damage_cuts_off(const nv_damage *damage, uint32_t device)
 {
-    const nv_device *end = &damage->inventory->topology->devices[device];
+    nv_device end = nv_device_at(damage->inventory->topology, device);
     if (damage->inventory->levels[device] > 0)
         return false;
-    for (uint32_t i = 0; i < end->link_count; i++)
-        if (nv_inventory_link_region(damage->inventory, end->links[i]) != NV_NONE &&
-            nv_damage_live_lanes(damage, end->links[i]) > 0)
+    for (uint32_t i = 0; i < end.link_count; i++)
+        if (nv_inventory_link_region(damage->inventory, nv_device_link(end, i)) != NV_NONE &&
+            nv_damage_live_lanes(damage, nv_device_link(end, i)) > 0)
             return false;
     return true;
 }
@@ -210,7 +210,7 @@ static probe_key summarise(const nv_damage *damage, const region_state *region, 
     uint32_t *most_lost = key.most_lost;
     uint32_t devices[MAX_LEVELS] = {0};
     for (uint32_t i = 0; i < 2 * region->links.count; i++) {
-        uint32_t device = inventory->topology->links[region->links.items[i / 2]].ends[i % 2];
+        uint32_t device = nv_link_at(inventory->topology, region->links.items[i / 2]).ends[i % 2];
         uint32_t level = NV_MIN(inventory->levels[device], MAX_LEVELS - 1);
         if (damage->lost_uplanes[device] > most_lost[level]) {
             most_lost[level] = damage->lost_uplanes[device];
@@ -279,7 +279,7 @@ bool nv_damage_error_slowdown(nv_damage *damage, bool without_fec, double *slowd
     nv_probe probe = {.without_fec = without_fec, .seed = damage->seed};
     double worst_rate = 0;
     for (uint32_t i = 0; i < inventory->nvlinks.count; i++) {
-        const nv_link_spec *spec = inventory->topology->links[inventory->nvlinks.items[i]].spec;
+        const nv_link_spec *spec = nv_link_at(inventory->topology, inventory->nvlinks.items[i]).spec;
         double rate = spec == last ? 0 : nv_link_error_rate(spec, without_fec);
         last = spec;
         if (rate > worst_rate) {

@@ -43,7 +43,7 @@ static bool is_at_work(const history_state *state, uint32_t device)
 {
     const nv_inventory *inventory = state->inventory;
     bool is_shared_switch =
-        inventory->topology->devices[device].node == NV_NONE && inventory->levels[device] > 0;
+        nv_device_at(inventory->topology, device).node == NV_NONE && inventory->levels[device] > 0;
     return is_shared_switch || !state->pool.is_empty[nv_inventory_node(inventory, device)];
 }
 
@@ -78,13 +78,12 @@ static nv_recovery_outcome recover_failed_node(history_state *state, uint32_t de
     return recover_lost_nodes(state, capacity, 1, predicted);
 }
 
-/* Adds one device for each node that has a GPU or NIC cut off at the ends of these links. */
-static void find_cut_off(const history_state *state, const uint32_t *links, uint32_t count,
-                         nv_indices *devices)
+/* Adds one device for each new node that has a GPU or NIC cut off at an end of the link. */
+static void find_cut_off(const history_state *state, uint32_t link, nv_indices *devices)
 {
-    for (uint32_t i = 0; i < 2 * count; i++) {
-        uint32_t device = state->inventory->topology->links[links[i / 2]].ends[i % 2];
-        bool is_new = nv_inventory_link_region(state->inventory, links[i / 2]) != NV_NONE &&
+    for (int end = 0; end < 2; end++) {
+        uint32_t device = nv_link_at(state->inventory->topology, link).ends[end];
+        bool is_new = nv_inventory_link_region(state->inventory, link) != NV_NONE &&
                       nv_damage_cuts_off(state->damage, device);
         for (uint32_t k = 0; is_new && k < devices->count; k++)
             is_new = nv_inventory_node(state->inventory, devices->items[k]) !=
@@ -108,8 +107,13 @@ static nv_recovery_outcome take_out(history_state *state, nv_part_kind kind, uin
     nv_damage_change(state->damage, kind, index, 1);
 
     nv_indices cut_off = {0};
-    const nv_device *chip = kind == NV_PART_SWITCH ? &state->inventory->topology->devices[index] : NULL;
-    find_cut_off(state, chip ? chip->links : &index, chip ? chip->link_count : 1, &cut_off);
+    if (kind == NV_PART_SWITCH) {
+        nv_device chip = nv_device_at(state->inventory->topology, index);
+        for (uint32_t i = 0; i < chip.link_count; i++)
+            find_cut_off(state, nv_device_link(chip, i), &cut_off);
+    } else {
+        find_cut_off(state, index, &cut_off);
+    }
     if (cut_off.count == 0) {
         plan_repair(state, kind, index, outage_s);
         return outcome;
@@ -140,9 +144,9 @@ static bool fault_link(history_state *state, const fault_draw *draw, nv_recovery
     uint32_t link =
         pick(draw->hazard == NV_HAZARD_NETWORK_LINK ? &inventory->network_links : &inventory->nvlinks,
              draw->choice);
-    const nv_link *wire = &inventory->topology->links[link];
+    nv_link wire = nv_link_at(inventory->topology, link);
     uint32_t lanes = nv_damage_live_lanes(state->damage, link);
-    if (lanes == 0 || !is_at_work(state, wire->ends[0]) || !is_at_work(state, wire->ends[1]))
+    if (lanes == 0 || !is_at_work(state, wire.ends[0]) || !is_at_work(state, wire.ends[1]))
         return false;
 
     bool predicted = is_predicted(state, draw, state->reliability->link_warning_share);
@@ -150,12 +154,12 @@ static bool fault_link(history_state *state, const fault_draw *draw, nv_recovery
     if (draw->hazard == NV_HAZARD_FLAP)
         *outcome = nv_recover_signal_loss(recovery, draw->length * state->reliability->flap_length_s);
     else if (draw->hazard == NV_HAZARD_BURST)
-        *outcome = nv_recover_noise(recovery, wire->spec, draw->length * state->reliability->burst_length_s);
+        *outcome = nv_recover_noise(recovery, wire.spec, draw->length * state->reliability->burst_length_s);
     else if (draw->hazard == NV_HAZARD_BIT_ERROR)
         *outcome = nv_recover_signal_loss(recovery, 0);
     else if (draw->hazard == NV_HAZARD_LANE && (!predicted || recovery->on[NV_LAYER_LANES]))
-        *outcome = lanes == wire->spec->lanes ? nv_recover_dead_lane(recovery, wire->spec)
-                                              : nv_recover_dead_part(recovery, false);
+        *outcome = lanes == wire.spec->lanes ? nv_recover_dead_lane(recovery, wire.spec)
+                                             : nv_recover_dead_part(recovery, false);
     *outcome = take_out(state, NV_PART_LINK, link, *outcome);
     return true;
 }

@@ -14,8 +14,8 @@ static bool take_switch(void *context, const nv_topology *topology, uint32_t fro
 {
     switch_finder *finder = context;
     nv_inventory *inventory = finder->inventory;
-    if (nv_link_tier(topology->links[link].spec->kind) != finder->tier || inventory->regions[to] != NV_NONE ||
-        !nv_device_forwards(topology->devices[to].kind))
+    if (nv_link_tier(nv_link_at(topology, link).spec->kind) != finder->tier ||
+        inventory->regions[to] != NV_NONE || !nv_device_forwards(nv_device_at(topology, to).kind))
         return false;
     inventory->regions[to] = inventory->regions[from];
     inventory->levels[to] = inventory->levels[from] + 1;
@@ -58,8 +58,9 @@ static void find_domains(nv_inventory *inventory, const nv_paths *paths)
 
 static bool is_cabled(const nv_topology *topology, uint32_t nic)
 {
-    for (uint32_t i = 0; i < topology->devices[nic].link_count; i++)
-        if (nv_link_tier(topology->links[topology->devices[nic].links[i]].spec->kind) == NV_TIER_NETWORK)
+    nv_device card = nv_device_at(topology, nic);
+    for (uint32_t i = 0; i < card.link_count; i++)
+        if (nv_link_tier(nv_link_of(topology, card, i).spec->kind) == NV_TIER_NETWORK)
             return true;
     return false;
 }
@@ -83,10 +84,9 @@ static void find_network(nv_inventory *inventory, nv_paths *paths)
 
 uint32_t nv_inventory_link_region(const nv_inventory *inventory, uint32_t link)
 {
-    const nv_link *wire = &inventory->topology->links[link];
-    uint32_t region = inventory->regions[wire->ends[0]];
-    bool counts =
-        nv_link_tier(wire->spec->kind) != NV_TIER_HOST && region == inventory->regions[wire->ends[1]];
+    nv_link wire = nv_link_at(inventory->topology, link);
+    uint32_t region = inventory->regions[wire.ends[0]];
+    bool counts = nv_link_tier(wire.spec->kind) != NV_TIER_HOST && region == inventory->regions[wire.ends[1]];
     return counts ? region : NV_NONE;
 }
 
@@ -111,7 +111,7 @@ void nv_inventory_take(const nv_topology *topology, nv_inventory *inventory)
             NV_PUSH(inventory->network_links, link);
         } else if (region != NV_NONE) {
             NV_PUSH(inventory->nvlinks, link);
-            inventory->lanes = NV_MAX(inventory->lanes, topology->links[link].spec->lanes);
+            inventory->lanes = NV_MAX(inventory->lanes, nv_link_at(topology, link).spec->lanes);
         }
     }
 }
@@ -133,9 +133,9 @@ void nv_inventory_free(nv_inventory *inventory)
 uint32_t nv_inventory_leaf(const nv_inventory *inventory, uint32_t device)
 {
     const nv_topology *topology = inventory->topology;
-    for (uint32_t i = 0; inventory->levels[device] != 1 && i < topology->devices[device].link_count; i++) {
-        uint32_t link = topology->devices[device].links[i],
-                 peer = nv_link_peer(&topology->links[link], device);
+    nv_device own = nv_device_at(topology, device);
+    for (uint32_t i = 0; inventory->levels[device] != 1 && i < own.link_count; i++) {
+        uint32_t link = nv_device_link(own, i), peer = nv_device_peer(topology, own, i);
         if (nv_inventory_link_region(inventory, link) != NV_NONE &&
             (inventory->levels[device] == 0 || inventory->levels[peer] < inventory->levels[device]))
             return inventory->levels[peer] > 1 ? nv_inventory_leaf(inventory, peer) : peer;

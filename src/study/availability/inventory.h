@@ -26,7 +26,7 @@ void nv_inventory_free(nv_inventory *inventory);
 /* Devices that a topology puts in no node count as one more. */
 static inline uint32_t nv_inventory_node(const nv_inventory *inventory, uint32_t device)
 {
-    return NV_MIN(inventory->topology->devices[device].node, inventory->node_count - 1);
+    return NV_MIN(nv_device_at(inventory->topology, device).node, inventory->node_count - 1);
 }
 
 /* The region of an NVLink or of a link of the job's network; otherwise NV_NONE. */

@@ -28,10 +28,10 @@ static uint32_t leaf_of(const nv_inventory *inventory, uint32_t gpu_number)
 {
     const nv_topology *topology = inventory->topology;
     uint32_t nic = inventory->gpu_nics[gpu_number];
-    for (uint32_t i = 0; nic != NV_NONE && i < topology->devices[nic].link_count; i++) {
-        uint32_t link = topology->devices[nic].links[i];
+    for (uint32_t i = 0; nic != NV_NONE && i < nv_device_at(topology, nic).link_count; i++) {
+        uint32_t link = nv_device_link(nv_device_at(topology, nic), i);
         if (nv_inventory_link_region(inventory, link) == inventory->domain_count)
-            return nv_link_peer(&topology->links[link], nic);
+            return nv_link_peer(nv_link_at(topology, link), nic);
     }
     return NV_NONE;
 }
@@ -40,7 +40,7 @@ static bool leads_to_net_switch(void *context, const nv_topology *topology, uint
                                 uint32_t to)
 {
     (void)context, (void)from, (void)link;
-    return topology->devices[to].kind == NV_DEVICE_NET_SWITCH;
+    return nv_device_at(topology, to).kind == NV_DEVICE_NET_SWITCH;
 }
 
 /* Keeps the switches on the shortest paths from `leaf` to the switches that are kept already. */
@@ -51,8 +51,9 @@ static void keep_paths_from(const nv_topology *topology, uint32_t leaf, bool *ke
     nv_search_links(&search, topology, leads_to_net_switch, NULL);
     for (uint32_t next = search.count; next-- > 1;) {
         uint32_t index = search.order[next];
-        for (uint32_t i = 0; kept[index] && i < topology->devices[index].link_count; i++) {
-            uint32_t peer = nv_link_peer(&topology->links[topology->devices[index].links[i]], index);
+        nv_device device = nv_device_at(topology, index);
+        for (uint32_t i = 0; kept[index] && i < device.link_count; i++) {
+            uint32_t peer = nv_device_peer(topology, device, i);
             kept[peer] |= search.hops[peer] == search.hops[index] - 1;
         }
     }
@@ -78,7 +79,7 @@ static void choose_network(const nv_inventory *inventory, uint32_t leaf, bool *k
     }
     keep_paths_from(topology, leaf, kept);
     for (uint32_t i = 0; i < topology->device_count; i++) {
-        nv_device_kind kind = topology->devices[i].kind;
+        nv_device_kind kind = nv_device_at(topology, i).kind;
         if (kind == NV_DEVICE_PCIE_SWITCH || kind == NV_DEVICE_CPU || kind == NV_DEVICE_MEMORY)
             kept[i] = kept_nodes[nv_inventory_node(inventory, i)];
     }
@@ -105,9 +106,11 @@ static void copy_devices(const nv_inventory *inventory, const bool *kept, slice 
         part->devices_by_original[i] = kept[i] ? topology->device_count : NV_NONE;
         if (!kept[i])
             continue;
-        nv_device device = whole->devices[i];
+        nv_device device = nv_device_at(whole, i);
         device.number = numbers[device.kind]++;
-        device.links = NV_NEW(uint32_t, device.link_count);
+        device.stored_links = NV_NEW(uint32_t, device.link_count);
+        device.repeat = NULL;
+        device.copy = 0;
         device.link_count = device.nvlink_count = 0;
         if (device.node != NV_NONE && nodes[device.node] == 0)
             nodes[device.node] = ++topology->node_count;
@@ -115,7 +118,7 @@ static void copy_devices(const nv_inventory *inventory, const bool *kept, slice 
             device.node = nodes[device.node] - 1;
         if (device.kind == NV_DEVICE_GPU)
             topology->gpus[topology->gpu_count++] = topology->device_count;
-        topology->devices[topology->device_count++] = device;
+        nv_topology_add_device(topology, device);
     }
     free(nodes);
 }
@@ -139,7 +142,7 @@ static const nv_link_spec *adapt_spec(const nv_probe *probe, const nv_link_spec 
 
 static void add_fault(const nv_topology *topology, uint32_t link, uint32_t lost_lanes, nv_strings *faults)
 {
-    bool down = lost_lanes == topology->links[link].spec->lanes;
+    bool down = lost_lanes == nv_link_at(topology, link).spec->lanes;
     nv_text fault = {0};
     nv_text_add(&fault, "%s,on=", down ? "link_down" : "lane_down");
     nv_link_name(topology, link, &fault);
@@ -175,8 +178,9 @@ static void copy_faults(const nv_topology *whole, const nv_faults *faults, const
         const nv_fault *fault = &faults->items[i];
         for (uint32_t k = 0; fault->kind == NV_FAULT_GPU_SLOW && k < fault->devices.count; k++)
             if (part->devices_by_original[fault->devices.items[k]] != NV_NONE)
-                NV_PUSH(part->faults, nv_format("gpu_slow,on=%s,rate=%g",
-                                                whole->devices[fault->devices.items[k]].name, fault->rate));
+                NV_PUSH(part->faults,
+                        nv_format("gpu_slow,on=%s,rate=%g",
+                                  nv_device_name(whole, fault->devices.items[k]).text, fault->rate));
         for (uint32_t k = 0; fault->kind != NV_FAULT_GPU_SLOW && k < fault->sites.count; k++) {
             uint32_t link = nv_map_get(links_by_original, fault->sites.items[k].link);
             if (link != NV_NONE)
@@ -191,33 +195,33 @@ static void copy_links(const nv_topology *whole, const nv_probe *probe, slice *p
     nv_map links_by_original = {0}, specs = {0};
     nv_indices originals = {0};
     for (uint32_t i = 0; i < whole->link_count; i++) {
-        const nv_link *link = &whole->links[i];
-        if (part->devices_by_original[link->ends[0]] != NV_NONE &&
-            part->devices_by_original[link->ends[1]] != NV_NONE &&
-            part->is_network == (link->spec->kind != NV_LINK_NVLINK)) {
-            nv_map_put(&links_by_original, i, originals.count);
+        nv_link link = nv_link_at(whole, i);
+        if (part->devices_by_original[link.ends[0]] != NV_NONE &&
+            part->devices_by_original[link.ends[1]] != NV_NONE &&
+            part->is_network == (link.spec->kind != NV_LINK_NVLINK)) {
+            nv_map_put(&links_by_original, i, nv_topology_add_link(topology, link));
             NV_PUSH(originals, i);
         }
     }
-    topology->link_count = originals.count;
-    topology->links = NV_NEW(nv_link, originals.count);
     part->specs = NV_NEW(nv_link_spec, originals.count);
 
-    for (uint32_t i = 0; i < whole->device_count; i++)
-        for (uint32_t k = 0; part->devices_by_original[i] != NV_NONE && k < whole->devices[i].link_count;
-             k++) {
-            const nv_link *original = &whole->links[whole->devices[i].links[k]];
-            uint32_t link = nv_map_get(&links_by_original, whole->devices[i].links[k]),
-                     end = original->ends[1] == i;
+    for (uint32_t i = 0; i < whole->device_count; i++) {
+        nv_device owner = nv_device_at(whole, i);
+        for (uint32_t k = 0; part->devices_by_original[i] != NV_NONE && k < owner.link_count; k++) {
+            nv_link original = nv_link_of(whole, owner, k);
+            uint32_t link = nv_map_get(&links_by_original, nv_device_link(owner, k)),
+                     end = original.ends[1] == i;
             if (link == NV_NONE)
                 continue;
-            nv_device *device = &topology->devices[part->devices_by_original[i]];
-            topology->links[link].ends[end] = part->devices_by_original[i];
-            topology->links[link].ports[end] = device->link_count;
-            topology->links[link].spec = adapt_spec(probe, original->spec, &specs, part);
-            device->links[device->link_count++] = link;
-            device->nvlink_count += original->spec->kind == NV_LINK_NVLINK;
+            nv_device *device = &topology->parts.devices.items[part->devices_by_original[i]];
+            nv_link *copied = &topology->parts.links.items[link];
+            copied->ends[end] = device->index;
+            copied->ports[end] = device->link_count;
+            copied->spec = adapt_spec(probe, original.spec, &specs, part);
+            device->stored_links[device->link_count++] = link;
+            device->nvlink_count += original.spec->kind == NV_LINK_NVLINK;
         }
+    }
     for (uint32_t link = 0; probe->lost_lanes && link < originals.count; link++)
         if (probe->lost_lanes[originals.items[link]] > 0)
             add_fault(topology, link, probe->lost_lanes[originals.items[link]], &part->faults);
@@ -232,7 +236,6 @@ static void cut_slice(const nv_inventory *inventory, const nv_probe *probe, slic
     const nv_topology *whole = inventory->topology;
     *part = (slice){.topology = {.name = whole->name,
                                  .description = whole->description,
-                                 .devices = NV_NEW(nv_device, whole->device_count),
                                  .gpus = NV_NEW(uint32_t, whole->gpu_count),
                                  .nccl = whole->nccl,
                                  .recovery = whole->recovery,
@@ -261,9 +264,8 @@ static void cut_slice(const nv_inventory *inventory, const nv_probe *probe, slic
 static void free_slice(slice *part)
 {
     for (uint32_t i = 0; i < part->topology.device_count; i++)
-        free(part->topology.devices[i].links);
-    free(part->topology.devices);
-    free(part->topology.links);
+        free(part->topology.parts.devices.items[i].stored_links);
+    nv_parts_free(&part->topology.parts);
     free(part->topology.gpus);
     free(part->devices_by_original);
     free(part->specs);

@@ -12,7 +12,7 @@ nv_recovery nv_scenario_layers(const nv_topology *topology, bool predictive)
     recovery.on[NV_LAYER_PREDICTION] = predictive || recovery.on[NV_LAYER_MONITOR];
     recovery.on[NV_LAYER_MONITOR] = false;
     for (uint32_t link = 0; link < topology->link_count; link++) {
-        const nv_link_spec *spec = topology->links[link].spec;
+        const nv_link_spec *spec = nv_link_at(topology, link).spec;
         recovery.on[NV_LAYER_FEC] |= spec->kind == NV_LINK_NVLINK && spec->fec.n > 0;
         recovery.on[NV_LAYER_ARQ] |= spec->kind == NV_LINK_NVLINK && spec->arq;
     }
@@ -30,7 +30,7 @@ static double unretried_error_rate(const nv_inventory *inventory, const nv_recov
     const nv_link_spec *last = NULL;
     double total = 0, each = 0;
     for (uint32_t i = 0; i < inventory->nvlinks.count; i++) {
-        const nv_link_spec *spec = inventory->topology->links[inventory->nvlinks.items[i]].spec;
+        const nv_link_spec *spec = nv_link_at(inventory->topology, inventory->nvlinks.items[i]).spec;
         if (spec != last)
             each = spec->arq && recovery->on[NV_LAYER_ARQ]
                        ? 0

@@ -16,15 +16,15 @@ static uint32_t shared_switch(const nv_inventory *inventory, const nv_fault *fau
 {
     const nv_topology *topology = inventory->topology;
     for (int end = 0; end < 2 && fault->sites.count > 1; end++) {
-        uint32_t device = topology->links[fault->sites.items[0].link].ends[end];
-        bool shared = topology->devices[device].node == NV_NONE && inventory->levels[device] > 0 &&
+        uint32_t device = nv_link_at(topology, fault->sites.items[0].link).ends[end];
+        bool shared = nv_device_at(topology, device).node == NV_NONE && inventory->levels[device] > 0 &&
                       inventory->regions[device] != NV_NONE;
         bool several = false;
         for (uint32_t i = 1; shared && i < fault->sites.count; i++) {
-            const nv_link *link = &topology->links[fault->sites.items[i].link];
-            shared = link->ends[0] == device || link->ends[1] == device;
+            nv_link link = nv_link_at(topology, fault->sites.items[i].link);
+            shared = link.ends[0] == device || link.ends[1] == device;
             several |=
-                nv_link_peer(link, device) != topology->links[fault->sites.items[0].link].ends[1 - end];
+                nv_link_peer(link, device) != nv_link_at(topology, fault->sites.items[0].link).ends[1 - end];
         }
         if (shared && several)
             return device;
@@ -34,8 +34,8 @@ static uint32_t shared_switch(const nv_inventory *inventory, const nv_fault *fau
 
 static bool is_in_node(const nv_inventory *inventory, uint32_t device)
 {
-    const nv_device *part = &inventory->topology->devices[device];
-    return part->node != NV_NONE || part->kind == NV_DEVICE_GPU;
+    nv_device part = nv_device_at(inventory->topology, device);
+    return part.node != NV_NONE || part.kind == NV_DEVICE_GPU;
 }
 
 nv_sick_parts nv_sick_parts_find(const nv_inventory *inventory, const nv_faults *faults)
@@ -48,8 +48,8 @@ nv_sick_parts nv_sick_parts_find(const nv_inventory *inventory, const nv_faults 
             NV_PUSH(parts.switches, chip);
         for (uint32_t i = 0; chip == NV_NONE && i < fault->sites.count; i++) {
             uint32_t link = fault->sites.items[i].link;
-            const uint32_t *ends = inventory->topology->links[link].ends;
-            uint32_t device = ends[!is_in_node(inventory, ends[0])],
+            nv_link wire = nv_link_at(inventory->topology, link);
+            uint32_t device = wire.ends[!is_in_node(inventory, wire.ends[0])],
                      node = nv_inventory_node(inventory, device);
             if (is_in_node(inventory, device) && !taken[node] && inventory->node_gpus[node] > 0) {
                 taken[node] = true;
@@ -86,15 +86,15 @@ static void add_probe(probes *list, uint32_t region, uint32_t leaf)
 static void add_probes(const nv_inventory *inventory, uint32_t link, probes *list)
 {
     const nv_topology *topology = inventory->topology;
-    const uint32_t *ends = topology->links[link].ends;
+    nv_link wire = nv_link_at(topology, link);
     uint32_t region = nv_inventory_link_region(inventory, link), network = inventory->domain_count;
-    uint32_t lower = ends[inventory->levels[ends[1]] < inventory->levels[ends[0]]];
+    uint32_t lower = wire.ends[inventory->levels[wire.ends[1]] < inventory->levels[wire.ends[0]]];
     if (region != NV_NONE) {
         add_probe(list, region, region == network ? nv_inventory_leaf(inventory, lower) : NV_NONE);
         return;
     }
     for (uint32_t gpu = 0; gpu < topology->gpu_count && list->count < MAX_PROBES; gpu++)
-        if (topology->devices[topology->gpus[gpu]].node == topology->devices[ends[0]].node &&
+        if (nv_device_at(topology, topology->gpus[gpu]).node == nv_device_at(topology, wire.ends[0]).node &&
             inventory->gpu_nics[gpu] != NV_NONE)
             add_probe(list, network, nv_inventory_leaf(inventory, inventory->gpu_nics[gpu]));
 }

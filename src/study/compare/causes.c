@@ -90,7 +90,8 @@ static void narrow_pcie(nv_scene *at, bool all)
                               nv_format("%s runs at x%u, or at an older generation",
                                         all ? "every PCIe link" : "the PCIe link of one GPU", lanes));
         set(cause,
-            all ? nv_format("pcie.lanes=%u", lanes) : nv_format("%s/pcie0.lanes=%u", at->gpu->name, lanes));
+            all ? nv_format("pcie.lanes=%u", lanes)
+                : nv_format("%s/pcie0.lanes=%u", nv_device_name(at->topology, at->gpu.index).text, lanes));
     }
 }
 
@@ -108,7 +109,7 @@ static void all_narrow_pcie(nv_scene *at)
 
 static char *nic_link(const nv_scene *at, const nv_indices *nics, uint32_t rail)
 {
-    return nv_format("%s/%s0", at->topology->devices[nics->items[rail % nics->count]].name,
+    return nv_format("%s/%s0", nv_device_name(at->topology, nics->items[rail % nics->count]).text,
                      nv_link_kind_name(at->network->kind));
 }
 
@@ -188,7 +189,7 @@ static nv_cause *add_nic_count(nv_scene *at, uint32_t count, double weight)
     nv_text_add(&list, "NCCL_IB_HCA==");
     for (uint32_t i = 0; i < count; i++) {
         uint32_t place = i * at->nics.count / count;
-        const char *hca = at->topology->devices[at->nics.items[place]].spec->hca;
+        const char *hca = nv_device_at(at->topology, at->nics.items[place]).spec->hca;
         if (strcmp(hca, "auto") == 0)
             nv_text_add(&list, "%smlx5_%u", i > 0 ? "," : "", place);
         else
@@ -291,7 +292,7 @@ static void gpu_off_nvlink(nv_scene *at)
     if (!at->used_nvlink || is_named)
         return;
     nv_cause *cause = add(at, 1, 0, nv_format("one GPU is off NVLink, in %s", at->node));
-    set(cause, nv_format("%s/link*.enabled=false", at->gpu->name));
+    set(cause, nv_format("%s/link*.enabled=false", nv_device_name(at->topology, at->gpu.index).text));
     if (showing(at, NV_SIGN_P2P) && showing(at, NV_SIGN_SHM))
         cause->shown_at = place_of(showing(at, NV_SIGN_SHM), NV_SIGN_SHM);
 }
@@ -304,13 +305,14 @@ static void pcie_fallback(nv_scene *at)
 
 static void links_down(nv_scene *at)
 {
-    uint32_t links = at->may_hide_links ? at->gpu->nvlink_count : 0;
+    uint32_t links = at->may_hide_links ? at->gpu.nvlink_count : 0;
     for (uint32_t count = 1; count < links; count++) {
         nv_cause *cause = add(
             at, 1.0 / (count * count), 1 - (double)count / links,
             nv_format("%u of the %u NVLinks of one GPU %s down", count, links, count == 1 ? "is" : "are"));
         for (uint32_t i = 0; i < count; i++)
-            inject(cause, nv_format("link_down,on=%s/link%u", at->gpu->name, i * links / count));
+            inject(cause, nv_format("link_down,on=%s/link%u",
+                                    nv_device_name(at->topology, at->gpu.index).text, i * links / count));
     }
 }
 
@@ -318,15 +320,14 @@ static void links_down(nv_scene *at)
 static void switch_down(nv_scene *at)
 {
     const nv_topology *topology = at->topology;
-    uint32_t ports = at->may_hide_links ? at->gpu->nvlink_count : 0;
+    uint32_t ports = at->may_hide_links ? at->gpu.nvlink_count : 0;
     nv_indices peers = {0}, sizes = {0};
     for (uint32_t port = 0; port < ports; port++)
-        NV_PUSH(peers, nv_link_peer(&topology->links[at->gpu->links[port]],
-                                    (uint32_t)(at->gpu - topology->devices)));
+        NV_PUSH(peers, nv_device_peer(topology, at->gpu, port));
     nv_indices switches = {0};
     for (uint32_t port = 0; port < ports; port++) {
-        const nv_device *peer = &topology->devices[peers.items[port]];
-        if (peer->kind != NV_DEVICE_NVSWITCH || nv_indices_has(&switches, peers.items[port]))
+        nv_device peer = nv_device_at(topology, peers.items[port]);
+        if (peer.kind != NV_DEVICE_NVSWITCH || nv_indices_has(&switches, peers.items[port]))
             continue;
         NV_PUSH(switches, peers.items[port]);
         uint32_t links = 0;
@@ -337,14 +338,14 @@ static void switch_down(nv_scene *at)
         NV_PUSH(sizes, links);
         inject(add(at, 1, 0,
                    nv_format("an NVSwitch with %u link%s to each GPU is dead, such as %s", links,
-                             links == 1 ? "" : "s", peer->name)),
-               nv_format("switch_down,on=%s", peer->name));
+                             links == 1 ? "" : "s", nv_device_name(topology, peer.index).text)),
+               nv_format("switch_down,on=%s", nv_device_name(topology, peer.index).text));
     }
     for (uint32_t count = 2; count < switches.count; count++) {
         nv_cause *cause = add(at, 1.0 / (count * count), 1 - (double)count / switches.count,
                               nv_format("%u of the %u NVSwitches are dead", count, switches.count));
         for (uint32_t i = 0; i < count; i++)
-            inject(cause, nv_format("switch_down,on=%s", topology->devices[switches.items[i]].name));
+            inject(cause, nv_format("switch_down,on=%s", nv_device_name(topology, switches.items[i]).text));
     }
     free(peers.items);
     free(sizes.items);
@@ -353,13 +354,13 @@ static void switch_down(nv_scene *at)
 
 static void narrow_nvlink(nv_scene *at)
 {
-    uint32_t half = at->may_hide_links ? at->topology->links[at->gpu->links[0]].spec->lanes / 2 : 0;
+    uint32_t half = at->may_hide_links ? nv_link_of(at->topology, at->gpu, 0).spec->lanes / 2 : 0;
     if (half == 0)
         return;
     set(add(at, 1, 0, nv_strdup("one NVLink runs at half width")),
-        nv_format("%s/link0.lanes=%u", at->gpu->name, half));
+        nv_format("%s/link0.lanes=%u", nv_device_name(at->topology, at->gpu.index).text, half));
     set(add(at, 1, 0, nv_strdup("the NVLinks of one GPU run at half width")),
-        nv_format("%s/link*.lanes=%u", at->gpu->name, half));
+        nv_format("%s/link*.lanes=%u", nv_device_name(at->topology, at->gpu.index).text, half));
     set(add(at, 1, 0, nv_strdup("every NVLink runs at half width")), nv_format("nvlink.lanes=%u", half));
 }
 

@@ -11,7 +11,7 @@ nv_indices nv_serving_nics(const nv_topology *topology, uint32_t node)
     nv_indices nics = {0};
     for (uint32_t i = 0; i < topology->gpu_count; i++) {
         uint32_t gpu = topology->gpus[i];
-        if (topology->devices[gpu].node == node && nv_nearest_nic(paths, gpu) != NV_NONE)
+        if (nv_device_at(topology, gpu).node == node && nv_nearest_nic(paths, gpu) != NV_NONE)
             NV_PUSH(nics, nv_nearest_nic(paths, gpu));
     }
     nv_indices_sort_unique(&nics);
@@ -34,11 +34,11 @@ static bool links_are_stated(const nv_measured *measured, const nv_measured_curv
     return is_stated;
 }
 
-static const nv_link_spec *first_link(const nv_topology *topology, const nv_device *device, uint32_t kinds)
+static const nv_link_spec *first_link(const nv_topology *topology, nv_device device, uint32_t kinds)
 {
-    for (uint32_t i = 0; i < device->link_count; i++)
-        if (kinds & 1U << topology->links[device->links[i]].spec->kind)
-            return topology->links[device->links[i]].spec;
+    for (uint32_t i = 0; i < device.link_count; i++)
+        if (kinds & 1U << nv_link_of(topology, device, i).spec->kind)
+            return nv_link_of(topology, device, i).spec;
     return NULL;
 }
 
@@ -65,7 +65,7 @@ nv_scene nv_scene_survey(const nv_comparison *comparison)
     const nv_measured *measured = comparison->measured;
     const nv_topology *topology = measured->study.topology;
     nv_scene at = {comparison, topology, .curve = &measured->curves.items[comparison->worst_curve]};
-    at.gpu = &topology->devices[topology->gpus[at.curve->gpus.items[0]]];
+    at.gpu = nv_device_at(topology, topology->gpus[at.curve->gpus.items[0]]);
     uint32_t kinds = 0;
     for (uint32_t i = 0; i < measured->points.count; i++) {
         if (!nv_curve_lags(&comparison->curves[measured->points.items[i].curve]))
@@ -73,20 +73,20 @@ nv_scene nv_scene_survey(const nv_comparison *comparison)
         kinds |= comparison->simulated[i].link_kinds;
         at.used_nvls |= nv_algo_is_in_switch(comparison->simulated[i].algo);
     }
-    const nv_device *other = at.gpu;
-    for (uint32_t rank = 1; rank < at.curve->gpus.count && other->node == at.gpu->node; rank++)
-        other = &topology->devices[topology->gpus[at.curve->gpus.items[rank]]];
-    at.nics = nv_serving_nics(topology, at.gpu->node);
-    at.second_nics = nv_serving_nics(topology, other->node);
+    nv_device other = at.gpu;
+    for (uint32_t rank = 1; rank < at.curve->gpus.count && other.node == at.gpu.node; rank++)
+        other = nv_device_at(topology, topology->gpus[at.curve->gpus.items[rank]]);
+    at.nics = nv_serving_nics(topology, at.gpu.node);
+    at.second_nics = nv_serving_nics(topology, other.node);
     if (at.nics.count > 0 && at.second_nics.count > 0)
-        at.network = first_link(topology, &topology->devices[at.nics.items[0]],
+        at.network = first_link(topology, nv_device_at(topology, at.nics.items[0]),
                                 kinds & (1U << NV_LINK_INFINIBAND | 1U << NV_LINK_ETHERNET));
     at.pcie = first_link(topology, at.gpu, kinds & 1U << NV_LINK_PCIE);
     at.used_nvlink = first_link(topology, at.gpu, kinds & 1U << NV_LINK_NVLINK) != NULL;
     at.may_hide_links = at.used_nvlink && !links_are_stated(measured, at.curve);
     at.is_local = comparison->curves[comparison->worst_curve].ground == NV_GROUND_PEERS;
     at.is_between_hosts = comparison->curves[comparison->worst_curve].is_between_hosts;
-    at.node = name_node(&at, other->node == at.gpu->node);
+    at.node = name_node(&at, other.node == at.gpu.node);
     return at;
 }
 

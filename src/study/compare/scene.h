@@ -9,7 +9,7 @@ typedef struct {
     const nv_comparison *comparison;
     const nv_topology *topology;
     const nv_measured_curve *curve; /* the slowest */
-    const nv_device *gpu;
+    nv_device gpu;
     /* That serve the GPUs of its node, and of the run's second node. */
     nv_indices nics, second_nics;
     const nv_link_spec *network, *pcie;

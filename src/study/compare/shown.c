@@ -32,7 +32,7 @@ nv_cause nv_shown_gpus_off(const nv_measured *measured)
             cause.shown_at = nv_format("%s:%u", link->file, link->line);
         nv_strings_add_once(&gpus, link->gpu_place);
         nv_strings_format_once(&cause.change.settings, "%s/link*.enabled=false",
-                               topology->devices[topology->gpus[link->gpu]].name);
+                               nv_device_name(topology, topology->gpus[link->gpu]).text);
     }
     if (cause.shown_at)
         cause.text = name_some(gpus.count == 1 ? "one GPU is off NVLink, with every link inactive"
@@ -90,7 +90,7 @@ static void add_missing_nics(const nv_topology *topology, const nv_measured_curv
     for (uint32_t i = 0; i < lost; i++) {
         uint32_t rail = (is_named ? places.items[i] : i) * nics.count / (list->names.count + lost);
         nv_strings_format_once(&cause->change.faults, "link_down,on=%s/%s0",
-                               topology->devices[nics.items[rail]].name, nv_link_kind_name(network));
+                               nv_device_name(topology, nics.items[rail]).text, nv_link_kind_name(network));
         NV_PUSH(*missing,
                 nv_format("%s of host %s", is_named ? all->items[places.items[i]] : "one", list->host));
         if (!cause->shown_at)

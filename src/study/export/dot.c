@@ -37,21 +37,21 @@ static void add_quoted(nv_text *out, const char *text)
     nv_text_free(&printable);
 }
 
-static void add_device(nv_text *out, const nv_device *device)
+static void add_device(nv_text *out, const nv_topology *topology, nv_device device)
 {
     nv_text_add(out, "  ");
-    add_quoted(out, device->name);
-    nv_text_add(out, " [shape=%s, fillcolor=\"%s\"];\n", device_styles[device->kind].shape,
-                device_styles[device->kind].colour);
+    add_quoted(out, nv_device_name(topology, device.index).text);
+    nv_text_add(out, " [shape=%s, fillcolor=\"%s\"];\n", device_styles[device.kind].shape,
+                device_styles[device.kind].colour);
 }
 
 static void add_devices(nv_text *out, const nv_topology *topology)
 {
     nv_text *nodes = NV_NEW(nv_text, topology->node_count);
-    for (const nv_device *device = topology->devices; device < topology->devices + topology->device_count;
-         device++) {
-        bool boxed = topology->node_count > 1 && device->node != NV_NONE;
-        add_device(boxed ? &nodes[device->node] : out, device);
+    for (uint32_t i = 0; i < topology->device_count; i++) {
+        nv_device device = nv_device_at(topology, i);
+        bool boxed = topology->node_count > 1 && device.node != NV_NONE;
+        add_device(boxed ? &nodes[device.node] : out, topology, device);
     }
     for (uint32_t node = 0; node < topology->node_count; node++) {
         if (nodes[node].length > 0)
@@ -67,9 +67,9 @@ static void add_edge(nv_text *out, const nv_topology *topology, uint32_t from, c
     const char *kind = nv_link_kind_name(edge->kind);
     uint32_t links = edge->links[NV_VIEW_WHOLE];
     nv_text_add(out, "  ");
-    add_quoted(out, topology->devices[from].name);
+    add_quoted(out, nv_device_name(topology, from).text);
     nv_text_add(out, " -- ");
-    add_quoted(out, topology->devices[edge->peer].name);
+    add_quoted(out, nv_device_name(topology, edge->peer).text);
     nv_text_add(out, " [color=\"%s\", tooltip=\"%u x %s, %s\"", tier_colours[nv_link_tier(edge->kind)], links,
                 kind, nv_show_gbs(NV_MAX(edge->out_gbs[NV_VIEW_WHOLE], edge->in_gbs[NV_VIEW_WHOLE])).text);
     if (edge->kind == NV_LINK_SOCKET)
@@ -82,8 +82,8 @@ static void add_edge(nv_text *out, const nv_topology *topology, uint32_t from, c
 /* dot puts an edge's first end above its second. Upper NVSwitches are numbered after those below them. */
 static bool is_drawn_above(const nv_topology *topology, uint32_t first, uint32_t second)
 {
-    nv_device_kind kind = topology->devices[first].kind;
-    int gap = device_styles[topology->devices[second].kind].row - device_styles[kind].row;
+    nv_device_kind kind = nv_device_at(topology, first).kind;
+    int gap = device_styles[nv_device_at(topology, second).kind].row - device_styles[kind].row;
     return gap != 0 ? gap > 0 : (first > second) == (kind == NV_DEVICE_NVSWITCH);
 }
 

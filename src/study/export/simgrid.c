@@ -41,13 +41,14 @@ static nv_bundling fold_switches(const nv_topology *topology)
 {
     nv_link_spec plain = {.routing = NV_ROUTING_ADAPTIVE, .reverse_share = 1};
     nv_topology wiring = *topology;
-    wiring.links = nv_copy(topology->links, topology->link_count, sizeof(nv_link));
-    for (uint32_t link = 0; link < wiring.link_count; link++)
-        wiring.links[link].spec = &plain;
+    wiring.parts.links.items =
+        nv_copy(topology->parts.links.items, topology->parts.links.count, sizeof(nv_link));
+    for (uint32_t i = 0; i < wiring.parts.links.count; i++)
+        wiring.parts.links.items[i].spec = &plain;
     nv_link_condition *conditions = NV_NEW(nv_link_condition, wiring.link_count);
     nv_bundling bundling = nv_bundle_links(&wiring, conditions, true);
     free(conditions);
-    free(wiring.links);
+    free(wiring.parts.links.items);
     return bundling;
 }
 
@@ -61,12 +62,13 @@ static uint64_t pair_key(const platform *made, nv_tier tier, uint32_t first, uin
 static void merge_links(platform *made)
 {
     const nv_topology *topology = made->topology;
-    for (const nv_link *link = topology->links; link < topology->links + topology->link_count; link++) {
-        const nv_link_spec *spec = link->spec;
-        uint64_t key = pair_key(made, nv_link_tier(spec->kind), link->ends[0], link->ends[1]);
+    for (uint32_t index = 0; index < topology->link_count; index++) {
+        nv_link link = nv_link_at(topology, index);
+        const nv_link_spec *spec = link.spec;
+        uint64_t key = pair_key(made, nv_link_tier(spec->kind), link.ends[0], link.ends[1]);
         if (nv_map_get(&made->trunk_of, key) == NV_NONE) {
-            uint32_t a = made->bundling.cluster[link->ends[0]];
-            uint32_t b = made->bundling.cluster[link->ends[1]];
+            uint32_t a = made->bundling.cluster[link.ends[0]];
+            uint32_t b = made->bundling.cluster[link.ends[1]];
             nv_map_put(&made->trunk_of, key, made->trunks.count);
             NV_PUSH(made->trunks, (trunk){.ends = {NV_MIN(a, b), NV_MAX(a, b)},
                                           .kind = spec->kind,
@@ -83,9 +85,9 @@ static void merge_links(platform *made)
 static void add_trunk_id(nv_text *out, const platform *made, const trunk *merged)
 {
     nv_text_add(out, "id=\"%s:", nv_link_kind_name(merged->kind));
-    nv_add_markup(out, made->topology->devices[merged->ends[0]].name);
+    nv_add_markup(out, nv_device_name(made->topology, merged->ends[0]).text);
     nv_text_add(out, "/");
-    nv_add_markup(out, made->topology->devices[merged->ends[1]].name);
+    nv_add_markup(out, nv_device_name(made->topology, merged->ends[1]).text);
     nv_text_add(out, "\"");
 }
 
@@ -110,9 +112,9 @@ static bool open_route(platform *made, uint32_t from, uint32_t to)
         return false;
     nv_map_put(&made->routed, key, 0);
     for (size_t end = 0; end < 2; end++) {
-        made->is_router[ends[end]] = made->topology->devices[ends[end]].kind != NV_DEVICE_GPU;
+        made->is_router[ends[end]] = nv_device_at(made->topology, ends[end]).kind != NV_DEVICE_GPU;
         nv_text_add(&made->routes, end == 0 ? "    <route src=\"" : "\" dst=\"");
-        nv_add_markup(&made->routes, made->topology->devices[ends[end]].name);
+        nv_add_markup(&made->routes, nv_device_name(made->topology, ends[end]).text);
     }
     nv_text_add(&made->routes, "\">");
     return true;
@@ -172,11 +174,11 @@ static void route_gpu(platform *made, uint32_t gpu)
 
 static void route_neighbours(platform *made)
 {
-    const nv_device *devices = made->topology->devices;
     for (uint32_t i = 0; i < made->trunks.count; i++) {
         const uint32_t *ends = made->trunks.items[i].ends;
         nv_tier tier = nv_link_tier(made->trunks.items[i].kind);
-        bool at_nic = devices[ends[0]].kind == NV_DEVICE_NIC || devices[ends[1]].kind == NV_DEVICE_NIC;
+        bool at_nic = nv_device_at(made->topology, ends[0]).kind == NV_DEVICE_NIC ||
+                      nv_device_at(made->topology, ends[1]).kind == NV_DEVICE_NIC;
         if (tier != NV_TIER_HOST && !at_nic && open_route(made, ends[0], ends[1])) {
             add_hop(made, tier, ends[0], ends[1]);
             nv_text_add(&made->routes, "</route>\n");
@@ -191,8 +193,8 @@ static double latency_ns(const platform *made, const trunk *merged)
 {
     double total_ps = (double)merged->delay_ps;
     for (size_t end = 0; end < 2; end++) {
-        const nv_device *device = &made->topology->devices[merged->ends[end]];
-        total_ps += (double)device->spec->latency_ps / (device->kind == NV_DEVICE_GPU ? 1 : 2);
+        nv_device device = nv_device_at(made->topology, merged->ends[end]);
+        total_ps += (double)device.spec->latency_ps / (device.kind == NV_DEVICE_GPU ? 1 : 2);
     }
     return total_ps / NV_NS;
 }
@@ -200,11 +202,11 @@ static double latency_ns(const platform *made, const trunk *merged)
 static void add_resources(nv_text *out, const platform *made)
 {
     for (uint32_t index = 0; index < made->topology->device_count; index++) {
-        bool is_gpu = made->topology->devices[index].kind == NV_DEVICE_GPU;
+        bool is_gpu = nv_device_at(made->topology, index).kind == NV_DEVICE_GPU;
         if (!is_gpu && !made->is_router[index])
             continue;
         nv_text_add(out, "    <%s id=\"", is_gpu ? "host" : "router");
-        nv_add_markup(out, made->topology->devices[index].name);
+        nv_add_markup(out, nv_device_name(made->topology, index).text);
         nv_text_add(out, "\"%s/>\n", is_gpu ? " speed=\"1Tf\"" : "");
     }
     for (uint32_t i = 0; i < made->trunks.count; i++) {

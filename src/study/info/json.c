@@ -23,7 +23,7 @@ static void add_counts(cJSON *machine, const nv_topology *topology, const nv_ana
     static const char *const device_keys[NV_DEVICE_KIND_COUNT] = {"gpus",          "nvswitches",     "cpus",
                                                                   "host_memories", "pcie_switches",  "nics",
                                                                   "net_switches",  "storage_devices"};
-    cJSON_AddStringToObject(machine, "gpu_model", topology->devices[topology->gpus[0]].spec->model);
+    cJSON_AddStringToObject(machine, "gpu_model", nv_device_at(topology, topology->gpus[0]).spec->model);
     cJSON_AddNumberToObject(machine, "nodes", topology->node_count);
     for (nv_device_kind kind = 0; kind < NV_DEVICE_KIND_COUNT; kind++)
         cJSON_AddNumberToObject(machine, device_keys[kind], analysis->devices[kind]);
@@ -97,8 +97,8 @@ static void add_paths(cJSON *rows, const nv_topology *topology, const nv_analysi
         nv_report_add_rounded(row, "pairs_pct", 100 * pairs->share, DECIMALS);
         nv_report_add_rounded(row, "rate_gbs", pairs->rate_gbs, DECIMALS);
         nv_report_add_rounded(row, "latency_us", (double)pairs->latency_ps / NV_US, DECIMALS);
-        cJSON_AddStringToObject(row, "from", topology->devices[pairs->example[0]].name);
-        cJSON_AddStringToObject(row, "to", topology->devices[pairs->example[1]].name);
+        cJSON_AddStringToObject(row, "from", nv_device_name(topology, pairs->example[0]).text);
+        cJSON_AddStringToObject(row, "to", nv_device_name(topology, pairs->example[1]).text);
     }
 }
 
@@ -106,12 +106,12 @@ static void add_paths(cJSON *rows, const nv_topology *topology, const nv_analysi
 static void list_devices(nv_paths *paths, nv_device_kind kind, uint32_t limit, nv_indices *devices)
 {
     const nv_topology *topology = nv_paths_topology(paths);
-    uint32_t node = topology->devices[topology->gpus[0]].node;
+    uint32_t node = nv_device_at(topology, topology->gpus[0]).node;
     uint32_t before = devices->count;
     for (int on_rail = 1; on_rail >= 0; on_rail--) {
         for (uint32_t index = 0; index < topology->device_count; index++) {
-            const nv_device *device = &topology->devices[index];
-            if (device->kind == kind && device->node == node &&
+            nv_device device = nv_device_at(topology, index);
+            if (device.kind == kind && device.node == node &&
                 (nv_paths_localities(paths)[index].rail != NV_NONE) == on_rail)
                 NV_PUSH(*devices, index);
         }
@@ -133,7 +133,7 @@ static void add_matrix(cJSON *machine, nv_paths *paths)
         cJSON *row = nv_add_row(rows);
         char *label = i < gpu_count ? nv_format("GPU%u", i) : nv_format("NIC%u", i - gpu_count);
         cJSON_AddStringToObject(row, "label", label);
-        cJSON_AddStringToObject(row, "device", topology->devices[devices.items[i]].name);
+        cJSON_AddStringToObject(row, "device", nv_device_name(topology, devices.items[i]).text);
         cJSON *cells = cJSON_AddArrayToObject(row, "connections");
         for (uint32_t j = 0; j < devices.count; j++)
             cJSON_AddItemToArray(

@@ -33,13 +33,14 @@ static const nv_link_spec *usual_spec(const nv_topology *topology, nv_link_kind 
     nv_map counts = {0};
     uint32_t most = 0;
     *count = 0;
-    for (const nv_link *link = topology->links; link < topology->links + topology->link_count; link++) {
-        if (link->spec->kind != kind)
+    for (uint32_t index = 0; index < topology->link_count; index++) {
+        nv_link link = nv_link_at(topology, index);
+        if (link.spec->kind != kind)
             continue;
-        uint32_t earlier = nv_map_get(&counts, (uintptr_t)link->spec),
+        uint32_t earlier = nv_map_get(&counts, (uintptr_t)link.spec),
                  alike = earlier == NV_NONE ? 1 : earlier + 1;
-        nv_map_put(&counts, (uintptr_t)link->spec, alike);
-        usual = alike > most ? link->spec : usual;
+        nv_map_put(&counts, (uintptr_t)link.spec, alike);
+        usual = alike > most ? link.spec : usual;
         most = NV_MAX(most, alike);
         ++*count;
     }

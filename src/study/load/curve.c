@@ -22,7 +22,7 @@ static bool build(void *self, uint32_t index, const nv_indices *lost_gpus, nv_tr
     const points *batch = self;
     if (lost_gpus->count > 0)
         return nv_fail(error, NV_JOB_FAILED, "%s was lost, and a pattern cannot be rebuilt without it",
-                       batch->load->study.topology->devices[lost_gpus->items[0]].name);
+                       nv_device_name(batch->load->study.topology, lost_gpus->items[0]).text);
     nv_open_loop spec = batch->load->traffic;
     spec.offered = batch->rates[index];
     return nv_traffic_add_open_loop(traffic, &spec, error);

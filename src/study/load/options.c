@@ -59,7 +59,7 @@ bool nv_pattern_prepare(nv_pattern_spec spec, const char *matrix, const nv_topol
 void nv_warn_of_equal_classes(nv_study *study)
 {
     for (uint32_t link = 0; link < study->topology->link_count; link++)
-        if (study->topology->links[link].spec->priority != NV_PRIORITY_NONE)
+        if (nv_link_at(study->topology, link).spec->priority != NV_PRIORITY_NONE)
             return;
     nv_study_warn(study, "the classes have buffers of their own, but no link prefers one; "
                          "--set link.priority=strict or weighted does");

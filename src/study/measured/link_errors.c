@@ -25,7 +25,7 @@ static double raw_ber(const nv_link_spec *spec, double errors_per_bit)
 static nv_link_errors rate_link(const nv_measured *measured, uint32_t link, const nv_link_reading *reading,
                                 double fastest_gbs)
 {
-    const nv_link_spec *spec = measured->study.topology->links[link].spec;
+    const nv_link_spec *spec = nv_link_at(measured->study.topology, link).spec;
     const double *values = reading->values;
     nv_link_errors found = {.line = reading->line,
                             .inactive = reading->inactive,
@@ -86,20 +86,20 @@ typedef struct {
 static void add_gpu(nv_measured *measured, const gpu_readings *gpu)
 {
     const nv_topology *topology = measured->study.topology;
-    const nv_device *device = &topology->devices[topology->gpus[gpu->id.gpu]];
+    nv_device device = nv_device_at(topology, topology->gpus[gpu->id.gpu]);
     uint32_t stated = 0, inactive = 0;
-    for (uint32_t port = 0; port < device->nvlink_count; port++) {
+    for (uint32_t port = 0; port < device.nvlink_count; port++) {
         inactive += gpu->ports[port] && gpu->ports[port]->inactive;
         stated += gpu->ports[port] && (gpu->ports[port]->inactive || gpu->ports[port]->gbs > 0);
     }
-    if (stated == device->nvlink_count)
+    if (stated == device.nvlink_count)
         NV_PUSH(measured->stated_gpus, gpu->id);
-    for (uint32_t port = 0; port < device->nvlink_count; port++) {
+    for (uint32_t port = 0; port < device.nvlink_count; port++) {
         const nv_link_reading *reading = gpu->ports[port];
         if (!reading)
             continue;
         measured->links_read++;
-        nv_link_errors found = rate_link(measured, device->links[port], reading, gpu->fastest_gbs);
+        nv_link_errors found = rate_link(measured, nv_device_link(device, port), reading, gpu->fastest_gbs);
         if (!found.inactive && found.errors + found.recoveries + found.slow_share == 0)
             continue;
         if (found.errors == SATURATED_COUNT)
@@ -108,8 +108,8 @@ static void add_gpu(nv_measured *measured, const gpu_readings *gpu)
                                    gpu->file, SATURATED_COUNT);
         found.file = gpu->file;
         found.gpu = gpu->id.gpu;
-        found.is_gpu_off = inactive == device->nvlink_count;
-        found.link = nv_format("%s/link%u", device->name, port);
+        found.is_gpu_off = inactive == device.nvlink_count;
+        found.link = nv_format("%s/link%u", nv_device_name(topology, device.index).text, port);
         found.gpu_place = nv_format("%s%sGPU %u", gpu->host, *gpu->host ? ", " : "", reading->gpu);
         found.place = nv_format("%s, link %u", found.gpu_place, port);
         NV_PUSH(measured->link_errors, found);
@@ -132,7 +132,7 @@ void nv_add_link_errors(nv_measured *measured, const char *file, const nv_link_r
             gpu->id.gpu = nv_gpu_in_node(topology, node, reading->gpu);
         }
         uint32_t ports =
-            gpu->id.gpu != NV_NONE ? topology->devices[topology->gpus[gpu->id.gpu]].nvlink_count : 0;
+            gpu->id.gpu != NV_NONE ? nv_device_at(topology, topology->gpus[gpu->id.gpu]).nvlink_count : 0;
         if (ports == 0 || (reading->link >= ports && reading->link != NV_NONE)) {
             /* The tool also lists the ports that a card leaves unwired. */
             foreign_count += !reading->inactive;

@@ -11,13 +11,14 @@ uint32_t nv_gpu_in_node(const nv_topology *topology, uint32_t node, uint32_t pla
     uint32_t first = 0;
     for (uint32_t end = topology->gpu_count; first < end;) {
         uint32_t middle = (first + end) / 2;
-        if (topology->devices[topology->gpus[middle]].node < node)
+        if (nv_device_at(topology, topology->gpus[middle]).node < node)
             first = middle + 1;
         else
             end = middle;
     }
     uint32_t gpu = first + place;
-    return gpu < topology->gpu_count && topology->devices[topology->gpus[gpu]].node == node ? gpu : NV_NONE;
+    return gpu < topology->gpu_count && nv_device_at(topology, topology->gpus[gpu]).node == node ? gpu
+                                                                                                 : NV_NONE;
 }
 
 /* A host is a node. Within it a rank takes its device's number or, without `by_device`, the next GPU. */
@@ -59,7 +60,7 @@ static void check_gpus(nv_measured *measured, const nv_nccl_table *table, nv_mea
 {
     const nv_topology *topology = measured->study.topology;
     uint32_t first = NV_MIN(curve->gpus.items[0], topology->gpu_count - 1);
-    const char *model = topology->devices[topology->gpus[first]].spec->model;
+    const char *model = nv_device_at(topology, topology->gpus[first]).spec->model;
     const char *const names[] = {table->gpu_name, table->other_gpu_name};
     for (size_t i = 0; i < NV_COUNT(names); i++) {
         if (is_model(names[i], model))

@@ -17,7 +17,7 @@ static bool choose_rate(const nv_topology *topology, nv_replay *replay, double *
         nv_strings_add(&trace->warnings, "--tflops has no effect: the trace gives the times of its compute");
     if (!is_needed || *tflops > 0)
         return true;
-    *tflops = USUAL_SHARE_OF_PEAK * topology->devices[replay->gpus.items[0]].spec->pace.peak_tflops;
+    *tflops = USUAL_SHARE_OF_PEAK * nv_device_at(topology, replay->gpus.items[0]).spec->pace.peak_tflops;
     NV_PUSH(trace->warnings,
             nv_format("the trace counts operations but has no times, so a GPU is taken to sustain "
                       "%.4g TFLOP/s, half its peak; --tflops changes that",

@@ -161,7 +161,7 @@ static void add_ranks(cJSON *document, const nv_topology *topology, const nv_rep
             continue;
         cJSON *row = nv_add_row(rows);
         cJSON_AddNumberToObject(row, "rank", rank);
-        cJSON_AddStringToObject(row, "gpu", topology->devices[replay->gpus.items[rank]].name);
+        cJSON_AddStringToObject(row, "gpu", nv_device_name(topology, replay->gpus.items[rank]).text);
         add_rank(row, replay, &trace->files.items[trace->file_of_rank[rank]], timing, last_arrivals_ps);
     }
     free(last_arrivals_ps);

@@ -155,10 +155,10 @@ static bool holds_data(nv_device_kind kind)
 /* For a CPU, the memory attached to it; any other device itself. */
 static uint32_t memory_of(const nv_topology *topology, uint32_t device)
 {
-    const nv_device *cpu = &topology->devices[device];
-    for (uint32_t i = 0; cpu->kind == NV_DEVICE_CPU && i < cpu->link_count; i++) {
-        uint32_t peer = nv_link_peer(&topology->links[cpu->links[i]], device);
-        if (topology->devices[peer].kind == NV_DEVICE_MEMORY)
+    nv_device cpu = nv_device_at(topology, device);
+    for (uint32_t i = 0; cpu.kind == NV_DEVICE_CPU && i < cpu.link_count; i++) {
+        uint32_t peer = nv_device_peer(topology, cpu, i);
+        if (nv_device_at(topology, peer).kind == NV_DEVICE_MEMORY)
             return peer;
     }
     return device;
@@ -169,17 +169,17 @@ static bool find_memory(const nv_topology *topology, const char *name, uint32_t 
     *device = nv_topology_find(topology, name);
     if (*device != NV_NONE) {
         *device = memory_of(topology, *device);
-        return holds_data(topology->devices[*device].kind) ||
+        return holds_data(nv_device_at(topology, *device).kind) ||
                nv_fail(error, NV_BAD_INPUT, "%s holds no data; name a GPU, a host memory or a storage device",
                        name);
     }
-    NV_ARRAY(const char *) names = {0};
+    nv_strings names = {0};
     for (uint32_t i = 0; i < topology->device_count; i++)
-        if (holds_data(topology->devices[i].kind))
-            NV_PUSH(names, topology->devices[i].name);
+        if (holds_data(nv_device_at(topology, i).kind))
+            NV_PUSH(names, nv_strdup(nv_device_name(topology, i).text));
     NV_PUSH(names, NULL);
-    nv_fail_unknown(error, "device", name, names.items);
-    free(names.items);
+    nv_fail_unknown(error, "device", name, (const char *const *)names.items);
+    nv_strings_free(&names);
     return false;
 }
 
@@ -202,7 +202,7 @@ static bool choose_p2p_ends(nv_run *run, nv_error *error)
                        "p2p needs two ends; list two GPUs, or name them with --from and --to");
     if (ends[0] == ends[1])
         return nv_fail(error, NV_BAD_INPUT, "--from and --to are both %s; a copy needs two ends",
-                       run->topology->devices[ends[0]].name);
+                       nv_device_name(run->topology, ends[0]).text);
     return true;
 }
 

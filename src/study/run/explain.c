@@ -67,7 +67,7 @@ static double charge_up_to(walk *walk, nv_explain_cause cause, double total_ps)
 
 static bool limited_at_the_gpu(const walk *walk)
 {
-    return walk->topology->devices[walk->group->device].kind == NV_DEVICE_GPU &&
+    return nv_device_at(walk->topology, walk->group->device).kind == NV_DEVICE_GPU &&
            walk->group->kind == walk->gpu.kind;
 }
 
@@ -180,7 +180,7 @@ static void name_group(const walk *walk, char *name, size_t size)
         WRITE(count, "%u ", group->links);
     (void)snprintf(name, size, "the %s%s link%s %s %.40s", count, nv_link_kind_name(group->kind),
                    group->links == 1 ? "" : "s", group->inward ? "into" : "out of",
-                   walk->topology->devices[group->device].name);
+                   nv_device_name(walk->topology, group->device).text);
 }
 
 static void describe_traffic(walk *walk, const char *group_name)
@@ -188,8 +188,8 @@ static void describe_traffic(walk *walk, const char *group_name)
     const nv_link_group *group = walk->group;
     nv_explain_step *steps = walk->result.steps;
     double gpu_bytes = (double)walk->gpu.payload_bytes;
-    WRITE(walk->result.line_note, "%.40s's %s, one way", walk->topology->devices[walk->gpu.device].name,
-          nv_link_kind_name(walk->gpu.kind));
+    WRITE(walk->result.line_note, "%.40s's %s, one way",
+          nv_device_name(walk->topology, walk->gpu.device).text, nv_link_kind_name(walk->gpu.kind));
     WRITE(steps[NV_CAUSE_ALGORITHM].note, "with %s, a GPU moves %.3gx the bytes that busbw counts",
           nv_algo_names[walk->outcome.algo], gpu_bytes * walk->outcome.data_share / walk->bus_bytes);
     WRITE(steps[NV_CAUSE_TOPOLOGY].note, "%s (%.4g GB/s) carr%s %.3gx a GPU's traffic", group_name,

@@ -70,7 +70,7 @@ static bool add_collective(const nv_run *run, uint32_t index, const nv_indices *
     if (run->group_count > 1 || collective.msccl)
         return lost_gpus->count > 0
                    ? nv_fail(error, NV_JOB_FAILED, "%s was lost, and %s cannot be rebuilt without it",
-                             run->topology->devices[lost_gpus->items[0]].name,
+                             nv_device_name(run->topology, lost_gpus->items[0]).text,
                              collective.msccl ? "the algorithm of --algo-file" : "a split into equal groups")
                    : nv_traffic_add_wave(traffic, &(nv_wave){collective, run->group_count},
                                          run->config->iterations, error);
@@ -79,7 +79,7 @@ static bool add_collective(const nv_run *run, uint32_t index, const nv_indices *
     bool ok = missed == NV_NONE
                   ? add_on_ranks(run, &collective, &ranks, traffic, error)
                   : nv_fail(error, NV_JOB_FAILED, "%s was lost, and %s cannot be rebuilt without it",
-                            run->topology->devices[missed].name, nv_collective_names[collective.kind]);
+                            nv_device_name(run->topology, missed).text, nv_collective_names[collective.kind]);
     free(ranks.items);
     return ok;
 }

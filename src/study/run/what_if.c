@@ -22,12 +22,13 @@ static const char *setting_of(const nv_study *study, nv_link_kind kind, const ch
 static void warn_of_idle_plr(nv_study *study)
 {
     const nv_topology *topology = study->topology;
-    for (const nv_link *link = topology->links; link < topology->links + topology->link_count; link++) {
-        if (link->spec->plr && link->spec->fec.n == 0) {
+    for (uint32_t index = 0; index < topology->link_count; index++) {
+        nv_link link = nv_link_at(topology, index);
+        if (link.spec->plr && link.spec->fec.n == 0) {
             nv_study_warn(study,
                           "%s.plr has no effect without FEC, whose decoder is what finds a bad codeword; "
                           "errors wait for the link's time-out",
-                          nv_link_kind_name(link->spec->kind));
+                          nv_link_kind_name(link.spec->kind));
             return;
         }
     }
@@ -51,16 +52,16 @@ static uint32_t native_link_count(const char *generation)
 static void warn_of_link_count(nv_study *study)
 {
     const nv_topology *topology = study->topology;
-    const nv_device *gpu = &topology->devices[topology->gpus[0]];
+    nv_device gpu = nv_device_at(topology, topology->gpus[0]);
     const char *setting = setting_of(study, NV_LINK_NVLINK, "generation");
-    if (!setting || gpu->nvlink_count == 0)
+    if (!setting || gpu.nvlink_count == 0)
         return;
-    uint32_t native = native_link_count(topology->links[gpu->links[0]].spec->generation);
-    if (native > gpu->nvlink_count)
+    uint32_t native = native_link_count(nv_link_of(topology, gpu, 0).spec->generation);
+    if (native > gpu.nvlink_count)
         nv_study_warn(study,
                       "--set %s changes each link but not their number: GPUs of that generation have %u, and "
                       "these keep %u",
-                      setting, native, gpu->nvlink_count);
+                      setting, native, gpu.nvlink_count);
 }
 
 /* Warns if a setting changed the rate of links that are not the row's bottleneck. Latency is not warned of:

@@ -193,7 +193,7 @@ static void record_tenant(loader *self, uint32_t index)
         NV_PUSH(self->share->warnings, nv_format("job %u: %s", index + 1, warnings->items[i]));
     for (uint32_t i = 0; i < tenant->gpus.count; i++) {
         uint32_t *user = &self->users[tenant->gpus.items[i]];
-        if (*user > 0 && self->topology->devices[tenant->gpus.items[i]].kind == NV_DEVICE_GPU)
+        if (*user > 0 && nv_device_at(self->topology, tenant->gpus.items[i]).kind == NV_DEVICE_GPU)
             nv_strings_format_once(
                 &self->share->warnings,
                 "jobs %u and %u are on the same GPUs; they share the links, but each computes as if alone",

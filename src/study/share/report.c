@@ -54,7 +54,7 @@ static void add_tenant(cJSON *row, const nv_topology *topology, const nv_tenant 
 static void add_link(cJSON *row, const nv_topology *topology, const nv_share *share,
                      const nv_shared_link *shared)
 {
-    const nv_link *link = &topology->links[shared->slot / 2];
+    nv_link link = nv_link_at(topology, shared->slot / 2);
     const nv_job_timing *together = &share->together.timing;
     nv_text name = {0}, users = {0};
     nv_link_name(topology, shared->slot / 2, &name);
@@ -62,7 +62,7 @@ static void add_link(cJSON *row, const nv_topology *topology, const nv_share *sh
         if (share->tenants.items[i].alone.timing.loads[shared->slot].busy_ps > 0)
             nv_text_add(&users, "%s%u", users.length > 0 ? ", " : "", i + 1);
     cJSON_AddItemToObject(row, "link", nv_owned_string_json(name.chars));
-    cJSON_AddStringToObject(row, "to", topology->devices[link->ends[1 - shared->slot % 2]].name);
+    cJSON_AddStringToObject(row, "to", nv_device_name(topology, link.ends[1 - shared->slot % 2]).text);
     cJSON_AddItemToObject(row, "jobs", nv_owned_string_json(users.chars));
     nv_report_add_rounded(row, "demand_pct", 100 * shared->demand, 2);
     nv_report_add_rounded(

@@ -29,10 +29,10 @@ static void find_domains_and_leaves(piece_timer *timer)
                  nic = nv_nearest_nic(paths, gpu);
         if (nv_map_get(&first_gpus, domain) == NV_NONE)
             nv_map_put(&first_gpus, domain, gpu);
-        timer->domains[gpu] = topology->devices[nv_map_get(&first_gpus, domain)].node;
-        for (uint32_t port = 0; nic != NV_NONE && port < topology->devices[nic].link_count; port++) {
-            const nv_link *link = &topology->links[topology->devices[nic].links[port]];
-            if (nv_link_tier(link->spec->kind) == NV_TIER_NETWORK)
+        timer->domains[gpu] = nv_device_at(topology, nv_map_get(&first_gpus, domain)).node;
+        for (uint32_t port = 0; nic != NV_NONE && port < nv_device_at(topology, nic).link_count; port++) {
+            nv_link link = nv_link_of(topology, nv_device_at(topology, nic), port);
+            if (nv_link_tier(link.spec->kind) == NV_TIER_NETWORK)
                 timer->leaves[gpu] = nv_link_peer(link, nic);
         }
     }
@@ -50,11 +50,11 @@ static uint32_t shape_of(piece_timer *timer, const nv_wave *wave)
     nv_wave_add_key(wave, &key);
     for (uint32_t i = 0; i < wave->group_count * wave->collective.rank_count; i++) {
         uint32_t index = wave->collective.devices[i], place = 0;
-        const nv_device *device = &topology->devices[index];
-        while (device->kind == NV_DEVICE_GPU && place < device->number &&
-               topology->devices[topology->gpus[device->number - place - 1]].node == device->node)
+        nv_device device = nv_device_at(topology, index);
+        while (device.kind == NV_DEVICE_GPU && place < device.number &&
+               nv_device_at(topology, topology->gpus[device.number - place - 1]).node == device.node)
             place++;
-        uint32_t rank[] = {place, nv_intern(&nodes, &device->node, sizeof device->node),
+        uint32_t rank[] = {place, nv_intern(&nodes, &device.node, sizeof device.node),
                            nv_intern(&leaves, &timer->leaves[index], sizeof *timer->leaves)};
         nv_text_add_bytes(&key, rank, sizeof rank);
     }
@@ -70,7 +70,7 @@ static bool stays_in_domains(const piece_timer *timer, const nv_wave *wave)
     const uint32_t *devices = wave->collective.devices;
     uint32_t ranks = wave->collective.rank_count;
     for (uint32_t i = 0; i < ranks * wave->group_count; i++)
-        if (timer->config->topology->devices[devices[i]].kind != NV_DEVICE_GPU ||
+        if (nv_device_at(timer->config->topology, devices[i]).kind != NV_DEVICE_GPU ||
             timer->domains[devices[i]] != timer->domains[devices[i - i % ranks]])
             return false;
     return true;
@@ -126,7 +126,7 @@ bool nv_step_has_its_gpus(const nv_topology *topology, const nv_indices *lost_gp
            nv_fail(error, NV_JOB_FAILED,
                    "%s is lost, and a step cannot be rebuilt without its part of the job; "
                    "`nvsim availability` simulates restarts",
-                   topology->devices[lost_gpus->items[0]].name);
+                   nv_device_name(topology, lost_gpus->items[0]).text);
 }
 
 static bool build_piece(void *self, uint32_t index, const nv_indices *lost_gpus, nv_traffic *traffic,

@@ -34,12 +34,12 @@ static void classify_devices(nv_likeness *self, const nv_faults *faults)
         }
     nv_text key = {0};
     for (uint32_t i = 0; i < topology->device_count; i++) {
-        const nv_device *device = &topology->devices[i];
+        nv_device device = nv_device_at(topology, i);
         key.length = 0;
-        nv_text_add_bytes(&key, (uintptr_t[]){(uintptr_t)device->spec}, sizeof(uintptr_t));
-        for (uint32_t port = 0; port < device->link_count; port++) {
-            uintptr_t link[] = {(uintptr_t)topology->links[device->links[port]].spec,
-                                histories[device->links[port]]};
+        nv_text_add_bytes(&key, (uintptr_t[]){(uintptr_t)device.spec}, sizeof(uintptr_t));
+        for (uint32_t port = 0; port < device.link_count; port++) {
+            uintptr_t link[] = {(uintptr_t)nv_link_of(topology, device, port).spec,
+                                histories[nv_device_link(device, port)]};
             nv_text_add_bytes(&key, link, sizeof link);
         }
         self->classes[i] = nv_intern(&keys, key.chars, key.length);
@@ -83,13 +83,13 @@ static uint32_t place_of(nv_likeness *self, nv_map *places, uint32_t device)
  * collide differently. */
 static bool depends_on_address(const nv_likeness *self, const nv_device *device, const nv_link *link)
 {
-    const nv_device *devices = self->topology->devices;
-    if (devices[link->ends[0]].kind != NV_DEVICE_NET_SWITCH ||
-        devices[link->ends[1]].kind != NV_DEVICE_NET_SWITCH || link->spec->routing == NV_ROUTING_ADAPTIVE)
+    if (nv_device_at(self->topology, link->ends[0]).kind != NV_DEVICE_NET_SWITCH ||
+        nv_device_at(self->topology, link->ends[1]).kind != NV_DEVICE_NET_SWITCH ||
+        link->spec->routing == NV_ROUTING_ADAPTIVE)
         return link->spec->routing > NV_ROUTING_ECMP;
     bool faulted = false;
     for (uint32_t port = 0; port < device->link_count; port++)
-        faulted |= self->faulted_links[device->links[port]];
+        faulted |= self->faulted_links[nv_device_link(*device, port)];
     return faulted || link->spec->routing != NV_ROUTING_STATIC;
 }
 
@@ -108,14 +108,14 @@ void nv_likeness_set_model(nv_likeness *self, const uint32_t *devices, uint32_t 
     }
     for (uint32_t from = 0; from < self->places.count; from++) {
         uint32_t index = self->places.items[from];
-        const nv_device *device = &self->topology->devices[index];
-        for (uint32_t port = 0; port < device->link_count; port++) {
-            const nv_link *link = &self->topology->links[device->links[port]];
-            if (nv_map_get(&walked, device->links[port]) != unwalked)
+        nv_device device = nv_device_at(self->topology, index);
+        for (uint32_t port = 0; port < device.link_count; port++) {
+            nv_link link = nv_link_of(self->topology, device, port);
+            if (nv_map_get(&walked, nv_device_link(device, port)) != unwalked)
                 continue;
-            nv_map_put(&walked, device->links[port], 2 * self->hops.count + (link->ends[0] != index));
+            nv_map_put(&walked, nv_device_link(device, port), 2 * self->hops.count + (link.ends[0] != index));
             NV_PUSH(self->hops, (hop){from, port, place_of(self, &places, nv_link_peer(link, index))});
-            self->repeatable &= !depends_on_address(self, device, link);
+            self->repeatable &= !depends_on_address(self, &device, &link);
         }
     }
     for (uint32_t i = 0; i < slots->count; i++) {
@@ -149,9 +149,10 @@ bool nv_likeness_match(nv_likeness *self, const uint32_t *devices, nv_indices *s
         alike = lay_over(self, images, &taken, self->ranks.items[i], devices[i]);
     for (uint32_t i = 0; alike && i < self->hops.count; i++) {
         hop step = self->hops.items[i];
-        uint32_t from = images[step.from], link = self->topology->devices[from].links[step.port];
-        outward[i] = 2 * link + (self->topology->links[link].ends[0] != from);
-        alike = lay_over(self, images, &taken, step.to, nv_link_peer(&self->topology->links[link], from));
+        uint32_t from = images[step.from],
+                 link = nv_device_link(nv_device_at(self->topology, from), step.port);
+        outward[i] = 2 * link + (nv_link_at(self->topology, link).ends[0] != from);
+        alike = lay_over(self, images, &taken, step.to, nv_link_peer(nv_link_at(self->topology, link), from));
     }
     for (uint32_t i = 0; alike && i < self->slot_hops.count; i++)
         NV_PUSH(*slots, outward[self->slot_hops.items[i] / 2] ^ (self->slot_hops.items[i] % 2));

@@ -39,7 +39,7 @@ struct nv_sharing {
 /* The two directions of a half-duplex link are one. */
 static uint32_t medium_of(const nv_topology *topology, uint32_t slot)
 {
-    return topology->links[slot / 2].spec->half_duplex ? slot & ~1U : slot;
+    return nv_link_at(topology, slot / 2).spec->half_duplex ? slot & ~1U : slot;
 }
 
 /* Groups the link directions into resources, and returns each slot's. All begin as one resource, and each

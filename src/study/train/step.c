@@ -61,16 +61,16 @@ static void sum_tiers(const nv_topology *topology, nv_training_step *step)
         span_ps = NV_MAX(span_ps, step->timing.ends_ps[i]);
 
     for (uint32_t slot = 0; slot < 2 * topology->link_count; slot++) {
-        const nv_link *link = &topology->links[slot / 2];
+        nv_link link = nv_link_at(topology, slot / 2);
         nv_link_load load = step->timing.loads[slot];
-        nv_tier_load *tier = &step->tiers[link->spec->kind];
+        nv_tier_load *tier = &step->tiers[link.spec->kind];
         double utilisation = load.busy_ps / (double)span_ps;
         if (utilisation == 0)
             continue;
         tier->directions_used++;
         tier->hop_bytes += load.payload_bytes;
         tier->bytes +=
-            nv_device_is_switch(topology->devices[link->ends[slot % 2]].kind) ? 0 : load.payload_bytes;
+            nv_device_is_switch(nv_device_at(topology, link.ends[slot % 2]).kind) ? 0 : load.payload_bytes;
         tier->mean_utilisation += (utilisation - tier->mean_utilisation) / tier->directions_used;
         if (utilisation > tier->peak_utilisation) {
             tier->peak_utilisation = utilisation;
@@ -83,7 +83,7 @@ double nv_job_gpu_memory_bytes(const nv_topology *topology, const nv_job *job)
 {
     double memory_gb = INFINITY;
     for (uint32_t i = 0; i < job->gpus.count; i++)
-        memory_gb = fmin(memory_gb, topology->devices[job->gpus.items[i]].spec->memory_gb);
+        memory_gb = fmin(memory_gb, nv_device_at(topology, job->gpus.items[i]).spec->memory_gb);
     return memory_gb * 1e9;
 }
 

@@ -28,8 +28,8 @@ static bool are_alike(const nv_link_spec *a, const nv_link_spec *b)
 
 static void classify_link(const nv_topology *topology, const nv_link *link, nv_analysis *analysis)
 {
-    nv_device_kind first = topology->devices[link->ends[0]].kind;
-    nv_device_kind second = topology->devices[link->ends[1]].kind;
+    nv_device_kind first = nv_device_at(topology, link->ends[0]).kind;
+    nv_device_kind second = nv_device_at(topology, link->ends[1]).kind;
     nv_link_class own = {
         .spec = link->spec, .ends = {NV_MIN(first, second), NV_MAX(first, second)}, .count = 1};
     for (uint32_t i = analysis->link_classes.count; i-- > 0;) {
@@ -46,10 +46,11 @@ static void classify_link(const nv_topology *topology, const nv_link *link, nv_a
 static void count_links(const nv_topology *topology, nv_analysis *analysis)
 {
     for (nv_link_kind kind = 0; kind < NV_LINK_KIND_COUNT; kind++) {
-        for (const nv_link *link = topology->links; link < topology->links + topology->link_count; link++) {
-            if (link->spec->kind == kind) {
+        for (uint32_t index = 0; index < topology->link_count; index++) {
+            nv_link link = nv_link_at(topology, index);
+            if (link.spec->kind == kind) {
                 analysis->links[kind]++;
-                classify_link(topology, link, analysis);
+                classify_link(topology, &link, analysis);
             }
         }
     }
@@ -78,14 +79,14 @@ static void count_devices(const nv_graph *graph, nv_analysis *analysis)
     uint32_t *domain_gpus = NV_NEW(uint32_t, nvlinks->component_count);
     analysis->gpu_nvlink_gbs = INFINITY;
     for (uint32_t index = 0; index < topology->device_count; index++) {
-        const nv_device *device = &topology->devices[index];
-        analysis->devices[device->kind]++;
-        if ((device->kind == NV_DEVICE_MEMORY || device->kind == NV_DEVICE_CPU) &&
+        nv_device device = nv_device_at(topology, index);
+        analysis->devices[device.kind]++;
+        if ((device.kind == NV_DEVICE_MEMORY || device.kind == NV_DEVICE_CPU) &&
             is_coherent(&graph->layers[NV_TIER_HOST], index))
-            analysis->coherent_memory_gb += device->spec->memory_gb;
-        if (device->kind != NV_DEVICE_GPU)
+            analysis->coherent_memory_gb += device.spec->memory_gb;
+        if (device.kind != NV_DEVICE_GPU)
             continue;
-        analysis->gpu_memory_gb += device->spec->memory_gb;
+        analysis->gpu_memory_gb += device.spec->memory_gb;
         analysis->gpu_nvlink_gbs = fmin(analysis->gpu_nvlink_gbs, edge_gbs(nvlinks, index, NV_LINK_NVLINK));
         if (nv_layer_has(nvlinks, index)) {
             uint32_t gpus = ++domain_gpus[nvlinks->component[index]];
@@ -136,13 +137,13 @@ static void rate_tiers(nv_paths *paths, const nv_graph *graph, nv_analysis *anal
     bool *serves_gpu = NV_NEW(bool, topology->device_count);
     for (uint32_t device = 0; device < topology->device_count; device++)
         serves_gpu[device] =
-            topology->devices[device].kind == NV_DEVICE_GPU || localities[device].rail != NV_NONE;
+            nv_device_at(topology, device).kind == NV_DEVICE_GPU || localities[device].rail != NV_NONE;
     for (const nv_link_kind *kind = kinds; kind < kinds + NV_COUNT(kinds); kind++) {
         nv_tier tier = nv_link_tier(*kind);
         double total_gbs = 0;
         for (uint32_t device = 0; device < topology->device_count; device++) {
             if (serves_gpu[device] &&
-                (tier == NV_TIER_NETWORK || topology->devices[device].kind == NV_DEVICE_GPU))
+                (tier == NV_TIER_NETWORK || nv_device_at(topology, device).kind == NV_DEVICE_GPU))
                 total_gbs += edge_gbs(&graph->layers[tier], device, *kind);
         }
         add_tier(topology, *kind, false, total_gbs, analysis);

@@ -74,10 +74,10 @@ static void try_grown_half(splitter *split, uint32_t seed)
         const nv_layer *layer = &split->graph->layers[tier];
         uint32_t from = search.order[expanded[tier]++];
         NV_EACH_EDGE (edge, layer, from) {
-            const nv_device *peer = &topology->devices[edge->peer];
+            nv_device peer = nv_device_at(topology, edge->peer);
             if (split->carries[edge->peer] && nv_search_reach(&search, edge->peer, search.hops[from] + 1) &&
-                peer->kind == NV_DEVICE_GPU && taken < split->gpu_count / 2) {
-                split->sends[peer->number] = true;
+                peer.kind == NV_DEVICE_GPU && taken < split->gpu_count / 2) {
+                split->sends[peer.number] = true;
                 taken++;
             }
         }

@@ -9,9 +9,9 @@
  */
 static const char *label_within_cpu(const nv_topology *topology, uint32_t cpu)
 {
-    const nv_device *device = &topology->devices[cpu];
-    for (uint32_t i = 0; i < device->link_count; i++) {
-        const nv_link_spec *spec = topology->links[device->links[i]].spec;
+    nv_device device = nv_device_at(topology, cpu);
+    for (uint32_t i = 0; i < device.link_count; i++) {
+        const nv_link_spec *spec = nv_link_of(topology, device, i).spec;
         if (spec->kind == NV_LINK_PCIE && strcmp(spec->generation, "3") == 0)
             return "PHB";
     }
@@ -30,8 +30,8 @@ static const char *label_host_path(nv_legs *legs, uint32_t from, uint32_t to)
         if (edge->kind == NV_LINK_SOCKET)
             return "SYS";
         at = edge->peer;
-        cpu = topology->devices[at].kind == NV_DEVICE_CPU ? at : cpu;
-        switches += topology->devices[at].kind == NV_DEVICE_PCIE_SWITCH;
+        cpu = nv_device_at(topology, at).kind == NV_DEVICE_CPU ? at : cpu;
+        switches += nv_device_at(topology, at).kind == NV_DEVICE_PCIE_SWITCH;
     }
     if (cpu != NV_NONE)
         return label_within_cpu(topology, cpu);

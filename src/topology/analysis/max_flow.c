@@ -69,8 +69,8 @@ void nv_max_flow_free(nv_max_flow *flow)
 
 static bool receives(const nv_max_flow *flow, uint32_t index)
 {
-    const nv_device *device = &flow->topology->devices[index];
-    return device->kind == NV_DEVICE_GPU && !flow->sends[device->number];
+    nv_device device = nv_device_at(flow->topology, index);
+    return device.kind == NV_DEVICE_GPU && !flow->sends[device.number];
 }
 
 /* Numbers devices by their distance from the senders. False if no receiver is left within reach. */

@@ -61,9 +61,8 @@ void nv_host_join_sockets(nv_host *host, uint32_t last_numa)
 
 static bool has_switches(const nv_topology *board)
 {
-    const nv_device *gpu = &board->devices[board->gpus[0]];
-    return board->devices[nv_link_peer(&board->links[gpu->links[0]], board->gpus[0])].kind ==
-           NV_DEVICE_NVSWITCH;
+    nv_device gpu = nv_device_at(board, board->gpus[0]);
+    return nv_peer_kind(board, gpu, 0) == NV_DEVICE_NVSWITCH;
 }
 
 /* The card's smallest board that has switches and room for the host's GPUs or, unless `switched`, has just
@@ -86,14 +85,14 @@ static bool load_board(const nv_host *host, bool switched, nv_topology **board, 
 /* Marks `total` of a GPU's links, taking one to each of its peers in turn. */
 static void keep_links(const nv_topology *board, uint32_t gpu, uint32_t total, bool *kept)
 {
-    const nv_device *device = &board->devices[gpu];
-    for (uint32_t round = 0; round < device->nvlink_count; round++) {
-        for (uint32_t port = 0; port < device->nvlink_count && total > 0; port++) {
-            uint32_t peer = nv_link_peer(&board->links[device->links[port]], gpu), earlier = 0;
+    nv_device device = nv_device_at(board, gpu);
+    for (uint32_t round = 0; round < device.nvlink_count; round++) {
+        for (uint32_t port = 0; port < device.nvlink_count && total > 0; port++) {
+            uint32_t peer = nv_device_peer(board, device, port), earlier = 0;
             for (uint32_t other = 0; other < port; other++)
-                earlier += nv_link_peer(&board->links[device->links[other]], gpu) == peer;
+                earlier += nv_device_peer(board, device, other) == peer;
             if (earlier == round) {
-                kept[device->links[port]] = true;
+                kept[nv_device_link(device, port)] = true;
                 total--;
             }
         }
@@ -108,21 +107,22 @@ static void copy_wiring(nv_host *host, const nv_topology *board, const uint32_t 
     for (uint32_t gpu = 0; gpu < host->gpus.count; gpu++)
         keep_links(board, board->gpus[gpu], totals ? totals[gpu] : host->card->nvlinks, kept);
     for (uint32_t i = 0; i < board->device_count; i++) {
-        const nv_device *device = &board->devices[i];
-        parts[i] = device->kind == NV_DEVICE_GPU && device->number < host->gpus.count
-                       ? host->gpus.items[device->number]
+        nv_device device = nv_device_at(board, i);
+        parts[i] = device.kind == NV_DEVICE_GPU && device.number < host->gpus.count
+                       ? host->gpus.items[device.number]
                        : NV_NONE;
-        for (uint32_t port = 0; port < device->nvlink_count; port++)
-            if (device->kind == NV_DEVICE_NVSWITCH && parts[i] == NV_NONE && kept[device->links[port]])
+        for (uint32_t port = 0; port < device.nvlink_count; port++)
+            if (device.kind == NV_DEVICE_NVSWITCH && parts[i] == NV_NONE &&
+                kept[nv_device_link(device, port)])
                 parts[i] = nv_host_add(host, NV_DEVICE_NVSWITCH, NV_NONE, "");
     }
     for (uint32_t i = 0; i < board->link_count; i++) {
-        const uint32_t *ends = board->links[i].ends;
-        bool is_trunk = board->devices[ends[0]].kind == NV_DEVICE_NVSWITCH &&
-                        board->devices[ends[1]].kind == NV_DEVICE_NVSWITCH;
-        if ((kept[i] || is_trunk) && parts[ends[0]] != NV_NONE && parts[ends[1]] != NV_NONE)
-            nv_host_link(host, NV_MIN(parts[ends[0]], parts[ends[1]]), NV_MAX(parts[ends[0]], parts[ends[1]]),
-                         1);
+        nv_link wire = nv_link_at(board, i);
+        bool is_trunk = nv_device_at(board, wire.ends[0]).kind == NV_DEVICE_NVSWITCH &&
+                        nv_device_at(board, wire.ends[1]).kind == NV_DEVICE_NVSWITCH;
+        if ((kept[i] || is_trunk) && parts[wire.ends[0]] != NV_NONE && parts[wire.ends[1]] != NV_NONE)
+            nv_host_link(host, NV_MIN(parts[wire.ends[0]], parts[wire.ends[1]]),
+                         NV_MAX(parts[wire.ends[0]], parts[wire.ends[1]]), 1);
     }
     free(parts);
     free(kept);

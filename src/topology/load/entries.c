@@ -137,7 +137,8 @@ static bool name_device(const reading *read, const nv_json *entry, uint32_t offs
     if (!nv_names_add(names, draft->label, number, loader->topology->device_count))
         return nv_json_fail(entry, error, "two devices are called %s%u; rename one", label->text,
                             number - base);
-    device->name = nv_format("%s%u", label->text, number);
+    device->label = label->text;
+    device->suffix = number;
     return true;
 }
 
@@ -158,21 +159,24 @@ static bool place_device(const reading *read, const nv_json *entry, nv_device *d
     return true;
 }
 
+void nv_loader_count_device(nv_loader *loader, nv_device device)
+{
+    loader->kind_counts[device.kind]++;
+    if (device.node != NV_NONE)
+        loader->topology->node_count = NV_MAX(loader->topology->node_count, device.node + 1);
+}
+
 void nv_loader_add_device(nv_loader *loader, nv_device device, nv_draft draft)
 {
-    nv_topology *topology = loader->topology;
-    if (device.node != NV_NONE)
-        topology->node_count = NV_MAX(topology->node_count, device.node + 1);
-    topology->devices =
-        nv_reserve(topology->devices, topology->device_count + 1, &loader->device_capacity, sizeof device);
-    topology->devices[topology->device_count++] = device;
+    nv_loader_count_device(loader, device);
+    nv_topology_add_device(loader->topology, device);
     NV_PUSH(loader->device_drafts, draft);
 }
 
 static bool add_device(const reading *read, const nv_json *entry, uint32_t offset, nv_error *error)
 {
     nv_loader *loader = read->instance->loader;
-    nv_device device = {.kind = read->device_kind, .number = loader->kind_counts[read->device_kind]++};
+    nv_device device = {.kind = read->device_kind, .number = loader->kind_counts[read->device_kind]};
     nv_draft draft = {.entry = entry};
     if (!nv_spend(&loader->work, KEY_WORK, entry, error) || !place_device(read, entry, &device, error) ||
         !chain_parameters(read, &draft.chain, error) ||
@@ -250,31 +254,31 @@ static bool read_kind(nv_instance *instance, const nv_json *entry, const nv_link
                       nv_error *error)
 {
     nv_loader *loader = instance->loader;
-    const nv_device *ends[] = {&loader->topology->devices[link->ends[0]],
-                               &loader->topology->devices[link->ends[1]]};
-    if (ends[0] == ends[1])
-        return nv_json_fail(entry, error, "a link joins %s to itself; change one end", ends[0]->name);
-    *kind = nv_usual_link_kind(ends[0]->kind, ends[1]->kind);
+    const nv_topology *topology = loader->topology;
+    nv_device_kind ends[] = {nv_device_at(topology, link->ends[0]).kind,
+                             nv_device_at(topology, link->ends[1]).kind};
+    if (link->ends[0] == link->ends[1])
+        return nv_json_fail(entry, error, "a link joins %s to itself; change one end",
+                            nv_device_name(topology, link->ends[0]).text);
+    *kind = nv_usual_link_kind(ends[0], ends[1]);
     const nv_json *named = nv_json_get(entry, "kind");
     if (named && !nv_scope_text(&instance->scope, named, &loader->scratch, error))
         return false;
     if (named && !nv_parse_choice(loader->scratch.chars, "kind of link", nv_link_kind_names, kind, error))
         return nv_json_fail_in(named, error);
-    if (takes_link(ends[0]->kind, (nv_link_kind)*kind) && takes_link(ends[1]->kind, (nv_link_kind)*kind))
+    if (takes_link(ends[0], (nv_link_kind)*kind) && takes_link(ends[1], (nv_link_kind)*kind))
         return true;
     return nv_json_fail(
         entry, error,
         "%s cannot join %s to %s: NVLink joins GPUs and NVSwitches, InfiniBand and Ethernet join "
         "NICs and network switches, and the other kinds join the parts of a host",
-        nv_link_kind_names[*kind], ends[0]->name, ends[1]->name);
+        nv_link_kind_names[*kind], nv_device_name(topology, link->ends[0]).text,
+        nv_device_name(topology, link->ends[1]).text);
 }
 
 void nv_loader_add_link(nv_loader *loader, nv_link link, nv_draft draft)
 {
-    nv_topology *topology = loader->topology;
-    topology->links =
-        nv_reserve(topology->links, topology->link_count + 1, &loader->link_capacity, sizeof link);
-    topology->links[topology->link_count++] = link;
+    draft.link = nv_topology_add_link(loader->topology, link);
     NV_PUSH(loader->link_drafts, draft);
 }
 

@@ -1,5 +1,5 @@
 /* Reads topology files: what they extend and include, their variables and their settings. */
-#include "topology/load/loader.h"
+#include "topology/load/copies.h"
 
 #include "base/limits.h"
 
@@ -22,6 +22,7 @@ typedef struct {
     nv_instance instance;
     file_stack files;
     uint32_t first_file; /* from here to the end, `files` is this one and those that it extends */
+    bool may_be_copied;  /* it or a file that leads to it has an entry with "count" or "for" */
 } file_use;
 
 static bool push_file(file_stack *files, const nv_json *root, const nv_json *reference, nv_error *error)
@@ -73,7 +74,7 @@ static bool open_use(file_use *file, nv_loader *loader, nv_error *error)
     file->instance.first_device = loader->topology->device_count;
     nv_scope_init(&file->instance.scope, &loader->work);
     for (const nv_json *base; (base = nv_json_get(files->roots[files->count - 1], "extends"));) {
-        const nv_json *root = nv_sources_follow(&loader->sources, base, error);
+        const nv_json *root = nv_sources_follow(loader->sources, base, error);
         if (!root || !push_file(files, root, base, error))
             return false;
     }
@@ -204,7 +205,8 @@ static bool expand_or_repeat(inclusion *uses, file_use *inner, nv_indices *targe
     uses->last_key = key;
     if (same && nv_repeat_copy(loader, &uses->last, inner->instance.first_node))
         return true;
-    uses->last = (nv_file_copy){nv_load_mark_now(loader), .first_node = inner->instance.first_node};
+    uses->last = (nv_file_copy){nv_load_mark_now(loader), .first_node = inner->instance.first_node,
+                                .nested = uses->outer->may_be_copied};
     bool done = expand_use(inner, targeted, error);
     uses->last.end = nv_load_mark_now(loader);
     uses->last_nodes = loader->unplaced_includes > unplaced ? nodes : NV_NONE;
@@ -216,8 +218,9 @@ static bool include_once(inclusion *uses, const nv_json *entry, nv_error *error)
     file_use *outer = uses->outer;
     nv_loader *loader = outer->instance.loader;
     const nv_json *reference = nv_json_get(entry, "include");
-    const nv_json *root = nv_sources_follow(&loader->sources, reference, error);
+    const nv_json *root = nv_sources_follow(loader->sources, reference, error);
     file_use inner = {.instance.chain = outer->instance.chain, .files = outer->files};
+    inner.may_be_copied = outer->may_be_copied || nv_json_get(entry, "count") || nv_json_get(entry, "for");
     /* Only the files that lead here make a cycle: one may include the file that it extends. */
     for (uint32_t i = outer->instance.depth; i < inner.files.count; i++)
         inner.files.roots[i] = NULL;
@@ -285,14 +288,14 @@ static bool expand_entries(file_use *file, const char *key, nv_error *error)
 static uint32_t count_nics_in_node(const nv_instance *instance)
 {
     const nv_topology *topology = instance->loader->topology;
-    uint32_t label = nv_names_find_label(&instance->loader->settings->names, "nic", strlen("nic"));
     uint32_t count = 0, node = NV_NONE;
-    for (uint32_t i = instance->first_device; i < topology->device_count && label != NV_NONE; i++) {
-        if (instance->loader->device_drafts.items[i].label != label)
+    for (uint32_t i = instance->first_device; i < topology->device_count; i++) {
+        nv_device device = nv_device_at(topology, i);
+        if (strcmp(device.label, "nic") != 0)
             continue;
-        if (count > 0 && topology->devices[i].node != node)
+        if (count > 0 && device.node != node)
             break;
-        node = topology->devices[i].node;
+        node = device.node;
         count++;
     }
     return count;

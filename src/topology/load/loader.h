@@ -1,5 +1,6 @@
 /* What the stages of a load share: expand.c reads the files into devices and links, wiring.c gives links
- * their ports, specs.c gives both their values, and topology.c runs the stages. */
+ * their ports, specs.c gives both their values, and load.c runs the stages. A stage also returns
+ * false, with no error, if it has found an exception (copies.h). */
 #ifndef NV_TOPOLOGY_LOAD_LOADER_H
 #define NV_TOPOLOGY_LOAD_LOADER_H
 
@@ -11,17 +12,28 @@
 /* What a topology keeps of its load. */
 struct nv_details {
     nv_settings settings;
-    uint32_t *device_records, *link_records;
+    uint32_t *device_records, *link_records; /* of the stored parts */
     uint32_t machine_records[NV_GROUP_COUNT - NV_GROUP_NCCL];
-    uint32_t *link_lists; /* the storage of every device's `links` */
+    uint32_t *link_lists; /* the storage of every `stored_links` */
     nv_parameters variables;
 };
+
+static inline uint32_t nv_device_record(const nv_topology *topology, uint32_t device)
+{
+    return topology->details->device_records[nv_locate_device(&topology->parts, device).stored];
+}
+
+static inline uint32_t nv_link_record(const nv_topology *topology, uint32_t link)
+{
+    return topology->details->link_records[nv_locate_link(&topology->parts, link).stored];
+}
 
 /* A device or link before it has values. */
 typedef struct {
     const nv_json *entry;
     uint32_t chain;
     uint32_t label;
+    uint32_t link; /* its number, if it is one */
 } nv_draft;
 
 /* A setting with a target, such as gpu0/link3.ber, and the devices of the file that it stands in. */
@@ -30,13 +42,21 @@ typedef struct {
     uint32_t first_device, end_device;
 } nv_targeted_setting;
 
+/* Copies that cannot be part of a repeat. That shows only after they were left out, so the load starts again.
+ */
+typedef struct {
+    nv_indices devices; /* of such copies */
+    bool all;
+} nv_exceptions;
+
 typedef struct {
     nv_topology *topology;
     nv_settings *settings;
-    nv_sources sources;
+    nv_sources *sources;
     const nv_json *root;
-    uint32_t device_capacity, link_capacity;
-    NV_ARRAY(nv_draft) device_drafts, link_drafts;
+    nv_exceptions known;                           /* from the passes before this one */
+    nv_exceptions found;                           /* in this one, which is then void */
+    NV_ARRAY(nv_draft) device_drafts, link_drafts; /* of the stored parts */
     nv_link_spec
         bare_specs[NV_LINK_KIND_COUNT]; /* until a link has its values, its spec holds only its kind */
     NV_ARRAY(nv_targeted_setting) targeted;
@@ -74,21 +94,8 @@ enum {
 /* Append to the machine, whose limits the caller has checked. */
 void nv_loader_add_device(nv_loader *loader, nv_device device, nv_draft draft);
 void nv_loader_add_link(nv_loader *loader, nv_link link, nv_draft draft);
-
-/* How much of each kind a load had made at some moment. */
-typedef struct {
-    uint32_t device, link, targeted, gpu;
-} nv_load_mark;
-
-/* All that one use of an included file made. */
-typedef struct {
-    nv_load_mark begin, end;
-    uint32_t first_node;
-} nv_file_copy;
-
-nv_load_mark nv_load_mark_now(const nv_loader *loader);
-/* Makes the same again, from `first_node` on. False, with nothing made, if that would pass a limit. */
-bool nv_repeat_copy(nv_loader *loader, const nv_file_copy *copy, uint32_t first_node);
+/* Counts a device among its kind and the nodes, whether or not it is stored. */
+void nv_loader_count_device(nv_loader *loader, nv_device device);
 
 /* The kind that a link between such devices has unless its entry says otherwise. */
 nv_link_kind nv_usual_link_kind(nv_device_kind a, nv_device_kind b);

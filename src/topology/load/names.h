@@ -5,25 +5,21 @@
 
 #include "base/intern.h"
 #include "base/text/text.h"
-
-/* A device that bears a label. */
-typedef struct {
-    uint32_t device;
-    uint32_t number;
-    uint32_t floor; /* above the number of every earlier member */
-} nv_label_member;
+#include "topology/parts.h"
 
 /* The stem of some devices' names, or the "group" of some links. */
 typedef struct {
     char *text;
-    NV_ARRAY(nv_label_member) members;
+    nv_indices devices; /* the stored ones that bear it */
+    nv_indices floors;  /* for each of those: above the number of every earlier device */
     uint32_t next_number;
 } nv_label;
 
 typedef struct {
     NV_ARRAY(nv_label) labels;
     nv_interner label_texts; /* numbered as `labels` */
-    nv_map device_by_name;
+    nv_map device_by_name;   /* of those that are stored */
+    const nv_parts *parts;
 } nv_names;
 
 void nv_names_free(nv_names *names);
@@ -41,6 +37,9 @@ uint32_t nv_names_base(const nv_names *names, uint32_t label, uint32_t first_dev
 
 /* False if the name is taken. Devices must come in ascending order. */
 bool nv_names_add(nv_names *names, uint32_t label, uint32_t number, uint32_t device);
+
+/* Notes the name of a device that is not stored. */
+void nv_names_reserve(nv_names *names, uint32_t label, uint32_t number);
 
 /* The device that a file with these devices calls `name`, or NV_NONE. A bare label will do for its only
  * member. */

@@ -2,9 +2,9 @@
 #ifndef NV_TOPOLOGY_LOAD_NICS_H
 #define NV_TOPOLOGY_LOAD_NICS_H
 
-#include "topology/topology.h"
+#include "topology/load/loader.h"
 
 /* Sets `unlisted` on the NICs that NCCL_IB_HCA leaves out, with a warning if it names others. */
-void nv_list_nics(nv_topology *topology);
+void nv_list_nics(nv_loader *loader);
 
 #endif

@@ -1,5 +1,5 @@
 /* Gives every device and link, and the machine as a whole, its values. */
-#include "topology/load/loader.h"
+#include "topology/load/copies.h"
 
 #include "base/limits.h"
 #include "topology/paths/path.h"
@@ -30,22 +30,33 @@ static bool find_target_devices(nv_loader *loader, const nv_targeted_setting *ta
     if (only != NV_NONE)
         NV_PUSH(*devices, only);
     for (uint32_t i = targeted->first_device; only == NV_NONE && i < targeted->end_device; i++) {
-        const char *name = loader->topology->devices[i].name;
-        char local[80];
-        if (targeted->first_device > 0) {
-            uint32_t number = 0;
-            int length = (int)nv_split_name(name, &number);
-            number -= nv_names_base(names, loader->device_drafts.items[i].label, targeted->first_device);
-            snprintf(local, sizeof local, "%.*s%u", length, name, number);
-        }
+        nv_device device = nv_device_at(loader->topology, i);
+        uint32_t label =
+            loader->device_drafts.items[nv_locate_device(&loader->topology->parts, i).stored].label;
+        nv_name local;
+        snprintf(local.text, sizeof local.text, "%s%u", device.label,
+                 device.suffix - nv_names_base(names, label, targeted->first_device));
         loader->work += MATCH_WORK;
-        if (nv_wildcard_match(pattern, strlen(pattern), targeted->first_device > 0 ? local : name))
+        if (nv_wildcard_match(pattern, strlen(pattern), local.text))
             NV_PUSH(*devices, i);
     }
     bool found =
         devices->count > 0 || nv_fail_no_device(loader->topology, targeted->first_device, pattern, error);
     free(pattern);
     return found;
+}
+
+/* The draft of a part that is to have values of its own. */
+static nv_draft *own_draft(nv_loader *loader, bool is_link, uint32_t part)
+{
+    const nv_topology *topology = loader->topology;
+    if (!is_link) {
+        nv_set_apart(loader, part);
+        return &loader->device_drafts.items[nv_locate_device(&topology->parts, part).stored];
+    }
+    for (int end = 0; end < 2; end++)
+        nv_set_apart(loader, nv_link_at(topology, part).ends[end]);
+    return &loader->link_drafts.items[nv_locate_link(&topology->parts, part).stored];
 }
 
 static bool apply_targeted(nv_loader *loader, const nv_targeted_setting *targeted, nv_error *error)
@@ -60,14 +71,14 @@ static bool apply_targeted(nv_loader *loader, const nv_targeted_setting *targete
     bool of_links = target.level == NV_TARGET_LINKS;
     const nv_indices *parts = of_links ? &target.links : &target.devices;
     for (uint32_t i = 0; found && i < parts->count; i++) {
-        nv_draft *draft =
-            &(of_links ? loader->link_drafts.items : loader->device_drafts.items)[parts->items[i]];
+        nv_draft *draft = own_draft(loader, of_links, parts->items[i]);
         uint32_t chains = loader->settings->chains.count;
         draft->chain = nv_settings_chain(loader->settings, draft->chain, targeted->setting);
         loader->work += chains < loader->settings->chains.count ? CHAIN_WORK : 1;
     }
     for (uint32_t i = 0; of_links && i < target.devices.count; i++)
-        loader->work += (uint64_t)MATCH_WORK * loader->topology->devices[target.devices.items[i]].link_count;
+        loader->work +=
+            (uint64_t)MATCH_WORK * nv_device_at(loader->topology, target.devices.items[i]).link_count;
     nv_target_free(&target);
     return (found || nv_fail_in(error, "%s", setting->place)) &&
            nv_spend(&loader->work, 0, loader->root, error);
@@ -87,7 +98,7 @@ static uint32_t resolve(nv_loader *loader, const nv_record_request *request, nv_
 
 static const nv_device_spec *first_gpu(const nv_topology *topology)
 {
-    return topology->devices[topology->gpus[0]].spec;
+    return nv_device_at(topology, topology->gpus[0]).spec;
 }
 
 static const char *numeral(uint32_t number)
@@ -96,16 +107,18 @@ static const char *numeral(uint32_t number)
     return numerals[NV_MIN(number, NV_COUNT(numerals) - 1)];
 }
 
-static uint32_t resolve_link(nv_loader *loader, uint32_t link, nv_error *error)
+static uint32_t resolve_link(nv_loader *loader, uint32_t stored, nv_error *error)
 {
     const nv_topology *topology = loader->topology;
-    const nv_draft *draft = &loader->link_drafts.items[link];
+    const nv_link *link = &topology->parts.links.items[stored];
+    const nv_draft *draft = &loader->link_drafts.items[stored];
     nv_record_request request = {
-        .group = (nv_group)topology->links[link].spec->kind, .chain = draft->chain, .label = draft->label};
+        .group = (nv_group)link->spec->kind, .chain = draft->chain, .label = draft->label};
     bool slow_bridge = false;
     uint32_t generation = NV_NONE;
     for (int end = 0; end < 2; end++) {
-        const nv_device *device = &topology->devices[topology->links[link].ends[end]];
+        const nv_device *device =
+            &topology->parts.devices.items[nv_locate_device(&topology->parts, link->ends[end]).stored];
         if (device->kind == NV_DEVICE_GPU) {
             generation = NV_MIN(generation, device->spec->nvlink_generation);
             slow_bridge |= device->spec->slow_bridge;
@@ -126,24 +139,24 @@ static uint32_t resolve_link(nv_loader *loader, uint32_t link, nv_error *error)
     return resolve(loader, &request, error);
 }
 
-/* The link whose generation tells a device's model, or NV_NONE. */
+/* The stored link whose generation tells a device's model, or NV_NONE. */
 static uint32_t telling_link(const nv_topology *topology, const nv_device *device)
 {
     for (uint32_t i = 0; i < device->link_count; i++) {
-        nv_link_kind kind = topology->links[device->links[i]].spec->kind;
+        nv_link_kind kind = nv_link_at(topology, device->stored_links[i]).spec->kind;
         if (device->kind == NV_DEVICE_NET_SWITCH ||
             (device->kind == NV_DEVICE_CPU && (kind == NV_LINK_C2C || kind == NV_LINK_SOCKET)))
-            return device->links[i];
+            return nv_locate_link(&topology->parts, device->stored_links[i]).stored;
     }
     return NV_NONE;
 }
 
 /* Unless a setting names its model, a switch or a CPU is the one that goes with the GPUs or its links. */
-static bool resolve_device(nv_loader *loader, uint32_t index, nv_error *error)
+static bool resolve_device(nv_loader *loader, uint32_t stored, nv_error *error)
 {
     nv_topology *topology = loader->topology;
-    nv_device *device = &topology->devices[index];
-    const nv_draft *draft = &loader->device_drafts.items[index];
+    nv_device *device = &topology->parts.devices.items[stored];
+    const nv_draft *draft = &loader->device_drafts.items[stored];
     nv_record_request request = {
         .group = nv_device_group(device->kind), .chain = draft->chain, .label = draft->label};
     if (device->kind == NV_DEVICE_NVSWITCH)
@@ -155,7 +168,7 @@ static bool resolve_device(nv_loader *loader, uint32_t index, nv_error *error)
             return false;
         request.preset = record_of(loader, link_record)->preset;
     }
-    uint32_t record = topology->details->device_records[index] = resolve(loader, &request, error);
+    uint32_t record = topology->details->device_records[stored] = resolve(loader, &request, error);
     if (record != NV_NONE)
         device->spec = &record_of(loader, record)->values.device;
     return record != NV_NONE;
@@ -165,15 +178,16 @@ static bool resolve_device(nv_loader *loader, uint32_t index, nv_error *error)
 static bool resolve_machine(nv_loader *loader, nv_error *error)
 {
     nv_topology *topology = loader->topology;
-    const nv_device *gpu = &topology->devices[topology->gpus[0]];
+    uint32_t stored = nv_locate_device(&topology->parts, topology->gpus[0]).stored;
+    const nv_device *gpu = &topology->parts.devices.items[stored];
     char generation[] = {*numeral(gpu->spec->nvlink_generation), '\0'};
     if (gpu->nvlink_count > 0)
-        generation[0] = topology->links[gpu->links[0]].spec->generation[0];
+        generation[0] = nv_link_at(topology, gpu->stored_links[0]).spec->generation[0];
     for (nv_group group = NV_GROUP_NCCL; group < NV_GROUP_COUNT; group++) {
         const char *preset =
             group == NV_GROUP_RECOVERY ? generation : nv_architecture_names[gpu->spec->architecture];
         nv_record_request request = {.group = group,
-                                     .chain = loader->device_drafts.items[topology->gpus[0]].chain,
+                                     .chain = loader->device_drafts.items[stored].chain,
                                      .label = NV_NONE,
                                      .preset = preset};
         uint32_t record = topology->details->machine_records[group - NV_GROUP_NCCL] =
@@ -198,22 +212,25 @@ bool nv_assign_specs(nv_loader *loader, nv_error *error)
 {
     nv_topology *topology = loader->topology;
     struct nv_details *details = topology->details;
-    details->device_records = NV_NEW(uint32_t, topology->device_count);
-    details->link_records = NV_NEW(uint32_t, topology->link_count);
+    const nv_parts *parts = &topology->parts;
+    details->device_records = NV_NEW(uint32_t, parts->devices.count);
+    details->link_records = NV_NEW(uint32_t, parts->links.count);
     for (uint32_t i = 0; i < loader->targeted.count; i++)
         if (!apply_targeted(loader, &loader->targeted.items[i], error))
             return false;
-    for (uint32_t i = 0; i < topology->gpu_count; i++)
-        if (!resolve_device(loader, topology->gpus[i], error))
+    if (!nv_repeats_hold(loader))
+        return false;
+    for (uint32_t i = 0; i < parts->devices.count; i++)
+        if (parts->devices.items[i].kind == NV_DEVICE_GPU && !resolve_device(loader, i, error))
             return false;
-    for (uint32_t i = 0; i < topology->device_count; i++)
-        if (topology->devices[i].kind != NV_DEVICE_GPU && !resolve_device(loader, i, error))
+    for (uint32_t i = 0; i < parts->devices.count; i++)
+        if (parts->devices.items[i].kind != NV_DEVICE_GPU && !resolve_device(loader, i, error))
             return false;
-    for (uint32_t i = 0; i < topology->link_count; i++) {
+    for (uint32_t i = 0; i < parts->links.count; i++) {
         details->link_records[i] = resolve_link(loader, i, error);
         if (details->link_records[i] == NV_NONE)
             return false;
-        topology->links[i].spec = record_of(loader, details->link_records[i])->link_spec;
+        parts->links.items[i].spec = record_of(loader, details->link_records[i])->link_spec;
     }
     return resolve_machine(loader, error);
 }

@@ -19,20 +19,20 @@ static void merge_links(nv_layer *layer, const nv_topology *topology, nv_tier ti
     uint32_t *latest = NV_NEW(uint32_t, topology->device_count); /* one past the last edge to each peer */
     layer->first_edge = NV_NEW(uint32_t, topology->device_count + 1);
     for (uint32_t from = 0; from < topology->device_count; from++) {
-        const nv_device *device = &topology->devices[from];
-        for (uint32_t i = 0; i < device->link_count; i++) {
-            const nv_link *link = &topology->links[device->links[i]];
-            if (nv_link_tier(link->spec->kind) != tier)
+        nv_device device = nv_device_at(topology, from);
+        for (uint32_t i = 0; i < device.link_count; i++) {
+            nv_link link = nv_link_of(topology, device, i);
+            if (nv_link_tier(link.spec->kind) != tier)
                 continue;
             uint32_t peer = nv_link_peer(link, from);
             if (latest[peer] <= layer->first_edge[from]) {
-                NV_PUSH(edges, (nv_edge){.peer = peer, .kind = link->spec->kind, .delay_ps = INT64_MAX});
+                NV_PUSH(edges, (nv_edge){.peer = peer, .kind = link.spec->kind, .delay_ps = INT64_MAX});
                 latest[peer] = edges.count;
             }
             nv_edge *edge = &edges.items[latest[peer] - 1];
-            edge->delay_ps = NV_MIN(edge->delay_ps, link->spec->delay_ps);
-            add_capacity(edge, NV_VIEW_WHOLE, link, from);
-            add_capacity(edge, NV_VIEW_USABLE, link, from);
+            edge->delay_ps = NV_MIN(edge->delay_ps, link.spec->delay_ps);
+            add_capacity(edge, NV_VIEW_WHOLE, &link, from);
+            add_capacity(edge, NV_VIEW_USABLE, &link, from);
         }
         layer->first_edge[from + 1] = edges.count;
     }
@@ -70,7 +70,7 @@ static void find_components(nv_layer *layer, const nv_topology *topology)
             NV_EACH_EDGE (edge, layer, member)
                 nv_search_reach(&search, edge->peer, search.hops[member] + 1);
         }
-        bool forwards = nv_device_forwards(topology->devices[device].kind);
+        bool forwards = nv_device_forwards(nv_device_at(topology, device).kind);
         layer->slot[device] = forwards ? layer->slot_count[layer->component[device]]++ : NV_NONE;
     }
     nv_search_free(&search);
@@ -92,7 +92,7 @@ static void group_switches(nv_graph *graph)
         uint32_t level = search.hops[device];
         served.count = 0;
         NV_EACH_EDGE (edge, &graph->layers[NV_TIER_NVLINK], device) {
-            if (topology->devices[edge->peer].kind == NV_DEVICE_NVSWITCH)
+            if (nv_device_at(topology, edge->peer).kind == NV_DEVICE_NVSWITCH)
                 nv_search_reach(&search, edge->peer, level + 1);
             if (level > 0 && search.hops[edge->peer] == level - 1)
                 NV_PUSH(served, level == 1 ? edge->peer : graph->group[edge->peer]);
@@ -180,26 +180,26 @@ static void recount(nv_graph *graph, nv_tier tier, uint32_t from, uint32_t to)
     nv_edge *edge = &layer->edges[layer->first_edge[from]];
     while (edge->peer != to)
         edge++;
-    const nv_device *device = &graph->topology->devices[from];
+    nv_device device = nv_device_at(graph->topology, from);
     edge->links[NV_VIEW_USABLE] = 0;
     edge->out_gbs[NV_VIEW_USABLE] = edge->in_gbs[NV_VIEW_USABLE] = 0;
-    for (uint32_t i = 0; i < device->link_count; i++) {
-        const nv_link *link = &graph->topology->links[device->links[i]];
-        if (!graph->unusable[device->links[i]] && nv_link_peer(link, from) == to &&
-            nv_link_tier(link->spec->kind) == tier)
-            add_capacity(edge, NV_VIEW_USABLE, link, from);
+    for (uint32_t i = 0; i < device.link_count; i++) {
+        nv_link link = nv_link_of(graph->topology, device, i);
+        if (!graph->unusable[nv_device_link(device, i)] && nv_link_peer(link, from) == to &&
+            nv_link_tier(link.spec->kind) == tier)
+            add_capacity(edge, NV_VIEW_USABLE, &link, from);
     }
 }
 
 void nv_graph_set_usable(nv_graph *graph, uint32_t link, bool usable)
 {
-    const nv_link *changed = &graph->topology->links[link];
-    nv_tier tier = nv_link_tier(changed->spec->kind);
+    nv_link changed = nv_link_at(graph->topology, link);
+    nv_tier tier = nv_link_tier(changed.spec->kind);
     graph->unusable[link] = !usable;
     graph->layers[tier].unusable_count += usable ? -1U : 1;
     graph->unusable_count += usable ? -1U : 1;
-    recount(graph, tier, changed->ends[0], changed->ends[1]);
-    recount(graph, tier, changed->ends[1], changed->ends[0]);
+    recount(graph, tier, changed.ends[0], changed.ends[1]);
+    recount(graph, tier, changed.ends[1], changed.ends[0]);
 }
 
 uint32_t nv_graph_count_nvlinks(const nv_graph *graph, nv_view view, uint32_t gpu, bool to_switches_only)

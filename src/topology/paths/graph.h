@@ -99,7 +99,8 @@ static inline const uint32_t *nv_graph_place(const nv_graph *graph, nv_place pla
 /* A switch group counts as an NVSwitch. */
 static inline nv_device_kind nv_graph_kind(const nv_graph *graph, nv_place place)
 {
-    return place < graph->topology->device_count ? graph->topology->devices[place].kind : NV_DEVICE_NVSWITCH;
+    return place < graph->topology->device_count ? nv_device_at(graph->topology, place).kind
+                                                 : NV_DEVICE_NVSWITCH;
 }
 
 #endif

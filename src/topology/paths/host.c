@@ -5,9 +5,9 @@
 
 static bool has_link(const nv_topology *topology, uint32_t device, bool (*fits)(const nv_link_spec *))
 {
-    const nv_device *owner = &topology->devices[device];
-    for (uint32_t i = owner->nvlink_count; i < owner->link_count; i++)
-        if (fits(topology->links[owner->links[i]].spec))
+    nv_device owner = nv_device_at(topology, device);
+    for (uint32_t i = owner.nvlink_count; i < owner.link_count; i++)
+        if (fits(nv_link_of(topology, owner, i).spec))
             return true;
     return false;
 }
@@ -37,11 +37,11 @@ static uint32_t root_complex_of(nv_paths *paths, uint32_t device)
 {
     const nv_topology *topology = nv_paths_topology(paths);
     uint32_t memory = nv_paths_localities(paths)[device].memory;
-    while (memory != NV_NONE && device != memory && topology->devices[device].kind != NV_DEVICE_CPU) {
+    while (memory != NV_NONE && device != memory && nv_device_at(topology, device).kind != NV_DEVICE_CPU) {
         const nv_edge *edge = nv_legs_step(nv_paths_legs(paths), NV_VIEW_WHOLE, NV_TIER_HOST, device, memory);
         device = edge ? edge->peer : memory;
     }
-    return topology->devices[device].kind == NV_DEVICE_CPU ? device : NV_NONE;
+    return nv_device_at(topology, device).kind == NV_DEVICE_CPU ? device : NV_NONE;
 }
 
 /* NCCL keeps peer-to-peer off the CPU's root complex, except on AMD: between just two GPUs or, before 2.23,
@@ -51,7 +51,7 @@ static bool gpus_are_peers(nv_paths *paths, nv_sender sender, nv_distance distan
 {
     const nv_topology *topology = nv_paths_topology(paths);
     const nv_gpudirect_spec *allowed = &topology->gpudirect;
-    bool capable = topology->devices[from].spec->gpudirect && topology->devices[to].spec->gpudirect;
+    bool capable = nv_device_at(topology, from).spec->gpudirect && nv_device_at(topology, to).spec->gpudirect;
     if (allowed->p2p == NV_P2P_OFF || (allowed->p2p == NV_P2P_AUTO && !capable))
         return false;
     if (sender != NV_SENDER_COPY && allowed->p2p_level != NV_DISTANCE_LOC)
@@ -60,36 +60,35 @@ static bool gpus_are_peers(nv_paths *paths, nv_sender sender, nv_distance distan
         return true;
     bool may_cross = sender == NV_SENDER_NCCL_PAIR || topology->nccl.version < NV_NCCL(23, 0);
     uint32_t cpu = may_cross ? root_complex_of(paths, from) : NV_NONE;
-    return cpu != NV_NONE && topology->devices[cpu].spec->vendor == NV_VENDOR_AMD;
+    return cpu != NV_NONE && nv_device_at(topology, cpu).spec->vendor == NV_VENDOR_AMD;
 }
 
 /* Whether a NIC or a drive reaches a GPU's memory. */
 static bool reaches_gpu(const nv_topology *topology, nv_sender sender, bool to_storage, nv_distance distance,
-                        const nv_device *gpu, const nv_device *other)
+                        nv_device gpu, nv_device other)
 {
     const nv_gpudirect_spec *allowed = &topology->gpudirect;
-    if (!gpu->spec->gpudirect || (to_storage && !allowed->storage))
+    if (!gpu.spec->gpudirect || (to_storage && !allowed->storage))
         return false;
     /* Over C2C, NCCL does so unasked only from 2.27. */
-    if (has_link(topology, (uint32_t)(gpu - topology->devices), is_c2c) &&
+    if (has_link(topology, gpu.index, is_c2c) &&
         !nv_env_number(&topology->nccl.env, "NCCL_NET_GDR_C2C", topology->nccl.version >= NV_NCCL(27, 0)))
         distance = NV_MAX(distance, NV_DISTANCE_PHB);
-    return other->kind == NV_DEVICE_STORAGE ||
-           (allowed->rdma && other->spec->gpudirect &&
+    return other.kind == NV_DEVICE_STORAGE ||
+           (allowed->rdma && other.spec->gpudirect &&
             (sender == NV_SENDER_COPY || to_storage || distance <= allowed->rdma_level));
 }
 
-static bool is_peripheral(const nv_device *device)
+static bool is_peripheral(nv_device device)
 {
-    return device->kind == NV_DEVICE_GPU || device->kind == NV_DEVICE_NIC ||
-           device->kind == NV_DEVICE_STORAGE;
+    return device.kind == NV_DEVICE_GPU || device.kind == NV_DEVICE_NIC || device.kind == NV_DEVICE_STORAGE;
 }
 
 nv_host_way nv_host_way_between(nv_paths *paths, nv_sender sender, bool to_storage, uint32_t from,
                                 uint32_t to)
 {
     const nv_topology *topology = nv_paths_topology(paths);
-    const nv_device *source = &topology->devices[from], *target = &topology->devices[to];
+    nv_device source = nv_device_at(topology, from), target = nv_device_at(topology, to);
     nv_host_way way = {.distance = NV_DISTANCE_LOC, .stop = NV_NONE};
     if (from == to || !is_peripheral(source) || !is_peripheral(target))
         return way;
@@ -99,12 +98,12 @@ nv_host_way nv_host_way_between(nv_paths *paths, nv_sender sender, bool to_stora
     way.distance = distance_of(topology, span, from, to);
 
     /* A buffer between two GPUs is in the receiver's memory, and any other in the GPU's. */
-    uint32_t gpu = target->kind == NV_DEVICE_GPU ? to : from;
-    if (source->kind == NV_DEVICE_GPU && target->kind == NV_DEVICE_GPU)
+    uint32_t gpu = target.kind == NV_DEVICE_GPU ? to : from;
+    if (source.kind == NV_DEVICE_GPU && target.kind == NV_DEVICE_GPU)
         way.through_memory = !gpus_are_peers(paths, sender, way.distance, from, to);
-    else if (topology->devices[gpu].kind == NV_DEVICE_GPU)
-        way.through_memory = !reaches_gpu(topology, sender, to_storage, way.distance, &topology->devices[gpu],
-                                          gpu == to ? source : target);
+    else if (nv_device_at(topology, gpu).kind == NV_DEVICE_GPU)
+        way.through_memory = !reaches_gpu(topology, sender, to_storage, way.distance,
+                                          nv_device_at(topology, gpu), gpu == to ? source : target);
     if (way.through_memory)
         way.stop = nv_paths_localities(paths)[gpu].memory;
     else if (span.cpus == 0 && (has_link(topology, from, has_acs) || has_link(topology, to, has_acs)))

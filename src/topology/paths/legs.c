@@ -124,7 +124,8 @@ static void add_sources(nv_legs *legs, const nv_layer *layer, nv_view view, nv_p
         uint32_t slot = layer->slot[edge->peer];
         if (slot == NV_NONE || edge->links[view] == 0)
             continue;
-        int64_t latency_ps = edge->delay_ps + legs->graph->topology->devices[edge->peer].spec->latency_ps;
+        int64_t latency_ps =
+            edge->delay_ps + nv_device_at(legs->graph->topology, edge->peer).spec->latency_ps;
         result->routes[slot] = (route){1, slot, edge->in_gbs[view], latency_ps,
                                        nv_graph_kind(legs->graph, edge->peer) == NV_DEVICE_CPU};
         result->inflow_gbs += edge->in_gbs[view];
@@ -150,7 +151,7 @@ static table make_table(nv_legs *legs, const nv_layer *layer, nv_view view, nv_p
                 continue;
             route *far = &result.routes[layer->slot[edge->peer]];
             if (nv_search_reach(&legs->search, edge->peer, near->hops + 1)) {
-                int64_t crossing_ps = legs->graph->topology->devices[edge->peer].spec->latency_ps;
+                int64_t crossing_ps = nv_device_at(legs->graph->topology, edge->peer).spec->latency_ps;
                 *far = (route){near->hops + 1, near->last_hop, 0,
                                near->latency_ps + edge->delay_ps + crossing_ps,
                                near->cpus + (nv_graph_kind(legs->graph, edge->peer) == NV_DEVICE_CPU)};
@@ -180,7 +181,7 @@ static table make_or_share_table(nv_legs *legs, const nv_layer *layer, nv_view v
     const nv_edge *down = only_leaf(legs->graph, layer, view, to);
     if (!down)
         return make_table(legs, layer, view, to);
-    int64_t crossing_ps = legs->graph->topology->devices[down->peer].spec->latency_ps;
+    int64_t crossing_ps = nv_device_at(legs->graph->topology, down->peer).spec->latency_ps;
     double own[] = {layer->component[to], down->in_gbs[view], (double)down->delay_ps, (double)crossing_ps};
     nv_text key = {0};
     nv_text_add_bytes(&key, own, sizeof own);
@@ -256,7 +257,7 @@ static nv_span measure_device(const nv_graph *graph, const nv_layer *layer, cons
         return no_path;
     if (layer->slot[from] != NV_NONE) {
         const route *own = route_from(toward, layer->slot[from]);
-        int64_t crossing_ps = graph->topology->devices[from].spec->latency_ps;
+        int64_t crossing_ps = nv_device_at(graph->topology, from).spec->latency_ps;
         return own->hops == NV_NONE
                    ? no_path
                    : (nv_span){own->hops, own->rate_gbs, own->latency_ps - crossing_ps, own->cpus};

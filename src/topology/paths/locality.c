@@ -29,7 +29,7 @@ static remoteness remoteness_of(const survey *host, uint32_t from, uint32_t to)
     /* Clusters keep NCCL off the storage network, however near its NICs are, as NCCL_IB_HCA does. */
     bool avoided = nv_graph_kind(host->graph, from) == NV_DEVICE_GPU &&
                    (host->holds_storage[host->graph->layers[NV_TIER_NETWORK].component[to]] ||
-                    host->graph->topology->devices[to].unlisted);
+                    nv_device_at(host->graph->topology, to).unlisted);
     return (remoteness){avoided, span.hops, -(port_gbs > 0 ? fmin(port_gbs, span.rate_gbs) : span.rate_gbs),
                         host->takers[to]};
 }

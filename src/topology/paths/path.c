@@ -65,7 +65,7 @@ void nv_paths_set_usable(nv_paths *paths, uint32_t link, bool usable)
 {
     if (nv_paths_usable(paths, link) == usable)
         return;
-    nv_tier tier = nv_link_tier(paths->graph.topology->links[link].spec->kind);
+    nv_tier tier = nv_link_tier(nv_link_at(paths->graph.topology, link).spec->kind);
     nv_graph_set_usable(&paths->graph, link, usable);
     nv_legs_forget(paths->legs, tier);
     if (tier == NV_TIER_NVLINK)
@@ -103,9 +103,14 @@ uint32_t nv_nearest_nic(nv_paths *paths, uint32_t device)
 }
 
 /* A device, or the first switch of a group. */
-static const nv_device *device_at(const nv_paths *paths, nv_place place)
+static nv_device device_at(const nv_paths *paths, nv_place place)
 {
-    return &paths->graph.topology->devices[nv_graph_first(&paths->graph, place)];
+    return nv_device_at(paths->graph.topology, nv_graph_first(&paths->graph, place));
+}
+
+static nv_name name_at(const nv_paths *paths, nv_place place)
+{
+    return nv_device_name(paths->graph.topology, nv_graph_first(&paths->graph, place));
 }
 
 static bool is_kind(const path_builder *build, nv_place place, nv_device_kind kind)
@@ -134,7 +139,7 @@ static void restart(path_builder *build)
     path->distance = NV_DISTANCE_LOC;
     path->through_memory = false;
     path->rate_gbs = INFINITY;
-    path->latency_ps = device_at(build->paths, path->from)->spec->latency_ps;
+    path->latency_ps = device_at(build->paths, path->from).spec->latency_ps;
 }
 
 /* Adds one leg, unless the path is there already. */
@@ -152,7 +157,7 @@ static bool add_leg(path_builder *build, nv_tier tier, nv_place to)
     path->tier = NV_MAX(path->tier, tier);
     path->hops += span.hops;
     path->rate_gbs = fmin(path->rate_gbs, span.rate_gbs);
-    path->latency_ps += span.latency_ps + device_at(build->paths, to)->spec->latency_ps;
+    path->latency_ps += span.latency_ps + device_at(build->paths, to).spec->latency_ps;
     return true;
 }
 
@@ -321,7 +326,7 @@ static bool via_any_nics(path_builder *build)
 {
     nv_indices sources = nics_within_reach(build, build->request->from);
     nv_indices targets = nics_within_reach(build, build->request->to);
-    uint32_t offset = device_at(build->paths, build->request->from)->number;
+    uint32_t offset = device_at(build->paths, build->request->from).number;
     nv_path best = {.hops = NV_NONE};
     for (uint32_t i = 0; i < sources.count; i++) {
         uint32_t source = sources.items[(i + offset) % sources.count];
@@ -430,27 +435,28 @@ static bool find_detour(path_builder *build, nv_tier tier)
 static bool fail_unjoined(const path_builder *build, nv_error *error)
 {
     const nv_path_request *request = build->request;
-    const char *from = device_at(build->paths, request->from)->name;
-    const char *to = device_at(build->paths, request->to)->name;
+    nv_name from = name_at(build->paths, request->from);
+    nv_name to = name_at(build->paths, request->to);
     bool from_gpu = is_kind(build, request->from, NV_DEVICE_GPU);
     bool to_gpu = is_kind(build, request->to, NV_DEVICE_GPU);
     if (from_gpu && to_gpu && !request->host_only &&
         same_component(build, NV_TIER_NVLINK, request->from, request->to))
         return nv_fail(error, NV_BAD_INPUT,
                        "%s to %s: a path would take more than %d relays through GPUs; add links or a switch",
-                       from, to, NV_MAX_RELAYS);
+                       from.text, to.text, NV_MAX_RELAYS);
     if (lacks_shm(build))
         return nv_fail(error, NV_BAD_INPUT,
                        "%s to %s: with neither peer-to-peer nor shared memory NCCL needs a network, and "
                        "nvsim does not simulate its loopback sockets; add one, or turn gpudirect.shm on",
-                       from, to);
+                       from.text, to.text);
     if (build->lacks_memory != NV_NONE)
         return nv_fail(error, NV_BAD_INPUT,
                        "%s to %s: without GPUDirect data bounces through host memory, and %s reaches none; "
                        "add a CPU and its memory, or turn GPUDirect on",
-                       from, to, device_at(build->paths, build->lacks_memory)->name);
+                       from.text, to.text, name_at(build->paths, build->lacks_memory).text);
     return nv_fail(error, NV_BAD_INPUT,
-                   "%s to %s: no NVLink, host or network path joins them; add the missing links", from, to);
+                   "%s to %s: no NVLink, host or network path joins them; add the missing links", from.text,
+                   to.text);
 }
 
 bool nv_paths_find(nv_paths *paths, const nv_path_request *request, nv_path *path, nv_error *error)
@@ -465,10 +471,9 @@ bool nv_paths_find(nv_paths *paths, const nv_path_request *request, nv_path *pat
         if (paths->graph.unusable_count == 0 || attempt(&build, strategy, NV_VIEW_USABLE) ||
             (tier > NV_TIER_NVLINK && find_detour(&build, tier)))
             return true;
-        return nv_fail(error, NV_JOB_FAILED,
-                       "the fabric is cut between %s and %s: no working %s path is left",
-                       device_at(paths, request->from)->name, device_at(paths, request->to)->name,
-                       strategies[strategy].links);
+        return nv_fail(
+            error, NV_JOB_FAILED, "the fabric is cut between %s and %s: no working %s path is left",
+            name_at(paths, request->from).text, name_at(paths, request->to).text, strategies[strategy].links);
     }
     return fail_unjoined(&build, error);
 }

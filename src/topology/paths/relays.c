@@ -38,7 +38,7 @@ static uint64_t pair_key(uint32_t first, uint32_t second)
 
 static route *route_of(const planner *plan, uint32_t gpu)
 {
-    return &plan->routes[nv_legs_graph(plan->legs)->topology->devices[gpu].number];
+    return &plan->routes[nv_device_at(nv_legs_graph(plan->legs)->topology, gpu).number];
 }
 
 static uint32_t load_of(const planner *plan, uint32_t from, uint32_t to)

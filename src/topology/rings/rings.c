@@ -246,13 +246,13 @@ static bool ring_rails(const builder *build, nv_rings *rings, nv_error *error)
 /* NULL unless a hop joins two GPUs of one NVLink domain by something slower than one NVLink leg. */
 static char *describe_fallback(const builder *build, const nv_ring *ring)
 {
-    const nv_device *devices = build->graph->topology->devices;
     for (const nv_path_request *hop = ring->hops; hop < ring->hops + build->gpu_count; hop++) {
         if (nv_nvlink_domain(build->paths, hop->from) == nv_nvlink_domain(build->paths, hop->to) &&
             !nv_legs_join(build->legs, NV_VIEW_WHOLE, NV_TIER_NVLINK, hop->from, hop->to))
             return nv_format("no NVLink ring closes over these GPUs, so the ring %s between %s and %s",
                              hop->host_only ? "falls back to PCIe" : "is relayed by other GPUs",
-                             devices[hop->from].name, devices[hop->to].name);
+                             nv_device_name(build->graph->topology, hop->from).text,
+                             nv_device_name(build->graph->topology, hop->to).text);
     }
     return NULL;
 }

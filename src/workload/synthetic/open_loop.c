@@ -75,19 +75,19 @@ static uint32_t link_count_of(const nv_device *gpu)
 
 double nv_gpu_line_gbs(const nv_topology *topology, uint32_t gpu)
 {
-    const nv_device *device = &topology->devices[topology->gpus[gpu]];
+    nv_device device = nv_device_at(topology, topology->gpus[gpu]);
     double total_gbs = 0;
-    for (uint32_t i = 0; i < link_count_of(device); i++) {
-        const nv_link *link = &topology->links[device->links[i]];
-        total_gbs += nv_direction_gbs(link->spec, link->spec->lanes, link->ends[0] != topology->gpus[gpu]);
+    for (uint32_t i = 0; i < link_count_of(&device); i++) {
+        nv_link link = nv_link_of(topology, device, i);
+        total_gbs += nv_direction_gbs(link.spec, link.spec->lanes, link.ends[0] != topology->gpus[gpu]);
     }
     return total_gbs;
 }
 
 uint64_t nv_gpu_packet_bytes(const nv_topology *topology)
 {
-    const nv_device *gpu = &topology->devices[topology->gpus[0]];
-    return gpu->link_count > 0 ? topology->links[gpu->links[0]].spec->max_payload_bytes : 1;
+    nv_device gpu = nv_device_at(topology, topology->gpus[0]);
+    return gpu.link_count > 0 ? nv_link_of(topology, gpu, 0).spec->max_payload_bytes : 1;
 }
 
 /* ---- Sending ---- */
@@ -312,14 +312,14 @@ static bool add_gpu(open_loop *self, uint32_t gpu, forecast *expected, nv_error 
     const nv_open_loop *spec = &self->spec;
     nv_paths *paths = self->workload.traffic->connections.paths;
     const nv_topology *topology = nv_paths_topology(paths);
-    const nv_device *device = &topology->devices[topology->gpus[gpu]];
+    nv_device device = nv_device_at(topology, topology->gpus[gpu]);
     nv_random random = nv_random_stream(spec->seed, "forecast", gpu);
     nv_path_request request =
         nv_path_between(topology->gpus[gpu], topology->gpus[nv_pattern_draw(spec->pattern, gpu, &random)]);
     nv_path path;
     if (!nv_paths_find(paths, &request, &path, error))
         return false;
-    const nv_link_spec *link = topology->links[device->links[0]].spec;
+    const nv_link_spec *link = nv_link_of(topology, device, 0).spec;
     double wire_bytes = nv_frame(link, NV_ENGINE_COPY, spec->size_bytes).wire_bytes;
     double rate = spec->offered * spec->pattern->shares[gpu];
     self->slots_ps[gpu] = wire_bytes * 1000 / nv_gpu_line_gbs(topology, gpu);
@@ -330,11 +330,8 @@ static bool add_gpu(open_loop *self, uint32_t gpu, forecast *expected, nv_error 
 
     double room =
         fmax((double)link->buffer_bytes / wire_bytes, spec->is_background ? 1 : LEAST_MESSAGES_PER_LINK);
-    uint32_t limit = (uint32_t)fmin(room * link_count_of(device), UINT16_MAX);
-    bool on_mesh =
-        device->nvlink_count > 0 &&
-        topology->devices[nv_link_peer(&topology->links[device->links[0]], topology->gpus[gpu])].kind ==
-            NV_DEVICE_GPU;
+    uint32_t limit = (uint32_t)fmin(room * link_count_of(&device), UINT16_MAX);
+    bool on_mesh = device.nvlink_count > 0 && nv_peer_kind(topology, device, 0) == NV_DEVICE_GPU;
     double throttle_bytes = THROTTLE_SHARE * (double)link->buffer_bytes;
     if (on_mesh && (path.hops > 1 || nv_routing_rule_of(link)->takes_detour) &&
         4 * wire_bytes < throttle_bytes)

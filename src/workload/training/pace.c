@@ -10,9 +10,9 @@ const char *const nv_cost_names[] = {"matrices", "attention", "activations", "me
 
 static const nv_gpu_pace *slowest_gpu(const nv_topology *topology, const nv_job *job)
 {
-    const nv_gpu_pace *slowest = &topology->devices[job->gpus.items[0]].spec->pace;
+    const nv_gpu_pace *slowest = &nv_device_at(topology, job->gpus.items[0]).spec->pace;
     for (uint32_t i = 1; i < job->gpus.count; i++) {
-        const nv_gpu_pace *gpu = &topology->devices[job->gpus.items[i]].spec->pace;
+        const nv_gpu_pace *gpu = &nv_device_at(topology, job->gpus.items[i]).spec->pace;
         if (gpu->peak_tflops < slowest->peak_tflops)
             slowest = gpu;
     }

@@ -49,7 +49,7 @@ static drive *choose_drive(nv_paths *paths, uint32_t gpu, uint32_t node, drive *
     drive *best = NULL;
     uint64_t best_cost = UINT64_MAX;
     for (uint32_t i = 0; i < count; i++) {
-        if (topology->devices[drives[i].device].node != node)
+        if (nv_device_at(topology, drives[i].device).node != node)
             continue;
         nv_path_request request = nv_path_between(gpu, drives[i].device);
         nv_path path;
@@ -71,13 +71,13 @@ bool nv_place_checkpoint(const nv_job *job, nv_layout layout, nv_paths *paths, n
     const nv_topology *topology = nv_paths_topology(paths);
     NV_ARRAY(drive) drives = {0};
     for (uint32_t device = 0; device < topology->device_count; device++)
-        if (topology->devices[device].kind == NV_DEVICE_STORAGE)
+        if (nv_device_at(topology, device).kind == NV_DEVICE_STORAGE)
             NV_PUSH(drives, (drive){.device = device});
 
     bool local = job->checkpoint.target == NV_CHECKPOINT_NVME, ok = true;
     for (uint32_t rank = 0; ok && rank < nv_layout_gpus(layout); rank++) {
         uint32_t gpu = job->gpus.items[rank];
-        uint32_t node = local ? topology->devices[gpu].node : NV_NONE;
+        uint32_t node = local ? nv_device_at(topology, gpu).node : NV_NONE;
         drive *chosen = choose_drive(paths, gpu, node, drives.items, drives.count);
         if (chosen) {
             chosen->writers++;
@@ -87,7 +87,7 @@ bool nv_place_checkpoint(const nv_job *job, nv_layout layout, nv_paths *paths, n
             ok = nv_fail(error, NV_BAD_INPUT,
                          "checkpoint.to: %s of %s has no %s; add one to the topology, or use "
                          "--set job.checkpoint.to=none",
-                         topology->devices[gpu].name, topology->name,
+                         nv_device_name(topology, gpu).text, topology->name,
                          local ? "NVMe drive in its node" : "path to a storage server");
         }
     }

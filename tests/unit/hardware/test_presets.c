@@ -10,7 +10,7 @@
 static nv_link_spec spec_of(const char *source, const char *settings, const char *target)
 {
     nv_topology *topology = must_load(source, settings);
-    nv_link_spec spec = *link_called(topology, target)->spec;
+    nv_link_spec spec = *spec_called(topology, target);
     nv_topology_free(topology);
     return spec;
 }
@@ -101,7 +101,7 @@ START_TEST(gpus_reach_their_published_totals)
     };
     for (size_t i = 0; i < NV_COUNT(gpus); i++) {
         nv_topology *topology = must_load(PAIR, gpus[i].settings);
-        assert_near(2 * topology->devices[0].spec->ports * rate_gbs(*topology->links[0].spec),
+        assert_near(2 * nv_device_at(topology, 0).spec->ports * rate_gbs(*nv_link_at(topology, 0).spec),
                     gpus[i].both_ways_gbs, 1e-9);
         nv_topology_free(topology);
     }

@@ -40,7 +40,7 @@ static uint32_t count_devices(const nv_topology *topology, const char *label)
 {
     uint32_t count = 0;
     for (uint32_t i = 0; i < topology->device_count; i++)
-        count += strncmp(topology->devices[i].name, label, strlen(label)) == 0;
+        count += strncmp(nv_device_name(topology, i).text, label, strlen(label)) == 0;
     return count;
 }
 
@@ -52,9 +52,9 @@ START_TEST(counts_are_the_published_ones)
     ck_assert_uint_eq(count_devices(topology, "nvswitch"), machines[_i].nvswitches);
     ck_assert_uint_eq(count_links_called(topology, "*/link*"), machines[_i].nvlinks);
     for (uint32_t i = 0; i < topology->gpu_count; i++) {
-        const nv_device *gpu = &topology->devices[topology->gpus[i]];
-        ck_assert_uint_eq(gpu->nvlink_count, machines[_i].links_per_gpu);
-        ck_assert_uint_eq(gpu->node, i / (machines[_i].gpus / machines[_i].nodes));
+        nv_device gpu = nv_device_at(topology, topology->gpus[i]);
+        ck_assert_uint_eq(gpu.nvlink_count, machines[_i].links_per_gpu);
+        ck_assert_uint_eq(gpu.node, i / (machines[_i].gpus / machines[_i].nodes));
     }
     ck_assert_uint_eq(topology->warnings.count, 0);
     nv_topology_free(topology);
@@ -70,23 +70,6 @@ START_TEST(every_shipped_machine_is_counted_above)
 }
 END_TEST
 
-static void check_same(const nv_topology *a, const nv_topology *b)
-{
-    ck_assert(a->device_count == b->device_count && a->link_count == b->link_count);
-    bool same = a->gpudirect.rdma == b->gpudirect.rdma && a->recovery.detect_ps == b->recovery.detect_ps;
-    for (uint32_t i = 0; i < a->device_count; i++)
-        same = same && strcmp(a->devices[i].name, b->devices[i].name) == 0 &&
-               a->devices[i].node == b->devices[i].node &&
-               memcmp((const char *)a->devices[i].spec, (const char *)b->devices[i].spec,
-                      sizeof(nv_device_spec)) == 0;
-    for (uint32_t i = 0; i < a->link_count; i++)
-        same =
-            same && memcmp(a->links[i].ends, b->links[i].ends, sizeof a->links[i].ends) == 0 &&
-            memcmp(a->links[i].ports, b->links[i].ports, sizeof a->links[i].ports) == 0 &&
-            memcmp((const char *)a->links[i].spec, (const char *)b->links[i].spec, sizeof(nv_link_spec)) == 0;
-    ck_assert(same);
-}
-
 START_TEST(the_flat_form_loads_as_the_same_machine)
 {
     char *settings =
@@ -98,7 +81,7 @@ START_TEST(the_flat_form_loads_as_the_same_machine)
     nv_text flat = {0};
     nv_topology_write_flat(original, &flat);
     nv_topology *copy = must_load(flat.chars, "");
-    check_same(original, copy);
+    assert_same_machine(original, copy);
     nv_text_free(&flat);
     nv_topology_free(original);
     nv_topology_free(copy);
@@ -146,12 +129,12 @@ START_TEST(ports_follow_the_two_level_pattern)
 {
     nv_topology *topology = must_load("dgx_gh200", "");
     /* GPU 5 of chassis 2, plane 4; then that chip's uplink to the plane's chip 7. */
-    const nv_link *down = link_called(topology, "gpu21/link13");
-    ck_assert_str_eq(topology->devices[down->ends[1]].name, "nvswitch16");
-    ck_assert_uint_eq(down->ports[1], 3 * 5 + 1);
-    const nv_link *up = link_called(topology, "nvswitch16/link39");
-    ck_assert_str_eq(topology->devices[up->ends[1]].name, "nvswitch247");
-    ck_assert_uint_eq(up->ports[1], 2 * 2 + 1);
+    nv_link down = nv_link_at(topology, link_called(topology, "gpu21/link13"));
+    ck_assert_str_eq(nv_device_name(topology, down.ends[1]).text, "nvswitch16");
+    ck_assert_uint_eq(down.ports[1], 3 * 5 + 1);
+    nv_link up = nv_link_at(topology, link_called(topology, "nvswitch16/link39"));
+    ck_assert_str_eq(nv_device_name(topology, up.ends[1]).text, "nvswitch247");
+    ck_assert_uint_eq(up.ports[1], 2 * 2 + 1);
     nv_topology_free(topology);
 }
 END_TEST
@@ -180,8 +163,7 @@ START_TEST(sixteen_thousand_gpus_load)
     ck_assert_uint_eq(count_devices(topology, "leaf"), 16384 / 32);
     ck_assert_uint_eq(count_devices(topology, "spine"), 16384 / 32);
     ck_assert_uint_eq(count_devices(topology, "core"), 16384 / 64);
-    ck_assert_ptr_eq(link_called(topology, "gpu0/link0")->spec,
-                     link_called(topology, "gpu16383/link17")->spec);
+    ck_assert_ptr_eq(spec_called(topology, "gpu0/link0"), spec_called(topology, "gpu16383/link17"));
     nv_topology_free(topology);
 }
 END_TEST

@@ -71,19 +71,19 @@ void nv_switching_free(nv_fabric *fabric)
 
 static nv_switch_port open_end(nv_fabric *fabric, uint32_t link, uint32_t end)
 {
-    nv_switch_port found = {fabric->topology->links[link].ends[end], 0};
-    const nv_device *device = &fabric->topology->devices[found.device];
-    if (device->spec->queueing == NV_QUEUEING_OUTPUT)
+    nv_switch_port found = {nv_link_at(fabric->topology, link).ends[end], 0};
+    nv_device device = nv_device_at(fabric->topology, found.device);
+    if (device.spec->queueing == NV_QUEUEING_OUTPUT)
         return (nv_switch_port){NV_NONE, 0};
     if (!fabric->switching->switches[found.device]) {
-        input_switch made = {.spec = device->spec,
-                             .port_count = device->link_count,
-                             .inputs = NV_NEW(input_port, device->link_count),
-                             .outputs = NV_NEW(output_port, device->link_count),
+        input_switch made = {.spec = device.spec,
+                             .port_count = device.link_count,
+                             .inputs = NV_NEW(input_port, device.link_count),
+                             .outputs = NV_NEW(output_port, device.link_count),
                              .round_ps = NV_NEVER};
         fabric->switching->switches[found.device] = nv_copy(&made, 1, sizeof made);
     }
-    while (device->links[found.port] != link)
+    while (nv_device_link(device, found.port) != link)
         found.port++;
     return found;
 }

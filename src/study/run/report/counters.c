@@ -86,14 +86,14 @@ static void add_counters(const link_end *end, nv_fec fec, cJSON *smi, cJSON *dcg
 
 static cJSON *describe_end(const nv_topology *topology, const link_end *end)
 {
-    const nv_link *link = &topology->links[end->link];
-    nv_fec fec = link->spec->fec;
+    nv_link link = nv_link_at(topology, end->link);
+    nv_fec fec = link.spec->fec;
     cJSON *json = cJSON_CreateObject();
     nv_text name = {0};
     nv_link_name(topology, end->link, &name);
     cJSON_AddStringToObject(json, "link", nv_text_get(&name));
     nv_text_free(&name);
-    cJSON_AddStringToObject(json, "device", topology->devices[link->ends[end->end]].name);
+    cJSON_AddStringToObject(json, "device", nv_device_name(topology, link.ends[end->end]).text);
     nv_report_add_figure(
         json, "raw_ber",
         ratio(nv_counted_bit_errors(&end->received, fec), nv_counted_bits(&end->received, fec)));

@@ -99,10 +99,10 @@ static double place_bands(drawing *drawing)
 static void name_cell(const nv_diagram *diagram, uint32_t index, nv_text *name)
 {
     const nv_cell *cell = &diagram->cells.items[index];
-    const nv_device *devices = diagram->topology->devices;
-    nv_text_add(name, "%s", devices[cell->first].name);
+    nv_text_add(name, "%s", nv_device_name(diagram->topology, cell->first).text);
     if (cell->device_count > 1)
-        nv_text_add(name, " … %s (%u)", devices[cell->last].name, cell->device_count);
+        nv_text_add(name, " … %s (%u)", nv_device_name(diagram->topology, cell->last).text,
+                    cell->device_count);
 }
 
 static void trace_edge(const drawing *drawing, const nv_diagram_edge *edge)
@@ -156,8 +156,9 @@ static void draw_edge(const drawing *drawing, uint32_t index)
 /* The longest label that fits: "gpu8", or for several devices "8-15", or "8". */
 static void label_cell(const drawing *drawing, const nv_cell *cell, double x, double width)
 {
-    const char *first = drawing->diagram->topology->devices[cell->first].name;
-    const char *last = drawing->diagram->topology->devices[cell->last].name;
+    nv_name ends[] = {nv_device_name(drawing->diagram->topology, cell->first),
+                      nv_device_name(drawing->diagram->topology, cell->last)};
+    const char *first = ends[0].text, *last = ends[1].text;
     const char *number = first + nv_stem_length(first);
     char *full =
         cell->device_count > 1 ? nv_format("%s–%s", number, last + nv_stem_length(last)) : nv_strdup(first);
@@ -194,8 +195,8 @@ static void draw_cell(const drawing *drawing, uint32_t index)
 
 static char *name_band(const nv_diagram *diagram, const nv_band *band)
 {
-    const char *name = diagram->topology->devices[band->device].name;
-    return nv_format("%u × %.*s", band->device_count, nv_stem_length(name), name);
+    nv_name name = nv_device_name(diagram->topology, band->device);
+    return nv_format("%u × %.*s", band->device_count, nv_stem_length(name.text), name.text);
 }
 
 static void label_bands(const drawing *drawing, double bottom)

@@ -67,15 +67,15 @@ static bool same_stem(const char *a, const char *b)
 
 static nv_band *band_for(nv_diagram *diagram, uint32_t device, uint32_t level)
 {
-    const nv_device *devices = diagram->topology->devices;
     uint32_t alike = 0;
     for (uint32_t i = 0; i < diagram->bands.count; i++) {
         nv_band *band = &diagram->bands.items[i];
-        if (band->kind == devices[device].kind && band->level == level &&
-            (++alike == MAX_ALIKE_BANDS || same_stem(devices[device].name, devices[band->device].name)))
+        if (band->kind == nv_device_at(diagram->topology, device).kind && band->level == level &&
+            (++alike == MAX_ALIKE_BANDS || same_stem(nv_device_name(diagram->topology, device).text,
+                                                     nv_device_name(diagram->topology, band->device).text)))
             return band;
     }
-    NV_PUSH(diagram->bands, (nv_band){devices[device].kind, level, .device = device});
+    NV_PUSH(diagram->bands, (nv_band){nv_device_at(diagram->topology, device).kind, level, .device = device});
     return &diagram->bands.items[diagram->bands.count - 1];
 }
 
@@ -95,11 +95,11 @@ static void find_bands(layout *layout)
 static double mean_place_of_neighbours(const layout *layout, uint32_t index)
 {
     const nv_topology *topology = layout->diagram->topology;
-    const nv_device *device = &topology->devices[index];
+    nv_device device = nv_device_at(topology, index);
     double sum = 0;
     uint32_t count = 0;
-    for (uint32_t i = 0; i < device->link_count; i++) {
-        uint32_t peer = nv_link_peer(&topology->links[device->links[i]], index);
+    for (uint32_t i = 0; i < device.link_count; i++) {
+        uint32_t peer = nv_device_peer(topology, device, i);
         if (layout->levels[peer] < layout->levels[index]) {
             sum += layout->across[peer];
             count++;
@@ -114,10 +114,10 @@ static uint32_t devices_per_cell(const nv_topology *topology, const member *memb
 {
     if (count <= MAX_CELLS)
         return 1;
-    uint32_t node = topology->devices[members[0].device].node;
+    uint32_t node = nv_device_at(topology, members[0].device).node;
     uint32_t unit = 1;
     while (unit < count && (node == NV_NONE ? members[unit].across == members[0].across
-                                            : topology->devices[members[unit].device].node == node))
+                                            : nv_device_at(topology, members[unit].device).node == node))
         unit++;
     uint32_t cells = count / unit < 4 ? MAX_SHARED_CELLS : MAX_CELLS;
     if (count / unit < 4)
@@ -163,10 +163,10 @@ static void find_edges(layout *layout)
     nv_diagram *diagram = layout->diagram;
     nv_map edges = {0};
     for (uint32_t i = 0; i < diagram->topology->link_count; i++) {
-        const nv_link *link = &diagram->topology->links[i];
-        uint32_t a = layout->cell_of_device[link->ends[0]];
-        uint32_t b = layout->cell_of_device[link->ends[1]];
-        nv_diagram_edge edge = {.cells = {NV_MIN(a, b), NV_MAX(a, b)}, .kind = link->spec->kind};
+        nv_link link = nv_link_at(diagram->topology, i);
+        uint32_t a = layout->cell_of_device[link.ends[0]];
+        uint32_t b = layout->cell_of_device[link.ends[1]];
+        nv_diagram_edge edge = {.cells = {NV_MIN(a, b), NV_MAX(a, b)}, .kind = link.spec->kind};
         uint64_t key = (uint64_t)edge.cells[0] << 32 | edge.cells[1];
         if (nv_map_get(&edges, key) == NV_NONE) {
             nv_map_put(&edges, key, diagram->edges.count);

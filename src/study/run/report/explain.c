@@ -27,15 +27,15 @@ double nv_link_utilisation(const nv_row *row, const nv_link_usage *usage)
 
 static cJSON *link_json(const nv_topology *topology, const nv_row *row, const nv_link_usage *usage)
 {
-    const nv_link *link = &topology->links[usage->link];
+    nv_link link = nv_link_at(topology, usage->link);
     const nv_link_counters *counters = &usage->counters;
     nv_text name = {0};
     nv_link_name(topology, usage->link, &name);
     cJSON *json = cJSON_CreateObject();
     cJSON_AddStringToObject(json, "link", nv_text_get(&name));
-    cJSON_AddStringToObject(json, "kind", nv_link_kind_name(link->spec->kind));
-    cJSON_AddStringToObject(json, "from", topology->devices[link->ends[usage->direction]].name);
-    cJSON_AddStringToObject(json, "to", topology->devices[link->ends[1 - usage->direction]].name);
+    cJSON_AddStringToObject(json, "kind", nv_link_kind_name(link.spec->kind));
+    cJSON_AddStringToObject(json, "from", nv_device_name(topology, link.ends[usage->direction]).text);
+    cJSON_AddStringToObject(json, "to", nv_device_name(topology, link.ends[1 - usage->direction]).text);
     cJSON_AddNumberToObject(json, "payload_bytes", (double)counters->payload_bytes);
     cJSON_AddNumberToObject(json, "wire_bytes", (double)counters->wire_bytes);
     nv_report_add_rounded(json, "wire_gbs",

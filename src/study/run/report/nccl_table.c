@@ -60,11 +60,13 @@ static void add_size_range(const nv_run_config *config, nv_text *text)
         nv_text_add(text, "0(list)");
 }
 
-static uint32_t place_in_node(const nv_topology *topology, const nv_device *device)
+static uint32_t place_in_node(const nv_topology *topology, nv_device device)
 {
     uint32_t place = 0;
-    for (const nv_device *other = topology->devices; other != device; other++)
-        place += other->kind == device->kind && other->node == device->node;
+    for (uint32_t i = 0; i < device.index; i++) {
+        nv_device other = nv_device_at(topology, i);
+        place += other.kind == device.kind && other.node == device.node;
+    }
     return place;
 }
 
@@ -79,14 +81,14 @@ static void add_devices(const nv_run *run, const nv_collective *collective, nv_t
         return;
     }
     for (uint32_t rank = 0; rank < count; rank++) {
-        const nv_device *device = &topology->devices[(split ? run->gpu_devices : collective->devices)[rank]];
+        nv_device device = nv_device_at(topology, (split ? run->gpu_devices : collective->devices)[rank]);
         char host[24];
-        snprintf(host, sizeof host, "node%u", device->node == NV_NONE ? 0 : device->node);
+        snprintf(host, sizeof host, "node%u", device.node == NV_NONE ? 0 : device.node);
         nv_text_add(text, "#  Rank %2u Group %2u Pid      0 on %10s device %2u [", rank,
                     split ? run->groups[rank] : 0, host, place_in_node(topology, device));
-        nv_add_printable(text, device->name);
+        nv_add_printable(text, nv_device_name(topology, device.index).text);
         nv_text_add(text, "] ");
-        nv_add_printable(text, device->spec->model);
+        nv_add_printable(text, device.spec->model);
         nv_text_add(text, "\n");
     }
 }

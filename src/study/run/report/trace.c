@@ -92,7 +92,7 @@ static track find_track(nv_trace *trace, uint32_t process, const char *name)
         nv_map_put(&trace->named_processes, process, 0);
         add_name(trace, "process_name", track,
                  process < FIRST_DEVICE ? names[process]
-                                        : trace->topology->devices[process - FIRST_DEVICE].name);
+                                        : nv_device_name(trace->topology, process - FIRST_DEVICE).text);
     }
     add_name(trace, "thread_name", track, name);
     return track;

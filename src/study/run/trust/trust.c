@@ -19,40 +19,33 @@ static const double HEALTHY_REPLAY_SHARE = 0.005; /* of a row's time */
 
 const char *const nv_evidence_names[] = {"measured", "near", "predicted", NULL};
 
-static const nv_device *first_gpu(const nv_topology *topology, const nv_collective *collective)
+static nv_device first_gpu(const nv_topology *topology, const nv_collective *collective)
 {
     for (uint32_t rank = 0; rank < collective->rank_count; rank++)
-        if (topology->devices[collective->devices[rank]].kind == NV_DEVICE_GPU)
-            return &topology->devices[collective->devices[rank]];
-    return &topology->devices[topology->gpus[0]];
+        if (nv_device_at(topology, collective->devices[rank]).kind == NV_DEVICE_GPU)
+            return nv_device_at(topology, collective->devices[rank]);
+    return nv_device_at(topology, topology->gpus[0]);
 }
 
-static nv_device_kind peer_kind(const nv_topology *topology, const nv_device *gpu, uint32_t port)
-{
-    return topology
-        ->devices[nv_link_peer(&topology->links[gpu->links[port]], (uint32_t)(gpu - topology->devices))]
-        .kind;
-}
-
-static nv_machine_kind kind_of(const nv_topology *topology, const nv_device *gpu, nv_tier tier)
+static nv_machine_kind kind_of(const nv_topology *topology, nv_device gpu, nv_tier tier)
 {
     static const char *const tiers[] = {
         [NV_TIER_NVLINK] = "nvlink", [NV_TIER_HOST] = "host", [NV_TIER_NETWORK] = "network"};
     nv_machine_kind kind = {tiers[tier], .transport = tier == NV_TIER_NETWORK
                                                           ? nv_transport_names[topology->nccl.transport]
                                                           : ""};
-    uint32_t first = tier == NV_TIER_HOST ? gpu->nvlink_count : 0;
-    if (first >= gpu->link_count)
+    uint32_t first = tier == NV_TIER_HOST ? gpu.nvlink_count : 0;
+    if (first >= gpu.link_count)
         return kind;
-    const nv_link_spec *spec = topology->links[gpu->links[first]].spec;
+    const nv_link_spec *spec = nv_link_of(topology, gpu, first).spec;
     bool is_nvlink = spec->kind == NV_LINK_NVLINK;
-    nv_device_kind peer = peer_kind(topology, gpu, first);
+    nv_device_kind peer = nv_peer_kind(topology, gpu, first);
     /* On PCIe the host, and not the GPU's architecture, sets the pace. */
     snprintf(kind.generation, sizeof kind.generation, "%s%s%s %s",
-             is_nvlink ? nv_architecture_names[gpu->spec->architecture] : "", is_nvlink ? ", " : "",
+             is_nvlink ? nv_architecture_names[gpu.spec->architecture] : "", is_nvlink ? ", " : "",
              nv_link_kind_name(spec->kind), spec->generation);
     snprintf(kind.build, sizeof kind.build, "%.0f GB/s, %s",
-             nv_link_gbs(spec, spec->lanes) * (is_nvlink ? gpu->nvlink_count : 1),
+             nv_link_gbs(spec, spec->lanes) * (is_nvlink ? gpu.nvlink_count : 1),
              peer == NV_DEVICE_NVSWITCH || peer == NV_DEVICE_PCIE_SWITCH ? "switched" : "direct");
     return kind;
 }
@@ -111,10 +104,10 @@ static bool has_faults(const nv_row *sim)
 
 /* Whether GPUs pass on the packets of others: a mesh with more ranks than a GPU has neighbours, such as a
  * torus. */
-static bool forwards_packets(const nv_topology *topology, const nv_device *gpu, const nv_run_row *row)
+static bool forwards_packets(const nv_topology *topology, nv_device gpu, const nv_run_row *row)
 {
-    return gpu->spec->forwards && row->outcome.tier == NV_TIER_NVLINK && gpu->nvlink_count > 0 &&
-           row->rank_count > gpu->nvlink_count + 1 && peer_kind(topology, gpu, 0) == NV_DEVICE_GPU;
+    return gpu.spec->forwards && row->outcome.tier == NV_TIER_NVLINK && gpu.nvlink_count > 0 &&
+           row->rank_count > gpu.nvlink_count + 1 && nv_peer_kind(topology, gpu, 0) == NV_DEVICE_GPU;
 }
 
 /* The channels limit NVLS in every node measured, so nothing shows what would limit more of them. */
@@ -126,7 +119,7 @@ static bool has_more_nvls_channels(const nv_run_row *row)
 
 nv_trust nv_row_trust(const nv_topology *topology, const nv_run_row *row)
 {
-    const nv_device *gpu = first_gpu(topology, &row->collective);
+    nv_device gpu = first_gpu(topology, &row->collective);
     nv_trust trust = {.machine = kind_of(topology, gpu, row->outcome.tier)};
     coverage found = find_coverage(&trust.machine, row);
     const struct {

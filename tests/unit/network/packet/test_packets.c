@@ -68,7 +68,7 @@ START_TEST(each_generation_delivers_its_share_of_line_rate)
     for (size_t i = 0; i < NV_COUNT(generations); i++) {
         nv_topology *machine = must_load("gh200_quad", generations[i].setting);
         rig *bench = rig_star(2, 1);
-        bench->link = *link_called(machine, "gpu0/link0")->spec;
+        bench->link = *spec_called(machine, "gpu0/link0");
         bench->conditions[0].lanes = bench->conditions[1].lanes = bench->link.lanes;
         rig_send(bench, 0, 1, 64 * MIB);
         assert_near(gbs(64 * MIB, rig_run(bench, FIDELITY, 1)),
@@ -166,7 +166,7 @@ START_TEST(spraying_loads_unequal_switches_by_their_links)
     rig *bench = board_wired_5445();
     assert_near(gbs(64 * MIB, rig_run(bench, FIDELITY, 1) - 850 * NV_NS), 18 * GOODPUT_GBS, 0.001);
     for (uint32_t link = 0; link < bench->topology.link_count; link++)
-        assert_near(rig_counters(bench, link, bench->topology.links[link].ends[0]).payload_bytes,
+        assert_near(rig_counters(bench, link, nv_link_at(&bench->topology, link).ends[0]).payload_bytes,
                     64.0 * MIB / 18, 0.001);
     rig_free(bench);
 }

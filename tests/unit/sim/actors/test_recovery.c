@@ -108,7 +108,7 @@ static nv_recovery_layer last_layer(const nv_event_log *log)
 /* Runs the actors until they rest, with one fault or none. With `escalates`, LINK reaches its retry limit. */
 static observed observe(const nv_topology *topology, const char *fault, bool escalates)
 {
-    uint32_t link = (uint32_t)(link_called(topology, LINK) - topology->links);
+    uint32_t link = link_called(topology, LINK);
     nv_strings specs = {0};
     if (fault)
         nv_strings_add(&specs, fault);
@@ -134,7 +134,7 @@ static observed observe(const nv_topology *topology, const char *fault, bool esc
                             : actor->isolated_ps > 0
                                 ? (double)(actor->silent_ps + actor->isolated_ps) / NV_SECOND
                                 : 0;
-    seen.outcome.half_width = up && actor->width < topology->links[link].spec->lanes;
+    seen.outcome.half_width = up && actor->width < nv_link_at(topology, link).spec->lanes;
     for (uint32_t other = 0; other < topology->link_count; other++)
         seen.others_kept &= other == link || (nv_link_actor_of(actors, other)->attempt == 1 &&
                                               actors->conditions[other].service == NV_LINK_UP);
@@ -149,7 +149,7 @@ static observed observe(const nv_topology *topology, const char *fault, bool esc
 static void compare_faults(const nv_topology *topology, nv_text *complaints)
 {
     nv_recovery recovery = nv_recovery_of(&topology->recovery);
-    const nv_link_spec *spec = link_called(topology, LINK)->spec;
+    const nv_link_spec *spec = spec_called(topology, LINK);
     const struct {
         const char *fault;
         nv_recovery_outcome stated;

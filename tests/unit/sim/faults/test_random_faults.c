@@ -89,10 +89,10 @@ static uint32_t choose_link(trial *self, uint32_t *device)
     *device = self->devices.items[nv_random_below(&self->random, self->devices.count)];
     uint32_t link = 0;
     do {
-        const nv_device *at = &topology->devices[*device];
-        link = at->links[chance(self, 0.2) ? at->link_count - 1
-                                           : nv_random_below(&self->random, at->link_count)];
-        *device = nv_link_peer(&topology->links[link], *device);
+        nv_device at = nv_device_at(topology, *device);
+        link = nv_device_link(at, chance(self, 0.2) ? at.link_count - 1
+                                                    : nv_random_below(&self->random, at.link_count));
+        *device = nv_link_peer(nv_link_at(topology, link), *device);
     } while (chance(self, 0.4));
     return link;
 }
@@ -102,8 +102,8 @@ static void add_target(trial *self, nv_fault_kind kind, nv_text *spec)
     const nv_topology *topology = self->topology;
     uint32_t device = 0;
     uint32_t link = choose_link(self, &device);
-    for (int tries = 0; kind == NV_FAULT_SWITCH_DOWN && !nv_device_is_switch(topology->devices[device].kind);
-         tries++) {
+    for (int tries = 0;
+         kind == NV_FAULT_SWITCH_DOWN && !nv_device_is_switch(nv_device_at(topology, device).kind); tries++) {
         if (tries == 100) {
             kind = NV_FAULT_LINK_DOWN;
             break;
@@ -114,12 +114,12 @@ static void add_target(trial *self, nv_fault_kind kind, nv_text *spec)
     if (kind == NV_FAULT_GPU_DOWN)
         device = topology->gpus[nv_random_below(&self->random, NV_MIN(topology->gpu_count, 8))];
     if (kind == NV_FAULT_GPU_DOWN || kind == NV_FAULT_SWITCH_DOWN || chance(self, 0.15)) {
-        nv_text_add(spec, "%s", topology->devices[device].name);
+        nv_text_add(spec, "%s", nv_device_name(topology, device).text);
         return;
     }
     nv_link_name(topology, link, spec);
     if (kind <= NV_FAULT_LANE_DOWN && chance(self, 0.5))
-        nv_text_add(spec, "/lane%u", nv_random_below(&self->random, topology->links[link].spec->lanes));
+        nv_text_add(spec, "/lane%u", nv_random_below(&self->random, nv_link_at(topology, link).spec->lanes));
 }
 
 static void add_fault(trial *self)
@@ -181,7 +181,7 @@ static void print_command(const trial *self, const char *complaint)
            self->machine, nv_collective_names[self->collective.kind], self->collective.size_bytes,
            nv_fidelity_names[self->options.fidelity], self->options.seed);
     for (uint32_t rank = 0; rank < self->devices.count; rank++)
-        printf("%s%u", rank > 0 ? "," : "", self->topology->devices[self->devices.items[rank]].number);
+        printf("%s%u", rank > 0 ? "," : "", nv_device_at(self->topology, self->devices.items[rank]).number);
     for (uint32_t i = 0; i < self->settings.count; i++)
         printf(" --set %s", self->settings.items[i]);
     for (uint32_t i = 0; i < self->options.faults.count; i++)

@@ -65,18 +65,18 @@ START_TEST(damaged_domains_are_simulated_once_for_each_state)
     nv_inventory inventory;
     nv_inventory_take(opened.topology, &inventory);
     nv_damage *damage = nv_damage_create(&inventory, 1);
-    const uint32_t *links[] = {opened.topology->devices[device_named(opened, "gpu0")].links,
-                               opened.topology->devices[device_named(opened, "gpu5")].links};
-    nv_damage_change(damage, NV_PART_LINK, links[0][0], 1);
+    uint32_t first = link_called(opened.topology, "gpu0/link0"),
+             other = link_called(opened.topology, "gpu5/link7");
+    nv_damage_change(damage, NV_PART_LINK, first, 1);
     assert_near(slowdown_of(damage, NV_TIER_NVLINK), 18.0 / 17, 0.01);
-    nv_damage_change(damage, NV_PART_LINK, links[0][0], -1);
+    nv_damage_change(damage, NV_PART_LINK, first, -1);
     ck_assert_double_eq(slowdown_of(damage, NV_TIER_NVLINK), 1);
-    nv_damage_change(damage, NV_PART_LINK, links[1][7], 1);
+    nv_damage_change(damage, NV_PART_LINK, other, 1);
     assert_near(slowdown_of(damage, NV_TIER_NVLINK), 18.0 / 17, 0.01);
     ck_assert_uint_eq(nv_damage_simulations(damage), 2);
 
     nv_damage_reset(damage);
-    nv_damage_change(damage, NV_PART_HALF_LINK, links[0][0], 1);
+    nv_damage_change(damage, NV_PART_HALF_LINK, first, 1);
     assert_near(slowdown_of(damage, NV_TIER_NVLINK), 36.0 / 35, 0.01);
     nv_damage_change(damage, NV_PART_SWITCH, device_named(opened, "nvswitch0"), 1);
     assert_near(slowdown_of(damage, NV_TIER_NVLINK), 18.0 / 13, 0.01);
@@ -96,9 +96,9 @@ START_TEST(a_leaf_with_half_its_uplinks_takes_twice_as_long)
     ck_assert_uint_eq(inventory.nics.count, 512);
     nv_damage *damage = nv_damage_create(&inventory, 1);
     uint32_t leaf = device_named(opened, "leaf0"), uplinks = 0;
-    for (uint32_t i = 0; i < opened.topology->devices[leaf].link_count; i++) {
-        uint32_t link = opened.topology->devices[leaf].links[i];
-        if (inventory.levels[nv_link_peer(&opened.topology->links[link], leaf)] == 2 && uplinks++ < 16)
+    for (uint32_t i = 0; i < nv_device_at(opened.topology, leaf).link_count; i++) {
+        uint32_t link = nv_device_link(nv_device_at(opened.topology, leaf), i);
+        if (inventory.levels[nv_link_peer(nv_link_at(opened.topology, link), leaf)] == 2 && uplinks++ < 16)
             nv_damage_change(damage, NV_PART_LINK, link, 1);
     }
     ck_assert_uint_eq(uplinks, 32);

@@ -35,9 +35,9 @@ static int64_t picoseconds(double time_us)
 /* Sends `payload_bytes` out of gpu0 by one of its links, with an eighth more for headers. */
 static nv_link_usage *use(uint32_t port, double payload_bytes)
 {
-    uint32_t index = topology->devices[topology->gpus[0]].links[port];
-    const nv_link *link = &topology->links[index];
-    nv_link_usage usage = {.link = index, .direction = link->ends[0] != topology->gpus[0]};
+    uint32_t index = nv_device_link(nv_device_at(topology, topology->gpus[0]), port);
+    nv_link link = nv_link_at(topology, index);
+    nv_link_usage usage = {.link = index, .direction = link.ends[0] != topology->gpus[0]};
     usage.counters.packets = (uint64_t)(payload_bytes / 256);
     usage.counters.payload_bytes = (uint64_t)payload_bytes;
     usage.counters.wire_bytes = (uint64_t)(payload_bytes * 9 / 8);

@@ -183,7 +183,7 @@ START_TEST(a_setting_on_unused_links_is_a_warning)
     nv_topology *topology =
         must_load("dgx_h100", "nvlink.ber=0 pcie.lanes=8 nvswitch.latency=1us gpudirect.rdma=off");
     bool *used = NV_NEW(bool, topology->link_count);
-    used[link_called(topology, "gpu0/link0") - topology->links] = true;
+    used[link_called(topology, "gpu0/link0")] = true;
     nv_strings warnings = {0};
     nv_topology_idle_settings(topology, used, &warnings);
     ck_assert_uint_eq(warnings.count, 1);
@@ -198,9 +198,9 @@ START_TEST(links_take_the_ports_that_are_left)
 {
     nv_topology *topology =
         must_load(LINKED(", `count`: 3}, {`from`: `gpu1`, `to`: `gpu0`, `to_port`: 1, `lanes`: 1"), "");
-    ck_assert_ptr_eq(link_called(topology, "gpu0/link1"), &topology->links[3]);
-    ck_assert_ptr_eq(link_called(topology, "gpu1/link3"), &topology->links[3]);
-    ck_assert_uint_eq(topology->links[2].ports[0], 3);
+    ck_assert_uint_eq(link_called(topology, "gpu0/link1"), 3);
+    ck_assert_uint_eq(link_called(topology, "gpu1/link3"), 3);
+    ck_assert_uint_eq(nv_link_at(topology, 2).ports[0], 3);
     nv_topology_free(topology);
 }
 END_TEST
@@ -211,7 +211,7 @@ START_TEST(every_link_is_found_by_its_name)
     for (uint32_t i = 0; i < topology->link_count; i++) {
         nv_text name = {0};
         nv_link_name(topology, i, &name);
-        ck_assert_ptr_eq(link_called(topology, name.chars), &topology->links[i]);
+        ck_assert_uint_eq(link_called(topology, name.chars), i);
         nv_text_free(&name);
     }
     nv_error error = {0};

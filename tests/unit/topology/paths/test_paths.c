@@ -22,7 +22,8 @@ static nv_path expect_stops(machine opened, nv_path_request request, const char 
     nv_path path = find(opened, request);
     nv_text found = {0};
     for (uint32_t leg = 0; leg < path.leg_count; leg++)
-        nv_text_add(&found, "%s%s", leg > 0 ? " " : "", opened.topology->devices[path.legs[leg].to].name);
+        nv_text_add(&found, "%s%s", leg > 0 ? " " : "",
+                    nv_device_name(opened.topology, path.legs[leg].to).text);
     ck_assert_str_eq(nv_text_get(&found), stops);
     nv_text_free(&found);
     return path;
@@ -41,13 +42,13 @@ START_TEST(a_switched_pair_adds_up_its_links_and_delays)
 {
     machine dgx = open_machine("dgx_h100", NULL);
     nv_path path = expect_stops(dgx, between(dgx, "gpu0", "gpu5"), "gpu5");
-    const nv_device *gpu = &dgx.topology->devices[device_named(dgx, "gpu0")];
-    int64_t switch_ps = dgx.topology->devices[device_named(dgx, "nvswitch0")].spec->latency_ps;
+    nv_device gpu = nv_device_at(dgx.topology, device_named(dgx, "gpu0"));
+    int64_t switch_ps = nv_device_at(dgx.topology, device_named(dgx, "nvswitch0")).spec->latency_ps;
     ck_assert_int_eq(path.tier, NV_TIER_NVLINK);
     ck_assert_uint_eq(path.hops, 2);
     assert_near(path.rate_gbs, 450, 1e-9);
     ck_assert_int_eq(path.latency_ps,
-                     2 * (gpu->spec->latency_ps + dgx.topology->links[gpu->links[0]].spec->delay_ps) +
+                     2 * (gpu.spec->latency_ps + nv_link_of(dgx.topology, gpu, 0).spec->delay_ps) +
                          switch_ps);
     close_machine(dgx);
 }
@@ -74,7 +75,8 @@ START_TEST(a_cut_never_falls_to_a_worse_tier)
     machine dgx = open_machine("dgx_h100", NULL);
     cut_links(dgx, "gpu0", NULL, 18);
     expect_failure(dgx, between(dgx, "gpu0", "gpu1"), NV_JOB_FAILED, "cut between gpu0 and gpu1");
-    nv_paths_set_usable(dgx.paths, dgx.topology->devices[device_named(dgx, "gpu0")].links[0], true);
+    nv_paths_set_usable(dgx.paths, nv_device_link(nv_device_at(dgx.topology, device_named(dgx, "gpu0")), 0),
+                        true);
     assert_near(find(dgx, between(dgx, "gpu0", "gpu1")).rate_gbs, 25, 1e-9);
     close_machine(dgx);
 }
@@ -98,7 +100,7 @@ START_TEST(relays_spread_evenly)
         nv_path path =
             find(mesh, nv_path_between(mesh.topology->gpus[pair / 8], mesh.topology->gpus[pair % 8]));
         for (uint32_t leg = 0, from = pair / 8; leg < path.leg_count; leg++) {
-            uint32_t to = mesh.topology->devices[path.legs[leg].to].number;
+            uint32_t to = nv_device_at(mesh.topology, path.legs[leg].to).number;
             ck_assert_uint_le(++flows[from][to], from / 4 == to / 4 ? 3 : 4);
             from = to;
         }
@@ -206,11 +208,12 @@ static void find_distances_slowly(machine opened, nv_tier tier, uint32_t to, uin
     for (bool changed = true; changed;) {
         changed = false;
         for (uint32_t i = 0; i < 2 * topology->link_count; i++) {
-            const nv_link *link = &topology->links[i / 2];
-            uint32_t near = link->ends[i % 2];
-            uint32_t far = link->ends[1 - i % 2];
-            if (nv_link_tier(link->spec->kind) == tier && nv_paths_usable(opened.paths, i / 2) &&
-                hops[near] != NV_NONE && (near == to || nv_device_forwards(topology->devices[near].kind)) &&
+            nv_link link = nv_link_at(topology, i / 2);
+            uint32_t near = link.ends[i % 2];
+            uint32_t far = link.ends[1 - i % 2];
+            if (nv_link_tier(link.spec->kind) == tier && nv_paths_usable(opened.paths, i / 2) &&
+                hops[near] != NV_NONE &&
+                (near == to || nv_device_forwards(nv_device_at(topology, near).kind)) &&
                 hops[near] + 1 < hops[far]) {
                 hops[far] = hops[near] + 1;
                 changed = true;

@@ -133,7 +133,7 @@ static void assert_groups(machine opened, const nv_job *job, uint32_t stage, uns
                     i == 0          ? ""
                     : i % size == 0 ? " "
                                     : ",",
-                    opened.topology->devices[devices.items[i]].number);
+                    nv_device_at(opened.topology, devices.items[i]).number);
     ck_assert_str_eq(nv_text_get(&text), expected);
     nv_text_free(&text);
     free(devices.items);
