@@ -121,10 +121,8 @@ static uint32_t reducer_above(nv_communicator *communicator, const nv_paths *pat
     if (index != NV_NONE)
         return index;
 
-    uint32_t chip_count = 0;
-    const uint32_t *chips = nv_place_devices(paths, reducer.place, &chip_count);
-    for (uint32_t i = 0; i < chip_count; i++) {
-        nv_device chip = nv_device_at(nv_paths_topology(paths), chips[i]);
+    NV_EACH_DEVICE (device, paths, reducer.place) {
+        nv_device chip = nv_device_at(nv_paths_topology(paths), device);
         if (!chip.spec->sharp) {
             communicator->no_nvls = "these NVSwitches cannot reduce or multicast (the third generation can)";
             return NV_NONE;

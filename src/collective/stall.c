@@ -7,13 +7,12 @@ static void add_block_name(const nv_execution *execution, uint32_t id, nv_text *
 {
     const nv_paths *paths = execution->config.connections->paths;
     const nv_thread_block *block = &execution->program.blocks.items[id];
-    uint32_t count = 0;
-    const char *name =
-        nv_device_name(nv_paths_topology(paths), nv_place_devices(paths, block->place, &count)[0]).text;
+    const nv_topology *topology = nv_paths_topology(paths);
+    nv_name name = nv_device_name(topology, nv_place_first(topology, block->place));
     if (block->rank == NV_NONE)
-        nv_text_add(text, "the switch group of %s", name);
+        nv_text_add(text, "the switch group of %s", name.text);
     else
-        nv_text_add(text, "rank %u (%s)", block->rank, name);
+        nv_text_add(text, "rank %u (%s)", block->rank, name.text);
 }
 
 /* The thread block that this one waits for, or NV_NONE if it waits only for time to pass. */

@@ -8,13 +8,16 @@
 #include "network/routing/rule.h"
 
 #include <assert.h>
+#include <string.h>
 
-static uint32_t link_colour(nv_interner *states, const nv_topology *topology, uint32_t link,
-                            const nv_link_condition *condition)
+/* NV_NONE if each link with this entry stands alone. */
+static uint32_t entry_colour(nv_interner *states, const nv_topology *topology,
+                             const nv_condition_entry *entry)
 {
-    const nv_link_spec *spec = nv_link_at(topology, link).spec;
+    const nv_link_spec *spec = entry->spec;
+    const nv_link_condition *condition = &entry->condition;
     if (condition->may_change || nv_routing_rule_of(spec)->choose)
-        return link;
+        return NV_NONE;
     struct {
         const nv_link_spec *spec;
         uint32_t lanes, service;
@@ -27,6 +30,23 @@ static uint32_t link_colour(nv_interner *states, const nv_topology *topology, ui
                condition->ber,
                condition->burst.ber > 0 ? condition->burst : (nv_burst){0}};
     return topology->link_count + nv_intern(states, &state, sizeof state);
+}
+
+static uint32_t *colour_links(const nv_link_conditions *conditions, bool fold)
+{
+    const nv_topology *topology = conditions->topology;
+    uint32_t *by_entry = NV_NEW(uint32_t, conditions->entries.count),
+             *colours = NV_NEW(uint32_t, topology->link_count);
+    nv_interner states = {0};
+    for (uint32_t i = 0; i < conditions->entries.count; i++)
+        by_entry[i] = fold ? entry_colour(&states, topology, &conditions->entries.items[i]) : NV_NONE;
+    for (uint32_t link = 0; link < topology->link_count; link++) {
+        uint32_t shared = by_entry[nv_condition_number(conditions, link)];
+        colours[link] = shared == NV_NONE ? link : shared;
+    }
+    nv_interner_free(&states);
+    free(by_entry);
+    return colours;
 }
 
 static bool may_fold(nv_device device)
@@ -56,12 +76,15 @@ static uint32_t intern_signature(nv_interner *signatures, const nv_topology *top
     nv_device device = nv_device_at(topology, index);
     uint32_t count = device.link_count;
     uint64_t *pairs = NV_NEW(uint64_t, count + 1);
+    bool sorted = true;
     for (uint32_t i = 0; i < count; i++) {
         uint32_t link = nv_device_link(device, i);
-        uint32_t peer = nv_device_peer(topology, device, i);
-        pairs[i] = (uint64_t)link_colours[link] << 32 | device_colours[peer];
+        pairs[i] = (uint64_t)link_colours[link] << 32 |
+                   device_colours[nv_link_peer(nv_link_at(topology, link), index)];
+        sorted = sorted && (i == 0 || pairs[i - 1] <= pairs[i]);
     }
-    qsort(pairs, count, sizeof *pairs, compare_colours);
+    if (!sorted)
+        qsort(pairs, count, sizeof *pairs, compare_colours);
 
     uint32_t divisor = count;
     for (uint32_t i = 0; i < count; i += run_length(pairs, count, i))
@@ -118,9 +141,20 @@ static void fold_switches(const nv_topology *topology, const uint32_t *link_colo
     free(colours);
 }
 
+/* `bundles` is numbered as `keys`. */
+static uint32_t shared_bundle(nv_interner *keys, nv_indices *bundles, const uint32_t key[3], uint32_t if_new)
+{
+    uint32_t number = nv_intern(keys, key, 3 * sizeof *key);
+    if (number == bundles->count)
+        NV_PUSH(*bundles, if_new);
+    return bundles->items[number];
+}
+
 static void gather_links(const nv_topology *topology, const uint32_t *link_colours, nv_bundling *bundling)
 {
     nv_interner keys = {0};
+    nv_indices shared = {0};
+    uint32_t last_key[3] = {NV_NONE}, bundle = NV_NONE; /* parallel links lie together */
     for (uint32_t index = 0; index < topology->link_count; index++) {
         nv_link link = nv_link_at(topology, index);
         uint32_t from = bundling->cluster[link.ends[0]];
@@ -128,7 +162,11 @@ static void gather_links(const nv_topology *topology, const uint32_t *link_colou
         /* A link that is as fast both ways joins its bundle whichever way round it was wired. */
         bool swap = from > to && link.spec->reverse_share == 1;
         uint32_t key[] = {link_colours[index], swap ? to : from, swap ? from : to};
-        uint32_t bundle = nv_intern(&keys, key, sizeof key);
+        if (key[0] == index) /* it stands alone */
+            bundle = bundling->bundles.count;
+        else if (memcmp(key, last_key, sizeof key) != 0)
+            bundle = shared_bundle(&keys, &shared, key, bundling->bundles.count);
+        memcpy(last_key, key, sizeof key);
         if (bundle == bundling->bundles.count)
             NV_PUSH(bundling->bundles, (nv_bundle){.link = index});
         assert(bundling->bundles.items);
@@ -137,10 +175,12 @@ static void gather_links(const nv_topology *topology, const uint32_t *link_colou
         bundling->of_link[index] = (nv_membership){bundle, joined->width++, reversed};
     }
     nv_interner_free(&keys);
+    free(shared.items);
 }
 
-nv_bundling nv_bundle_links(const nv_topology *topology, const nv_link_condition *conditions, bool fold)
+nv_bundling nv_bundle_links(const nv_link_conditions *conditions, bool fold)
 {
+    const nv_topology *topology = conditions->topology;
     nv_bundling bundling = {
         .of_link = NV_NEW(nv_membership, topology->link_count),
         .cluster = NV_NEW(uint32_t, topology->device_count),
@@ -148,11 +188,7 @@ nv_bundling nv_bundle_links(const nv_topology *topology, const nv_link_condition
     for (uint32_t device = 0; device < topology->device_count; device++)
         bundling.cluster[device] = device;
 
-    uint32_t *link_colours = NV_NEW(uint32_t, topology->link_count);
-    nv_interner states = {0};
-    for (uint32_t link = 0; link < topology->link_count; link++)
-        link_colours[link] = fold ? link_colour(&states, topology, link, &conditions[link]) : link;
-    nv_interner_free(&states);
+    uint32_t *link_colours = colour_links(conditions, fold);
     if (fold)
         fold_switches(topology, link_colours, bundling.cluster);
     gather_links(topology, link_colours, &bundling);

@@ -24,8 +24,8 @@ typedef struct nv_bundling {
     uint32_t *cluster; /* by device: the first device of its cluster, which stands for all */
 } nv_bundling;
 
-/* `conditions` has one entry per link. With `fold` off, every device and link stands alone. */
-nv_bundling nv_bundle_links(const nv_topology *topology, const nv_link_condition *conditions, bool fold);
+/* With `fold` off, every device and link stands alone. */
+nv_bundling nv_bundle_links(const nv_link_conditions *conditions, bool fold);
 void nv_bundling_free(nv_bundling *bundling);
 
 static inline uint32_t nv_greatest_divisor(uint32_t a, uint32_t b)

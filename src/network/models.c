@@ -6,8 +6,8 @@
 
 static bool has_queueing(const nv_topology *topology, nv_queueing queueing)
 {
-    for (uint32_t i = 0; i < topology->device_count; i++)
-        if (nv_device_at(topology, i).spec->queueing == queueing)
+    NV_EACH_STORED_DEVICE (device, topology)
+        if (device->spec->queueing == queueing)
             return true;
     return false;
 }
@@ -19,19 +19,19 @@ static bool has_input_queues(const nv_topology *topology)
 
 static bool has_priority(const nv_topology *topology, nv_priority priority)
 {
-    for (uint32_t i = 0; i < topology->link_count; i++)
-        if (nv_link_at(topology, i).spec->priority == priority)
+    NV_EACH_STORED_LINK (link, topology)
+        if (link->spec->priority == priority)
             return true;
     return false;
 }
 
 const char *nv_needs_packets(const nv_topology *topology)
 {
-    for (uint32_t index = 0; index < topology->link_count; index++) {
-        nv_link link = nv_link_at(topology, index);
-        if (link.spec->priority != NV_PRIORITY_NONE)
+    NV_EACH_STORED_LINK (link, topology) {
+        const nv_link_spec *spec = link->spec;
+        if (spec->priority != NV_PRIORITY_NONE)
             return "priority between traffic classes";
-        if (nv_routing_rule_of(link.spec)->takes_detour)
+        if (nv_routing_rule_of(spec)->takes_detour)
             return "routing by detours";
     }
     return has_input_queues(topology) ? "a switch with input queues" : NULL;
@@ -40,9 +40,8 @@ const char *nv_needs_packets(const nv_topology *topology)
 bool nv_models_check(const nv_topology *topology, nv_fidelity fidelity, nv_error *error)
 {
     uint32_t checked[NV_LINK_KIND_COUNT] = {0}; /* a bit for each rule */
-    for (uint32_t index = 0; index < topology->link_count; index++) {
-        nv_link link = nv_link_at(topology, index);
-        const nv_link_spec *spec = link.spec;
+    NV_EACH_STORED_LINK (link, topology) {
+        const nv_link_spec *spec = link->spec;
         const nv_routing_rule *rule = nv_routing_rule_of(spec);
         if (rule->fits && !(checked[spec->kind] >> spec->routing & 1) &&
             !rule->fits(topology, spec->kind, error))

@@ -4,6 +4,7 @@
 #define NV_NETWORK_NETWORK_H
 
 #include "base/clock.h"
+#include "network/conditions.h"
 #include "network/counters.h"
 #include "topology/paths/path.h"
 
@@ -34,34 +35,6 @@ typedef struct {
     void (*notify)(void *self, nv_notice notice, uint64_t tag, int64_t now_ps);
     void *self;
 } nv_listener;
-
-/* Gilbert-Elliott bursts: a link is in a burst for `length_bits` at a time, `gap_bits` apart, on average. */
-typedef struct {
-    double ber; /* inside a burst; 0 for no bursts */
-    double length_bits, gap_bits;
-} nv_burst;
-
-typedef enum {
-    NV_LINK_SILENT, /* not trained, recovering or dead: its packets wait in its buffers */
-    NV_LINK_UP,
-    NV_LINK_ISOLATED, /* out of the routes: its packets go back to their senders */
-    NV_LINK_DRAINING, /* out of the routes, but it still sends what is queued or has no other way on */
-} nv_link_service;
-
-static inline bool nv_link_carries(nv_link_service service)
-{
-    return service == NV_LINK_UP || service == NV_LINK_DRAINING;
-}
-
-/* What a link's actors have made of it. Zeroed, it carries nothing. */
-typedef struct {
-    nv_link_service service;
-    uint32_t lanes;
-    double rate_lost; /* the share of those lanes' rate */
-    double ber;       /* the mean over its live lanes */
-    nv_burst burst;
-    bool may_change; /* an actor may change it during the run, unprompted, so it is never bundled */
-} nv_link_condition;
 
 typedef enum {
     NV_PAUSE_HORIZON,     /* reached `until_ps` */
@@ -189,9 +162,9 @@ typedef struct {
 } nv_fine_trains;
 
 typedef struct {
-    nv_paths *paths;                     /* outlives the network */
-    const nv_link_condition *conditions; /* one per link; copied */
-    nv_fidelity fidelity;                /* not NV_FIDELITY_AUTO */
+    nv_paths *paths;                      /* outlives the network */
+    const nv_link_conditions *conditions; /* copied */
+    nv_fidelity fidelity;                 /* not NV_FIDELITY_AUTO */
     nv_load load;
     nv_fine_trains fine;
     uint64_t seed;

@@ -241,17 +241,18 @@ uint32_t nv_routes_add_step(nv_routes *routes, nv_route_step step, const nv_hop 
 /* A switch group sends from those of its clusters that are nearest the destination. */
 static candidate_list candidates_from(nv_leg_builder *builder, nv_place place)
 {
-    uint32_t count = 0;
-    const uint32_t *devices = nv_place_devices(builder->routes->paths, place, &count);
+    const nv_routes *routes = builder->routes;
+    bool is_group = place >= builder->topology->device_count;
     uint32_t nearest = NV_NONE;
-    for (uint32_t i = 0; i < count && count > 1; i++)
-        nearest = NV_MIN(nearest, nv_leg_distance(builder, devices[i]));
+    if (is_group)
+        NV_EACH_DEVICE (device, routes->paths, place)
+            nearest = NV_MIN(nearest, nv_leg_distance(builder, device));
 
     candidate_list found = {0};
-    for (uint32_t i = 0; i < count; i++)
-        if (count == 1 || (builder->routes->bundling->cluster[devices[i]] == devices[i] &&
-                           nv_leg_distance(builder, devices[i]) == nearest))
-            add_candidates(builder, devices[i], &found);
+    NV_EACH_DEVICE (device, routes->paths, place)
+        if (!is_group || nv_place_device(routes->paths, place, 1) == NV_NONE ||
+            (routes->bundling->cluster[device] == device && nv_leg_distance(builder, device) == nearest))
+            add_candidates(builder, device, &found);
     assert(found.count > 0);
     apply_routing_rule(builder, &found);
     return found;
@@ -378,8 +379,7 @@ bool nv_routes_find(nv_routes *routes, const nv_path_request *request, uint32_t 
                               .flow_hash = route->flow_hash,
                               .too_narrow = NV_NONE};
     route->step = build_legs(&builder, route);
-    uint32_t count = 0;
-    nv_device sender = nv_device_at(builder.topology, *nv_place_devices(routes->paths, path->from, &count));
+    nv_device sender = nv_device_at(builder.topology, nv_place_first(builder.topology, path->from));
     route->source_latency_ps = path->from < builder.topology->device_count ? sender.spec->latency_ps : 0;
     route->latency_ps = path->latency_ps - sender.spec->latency_ps + route->source_latency_ps;
     return builder.too_narrow == NV_NONE || refuse_narrow_link(&builder, error);

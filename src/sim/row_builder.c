@@ -116,7 +116,7 @@ static void add_link_records(nv_row_builder *builder, const nv_actors *actors)
         const nv_link_actor *actor = nv_link_actor_of(actors, link);
         if (!has_record(actor))
             continue;
-        nv_link_service service = actors->conditions[link].service;
+        nv_link_service service = nv_service_of(actors, link);
         int64_t span_ps = builder->row->time_ps - actor->service_since_ps;
         nv_link_usage *usages = usages_of(builder, link);
         for (uint32_t direction = 0; direction < 2; direction++) {

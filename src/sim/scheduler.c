@@ -53,7 +53,7 @@ static bool add_damage(nv_text *text, const nv_actors *actors)
     for (uint32_t link = 0; link < topology->link_count; link++) {
         nv_link wire = nv_link_at(topology, link);
         const nv_link_actor *actor = nv_link_actor_of(actors, link);
-        if (nv_link_carries(actors->conditions[link].service) || actors->device_faults[wire.ends[0]] > 0 ||
+        if (nv_link_carries(nv_service_of(actors, link)) || actors->device_faults[wire.ends[0]] > 0 ||
             actors->device_faults[wire.ends[1]] > 0 || down++ >= NAMES_SHOWN)
             continue;
         nv_text_add(text, down == 1 ? "; down: " : ", ");
@@ -148,7 +148,7 @@ static bool start_attempt(scheduler *self, nv_error *error)
     if (!check_losses(self, true, error))
         return false;
 
-    nv_network_config config = {.paths = actors->paths, .conditions = actors->conditions};
+    nv_network_config config = {.paths = actors->paths, .conditions = &actors->conditions};
     config.load = nv_traffic_load(self->traffic);
     config.fine = self->task->fine;
     bool automatic = self->task->options->fidelity == NV_FIDELITY_AUTO;
@@ -195,7 +195,7 @@ static bool follow_actors(scheduler *self, nv_error *error)
     note_disturbances(self);
     for (uint32_t i = 0; i < actors->changed_links.count; i++) {
         uint32_t link = actors->changed_links.items[i];
-        network->ops->set_link(network, link, &actors->conditions[link], now_ps);
+        network->ops->set_link(network, link, nv_condition_of(&actors->conditions, link), now_ps);
     }
     actors->changed_links.count = 0;
     if (self->routes_loaded == actors->manager.route_changes)

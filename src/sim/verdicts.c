@@ -32,7 +32,7 @@ static void add_link(recovery_record *sum, const nv_row_builder *builder, const 
         sum->layer = NV_MAX(sum->layer, layer);
         sum->replay_ps = NV_MAX(sum->replay_ps, (int64_t)counters->replay_ps);
         sum->silent_ps = NV_MAX(sum->silent_ps, usage->silent_ps);
-        sum->still_silent |= actors->conditions[link].service == NV_LINK_SILENT;
+        sum->still_silent |= nv_service_of(actors, link) == NV_LINK_SILENT;
     }
 }
 

@@ -73,6 +73,14 @@ static inline nv_device_kind nv_peer_kind(const nv_topology *topology, nv_device
     return nv_device_at(topology, nv_device_peer(topology, device, place)).kind;
 }
 
+/* Loop over pointers to the stored parts, which between them have every spec of the machine. */
+#define NV_EACH_STORED_DEVICE(device, topology)                                                              \
+    for (nv_device * (device) = (topology)->parts.devices.items;                                             \
+         (device) < (topology)->parts.devices.items + (topology)->parts.devices.count; (device)++)
+#define NV_EACH_STORED_LINK(link, topology)                                                                  \
+    for (nv_link * (link) = (topology)->parts.links.items;                                                   \
+         (link) < (topology)->parts.links.items + (topology)->parts.links.count; (link)++)
+
 /* A value, so the `text` of a call's result lasts only to the end of its expression. */
 typedef struct {
     char text[NV_MAX_DEVICE_NAME + sizeof "4294967295"];

@@ -129,8 +129,11 @@ void rig_start(rig *bench, nv_fidelity fidelity, uint64_t seed)
 {
     stop_network(bench);
     bench->paths = nv_paths_create(&bench->topology);
+    nv_link_conditions conditions = nv_link_conditions_create(&bench->topology);
+    for (uint32_t link = 0; link < bench->topology.link_count; link++)
+        *nv_own_condition(&conditions, link) = bench->conditions[link];
     nv_network_config config = {
-        .paths = bench->paths, .conditions = bench->conditions, .fidelity = fidelity, .seed = seed};
+        .paths = bench->paths, .conditions = &conditions, .fidelity = fidelity, .seed = seed};
     for (uint32_t link = 0; link < bench->topology.link_count; link++)
         nv_paths_set_usable(bench->paths, link, bench->conditions[link].service != NV_LINK_ISOLATED);
     for (const rig_flow *flow = bench->flows; flow < bench->flows + bench->flow_count; flow++) {
@@ -142,6 +145,7 @@ void rig_start(rig *bench, nv_fidelity fidelity, uint64_t seed)
         config.load.byte_hops += path.hops * (double)flow->message.size_bytes;
     }
     nv_network *network = bench->network = nv_network_create(&config);
+    nv_link_conditions_free(&conditions);
     network->listener = (nv_listener){notify, bench};
     bench->delivered = 0;
     for (rig_flow *flow = bench->flows; flow < bench->flows + bench->flow_count; flow++) {

@@ -6,7 +6,7 @@
 
 typedef struct {
     const nv_topology *topology;
-    const nv_link_condition *conditions;
+    const nv_link_conditions *conditions;
     bool *apart; /* by link: it may change, or errors may strike it, so no other stands for it */
     uint32_t apart_count;
     nv_indices changing; /* the links that may enter or leave the routes during the run */

@@ -63,7 +63,7 @@ static nv_link link_of(const sampler *self, uint32_t way)
 static double link_gbs(const sampler *self, uint32_t way)
 {
     const nv_link_condition *condition =
-        &self->links->conditions[self->bundling->bundles.items[way / 2].link];
+        nv_condition_of(self->links->conditions, self->bundling->bundles.items[way / 2].link);
     return nv_condition_gbs(link_of(self, way).spec, condition, way % 2);
 }
 

@@ -83,7 +83,8 @@ static void add_way(const surveyor *self, uint32_t way)
     nv_link link = nv_link_at(topology, bundle.link);
     nv_device near = nv_device_at(topology, link.ends[way % 2]);
     nv_device far = nv_device_at(topology, link.ends[1 - way % 2]);
-    double rate_gbs = nv_condition_gbs(link.spec, &self->links->conditions[bundle.link], way % 2);
+    double rate_gbs =
+        nv_condition_gbs(link.spec, nv_condition_of(self->links->conditions, bundle.link), way % 2);
     uint64_t colour = nv_hash_more(nv_link_state_colour(self->links, bundle.link), bundle.width);
     colour = nv_hash_more(colour, (uint64_t)far.spec->latency_ps << 16 | near.kind << 8 | far.kind);
 

@@ -186,9 +186,8 @@ static void describe_stall(nv_network *network, nv_text *text)
     const nv_flow_links *links = &transfers->links;
     for (uint32_t i = 0; i < NV_MIN(transfers->blocked.count, STALLS_SHOWN); i++) {
         const nv_flow_connection *connection = &transfers->connections.items[transfers->blocked.items[i]];
-        uint32_t count = 0;
-        uint32_t from = *nv_place_devices(transfers->routes.paths, connection->request.from, &count);
-        uint32_t to = *nv_place_devices(transfers->routes.paths, connection->request.to, &count);
+        uint32_t from = nv_place_first(links->topology, connection->request.from);
+        uint32_t to = nv_place_first(links->topology, connection->request.to);
         nv_text_add(text, "data from %s to %s waits for ", nv_device_name(links->topology, from).text,
                     nv_device_name(links->topology, to).text);
         nv_link_name(

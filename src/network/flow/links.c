@@ -9,13 +9,12 @@ static const double GIVE_UP_LIMIT = 0.1;
 /* SimGrid needs a rate above zero, even for a link that nothing is sent on. */
 static const double LEAST_GBS = 1e-12;
 
-void nv_flow_links_init(nv_flow_links *links, const nv_topology *topology,
-                        const nv_link_condition *conditions, nv_flow_model *model)
+void nv_flow_links_init(nv_flow_links *links, const nv_link_conditions *conditions, nv_flow_model *model)
 {
     *links = (nv_flow_links){
-        .topology = topology, .model = model, .bundling = nv_bundle_links(topology, conditions, true)};
+        .topology = conditions->topology, .model = model, .bundling = nv_bundle_links(conditions, true)};
     uint32_t count = links->bundling.bundles.count;
-    links->conditions = nv_copy(conditions, topology->link_count, sizeof *conditions);
+    links->conditions = nv_link_conditions_copy(conditions);
     links->index_of = NV_NEW(uint32_t, 2 * (size_t)count);
     memset(links->index_of, 0xff, 2 * (size_t)count * sizeof(uint32_t));
 }
@@ -24,7 +23,7 @@ void nv_flow_links_free(nv_flow_links *links)
 {
     nv_bundling_free(&links->bundling);
     nv_error_models_free(&links->error_models);
-    free(links->conditions);
+    nv_link_conditions_free(&links->conditions);
     free(links->index_of);
     free(links->all.items);
 }
@@ -36,8 +35,8 @@ static nv_link first_member(const nv_flow_links *links, const nv_flow_link *link
 
 static double line_gbs(const nv_flow_links *links, const nv_flow_link *link)
 {
-    return nv_condition_gbs(first_member(links, link).spec,
-                            &links->conditions[nv_flow_link_member(links, link)], link->direction);
+    return nv_condition_gbs(first_member(links, link).spec, nv_flow_link_condition(links, link),
+                            link->direction);
 }
 
 /* The share of the line that a buffer of packets fills when it must last a round trip. */
@@ -64,7 +63,7 @@ static void rate_engine(const nv_flow_links *links, nv_flow_link *link, nv_engin
     own->errors = nv_arq_expect(link->error_model, engine, rate_gbs);
     double slowdown = 1 / own->window_share + 1 / own->errors.goodput_share - 1;
     double bundle_gbs = rate_gbs * links->bundling.bundles.items[link->bundle].width;
-    bool up = nv_link_carries(links->conditions[nv_flow_link_member(links, link)].service);
+    bool up = nv_link_carries(nv_flow_link_condition(links, link)->service);
     own->payload_gbs = up ? fmax(bundle_gbs / slowdown * payload_bytes / packet_bytes, LEAST_GBS) : 0;
 }
 
@@ -79,7 +78,7 @@ static const nv_flow_link *find_link(const nv_flow_links *links, uint32_t bundle
 static void rate_link(nv_flow_links *links, nv_flow_link *link)
 {
     const nv_link_spec *spec = first_member(links, link).spec;
-    const nv_link_condition *condition = &links->conditions[nv_flow_link_member(links, link)];
+    const nv_link_condition *condition = nv_flow_link_condition(links, link);
     link->error_model = nv_error_model_of(&links->error_models, spec, condition);
     for (nv_engine engine = 0; engine < NV_ENGINE_COUNT; engine++)
         rate_engine(links, link, engine);
@@ -162,7 +161,7 @@ void nv_flow_links_change(nv_flow_links *links, uint32_t member, const nv_link_c
         link->past_counters = count_link(links, link);
         memset(link->engines, 0, sizeof link->engines);
     }
-    links->conditions[links->bundling.bundles.items[bundle].link] = *condition;
+    *nv_own_condition(&links->conditions, links->bundling.bundles.items[bundle].link) = *condition;
     for (uint32_t direction = 0; direction < 2; direction++) {
         if (pair[direction] != NV_NONE)
             rate_link(links, &links->all.items[pair[direction]]);

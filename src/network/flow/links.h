@@ -33,14 +33,13 @@ typedef struct {
     nv_flow_model *model;
     nv_bundling bundling;
     nv_error_models error_models;
-    nv_link_condition *conditions; /* by member; a bundle's is its first member's */
+    nv_link_conditions conditions; /* a bundle's is its first member's */
     uint32_t *index_of;            /* by bundle and direction; NV_NONE until a route takes it */
     NV_ARRAY(nv_flow_link) all;
 } nv_flow_links;
 
-/* `conditions` has one entry per member, and is copied. `topology` and `model` outlive the links. */
-void nv_flow_links_init(nv_flow_links *links, const nv_topology *topology,
-                        const nv_link_condition *conditions, nv_flow_model *model);
+/* `conditions` is copied. Its topology and `model` outlive the links. */
+void nv_flow_links_init(nv_flow_links *links, const nv_link_conditions *conditions, nv_flow_model *model);
 void nv_flow_links_free(nv_flow_links *links);
 
 /* Returns an index into `all`, which may move. */
@@ -53,6 +52,12 @@ void nv_flow_links_change(nv_flow_links *links, uint32_t member, const nv_link_c
 static inline uint32_t nv_flow_link_member(const nv_flow_links *links, const nv_flow_link *link)
 {
     return links->bundling.bundles.items[link->bundle].link;
+}
+
+static inline const nv_link_condition *nv_flow_link_condition(const nv_flow_links *links,
+                                                              const nv_flow_link *link)
+{
+    return nv_condition_of(&links->conditions, nv_flow_link_member(links, link));
 }
 
 /* Refuses, by name, to carry `size_bytes` more if the result would depend on more than mean costs. */

@@ -4,8 +4,7 @@
 void nv_transfers_init(nv_transfers *transfers, const nv_network_config *config)
 {
     *transfers = (nv_transfers){.model = nv_flow_model_create(), .epoch = 1};
-    nv_flow_links_init(&transfers->links, nv_paths_topology(config->paths), config->conditions,
-                       transfers->model);
+    nv_flow_links_init(&transfers->links, config->conditions, transfers->model);
     transfers->routes = nv_routes_create(config->paths, &transfers->links.bundling, config->seed);
     transfers->subflows = (nv_subflows){.links = &transfers->links, .routes = &transfers->routes};
 }
@@ -117,8 +116,7 @@ uint32_t nv_transfers_awaited_link(const nv_transfers *transfers, const nv_flow_
 {
     const nv_flow_links *links = &transfers->links;
     uint32_t link = connection->catching_link;
-    if (link != NV_NONE &&
-        links->conditions[nv_flow_link_member(links, &links->all.items[link])].service == NV_LINK_SILENT)
+    if (link != NV_NONE && nv_flow_link_condition(links, &links->all.items[link])->service == NV_LINK_SILENT)
         return link;
     return connection->multipath.silent_link;
 }

@@ -82,7 +82,7 @@ static void destroy(nv_network *network)
     free(fabric->connections.items);
     NV_POOL_FREE(fabric->messages);
     NV_POOL_FREE(fabric->queued_packets);
-    free(fabric->conditions);
+    nv_link_conditions_free(&fabric->conditions);
     nv_switching_free(fabric);
     nv_wheel_free(&fabric->wheel);
     nv_routes_free(&fabric->routes);
@@ -118,8 +118,7 @@ nv_network *nv_fabric_create(const nv_network_config *config)
     nv_fabric *fabric = NV_NEW(nv_fabric, 1);
     fabric->network.ops = &OPS;
     fabric->topology = nv_paths_topology(config->paths);
-    fabric->conditions =
-        nv_copy(config->conditions, fabric->topology->link_count, sizeof *config->conditions);
+    fabric->conditions = nv_link_conditions_copy(config->conditions);
     fabric->seed = config->seed;
     fabric->ecn_random = nv_random_stream(config->seed, "ecn", 0);
     fabric->trains = config->fidelity != NV_FIDELITY_PACKET;
@@ -127,9 +126,8 @@ nv_network *nv_fabric_create(const nv_network_config *config)
     fabric->grain = (nv_grain){.fine = config->fine, .load = config->load, .load_changed = true};
     nv_link_flag_unreliable(fabric);
     fabric->owns_bundling = !config->bundling || !fabric->trains;
-    fabric->bundling = fabric->owns_bundling
-                           ? nv_bundle_links(fabric->topology, fabric->conditions, fabric->trains)
-                           : *config->bundling;
+    fabric->bundling =
+        fabric->owns_bundling ? nv_bundle_links(&fabric->conditions, fabric->trains) : *config->bundling;
     fabric->routes = nv_routes_create(config->paths, &fabric->bundling, config->seed);
     nv_switching_create(fabric);
     return &fabric->network;

@@ -16,10 +16,10 @@ enum {
 void nv_link_flag_unreliable(nv_fabric *fabric)
 {
     nv_map unreliable = {0}; /* whether a link may give up, by the address of its error model */
-    for (uint32_t link = 0; link < fabric->topology->link_count; link++) {
-        nv_link_condition *condition = &fabric->conditions[link];
+    for (uint32_t i = 0; i < fabric->conditions.entries.count; i++) {
+        nv_link_condition *condition = &fabric->conditions.entries.items[i].condition;
         const nv_error_model *model =
-            nv_error_model_of(&fabric->error_models, nv_link_at(fabric->topology, link).spec, condition);
+            nv_error_model_of(&fabric->error_models, fabric->conditions.entries.items[i].spec, condition);
         if (nv_map_get(&unreliable, (uintptr_t)model) == NV_NONE)
             nv_map_put(&unreliable, (uintptr_t)model, nv_arq_may_give_up(model, fabric->load));
         condition->may_change |= nv_map_get(&unreliable, (uintptr_t)model) == 1;
@@ -75,7 +75,7 @@ static void open_port(nv_fabric *fabric, uint32_t index, nv_engine engine)
     nv_bundle bundle = fabric->bundling.bundles.items[channel.bundle];
     nv_link link = nv_link_at(fabric->topology, bundle.link);
     const nv_link_spec *spec = link.spec;
-    const nv_link_condition *condition = &fabric->conditions[bundle.link];
+    const nv_link_condition *condition = nv_condition_of(&fabric->conditions, bundle.link);
     nv_device near = nv_device_at(fabric->topology, link.ends[channel.direction]);
     nv_device far = nv_device_at(fabric->topology, link.ends[1 - channel.direction]);
     uint64_t element = nv_hash_more(bundle.link, 2 * channel.virtual_channel + channel.direction);
@@ -137,7 +137,7 @@ static void change_port(nv_fabric *fabric, uint32_t channel, const nv_link_condi
 
 void nv_link_change(nv_fabric *fabric, uint32_t link, const nv_link_condition *condition)
 {
-    nv_link_condition *kept = &fabric->conditions[link];
+    nv_link_condition *kept = nv_own_condition(&fabric->conditions, link);
     bool may_fail = kept->may_change;
     assert(may_fail || (kept->service == condition->service && kept->ber == condition->ber));
     *kept = *condition;
@@ -152,7 +152,7 @@ void nv_link_reach_retry_limit(nv_fabric *fabric, uint32_t channel, uint32_t epo
     if (fabric->ports.items[channel].epoch != epoch)
         return;
     uint32_t link = nv_link_of_channel(fabric, channel);
-    nv_link_condition silent = fabric->conditions[link];
+    nv_link_condition silent = *nv_condition_of(&fabric->conditions, link);
     silent.service = NV_LINK_SILENT;
     nv_link_change(fabric, link, &silent);
     fabric->pausing = true;

@@ -197,7 +197,7 @@ typedef struct nv_switching nv_switching;
 typedef struct {
     nv_network network; /* first, so that one converts to the other */
     const nv_topology *topology;
-    nv_link_condition *conditions;
+    nv_link_conditions conditions;
     nv_bundling bundling;
     bool owns_bundling;
     nv_routes routes;

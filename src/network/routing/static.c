@@ -26,8 +26,7 @@ static uint32_t choose(const nv_routing_query *query)
 {
     const nv_topology *topology = nv_paths_topology(query->paths);
     uint32_t from = query->candidates[0].from;
-    uint32_t count = 0;
-    uint32_t target = nv_place_devices(query->paths, query->leg.to, &count)[0];
+    uint32_t target = nv_place_first(topology, query->leg.to);
     nv_device device = nv_device_at(topology, target);
     for (uint32_t i = 0; i < device.link_count; i++) {
         nv_link link = nv_link_of(topology, device, i);

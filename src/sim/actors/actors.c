@@ -1,8 +1,6 @@
 /* Creates the actors' state, brings the links up by class, and addresses signals. */
 #include "sim/actors/actors.h"
 
-#include "base/map.h"
-
 enum {
     PART_STACK_KIB = 32,
     SERVICE_STACK_KIB = 256,
@@ -14,15 +12,17 @@ static size_t parts_bytes(uint32_t lane_count)
     return sizeof(nv_link_parts) + lane_count * sizeof(nv_lane_actor);
 }
 
-/* Makes `parts` those of `link`, and starts the link's own random streams. */
+/* Makes `parts` those of `link`'s entry, and starts the link's own random streams. */
 static nv_link_parts *assign_parts(nv_actors *actors, uint32_t link, nv_link_parts *parts)
 {
     parts->link.random = nv_random_stream(actors->seed, "link actor", link);
     for (uint32_t lane = 0; lane < parts->lane_count; lane++)
         parts->lanes[lane].random = nv_random_stream(actors->seed, "lane actor", (uint64_t)link << 32 | lane);
     parts->trained_link = link;
-    NV_PUSH(actors->allocated, parts);
-    return actors->parts[link] = parts;
+    uint32_t number = nv_condition_number(&actors->conditions, link);
+    if (number == actors->parts.count)
+        NV_PUSH(actors->parts, NULL);
+    return actors->parts.items[number] = parts;
 }
 
 /* The parts of a link that has yet to be powered on. */
@@ -37,39 +37,44 @@ static nv_link_parts *create_parts(nv_actors *actors, uint32_t link)
     return assign_parts(actors, link, parts);
 }
 
+static bool is_in_class(const nv_actors *actors, uint32_t link)
+{
+    return nv_condition_number(&actors->conditions, link) < actors->conditions.class_count;
+}
+
+static void create_own_parts(nv_actors *actors, uint32_t link)
+{
+    nv_own_condition(&actors->conditions, link);
+    create_parts(actors, link);
+}
+
 static void add_fault_sites(nv_actors *actors, uint32_t index)
 {
     const nv_fault *fault = &actors->faults->items[index];
     for (uint32_t i = 0; i < fault->sites.count; i++) {
         nv_fault_site site = fault->sites.items[i];
-        nv_link_parts *parts = actors->parts[site.link];
-        nv_link_actor *actor = &(parts ? parts : create_parts(actors, site.link))->link;
+        if (is_in_class(actors, site.link))
+            create_own_parts(actors, site.link);
+        nv_link_actor *actor = &nv_link_parts_of(actors, site.link)->link;
         NV_PUSH(actor->sites, (nv_site_state){.fault = index, .lane = site.lane});
         actor->dynamic |= nv_fault_is_dynamic(fault);
     }
 }
 
-/* Gives parts to the links that no fault names. A class is a spec, and which ends have ports. */
-static void sort_into_classes(nv_actors *actors)
+/* The first link of a class that no fault names trains for it. */
+static void create_other_parts(nv_actors *actors)
 {
-    nv_map first_of_class = {0};
-    for (uint32_t link = 0; link < actors->topology->link_count; link++) {
-        const nv_link_spec *spec = nv_link_at(actors->topology, link).spec;
-        if (actors->parts[link])
+    uint32_t untrained = actors->conditions.class_count;
+    for (uint32_t link = 0; untrained > 0 && link < actors->topology->link_count; link++) {
+        if (nv_link_parts_of(actors, link))
             continue;
-        uint64_t class = 4 * (uint64_t)(uintptr_t)spec + (nv_link_has_port(actors, link, 0) ? 2 : 0) +
-                         nv_link_has_port(actors, link, 1);
-        uint32_t first = nv_map_get(&first_of_class, class);
-        if (first != NV_NONE) {
-            actors->parts[link] = actors->parts[first];
-        } else if (nv_monitor_watches(actors, spec->ber)) {
-            create_parts(actors, link);
+        if (nv_monitor_watches(actors, nv_link_at(actors->topology, link).spec->ber)) {
+            create_own_parts(actors, link);
         } else {
-            create_parts(actors, link)->shared = true;
-            nv_map_put(&first_of_class, class, link);
+            create_parts(actors, link);
+            untrained--;
         }
     }
-    nv_map_free(&first_of_class);
 }
 
 nv_actors *nv_actors_create(const nv_topology *topology, const nv_faults *faults, uint64_t seed)
@@ -90,15 +95,16 @@ nv_actors *nv_actors_create(const nv_topology *topology, const nv_faults *faults
         .seed = seed,
         .agenda = nv_agenda_create(roles, actors),
         .paths = nv_paths_create(topology),
-        .parts = NV_NEW(nv_link_parts *, topology->link_count),
         .manager.routing = NV_NEW(uint8_t, topology->link_count),
         .fault_states = NV_NEW(nv_fault_state, faults->count),
         .device_faults = NV_NEW(uint32_t, topology->device_count),
-        .conditions = NV_NEW(nv_link_condition, topology->link_count),
+        .conditions = nv_link_conditions_create(topology),
     };
+    while (actors->parts.count < actors->conditions.class_count)
+        NV_PUSH(actors->parts, NULL);
     for (uint32_t i = 0; i < faults->count; i++)
         add_fault_sites(actors, i);
-    sort_into_classes(actors);
+    create_other_parts(actors);
     return actors;
 }
 
@@ -106,12 +112,12 @@ void nv_actors_free(nv_actors *actors)
 {
     nv_agenda_free(actors->agenda);
     nv_paths_free(actors->paths);
-    for (uint32_t i = 0; i < actors->allocated.count; i++) {
-        free(actors->allocated.items[i]->link.sites.items);
-        free(actors->allocated.items[i]);
+    for (uint32_t i = 0; i < actors->parts.count; i++) {
+        if (actors->parts.items[i])
+            free(actors->parts.items[i]->link.sites.items);
+        free(actors->parts.items[i]);
     }
-    free((void *)actors->allocated.items);
-    free((void *)actors->parts);
+    free((void *)actors->parts.items);
     free(actors->log.entries.items);
     free(actors->manager.routing);
     free(actors->manager.pending.items);
@@ -120,7 +126,7 @@ void nv_actors_free(nv_actors *actors)
     free(actors->fault_states);
     free(actors->device_faults);
     free(actors->gpu_speeds);
-    free(actors->conditions);
+    nv_link_conditions_free(&actors->conditions);
     free(actors->changed_links.items);
     free(actors);
 }
@@ -133,17 +139,20 @@ static void settle(nv_actors *actors)
 
 void nv_actors_bring_up(nv_actors *actors)
 {
+    nv_indices links = {0};
+    for (uint32_t i = 0; i < actors->parts.count; i++)
+        if (actors->parts.items[i])
+            NV_PUSH(links, actors->parts.items[i]->trained_link);
+    nv_indices_sort_unique(&links);
     nv_actors_post(actors, 0, NV_INJECTOR_PREPARE, 0, 0);
-    for (uint32_t link = 0; link < actors->topology->link_count; link++) {
-        if (link % BATCH_LINKS == 0)
+    for (uint32_t i = 0; i < links.count; i++) {
+        if (i == 0 || links.items[i] / BATCH_LINKS != links.items[i - 1] / BATCH_LINKS)
             settle(actors);
-        if (actors->parts[link]->trained_link == link)
-            nv_actors_post(actors, 0, NV_LINK_POWER_ON, link, 0);
+        nv_actors_post(actors, 0, NV_LINK_POWER_ON, links.items[i], 0);
     }
     settle(actors);
     nv_agenda_dismiss(actors->agenda);
-    for (uint32_t link = 0; link < actors->topology->link_count; link++)
-        actors->conditions[link] = actors->conditions[actors->parts[link]->trained_link];
+    free(links.items);
 }
 
 void nv_actors_start(nv_actors *actors)
@@ -161,9 +170,9 @@ void nv_actors_start(nv_actors *actors)
  * drawn its time to lock once. */
 static void leave_class(nv_actors *actors, uint32_t link)
 {
-    const nv_link_parts *class = actors->parts[link];
+    const nv_link_parts *class = nv_link_parts_of(actors, link);
+    nv_own_condition(&actors->conditions, link);
     nv_link_parts *own = assign_parts(actors, link, nv_copy(class, 1, parts_bytes(class->lane_count)));
-    own->shared = false;
     for (uint32_t lane = 0; lane < own->lane_count; lane++)
         if (nv_link_uses_lane(&own->link, lane))
             nv_random_uniform(&own->lanes[lane].random);
@@ -185,7 +194,7 @@ void nv_actors_post_part(nv_actors *actors, int64_t delay_ps, nv_signal_kind wha
                          uint32_t part, uint32_t about)
 {
     nv_signal signal = {link, about, (uint16_t)part, (uint8_t)role_of(what), (uint8_t)what};
-    if (actors->timed && signal.role <= NV_ROLE_PORT && actors->parts[link]->shared)
+    if (actors->timed && signal.role <= NV_ROLE_PORT && is_in_class(actors, link))
         leave_class(actors, link);
     nv_agenda_post(actors->agenda, actors->timed ? delay_ps : NV_MIN(delay_ps, NV_NS), signal);
 }

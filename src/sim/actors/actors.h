@@ -129,7 +129,6 @@ typedef enum {
 
 /* The state of the actors that make up one link. */
 typedef struct {
-    bool shared;           /* by a class of links, so it must not change once trained */
     uint32_t trained_link; /* the link whose actors bring it up */
     uint32_t lane_count;   /* spares included */
     nv_link_actor link;
@@ -180,8 +179,9 @@ typedef struct {
     bool timed;          /* false while the links are first brought up */
     nv_event_log log;
 
-    nv_link_parts **parts;               /* by link */
-    NV_ARRAY(nv_link_parts *) allocated; /* each of those once */
+    /* By nv_condition_number. Those of a class must not change once trained, and are NULL if all its links
+     * have their own. */
+    NV_ARRAY(nv_link_parts *) parts;
     nv_manager_actor manager;
     nv_monitor_actor monitor;
 
@@ -191,7 +191,7 @@ typedef struct {
     double *gpu_speeds;      /* by device: the share of its normal rate; NULL unless a fault is a gpu_slow */
 
     /* What the link actors have made of their links, and those of them that the scheduler has yet to read. */
-    nv_link_condition *conditions;
+    nv_link_conditions conditions;
     nv_indices changed_links;
     nv_disturbances disturbances; /* counted by the links and the injector; changes of routes are left out */
 } nv_actors;
@@ -230,10 +230,20 @@ static inline int64_t nv_actors_now_ps(const nv_actors *actors)
 nv_log_entry *nv_actors_log(nv_actors *actors, nv_topic topic, const char *what);
 nv_log_entry *nv_actors_log_link(nv_actors *actors, uint32_t link, const char *what);
 
+static inline nv_link_parts *nv_link_parts_of(const nv_actors *actors, uint32_t link)
+{
+    return actors->parts.items[nv_condition_number(&actors->conditions, link)];
+}
+
+static inline nv_link_service nv_service_of(const nv_actors *actors, uint32_t link)
+{
+    return nv_condition_of(&actors->conditions, link)->service;
+}
+
 /* A link's state, for those who do not own it. */
 static inline const nv_link_actor *nv_link_actor_of(const nv_actors *actors, uint32_t link)
 {
-    return &actors->parts[link]->link;
+    return &nv_link_parts_of(actors, link)->link;
 }
 
 static inline bool nv_link_uses_lane(const nv_link_actor *link, uint32_t lane)

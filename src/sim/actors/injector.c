@@ -5,7 +5,7 @@
 
 static void tell_lanes(nv_actors *actors, nv_fault_site site)
 {
-    for (uint32_t lane = 0; lane < actors->parts[site.link]->lane_count; lane++)
+    for (uint32_t lane = 0; lane < nv_link_parts_of(actors, site.link)->lane_count; lane++)
         if (site.lane == NV_NONE || site.lane == lane)
             nv_actors_post_part(actors, 0, NV_LANE_ASSESS, site.link, lane, 0);
 }

@@ -77,7 +77,7 @@ static void lock(nv_actors *actors, uint32_t link, uint32_t number, nv_lane_acto
 bool nv_lane_handle(void *self, const nv_signal *signal)
 {
     nv_actors *actors = self;
-    nv_lane_actor *lane = &actors->parts[signal->element]->lanes[signal->part];
+    nv_lane_actor *lane = &nv_link_parts_of(actors, signal->element)->lanes[signal->part];
     bool trains = signal->what == NV_LANE_RECALIBRATE || signal->what == NV_LANE_RETRAIN;
     if (trains && lane->state != NV_LANE_DEAD)
         train(actors, signal, lane);

@@ -4,12 +4,12 @@
 
 static nv_link_actor *own_state(nv_actors *actors, uint32_t link)
 {
-    return &actors->parts[link]->link;
+    return &nv_link_parts_of(actors, link)->link;
 }
 
 bool nv_link_lanes_locked(const nv_actors *actors, uint32_t link)
 {
-    const nv_link_parts *parts = actors->parts[link];
+    const nv_link_parts *parts = nv_link_parts_of(actors, link);
     for (uint32_t i = parts->lane_count; i-- > 0;)
         if (nv_link_uses_lane(&parts->link, i) &&
             (parts->lanes[i].attempt != parts->link.attempt || parts->lanes[i].state == NV_LANE_TRAINING))
@@ -30,7 +30,7 @@ static uint64_t dead_lanes(const nv_link_parts *parts)
 static uint32_t possible_width(const nv_actors *actors, uint32_t link)
 {
     return nv_recovery_width(&actors->recovery, nv_link_at(actors->topology, link).spec,
-                             (uint32_t)__builtin_popcountll(dead_lanes(actors->parts[link])));
+                             (uint32_t)__builtin_popcountll(dead_lanes(nv_link_parts_of(actors, link))));
 }
 
 /* Why the link cannot be up, or NULL. */
@@ -38,7 +38,7 @@ static const char *obstacle(const nv_actors *actors, uint32_t link)
 {
     const nv_link_actor *actor = nv_link_actor_of(actors, link);
     for (uint32_t end = 0; end < 2; end++) {
-        if (actors->parts[link]->ports[end] == NV_PORT_DEAD)
+        if (nv_link_parts_of(actors, link)->ports[end] == NV_PORT_DEAD)
             return "its switch is dead";
         if (!nv_link_has_port(actors, link, end) &&
             actors->device_faults[nv_link_at(actors->topology, link).ends[end]])
@@ -76,7 +76,7 @@ static void choose_lanes(nv_actors *actors, uint32_t link, nv_signal_kind traini
     actor->lanes_moved = false;
     actor->attempt++;
     actor->lanes_in_use = 0;
-    const nv_link_parts *parts = actors->parts[link];
+    const nv_link_parts *parts = nv_link_parts_of(actors, link);
     for (uint32_t lane = 0, chosen = 0; lane < parts->lane_count; lane++) {
         if (parts->lanes[lane].state == NV_LANE_DEAD) {
             actor->lanes_moved |= chosen < nv_link_at(actors->topology, link).spec->lanes;
@@ -112,7 +112,7 @@ static bool start_ports(nv_actors *actors, uint32_t link)
     for (uint32_t end = 0; end < 2; end++) {
         if (!nv_link_has_port(actors, link, end))
             continue;
-        nv_port_state state = actors->parts[link]->ports[end];
+        nv_port_state state = nv_link_parts_of(actors, link)->ports[end];
         if (state == NV_PORT_ISOLATED)
             nv_actors_post_part(actors, 0, NV_PORT_START, link, end, 0);
         ready &= state == NV_PORT_FORWARDING || state == NV_PORT_DRAINING;
@@ -123,7 +123,7 @@ static bool start_ports(nv_actors *actors, uint32_t link)
 /* For how long traffic that was routed here has waited. */
 static int64_t silence_ps(const nv_actors *actors, uint32_t link)
 {
-    bool silent = actors->timed && actors->conditions[link].service == NV_LINK_SILENT;
+    bool silent = actors->timed && nv_service_of(actors, link) == NV_LINK_SILENT;
     return silent ? nv_actors_now_ps(actors) - nv_link_actor_of(actors, link)->service_since_ps : 0;
 }
 
@@ -164,7 +164,7 @@ static void assess(nv_actors *actors, uint32_t link)
         go_down(actors, link, cause);
     else if (actor->state == NV_LINK_STATE_DOWN)
         recover(actors, link, "the fault has passed");
-    else if ((actor->lanes_in_use & dead_lanes(actors->parts[link])) != 0 ||
+    else if ((actor->lanes_in_use & dead_lanes(nv_link_parts_of(actors, link))) != 0 ||
              actor->width != possible_width(actors, link))
         recover(actors, link, "its lanes changed");
     else if (!nv_link_is_up(actor) && nv_link_lanes_locked(actors, link) && start_ports(actors, link))
@@ -296,8 +296,8 @@ static void change_service(nv_actors *actors, uint32_t link, nv_link_service ser
     nv_link_actor *actor = own_state(actors, link);
     if (actors->timed) {
         int64_t span_ps = nv_actors_now_ps(actors) - actor->service_since_ps;
-        actor->silent_ps += actors->conditions[link].service == NV_LINK_SILENT ? span_ps : 0;
-        actor->isolated_ps += actors->conditions[link].service == NV_LINK_ISOLATED ? span_ps : 0;
+        actor->silent_ps += nv_service_of(actors, link) == NV_LINK_SILENT ? span_ps : 0;
+        actor->isolated_ps += nv_service_of(actors, link) == NV_LINK_ISOLATED ? span_ps : 0;
         actor->service_since_ps += span_ps;
     }
     if (service == NV_LINK_SILENT && actors->recovery.on[NV_LAYER_ISOLATION])
@@ -317,14 +317,15 @@ static bool same_condition(const nv_link_condition *a, const nv_link_condition *
 static void publish(nv_actors *actors, uint32_t link, bool powering_on)
 {
     nv_link_actor *actor = own_state(actors, link);
-    nv_link_condition *published = &actors->conditions[link];
+    nv_link_condition *published =
+        &actors->conditions.entries.items[nv_condition_number(&actors->conditions, link)].condition;
     nv_link_condition condition = {.may_change = published->may_change || actor->dynamic};
     condition.service = actor->isolated ? NV_LINK_ISOLATED : NV_LINK_SILENT;
     if (!actor->isolated && nv_link_is_up(actor)) {
         condition.service = actor->draining ? NV_LINK_DRAINING : NV_LINK_UP;
         condition.lanes = actor->width;
         condition.rate_lost = rate_lost(actors, actor);
-        read_errors(actors, actors->parts[link], &condition);
+        read_errors(actors, nv_link_parts_of(actors, link), &condition);
     }
     if (condition.service != published->service || (powering_on && actor->state == NV_LINK_STATE_DOWN))
         change_service(actors, link, condition.service);

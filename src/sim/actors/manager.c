@@ -22,7 +22,7 @@ static void check_silence(nv_actors *actors, uint32_t link)
 {
     int64_t silent_ps = nv_actors_now_ps(actors) - nv_link_actor_of(actors, link)->service_since_ps;
     bool overdue = !actors->timed || silent_ps >= actors->recovery.spec->detect_ps;
-    if (overdue && actors->conditions[link].service == NV_LINK_SILENT &&
+    if (overdue && nv_service_of(actors, link) == NV_LINK_SILENT &&
         actors->manager.routing[link] == NV_ROUTED)
         drain(actors, link, NV_ROUTED_DRAINING);
 }

@@ -5,7 +5,7 @@
 static void enter(nv_actors *actors, const nv_signal *to, nv_port_state state)
 {
     static const char *const names[] = {"isolated", "starting", "forwarding", "draining", "dead"};
-    actors->parts[to->element]->ports[to->part] = state;
+    nv_link_parts_of(actors, to->element)->ports[to->part] = state;
     if (!actors->timed)
         return;
     nv_link link = nv_link_at(actors->topology, to->element);
@@ -19,7 +19,7 @@ bool nv_port_handle(void *self, const nv_signal *signal)
     uint32_t link = signal->element;
     uint32_t end = signal->part;
     nv_link wire = nv_link_at(actors->topology, link);
-    nv_port_state state = actors->parts[link]->ports[end];
+    nv_port_state state = nv_link_parts_of(actors, link)->ports[end];
     bool switch_down = actors->device_faults[wire.ends[end]] > 0;
 
     if (signal->what == NV_PORT_ASSESS && switch_down != (state == NV_PORT_DEAD)) {
@@ -37,5 +37,5 @@ bool nv_port_handle(void *self, const nv_signal *signal)
     } else if (signal->what == NV_PORT_ISOLATE && state != NV_PORT_DEAD && state != NV_PORT_ISOLATED) {
         enter(actors, signal, NV_PORT_ISOLATED);
     }
-    return actors->parts[link]->ports[end] == NV_PORT_STARTING;
+    return nv_link_parts_of(actors, link)->ports[end] == NV_PORT_STARTING;
 }

@@ -81,9 +81,4 @@ static inline bool nv_fault_slows(nv_fault_kind kind)
     return kind == NV_FAULT_LINK_SLOW || kind == NV_FAULT_GPU_SLOW;
 }
 
-static inline bool nv_device_is_switch(nv_device_kind kind)
-{
-    return kind == NV_DEVICE_NVSWITCH || kind == NV_DEVICE_NET_SWITCH || kind == NV_DEVICE_PCIE_SWITCH;
-}
-
 #endif

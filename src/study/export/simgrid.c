@@ -43,11 +43,11 @@ static nv_bundling fold_switches(const nv_topology *topology)
     nv_topology wiring = *topology;
     wiring.parts.links.items =
         nv_copy(topology->parts.links.items, topology->parts.links.count, sizeof(nv_link));
-    for (uint32_t i = 0; i < wiring.parts.links.count; i++)
-        wiring.parts.links.items[i].spec = &plain;
-    nv_link_condition *conditions = NV_NEW(nv_link_condition, wiring.link_count);
-    nv_bundling bundling = nv_bundle_links(&wiring, conditions, true);
-    free(conditions);
+    NV_EACH_STORED_LINK (link, &wiring)
+        link->spec = &plain;
+    nv_link_conditions conditions = nv_link_conditions_create(&wiring);
+    nv_bundling bundling = nv_bundle_links(&conditions, true);
+    nv_link_conditions_free(&conditions);
     free(wiring.parts.links.items);
     return bundling;
 }
@@ -133,7 +133,7 @@ static void route_along_path(platform *made, uint32_t gpu, uint32_t via, uint32_
     for (const nv_leg *leg = path.legs; leg < path.legs + path.leg_count; leg++) {
         while (at != leg->to) {
             uint32_t next =
-                nv_legs_step(nv_paths_legs(made->paths), NV_VIEW_WHOLE, leg->tier, at, leg->to)->peer;
+                nv_legs_step(nv_paths_legs(made->paths), NV_VIEW_WHOLE, leg->tier, at, leg->to).peer;
             add_hop(made, leg->tier, at, next);
             at = next;
         }
@@ -156,12 +156,9 @@ static void route_gpu(platform *made, uint32_t gpu)
 {
     const nv_graph *graph = nv_legs_graph(nv_paths_legs(made->paths));
     const nv_layer *network = &graph->layers[NV_TIER_NETWORK];
-    uint32_t count = 0;
-    const uint32_t *members = nv_layer_members(&graph->layers[NV_TIER_HOST], gpu, &count);
-    for (uint32_t i = 0; i < count; i++) {
-        if (members[i] > gpu && nv_graph_kind(graph, members[i]) == NV_DEVICE_GPU)
-            route_along_path(made, gpu, members[i], members[i], true);
-    }
+    NV_EACH_MEMBER (member, graph, NV_TIER_HOST, gpu)
+        if (member > gpu && nv_graph_kind(graph, member) == NV_DEVICE_GPU)
+            route_along_path(made, gpu, member, member, true);
     uint32_t nic = nv_nearest_nic(made->paths, gpu);
     if (nic == NV_NONE || nic == gpu)
         return;

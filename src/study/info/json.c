@@ -112,7 +112,7 @@ static void list_devices(nv_paths *paths, nv_device_kind kind, uint32_t limit, n
         for (uint32_t index = 0; index < topology->device_count; index++) {
             nv_device device = nv_device_at(topology, index);
             if (device.kind == kind && device.node == node &&
-                (nv_paths_localities(paths)[index].rail != NV_NONE) == on_rail)
+                (nv_locality_of(paths, index).rail != NV_NONE) == on_rail)
                 NV_PUSH(*devices, index);
         }
     }

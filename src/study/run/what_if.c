@@ -22,13 +22,12 @@ static const char *setting_of(const nv_study *study, nv_link_kind kind, const ch
 static void warn_of_idle_plr(nv_study *study)
 {
     const nv_topology *topology = study->topology;
-    for (uint32_t index = 0; index < topology->link_count; index++) {
-        nv_link link = nv_link_at(topology, index);
-        if (link.spec->plr && link.spec->fec.n == 0) {
+    NV_EACH_STORED_LINK (link, topology) {
+        if (link->spec->plr && link->spec->fec.n == 0) {
             nv_study_warn(study,
                           "%s.plr has no effect without FEC, whose decoder is what finds a bad codeword; "
                           "errors wait for the link's time-out",
-                          nv_link_kind_name(link.spec->kind));
+                          nv_link_kind_name(link->spec->kind));
             return;
         }
     }

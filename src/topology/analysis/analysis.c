@@ -76,7 +76,7 @@ static void count_devices(const nv_graph *graph, nv_analysis *analysis)
 {
     const nv_topology *topology = graph->topology;
     const nv_layer *nvlinks = &graph->layers[NV_TIER_NVLINK];
-    uint32_t *domain_gpus = NV_NEW(uint32_t, nvlinks->component_count);
+    uint32_t *domain_gpus = NV_NEW(uint32_t, topology->device_count);
     analysis->gpu_nvlink_gbs = INFINITY;
     for (uint32_t index = 0; index < topology->device_count; index++) {
         nv_device device = nv_device_at(topology, index);
@@ -88,8 +88,8 @@ static void count_devices(const nv_graph *graph, nv_analysis *analysis)
             continue;
         analysis->gpu_memory_gb += device.spec->memory_gb;
         analysis->gpu_nvlink_gbs = fmin(analysis->gpu_nvlink_gbs, edge_gbs(nvlinks, index, NV_LINK_NVLINK));
-        if (nv_layer_has(nvlinks, index)) {
-            uint32_t gpus = ++domain_gpus[nvlinks->component[index]];
+        if (nv_graph_has(graph, NV_TIER_NVLINK, index)) {
+            uint32_t gpus = ++domain_gpus[nv_graph_component(graph, NV_TIER_NVLINK, index)];
             analysis->nvlink_domains += gpus == 1;
             analysis->largest_domain_gpus = NV_MAX(analysis->largest_domain_gpus, gpus);
         }
@@ -114,12 +114,12 @@ static double uplink_gbs(const nv_graph *graph, nv_link_kind kind, const bool *s
     double total_gbs = 0;
     for (uint32_t device = 0; device < device_count; device++) {
         NV_EACH_EDGE (edge, layer, device)
-            first_level[device] |= serves_gpu[edge->peer] && layer->slot[device] != NV_NONE;
+            first_level[device] |= serves_gpu[edge->peer] && nv_device_forwards(nv_graph_kind(graph, device));
     }
     for (uint32_t device = 0; device < device_count; device++) {
         NV_EACH_EDGE (edge, layer, device) {
-            if (first_level[device] && edge->kind == kind && layer->slot[edge->peer] != NV_NONE &&
-                !first_level[edge->peer])
+            if (first_level[device] && edge->kind == kind &&
+                nv_device_forwards(nv_graph_kind(graph, edge->peer)) && !first_level[edge->peer])
                 total_gbs += edge->out_gbs[NV_VIEW_WHOLE];
         }
     }
@@ -133,11 +133,10 @@ static void rate_tiers(nv_paths *paths, const nv_graph *graph, nv_analysis *anal
     static const nv_link_kind kinds[] = {NV_LINK_NVLINK, NV_LINK_C2C, NV_LINK_PCIE, NV_LINK_INFINIBAND,
                                          NV_LINK_ETHERNET};
     const nv_topology *topology = graph->topology;
-    const nv_locality *localities = nv_paths_localities(paths);
     bool *serves_gpu = NV_NEW(bool, topology->device_count);
     for (uint32_t device = 0; device < topology->device_count; device++)
-        serves_gpu[device] =
-            nv_device_at(topology, device).kind == NV_DEVICE_GPU || localities[device].rail != NV_NONE;
+        serves_gpu[device] = nv_device_at(topology, device).kind == NV_DEVICE_GPU ||
+                             nv_locality_of(paths, device).rail != NV_NONE;
     for (const nv_link_kind *kind = kinds; kind < kinds + NV_COUNT(kinds); kind++) {
         nv_tier tier = nv_link_tier(*kind);
         double total_gbs = 0;

@@ -124,7 +124,7 @@ nv_bisection nv_find_bisection(nv_paths *paths, bool through_cpus)
     bool *carries = NV_NEW(bool, graph->topology->device_count);
     for (uint32_t device = 0; device < graph->topology->device_count; device++) {
         nv_device_kind kind = nv_graph_kind(graph, device);
-        carries[device] = kind == NV_DEVICE_NIC ? nv_paths_localities(paths)[device].rail != NV_NONE
+        carries[device] = kind == NV_DEVICE_NIC ? nv_locality_of(paths, device).rail != NV_NONE
                                                 : kind != NV_DEVICE_CPU || through_cpus;
     }
     splitter split = {

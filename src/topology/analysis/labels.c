@@ -24,12 +24,12 @@ static const char *label_host_path(nv_legs *legs, uint32_t from, uint32_t to)
     uint32_t cpu = NV_NONE;
     uint32_t switches = 0;
     for (uint32_t at = from; at != to;) {
-        const nv_edge *edge = nv_legs_step(legs, NV_VIEW_WHOLE, NV_TIER_HOST, at, to);
-        if (!edge)
+        nv_first_edge edge = nv_legs_step(legs, NV_VIEW_WHOLE, NV_TIER_HOST, at, to);
+        if (edge.peer == NV_NONE)
             return "NET";
-        if (edge->kind == NV_LINK_SOCKET)
+        if (edge.kind == NV_LINK_SOCKET)
             return "SYS";
-        at = edge->peer;
+        at = edge.peer;
         cpu = nv_device_at(topology, at).kind == NV_DEVICE_CPU ? at : cpu;
         switches += nv_device_at(topology, at).kind == NV_DEVICE_PCIE_SWITCH;
     }

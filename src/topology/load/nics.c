@@ -56,8 +56,8 @@ void nv_list_nics(nv_loader *loader)
     uint32_t listed = mark_unlisted(loader, list, &names, &guessed);
     char *unknown = nv_hca_unknown(list, &names), *known = nv_strings_join(&names, ", ");
     bool ignored = listed == 0 || (unknown && guessed);
-    for (uint32_t i = 0; ignored && i < topology->parts.devices.count; i++)
-        topology->parts.devices.items[i].unlisted = false;
+    NV_EACH_STORED_DEVICE (device, topology)
+        device->unlisted &= !ignored;
     if (names.count == 0)
         NV_PUSH(topology->warnings,
                 nv_strdup("--env NCCL_IB_HCA changes nothing: this machine has no network"));

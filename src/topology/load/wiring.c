@@ -10,11 +10,6 @@ typedef struct {
     nv_device *device;
 } device_view;
 
-#define EACH_STORED_DEVICE(view, loader)                                                                     \
-    for (device_view view = {loader, (loader)->topology->parts.devices.items};                               \
-         (view).device < (loader)->topology->parts.devices.items + (loader)->topology->parts.devices.count;  \
-         (view).device++)
-
 static uint32_t stored(const device_view *view, uint32_t link)
 {
     return nv_locate_link(&view->loader->topology->parts, link).stored;
@@ -72,16 +67,16 @@ static void list_links(nv_loader *loader)
     free(details->link_lists);
     uint32_t *unused = details->link_lists =
         NV_NEW(uint32_t, 2 * (size_t)loader->topology->parts.links.count);
-    EACH_STORED_DEVICE (view, loader)
-        empty_list(view.device, NULL);
+    NV_EACH_STORED_DEVICE (device, loader->topology)
+        empty_list(device, NULL);
     gather_links(loader);
-    EACH_STORED_DEVICE (view, loader) {
-        unused += view.device->link_count;
-        empty_list(view.device, unused - view.device->link_count);
+    NV_EACH_STORED_DEVICE (device, loader->topology) {
+        unused += device->link_count;
+        empty_list(device, unused - device->link_count);
     }
     gather_links(loader);
-    EACH_STORED_DEVICE (view, loader)
-        sort_links(&view);
+    NV_EACH_STORED_DEVICE (device, loader->topology)
+        sort_links(&(device_view){loader, device});
 }
 
 static bool fail_port_twice(const device_view *view, uint32_t first, uint32_t second, nv_error *error)
@@ -120,8 +115,8 @@ bool nv_assign_ports(nv_loader *loader, nv_error *error)
     if (!nv_repeats_hold(loader))
         return false;
     list_links(loader);
-    EACH_STORED_DEVICE (view, loader) {
-        const nv_device *device = view.device;
+    NV_EACH_STORED_DEVICE (device, loader->topology) {
+        device_view view = {loader, device};
         for (uint32_t first = 0, end = 0; first < device->link_count; first = end) {
             while (end < device->link_count && family_of(&view, device->stored_links[end]) ==
                                                    family_of(&view, device->stored_links[first]))
@@ -235,8 +230,8 @@ bool nv_check_wiring(nv_loader *loader, nv_error *error)
 {
     if (!drop_disabled(loader))
         return false;
-    EACH_STORED_DEVICE (view, loader)
-        if (!check_ports(&view, error))
+    NV_EACH_STORED_DEVICE (device, loader->topology)
+        if (!check_ports(&(device_view){loader, device}, error))
             return false;
     return check_reach(loader, error);
 }

@@ -1,8 +1,11 @@
-/* A topology arranged for searching: one layer per tier, with parallel links merged into edges. */
+/* A topology arranged for searching: one layer per tier, with parallel links merged into edges. Edges and
+ * components are made when they are first asked for. The nv_graph_ functions ask the first of each kind of
+ * island (twins.h) in place of the others, so a cluster's cost is that of one node and the network. */
 #ifndef NV_TOPOLOGY_PATHS_GRAPH_H
 #define NV_TOPOLOGY_PATHS_GRAPH_H
 
 #include "topology/paths/path.h"
+#include "topology/paths/twins.h"
 
 /* Which links a search may take. */
 typedef enum {
@@ -20,87 +23,132 @@ typedef struct {
     double out_gbs[NV_VIEW_COUNT], in_gbs[NV_VIEW_COUNT];
 } nv_edge;
 
-/* A component is a set of devices that the tier's links connect: an NVLink domain, a host or a network. */
 typedef struct {
-    nv_edge *edges;
-    uint32_t *first_edge;   /* by device, and one more */
-    uint32_t *component;    /* by device */
-    uint32_t *slot;         /* by device: its index among its component's forwarders, or NV_NONE */
-    uint32_t *members;      /* devices, by component and then in order */
-    uint32_t *first_member; /* by component, and one more */
-    uint32_t *slot_count;   /* by component */
-    uint32_t component_count;
-    uint32_t unusable_count; /* of links */
+    nv_edge *items; /* NULL until they are made */
+    uint32_t count;
+} nv_edges;
+
+/* A set of devices that one tier's links connect: an NVLink domain, a host or a network. */
+typedef struct {
+    nv_indices members; /* in order */
+    uint32_t forwarders;
+} nv_component;
+
+typedef struct nv_graph nv_graph;
+
+/* Its tables are by device. */
+typedef struct {
+    const nv_graph *graph;
+    nv_tier tier;
+    nv_edges *edges;
+    nv_component **component; /* NULL until nv_layer_component has been asked of a member */
+    uint32_t *slot;           /* from then on: its index among its component's forwarders, or NV_NONE */
+    uint32_t unusable_count;  /* of links */
 } nv_layer;
 
+/* The NVSwitches of one level that serve the same GPUs. */
 typedef struct {
-    const nv_topology *topology;
-    nv_layer layers[NV_TIER_COUNT];
-    bool *unusable;          /* by link */
-    uint32_t unusable_count; /* in all layers */
-    uint32_t *place_devices; /* by place and then in order */
-    uint32_t *first_device;  /* by place, and one more */
-    nv_indices above;        /* by place: the switch group one level up, or NV_NONE */
-    nv_place *group;         /* by device: the switch group it is in, or NV_NONE */
-} nv_graph;
+    nv_indices switches; /* in order */
+    uint32_t above;      /* as nv_graph.group */
+} nv_switch_group;
 
-/* Every link starts usable. `topology` must outlive the graph. */
+struct nv_graph {
+    const nv_topology *topology;
+    nv_island_twins twins;
+    nv_layer layers[NV_TIER_COUNT];
+    bool *unusable;           /* by link */
+    uint32_t unusable_count;  /* in all layers */
+    uint32_t *unusable_links; /* by nv_islander.island: how many inside it are */
+    NV_ARRAY(nv_switch_group) groups;
+    uint32_t *group;     /* by twin, from 1 in `groups`, or 0: that of a switch, or the one above a GPU */
+    uint32_t *last_edge; /* scratch, by device */
+};
+
+/* Every link starts usable. `topology` must outlive the graph, which must not move. */
 void nv_graph_init(nv_graph *graph, const nv_topology *topology);
 void nv_graph_free(nv_graph *graph);
 
-/* Turns a link to the other state, in NV_VIEW_USABLE. Components and switch groups stay those of the whole
- * machine. */
+/* Turns a link to the other state, in NV_VIEW_USABLE, and voids pointers to edges. Components and switch
+ * groups stay those of the whole machine. */
 void nv_graph_set_usable(nv_graph *graph, uint32_t link, bool usable);
 
-/* A GPU's NVLinks: all of them, or those that end on NVSwitches. */
-uint32_t nv_graph_count_nvlinks(const nv_graph *graph, nv_view view, uint32_t gpu, bool to_switches_only);
+/* ---- A device's own edges and component ---- */
 
-/* The rate of all of a device's links in one layer, away from it. */
-double nv_layer_out_gbs(const nv_layer *layer, nv_view view, uint32_t device);
+void nv_layer_make_edges(const nv_layer *layer, uint32_t device);
 
-/* Loops over a device's edges, in the order of their first links. */
+/* In the order of their first links. */
+static inline const nv_edges *nv_layer_edges(const nv_layer *layer, uint32_t device)
+{
+    if (!layer->edges[device].items)
+        nv_layer_make_edges(layer, device);
+    return &layer->edges[device];
+}
+
 #define NV_EACH_EDGE(edge, layer, device)                                                                    \
-    for (const nv_edge *(edge) = (layer)->edges + (layer)->first_edge[device];                               \
-         (edge) < (layer)->edges + (layer)->first_edge[(device) + 1]; (edge)++)
+    for (const nv_edge *(edge) = nv_layer_edges(layer, device)->items,                                       \
+                       *edge##_end = (edge) + (layer)->edges[device].count;                                  \
+         (edge) < edge##_end; (edge)++)
 
-/* Whether the device has a link in the layer. */
-static inline bool nv_layer_has(const nv_layer *layer, uint32_t device)
-{
-    return layer->first_edge[device + 1] > layer->first_edge[device];
-}
+const nv_component *nv_layer_component(const nv_layer *layer, uint32_t device);
 
-/* The devices in the same component as `device`, itself included. */
-static inline const uint32_t *nv_layer_members(const nv_layer *layer, uint32_t device, uint32_t *count)
-{
-    const uint32_t *first = &layer->first_member[layer->component[device]];
-    *count = first[1] - first[0];
-    return layer->members + first[0];
-}
-
-/* Loops over pointers to the same. */
-#define NV_EACH_MEMBER(member, layer, device)                                                                \
-    for (const uint32_t *(member) = (layer)->members + (layer)->first_member[(layer)->component[device]];    \
-         (member) < (layer)->members + (layer)->first_member[(layer)->component[device] + 1]; (member)++)
+/* ---- Places ---- */
 
 /* A device, or the first switch of a group. */
 static inline uint32_t nv_graph_first(const nv_graph *graph, nv_place place)
 {
-    return graph->place_devices[graph->first_device[place]];
-}
-
-/* The devices of a place: one device, or the switches of a group. */
-static inline const uint32_t *nv_graph_place(const nv_graph *graph, nv_place place, uint32_t *count)
-{
-    const uint32_t *first = &graph->first_device[place];
-    *count = first[1] - first[0];
-    return graph->place_devices + first[0];
+    return nv_place_first(graph->topology, place);
 }
 
 /* A switch group counts as an NVSwitch. */
 static inline nv_device_kind nv_graph_kind(const nv_graph *graph, nv_place place)
 {
-    return place < graph->topology->device_count ? nv_device_at(graph->topology, place).kind
-                                                 : NV_DEVICE_NVSWITCH;
+    return nv_device_at(graph->topology, nv_graph_first(graph, place)).kind;
 }
+
+/* As nv_place_device and nv_place_above. */
+uint32_t nv_graph_device(const nv_graph *graph, nv_place place, uint32_t index);
+nv_place nv_graph_above(const nv_graph *graph, nv_place place);
+/* The group that a device is in, or NV_NONE. */
+nv_place nv_graph_group(const nv_graph *graph, uint32_t device);
+
+/* ---- Asked of twins ---- */
+
+static inline bool nv_graph_is_damaged(const nv_graph *graph, uint32_t device)
+{
+    return graph->unusable_count > 0 && graph->unusable_links[graph->twins.devices[device].island] > 0;
+}
+
+/* The place to ask about the links of `tier` at `place`, and the view to ask in: its twin as built, unless
+ * the network or some damage makes a difference. */
+static inline nv_place nv_graph_stand_in(const nv_graph *graph, nv_tier tier, nv_place place, nv_view *view)
+{
+    uint32_t first = nv_graph_first(graph, place);
+    if (tier == NV_TIER_NETWORK || (*view == NV_VIEW_USABLE && nv_graph_is_damaged(graph, first)))
+        return place;
+    *view = NV_VIEW_WHOLE;
+    return place - first + graph->twins.devices[first].twin;
+}
+
+/* A device of the same component as `device`, in order; NV_NONE past the last. */
+uint32_t nv_graph_member(const nv_graph *graph, nv_tier tier, uint32_t device, uint32_t index);
+
+#define NV_EACH_MEMBER(member, graph, tier, device)                                                          \
+    for (uint32_t member##_index = 0, member;                                                                \
+         ((member) = nv_graph_member(graph, tier, device, member##_index)) != NV_NONE; member##_index++)
+
+/* A component is known by its first member. */
+static inline uint32_t nv_graph_component(const nv_graph *graph, nv_tier tier, uint32_t device)
+{
+    return nv_graph_member(graph, tier, device, 0);
+}
+
+/* Whether the device has a link of the tier. */
+bool nv_graph_has(const nv_graph *graph, nv_tier tier, uint32_t device);
+
+/* The rate of all of a device's links of one tier, away from it. */
+double nv_graph_out_gbs(const nv_graph *graph, nv_view view, nv_tier tier, uint32_t device);
+
+/* A GPU's NVLinks: all of them, or those that end on NVSwitches. */
+uint32_t nv_graph_count_nvlinks(const nv_graph *graph, nv_view view, uint32_t gpu, bool to_switches_only);
 
 #endif

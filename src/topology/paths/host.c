@@ -36,10 +36,10 @@ static nv_distance distance_of(const nv_topology *topology, nv_span span, uint32
 static uint32_t root_complex_of(nv_paths *paths, uint32_t device)
 {
     const nv_topology *topology = nv_paths_topology(paths);
-    uint32_t memory = nv_paths_localities(paths)[device].memory;
+    uint32_t memory = nv_locality_of(paths, device).memory;
     while (memory != NV_NONE && device != memory && nv_device_at(topology, device).kind != NV_DEVICE_CPU) {
-        const nv_edge *edge = nv_legs_step(nv_paths_legs(paths), NV_VIEW_WHOLE, NV_TIER_HOST, device, memory);
-        device = edge ? edge->peer : memory;
+        uint32_t next = nv_legs_step(nv_paths_legs(paths), NV_VIEW_WHOLE, NV_TIER_HOST, device, memory).peer;
+        device = next != NV_NONE ? next : memory;
     }
     return nv_device_at(topology, device).kind == NV_DEVICE_CPU ? device : NV_NONE;
 }
@@ -105,7 +105,7 @@ nv_host_way nv_host_way_between(nv_paths *paths, nv_sender sender, bool to_stora
         way.through_memory = !reaches_gpu(topology, sender, to_storage, way.distance,
                                           nv_device_at(topology, gpu), gpu == to ? source : target);
     if (way.through_memory)
-        way.stop = nv_paths_localities(paths)[gpu].memory;
+        way.stop = nv_locality_of(paths, gpu).memory;
     else if (span.cpus == 0 && (has_link(topology, from, has_acs) || has_link(topology, to, has_acs)))
         way.stop = root_complex_of(paths, gpu);
     return way;
@@ -114,12 +114,11 @@ nv_host_way nv_host_way_between(nv_paths *paths, nv_sender sender, bool to_stora
 uint32_t nv_host_domain(nv_paths *paths, uint32_t gpu_device)
 {
     const nv_graph *graph = nv_legs_graph(nv_paths_legs(paths));
-    const nv_layer *hosts = &graph->layers[NV_TIER_HOST];
     if (graph->topology->gpudirect.shm)
-        return hosts->component[gpu_device];
-    NV_EACH_MEMBER (member, hosts, gpu_device)
-        if (nv_graph_kind(graph, *member) == NV_DEVICE_GPU &&
-            !nv_host_way_between(paths, NV_SENDER_NCCL, false, gpu_device, *member).through_memory)
-            return *member;
+        return nv_graph_component(graph, NV_TIER_HOST, gpu_device);
+    NV_EACH_MEMBER (member, graph, NV_TIER_HOST, gpu_device)
+        if (nv_graph_kind(graph, member) == NV_DEVICE_GPU &&
+            !nv_host_way_between(paths, NV_SENDER_NCCL, false, gpu_device, member).through_memory)
+            return member;
     return gpu_device;
 }

@@ -16,7 +16,7 @@ typedef struct {
 } route;
 
 typedef struct {
-    uint32_t component;
+    const nv_component *component;
     double inflow_gbs; /* all that the destination can take from forwarders */
     route *routes;     /* by slot */
     /* Leaves with the same uplinks share their routes, which hold for this table with these two slots
@@ -96,7 +96,7 @@ static uint32_t attachment_of(const nv_graph *graph, const nv_layer *layer, nv_v
     if (nv_device_forwards(nv_graph_kind(graph, to)))
         return nv_intern(attachments, (uint32_t[]){NV_NONE, to}, 2 * sizeof(uint32_t));
     nv_text key = {0};
-    nv_text_add_bytes(&key, &layer->component[to], sizeof(uint32_t));
+    nv_text_add_bytes(&key, layer->component[to]->members.items, sizeof(uint32_t));
     NV_EACH_EDGE (edge, layer, to)
         if (layer->slot[edge->peer] != NV_NONE && edge->links[view] > 0)
             nv_text_add_bytes(&key, (double[]){edge->peer, edge->in_gbs[view], (double)edge->delay_ps},
@@ -111,12 +111,9 @@ static void add_sources(nv_legs *legs, const nv_layer *layer, nv_view view, nv_p
 {
     nv_search_reset(&legs->search);
     if (nv_device_forwards(nv_graph_kind(legs->graph, to))) {
-        uint32_t count = 0;
-        const uint32_t *devices = nv_graph_place(legs->graph, to, &count);
-        for (uint32_t i = 0; i < count; i++)
-            if (layer->component[devices[i]] == result->component &&
-                nv_search_reach(&legs->search, devices[i], 0))
-                result->routes[layer->slot[devices[i]]] = (route){.last_hop = NV_NONE, .rate_gbs = INFINITY};
+        for (uint32_t i = 0, device; (device = nv_graph_device(legs->graph, to, i)) != NV_NONE; i++)
+            if (layer->component[device] == result->component && nv_search_reach(&legs->search, device, 0))
+                result->routes[layer->slot[device]] = (route){.last_hop = NV_NONE, .rate_gbs = INFINITY};
         result->inflow_gbs = INFINITY;
         return;
     }
@@ -136,8 +133,8 @@ static void add_sources(nv_legs *legs, const nv_layer *layer, nv_view view, nv_p
 static table make_table(nv_legs *legs, const nv_layer *layer, nv_view view, nv_place to)
 {
     table result = {.component = layer->component[nv_graph_first(legs->graph, to)]};
-    result.routes = NV_NEW(route, layer->slot_count[result.component]);
-    for (uint32_t slot = 0; slot < layer->slot_count[result.component]; slot++)
+    result.routes = NV_NEW(route, result.component->forwarders);
+    for (uint32_t slot = 0; slot < result.component->forwarders; slot++)
         result.routes[slot].hops = NV_NONE;
     add_sources(legs, layer, view, to, &result);
     for (uint32_t device = 0; nv_search_next(&legs->search, &device);) {
@@ -168,9 +165,9 @@ static table make_table(nv_legs *legs, const nv_layer *layer, nv_view view, nv_p
 /* The link of a destination that hangs from one network switch alone, or NULL. */
 static const nv_edge *only_leaf(const nv_graph *graph, const nv_layer *layer, nv_view view, nv_place to)
 {
-    if (nv_graph_kind(graph, to) != NV_DEVICE_NIC || layer->first_edge[to + 1] != layer->first_edge[to] + 1)
+    if (nv_graph_kind(graph, to) != NV_DEVICE_NIC || nv_layer_edges(layer, to)->count != 1)
         return NULL;
-    const nv_edge *edge = &layer->edges[layer->first_edge[to]];
+    const nv_edge *edge = nv_layer_edges(layer, to)->items;
     return edge->links[view] > 0 && nv_graph_kind(graph, edge->peer) == NV_DEVICE_NET_SWITCH ? edge : NULL;
 }
 
@@ -182,7 +179,8 @@ static table make_or_share_table(nv_legs *legs, const nv_layer *layer, nv_view v
     if (!down)
         return make_table(legs, layer, view, to);
     int64_t crossing_ps = nv_device_at(legs->graph->topology, down->peer).spec->latency_ps;
-    double own[] = {layer->component[to], down->in_gbs[view], (double)down->delay_ps, (double)crossing_ps};
+    double own[] = {layer->component[to]->members.items[0], down->in_gbs[view], (double)down->delay_ps,
+                    (double)crossing_ps};
     nv_text key = {0};
     nv_text_add_bytes(&key, own, sizeof own);
     NV_EACH_EDGE (edge, layer, down->peer) {
@@ -210,7 +208,7 @@ static const table *table_to(nv_legs *legs, nv_view view, nv_tier tier, nv_place
     const nv_layer *layer = &legs->graph->layers[tier];
     cache *cached = &legs->caches[layer->unusable_count > 0 ? view : NV_VIEW_WHOLE][tier];
     if (!cached->table_of)
-        cached->table_of = NV_NEW(uint32_t, legs->graph->above.count);
+        cached->table_of = NV_NEW(uint32_t, 2 * (size_t)legs->graph->topology->device_count);
     if (cached->table_of[to] == 0) {
         uint32_t number = attachment_of(legs->graph, layer, view, to, &cached->attachments);
         if (number == cached->tables.count) {
@@ -251,7 +249,7 @@ static nv_span span_over(const nv_layer *layer, const table *toward, nv_view vie
 static nv_span measure_device(const nv_graph *graph, const nv_layer *layer, const table *toward, nv_view view,
                               uint32_t from, nv_place to)
 {
-    if (from == to || graph->group[from] == to)
+    if (from == to || (to >= graph->topology->device_count && nv_graph_group(graph, from) == to))
         return (nv_span){.hops = 0, .rate_gbs = INFINITY};
     if (layer->component[from] != toward->component)
         return no_path;
@@ -268,41 +266,64 @@ static nv_span measure_device(const nv_graph *graph, const nv_layer *layer, cons
     return best;
 }
 
-nv_span nv_legs_measure(nv_legs *legs, nv_view view, nv_tier tier, nv_place from, nv_place to)
+/* Between these very places, and not their twins. */
+static nv_span measure(nv_legs *legs, nv_view view, const nv_layer *layer, nv_place from, nv_place to)
 {
     const nv_graph *graph = legs->graph;
-    const nv_layer *layer = &graph->layers[tier];
-    uint32_t device_count = graph->topology->device_count;
-    if (from < device_count && to < device_count && layer->component[from] != layer->component[to])
+    uint32_t first = nv_graph_first(graph, from), target = nv_graph_first(graph, to);
+    const nv_component *component =
+        layer->component[target] ? layer->component[target] : nv_layer_component(layer, target);
+    if (first == from && target == to && layer->component[from] != component)
         return no_path;
-    const table *toward = table_to(legs, view, tier, to);
+    const table *toward = table_to(legs, view, layer->tier, to);
     nv_span best = no_path;
-    for (uint32_t i = graph->first_device[from]; i < graph->first_device[from + 1]; i++)
-        merge(&best, measure_device(graph, layer, toward, view, graph->place_devices[i], to));
+    merge(&best, measure_device(graph, layer, toward, view, first, to));
+    for (uint32_t i = 1, device; first != from && (device = nv_graph_device(graph, from, i)) != NV_NONE; i++)
+        merge(&best, measure_device(graph, layer, toward, view, device, to));
     if (best.hops > 1)
         best.rate_gbs = NV_MIN(best.rate_gbs, toward->inflow_gbs);
     return best;
 }
 
-const nv_edge *nv_legs_step(nv_legs *legs, nv_view view, nv_tier tier, uint32_t from, uint32_t to)
+/* Turns a question about two places into one about their stand-ins. False if no leg could join them. */
+static bool ask_stand_ins(const nv_graph *graph, nv_view *view, nv_tier tier, nv_place *from, nv_place *to)
+{
+    const nv_islander *devices = graph->twins.devices;
+    if (tier != NV_TIER_NETWORK &&
+        devices[nv_graph_first(graph, *from)].island != devices[nv_graph_first(graph, *to)].island)
+        return false;
+    *from = nv_graph_stand_in(graph, tier, *from, &(nv_view){*view});
+    *to = nv_graph_stand_in(graph, tier, *to, view);
+    return true;
+}
+
+nv_span nv_legs_measure(nv_legs *legs, nv_view view, nv_tier tier, nv_place from, nv_place to)
+{
+    return ask_stand_ins(legs->graph, &view, tier, &from, &to)
+               ? measure(legs, view, &legs->graph->layers[tier], from, to)
+               : no_path;
+}
+
+nv_first_edge nv_legs_step(nv_legs *legs, nv_view view, nv_tier tier, uint32_t from, uint32_t to)
 {
     const nv_layer *layer = &legs->graph->layers[tier];
-    uint32_t hops = nv_legs_measure(legs, view, tier, from, to).hops;
-    if (hops == NV_NONE)
-        return NULL;
+    uint32_t home = from, hops = nv_legs_measure(legs, view, tier, from, to).hops;
+    if (hops == NV_NONE || !ask_stand_ins(legs->graph, &view, tier, &from, &to))
+        return (nv_first_edge){.peer = NV_NONE};
     const table *toward = table_to(legs, view, tier, to);
-    NV_EACH_EDGE (edge, layer, from) {
+    NV_EACH_EDGE (edge, layer, from)
         if (span_over(layer, toward, view, edge, to).hops == hops)
-            return edge;
-    }
-    return NULL;
+            return (nv_first_edge){home == from ? edge->peer
+                                                : nv_counterpart(&legs->graph->twins, home, edge->peer),
+                                   edge->kind, edge->links[view], edge->out_gbs[view]};
+    return (nv_first_edge){.peer = NV_NONE};
 }
 
 uint32_t nv_legs_count_nvlinks(nv_legs *legs, nv_view view, uint32_t from, uint32_t to)
 {
-    const nv_edge *edge = nv_legs_step(legs, view, NV_TIER_NVLINK, from, to);
-    if (!edge || edge->peer == to)
-        return edge ? edge->links[view] : 0;
+    nv_first_edge edge = nv_legs_step(legs, view, NV_TIER_NVLINK, from, to);
+    if (edge.peer == NV_NONE || edge.peer == to)
+        return edge.links;
     uint32_t from_links = nv_graph_count_nvlinks(legs->graph, view, from, true);
     uint32_t to_links = nv_graph_count_nvlinks(legs->graph, view, to, true);
     return NV_MIN(from_links, to_links);

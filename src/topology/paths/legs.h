@@ -32,8 +32,16 @@ static inline bool nv_legs_join(nv_legs *legs, nv_view view, nv_tier tier, nv_pl
     return nv_legs_measure(legs, view, tier, from, to).hops != NV_NONE;
 }
 
-/* The first edge of one shortest path between two different devices, or NULL. */
-const nv_edge *nv_legs_step(nv_legs *legs, nv_view view, nv_tier tier, uint32_t from, uint32_t to);
+/* An edge, in one view. */
+typedef struct {
+    uint32_t peer; /* NV_NONE, with no links, if there is no such edge */
+    nv_link_kind kind;
+    uint32_t links;
+    double out_gbs;
+} nv_first_edge;
+
+/* The first edge of one shortest path between two different devices. */
+nv_first_edge nv_legs_step(nv_legs *legs, nv_view view, nv_tier tier, uint32_t from, uint32_t to);
 
 /* The NVLinks that one leg offers between two different GPUs: their own, or those into their switches. */
 uint32_t nv_legs_count_nvlinks(nv_legs *legs, nv_view view, uint32_t from, uint32_t to);

@@ -2,7 +2,6 @@
 #include "topology/paths/locality.h"
 
 #include <math.h>
-#include <string.h>
 
 typedef struct {
     nv_legs *legs;
@@ -25,10 +24,10 @@ typedef struct {
 static remoteness remoteness_of(const survey *host, uint32_t from, uint32_t to)
 {
     nv_span span = nv_legs_measure(host->legs, NV_VIEW_WHOLE, NV_TIER_HOST, from, to);
-    double port_gbs = nv_layer_out_gbs(&host->graph->layers[NV_TIER_NETWORK], NV_VIEW_WHOLE, to);
+    double port_gbs = nv_graph_out_gbs(host->graph, NV_VIEW_WHOLE, NV_TIER_NETWORK, to);
     /* Clusters keep NCCL off the storage network, however near its NICs are, as NCCL_IB_HCA does. */
     bool avoided = nv_graph_kind(host->graph, from) == NV_DEVICE_GPU &&
-                   (host->holds_storage[host->graph->layers[NV_TIER_NETWORK].component[to]] ||
+                   (host->holds_storage[nv_graph_component(host->graph, NV_TIER_NETWORK, to)] ||
                     nv_device_at(host->graph->topology, to).unlisted);
     return (remoteness){avoided, span.hops, -(port_gbs > 0 ? fmin(port_gbs, span.rate_gbs) : span.rate_gbs),
                         host->takers[to]};
@@ -62,14 +61,14 @@ static uint32_t take_nearest(survey *host, uint32_t from, nv_device_kind kind)
 
 static void start_round(survey *host)
 {
-    NV_EACH_MEMBER (member, &host->graph->layers[NV_TIER_HOST], host->first)
-        host->takers[*member] = 0;
+    NV_EACH_MEMBER (member, host->graph, NV_TIER_HOST, host->first)
+        host->takers[member] = 0;
 }
 
 static void place_device(survey *host, uint32_t device, nv_device_kind kind)
 {
     nv_locality *self = &host->localities[device];
-    bool has_port = nv_layer_has(&host->graph->layers[NV_TIER_NETWORK], device);
+    bool has_port = nv_graph_has(host->graph, NV_TIER_NETWORK, device);
     self->nic = has_port ? device : take_nearest(host, device, NV_DEVICE_NIC);
     self->memory = take_nearest(host, device, NV_DEVICE_MEMORY);
     if (self->memory == NV_NONE)
@@ -114,10 +113,11 @@ static void survey_host(survey *host)
     static const nv_device_kind ends[] = {NV_DEVICE_GPU, NV_DEVICE_MEMORY, NV_DEVICE_CPU, NV_DEVICE_STORAGE};
     for (nv_device_kind kind = 0; kind < NV_DEVICE_KIND_COUNT; kind++)
         host->kinds[kind].count = 0;
-    NV_EACH_MEMBER (member, &host->graph->layers[NV_TIER_HOST], host->first) {
-        nv_device_kind kind = nv_graph_kind(host->graph, *member);
-        if (kind != NV_DEVICE_NIC || nv_layer_has(&host->graph->layers[NV_TIER_NETWORK], *member))
-            NV_PUSH(host->kinds[kind], *member);
+    NV_EACH_MEMBER (member, host->graph, NV_TIER_HOST, host->first) {
+        nv_device_kind kind = nv_graph_kind(host->graph, member);
+        host->localities[member] = (nv_locality){NV_NONE, NV_NONE, NV_NONE, NV_NONE, NV_NONE};
+        if (kind != NV_DEVICE_NIC || nv_graph_has(host->graph, NV_TIER_NETWORK, member))
+            NV_PUSH(host->kinds[kind], member);
     }
     for (size_t end = 0; end < NV_COUNT(ends); end++) {
         start_round(host);
@@ -130,22 +130,21 @@ static void survey_host(survey *host)
 /* A storage server is a host with a drive and no GPU. */
 static void mark_storage_networks(survey *host)
 {
-    const nv_layer *layers = host->graph->layers;
     bool has[NV_DEVICE_KIND_COUNT] = {0};
-    NV_EACH_MEMBER (member, &layers[NV_TIER_HOST], host->first)
-        has[nv_graph_kind(host->graph, *member)] = true;
-    NV_EACH_MEMBER (member, &layers[NV_TIER_HOST], host->first)
-        host->holds_storage[layers[NV_TIER_NETWORK].component[*member]] |=
+    NV_EACH_MEMBER (member, host->graph, NV_TIER_HOST, host->first)
+        has[nv_graph_kind(host->graph, member)] = true;
+    NV_EACH_MEMBER (member, host->graph, NV_TIER_HOST, host->first)
+        host->holds_storage[nv_graph_component(host->graph, NV_TIER_NETWORK, member)] |=
             has[NV_DEVICE_STORAGE] && !has[NV_DEVICE_GPU];
 }
 
 static void for_each_host(survey *host, void (*visit)(survey *))
 {
-    const nv_layer *hosts = &host->graph->layers[NV_TIER_HOST];
-    for (uint32_t component = 0; component < hosts->component_count; component++) {
-        host->first = hosts->members[hosts->first_member[component]];
-        visit(host);
-    }
+    const nv_graph *graph = host->graph;
+    for (host->first = 0; host->first < graph->topology->device_count; host->first++)
+        if (graph->twins.devices[host->first].twin == host->first &&
+            nv_graph_component(graph, NV_TIER_HOST, host->first) == host->first)
+            visit(host);
 }
 
 nv_locality *nv_find_localities(nv_legs *legs)
@@ -155,9 +154,8 @@ nv_locality *nv_find_localities(nv_legs *legs)
     survey host = {.legs = legs,
                    .graph = graph,
                    .localities = NV_NEW(nv_locality, device_count),
-                   .holds_storage = NV_NEW(bool, graph->layers[NV_TIER_NETWORK].component_count),
+                   .holds_storage = NV_NEW(bool, device_count),
                    .takers = NV_NEW(uint32_t, device_count)};
-    memset(host.localities, 0xff, device_count * sizeof(nv_locality));
     for_each_host(&host, mark_storage_networks);
     for_each_host(&host, survey_host);
     for (nv_device_kind kind = 0; kind < NV_DEVICE_KIND_COUNT; kind++)

@@ -13,10 +13,10 @@ typedef struct {
     uint32_t turn;   /* of a GPU: its index among those that share its NIC */
 } nv_locality;
 
-/* By device, for the caller to free. Unusable links make no difference. */
+/* By device, for the caller to free, but filled in only for those that are their own twins. Unusable links
+ * make no difference. */
 nv_locality *nv_find_localities(nv_legs *legs);
 
-/* The localities of the topology of `paths`, found on first use and owned by it. */
-const nv_locality *nv_paths_localities(nv_paths *paths);
+nv_locality nv_locality_of(nv_paths *paths, uint32_t device);
 
 #endif

@@ -54,11 +54,14 @@ nv_legs *nv_paths_legs(nv_paths *paths)
     return paths->legs;
 }
 
-const nv_locality *nv_paths_localities(nv_paths *paths)
+nv_locality nv_locality_of(nv_paths *paths, uint32_t device)
 {
+    const nv_island_twins *twins = &paths->graph.twins;
     if (!paths->localities)
         paths->localities = nv_find_localities(paths->legs);
-    return paths->localities;
+    nv_locality near = paths->localities[twins->devices[device].twin];
+    return (nv_locality){nv_counterpart(twins, device, near.nic), nv_counterpart(twins, device, near.memory),
+                         nv_counterpart(twins, device, near.gpu), near.rail, near.turn};
 }
 
 void nv_paths_set_usable(nv_paths *paths, uint32_t link, bool usable)
@@ -82,24 +85,24 @@ uint32_t nv_paths_distance(nv_paths *paths, nv_tier tier, uint32_t device, nv_pl
     return nv_legs_measure(paths->legs, NV_VIEW_USABLE, tier, device, to).hops;
 }
 
-const uint32_t *nv_place_devices(const nv_paths *paths, nv_place place, uint32_t *count)
+uint32_t nv_place_device(const nv_paths *paths, nv_place place, uint32_t index)
 {
-    return nv_graph_place(&paths->graph, place, count);
+    return nv_graph_device(&paths->graph, place, index);
 }
 
 nv_place nv_place_above(const nv_paths *paths, nv_place place)
 {
-    return paths->graph.above.items[place];
+    return nv_graph_above(&paths->graph, place);
 }
 
 uint32_t nv_nvlink_domain(const nv_paths *paths, uint32_t gpu_device)
 {
-    return paths->graph.layers[NV_TIER_NVLINK].component[gpu_device];
+    return nv_graph_component(&paths->graph, NV_TIER_NVLINK, gpu_device);
 }
 
 uint32_t nv_nearest_nic(nv_paths *paths, uint32_t device)
 {
-    return nv_paths_localities(paths)[device].nic;
+    return nv_locality_of(paths, device).nic;
 }
 
 /* A device, or the first switch of a group. */
@@ -120,8 +123,8 @@ static bool is_kind(const path_builder *build, nv_place place, nv_device_kind ki
 
 static bool same_component(const path_builder *build, nv_tier tier, uint32_t first, uint32_t second)
 {
-    const uint32_t *component = build->paths->graph.layers[tier].component;
-    return component[first] == component[second];
+    const nv_graph *graph = &build->paths->graph;
+    return nv_graph_component(graph, tier, first) == nv_graph_component(graph, tier, second);
 }
 
 static nv_place position(const path_builder *build)
@@ -177,11 +180,6 @@ static bool add_nvlink_legs(path_builder *build, nv_place to)
     return true;
 }
 
-static const nv_locality *locality_of(const path_builder *build, uint32_t device)
-{
-    return &nv_paths_localities(build->paths)[device];
-}
-
 static nv_host_way way_between(const path_builder *build, uint32_t from, uint32_t to)
 {
     const nv_path_request *request = build->request;
@@ -227,12 +225,12 @@ static bool within_host(path_builder *build)
 /* The nearest GPU or, if that one has no NVLink, the first of its host that has. */
 static uint32_t gpu_on_nvlink(const path_builder *build, uint32_t device)
 {
-    const nv_layer *layers = build->paths->graph.layers;
-    uint32_t nearest = locality_of(build, device)->gpu;
-    if (nearest != NV_NONE && !nv_layer_has(&layers[NV_TIER_NVLINK], nearest))
-        NV_EACH_MEMBER (member, &layers[NV_TIER_HOST], device)
-            if (is_kind(build, *member, NV_DEVICE_GPU) && nv_layer_has(&layers[NV_TIER_NVLINK], *member))
-                return *member;
+    const nv_graph *graph = &build->paths->graph;
+    uint32_t nearest = nv_locality_of(build->paths, device).gpu;
+    if (nearest != NV_NONE && !nv_graph_has(graph, NV_TIER_NVLINK, nearest))
+        NV_EACH_MEMBER (member, graph, NV_TIER_HOST, device)
+            if (is_kind(build, member, NV_DEVICE_GPU) && nv_graph_has(graph, NV_TIER_NVLINK, member))
+                return member;
     return nearest;
 }
 
@@ -247,11 +245,11 @@ static bool through_gpus(path_builder *build)
 /* Whether NVLink can address it: a GPU, or the memory of a CPU that has C2C. */
 static bool is_coherent(const path_builder *build, uint32_t device)
 {
-    uint32_t gpu = locality_of(build, device)->gpu;
+    uint32_t gpu = nv_locality_of(build->paths, device).gpu;
     if (gpu == device || gpu == NV_NONE || is_kind(build, device, NV_DEVICE_STORAGE))
         return gpu == device;
-    const nv_edge *edge = nv_legs_step(build->paths->legs, NV_VIEW_WHOLE, NV_TIER_HOST, gpu, device);
-    return edge && edge->kind == NV_LINK_C2C;
+    nv_first_edge edge = nv_legs_step(build->paths->legs, NV_VIEW_WHOLE, NV_TIER_HOST, gpu, device);
+    return edge.peer != NV_NONE && edge.kind == NV_LINK_C2C;
 }
 
 static bool between_superchips(path_builder *build)
@@ -266,23 +264,24 @@ static bool between_superchips(path_builder *build)
 static uint32_t nic_on_rail(const path_builder *build, uint32_t to_nic)
 {
     uint32_t from = build->request->from;
-    uint32_t rail = locality_of(build, to_nic)->rail;
-    NV_EACH_MEMBER (member, &build->paths->graph.layers[NV_TIER_HOST], from)
-        if (rail != NV_NONE && locality_of(build, *member)->rail == rail)
-            return *member;
-    return locality_of(build, from)->nic;
+    uint32_t rail = nv_locality_of(build->paths, to_nic).rail;
+    NV_EACH_MEMBER (member, &build->paths->graph, NV_TIER_HOST, from)
+        if (rail != NV_NONE && nv_locality_of(build->paths, member).rail == rail)
+            return member;
+    return nv_locality_of(build->paths, from).nic;
 }
 
 /* The GPU that sends through `nic` under PXN: of those that share it, the destination's counterpart. NV_NONE
  * if NVLink does not reach that GPU in one leg. */
 static uint32_t pxn_proxy(const path_builder *build, uint32_t nic)
 {
-    uint32_t proxy = locality_of(build, nic)->gpu;
-    uint32_t turn = locality_of(build, build->request->to)->turn;
-    NV_EACH_MEMBER (member, &build->paths->graph.layers[NV_TIER_HOST], nic)
-        if (turn > 0 && turn != NV_NONE && locality_of(build, *member)->nic == nic &&
-            locality_of(build, *member)->turn == turn)
-            proxy = *member;
+    uint32_t proxy = nv_locality_of(build->paths, nic).gpu;
+    uint32_t turn = nv_locality_of(build->paths, build->request->to).turn;
+    if (turn > 0 && turn != NV_NONE)
+        NV_EACH_MEMBER (member, &build->paths->graph, NV_TIER_HOST, nic)
+            if (nv_locality_of(build->paths, member).nic == nic &&
+                nv_locality_of(build->paths, member).turn == turn)
+                proxy = member;
     bool reached = proxy != NV_NONE &&
                    nv_legs_join(build->paths->legs, build->view, NV_TIER_NVLINK, build->request->from, proxy);
     return reached ? proxy : NV_NONE;
@@ -298,17 +297,17 @@ static bool via_nics(path_builder *build, uint32_t proxy, uint32_t from_nic, uin
         return false;
     if (same_component(build, NV_TIER_HOST, to_nic, to))
         return add_host_legs(build, to);
-    return add_host_legs(build, locality_of(build, to_nic)->gpu) && add_nvlink_legs(build, to);
+    return add_host_legs(build, nv_locality_of(build->paths, to_nic).gpu) && add_nvlink_legs(build, to);
 }
 
 /* The NICs of a device's host or, if it has none, those of the GPUs in its NVLink domain. */
 static nv_indices nics_within_reach(const path_builder *build, uint32_t device)
 {
-    nv_tier tier = locality_of(build, device)->nic == NV_NONE ? NV_TIER_NVLINK : NV_TIER_HOST;
+    nv_tier tier = nv_locality_of(build->paths, device).nic == NV_NONE ? NV_TIER_NVLINK : NV_TIER_HOST;
     nv_indices nics = {0};
-    NV_EACH_MEMBER (member, &build->paths->graph.layers[tier], device) {
-        uint32_t nic = locality_of(build, *member)->nic;
-        if (tier == NV_TIER_HOST ? nic == *member : nic != NV_NONE)
+    NV_EACH_MEMBER (member, &build->paths->graph, tier, device) {
+        uint32_t nic = nv_locality_of(build->paths, member).nic;
+        if (tier == NV_TIER_HOST ? nic == member : nic != NV_NONE)
             NV_PUSH(nics, nic);
     }
     return nics;
@@ -317,7 +316,7 @@ static nv_indices nics_within_reach(const path_builder *build, uint32_t device)
 static uint32_t proxy_for(const path_builder *build, uint32_t nic)
 {
     uint32_t from = build->request->from;
-    return same_component(build, NV_TIER_HOST, from, nic) ? from : locality_of(build, nic)->gpu;
+    return same_component(build, NV_TIER_HOST, from, nic) ? from : nv_locality_of(build->paths, nic).gpu;
 }
 
 /* For when the usual NICs are down or on different networks: the shortest path through any others. The
@@ -347,8 +346,10 @@ static bool over_network(path_builder *build)
 {
     const nv_path_request *request = build->request;
     uint32_t from = request->from;
-    uint32_t from_nic = request->from_nic != NV_NONE ? request->from_nic : locality_of(build, from)->nic;
-    uint32_t to_nic = request->to_nic != NV_NONE ? request->to_nic : locality_of(build, request->to)->nic;
+    uint32_t from_nic =
+        request->from_nic != NV_NONE ? request->from_nic : nv_locality_of(build->paths, from).nic;
+    uint32_t to_nic =
+        request->to_nic != NV_NONE ? request->to_nic : nv_locality_of(build->paths, request->to).nic;
     if (from_nic == NV_NONE || to_nic == NV_NONE)
         return via_any_nics(build);
     if (request->pxn && !request->host_only && is_kind(build, from, NV_DEVICE_GPU)) {
@@ -411,11 +412,11 @@ static nv_indices stand_ins_of(const path_builder *build, uint32_t device)
 {
     nv_indices stand_ins = {0};
     NV_PUSH(stand_ins, device);
-    NV_EACH_MEMBER (member, &build->paths->graph.layers[NV_TIER_HOST], device)
-        if (*member != device && is_kind(build, device, NV_DEVICE_GPU) &&
-            is_kind(build, *member, NV_DEVICE_GPU) &&
-            nv_legs_join(build->paths->legs, NV_VIEW_USABLE, NV_TIER_NVLINK, device, *member))
-            NV_PUSH(stand_ins, *member);
+    NV_EACH_MEMBER (member, &build->paths->graph, NV_TIER_HOST, device)
+        if (member != device && is_kind(build, device, NV_DEVICE_GPU) &&
+            is_kind(build, member, NV_DEVICE_GPU) &&
+            nv_legs_join(build->paths->legs, NV_VIEW_USABLE, NV_TIER_NVLINK, device, member))
+            NV_PUSH(stand_ins, member);
     return stand_ins;
 }
 

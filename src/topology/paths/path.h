@@ -22,6 +22,11 @@ static inline nv_tier nv_link_tier(nv_link_kind kind)
     return kind == NV_LINK_INFINIBAND || kind == NV_LINK_ETHERNET ? NV_TIER_NETWORK : NV_TIER_HOST;
 }
 
+static inline bool nv_device_is_switch(nv_device_kind kind)
+{
+    return kind == NV_DEVICE_NVSWITCH || kind == NV_DEVICE_NET_SWITCH || kind == NV_DEVICE_PCIE_SWITCH;
+}
+
 /* Whether a leg may cross such a device. Any other device can only begin or end a leg. */
 static inline bool nv_device_forwards(nv_device_kind kind)
 {
@@ -29,9 +34,14 @@ static inline bool nv_device_forwards(nv_device_kind kind)
            kind == NV_DEVICE_NET_SWITCH;
 }
 
-/* A place is a device's index or, from device_count up, a switch group: the NVSwitches of one level that
- * serve the same GPUs, and so share their reductions. */
+/* A place is a device's index, or a switch group: the NVSwitches of one level that serve the same GPUs, and
+ * so share their reductions. A group is numbered as its first switch plus device_count. */
 typedef uint32_t nv_place;
+
+static inline uint32_t nv_place_first(const nv_topology *topology, nv_place place)
+{
+    return place < topology->device_count ? place : place - topology->device_count;
+}
 
 /* Whose data it is, which decides how far GPUDirect reaches. */
 typedef enum __attribute__((packed)) {
@@ -102,8 +112,12 @@ bool nv_paths_find(nv_paths *paths, const nv_path_request *request, nv_path *pat
  * is one closer. Constant time after the first call for a destination. */
 uint32_t nv_paths_distance(nv_paths *paths, nv_tier tier, uint32_t device, nv_place to);
 
-/* The devices of a place. Valid as long as `paths`. */
-const uint32_t *nv_place_devices(const nv_paths *paths, nv_place place, uint32_t *count);
+/* A device of a place, in order; NV_NONE past the last. */
+uint32_t nv_place_device(const nv_paths *paths, nv_place place, uint32_t index);
+
+#define NV_EACH_DEVICE(device, paths, place)                                                                 \
+    for (uint32_t device##_index = 0, device;                                                                \
+         ((device) = nv_place_device(paths, place, device##_index)) != NV_NONE; device##_index++)
 
 /* The switch group one level above a GPU or a group, or NV_NONE. */
 nv_place nv_place_above(const nv_paths *paths, nv_place place);

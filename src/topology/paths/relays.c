@@ -139,9 +139,9 @@ static void plan_domain(nv_map *relays, nv_legs *legs, nv_view view, uint32_t to
                     .relays = relays,
                     .routes = NV_NEW(route, graph->topology->gpu_count),
                     .search = nv_search_create(graph->topology->device_count)};
-    NV_EACH_MEMBER (member, &graph->layers[NV_TIER_NVLINK], to)
-        if (nv_graph_kind(graph, *member) == NV_DEVICE_GPU)
-            NV_PUSH(plan.gpus, *member);
+    NV_EACH_MEMBER (member, graph, NV_TIER_NVLINK, to)
+        if (nv_graph_kind(graph, member) == NV_DEVICE_GPU)
+            NV_PUSH(plan.gpus, member);
     if (plan.gpus.count > BALANCED_GPU_LIMIT)
         plan_destination(&plan, to);
     for (; plan.gpus.count <= BALANCED_GPU_LIMIT && plan.round < BALANCING_ROUNDS; plan.round++) {

@@ -43,18 +43,18 @@ static bool order_by_switches(nv_legs *legs, nv_island *island)
     const uint32_t *gpus = island->gpus.items;
     uint32_t count = island->gpus.count;
     for (uint32_t i = 0; i < count; i++) {
-        if (graph->above.items[gpus[i]] == NV_NONE)
+        if (nv_graph_above(graph, gpus[i]) == NV_NONE)
             return false;
     }
     nv_indices *order = &island->cycles.vertices;
     nv_map boards = {0};
     for (uint32_t first = 0; first < count; first++) {
-        nv_place board = graph->above.items[gpus[first]];
+        nv_place board = nv_graph_above(graph, gpus[first]);
         if (nv_map_get(&boards, board) != NV_NONE)
             continue;
         nv_map_put(&boards, board, first);
         for (uint32_t i = first; i < count; i++) {
-            if (graph->above.items[gpus[i]] == board)
+            if (nv_graph_above(graph, gpus[i]) == board)
                 NV_PUSH(*order, i);
         }
     }

@@ -66,9 +66,9 @@ static void add_leg(link_usage *usage, uint32_t from, nv_leg leg, uint32_t weigh
         return;
     }
     while (from != leg.to) {
-        const nv_edge *edge = nv_legs_step(usage->legs, NV_VIEW_USABLE, leg.tier, from, leg.to);
-        add_segment(usage, leg.tier, from, edge->peer, edge->out_gbs[NV_VIEW_USABLE], weight);
-        from = edge->peer;
+        nv_first_edge edge = nv_legs_step(usage->legs, NV_VIEW_USABLE, leg.tier, from, leg.to);
+        add_segment(usage, leg.tier, from, edge.peer, edge.out_gbs, weight);
+        from = edge.peer;
     }
 }
 

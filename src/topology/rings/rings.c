@@ -103,14 +103,14 @@ static bool ring_island(const builder *build, const nv_island *island, nv_rings 
 static void offer_gateway(const builder *build, const nv_island *island, uint32_t index, uint32_t nic,
                           gateways *found)
 {
-    const nv_locality *localities = nv_paths_localities(build->paths);
-    double spare_gbs = nv_layer_out_gbs(&build->graph->layers[NV_TIER_NETWORK], NV_VIEW_USABLE, nic);
+    double spare_gbs = nv_graph_out_gbs(build->graph, NV_VIEW_USABLE, NV_TIER_NETWORK, nic);
     double least_gbs = spare_gbs * (worthwhile_gain - 1);
     for (uint32_t i = 0; i < found->count; i++)
         spare_gbs -= found->items[i].nic == nic ? found->items[i].rate_gbs : 0;
     nv_span span = nv_legs_measure(build->legs, NV_VIEW_USABLE, NV_TIER_HOST, island->gpus.items[index], nic);
     if (span.hops != NV_NONE && spare_gbs > least_gbs)
-        NV_PUSH(*found, (gateway){index, nic, localities[nic].rail, fmin(spare_gbs, span.rate_gbs)});
+        NV_PUSH(*found, (gateway){index, nic, nv_locality_of(build->paths, nic).rail,
+                                  fmin(spare_gbs, span.rate_gbs)});
 }
 
 /* Whether the island has `gpu` after the GPU at `index`. If that is a NIC's nearest, the NIC is kept for it.
@@ -126,17 +126,14 @@ static bool comes_later(const nv_island *island, uint32_t index, uint32_t gpu)
 /* Never empty: without a working NIC of its own, an island leaves the choice to nv_paths_find. */
 static gateways find_gateways(const builder *build, const nv_island *island)
 {
-    const nv_locality *localities = nv_paths_localities(build->paths);
     gateways found = {0};
     for (uint32_t index = 0; index < island->gpus.count; index++) {
-        uint32_t gpu = island->gpus.items[index];
-        uint32_t count = 0;
-        const uint32_t *members = nv_layer_members(&build->graph->layers[NV_TIER_HOST], gpu, &count);
-        for (uint32_t i = 0; i < count; i++) {
-            const nv_locality *member = &localities[members[i]];
-            if ((members[i] == localities[gpu].nic && !comes_later(island, index, member->gpu)) ||
-                (member->rail != NV_NONE && member->gpu == gpu))
-                offer_gateway(build, island, index, members[i], &found);
+        uint32_t gpu = island->gpus.items[index], nearest = nv_nearest_nic(build->paths, gpu);
+        NV_EACH_MEMBER (member, build->graph, NV_TIER_HOST, gpu) {
+            nv_locality near = nv_locality_of(build->paths, member);
+            if ((member == nearest && !comes_later(island, index, near.gpu)) ||
+                (near.rail != NV_NONE && near.gpu == gpu))
+                offer_gateway(build, island, index, member, &found);
         }
     }
     if (found.count == 0)

@@ -126,8 +126,8 @@ static observed observe(const nv_topology *topology, const char *fault, bool esc
     nv_agenda_dismiss(actors->agenda);
 
     const nv_link_actor *actor = nv_link_actor_of(actors, link);
-    bool up = actors->conditions[link].service == NV_LINK_UP;
-    observed seen = {.parts = actors->allocated.count, .others_kept = true};
+    bool up = nv_service_of(actors, link) == NV_LINK_UP;
+    observed seen = {.parts = actors->parts.count, .others_kept = true};
     seen.outcome.layer = last_layer(&actors->log);
     seen.outcome.pause_s = (double)actor->silent_ps / NV_SECOND;
     seen.outcome.outage_s = !up ? INFINITY
@@ -137,7 +137,7 @@ static observed observe(const nv_topology *topology, const char *fault, bool esc
     seen.outcome.half_width = up && actor->width < nv_link_at(topology, link).spec->lanes;
     for (uint32_t other = 0; other < topology->link_count; other++)
         seen.others_kept &= other == link || (nv_link_actor_of(actors, other)->attempt == 1 &&
-                                              actors->conditions[other].service == NV_LINK_UP);
+                                              nv_service_of(actors, other) == NV_LINK_UP);
     nv_actors_free(actors);
     nv_faults_free(&faults);
     nv_strings_free(&specs);

@@ -186,10 +186,12 @@ START_TEST(switches_are_grouped_by_the_gpus_they_serve)
     ck_assert_uint_eq(nv_place_above(pod.paths, device_named(pod, "gpu7")), chassis);
     ck_assert_uint_ne(nv_place_above(pod.paths, device_named(pod, "gpu8")), chassis);
     ck_assert_uint_eq(nv_place_above(pod.paths, top), NV_NONE);
-    nv_place_devices(pod.paths, chassis, &count);
+    NV_EACH_DEVICE (device, pod.paths, chassis)
+        count++;
     ck_assert_uint_eq(count, 6);
-    nv_place_devices(pod.paths, top, &count);
-    ck_assert_uint_eq(count, 72);
+    NV_EACH_DEVICE (device, pod.paths, top)
+        count++;
+    ck_assert_uint_eq(count, 6 + 72);
 
     nv_path up = find(pod, nv_path_between(chassis, top));
     nv_path down = find(pod, nv_path_between(chassis, device_named(pod, "gpu3")));
