@@ -32,7 +32,6 @@ nv_routes nv_routes_create(nv_paths *paths, const nv_bundling *bundling, uint64_
         .seed = seed,
         .first_channel = NV_NEW(uint32_t, bundling->bundles.count),
         .heights = measure_heights(nv_paths_topology(paths)),
-        .mesh_hops = NV_NEW(uint32_t *, nv_paths_topology(paths)->gpu_count),
     };
     memset(routes.first_channel, 0xff, bundling->bundles.count * sizeof *routes.first_channel);
     return routes;
@@ -40,20 +39,17 @@ nv_routes nv_routes_create(nv_paths *paths, const nv_bundling *bundling, uint64_
 
 void nv_routes_free(nv_routes *routes)
 {
+    nv_routes_clear(routes);
     free(routes->channels.items);
     free(routes->next_steps.items);
-    nv_map_free(&routes->next_steps_by_hash);
     free(routes->steps.items);
     free(routes->first_channel);
     free(routes->heights);
-    nv_interner_free(&routes->arbiters);
-    nv_routes_forget(routes);
-    free((void *)routes->mesh_hops);
+    free((void *)routes->mesh_hops.items);
     for (size_t i = 0; i < NV_COUNT(routes->detours.waypoints); i++)
         free(routes->detours.waypoints[i].items);
     free(routes->detours.ways.items);
     free(routes->detours.junctions.items);
-    nv_map_free(&routes->detours.junction_of_step);
 }
 
 void nv_routes_forget(nv_routes *routes)
@@ -61,10 +57,19 @@ void nv_routes_forget(nv_routes *routes)
     nv_interner_free(&routes->legs);
     nv_map_free(&routes->known_steps);
     nv_map_free(&routes->detours.known);
-    for (uint32_t gpu = 0; gpu < nv_paths_topology(routes->paths)->gpu_count; gpu++) {
-        free(routes->mesh_hops[gpu]);
-        routes->mesh_hops[gpu] = NULL;
-    }
+    nv_map_free(&routes->mesh_hops_to);
+    while (routes->mesh_hops.count > 0)
+        free(routes->mesh_hops.items[--routes->mesh_hops.count]);
+}
+
+void nv_routes_clear(nv_routes *routes)
+{
+    nv_routes_forget(routes);
+    nv_interner_free(&routes->arbiters);
+    nv_map_free(&routes->next_steps_by_hash);
+    nv_map_free(&routes->detours.junction_of_step);
+    routes->steps.count = routes->next_steps.count = 0;
+    routes->detours.ways.count = routes->detours.junctions.count = 0;
 }
 
 static uint32_t channel_of(nv_routes *routes, uint32_t bundle, uint32_t direction, uint32_t virtual_channel)
@@ -101,15 +106,16 @@ uint32_t nv_leg_distance(const nv_leg_builder *builder, uint32_t device)
     nv_routes *routes = builder->routes;
     if (!builder->crosses_gpus)
         return nv_paths_distance(routes->paths, builder->leg.tier, device, builder->leg.to);
-    uint32_t **hops = &routes->mesh_hops[nv_device_at(builder->topology, builder->leg.to).number];
-    if (!*hops) {
+    uint32_t known = nv_map_get(&routes->mesh_hops_to, builder->leg.to);
+    if (known == NV_NONE) {
         nv_search search = nv_search_create(builder->topology->device_count);
         nv_search_reach(&search, builder->leg.to, 0);
         nv_search_links(&search, builder->topology, joins_gpus, routes->paths);
-        *hops = nv_copy(search.hops, builder->topology->device_count, sizeof **hops);
-        nv_search_free(&search);
+        nv_map_put(&routes->mesh_hops_to, builder->leg.to, known = routes->mesh_hops.count);
+        NV_PUSH(routes->mesh_hops, search.hops);
+        free(search.order);
     }
-    return (*hops)[device];
+    return routes->mesh_hops.items[known][device];
 }
 
 /* Adds one link of each bundle that brings `from` closer. */
@@ -366,9 +372,14 @@ static bool refuse_narrow_link(const nv_leg_builder *builder, nv_error *error)
 bool nv_routes_find(nv_routes *routes, const nv_path_request *request, uint32_t connection, nv_route *route,
                     nv_error *error)
 {
+    return nv_paths_find(routes->paths, request, &route->path, error) &&
+           nv_routes_follow(routes, request, connection, route, error);
+}
+
+bool nv_routes_follow(nv_routes *routes, const nv_path_request *request, uint32_t connection, nv_route *route,
+                      nv_error *error)
+{
     const nv_path *path = &route->path;
-    if (!nv_paths_find(routes->paths, request, &route->path, error))
-        return false;
     assert(path->leg_count > 0);
     route->flow_hash =
         nv_hash_more(nv_hash_more(routes->seed, request->flow ? request->flow - 1 : connection), request->to);

@@ -59,7 +59,7 @@ typedef struct {
     nv_map known; /* what has been built since the routes last changed */
 } nv_detours;
 
-/* The arrays only grow, and may move in nv_routes_find. */
+/* The arrays may move in nv_routes_find. */
 typedef struct {
     nv_paths *paths;
     const nv_bundling *bundling;
@@ -69,11 +69,12 @@ typedef struct {
     NV_ARRAY(nv_route_step) steps;
     uint32_t *first_channel; /* by bundle, or NV_NONE */
     uint64_t seed;
-    nv_interner arbiters; /* keyed by their channels */
-    nv_interner legs;     /* keyed by all that decides a leg's steps */
-    nv_map known_steps;   /* by leg and place */
-    uint32_t *heights;    /* by device: its level in the fixed order */
-    uint32_t **mesh_hops; /* by destination GPU and device, over links between GPUs; NULL until needed */
+    nv_interner arbiters;           /* keyed by their channels */
+    nv_interner legs;               /* keyed by all that decides a leg's steps */
+    nv_map known_steps;             /* by leg and place */
+    uint32_t *heights;              /* by device: its level in the fixed order */
+    NV_ARRAY(uint32_t *) mesh_hops; /* to some GPUs, by device, over links between GPUs */
+    nv_map mesh_hops_to;            /* by such a GPU: its place in `mesh_hops` */
     nv_detours detours;
 } nv_routes;
 
@@ -115,8 +116,15 @@ void nv_routes_free(nv_routes *routes);
 bool nv_routes_find(nv_routes *routes, const nv_path_request *request, uint32_t connection, nv_route *route,
                     nv_error *error);
 
+/* The same, along `route->path`, which may be only some of the legs that nv_paths_find gave for the request.
+ */
+bool nv_routes_follow(nv_routes *routes, const nv_path_request *request, uint32_t connection, nv_route *route,
+                      nv_error *error);
+
 /* Call when the usable links have changed, so that later routes are built afresh.
  * Old steps stay valid, for the packets that are on them. */
 void nv_routes_forget(nv_routes *routes);
+/* Also drops the old steps, for a caller that has no use for them. The channels stay. */
+void nv_routes_clear(nv_routes *routes);
 
 #endif

@@ -20,7 +20,7 @@ static inline const nv_repeated *repeated(const nv_repeat *repeat, size_t which)
 
 static inline nv_whereabouts locate(const nv_parts *parts, size_t which, uint32_t index)
 {
-    uint32_t before = 0; /* repeats that begin at or before it */
+    uint32_t before = 1; /* repeats that begin at or before it, as the first does */
     for (uint32_t high = parts->repeats.count; before < high;) {
         uint32_t middle = before + (high - before) / 2;
         if (repeated(&parts->repeats.items[middle], which)->first <= index)
@@ -28,8 +28,6 @@ static inline nv_whereabouts locate(const nv_parts *parts, size_t which, uint32_
         else
             high = middle;
     }
-    if (before == 0)
-        return (nv_whereabouts){.stored = index};
     const nv_repeat *repeat = &parts->repeats.items[before - 1];
     const nv_repeated *span = repeated(repeat, which);
     if (index - span->first >= repeat->copies * span->count)

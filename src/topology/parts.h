@@ -51,10 +51,16 @@ typedef struct {
     const nv_link_spec *spec; /* links that are alike share one */
 } nv_link;
 
+/* The devices, or the links, from the beginning of the first repeat to the end of the last. */
+typedef struct {
+    uint32_t first, count, left_out;
+} nv_repeat_range;
+
 typedef struct {
     NV_ARRAY(nv_device) devices; /* those that are stored, in order */
     NV_ARRAY(nv_link) links;
     NV_ARRAY(nv_repeat) repeats; /* in order */
+    nv_repeat_range device_range, link_range;
 } nv_parts;
 
 /* Leaves each `stored_links` to its maker. */
@@ -71,15 +77,23 @@ typedef struct {
 nv_whereabouts nv_locate_repeated_device(const nv_parts *parts, uint32_t device);
 nv_whereabouts nv_locate_repeated_link(const nv_parts *parts, uint32_t link);
 
+static inline nv_whereabouts nv_locate_outside(nv_repeat_range range, uint32_t index)
+{
+    return (nv_whereabouts){.stored = index < range.first ? index : index - range.left_out};
+}
+
 static inline nv_whereabouts nv_locate_device(const nv_parts *parts, uint32_t device)
 {
-    return parts->repeats.count > 0 ? nv_locate_repeated_device(parts, device)
-                                    : (nv_whereabouts){.stored = device};
+    return device - parts->device_range.first < parts->device_range.count
+               ? nv_locate_repeated_device(parts, device)
+               : nv_locate_outside(parts->device_range, device);
 }
 
 static inline nv_whereabouts nv_locate_link(const nv_parts *parts, uint32_t link)
 {
-    return parts->repeats.count > 0 ? nv_locate_repeated_link(parts, link) : (nv_whereabouts){.stored = link};
+    return link - parts->link_range.first < parts->link_range.count
+               ? nv_locate_repeated_link(parts, link)
+               : nv_locate_outside(parts->link_range, link);
 }
 
 /* The likes, in another copy, of a device of the first and of one of its links. */

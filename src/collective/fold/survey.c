@@ -3,38 +3,37 @@
 #include "collective/fold/survey.h"
 
 #include "base/union_find.h"
+#include "collective/fold/tracer.h"
 #include "network/framing.h"
-#include "network/routes.h"
-
-enum {
-    SHARING_CONNECTIONS =
-        4096 /* in a row share their steps: few enough for the look-ups to stay in the cache */
-};
 
 typedef struct {
     nv_survey *survey;
     nv_folded_program *const *programs;
     uint32_t program_count;
     const nv_link_states *links;
-    nv_routes routes;
+    nv_tracer tracer;
+    NV_ARRAY(nv_route_stage) stages; /* with ways in place of resources, until those are known */
 } surveyor;
 
-static bool route_all(surveyor *self, nv_indices *first_steps)
+static bool route_all(surveyor *self, nv_indices *first_stages)
 {
-    nv_error error;
+    nv_indices ways = {0};
+    bool routed = true;
     for (uint32_t i = 0; i < self->program_count; i++) {
         const nv_planned_connections *connections = &self->programs[i]->connections;
-        for (uint32_t k = 0; k < connections->count; k++) {
-            nv_route route;
-            if (!nv_routes_find(&self->routes, &connections->items[k].path, 0, &route, &error))
-                return false;
-            NV_PUSH(*first_steps, route.step);
-            if (first_steps->count % SHARING_CONNECTIONS == 0)
-                nv_routes_forget(&self->routes);
+        for (uint32_t k = 0; routed && k < connections->count; k++) {
+            ways.count = 0;
+            routed = nv_tracer_trace(&self->tracer, &connections->items[k].path, &ways);
+            NV_PUSH(*first_stages, self->stages.count);
+            for (uint32_t w = 0; w < ways.count; w++) {
+                uint32_t next = w + 1 < ways.count ? self->stages.count + 1 : NV_NONE;
+                NV_PUSH(self->stages, (nv_route_stage){ways.items[w], next});
+            }
         }
     }
-    nv_routes_forget(&self->routes);
-    return true;
+    nv_tracer_settle(&self->tracer);
+    free(ways.items);
+    return routed;
 }
 
 /* Takes each changing link whose bit is set out of the routes, or puts it back. */
@@ -43,43 +42,14 @@ static void toggle(const surveyor *self, uint32_t set)
     const nv_indices *changing = &self->links->changing;
     for (uint32_t i = 0; i < changing->count; i++)
         if (set >> i & 1)
-            nv_paths_set_usable(self->routes.paths, changing->items[i],
-                                !nv_paths_usable(self->routes.paths, changing->items[i]));
-}
-
-static uint32_t way_of(const nv_routes *routes, nv_hop hop)
-{
-    const nv_channel *channel = &routes->channels.items[hop.channel];
-    return 2 * channel->bundle + channel->direction;
-}
-
-/* Follows the first hop of each step, and unites the other hops' ways with those, stage by stage. A step
- * comes after those that it leads to. */
-static void chain_steps(const surveyor *self)
-{
-    const nv_routes *routes = &self->routes;
-    nv_survey *survey = self->survey;
-    nv_route_stage *stages = survey->stages = NV_NEW(nv_route_stage, routes->steps.count);
-    for (uint32_t step = 0; step < routes->steps.count; step++) {
-        nv_hop first = nv_step_hop(routes, step, 0);
-        stages[step] = (nv_route_stage){way_of(routes, first), first.next_step};
-        for (uint32_t i = 1; i < routes->steps.items[step].hop_count; i++) {
-            nv_hop hop = nv_step_hop(routes, step, i);
-            nv_route_stage own = stages[step], other = {way_of(routes, hop), hop.next_step};
-            nv_sets_unite(survey->resource_of, own.resource, other.resource);
-            while (other.next != NV_NONE && other.next != own.next) {
-                own = own.next == NV_NONE ? own : stages[own.next];
-                other = stages[other.next];
-                nv_sets_unite(survey->resource_of, own.resource, other.resource);
-            }
-        }
-    }
+            nv_paths_set_usable(self->tracer.routes.paths, changing->items[i],
+                                !nv_paths_usable(self->tracer.routes.paths, changing->items[i]));
 }
 
 static void add_way(const surveyor *self, uint32_t way)
 {
     const nv_topology *topology = self->links->topology;
-    nv_bundle bundle = self->routes.bundling->bundles.items[way / 2];
+    nv_bundle bundle = self->tracer.routes.bundling->bundles.items[way / 2];
     nv_link link = nv_link_at(topology, bundle.link);
     nv_device near = nv_device_at(topology, link.ends[way % 2]);
     nv_device far = nv_device_at(topology, link.ends[1 - way % 2]);
@@ -96,32 +66,26 @@ static void add_way(const surveyor *self, uint32_t way)
     resource->used = true;
 }
 
-static void find_resources(const surveyor *self)
+static void find_resources(surveyor *self)
 {
-    const nv_routes *routes = &self->routes;
+    const nv_bundling *bundling = self->tracer.routes.bundling;
     nv_survey *survey = self->survey;
-    survey->way_count = 2 * routes->bundling->bundles.count;
-    survey->resource_of = NV_NEW(uint32_t, survey->way_count);
+    survey->way_count = 2 * bundling->bundles.count;
+    survey->resource_of = self->tracer.alternatives;
+    self->tracer.alternatives = NULL;
     survey->resources = NV_NEW(nv_resource, survey->way_count);
-    bool *used = NV_NEW(bool, survey->way_count);
-    for (uint32_t way = 0; way < survey->way_count; way++) {
-        uint32_t link = routes->bundling->bundles.items[way / 2].link;
-        survey->resource_of[way] =
-            nv_link_at(self->links->topology, link).spec->half_duplex ? way / 2 * 2 : way;
-    }
-    for (uint32_t i = 0; i < routes->channels.count; i++)
-        used[way_of(routes, (nv_hop){.channel = i})] = true;
-    chain_steps(self);
+    for (uint32_t bundle = 0; bundle < bundling->bundles.count; bundle++)
+        if (nv_link_at(self->links->topology, bundling->bundles.items[bundle].link).spec->half_duplex)
+            nv_sets_unite(survey->resource_of, 2 * bundle, 2 * bundle + 1);
     for (uint32_t way = 0; way < survey->way_count; way++) {
         survey->resource_of[way] = survey->resource_of[survey->resource_of[way]];
-        if (!used[way])
+        if (!self->tracer.used[way])
             continue;
         add_way(self, way);
         survey->resources[survey->resource_of[way]].apart |= survey->resource_of[way] != way;
     }
-    for (uint32_t step = 0; step < routes->steps.count; step++)
-        survey->stages[step].resource = survey->resource_of[survey->stages[step].resource];
-    free(used);
+    for (uint32_t i = 0; i < self->stages.count; i++)
+        survey->stages[i].resource = survey->resource_of[survey->stages[i].resource];
 }
 
 /* If the detour differs from the connection's route, sets apart both the connection and all that it would
@@ -149,14 +113,15 @@ bool nv_survey_routes(nv_survey *survey, nv_folded_program *const *programs, uin
 {
     *survey = (nv_survey){0};
     surveyor self = {survey, programs, program_count, links,
-                     nv_routes_create(network->paths, bundling, network->seed)};
-    nv_indices detours = {0}; /* the first steps of all connections, for one set of changes after another */
+                     .tracer = nv_tracer_create(network, links, bundling)};
+    nv_indices detours = {0}; /* the first stages of all connections, for one set of changes after another */
     bool routed = route_all(&self, &survey->first_stages);
     for (uint32_t set = 1; routed && set < 1U << links->changing.count; set++) {
         toggle(&self, set);
         routed = route_all(&self, &detours);
         toggle(&self, set);
     }
+    survey->stages = self.stages.items;
     if (routed) {
         find_resources(&self);
         survey->diverted = NV_NEW(bool, survey->first_stages.count);
@@ -164,7 +129,7 @@ bool nv_survey_routes(nv_survey *survey, nv_folded_program *const *programs, uin
             follow_detour(survey, i % survey->first_stages.count, detours.items[i]);
     }
     free(detours.items);
-    nv_routes_free(&self.routes);
+    nv_tracer_free(&self.tracer);
     return routed;
 }
 

@@ -79,6 +79,7 @@ static bool may_leave_out(const nv_loader *loader, const nv_file_copy *copy, uin
 static void leave_out(nv_loader *loader, nv_file_copy *copy, uint32_t first_node)
 {
     nv_topology *topology = loader->topology;
+    nv_parts *parts = &topology->parts;
     nv_repeat *repeat = &copy->repeat;
     for (uint32_t place = 0; place < repeat->devices.count; place++) {
         nv_device next = next_like(loader, copy, place, first_node);
@@ -90,9 +91,15 @@ static void leave_out(nv_loader *loader, nv_file_copy *copy, uint32_t first_node
     topology->link_count += repeat->links.count;
     if (repeat->copies++ == 1) {
         repeat->node_step = first_node - copy->first_node;
-        NV_PUSH(topology->parts.repeats, *repeat);
+        NV_PUSH(parts->repeats, *repeat);
     }
-    topology->parts.repeats.items[topology->parts.repeats.count - 1].copies = repeat->copies;
+    parts->repeats.items[parts->repeats.count - 1].copies = repeat->copies;
+    const nv_repeat *first = parts->repeats.items;
+    parts->device_range =
+        (nv_repeat_range){first->devices.first, topology->device_count - first->devices.first,
+                          topology->device_count - parts->devices.count};
+    parts->link_range = (nv_repeat_range){first->links.first, topology->link_count - first->links.first,
+                                          topology->link_count - parts->links.count};
 }
 
 static void store(nv_loader *loader, nv_file_copy *copy, uint32_t first_node)

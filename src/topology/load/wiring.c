@@ -35,7 +35,11 @@ static int compare_ports(const void *left, const void *right, void *view)
 
 static void sort_links(device_view *view)
 {
-    qsort_r(view->device->stored_links, view->device->link_count, sizeof(uint32_t), compare_ports, view);
+    uint32_t *links = view->device->stored_links, count = view->device->link_count, sorted = 1;
+    while (sorted < count && compare_ports(&links[sorted - 1], &links[sorted], view) < 0)
+        sorted++;
+    if (sorted < count)
+        qsort_r(links, count, sizeof *links, compare_ports, view);
 }
 
 /* Counts each stored device's links, and lists them if it has room for that. */

@@ -5,7 +5,6 @@
 #define NV_TOPOLOGY_PATHS_GRAPH_H
 
 #include "topology/paths/path.h"
-#include "topology/paths/twins.h"
 
 /* Which links a search may take. */
 typedef enum {

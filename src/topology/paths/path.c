@@ -49,6 +49,11 @@ const nv_topology *nv_paths_topology(const nv_paths *paths)
     return paths->graph.topology;
 }
 
+const nv_island_twins *nv_paths_twins(const nv_paths *paths)
+{
+    return &paths->graph.twins;
+}
+
 nv_legs *nv_paths_legs(nv_paths *paths)
 {
     return paths->legs;

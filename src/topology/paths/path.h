@@ -5,7 +5,7 @@
 #define NV_TOPOLOGY_PATHS_PATH_H
 
 #include "base/limits.h"
-#include "topology/topology.h"
+#include "topology/paths/twins.h"
 
 /* Best first. */
 typedef enum {
@@ -96,6 +96,7 @@ typedef struct nv_paths nv_paths;
 nv_paths *nv_paths_create(const nv_topology *topology);
 void nv_paths_free(nv_paths *paths);
 const nv_topology *nv_paths_topology(const nv_paths *paths);
+const nv_island_twins *nv_paths_twins(const nv_paths *paths);
 
 /* Paths found afterwards avoid an unusable link. Places, domains and nearest NICs do not change. */
 void nv_paths_set_usable(nv_paths *paths, uint32_t link, bool usable);

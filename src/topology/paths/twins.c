@@ -75,3 +75,13 @@ void nv_island_twins_free(nv_island_twins *twins)
     free(twins->devices);
     free(twins->members);
 }
+
+uint32_t nv_link_counterpart(const nv_island_twins *twins, const nv_topology *topology, uint32_t home,
+                             uint32_t link)
+{
+    nv_device end = nv_device_at(topology, nv_link_at(topology, link).ends[0]);
+    uint32_t place = 0;
+    while (nv_device_link(end, place) != link)
+        place++;
+    return nv_device_link(nv_device_at(topology, nv_counterpart(twins, home, end.index)), place);
+}

@@ -20,11 +20,15 @@ typedef struct {
 nv_island_twins nv_island_twins_find(const nv_topology *topology);
 void nv_island_twins_free(nv_island_twins *twins);
 
-/* The device that is to `home` as `device` is to the twin of `home`. NV_NONE stays as it is. */
+/* The like of `device` in the island of `home`, which is built like its own. NV_NONE stays as it is. */
 static inline uint32_t nv_counterpart(const nv_island_twins *twins, uint32_t home, uint32_t device)
 {
     return device == NV_NONE ? NV_NONE
                              : twins->members[twins->devices[home].island + twins->devices[device].place];
 }
+
+/* The same for a link inside an island. */
+uint32_t nv_link_counterpart(const nv_island_twins *twins, const nv_topology *topology, uint32_t home,
+                             uint32_t link);
 
 #endif

@@ -65,8 +65,8 @@ static void lay_cycle(const builder *build, const nv_island *island, uint32_t cy
     for (uint32_t i = 0; i < count; i++) {
         uint32_t index = order[(start + i) % count];
         ring->ranks[at + i] = island->ranks.items[index];
-        ring->hops[at + i] =
-            local_hop(build, island->gpus.items[index], island->gpus.items[order[(start + i + 1) % count]]);
+        uint32_t from = island->gpus.items[index], to = island->gpus.items[order[(start + i + 1) % count]];
+        ring->hops[at + i] = island->on_nvlink ? nv_path_between(from, to) : local_hop(build, from, to);
     }
 }
 
@@ -141,20 +141,37 @@ static gateways find_gateways(const builder *build, const nv_island *island)
     return found;
 }
 
-/* Every ring passes every GPU, so rings beyond what an island carries inside add nothing. */
+/* Whether what holds inside one holds inside the other. */
+static bool are_alike(const builder *build, const nv_island *one, const nv_island *other)
+{
+    const nv_islander *devices = build->graph->twins.devices;
+    bool alike = one->gpus.count == other->gpus.count && one->on_nvlink;
+    for (uint32_t i = 0; alike && i < one->gpus.count; i++)
+        alike = devices[one->gpus.items[i]].twin == devices[other->gpus.items[i]].twin;
+    return alike && !nv_graph_is_damaged(build->graph, one->gpus.items[0]) &&
+           !nv_graph_is_damaged(build->graph, other->gpus.items[0]);
+}
+
+/* Every ring passes every GPU, so rings beyond what an island carries inside add nothing. `inside_gbs` is
+ * that, and comes in as that of the island before, or 0. */
 static bool count_rings(const builder *build, const nv_island *island, const gateways *found,
-                        uint32_t *ring_count, nv_error *error)
+                        double *inside_gbs, uint32_t *ring_count, nv_error *error)
 {
     *ring_count = NV_MIN(*ring_count, found->count);
     if (island->ranks.count == 1 || *ring_count == 1)
         return true;
-    nv_rings inside = {0};
-    bool ok = ring_island(build, island, &inside, error);
-    double needed = ceil(inside.rate_gbs / found->items[0].rate_gbs - 1e-6);
-    if (ok && needed < *ring_count)
+    if (*inside_gbs == 0 || !are_alike(build, island, island - 1)) {
+        nv_rings inside = {0};
+        bool ok = ring_island(build, island, &inside, error);
+        *inside_gbs = inside.rate_gbs;
+        nv_rings_free(&inside);
+        if (!ok)
+            return false;
+    }
+    double needed = ceil(*inside_gbs / found->items[0].rate_gbs - 1e-6);
+    if (needed < *ring_count)
         *ring_count = (uint32_t)fmax(needed, 1);
-    nv_rings_free(&inside);
-    return ok;
+    return true;
 }
 
 static void swap_gateways(gateways *list, uint32_t first, uint32_t second)
@@ -222,11 +239,12 @@ static bool ring_rails(const builder *build, nv_rings *rings, nv_error *error)
     gateways *by_island = NV_NEW(gateways, build->islands.count);
     const gateways *fewest = by_island;
     uint32_t ring_count = UINT32_MAX;
+    double inside_gbs = 0;
     bool ok = true;
     for (uint32_t i = 0; ok && i < build->islands.count; i++) {
         by_island[i] = find_gateways(build, &build->islands.items[i]);
         fewest = by_island[i].count < fewest->count ? &by_island[i] : fewest;
-        ok = count_rings(build, &build->islands.items[i], &by_island[i], &ring_count, error);
+        ok = count_rings(build, &build->islands.items[i], &by_island[i], &inside_gbs, &ring_count, error);
     }
     for (uint32_t i = 0; ok && i < build->islands.count; i++)
         spread_gateways(&by_island[i], ring_count);
