@@ -118,36 +118,42 @@ uint32_t nv_leg_distance(const nv_leg_builder *builder, uint32_t device)
     return routes->mesh_hops.items[known][device];
 }
 
+static bool has_bundle(const nv_bundling *bundling, const candidate_list *found, uint32_t first,
+                       uint32_t link)
+{
+    uint32_t bundle = bundling->of_link[link].bundle;
+    for (uint32_t i = found->count; i > first && bundling->bundles.items[bundle].width > 1; i--)
+        if (bundling->of_link[found->items[i - 1].link].bundle == bundle)
+            return true;
+    return false;
+}
+
 /* Adds one link of each bundle that brings `from` closer. */
 static void add_candidates(const nv_leg_builder *builder, uint32_t from, candidate_list *found)
 {
-    const nv_bundling *bundling = builder->routes->bundling;
-    nv_device device = nv_device_at(builder->topology, from);
+    const nv_topology *topology = builder->topology;
+    nv_device device = nv_device_at(topology, from);
     uint32_t closer = nv_leg_distance(builder, from) - 1;
     uint32_t first = found->count;
-    bool ends_at_device = closer == 0 && builder->leg.to < builder->topology->device_count;
+    bool ends_at_device = closer == 0 && builder->leg.to < topology->device_count;
+    bool on_nvlink = builder->leg.tier == NV_TIER_NVLINK;
     uint32_t measured = NV_NONE;
     bool is_closer = false;
-    for (uint32_t i = 0; i < device.link_count; i++) {
+    for (uint32_t i = on_nvlink ? 0 : device.nvlink_count;
+         i < (on_nvlink ? device.nvlink_count : device.link_count); i++) {
         uint32_t index = nv_device_link(device, i);
-        nv_link link = nv_link_at(builder->topology, index);
+        nv_link link = nv_link_at(topology, index);
         uint32_t to = nv_link_peer(link, from);
         if ((ends_at_device && to != builder->leg.to) || nv_link_tier(link.spec->kind) != builder->leg.tier ||
-            !nv_paths_usable(builder->routes->paths, index))
-            continue;
-        uint32_t bundle = bundling->of_link[index].bundle;
-        bool repeated = false;
-        if (bundling->bundles.items[bundle].width > 1)
-            for (uint32_t j = found->count; j > first && !repeated; j--)
-                repeated = bundling->of_link[found->items[j - 1].link].bundle == bundle;
-        bool forwards = builder->crosses_gpus || nv_device_forwards(nv_device_at(builder->topology, to).kind);
-        if (repeated || (closer > 0 && !forwards))
+            has_bundle(builder->routes->bundling, found, first, index))
             continue;
         if (to != measured) { /* parallel links lie together */
             measured = to;
-            is_closer = nv_leg_distance(builder, to) == closer;
+            is_closer = ends_at_device || ((closer == 0 || builder->crosses_gpus ||
+                                            nv_device_forwards(nv_device_at(topology, to).kind)) &&
+                                           nv_leg_distance(builder, to) == closer);
         }
-        if (is_closer)
+        if (is_closer && nv_paths_usable(builder->routes->paths, index))
             NV_PUSH(*found, (nv_candidate){index, from, to, closer == 0});
     }
 }

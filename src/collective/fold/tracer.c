@@ -78,9 +78,8 @@ static void take_stretch(const nv_tracer *tracer, const nv_path *path, uint32_t 
     stretch->latency_ps = 0;
     for (uint32_t i = first; i <= end; i++) {
         nv_place place = i == 0 ? path->from : path->legs[i - 1].to;
-        uint32_t device = nv_place_first(nv_paths_topology(paths), place);
         if (home != NV_NONE)
-            place += nv_counterpart(nv_paths_twins(paths), home, device) - device;
+            place = nv_place_counterpart(nv_paths_topology(paths), nv_paths_twins(paths), home, place);
         if (i == first)
             stretch->from = place;
         else

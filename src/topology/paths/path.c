@@ -4,6 +4,7 @@
 #include "base/limits.h"
 #include "topology/paths/host.h"
 #include "topology/paths/locality.h"
+#include "topology/paths/precedents.h"
 #include "topology/paths/relays.h"
 
 #include <math.h>
@@ -12,6 +13,7 @@ struct nv_paths {
     nv_graph graph;
     nv_legs *legs;
     nv_map relays[NV_VIEW_COUNT];
+    nv_precedents precedents;
     nv_locality *localities; /* NULL until needed */
 };
 
@@ -22,6 +24,7 @@ typedef struct {
     nv_view view;
     nv_path *path;
     uint32_t lacks_memory; /* a GPU that needed host memory and has none, or NV_NONE */
+    bool is_particular;    /* a choice depended on the network, or on which devices these are */
 } path_builder;
 
 nv_paths *nv_paths_create(const nv_topology *topology)
@@ -37,6 +40,7 @@ void nv_paths_free(nv_paths *paths)
     if (!paths)
         return;
     free(paths->localities);
+    nv_precedents_free(&paths->precedents);
     for (nv_view view = 0; view < NV_VIEW_COUNT; view++)
         nv_map_free(&paths->relays[view]);
     nv_legs_free(paths->legs);
@@ -159,6 +163,7 @@ static bool add_leg(path_builder *build, nv_tier tier, nv_place to)
     if (to == NV_NONE || path->leg_count == NV_MAX_LEGS)
         return false;
     nv_span span = nv_legs_measure(build->paths->legs, build->view, tier, position(build), to);
+    build->is_particular |= tier == NV_TIER_NETWORK && span.hops == NV_NONE;
     if (span.hops == NV_NONE)
         return false;
     path->legs[path->leg_count++] = (nv_leg){.to = to, .tier = tier};
@@ -178,6 +183,7 @@ static bool add_nvlink_legs(path_builder *build, nv_place to)
         if (to == NV_NONE || !is_kind(build, from, NV_DEVICE_GPU) || !is_kind(build, to, NV_DEVICE_GPU) ||
             !same_component(build, NV_TIER_NVLINK, from, to))
             return false;
+        build->is_particular = true;
         uint32_t relay = nv_relays_next(&paths->relays[build->view], paths->legs, build->view, from, to);
         if (!add_leg(build, NV_TIER_NVLINK, relay))
             return false;
@@ -332,6 +338,7 @@ static bool via_any_nics(path_builder *build)
     nv_indices targets = nics_within_reach(build, build->request->to);
     uint32_t offset = device_at(build->paths, build->request->from).number;
     nv_path best = {.hops = NV_NONE};
+    build->is_particular = true;
     for (uint32_t i = 0; i < sources.count; i++) {
         uint32_t source = sources.items[(i + offset) % sources.count];
         for (uint32_t j = 0; j < targets.count; j++) {
@@ -467,12 +474,16 @@ static bool fail_unjoined(const path_builder *build, nv_error *error)
 
 bool nv_paths_find(nv_paths *paths, const nv_path_request *request, nv_path *path, nv_error *error)
 {
+    if (nv_precedents_follow(&paths->precedents, paths->legs, request, path))
+        return true;
     path_builder build = {.paths = paths, .request = request, .path = path, .lacks_memory = NV_NONE};
     bool switches = is_kind(&build, request->from, NV_DEVICE_NVSWITCH) ||
                     is_kind(&build, request->to, NV_DEVICE_NVSWITCH);
     for (size_t strategy = 0; strategy < (switches ? 1 : NV_COUNT(strategies)); strategy++) {
         if (!attempt(&build, strategy, NV_VIEW_WHOLE))
             continue;
+        if (!build.is_particular)
+            nv_precedents_note(&paths->precedents, paths->legs, request, path);
         nv_tier tier = path->tier;
         if (paths->graph.unusable_count == 0 || attempt(&build, strategy, NV_VIEW_USABLE) ||
             (tier > NV_TIER_NVLINK && find_detour(&build, tier)))

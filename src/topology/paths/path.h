@@ -43,6 +43,14 @@ static inline uint32_t nv_place_first(const nv_topology *topology, nv_place plac
     return place < topology->device_count ? place : place - topology->device_count;
 }
 
+/* As nv_counterpart. */
+static inline nv_place nv_place_counterpart(const nv_topology *topology, const nv_island_twins *twins,
+                                            uint32_t home, nv_place place)
+{
+    uint32_t first = nv_place_first(topology, place);
+    return place - first + nv_counterpart(twins, home, first);
+}
+
 /* Whose data it is, which decides how far GPUDirect reaches. */
 typedef enum __attribute__((packed)) {
     NV_SENDER_NCCL,
