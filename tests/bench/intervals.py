@@ -10,7 +10,7 @@ from collections import defaultdict
 from math import ceil, log
 from pathlib import Path
 
-from curves import BANDS, Row, Simulator, read_curves
+from curves import BANDS, Curve, Row, Simulator, read_curves
 
 ROOT = Path(__file__).resolve().parents[2]
 RECORD = ROOT / "src/study/run/trust/record.c"
@@ -62,12 +62,20 @@ def case_rows(points: list[Row]) -> list[str]:
             f'{max(point["gpus"] for point in group)}}},' for case, group in sorted(cases.items())]
 
 
-def write_record(points: list[Row]) -> None:
+def most_nvls_channels(points: list[Row], curves: dict[str, Curve], simulator: Simulator) -> int:
+    """In one node. A curve's largest size has the most."""
+    sizes = {point["curve"]: point["size_bytes"] for point in sorted(points, key=lambda point: point["size_bytes"])
+             if (point["algo"], point["tier"]) == ("nvls", "nvlink") and point["gpus"] <= LARGEST_SMALL_SCALE["nvlink"]}
+    return max(int(simulator.run(curves[name], [size], [])[0]["channels"]) for name, size in sizes.items())
+
+
+def write_record(points: list[Row], nvls_channels: int) -> None:
     unsupported = [point for point in points if point["unsupported"]]
     RECORD.write_text("\n".join([
         "/* The measured cases and nvsim's errors on them. tests/bench/intervals.py writes this file. */",
         '#include "study/run/trust/record.h"\n\n#include <stddef.h>\n',
         "const nv_measured_case nv_measured_cases[] = {", *case_rows(points), "{0},\n};\n",
+        f"const uint32_t nv_measured_nvls_channels = {nvls_channels};\n",
         "const nv_error_spread nv_error_spreads[] = {", *spread_rows(points), "{0},\n};\n",
         f"const double nv_unmeasured_spread = {spread(unsupported):.3f}; /* {len(unsupported)} points */\n"]))
     subprocess.run(["clang-format", "-i", RECORD], check=True)
@@ -81,10 +89,11 @@ def main() -> None:
     args = parser.parse_args()
     points: list[Row] = json.loads(args.errors.read_text(encoding="utf-8"))["points"]
     names, simulator = {point["curve"] for point in points}, Simulator(args.nvsim)
-    kinds = {curve.name: simulator.run(curve, [curve.points[0][0]], ["--explain"])[0]["explain"]["machine_kind"]
-             for path in args.curves for curve in read_curves(path) if curve.name in names}
+    curves = {curve.name: curve for path in args.curves for curve in read_curves(path) if curve.name in names}
+    kinds = {name: simulator.run(curve, [curve.points[0][0]], ["--explain"])[0]["explain"]["machine_kind"]
+             for name, curve in curves.items()}
     points = [point | kinds[point["curve"]] for point in points]
-    write_record(points)
+    write_record(points, most_nvls_channels(points, curves, simulator))
 
 
 if __name__ == "__main__":

@@ -399,6 +399,7 @@ static const struct {
     const char *confirm;
     nv_cause_reach reach;
     bool is_uneven;
+    bool is_between_hosts; /* any other guess would have slowed a host's healthy run too */
 } families[] = {
     {"gpudirect_off", 20, gpudirect_off, NV_SIGN_NO_GDR, NV_SIGN_GDR,
      .confirm = "lsmod | grep nvidia_peermem: it is missing on some node; and under NCCL_DEBUG=INFO, lines "
@@ -407,7 +408,7 @@ static const struct {
     {"acs_on", 15, acs_on, .confirm = "sudo lspci -vvv | grep ACSCtl: a bridge has SrcValid+"},
     {"p2p_off", 10, p2p_off, NV_SIGN_SHM, .reach = NV_REACH_AT_LEAST,
      .confirm = "nvidia-smi topo -p2p r: a pair is not OK; or env | grep NCCL_P2P"},
-    {"slow_network", 10, slow_network,
+    {"slow_network", 10, slow_network, .is_between_hosts = true,
      .confirm = "ibstat | grep Rate; then ib_write_bw --report_gbits between two nodes"},
     {"slow_network", 8, sockets, NV_SIGN_SOCKETS, .reach = NV_REACH_AT_LEAST,
      .confirm = "ibv_devinfo, where the job runs: it lists no active port; or env | grep NCCL_IB_DISABLE"},
@@ -462,9 +463,8 @@ nv_candidate_causes nv_list_candidates(const nv_comparison *comparison)
             candidate->cause.confirm = families[family].confirm;
             if (witness)
                 candidate->cause.shown_at = place_of(witness, families[family].shown_by);
-            /* Any other guess lies in a host, and would have slowed that host's healthy run too. */
             candidate->is_ruled_out =
-                at.is_between_hosts && !candidate->cause.shown_at && families[family].list != slow_network;
+                at.is_between_hosts && !candidate->cause.shown_at && !families[family].is_between_hosts;
         }
     }
     nv_scene_free(&at);

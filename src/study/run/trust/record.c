@@ -54,6 +54,8 @@ const nv_measured_case nv_measured_cases[] = {
     {0},
 };
 
+const uint32_t nv_measured_nvls_channels = 24;
+
 const nv_error_spread nv_error_spreads[] = {
     {"host", NULL, 0, UINT32_MAX, 67108864, 0.121},               /* 22 points */
     {"host", NULL, 0, UINT32_MAX, 1048576, 0.116},                /* 24 points */

@@ -22,6 +22,7 @@ typedef struct {
 } nv_error_spread;
 
 extern const nv_measured_case nv_measured_cases[];
+extern const uint32_t nv_measured_nvls_channels; /* in one node, at most */
 extern const nv_error_spread nv_error_spreads[];
 /* The spread among the points that depend on a figure which no other publisher's curves constrain. */
 extern const double nv_unmeasured_spread;

@@ -12,7 +12,6 @@ enum {
     SAME_SCALE = 2, /* a case stands for up to this many times its GPUs */
     NEAR_SCALE = 4,
     NODE_GPUS = 8,
-    MEASURED_NVLS_CHANNELS = 24, /* in one node, at most */
 };
 
 static const double HEALTHY_REPLAY_SHARE = 0.005; /* of a row's time */
@@ -114,7 +113,7 @@ static bool forwards_packets(const nv_topology *topology, nv_device gpu, const n
 static bool has_more_nvls_channels(const nv_run_row *row)
 {
     return row->outcome.algo == NV_ALGO_NVLS && row->outcome.tier == NV_TIER_NVLINK &&
-           row->rank_count <= NODE_GPUS && row->outcome.channels > MEASURED_NVLS_CHANNELS;
+           row->rank_count <= NODE_GPUS && row->outcome.channels > nv_measured_nvls_channels;
 }
 
 nv_trust nv_row_trust(const nv_topology *topology, const nv_run_row *row)
