@@ -1,0 +1,21 @@
+"""Working out one of each kind of node changes no result."""
+from harness import NvsimTest, slow
+
+NODES = 48
+CLUSTER = ("cluster_h100_ib", "--set", f"nodes={NODES}", "--set", "radix=16", "--collective", "all_reduce",
+           "--sizes", "512K", "--fidelity", "train", "--fold", "on", "--links")
+# A GPU's memory plays no part in a collective, but makes its node unlike every other.
+UNLIKE = [word for node in range(NODES) for word in ("--set", f"gpu{8 * node}.memory_gb={100 + node}")]
+
+
+class LikeNodes(NvsimTest):
+    @slow
+    def test_a_folded_row_is_that_of_nodes_that_are_all_different(self):
+        for words in ["--algo nvls_tree", "--algo tree --fault link_down,on=gpu0/link3",
+                      "--algo tree --fault link_slow,on=gpu17/pcie0,rate=0.5",
+                      "--algo nvls_tree --fault link_down,on=gpu9/link2,at=50us",
+                      "--algo tree --set nvlink.routing=static", "--algo tree --set infiniband.routing=ecmp"]:
+            with self.subTest(words):
+                like, unlike = (self.json("run", *CLUSTER, *words.split(), *more)["results"] for more in ([], UNLIKE))
+                self.assertIn("simulated_share", like[0])
+                self.assertEqual(like, unlike)
