@@ -53,6 +53,7 @@ typedef struct {
      * kernel adds the same blocks for each rank in turn, then pipes round by round from each of
      * nv_plan_sender. */
     bool rotates;
+    bool sends_to_all_at_once;       /* and not to one peer after another, in NCCL's rounds */
     nv_indices senders;              /* while such a plan is being folded: the only ranks to wire */
     const nv_folded_program *folded; /* what to run in place of the kernel's whole program, or NULL */
 } nv_plan;

@@ -25,6 +25,7 @@ static bool shape(nv_plan *plan, nv_paths *paths, nv_error *error)
     uint64_t loops = nv_plan_loops(plan);
     plan->loop_bytes = PIECE_BYTES;
     plan->load.message_hops *= (double)nv_plan_loops(plan) / (double)NV_MAX(loops, 1);
+    plan->sends_to_all_at_once = true;
     plan->channels = 1;
     plan->channel_gbs = nccl->unpack_gbs;
     plan->sending_gbs = 0;

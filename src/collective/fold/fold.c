@@ -3,6 +3,11 @@
 
 #include <string.h>
 
+/* A job of up to so many ranks runs whole, rather than folded with a doubt. A grave one is worth more time.
+ */
+static const uint32_t QUICK_RANKS = 256, BEARABLE_RANKS = 1024;
+static const double GRAVE_DOUBT = 0.5;
+
 void nv_fold_pair_links(nv_fold *fold, uint32_t link_count, const uint32_t *way_twins)
 {
     const nv_bundling *bundling = &fold->bundling;
@@ -28,12 +33,19 @@ void nv_fold_pair_links(nv_fold *fold, uint32_t link_count, const uint32_t *way_
     free(members);
 }
 
+static bool is_better_whole(const nv_plan *plan, double doubt)
+{
+    return doubt > 0 && plan->collective.rank_count <= (doubt > GRAVE_DOUBT ? BEARABLE_RANKS : QUICK_RANKS);
+}
+
 static nv_fold *try_method(nv_fold_method *method, const nv_fold_request *request,
                            const nv_link_states *links)
 {
     nv_fold *fold = NV_NEW(nv_fold, 1);
-    if (method(request, links, fold))
+    if (method(request, links, fold) && !is_better_whole(request->plans[0], fold->doubt))
         return fold;
+    for (uint32_t plan = 0; plan < request->plan_count; plan++)
+        request->plans[plan]->folded = NULL;
     nv_fold_free(fold);
     return NULL;
 }

@@ -6,10 +6,6 @@
 #include "collective/fold/fold.h"
 #include "collective/fold/link_states.h"
 
-enum {
-    NV_QUICK_RANKS = 256 /* up to which an All-to-All runs whole, rather than folded with a doubt */
-};
-
 #define NV_FOLD_CONNECTIONS (1U << 24) /* the most that are listed */
 
 typedef bool nv_fold_method(const nv_fold_request *request, const nv_link_states *links, nv_fold *fold);

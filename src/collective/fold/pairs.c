@@ -22,10 +22,8 @@ static const double ROUNDING = 1.002;
 /* A link that is slower than the hosts holds up its senders' other traffic, which a sample shows only in
  * part. This is the largest error seen from that. */
 static const double CONGESTED_DOUBT = 0.25;
-/* Where only its links hold a rank back, one that has just the sampled hosts to send to floods them. The
- * error seen from that is so large that a whole run is worth more time. */
+/* Where only its links hold a rank back, one that has just the sampled hosts to send to floods them. */
 static const double FLOODED_DOUBT = 0.8;
-static const uint32_t BEARABLE_RANKS = 1024;
 
 typedef struct {
     double pairs, sampled_pairs; /* that cross each of its links */
@@ -410,10 +408,7 @@ static bool take_sample(sampler *self, nv_fold *fold)
                   : self->links->apart_count > 0 ? CONGESTED_DOUBT
                   : congestion > ROUNDING        ? fmin(congestion - 1, CONGESTED_DOUBT)
                                                  : 0;
-    taken = taken &&
-            (fold->doubt == 0 ||
-             self->plan->collective.rank_count > (floods ? BEARABLE_RANKS : NV_QUICK_RANKS)) &&
-            open_uplinks(self, way_count) && count_sampled_pairs(self, of_hosts);
+    taken = taken && open_uplinks(self, way_count) && count_sampled_pairs(self, of_hosts);
     if (taken)
         pair_links(self, &uplinks, way_count, fold);
     free(uplinks.items);

@@ -224,10 +224,7 @@ bool nv_fold_by_rotation(const nv_fold_request *request, const nv_link_states *l
     assert(rank_count > 0);
     if (request->network->fidelity != NV_FIDELITY_TRAIN || links->apart_count > 0 || unit > MOST_PERIOD)
         return false;
-    fold->doubt =
-        plan->collective.algo == NV_ALGO_GPU_INITIATED && group->island_count > 1 ? UNPACED_DOUBT : 0;
-    if (fold->doubt > 0 && rank_count <= NV_QUICK_RANKS)
-        return false;
+    fold->doubt = plan->sends_to_all_at_once && group->island_count > 1 ? UNPACED_DOUBT : 0;
 
     rotation self = {request,
                      links,
