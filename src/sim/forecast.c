@@ -4,6 +4,7 @@
 
 #include "base/workers.h"
 #include "collective/fold/fold.h"
+#include "workload/workload.h"
 
 #include <math.h>
 #include <string.h>
@@ -56,6 +57,8 @@ static void announce_if_long(const nv_row_task *task, double one_row_s, const ch
 void nv_forecast_pass(const nv_row_task *task, const nv_traffic *traffic, const nv_network_config *network,
                       const nv_fold *fold)
 {
+    if (traffic->must_fold && !fold)
+        return;
     double one_row_s = row_s(traffic, network, fold);
     announce_if_long(task, one_row_s, cheaper_way(task->options, fold, one_row_s));
 }

@@ -58,6 +58,7 @@ static bool plan_new_waves(graph_run *run, nv_error *error)
         if (!nv_planner_plan(&traffic->planner, wave->collective, &plan, error))
             return false;
         NV_PUSH(run->plans, nv_copy(&plan, 1, sizeof plan));
+        traffic->must_fold |= plan.rotates && plan.collective.rank_count > NV_MAX_ALL_PAIRS_RANKS;
         for (uint32_t rank = 0; rank < plan.collective.rank_count; rank++)
             traffic->devices_used[plan.collective.devices[rank]] = true;
     }

@@ -49,6 +49,7 @@ struct nv_traffic {
     /* Each workload adds its own before the start. */
     nv_load load;
     double skipped_hops; /* of load.message_hops: those that it expects to be skipped in a steady state */
+    bool must_fold;      /* it is too large to run whole, and is refused if it is not folded */
     bool *devices_used;  /* by device */
 
     nv_data_check check;

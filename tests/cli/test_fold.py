@@ -144,6 +144,10 @@ class Output(NvsimTest):
         self.assertRegex(self.first_remark("run torus --collective alltoall -b 4M -e 16G -j 1"),
                          r"will take about \d+ minutes; --fidelity train is quicker, but")
 
+    def test_a_run_that_is_refused_is_not_announced(self):
+        self.assertRegex(self.first_remark("run cluster_h100_ib --set nodes=520 --collective alltoall --sizes 1G "
+                                           "--fold off"), "connects every pair of GPUs")
+
     def test_a_long_run_is_announced_before_it_starts(self):
         self.assertRegex(self.first_remark("run dgx_h100 --collective all_reduce --sizes 512G --fidelity packet"),
                          r"will take about \d+ (minutes|hours); --fidelity train")
