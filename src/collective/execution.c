@@ -201,21 +201,19 @@ static void read_inputs(nv_execution *execution, uint32_t id)
     nv_checker_close(&execution->checker, &state->step, rank, &state->checksum);
 }
 
-/* A rank is needed from when it first takes a step, or is first sent data. */
 static void note_needed(nv_execution *execution, uint32_t id)
 {
     const uint32_t *outputs = nv_step_outputs(execution, id);
     for (uint32_t i = 0; i <= execution->blocks[id].step.output_count; i++) {
         uint32_t block = i == 0 ? id : execution->program.pipes.items[outputs[i - 1]].to;
-        nv_rank_state *rank = &execution->ranks[execution->program.blocks.items[block].rank];
-        rank->needed_ps = NV_MIN(rank->needed_ps, execution->now_ps);
+        execution->stays[block].needed_ps = NV_MIN(execution->stays[block].needed_ps, execution->now_ps);
     }
 }
 
 static void begin_step(nv_execution *execution, uint32_t id)
 {
     nv_block_state *state = &execution->blocks[id];
-    if (execution->config.plan->pipelined && state->loop == 0)
+    if (execution->stays && state->loop == 0)
         note_needed(execution, id);
     read_inputs(execution, id);
     state->start_ps = execution->now_ps;
@@ -261,10 +259,15 @@ static void count_finished(nv_execution *execution, uint32_t rank)
     if (--execution->ranks[rank].unfinished > 0)
         return;
     execution->unfinished--;
-    execution->longest_stay_ps =
-        NV_MAX(execution->longest_stay_ps, execution->now_ps - execution->ranks[rank].needed_ps);
     if (rank < execution->config.plan->collective.rank_count)
         execution->left = rank;
+}
+
+static void finish_block(nv_execution *execution, uint32_t id)
+{
+    if (execution->stays)
+        execution->stays[id].left_ps = execution->now_ps;
+    count_finished(execution, owner_of(execution, id));
 }
 
 /* Finds the thread block's next step that has something to do, and begins it if it can. */
@@ -285,7 +288,7 @@ static void start_next_step(nv_execution *execution, uint32_t id)
         }
     }
     if (state->unsent == 0)
-        count_finished(execution, owner_of(execution, id));
+        finish_block(execution, id);
 }
 
 static void launch_block(nv_execution *execution, uint32_t id)
@@ -370,7 +373,7 @@ static void notice_sent(nv_execution *execution, uint32_t id, const nv_pipe_mess
     nv_block_state *state = &execution->blocks[id];
     if (--state->unsent == 0 && state->loop == execution->loop_count) { /* its last steps were posted */
         execution->path = path_through(execution, message, NV_NOTICE_SENT);
-        count_finished(execution, owner_of(execution, id));
+        finish_block(execution, id);
     }
     if (state->unsent > 0 || !state->flushing)
         return;
@@ -458,8 +461,7 @@ nv_execution *nv_execution_create(const nv_execution_config *config, nv_error *e
     execution->unfinished = config->plan->collective.rank_count + 1;
     execution->ranks = NV_NEW(nv_rank_state, execution->unfinished);
     for (uint32_t rank = 0; rank < execution->unfinished; rank++)
-        execution->ranks[rank] =
-            (nv_rank_state){.first_block = NV_NONE, .unfinished = 1, .needed_ps = NV_NEVER};
+        execution->ranks[rank] = (nv_rank_state){.first_block = NV_NONE, .unfinished = 1};
     for (uint32_t id = program->blocks.count; id-- > 0;) {
         nv_rank_state *owner = &execution->ranks[owner_of(execution, id)];
         execution->blocks[id] = (nv_block_state){.next_of_rank = owner->first_block, .awaited = NV_NONE};
@@ -469,6 +471,8 @@ nv_execution *nv_execution_create(const nv_execution_config *config, nv_error *e
     execution->pipes = NV_NEW(nv_pipe_state, program->pipes.count);
     for (uint32_t i = 0; i < program->pipes.count; i++)
         execution->pipes[i].first = NV_NONE;
+    if (config->plan->pipelined)
+        execution->stays = nv_stays_create(program->blocks.count);
     execution->loop_count = nv_plan_loops(config->plan);
     execution->checker.outputs = NV_NEW(uint64_t, config->plan->collective.rank_count);
     nv_execution_open_windows(execution);
@@ -484,6 +488,7 @@ void nv_execution_free(nv_execution *execution)
     free(execution->blocks);
     free(execution->pipes);
     free(execution->ranks);
+    free(execution->stays);
     free(execution->pipelines.items);
     NV_POOL_FREE(execution->messages);
     free(execution->checker.outputs);
@@ -494,9 +499,10 @@ void nv_execution_report(const nv_execution *execution, nv_outcome *outcome)
 {
     outcome->tier = execution->program.tier;
     outcome->nic_bounces = execution->program.nic_bounces;
-    if (execution->config.plan->pipelined)
-        outcome->overlap_ps = NV_MAX(0, outcome->end_ps - outcome->start_ps -
-                                            execution->config.plan->setup_ps - execution->longest_stay_ps);
+    if (execution->stays)
+        outcome->overlap_ps =
+            NV_MAX(0, outcome->end_ps - outcome->start_ps - execution->config.plan->setup_ps -
+                          nv_longest_stay_ps(&execution->program, execution->stays));
     outcome->critical_path = execution->path;
     /* A collective with no data takes no step. */
     if (nv_critical_path_ps(&execution->path) == 0)

@@ -1,5 +1,5 @@
-/* The inside of an nv_execution: execution.c runs it, execution_skip.c skips it forward, and stall.c
- * describes it. */
+/* The inside of an nv_execution: execution.c runs it, execution_skip.c skips it forward, stall.c describes
+ * it, and stays.c times its ranks. */
 #ifndef NV_COLLECTIVE_EXECUTION_STATE_H
 #define NV_COLLECTIVE_EXECUTION_STATE_H
 
@@ -49,8 +49,13 @@ typedef struct {
     uint32_t first_block;
     uint32_t unfinished; /* its thread blocks, and its launch */
     bool joined;
-    int64_t needed_ps; /* since when; NV_NEVER unless the plan is pipelined */
 } nv_rank_state;
+
+/* How long a thread block or a rank is tied up in a pipelined collective. */
+typedef struct {
+    int64_t needed_ps; /* when it first took a step or was first sent data, or NV_NEVER */
+    int64_t left_ps;
+} nv_stay;
 
 /* See execution_skip.h. Distances are in loops, or in steps if the execution skips steps. */
 typedef struct {
@@ -67,15 +72,15 @@ struct nv_execution {
     nv_block_state *blocks;
     nv_pipe_state *pipes;
     nv_rank_state *ranks; /* by rank, and then one for all the switches */
+    nv_stay *stays;       /* by thread block; NULL unless the plan is pipelined */
     NV_POOL(nv_pipe_message) messages;
     uint32_t unfinished; /* entries of `ranks` */
     uint32_t left;       /* the rank that the current notice has finished, or NV_NONE */
     uint64_t loop_count;
     uint64_t notices_due; /* of its messages and timers */
     int64_t now_ps;
-    int64_t longest_stay_ps; /* of any rank, from when it was needed until it left */
-    int64_t origin_ps;       /* where paths begin: its start, moved on by the time that was skipped */
-    nv_critical_path path;   /* of the thread block that last took a step */
+    int64_t origin_ps;     /* where paths begin: its start, moved on by the time that was skipped */
+    nv_critical_path path; /* of the thread block that last took a step */
 
     nv_checker checker;
     nv_steady_state steady;
@@ -98,5 +103,10 @@ static inline const uint32_t *nv_step_outputs(const nv_execution *execution, uin
 
 /* In execution_skip.c, once the program is built. */
 void nv_execution_open_windows(nv_execution *execution);
+
+/* In stays.c. None is needed yet. Release with free(). */
+nv_stay *nv_stays_create(uint32_t count);
+/* The longest stay of any rank, given those of the program's thread blocks. */
+int64_t nv_longest_stay_ps(const nv_program *program, const nv_stay *block_stays);
 
 #endif

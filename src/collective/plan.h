@@ -40,7 +40,9 @@ typedef struct {
     uint32_t slices;       /* the messages into which a chunk is cut */
     uint32_t slots;        /* the messages that a sender may be ahead of its receiver */
 
-    bool pipelined; /* a rank that is done can begin the next call while the others finish this one */
+    /* A rank that is done can begin the next call while the others finish this one. Its kernel wires one
+     * chain through all the ranks after another, each from its first block to its last. */
+    bool pipelined;
 
     uint32_t peer_channels;  /* alltoall and sendrecv: the channels of one pair */
     double *receiver_shares; /* alltoall with a skew: by rank, summing to 1; owned */

@@ -7,9 +7,10 @@ import subprocess
 from collections import Counter
 from statistics import mean
 
-from fold_cases import case
+from fold_cases import CHAINS, TRAFFIC, case
 from harness import NVSIM, NvsimTest, slow
 
+SEEDS = int(os.environ.get("NVSIM_SEEDS", 16))
 FULL_LEAVES = ("--set", "nodes=8", "--set", "radix=8", "--fidelity", "train")
 CLUSTER = (*FULL_LEAVES, "--algo", "nvls_tree")
 
@@ -18,10 +19,11 @@ class Agreement(NvsimTest):
     def rows(self, words, seeds, mode):
         return [self.json("run", *words, "--seed", seed, "--fold", mode)["results"][0] for seed in seeds]
 
-    def check_cases(self, numbers):
+    def check_cases(self, numbers, traffic=TRAFFIC):
+        """Returns how many of them were folded."""
         folded = 0
         for number in numbers:
-            words, seeds = case(number)
+            words, seeds = case(number, traffic)
             with self.subTest(" ".join(words)):
                 on = self.rows(words, seeds, "on")
                 if not any("simulated_share" in row for row in on):
@@ -30,10 +32,41 @@ class Agreement(NvsimTest):
                 off = self.rows(words, seeds, "off")
                 self.assertNear(mean(row["time_us"] for row in on), mean(row["time_us"] for row in off), 0.01)
                 self.assertNear(on[0]["counters"]["packet_hops"], off[0]["counters"]["packet_hops"], 0.01)
-        self.assertGreater(folded, len(numbers) / 2)
+        return folded
 
     def test_some_cases(self):
-        self.check_cases([3, 4, 9, 13, 22, 24, 39])
+        self.assertGreater(self.check_cases([3, 4, 9, 13, 22, 24, 39]), 3)
+
+    def test_pipes_that_meet_on_a_link(self):
+        """Rings that take turns on NVLink, and trees that do so on a NIC, fold. Trees whose rails all meet on
+        oversubscribed uplinks have no two parts alike."""
+        self.assertEqual(self.check_cases([119, 122, 238]), 3)
+        self.check_cases([90, 160, 225])
+
+    def test_chains(self):
+        for collective, root in ("broadcast", 0), ("reduce", 101):
+            words = f"cluster_h100_ib --set nodes=32 --collective {collective} -r {root} --sizes 8M".split()
+            with self.subTest(collective):
+                (on,), (off,) = (self.rows([*words, "--links"], [1], mode) for mode in ("on", "off"))
+                self.assertLess(on["simulated_share"], 0.2)
+                self.assertNear(on["time_us"], off["time_us"], 0.01)
+                self.assertEqual(*({(link["link"], link["from"]) for link in row["links"]} for row in (on, off)))
+                self.assertNear(on["counters"]["packet_hops"], off["counters"]["packet_hops"], 0.01)
+
+    def test_chains_that_collide_or_differ_beside_the_root(self):
+        for oddity in ("--set radix=16 --set layout=plain --set oversubscription=2",
+                       "--fault link_slow,on=nic0/infiniband0,rate=0.2", "--fault gpu_slow,on=gpu3,rate=0.2"):
+            words = f"cluster_h100_ib --set nodes=32 --collective reduce --sizes 32M {oddity}".split()
+            with self.subTest(oddity):
+                (on,), (off,) = (self.rows(words, [1], mode) for mode in ("on", "off"))
+                self.assertNear(on["time_us"], off["time_us"], 0.01)
+
+    @slow
+    def test_a_tree_too_large_to_class_by_meetings(self):
+        words = "cluster_h100_ib --set nodes=256 --collective all_reduce --algo nvls_tree --sizes 64M".split()
+        (on,), (off,) = (self.rows(words, [1], mode) for mode in ("on", "off"))
+        self.assertLess(on["simulated_share"], 0.05)
+        self.assertNear(on["time_us"], off["time_us"], 0.01)
 
     def test_groups_whose_ranks_send_to_several_at_once(self):
         words = "cluster_h100_ib --set nodes=4 --env NCCL_TESTS_SPLIT=MOD8 --algo pat --collective all_gather".split()
@@ -43,7 +76,11 @@ class Agreement(NvsimTest):
 
     @slow
     def test_seeded_cases(self):
-        self.check_cases(range(int(os.environ.get("NVSIM_SEEDS", 16))))
+        self.assertGreater(self.check_cases(range(SEEDS)), SEEDS / 2)
+
+    @slow
+    def test_seeded_chains(self):
+        self.assertGreater(self.check_cases(range(SEEDS), CHAINS), SEEDS / 8)
 
     @slow
     def test_static_uplinks_of_a_full_fat_tree(self):

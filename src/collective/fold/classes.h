@@ -2,9 +2,9 @@
  *
  * Pipes are alike if the same steps use them, over routes of identical links whose busiest is equally loaded,
  * and they meet like connections of other collectives. Blocks are alike if they take the same steps and have
- * like pipes to like blocks. Which pipes of their own collective they meet does not set them apart: that
- * would leave no two nodes of a double tree alike. sampling.c makes each class wait for its worst such
- * meeting instead. */
+ * like pipes to like blocks. Classing by meetings also sets pipes apart by which pipes of their own
+ * collective they meet on each link. That is more exact, but leaves no two nodes of a double tree alike.
+ * Without it, sampling.c makes each class wait for its worst such meeting. */
 #ifndef NV_COLLECTIVE_FOLD_CLASSES_H
 #define NV_COLLECTIVE_FOLD_CLASSES_H
 
@@ -32,7 +32,10 @@ typedef struct {
     uint32_t *plans, *blocks, *pipes;
 } nv_twins;
 
-/* Mixes the routes into the job's pipes' colours, and classes it. Release each array with free(). */
-nv_twins nv_find_twins(nv_whole_job *job);
+/* Call once, before nv_find_twins. */
+void nv_colour_pipes_by_routes(nv_whole_job *job);
+
+/* `by_meetings` is for a job of one plan. Release each array with free(). */
+nv_twins nv_find_twins(const nv_whole_job *job, bool by_meetings);
 
 #endif

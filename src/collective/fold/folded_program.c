@@ -59,6 +59,7 @@ void nv_folded_program_free(nv_folded_program *folded)
     nv_program_free(&folded->whole);
     nv_program_free(&folded->kept);
     free(folded->connections.items);
+    free(folded->stand_ins);
     free(folded->originals.items);
     free(folded->first_place.items);
     free(folded->places.items);
@@ -86,25 +87,28 @@ void nv_folded_program_keep(nv_folded_program *folded, const uint32_t *block_twi
 {
     const nv_program *whole = &folded->whole;
     nv_program *kept = &folded->kept;
-    uint32_t *kept_blocks = NV_NEW(uint32_t, whole->blocks.count);
+    uint32_t *kept_blocks = folded->stand_ins = NV_NEW(uint32_t, whole->blocks.count);
     for (uint32_t i = 0; i < whole->blocks.count; i++) {
         if (block_twins[i] == i) {
             kept_blocks[i] = nv_program_add_block(kept, &whole->blocks.items[i]);
             NV_PUSH(folded->originals, i);
         }
     }
+    for (uint32_t i = 0; i < whole->blocks.count; i++)
+        kept_blocks[i] = block_twins[i] == NV_NONE ? NV_NONE : kept_blocks[block_twins[i]];
+    uint32_t *kept_pipes = NV_NEW(uint32_t, whole->pipes.count);
     for (uint32_t i = 0; i < whole->pipes.count; i++) {
-        if (pipe_twins[i] != i) {
-            pipe_twins[i] = pipe_twins[pipe_twins[i]];
+        if (pipe_twins[i] != i)
             continue;
-        }
         nv_pipe pipe = whole->pipes.items[i];
-        pipe.from = kept_blocks[block_twins[pipe.from]];
-        pipe.to = kept_blocks[block_twins[pipe.to]];
-        pipe_twins[i] = kept->pipes.count;
+        pipe.from = kept_blocks[pipe.from];
+        pipe.to = kept_blocks[pipe.to];
+        kept_pipes[i] = kept->pipes.count;
         NV_PUSH(kept->pipes, pipe);
     }
-    free(kept_blocks);
+    for (uint32_t i = 0; i < whole->pipes.count; i++)
+        pipe_twins[i] = kept_pipes[pipe_twins[i]];
+    free(kept_pipes);
 
     bool *listed = NV_NEW(bool, kept->pipes.count);
     nv_indices ends = {0};

@@ -21,6 +21,7 @@ struct nv_folded_program {
     nv_planned_connections connections;
 
     nv_program kept;
+    uint32_t *stand_ins;    /* by block of `whole`: the kept block that runs for it, if any does */
     nv_indices originals;   /* by kept block: its number in `whole` */
     nv_indices first_place; /* by kept block, in `places` */
     /* For each of a kept block's inputs in `whole` and one more, how many before it were kept; then the same

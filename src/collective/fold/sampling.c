@@ -4,19 +4,20 @@
  * opening every connection through it, and so is the whole route of one pipe of each class. Any other link
  * carries less than in the whole job, so the slowest copy of a message is one that met a full load. */
 #include "base/partition.h"
+#include "collective/fold/chains.h"
 #include "collective/fold/classes.h"
 #include "collective/fold/methods.h"
 
 /* Folding is given up if it would keep more than this share of the connections. */
 static const double MOST_KEPT = 0.75;
-static const uint32_t SMALL_SAMPLE = 4096; /* connections */
+static const uint32_t SMALL_SAMPLE = 4096;        /* connections */
+static const uint32_t FEW_RANKS = 512;            /* whose whole run takes a few seconds at most */
+static const uint32_t MOST_CLASSED_TWICE = 65536; /* connections of a job */
 
 static bool wire_job(nv_whole_job *job)
 {
     const nv_fold_request *request = job->request;
     for (uint32_t plan = 0; plan < request->plan_count; plan++) {
-        if (request->plans[plan]->pipelined) /* its time counts from each rank's first step on any chain */
-            return false;
         nv_job_offsets first = job->offsets[plan];
         nv_folded_program *folded = job->programs[plan] =
             nv_folded_program_wire(request->plans[plan], request->connections, first.connection);
@@ -118,34 +119,81 @@ static uint32_t *choose_resources(const nv_whole_job *job, const nv_twins *twins
     return firsts;
 }
 
-/* By connection: whether it crosses a resource that is loaded in full. */
-static bool *choose_connections(const nv_survey *survey, const uint32_t *resource_twins, nv_fold *fold)
+/* Marks the connections that cross a resource that is `full`, and returns how many they are. */
+static uint32_t choose_connections(const nv_survey *survey, const bool *full, bool *sampled)
 {
-    bool *sampled = NV_NEW(bool, survey->first_stages.count);
-    fold->connections = survey->first_stages.count;
+    uint32_t count = 0;
     for (uint32_t i = 0; i < survey->first_stages.count; i++) {
         NV_EACH_STAGE (stage, survey, i)
-            sampled[i] |= resource_twins[stage->resource] == stage->resource;
-        fold->simulated_connections += sampled[i];
+            sampled[i] |= full[stage->resource];
+        count += sampled[i];
     }
-    return sampled;
+    return count;
 }
 
-/* A message that left alone, where it would have waited its turn, could collide with one that it really
- * follows. So while the sample is small, each sender in it sends all that it would. */
-static void add_fellow_senders(const nv_survey *survey, bool *sampled, nv_fold *fold)
+/* A message that passed a link alone, where it would have waited its turn, could collide further on with one
+ * that it really follows. Marks the resources that lead to full ones, and returns whether any is new. */
+static bool fill_upstream(const nv_survey *survey, bool *full)
 {
-    if (fold->simulated_connections > SMALL_SAMPLE)
-        return;
-    bool *sends = NV_NEW(bool, survey->way_count);
-    for (uint32_t i = 0; i < survey->first_stages.count; i++)
-        sends[survey->stages[survey->first_stages.items[i]].resource] |= sampled[i];
-    fold->simulated_connections = 0;
+    bool grew = false;
     for (uint32_t i = 0; i < survey->first_stages.count; i++) {
-        sampled[i] = sends[survey->stages[survey->first_stages.items[i]].resource];
-        fold->simulated_connections += sampled[i];
+        const nv_route_stage *last_full = NULL;
+        NV_EACH_STAGE (stage, survey, i)
+            last_full = full[stage->resource] ? stage : last_full;
+        for (const nv_route_stage *stage = &survey->stages[survey->first_stages.items[i]];
+             last_full && stage != last_full; stage = &survey->stages[stage->next]) {
+            grew |= !full[stage->resource];
+            full[stage->resource] = true;
+        }
     }
-    free(sends);
+    return grew;
+}
+
+/* The parts of a job that are to be simulated. */
+typedef struct {
+    nv_twins twins;
+    uint32_t *resource_twins;
+    bool *sampled;  /* by connection */
+    uint32_t count; /* of those sampled */
+} job_sample;
+
+static job_sample choose_sample(const nv_whole_job *job, bool by_meetings)
+{
+    const nv_survey *survey = &job->survey;
+    job_sample sample = {nv_find_twins(job, by_meetings),
+                         .sampled = NV_NEW(bool, survey->first_stages.count)};
+    if (job->request->plan_count == 1 && job->request->plans[0]->pipelined)
+        nv_fold_chains(job, &sample.twins);
+    sample.resource_twins = choose_resources(job, &sample.twins);
+    bool *full = NV_NEW(bool, survey->way_count);
+    for (uint32_t i = 0; i < survey->way_count; i++)
+        full[i] = sample.resource_twins[i] == i;
+    sample.count = choose_connections(survey, full, sample.sampled);
+    while (sample.count <= SMALL_SAMPLE && fill_upstream(survey, full))
+        sample.count = choose_connections(survey, full, sample.sampled);
+    free(full);
+    return sample;
+}
+
+static void free_sample(job_sample *sample)
+{
+    free(sample->twins.plans);
+    free(sample->twins.blocks);
+    free(sample->twins.pipes);
+    free(sample->resource_twins);
+    free(sample->sampled);
+}
+
+/* Classes by meetings if that leaves a small sample, or if the job is quick even whole. */
+static job_sample choose_affordable_sample(const nv_whole_job *job)
+{
+    if (job->request->plan_count == 1 && job->survey.first_stages.count <= MOST_CLASSED_TWICE) {
+        job_sample exact = choose_sample(job, true);
+        if (exact.count <= SMALL_SAMPLE || job->request->plans[0]->collective.rank_count <= FEW_RANKS)
+            return exact;
+        free_sample(&exact);
+    }
+    return choose_sample(job, false);
 }
 
 static void pair_links(const nv_whole_job *job, const uint32_t *resource_twins, nv_fold *fold)
@@ -229,20 +277,17 @@ static void fold_plans(nv_whole_job *job, const nv_twins *twins, const bool *sam
 
 static bool sample_job(nv_whole_job *job, nv_fold *fold)
 {
-    nv_twins twins = nv_find_twins(job);
-    fold->plan_twins = twins.plans;
-    uint32_t *resource_twins = choose_resources(job, &twins);
-    bool *sampled = choose_connections(&job->survey, resource_twins, fold);
-    add_fellow_senders(&job->survey, sampled, fold);
-    bool worth_while = (double)fold->simulated_connections < MOST_KEPT * (double)fold->connections;
+    nv_colour_pipes_by_routes(job);
+    job_sample sample = choose_affordable_sample(job);
+    fold->connections = job->survey.first_stages.count;
+    fold->simulated_connections = sample.count;
+    bool worth_while = sample.count < MOST_KEPT * (double)fold->connections;
     if (worth_while) {
-        pair_links(job, resource_twins, fold);
-        fold_plans(job, &twins, sampled, fold);
+        fold->plan_twins = nv_copy(sample.twins.plans, job->request->plan_count, sizeof *fold->plan_twins);
+        pair_links(job, sample.resource_twins, fold);
+        fold_plans(job, &sample.twins, sample.sampled, fold);
     }
-    free(sampled);
-    free(resource_twins);
-    free(twins.blocks);
-    free(twins.pipes);
+    free_sample(&sample);
     return worth_while;
 }
 
