@@ -56,8 +56,7 @@ void nv_audit_describe_stall(nv_network *network, nv_text *text)
     for (int up = 0; up < 2; up++)
         for (uint32_t channel = 0; channel < fabric->ports.count; channel++) {
             const nv_output_port *port = &fabric->ports.items[channel];
-            if (port->queue_head != NV_NONE && nv_link_carries(port->service) == up &&
-                stalled++ < PORTS_DESCRIBED)
+            if (port->queue.count > 0 && nv_link_carries(port->service) == up && stalled++ < PORTS_DESCRIBED)
                 describe_port(fabric, channel, text);
         }
     if (stalled > PORTS_DESCRIBED)

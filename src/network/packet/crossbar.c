@@ -45,7 +45,7 @@ static hop_rank rank_hop(nv_fabric *fabric, const nv_arbiter *arbiter, uint32_t 
         return (hop_rank){port->service == NV_LINK_ISOLATED ? HOP_ISOLATED : HOP_SILENT, 0};
     if (port->service == NV_LINK_DRAINING)
         return (hop_rank){HOP_DRAINING, 0};
-    if (port->queue_head != NV_NONE)
+    if (port->queue.count > 0)
         return (hop_rank){HOP_BACKLOGGED, port->queue_bytes / port->width};
     return (hop_rank){HOP_NO_CREDIT, nv_window_next_ps(&port->credits)};
 }
@@ -102,14 +102,21 @@ void nv_crossbar_send(nv_fabric *fabric, nv_hop hop, const nv_packet *packet)
 }
 
 /* A train that comes in faster than one bundle can take it fans out over as many as it needs. */
-static void spread_train(nv_fabric *fabric, const nv_route_step *step, nv_packet train, double input_gbs)
+static void spread_train(nv_fabric *fabric, const nv_route_step *step, const nv_packet *whole,
+                         double input_gbs)
 {
+    nv_hop hop = choose(fabric, step, whole->size_code);
+    const nv_output_port *first = &fabric->ports.items[hop.channel];
+    if (first->rate_gbs * first->width >= input_gbs) {
+        nv_crossbar_send(fabric, hop, whole);
+        return;
+    }
+    nv_packet train = *whole;
     double spread_gbs = fmin(input_gbs, step_gbs(fabric, step));
     uint32_t whole_bytes = nv_size_bytes(train.size_code);
     uint32_t packet_bytes =
         fabric->connections.items[fabric->messages.items[train.message].connection].packet_bytes;
-    for (;;) {
-        nv_hop hop = choose(fabric, step, train.size_code);
+    for (;; hop = choose(fabric, step, train.size_code)) {
         uint64_t part_bytes =
             share_of(&fabric->ports.items[hop.channel], whole_bytes, spread_gbs, packet_bytes);
         if (part_bytes >= nv_size_bytes(train.size_code)) {
@@ -184,7 +191,7 @@ void nv_crossbar_place(nv_fabric *fabric, const nv_packet *packet, double input_
     else if (!fabric->trains || step->hop_count == 1)
         nv_crossbar_send(fabric, choose(fabric, step, packet->size_code), packet);
     else if (!stripe_train(fabric, step, *packet))
-        spread_train(fabric, step, *packet, input_gbs);
+        spread_train(fabric, step, packet, input_gbs);
 }
 
 void nv_crossbar_forward_slowly(nv_fabric *fabric, const nv_packet *packet)

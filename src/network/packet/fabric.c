@@ -68,6 +68,7 @@ static void destroy(nv_network *network)
     nv_fabric *fabric = (nv_fabric *)network;
     for (uint32_t channel = 0; channel < fabric->ports.count; channel++) {
         free(fabric->ports.items[channel].credits.returns);
+        free(fabric->ports.items[channel].queue.items);
         nv_arq_free(&fabric->ports.items[channel].arq);
     }
     for (uint32_t i = 0; i < fabric->sources.count; i++)
@@ -81,7 +82,6 @@ static void destroy(nv_network *network)
     free(fabric->sources.items);
     free(fabric->connections.items);
     NV_POOL_FREE(fabric->messages);
-    NV_POOL_FREE(fabric->queued_packets);
     nv_link_conditions_free(&fabric->conditions);
     nv_switching_free(fabric);
     nv_wheel_free(&fabric->wheel);

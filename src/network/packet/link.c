@@ -90,7 +90,6 @@ static void open_port(nv_fabric *fabric, uint32_t index, nv_engine engine)
         .may_fail = condition->may_change,
         .marks_ecn = spec->ecn.enabled && near.kind == NV_DEVICE_NET_SWITCH,
         .stripes = nv_routing_rule_of(spec)->stripes,
-        .queue_head = NV_NONE,
         .next_channel = NV_NONE,
         .wake_ps = NV_NEVER,
         .arq = nv_arq_start(nv_error_model_of(&fabric->error_models, spec, condition),

@@ -4,7 +4,7 @@
 #include "network/packet/crossbar.h"
 
 enum {
-    CACHED_PORTS = 1 << 10, /* up to which whole ports, which trains need, stay in the cache by themselves */
+    CACHED_PORTS = 1 << 11, /* up to which whole ports, which trains need, stay in the cache by themselves */
     FETCHED_HOPS = 2,       /* of a step; with links bundled, few have more */
 };
 

@@ -82,7 +82,7 @@ static inline __attribute__((always_inline)) void forward_foreseen(nv_fabric *fa
 
 /* `foreseen` has an entry for each packet of the batch, or is NULL. Each caller gets a loop of its own. */
 static inline __attribute__((always_inline)) void handle_batch(nv_fabric *fabric,
-                                                               const nv_foreseen_hop *foreseen)
+                                                               const nv_foreseen_hop *foreseen, bool trains)
 {
     const nv_event *event = fabric->wheel.next;
     const nv_event *end = fabric->wheel.end;
@@ -91,6 +91,8 @@ static inline __attribute__((always_inline)) void handle_batch(nv_fabric *fabric
             handle(fabric, event++);
             if (fabric->pausing)
                 break;
+        } else if (trains) {
+            nv_crossbar_forward_slowly(fabric, event++); /* they have no fast path */
         } else if (foreseen) {
             forward_foreseen(fabric, event++, &foreseen[packets++]);
         } else {
@@ -105,7 +107,13 @@ static __attribute__((noinline)) void handle_batch_with_foresight(nv_fabric *fab
 {
     nv_foreseen_hop foreseen[NV_BATCH_EVENTS];
     nv_prefetch_packets(fabric, foreseen);
-    handle_batch(fabric, foreseen);
+    handle_batch(fabric, foreseen, false);
+}
+
+static __attribute__((noinline)) void handle_batch_of_trains(nv_fabric *fabric)
+{
+    nv_prefetch_batch(fabric);
+    handle_batch(fabric, NULL, true);
 }
 
 nv_pause nv_scheduler_run(nv_network *network, int64_t until_ps, nv_error *error)
@@ -113,11 +121,13 @@ nv_pause nv_scheduler_run(nv_network *network, int64_t until_ps, nv_error *error
     nv_fabric *fabric = (nv_fabric *)network;
     fabric->until_ps = until_ps - fabric->skipped_ps;
     while (!fabric->pausing && nv_wheel_advance(&fabric->wheel, fabric->until_ps)) {
-        if (!fabric->trains && nv_outgrows_cache(fabric)) {
+        if (fabric->trains) {
+            handle_batch_of_trains(fabric);
+        } else if (nv_outgrows_cache(fabric)) {
             handle_batch_with_foresight(fabric);
         } else {
             nv_prefetch_batch(fabric);
-            handle_batch(fabric, NULL);
+            handle_batch(fabric, NULL, false);
         }
     }
 

@@ -13,6 +13,7 @@
 #include "network/packet/fabric.h"
 #include "network/packet/flow_control/dcqcn.h"
 #include "network/packet/flow_control/window.h"
+#include "network/packet/port/packet_ring.h"
 #include "network/packet/wheel.h"
 #include "network/routes.h"
 
@@ -81,8 +82,12 @@ typedef struct {
     uint32_t full_batch_bytes;  /* the limit of a batch while credits are plentiful */
     uint32_t unbatched_returns; /* still to come one by one, because the port lately ran short */
 
-    /* The output queue: a list in nv_fabric.queued_packets. */
-    uint32_t queue_head, queue_tail;
+    /* For doubt.h: what trains did in the far end's buffer. */
+    double waiting_byte_ps;
+    uint32_t next_channel; /* by which the last one left it, or NV_NONE */
+    bool fans_out;         /* they have left by different channels */
+
+    nv_packet_ring queue; /* of those that cannot be booked yet */
     int64_t queue_bytes;
     int64_t blocked_since_ps; /* of its head */
     int64_t wake_ps;          /* of the next NV_EVENT_CREDITS, or NV_NEVER */
@@ -108,18 +113,7 @@ typedef struct {
     nv_packet_totals marked_totals; /* at the last nv_skip_mark */
     uint64_t marked_random_events;  /* at the last nv_skip_mark */
     nv_link_counters counters;      /* without what `totals` holds */
-
-    /* For doubt.h: what trains did in the far end's buffer. */
-    double waiting_byte_ps;
-    uint32_t next_channel; /* by which the last one left it, or NV_NONE */
-    bool fans_out;         /* they have left by different channels */
 } nv_output_port;
-
-typedef struct {
-    nv_packet packet;
-    uint32_t size_bytes; /* when it joined the queue; a train may leave in parts */
-    uint32_t next;
-} nv_queued_packet;
 
 /* A message, from when it is offered until the listener is told of its delivery. */
 typedef struct {
@@ -182,11 +176,14 @@ typedef struct {
 /* What grain.c has chosen the length of trains from. */
 typedef struct {
     nv_fine_trains fine;
-    nv_load load;        /* of the parts that run, or all of it if the traffic names no parts */
-    uint32_t parts;      /* that run */
-    uint32_t choices;    /* so far */
-    bool load_changed;   /* since the last choice */
-    uint64_t due_events; /* the network's count at which a changed load is worth a new choice */
+    nv_load load;           /* of the parts that run, or all of it if the traffic names no parts */
+    uint32_t parts;         /* that run */
+    uint32_t choices;       /* so far */
+    bool load_changed;      /* since the last choice */
+    uint64_t due_events;    /* the network's count at which a changed load is worth a new choice */
+    double train_hops;      /* the budget of the last choice */
+    uint64_t review_events; /* the count at which it next asks whether to abandon the run */
+    bool abandoned;
     /* Sums over the first `connections_counted`. */
     uint32_t connections_counted;
     double hops, train_ps_per_byte;
@@ -218,7 +215,6 @@ typedef struct {
     NV_ARRAY(nv_source) sources; /* by arbiter */
     NV_ARRAY(nv_packet_connection) connections;
     NV_POOL(nv_message_state) messages;
-    NV_POOL(nv_queued_packet) queued_packets;
     nv_deferred_returns deferred;
     nv_switching *switching; /* see switching/switching.h; usually NULL */
 

@@ -81,14 +81,14 @@ static void close_batch(nv_output_port *port, nv_credit_batch *batch, uint32_t m
     if (gathered_bytes(batch) + more_bytes > 0)
         enter_return(port, batch->left_ps, gathered_bytes(batch) + more_bytes);
     port->unbatched_returns -= port->unbatched_returns > 0;
-    bool unbatched = port->unbatched_returns > 0 || port->queue_head != NV_NONE;
+    bool unbatched = port->unbatched_returns > 0 || port->queue.count > 0;
     *batch = empty_batch(unbatched ? 0 : port->full_batch_bytes);
 }
 
 static void wake_waiting_packets(nv_fabric *fabric, uint32_t channel)
 {
     nv_output_port *port = &fabric->ports.items[channel];
-    if (port->queue_head == NV_NONE || !nv_link_carries(port->service))
+    if (port->queue.count == 0 || !nv_link_carries(port->service))
         return;
     int64_t next_ps = NV_MAX(nv_window_next_ps(&port->credits), fabric->now_ps);
     if (next_ps < port->wake_ps) {
@@ -144,6 +144,8 @@ bool nv_credits_suffice(nv_fabric *fabric, uint32_t channel, int64_t by_ps)
     nv_window_collect(&port->credits, by_ps);
     if (suffice(fabric, port))
         return true;
+    if (fabric->trains) /* their credits are never batched */
+        return false;
     port->unbatched_returns = UNBATCHED_RETURNS;
     close_batch(port, &fabric->batches.items[channel], 0);
     nv_window_collect(&port->credits, by_ps);

@@ -1,36 +1,29 @@
 /* Keeps the packets that an output port cannot book yet, in order, and counts how long they stall it. */
 #include "network/packet/port/output_queue.h"
 
-#include "network/packet/prefetch.h"
 #include "network/packet/switching/switching.h"
 
 void nv_output_queue_send(nv_fabric *fabric, nv_hop hop, const nv_packet *packet)
 {
     nv_output_port *port = &fabric->ports.items[hop.channel];
-    nv_queued_packet queued = {.packet = *packet, .next = NV_NONE};
-    queued.packet.step = hop.next_step;
+    nv_packet onward = *packet;
+    onward.step = hop.next_step;
     bool has_priority = fabric->switching && port->spec->priority != NV_PRIORITY_NONE;
-    if (port->queue_head == NV_NONE && !has_priority &&
-        nv_port_try_send(fabric, hop.channel, &queued.packet)) {
+    if (port->queue.count == 0 && !has_priority && nv_port_try_send(fabric, hop.channel, &onward)) {
         if (!fabric->trains)
             nv_port_open_fast_path(fabric, hop.channel);
         return;
     }
 
-    queued.size_bytes = nv_size_bytes(queued.packet.size_code);
-    port->queue_bytes += queued.size_bytes;
-    uint32_t index = NV_POOL_ADD(fabric->queued_packets, queued);
-    if (port->queue_head == NV_NONE) {
-        port->queue_head = index;
+    port->queue_bytes += nv_size_bytes(onward.size_code);
+    *nv_packet_ring_add(&port->queue) = onward;
+    if (port->queue.count == 1) {
         port->blocked_since_ps = fabric->now_ps;
         port->counters.pfc_pauses +=
             port->spec->kind == NV_LINK_ETHERNET && nv_port_is_open(port) &&
             (!has_priority || !nv_port_has_credit(fabric, hop.channel, packet->size_code));
         nv_credits_flush_batch(fabric, hop.channel); /* and batch no more while packets wait */
-    } else {
-        fabric->queued_packets.items[port->queue_tail].next = index;
     }
-    port->queue_tail = index;
     if (has_priority)
         nv_priority_serve(fabric, hop.channel);
 }
@@ -38,21 +31,22 @@ void nv_output_queue_send(nv_fabric *fabric, nv_hop hop, const nv_packet *packet
 static void dequeue(nv_fabric *fabric, uint32_t channel)
 {
     nv_output_port *port = &fabric->ports.items[channel];
-    uint32_t index = port->queue_head;
-    port->queue_head = fabric->queued_packets.items[index].next;
-    port->queue_bytes -= fabric->queued_packets.items[index].size_bytes;
-    NV_POOL_RELEASE(fabric->queued_packets, index);
-    if (port->queue_head != NV_NONE) /* it has waited long enough to have left the cache */
-        nv_prefetch(&fabric->queued_packets.items[port->queue_head], sizeof(nv_queued_packet));
-    if (fabric->switching && port->queue_head == NV_NONE)
+    port->queue_bytes -= nv_size_bytes(nv_packet_ring_at(&port->queue, 0)->size_code);
+    nv_packet_ring_drop_first(&port->queue);
+    __builtin_prefetch(nv_packet_ring_at(&port->queue, 2));
+    if (fabric->switching && port->queue.count == 0)
         nv_input_queue_wake(fabric, channel);
 }
 
 bool nv_output_queue_send_head(nv_fabric *fabric, uint32_t channel)
 {
-    uint32_t head = fabric->ports.items[channel].queue_head;
-    bool sent =
-        head != NV_NONE && nv_port_try_send(fabric, channel, &fabric->queued_packets.items[head].packet);
+    nv_output_port *port = &fabric->ports.items[channel];
+    if (port->queue.count == 0)
+        return false;
+    nv_packet *head = nv_packet_ring_at(&port->queue, 0);
+    uint32_t size_bytes = nv_size_bytes(head->size_code);
+    bool sent = nv_port_try_send(fabric, channel, head);
+    port->queue_bytes -= size_bytes - nv_size_bytes(head->size_code); /* the front of a train may have gone */
     if (sent)
         dequeue(fabric, channel);
     return sent;
@@ -66,7 +60,7 @@ void nv_output_queue_resume(nv_fabric *fabric, uint32_t channel)
         nv_priority_serve(fabric, channel);
         return;
     }
-    if (port->queue_head != NV_NONE && nv_port_is_open(port))
+    if (port->queue.count > 0 && nv_port_is_open(port))
         port->totals.stall_ps +=
             NV_MAX(0, fabric->now_ps - NV_MAX(port->blocked_since_ps, *nv_link_free_ps(fabric, channel)));
     port->blocked_since_ps = fabric->now_ps;
@@ -81,8 +75,8 @@ void nv_output_queue_resume(nv_fabric *fabric, uint32_t channel)
 void nv_output_queue_flush(nv_fabric *fabric, uint32_t channel)
 {
     nv_output_port *port = &fabric->ports.items[channel];
-    while (port->queue_head != NV_NONE) {
-        nv_port_return_to_source(fabric, channel, &fabric->queued_packets.items[port->queue_head].packet);
+    while (port->queue.count > 0) {
+        nv_port_return_to_source(fabric, channel, nv_packet_ring_at(&port->queue, 0));
         dequeue(fabric, channel);
     }
 }

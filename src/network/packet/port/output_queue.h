@@ -8,8 +8,7 @@
 static inline bool nv_output_queue_is_clear(nv_fabric *fabric, uint32_t channel, uint32_t size_code)
 {
     const nv_output_port *port = &fabric->ports.items[channel];
-    return nv_port_is_open(port) && port->queue_head == NV_NONE &&
-           nv_port_has_credit(fabric, channel, size_code);
+    return nv_port_is_open(port) && port->queue.count == 0 && nv_port_has_credit(fabric, channel, size_code);
 }
 
 /* Sends any packet or train, or queues it until it can be sent. */

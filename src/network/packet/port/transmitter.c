@@ -12,6 +12,11 @@ static double window_spacing_ps(uint64_t buffer_bytes, double packet_bytes, doub
     return cycle_ps / fmax(1, floor((double)buffer_bytes / packet_bytes));
 }
 
+static bool outlasts(uint64_t buffer_bytes, double rate_gbs, double time_ps)
+{
+    return (double)buffer_bytes * 1000 > time_ps * rate_gbs;
+}
+
 /* Slows a train to the rate that the link's real receive and replay buffers would allow its packets. */
 static void limit_by_buffers(const nv_output_port *port, nv_send_cost *cost)
 {
@@ -21,11 +26,17 @@ static void limit_by_buffers(const nv_output_port *port, nv_send_cost *cost)
     double packet_ps = packet_bytes * 1000 / port->rate_gbs;
     double credit_cycle_ps = packet_ps + (double)(port->latency_ps + port->credit_delay_ps);
     double ack_cycle_ps = packet_ps + 2 * (double)spec->delay_ps;
+    double per_link = port->width == 1 ? packets : ceil(packets / port->width);
+    double span_ps = per_link * packet_ps;
+    /* Most buffers are ample, which is seen without dividing. */
+    if (outlasts(spec->buffer_bytes, port->rate_gbs, credit_cycle_ps + 2 * packet_ps) &&
+        (!spec->arq || outlasts(spec->replay_bytes, port->rate_gbs, ack_cycle_ps + 2 * packet_ps))) {
+        cost->span_ps = nv_round_ps(span_ps);
+        return;
+    }
     double credit_ps = window_spacing_ps(spec->buffer_bytes, packet_bytes, credit_cycle_ps);
     double ack_ps = spec->arq ? window_spacing_ps(spec->replay_bytes, packet_bytes, ack_cycle_ps) : 0;
     double spacing_ps = fmax(credit_ps, ack_ps);
-    double per_link = ceil(packets / port->width);
-    double span_ps = per_link * packet_ps;
     if (spacing_ps > packet_ps) {
         /* Each full window waits out its round trip, and what is left goes at line rate. */
         double cycle_ps = credit_ps > ack_ps ? credit_cycle_ps : ack_cycle_ps;
@@ -93,7 +104,8 @@ void nv_port_open_fast_path(nv_fabric *fabric, uint32_t channel)
 bool nv_port_has_credit(nv_fabric *fabric, uint32_t channel, uint32_t size_code)
 {
     nv_port_close_fast_path(fabric, channel);
-    compute_cost(fabric, &fabric->ports.items[channel], size_code);
+    if (!fabric->trains) /* a train needs credit for its first packet only */
+        compute_cost(fabric, &fabric->ports.items[channel], size_code);
     return nv_credits_suffice(fabric, channel, nv_channel_start_ps(fabric, channel, fabric->now_ps));
 }
 
@@ -127,7 +139,9 @@ static bool cut_leading_share(const nv_output_port *port, nv_packet *train, doub
 static void return_upstream_credits(nv_fabric *fabric, const nv_packet *packet, int64_t left_ps,
                                     int64_t tail_ps)
 {
-    if (nv_event_kind_of(packet) == NV_EVENT_PACKET)
+    if (nv_event_kind_of(packet) == NV_EVENT_PACKET && fabric->trains)
+        nv_credits_return_unbatched(fabric, nv_packet_channel(packet), packet->credit_bytes, left_ps);
+    else if (nv_event_kind_of(packet) == NV_EVENT_PACKET)
         nv_credits_return_packet(fabric, packet, left_ps);
     else if (nv_event_kind_of(packet) == NV_EVENT_NEW_PACKET)
         nv_source_packet_left(fabric, packet, left_ps, tail_ps);
@@ -152,22 +166,22 @@ typedef struct {
     int64_t late_ps; /* how much errors delay its tail */
 } timing;
 
-static void transmit(nv_fabric *fabric, uint32_t channel, const nv_packet *packet, timing time)
+static void transmit(nv_fabric *fabric, uint32_t channel, const nv_packet *packet, const timing *time)
 {
     nv_output_port *port = &fabric->ports.items[channel];
     const nv_send_cost *cost = &port->cost;
-    int64_t end_ps = nv_fabric_time(fabric, time.start_ps + cost->occupy_ps + time.lost_ps);
+    int64_t end_ps = nv_fabric_time(fabric, time->start_ps + cost->occupy_ps + time->lost_ps);
     int64_t tail_ps =
-        NV_MAX(time.start_ps + cost->span_ps + time.late_ps, packet->at_ps + (int64_t)packet->tail_lag_ps);
+        NV_MAX(time->start_ps + cost->span_ps + time->late_ps, packet->at_ps + (int64_t)packet->tail_lag_ps);
     tail_ps = nv_fabric_time(fabric, tail_ps);
     *nv_link_free_ps(fabric, channel) = end_ps;
     count_sent(port, 1);
     port->totals.stall_ps += cost->occupy_ps - cost->serialize_ps;
     if (fabric->trains && nv_event_kind_of(packet) == NV_EVENT_PACKET)
-        nv_doubt_note_wait(fabric, packet, channel, time.start_ps);
+        nv_doubt_note_wait(fabric, packet, channel, time->start_ps);
     return_upstream_credits(fabric, packet, end_ps, tail_ps);
     if (port->marks_ecn)
-        mark_congestion(fabric, channel, packet, time.start_ps);
+        mark_congestion(fabric, channel, packet, time->start_ps);
 
     if (packet->step == NV_NONE && !port->may_fail) {
         nv_credits_return(fabric, channel, cost->credit_bytes, end_ps + port->latency_ps);
@@ -175,12 +189,16 @@ static void transmit(nv_fabric *fabric, uint32_t channel, const nv_packet *packe
                               tail_ps + port->latency_ps);
         return;
     }
-    nv_packet onward = *packet;
-    onward.at_ps = nv_fabric_time(fabric, time.start_ps + port->latency_ps);
-    onward.subject = nv_subject(port->may_fail ? NV_EVENT_AT_RISK + port->epoch : NV_EVENT_PACKET, channel);
-    onward.credit_bytes = cost->credit_bytes;
-    onward.tail_lag_ps = (float)(tail_ps - time.start_ps);
-    *nv_wheel_add(&fabric->wheel, onward.at_ps) = onward;
+    /* Field by field: copying a packet that was just changed would wait for those stores to retire. */
+    int64_t arrival_ps = nv_fabric_time(fabric, time->start_ps + port->latency_ps);
+    nv_packet *onward = nv_wheel_add(&fabric->wheel, arrival_ps);
+    onward->at_ps = arrival_ps;
+    onward->subject = nv_subject(port->may_fail ? NV_EVENT_AT_RISK + port->epoch : NV_EVENT_PACKET, channel);
+    onward->step = packet->step;
+    onward->message = packet->message;
+    onward->size_code = packet->size_code;
+    onward->credit_bytes = cost->credit_bytes;
+    onward->tail_lag_ps = (float)(tail_ps - time->start_ps);
 }
 
 /* Returns false if the link gave up. What got through before that has been cut off `packet`. */
@@ -202,7 +220,7 @@ static bool transmit_with_errors(nv_fabric *fabric, uint32_t channel, nv_packet 
             time = (timing){.start_ps = nv_fabric_time(fabric, time.start_ps + result.lost_ps)};
         else if (result.lost_ps > 0)
             time.late_ps = NV_MAX(time.lost_ps, result.retry_ps);
-        transmit(fabric, channel, packet, time);
+        transmit(fabric, channel, packet, &time);
         return true;
     }
 
@@ -212,7 +230,7 @@ static bool transmit_with_errors(nv_fabric *fabric, uint32_t channel, nv_packet 
     if (cut_leading_share(port, packet, share, &front)) {
         compute_cost(fabric, port, front.size_code);
         time.late_ps = time.lost_ps;
-        transmit(fabric, channel, &front, time);
+        transmit(fabric, channel, &front, &time);
     }
     port->at_retry_limit = true;
     nv_schedule(fabric, given_up_ps, NV_EVENT_RETRY_LIMIT, channel)->epoch = port->epoch;
@@ -225,12 +243,13 @@ static bool try_send(nv_fabric *fabric, uint32_t channel, nv_packet *packet)
     nv_output_port *port = &fabric->ports.items[channel];
     if (!nv_port_is_open(port) || !nv_port_has_credit(fabric, channel, packet->size_code))
         return false;
+    compute_cost(fabric, port, packet->size_code);
     int64_t start_ps = nv_channel_start_ps(fabric, channel, NV_MAX(packet->at_ps, fabric->now_ps));
     const nv_framing *framing = &port->cost.framing;
     if (!nv_arq_is_clear(&port->arq, framing->packets, framing->wire_bytes))
         return transmit_with_errors(fabric, channel, packet, start_ps);
     nv_arq_pass(&port->arq, framing->packets, framing->wire_bytes);
-    transmit(fabric, channel, packet, (timing){.start_ps = start_ps});
+    transmit(fabric, channel, packet, &(timing){.start_ps = start_ps});
     return true;
 }
 

@@ -179,7 +179,7 @@ static void request(nv_fabric *fabric, input_switch *self, uint32_t port)
     for (uint32_t i = 0; i < input->queues.count; i++) {
         const packet_queue *queue = &input->queues.items[i];
         output_port *output = &self->outputs[queue->output];
-        if (output->free_ps > fabric->now_ps || fabric->ports.items[queue->out_channel].queue_head != NV_NONE)
+        if (output->free_ps > fabric->now_ps || fabric->ports.items[queue->out_channel].queue.count > 0)
             continue;
         double rank = nv_priority_rank(fabric, queue->out_channel);
         bool wins = output->granted == NV_NONE || rank < output->rank;

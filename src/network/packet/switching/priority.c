@@ -23,7 +23,7 @@ double nv_priority_rank(const nv_fabric *fabric, uint32_t channel)
 
 static const nv_packet *head_of(const nv_fabric *fabric, uint32_t channel)
 {
-    return &fabric->queued_packets.items[fabric->ports.items[channel].queue_head].packet;
+    return nv_packet_ring_at(&fabric->ports.items[channel].queue, 0);
 }
 
 /* Steps through the open channels that have packets queued for the same link as `like`. Start and end with
@@ -35,7 +35,7 @@ static uint32_t next_waiting(const nv_fabric *fabric, uint32_t like, uint32_t la
         last == NV_NONE ? fabric->routes.first_channel[channels[like].bundle] : channels[last].sibling;
     while (next != NV_NONE &&
            (nv_physical_channel(fabric, next) != nv_physical_channel(fabric, like) ||
-            fabric->ports.items[next].queue_head == NV_NONE || !nv_port_is_open(&fabric->ports.items[next])))
+            fabric->ports.items[next].queue.count == 0 || !nv_port_is_open(&fabric->ports.items[next])))
         next = channels[next].sibling;
     return next;
 }
