@@ -68,7 +68,8 @@ typedef enum {
 /* How far each of those may have put a run's time from that of packets, as a share of it. */
 typedef struct {
     double shares[NV_DOUBT_COUNT];
-    double stretch; /* the most times that a buffer was larger than the real one */
+    double stretch;              /* the most times that a buffer was larger than the real one */
+    double abandoned_train_hops; /* the budget of a run that stopped by nv_fine_trains.may_abandon, or 0 */
 } nv_doubt;
 
 enum {
@@ -154,11 +155,12 @@ nv_fidelity nv_choose_fidelity(nv_load load);
 /* How many trains a buffer is usually stretched to hold. */
 #define NV_WINDOW_TRAINS 48.0
 
-/* Trains finer than the usual ones, which are all zero here. */
+/* Trains other than the usual ones, which are all zero here. */
 typedef struct {
-    double shortening;    /* they are this many times shorter */
+    double shortening;    /* they are this many times shorter; below 1, longer */
     double window_trains; /* how many of them a buffer is stretched to hold */
     uint64_t event_limit; /* the run fails once it has taken more */
+    bool may_abandon;     /* a long run fails early if back-pressure puts it in grave doubt */
 } nv_fine_trains;
 
 typedef struct {

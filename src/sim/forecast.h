@@ -10,7 +10,7 @@
 void nv_forecast_pass(const nv_row_task *task, const nv_traffic *traffic, const nv_network_config *network,
                       const nv_fold *fold);
 
-/* For a row in which a trial has found severe back-pressure, and which may now spend `events` on it. */
+/* For a row in which a trial has found back-pressure, and which will now spend about `events` on it. */
 void nv_forecast_finer_passes(const nv_row_task *task, double events);
 
 #endif

@@ -7,28 +7,29 @@
 #include <math.h>
 
 /* A pass of finer trains, and what it may cost. Usual trains take about 600,000 events, or a tenth of a
- * second. */
+ * second. Where the events do not reach, a window holds fewer trains before it is stretched further: that
+ * shares links more roughly, but is by far the smaller error. */
 typedef struct {
     double stretch;       /* of buffers, that it aims for */
-    double window_trains; /* fewer stretch buffers less at no cost, but share links more roughly */
+    double fewest_trains; /* in a window */
     double events;
-    double packet_hops; /* up to which packets are run instead */
+    double least_doubt; /* that is worth them */
 } effort;
 
-/* Buffers stretched further than the trial's can hide as much as endless ones, and would prove nothing. */
-static const effort TRIAL = {8, 16, 1.2e7, 0};
-static const effort MODERATE = {2, 16, 4e6, 8e6};
-static const effort SEVERE = {1, 40, 1.6e7, 1.2e8};
-/* For a trial that leaves at most SLIGHT_DOUBT: halving its stretch about halves that. */
-static const effort FINISHING = {4, 16, 8e6, 0};
-static const double SLIGHT_DOUBT = 1.5 * NV_TOLERATED_DOUBT;
-/* No trial shows how much the other causes of doubt matter, so less is spent on them. */
-static const effort UNTRIED = {.packet_hops = 3e7};
-/* A trial that moves the time by less than the first clears the usual trains, and by more than the second is
- * severe. */
-static const double SLIGHT_CHANGE = 0.025;
-static const double SEVERE_CHANGE = 0.15;
-static const double OVERRUN = 2; /* of the events expected, at which finer trains are given up */
+/* With this many trains in a window, their roughness is tolerated. It grows as they get fewer. */
+static const double SMOOTH_TRAINS = 16;
+/* Buffers stretched further than a trial's can hide as much as endless ones, and would prove nothing. A rough
+ * trial is for a doubt that is larger than its roughness. */
+static const effort TRIAL = {8, 16, 1.2e7, NV_TOLERATED_DOUBT};
+static const effort ROUGH_TRIAL = {8, 4, 2e6, 4 * NV_TOLERATED_DOUBT};
+/* After the trial, the first of these that reaches its aim is run. */
+static const effort SETTLING[] = {
+    {1, 8, 1.6e7, 0.2}, {1, 4, 4e6, NV_TOLERATED_DOUBT}, {1, 4, 7e6, NV_TOLERATED_DOUBT}};
+/* Packets are run up to these. No trial shows how much the other causes of doubt matter, so they get more. */
+static const double BACK_PRESSURE_PACKET_HOPS = 6e6;
+static const double UNTRIED_PACKET_HOPS = 3e7;
+static const double SLIGHT_CHANGE = 0.025; /* of the time in a trial, which clears the usual trains */
+static const double OVERRUN = 2;           /* of the events expected, at which finer trains are given up */
 static const double IDLE_FAULT_TOLERANCE = 0.005;
 
 static void bring_up(void *actors)
@@ -146,51 +147,82 @@ static double whole_events(const nv_row *row)
     return fmax(1, (double)row->scheduler_events / (row->simulated_share > 0 ? row->simulated_share : 1));
 }
 
-/* What the last pass of trains showed. */
+/* A pass of trains, beside the usual ones. */
 typedef struct {
-    double usual_stretch, shortening, window_trains, events;
+    double usual_stretch, shortening, window_trains;
+    double events; /* that it may take or, once it has run, took */
 } train_scale;
 
-static double shortening_to_reach(effort effort, const train_scale *scale)
+static double stretch_of(const train_scale *scale)
 {
-    return fmax(2, scale->usual_stretch * effort.window_trains / NV_WINDOW_TRAINS / effort.stretch);
+    return scale->usual_stretch * scale->window_trains / NV_WINDOW_TRAINS / scale->shortening;
 }
 
-/* False, with nothing to free, if trains worth the name of finer cost too much, or turn out to by skipping
- * less. */
-static bool run_finer_trains(const nv_row_task *task, effort effort, train_scale *scale, nv_row *row)
+static bool reaches(const train_scale *scale, effort effort)
 {
+    return stretch_of(scale) < 1.001 * effort.stretch;
+}
+
+static double roughness(double window_trains)
+{
+    return window_trains < SMOOTH_TRAINS ? NV_TOLERATED_DOUBT * SMOOTH_TRAINS / window_trains : 0;
+}
+
+static train_scale plan_trains(effort effort, const train_scale *last)
+{
+    double shortening_per_train = last->usual_stretch / NV_WINDOW_TRAINS / effort.stretch;
     double shortening =
-        fmin(shortening_to_reach(effort, scale), scale->shortening * effort.events / scale->events);
-    /* More trains in a window stretch it again. A pass that stretched it about as far as the last would
-     * agree with that one, and so clear a doubt that it has not tested. */
-    if (shortening < 1.5 * scale->shortening * fmax(1, effort.window_trains / scale->window_trains))
-        return false;
+        fmin(fmax(2, SMOOTH_TRAINS * shortening_per_train), last->shortening * effort.events / last->events);
+    double trains = fmax(effort.fewest_trains, fmin(shortening / shortening_per_train, SMOOTH_TRAINS));
+    return (train_scale){last->usual_stretch, shortening, trains, effort.events};
+}
+
+/* A pass that stretched buffers about as far as the last would agree with that one, and so clear a doubt that
+ * it has not tested. */
+static bool is_finer(const train_scale *next, const train_scale *last)
+{
+    return 1.5 * stretch_of(next) <= stretch_of(last);
+}
+
+static void add_roughness(nv_row *row, const train_scale *scale)
+{
+    double *doubt = &row->doubt.shares[NV_DOUBT_BACK_PRESSURE];
+    *doubt = hypot(*doubt, roughness(scale->window_trains));
+}
+
+/* False, with nothing to free, if the trains skip less and so cost too much. */
+static bool run_trains(const nv_row_task *task, train_scale *scale, nv_row *row)
+{
     nv_row_task pass = *task;
-    pass.fine = (nv_fine_trains){shortening, effort.window_trains, (uint64_t)(OVERRUN * effort.events)};
+    pass.fine = (nv_fine_trains){scale->shortening, scale->window_trains,
+                                 .event_limit = (uint64_t)(OVERRUN * scale->events)};
     pass.error = &(nv_error){0};
     *row = run_again(task, &pass, task->actors->faults);
-    scale->shortening = shortening;
-    scale->window_trains = effort.window_trains;
     scale->events = whole_events(row);
+    add_roughness(row, scale);
     if (pass.done && !row->failed)
         return true;
     nv_row_free(row);
     return false;
 }
 
-/* False if that would cost too much. */
-static bool run_packets(nv_row_task *task, effort effort)
+static void run_instead(nv_row_task *task, nv_row_task pass)
 {
-    if ((double)task->row->total.packets > effort.packet_hops)
+    nv_row row = run_again(task, &pass, task->actors->faults);
+    task->done = pass.done;
+    replace_row(task, &row);
+}
+
+/* False if that would cost too much. */
+static bool run_packets(nv_row_task *task, double most_packet_hops)
+{
+    if ((double)task->row->total.packets > most_packet_hops)
         return false;
     nv_sim_options options = *task->options;
     options.fidelity = NV_FIDELITY_PACKET;
     nv_row_task pass = *task;
     pass.options = &options;
-    nv_row row = run_again(task, &pass, task->actors->faults);
-    task->done = pass.done;
-    replace_row(task, &row);
+    run_instead(task, pass);
     return true;
 }
 
@@ -208,49 +240,77 @@ static void adopt(nv_row_task *task, nv_row *finer, bool telling)
     replace_row(task, finer);
 }
 
-static void lessen_doubt(nv_row_task *task, effort effort, train_scale *scale, bool telling)
+/* With buffers of their real size, or not at all: anything less would leave the doubt. */
+static void settle(nv_row_task *task, const train_scale *last)
 {
-    nv_row finer;
-    if (doubts(task->row, NV_DOUBT_BACK_PRESSURE) && run_finer_trains(task, effort, scale, &finer))
-        adopt(task, &finer, telling);
-}
-
-static void refine(nv_row_task *task, double usual_events)
-{
-    nv_row *row = task->row;
-    for (nv_doubt_cause cause = NV_DOUBT_BACK_PRESSURE + 1; cause < NV_DOUBT_COUNT; cause++)
-        if (doubts(row, cause) && run_packets(task, UNTRIED))
-            return;
-    train_scale scale = {row->doubt.stretch, 1, NV_WINDOW_TRAINS, usual_events};
-    nv_row finer;
-    if (!doubts(row, NV_DOUBT_BACK_PRESSURE) || !run_finer_trains(task, TRIAL, &scale, &finer))
-        return;
-    bool telling = scale.shortening >= shortening_to_reach(TRIAL, &scale);
-    double change = change_between(row, &finer);
-    if (telling && change <= SLIGHT_CHANGE) {
-        row->doubt.shares[NV_DOUBT_BACK_PRESSURE] = change;
-        nv_row_free(&finer);
+    for (size_t i = 0; i < NV_COUNT(SETTLING); i++) {
+        train_scale scale = plan_trains(SETTLING[i], last);
+        if (task->row->doubt.shares[NV_DOUBT_BACK_PRESSURE] <= SETTLING[i].least_doubt ||
+            !reaches(&scale, SETTLING[i]))
+            continue;
+        nv_forecast_finer_passes(task, last->events * scale.shortening / last->shortening);
+        nv_row finer;
+        if (run_trains(task, &scale, &finer))
+            adopt(task, &finer, true);
         return;
     }
+}
+
+/* Returns whether it clears the row as it stands. Leaves in `last` the pass whose row was kept. */
+static bool run_trial(nv_row_task *task, train_scale *last)
+{
+    double *doubt = &task->row->doubt.shares[NV_DOUBT_BACK_PRESSURE];
+    effort trial = *doubt > ROUGH_TRIAL.least_doubt ? ROUGH_TRIAL : TRIAL;
+    train_scale scale = plan_trains(trial, last);
+    nv_row finer;
+    if (!is_finer(&scale, last) || !run_trains(task, &scale, &finer))
+        return false;
+    bool telling = reaches(&scale, trial);
+    double change = change_between(task->row, &finer);
+    if (telling && change <= SLIGHT_CHANGE) {
+        *doubt = change;
+        nv_row_free(&finer);
+        return true;
+    }
     adopt(task, &finer, telling);
-    bool severe = change > SEVERE_CHANGE;
-    effort effort = severe ? SEVERE : MODERATE;
-    if (severe)
-        nv_forecast_finer_passes(task, effort.events);
-    if (run_packets(task, effort))
-        return;
-    if (severe && row->doubt.shares[NV_DOUBT_BACK_PRESSURE] <= SLIGHT_DOUBT)
-        lessen_doubt(task, FINISHING, &scale, telling);
-    lessen_doubt(task, effort, &scale, telling);
+    *last = scale;
+    return false;
+}
+
+static void refine(nv_row_task *task, train_scale scale)
+{
+    for (nv_doubt_cause cause = NV_DOUBT_BACK_PRESSURE + 1; cause < NV_DOUBT_COUNT; cause++)
+        if (doubts(task->row, cause) && run_packets(task, UNTRIED_PACKET_HOPS))
+            return;
+    if (doubts(task->row, NV_DOUBT_BACK_PRESSURE) && !run_trial(task, &scale) &&
+        !run_packets(task, BACK_PRESSURE_PACKET_HOPS))
+        settle(task, &scale);
+}
+
+/* Usual trains, unless they are abandoned; a rough trial then stands for them. */
+static train_scale run_first_pass(nv_row_task *task, bool refines)
+{
+    task->fine.may_abandon = refines;
+    run_pass(task);
+    task->fine.may_abandon = false;
+    train_scale scale = {task->row->doubt.stretch, 1, NV_WINDOW_TRAINS, whole_events(task->row)};
+    if (task->row->doubt.abandoned_train_hops == 0)
+        return scale;
+    scale.events = task->row->doubt.abandoned_train_hops;
+    scale = plan_trains(ROUGH_TRIAL, &scale);
+    task->fine = (nv_fine_trains){.shortening = scale.shortening, .window_trains = scale.window_trains};
+    run_instead(task, *task);
+    return scale;
 }
 
 void nv_run_passes(nv_row_task *task)
 {
-    run_pass(task);
+    bool refines = task->options->fidelity == NV_FIDELITY_AUTO || task->options->refines_trains;
+    train_scale first = run_first_pass(task, refines);
     if (!task->done || task->row->failed)
         return;
-    double usual_events = whole_events(task->row);
     check_idle_faults(task);
-    if (task->options->fidelity == NV_FIDELITY_AUTO || task->options->refines_trains)
-        refine(task, usual_events);
+    add_roughness(task->row, &first);
+    if (refines)
+        refine(task, first);
 }

@@ -178,7 +178,8 @@ class Output(NvsimTest):
 
     @slow
     def test_a_run_that_back_pressure_makes_long_is_announced(self):
-        self.assertRegex(self.first_remark("run torus --collective alltoall -b 4M -e 16G -j 1"),
+        self.assertRegex(self.first_remark("run torus --collective alltoall -j 1 --sizes "
+                                           + ",".join(f"{size}M" for size in range(40, 70))),
                          r"will take about \d+ minutes; --fidelity train is quicker, but")
 
     def test_a_run_that_is_refused_is_not_announced(self):

@@ -25,10 +25,25 @@ class AutoAgainstPacket(NvsimTest):
         self.assertAgrees(self.write("torus.json", TORUS), "alltoall", "6M")
 
     @slow
-    def test_severe_back_pressure_is_left_to_packets(self):
-        row = self.row(self.write("torus.json", TORUS), "alltoall", "20M")
-        self.assertEqual((row["fidelity"], row.get("grain_doubt")), ("packet", None))
-        self.assertGreater(row["counters"]["packet_hops"], 3e7)
+    def test_severe_back_pressure_is_settled_by_trains_in_real_buffers(self):
+        packets_us = 3305  # by --fidelity packet, which takes 140 million events
+        row = self.row("torus", "alltoall", "64M")
+        self.assertNear(row["time_us"], packets_us, 0.03)
+        self.assertNotIn("grain_doubt", row)
+        self.assertLess(row["counters"]["scheduler_events"], 2.5e7)
+
+    @slow
+    def test_a_long_run_in_grave_doubt_is_abandoned_for_a_cheaper_and_better_one(self):
+        """Usual trains are too fast here, so the longer time is the nearer."""
+        auto, usual = (self.row("dragonfly", "alltoall", "2G", "--fidelity", grain) for grain in ("auto", "train"))
+        self.assertLess(auto["counters"]["scheduler_events"], usual["counters"]["scheduler_events"])
+        self.assertGreater(auto["time_us"], 1.2 * usual["time_us"])
+        self.assertGreater(auto["grain_doubt"], 0.1)
+
+    @slow
+    def test_relays_that_stretched_buffers_make_too_slow(self):
+        packets_us = 36793  # by --fidelity packet; a trial gives 40,283
+        self.assertNear(self.row("dgx1_p100", "alltoall", "1G")["time_us"], packets_us, 0.03)
 
     @slow
     def test_packets_on_a_machine_that_outgrows_the_cache(self):

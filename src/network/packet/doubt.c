@@ -101,6 +101,7 @@ nv_doubt nv_doubt_estimate(nv_network *network)
         survey_step(fabric, step, &worst);
 
     doubt.stretch = worst.stretch;
+    doubt.abandoned_train_hops = fabric->grain.abandoned ? fabric->grain.train_hops : 0;
     /* Skipped time had no messages and no errors. */
     double simulated_ps = (double)fabric->now_ps;
     doubt.shares[NV_DOUBT_BACK_PRESSURE] =

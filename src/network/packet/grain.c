@@ -1,6 +1,8 @@
 /* Chooses the length of trains from a budget of events, and scales buffers to match. */
 #include "network/packet/grain.h"
 
+#include "network/packet/doubt.h"
+
 #include <math.h>
 
 /* The budget of train-hops is TRAINS_PER_MESSAGE for each hop of each message, kept between these two. */
@@ -9,8 +11,10 @@ static const double TRAIN_HOP_LIMIT = 1.6e7;
 static const double TRAINS_PER_MESSAGE = 8;
 /* Of a stretched window, the most that is on its way; the rest absorbs the trains' coarseness. */
 static const double MAX_SHARE_IN_FLIGHT = 0.8;
-static const double ALIKE_SHARE = 0.3;         /* trains are changed only by more than this */
-static const double SHORTEST_TRAIN_PS = 12000; /* about three slots of the wheel */
+static const double ALIKE_SHARE = 0.3;               /* trains are changed only by more than this */
+static const double SHORTEST_TRAIN_PS = 12000;       /* about three slots of the wheel */
+static const double GRAVE_DOUBT = 0.2;               /* healthy switched machines stay below half of it */
+static const uint64_t FIRST_REVIEW_EVENTS = 1 << 17; /* fewer say little about a run */
 
 void nv_grain_expect(nv_network *network, nv_load part, bool begins)
 {
@@ -33,7 +37,11 @@ static double choose_budget(const nv_fabric *fabric)
     double thrift = fmin(1, TRAIN_HOP_LIMIT / (double)(fabric->network.events + 1));
     double for_messages =
         fmin(TRAINS_PER_MESSAGE * grain->load.message_hops, TRAIN_HOP_LIMIT) * thrift * thrift;
-    return fmax(TRAIN_HOP_BUDGET / grain->choices, for_messages) * fmax(1, grain->fine.shortening);
+    double usual = fmax(TRAIN_HOP_BUDGET / grain->choices, for_messages);
+    /* No train is longer than its message, so a smaller budget would only stretch the buffers. */
+    return grain->fine.shortening > 0
+               ? fmax(usual * grain->fine.shortening, fmin(usual, grain->load.message_hops))
+               : usual;
 }
 
 /* All trains last equally long, so wide paths get large ones, just as they get more packets in a turn. The
@@ -53,21 +61,36 @@ static double choose_train_ps(nv_fabric *fabric, double budget)
     return fmax(SHORTEST_TRAIN_PS, grain->load.byte_hops * grain->train_ps_per_byte / grain->hops / budget);
 }
 
+/* Whether most of a long run lies ahead, which longer trains would shorten, and its result is already known
+ * to be of little use. */
+static bool is_hopeless(nv_fabric *fabric)
+{
+    nv_grain *grain = &fabric->grain;
+    uint64_t events = fabric->network.events;
+    if (events < NV_MAX(grain->review_events, FIRST_REVIEW_EVENTS))
+        return false;
+    grain->review_events = events + events / 4;
+    return grain->choices == 1 && (double)events < grain->train_hops / 2 &&
+           grain->train_hops > 2 * fmax(TRAIN_HOP_BUDGET, grain->load.message_hops) &&
+           nv_doubt_estimate(&fabric->network).shares[NV_DOUBT_BACK_PRESSURE] > GRAVE_DOUBT;
+}
+
 void nv_grain_update(nv_fabric *fabric)
 {
     nv_grain *grain = &fabric->grain;
     uint64_t events = fabric->network.events;
-    if (grain->fine.event_limit > 0 && events > grain->fine.event_limit) {
-        nv_fail(&fabric->failure, NV_SYSTEM_ERROR, "finer trains took too many events");
+    grain->abandoned |= grain->fine.may_abandon && is_hopeless(fabric);
+    if (grain->abandoned || (grain->fine.event_limit > 0 && events > grain->fine.event_limit)) {
+        nv_fail(&fabric->failure, NV_SYSTEM_ERROR, "these trains were not worth their events");
         fabric->pausing = true;
     }
     if (!grain->load_changed || events < grain->due_events)
         return;
     grain->choices++;
-    double budget = choose_budget(fabric);
-    double train_ps = choose_train_ps(fabric, budget);
+    grain->train_hops = choose_budget(fabric);
+    double train_ps = choose_train_ps(fabric, grain->train_hops);
     grain->load_changed = false;
-    grain->due_events = events + (uint64_t)(2 * budget);
+    grain->due_events = events + (uint64_t)(2 * grain->train_hops);
     if (fabs(train_ps - fabric->train_ps) <= ALIKE_SHARE * fabric->train_ps)
         return;
     fabric->train_ps = train_ps;
@@ -86,8 +109,7 @@ void nv_grain_stretch(const nv_fabric *fabric, nv_output_port *port)
     if (spec->ecn.enabled)
         train_ps = fmin(train_ps, (double)spec->ecn.min_bytes * 1000 / port->rate_gbs / NV_TRAINS_TO_MARK);
     double round_trip_ps = (double)(port->latency_ps + port->credit_delay_ps);
-    double window_trains =
-        fabric->grain.fine.window_trains > 0 ? fabric->grain.fine.window_trains : NV_WINDOW_TRAINS;
+    double window_trains = nv_grain_is_fine(fabric) ? fabric->grain.fine.window_trains : NV_WINDOW_TRAINS;
     double window_ps =
         fmax(fmax(real_ps, window_trains * train_ps), fabric->trains ? round_trip_ps + 4 * train_ps : 0);
     port->window_bytes =
@@ -97,7 +119,13 @@ void nv_grain_stretch(const nv_fabric *fabric, nv_output_port *port)
         /* A packet that a GPU holds back to relay keeps its credits for the GPU's latency too. */
         double held_ps = (double)(port->latency_ps + NV_MAX(0, port->credit_delay_ps));
         double share_in_flight = fmin(held_ps / real_ps, MAX_SHARE_IN_FLIGHT);
-        port->return_delay_ps += nv_round_ps(fmax(0, share_in_flight * window_ps - round_trip_ps));
+        double added_ps = fmax(0, share_in_flight * window_ps - round_trip_ps);
+        /* In a window of few trains two more things tell. Packets that wait in a GPU pay its latency
+         * meanwhile, and a train's packets leave on average half a train before its tail, which returns their
+         * credits. */
+        if (nv_grain_is_fine(fabric))
+            added_ps = fmax(0, share_in_flight * window_ps - held_ps) - train_ps / 2;
+        port->return_delay_ps += nv_round_ps(added_ps);
     }
 }
 

@@ -15,6 +15,12 @@ enum {
     NV_TRAINS_TO_MARK = 32
 };
 
+/* Whether the trains are nv_fine_trains, with fewer in a window than usual. */
+static inline bool nv_grain_is_fine(const nv_fabric *fabric)
+{
+    return fabric->grain.fine.window_trains > 0;
+}
+
 /* nv_network_ops.expect */
 void nv_grain_expect(nv_network *network, nv_load part, bool begins);
 

@@ -190,8 +190,11 @@ static uint64_t send_trains(nv_fabric *fabric, const source_turn *turn)
     uint64_t turn_bytes =
         NV_MIN(nv_grain_train_bytes(fabric, turn->connection, source_gbs), turn->message->unsent_bytes);
     uint64_t train_bytes = turn_bytes;
-    if (turn->connection->path_gbs < source_gbs / 2)
-        train_bytes = nv_grain_train_bytes(fabric, turn->connection, 2 * turn->connection->path_gbs);
+    /* The crossbar spreads a train over the step's hops. Cutting it for one path as well makes its parts
+     * short and unequal, which only doubles the events of trains that are fine already. */
+    double paths_gbs = turn->connection->path_gbs * (nv_grain_is_fine(fabric) ? turn->step->hop_count : 1);
+    if (paths_gbs < source_gbs / 2)
+        train_bytes = nv_grain_train_bytes(fabric, turn->connection, 2 * paths_gbs);
     for (uint64_t left_bytes = turn_bytes; left_bytes > 0; left_bytes -= NV_MIN(left_bytes, train_bytes))
         send_through_crossbar(fabric, turn, NV_MIN(left_bytes, train_bytes));
     return turn_bytes;
