@@ -101,11 +101,48 @@ void nv_crossbar_send(nv_fabric *fabric, nv_hop hop, const nv_packet *packet)
         nv_output_queue_send(fabric, hop, packet);
 }
 
+static bool has_unequal_bundles(const nv_fabric *fabric, const nv_route_step *step)
+{
+    for (uint32_t i = 1; i < step->hop_count; i++)
+        if (nv_port_of_hop(fabric, step, i)->width != nv_port_of_hop(fabric, step, 0)->width)
+            return true;
+    return false;
+}
+
+/* Packets give each link a turn, so trains give each bundle turns in proportion to its width. The hop that is
+ * owed the most keeps its turn unless it is overbooked: by two trains, where `choose` allows two packets. */
+static nv_hop choose_by_width(nv_fabric *fabric, const nv_route_step *step, uint32_t size_code)
+{
+    const nv_arbiter *arbiter = &fabric->arbiters.items[step->arbiter];
+    nv_hop chosen = choose(fabric, step, size_code);
+    hop_rank best = rank_hop(fabric, arbiter, chosen.channel, size_code);
+    double size_bytes = nv_size_bytes(size_code), links = 0;
+    for (uint32_t i = 0; i < step->hop_count; i++) {
+        nv_hop hop = nv_hop_of(&fabric->routes, step, i);
+        const nv_output_port *port = &fabric->ports.items[hop.channel];
+        hop_rank rank = rank_hop(fabric, arbiter, hop.channel, size_code);
+        links += port->width;
+        if (rank.state == HOP_READY &&
+            rank.cost <= best.cost + 2 * nv_transfer_ps(size_bytes, port->rate_gbs) &&
+            port->owed_bytes > fabric->ports.items[chosen.channel].owed_bytes)
+            chosen = hop;
+    }
+    fabric->ports.items[chosen.channel].owed_bytes -= size_bytes;
+    for (uint32_t i = 0; i < step->hop_count; i++) {
+        nv_output_port *port = nv_port_of_hop(fabric, step, i);
+        port->owed_bytes =
+            fmax(-2 * size_bytes, fmin(port->owed_bytes + size_bytes * port->width / links, 2 * size_bytes));
+    }
+    return chosen;
+}
+
 /* A train that comes in faster than one bundle can take it fans out over as many as it needs. */
 static void spread_train(nv_fabric *fabric, const nv_route_step *step, const nv_packet *whole,
                          double input_gbs)
 {
-    nv_hop hop = choose(fabric, step, whole->size_code);
+    bool takes_turns = has_unequal_bundles(fabric, step) && input_gbs < step_gbs(fabric, step);
+    nv_hop (*next_hop)(nv_fabric *, const nv_route_step *, uint32_t) = takes_turns ? choose_by_width : choose;
+    nv_hop hop = next_hop(fabric, step, whole->size_code);
     const nv_output_port *first = &fabric->ports.items[hop.channel];
     if (first->rate_gbs * first->width >= input_gbs) {
         nv_crossbar_send(fabric, hop, whole);
@@ -116,7 +153,7 @@ static void spread_train(nv_fabric *fabric, const nv_route_step *step, const nv_
     uint32_t whole_bytes = nv_size_bytes(train.size_code);
     uint32_t packet_bytes =
         fabric->connections.items[fabric->messages.items[train.message].connection].packet_bytes;
-    for (;; hop = choose(fabric, step, train.size_code)) {
+    for (;; hop = next_hop(fabric, step, train.size_code)) {
         uint64_t part_bytes =
             share_of(&fabric->ports.items[hop.channel], whole_bytes, spread_gbs, packet_bytes);
         if (part_bytes >= nv_size_bytes(train.size_code)) {
