@@ -388,7 +388,8 @@ bool nv_routes_follow(nv_routes *routes, const nv_path_request *request, uint32_
     const nv_path *path = &route->path;
     assert(path->leg_count > 0);
     route->flow_hash =
-        nv_hash_more(nv_hash_more(routes->seed, request->flow ? request->flow - 1 : connection), request->to);
+        nv_hash_more(nv_hash_more(routes->seed, request->flow ? request->flow - 1 : connection),
+                     nv_place_address(routes->paths, request->to));
     nv_leg_builder builder = {.routes = routes,
                               .topology = nv_paths_topology(routes->paths),
                               .next_leg_step = NV_NONE,

@@ -16,11 +16,11 @@ typedef struct {
 
 typedef struct {
     nv_repeated devices, links;
-    uint32_t copies;                            /* the first included */
+    uint32_t copies;                            /* counting the first */
     uint32_t node_step;                         /* from one copy to the next */
     uint32_t kind_counts[NV_DEVICE_KIND_COUNT]; /* of one copy's devices */
     /* The links that other files bring to the copies: `outer_count` for each in turn, in ascending order.
-     * Those at the same place in two copies take the same port of the same device. */
+     * Those at the same position in two copies take the same port of the same device. */
     uint32_t *outer_links;
     uint32_t outer_count;
 } nv_repeat;
@@ -70,7 +70,7 @@ void nv_parts_free(nv_parts *parts);
 typedef struct {
     uint32_t stored;         /* in nv_parts.devices or .links: the part itself, or its like in copy 0 */
     uint32_t copy;           /* 0 if it is stored itself */
-    const nv_repeat *repeat; /* NULL outside any */
+    const nv_repeat *repeat; /* that it is in, even as part of the first copy; or NULL */
 } nv_whereabouts;
 
 /* The slow halves of the next two. */
@@ -110,10 +110,10 @@ static inline nv_device nv_device_in_copy(const nv_repeat *repeat, uint32_t copy
 
 uint32_t nv_link_in_copy(const nv_repeat *repeat, uint32_t copy, uint32_t link);
 
-/* A device has its NVLinks first, in port order, so that place 3 is "link3"; then the others. */
-static inline uint32_t nv_device_link(nv_device device, uint32_t place)
+/* A device has its NVLinks first, in port order, so that position 3 is "link3"; then the others. */
+static inline uint32_t nv_device_link(nv_device device, uint32_t position)
 {
-    uint32_t link = device.stored_links[place];
+    uint32_t link = device.stored_links[position];
     return device.repeat ? nv_link_in_copy(device.repeat, device.copy, link) : link;
 }
 

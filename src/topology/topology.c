@@ -47,8 +47,9 @@ nv_name nv_device_name(const nv_topology *topology, uint32_t device)
 
 uint32_t nv_topology_find(const nv_topology *topology, const char *name)
 {
+    /* A topology that was put together by hand has no index of names, and is scanned. */
     uint32_t device = 0;
-    if (topology->details) /* which one that was put together by hand lacks */
+    if (topology->details)
         device = nv_names_find(&topology->details->settings.names, name, 0, topology->device_count);
     for (; device < topology->device_count; device++)
         if (strcmp(nv_device_name(topology, device).text, name) == 0)

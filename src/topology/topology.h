@@ -58,19 +58,19 @@ static inline nv_link nv_link_at(const nv_topology *topology, uint32_t link)
 }
 
 /* The link that nv_device_link numbers, and the device at its far end. */
-static inline nv_link nv_link_of(const nv_topology *topology, nv_device device, uint32_t place)
+static inline nv_link nv_link_of(const nv_topology *topology, nv_device device, uint32_t position)
 {
-    return nv_link_at(topology, nv_device_link(device, place));
+    return nv_link_at(topology, nv_device_link(device, position));
 }
 
-static inline uint32_t nv_device_peer(const nv_topology *topology, nv_device device, uint32_t place)
+static inline uint32_t nv_device_peer(const nv_topology *topology, nv_device device, uint32_t position)
 {
-    return nv_link_peer(nv_link_of(topology, device, place), device.index);
+    return nv_link_peer(nv_link_of(topology, device, position), device.index);
 }
 
-static inline nv_device_kind nv_peer_kind(const nv_topology *topology, nv_device device, uint32_t place)
+static inline nv_device_kind nv_peer_kind(const nv_topology *topology, nv_device device, uint32_t position)
 {
-    return nv_device_at(topology, nv_device_peer(topology, device, place)).kind;
+    return nv_device_at(topology, nv_device_peer(topology, device, position)).kind;
 }
 
 /* Loop over pointers to the stored parts, which between them have every spec of the machine. */

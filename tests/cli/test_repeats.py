@@ -19,3 +19,10 @@ class LikeNodes(NvsimTest):
                 like, unlike = (self.json("run", *CLUSTER, *words.split(), *more)["results"] for more in ([], UNLIKE))
                 self.assertIn("simulated_share", like[0])
                 self.assertEqual(like, unlike)
+
+    def test_ecmp_draws_the_same_paths_to_switch_groups_as_ever(self):
+        """A baseline against drift: users' stored curves depend on these draws."""
+        for machine, algo, time_us in [("cluster_h100_roce", "nvls_tree", 1373.56),
+                                       ("superpod_h100_nvlink", "nvls", 1225.16)]:
+            row = self.row(machine, "all_reduce", "16M", "--set", "nodes=2", "--set", "nvlink.routing=ecmp", "--algo", algo)
+            self.assertNear(row["time_us"], time_us, 0.001)

@@ -14,6 +14,7 @@ nv_tracer nv_tracer_create(const nv_network_config *network, const nv_link_state
     const nv_topology *topology = links->topology;
     uint32_t way_count = 2 * bundling->bundles.count;
     nv_tracer tracer = {nv_routes_create(network->paths, bundling, network->seed),
+                        nv_routes_create(network->paths, bundling, network->seed),
                         NV_NEW(bool, topology->device_count), .used = NV_NEW(bool, way_count),
                         .alternatives = nv_sets_create(way_count)};
     for (uint32_t i = 0; i < topology->link_count; i++) {
@@ -30,6 +31,7 @@ nv_tracer nv_tracer_create(const nv_network_config *network, const nv_link_state
 void nv_tracer_free(nv_tracer *tracer)
 {
     nv_routes_free(&tracer->routes);
+    nv_routes_free(&tracer->model_routes);
     nv_map_free(&tracer->models);
     free(tracer->odd);
     free(tracer->used);
@@ -65,6 +67,7 @@ void nv_tracer_settle(nv_tracer *tracer)
         }
     }
     nv_routes_clear(routes);
+    nv_routes_clear(&tracer->model_routes);
 }
 
 /* Legs `first` to `end` of a path, in the island of `home` unless that is NV_NONE. */
@@ -103,7 +106,7 @@ static uint32_t model_for(nv_tracer *tracer, uint32_t home)
  * the route makes a choice, which could depend on who is sending to whom. */
 static bool carry_over(nv_tracer *tracer, uint32_t step, uint32_t home, nv_indices *ways)
 {
-    const nv_routes *routes = &tracer->routes;
+    const nv_routes *routes = &tracer->model_routes;
     const nv_topology *topology = nv_paths_topology(routes->paths);
     uint32_t first = ways->count;
     for (; step != NV_NONE; step = nv_step_hop(routes, step, 0).next_step) {
@@ -134,7 +137,7 @@ static bool trace_stretch(nv_tracer *tracer, const nv_path_request *request, con
     nv_error error;
     if (model != NV_NONE) {
         take_stretch(tracer, path, first, end, model, &route.path);
-        if (nv_routes_follow(routes, request, 0, &route, &error) &&
+        if (nv_routes_follow(&tracer->model_routes, request, 0, &route, &error) &&
             carry_over(tracer, route.step, home, ways))
             return true;
     }
@@ -150,7 +153,7 @@ bool nv_tracer_trace(nv_tracer *tracer, const nv_path_request *request, nv_indic
 {
     nv_path path;
     nv_error error;
-    if (tracer->routes.steps.count > KEPT_STEPS)
+    if (tracer->routes.steps.count + tracer->model_routes.steps.count > KEPT_STEPS)
         nv_tracer_settle(tracer);
     bool routed = nv_paths_find(tracer->routes.paths, request, &path, &error);
     for (uint32_t first = 0, end = 1; routed && first < path.leg_count; end++) {

@@ -7,8 +7,8 @@
 #include "network/routes.h"
 
 typedef struct {
-    nv_routes routes;
-    bool *odd;     /* by nv_islander.island: some link in it is unlike its counterparts */
+    nv_routes routes, model_routes; /* no connection need take the second */
+    bool *odd;                      /* by nv_islander.island: some link in it is unlike its counterparts */
     nv_map models; /* by the same of a twin: a device of an island of that kind that is not odd */
     bool *used;    /* by way: some route may take it */
     /* By way, as in base/union_find.h: those among which some route chooses are united. */

@@ -34,11 +34,11 @@ static uint32_t first_stored(nv_repeated span)
     return span.first - span.left_out;
 }
 
-/* The next copy's like of the device at `place` in the first. */
-static nv_device next_like(const nv_loader *loader, const nv_file_copy *copy, uint32_t place,
+/* The next copy's like of the device at `position` in the first. */
+static nv_device next_like(const nv_loader *loader, const nv_file_copy *copy, uint32_t position,
                            uint32_t first_node)
 {
-    nv_device first = loader->topology->parts.devices.items[first_stored(copy->repeat.devices) + place];
+    nv_device first = loader->topology->parts.devices.items[first_stored(copy->repeat.devices) + position];
     nv_device next = nv_device_in_copy(&copy->repeat, copy->repeat.copies, first);
     next.node = first.node == NV_NONE ? NV_NONE : first.node + first_node - copy->first_node;
     next.repeat = NULL;
@@ -53,8 +53,8 @@ static bool fits_limits(const nv_loader *loader, const nv_file_copy *copy, uint3
         loader->topology->link_count + repeat->links.count > NV_MAX_LINKS ||
         loader->kind_counts[NV_DEVICE_GPU] + repeat->kind_counts[NV_DEVICE_GPU] > NV_MAX_GPUS)
         return false;
-    for (uint32_t place = 0; place < repeat->devices.count; place++) {
-        nv_device next = next_like(loader, copy, place, first_node);
+    for (uint32_t position = 0; position < repeat->devices.count; position++) {
+        nv_device next = next_like(loader, copy, position, first_node);
         if ((next.node != NV_NONE && next.node >= NV_MAX_DEVICES) || next.suffix > NV_MAX_NAME_NUMBER)
             return false;
     }
@@ -81,9 +81,9 @@ static void leave_out(nv_loader *loader, nv_file_copy *copy, uint32_t first_node
     nv_topology *topology = loader->topology;
     nv_parts *parts = &topology->parts;
     nv_repeat *repeat = &copy->repeat;
-    for (uint32_t place = 0; place < repeat->devices.count; place++) {
-        nv_device next = next_like(loader, copy, place, first_node);
-        uint32_t label = loader->device_drafts.items[first_stored(repeat->devices) + place].label;
+    for (uint32_t position = 0; position < repeat->devices.count; position++) {
+        nv_device next = next_like(loader, copy, position, first_node);
+        uint32_t label = loader->device_drafts.items[first_stored(repeat->devices) + position].label;
         nv_names_reserve(&loader->settings->names, label, next.suffix);
         nv_loader_count_device(loader, next);
     }
@@ -107,17 +107,17 @@ static void store(nv_loader *loader, nv_file_copy *copy, uint32_t first_node)
     const nv_repeat *repeat = &copy->repeat;
     nv_load_mark begin = nv_load_mark_now(loader);
     uint32_t shift = begin.device - copy->begin.device;
-    for (uint32_t place = 0; place < repeat->devices.count; place++) {
-        nv_device next = next_like(loader, copy, place, first_node);
-        nv_draft draft = loader->device_drafts.items[first_stored(repeat->devices) + place];
+    for (uint32_t position = 0; position < repeat->devices.count; position++) {
+        nv_device next = next_like(loader, copy, position, first_node);
+        nv_draft draft = loader->device_drafts.items[first_stored(repeat->devices) + position];
         nv_names_add(&loader->settings->names, draft.label, next.suffix, next.index);
         nv_loader_add_device(loader, next, draft);
     }
-    for (uint32_t place = 0; place < repeat->links.count; place++) {
-        nv_link link = loader->topology->parts.links.items[first_stored(repeat->links) + place];
+    for (uint32_t position = 0; position < repeat->links.count; position++) {
+        nv_link link = loader->topology->parts.links.items[first_stored(repeat->links) + position];
         link.ends[0] += shift;
         link.ends[1] += shift;
-        nv_loader_add_link(loader, link, loader->link_drafts.items[first_stored(repeat->links) + place]);
+        nv_loader_add_link(loader, link, loader->link_drafts.items[first_stored(repeat->links) + position]);
     }
     for (uint32_t i = copy->begin.targeted; i < copy->end.targeted; i++) {
         nv_targeted_setting like = loader->targeted.items[i];
@@ -161,11 +161,11 @@ static uint32_t first_device_of(const nv_repeat *repeat, uint32_t copy)
     return repeat->devices.first + copy * repeat->devices.count;
 }
 
-/* The place in the copy of the device at one end of a link, or NV_NONE if that is outside it. */
-static uint32_t place_in(const nv_repeat *repeat, uint32_t copy, uint32_t device)
+/* The position in the copy of the device at one end of a link, or NV_NONE if that is outside it. */
+static uint32_t position_in(const nv_repeat *repeat, uint32_t copy, uint32_t device)
 {
-    uint32_t place = device - first_device_of(repeat, copy);
-    return place < repeat->devices.count ? place : NV_NONE;
+    uint32_t position = device - first_device_of(repeat, copy);
+    return position < repeat->devices.count ? position : NV_NONE;
 }
 
 /* Whether the links would give their devices the same ports and the same models. */
@@ -179,9 +179,9 @@ static bool is_like_last(const nv_loader *loader, const nv_repeat *repeat, uint3
     bool alike = own->spec == last->spec && drafts[stored[0]].chain == drafts[stored[1]].chain &&
                  drafts[stored[0]].label == drafts[stored[1]].label;
     for (int end = 0; end < 2; end++) {
-        uint32_t place = place_in(repeat, copy, own->ends[end]);
-        alike = alike && place == place_in(repeat, copy - 1, last->ends[end]) &&
-                (place == NV_NONE || own->ports[end] == last->ports[end]);
+        uint32_t position = position_in(repeat, copy, own->ends[end]);
+        alike = alike && position == position_in(repeat, copy - 1, last->ends[end]) &&
+                (position == NV_NONE || own->ports[end] == last->ports[end]);
     }
     return alike;
 }
@@ -237,7 +237,7 @@ void nv_repeat_ports(nv_loader *loader)
             nv_link *link = &parts->links.items[nv_locate_link(parts, repeat->outer_links[i]).stored];
             nv_link first = nv_link_at(loader->topology, repeat->outer_links[i % repeat->outer_count]);
             for (int end = 0; end < 2; end++)
-                if (place_in(repeat, 0, first.ends[end]) != NV_NONE)
+                if (position_in(repeat, 0, first.ends[end]) != NV_NONE)
                     link->ports[end] = first.ports[end];
         }
     }

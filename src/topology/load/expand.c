@@ -22,7 +22,7 @@ typedef struct {
     nv_instance instance;
     file_stack files;
     uint32_t first_file; /* from here to the end, `files` is this one and those that it extends */
-    bool may_be_copied;  /* it or a file that leads to it has an entry with "count" or "for" */
+    bool may_be_copied;  /* it, or a file that leads to it, may be one of several uses */
 } file_use;
 
 static bool push_file(file_stack *files, const nv_json *root, const nv_json *reference, nv_error *error)
@@ -171,6 +171,7 @@ static bool pass_variables(nv_scope *outer, const nv_json *variables, nv_scope *
 /* The uses of one entry's included file. */
 typedef struct {
     file_use *outer;
+    bool are_several;  /* or may be */
     nv_file_copy last; /* that was read */
     nv_text last_key;
     /* The nodes that there were from its first on, if a file that it included in turn began after them. */
@@ -220,7 +221,7 @@ static bool include_once(inclusion *uses, const nv_json *entry, nv_error *error)
     const nv_json *reference = nv_json_get(entry, "include");
     const nv_json *root = nv_sources_follow(loader->sources, reference, error);
     file_use inner = {.instance.chain = outer->instance.chain, .files = outer->files};
-    inner.may_be_copied = outer->may_be_copied || nv_json_get(entry, "count") || nv_json_get(entry, "for");
+    inner.may_be_copied = outer->may_be_copied || uses->are_several;
     /* Only the files that lead here make a cycle: one may include the file that it extends. */
     for (uint32_t i = outer->instance.depth; i < inner.files.count; i++)
         inner.files.roots[i] = NULL;
@@ -249,6 +250,7 @@ static bool include_copies(void *self, const nv_json *entry, nv_error *error)
     bool done = nv_scope_count(scope, nv_json_get(entry, "count"), NV_MAX_DEVICES, &count, error);
     nv_loop_index *index = &scope->indices[scope->index_count];
     bool counts = nv_json_get(entry, "count") != NULL;
+    uses->are_several = count > 1 || nv_json_get(entry, "for");
     scope->index_count += counts;
     for (uint32_t i = 0; done && i < count; i++) {
         *index = (nv_loop_index){"i", {.number = i}};

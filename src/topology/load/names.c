@@ -57,7 +57,8 @@ static uint64_t name_key(uint32_t label, uint32_t number)
     return (uint64_t)label << 32 | number;
 }
 
-/* A device that is not stored follows the last that is and has a lower number, in a copy of its repeat. */
+/* The name of a device that is not stored is taken back to the first copy of its repeat, which holds the last
+ * stored device with a lower number. */
 static uint32_t find_numbered(const nv_names *names, uint32_t label, uint32_t number)
 {
     const nv_label *counted = &names->labels.items[label];

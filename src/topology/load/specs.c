@@ -68,6 +68,8 @@ static bool apply_targeted(nv_loader *loader, const nv_targeted_setting *targete
     if (found && target.level == NV_TARGET_LANES)
         found = nv_fail(error, NV_BAD_INPUT,
                         "a lane has no parameters; name its link, or give the lane a --fault");
+    if (strcmp(setting->name, "enabled") == 0) /* which spares the pass that would find a link disabled */
+        nv_set_all_apart(loader);
     bool of_links = target.level == NV_TARGET_LINKS;
     const nv_indices *parts = of_links ? &target.links : &target.devices;
     for (uint32_t i = 0; found && i < parts->count; i++) {

@@ -151,6 +151,30 @@ nv_place nv_graph_group(const nv_graph *graph, uint32_t device)
                : group_place(graph, device, group_at(graph, device));
 }
 
+static bool leads_to_nvswitch(void *context, const nv_topology *topology, uint32_t from, uint32_t link,
+                              uint32_t to)
+{
+    (void)context, (void)from, (void)link;
+    return nv_device_at(topology, to).kind == NV_DEVICE_NVSWITCH;
+}
+
+nv_map nv_graph_number_groups(const nv_graph *graph)
+{
+    const nv_topology *topology = graph->topology;
+    nv_map numbers = {0};
+    nv_search search = nv_search_create(topology->device_count);
+    for (uint32_t i = 0; i < topology->gpu_count; i++)
+        nv_search_reach(&search, topology->gpus[i], 0);
+    nv_search_links(&search, topology, leads_to_nvswitch, NULL);
+    for (uint32_t i = topology->gpu_count; i < search.count; i++) {
+        nv_place group = nv_graph_group(graph, search.order[i]);
+        if (nv_map_get(&numbers, group) == NV_NONE)
+            nv_map_put(&numbers, group, numbers.count);
+    }
+    nv_search_free(&search);
+    return numbers;
+}
+
 /* ---- The graph ---- */
 
 void nv_graph_init(nv_graph *graph, const nv_topology *topology)

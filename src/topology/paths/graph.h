@@ -1,9 +1,10 @@
 /* A topology arranged for searching: one layer per tier, with parallel links merged into edges. Edges and
  * components are made when they are first asked for. The nv_graph_ functions ask the first of each kind of
- * island (twins.h) in place of the others, so a cluster's cost is that of one node and the network. */
+ * island (twins.h) in place of the others, so a cluster has those of one node and of the network. */
 #ifndef NV_TOPOLOGY_PATHS_GRAPH_H
 #define NV_TOPOLOGY_PATHS_GRAPH_H
 
+#include "base/map.h"
 #include "topology/paths/path.h"
 
 /* Which links a search may take. */
@@ -109,6 +110,9 @@ uint32_t nv_graph_device(const nv_graph *graph, nv_place place, uint32_t index);
 nv_place nv_graph_above(const nv_graph *graph, nv_place place);
 /* The group that a device is in, or NV_NONE. */
 nv_place nv_graph_group(const nv_graph *graph, uint32_t device);
+
+/* By place: the groups of the whole machine, numbered in the order that a search from the GPUs meets them. */
+nv_map nv_graph_number_groups(const nv_graph *graph);
 
 /* ---- Asked of twins ---- */
 

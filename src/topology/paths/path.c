@@ -14,6 +14,7 @@ struct nv_paths {
     nv_legs *legs;
     nv_map relays[NV_VIEW_COUNT];
     nv_precedents precedents;
+    nv_map addresses;        /* of switch groups; empty until needed */
     nv_locality *localities; /* NULL until needed */
 };
 
@@ -40,6 +41,7 @@ void nv_paths_free(nv_paths *paths)
     if (!paths)
         return;
     free(paths->localities);
+    nv_map_free(&paths->addresses);
     nv_precedents_free(&paths->precedents);
     for (nv_view view = 0; view < NV_VIEW_COUNT; view++)
         nv_map_free(&paths->relays[view]);
@@ -97,6 +99,15 @@ uint32_t nv_paths_distance(nv_paths *paths, nv_tier tier, uint32_t device, nv_pl
 uint32_t nv_place_device(const nv_paths *paths, nv_place place, uint32_t index)
 {
     return nv_graph_device(&paths->graph, place, index);
+}
+
+uint32_t nv_place_address(nv_paths *paths, nv_place place)
+{
+    if (place < paths->graph.topology->device_count)
+        return place;
+    if (paths->addresses.count == 0)
+        paths->addresses = nv_graph_number_groups(&paths->graph);
+    return paths->graph.topology->device_count + nv_map_get(&paths->addresses, place);
 }
 
 nv_place nv_place_above(const nv_paths *paths, nv_place place)

@@ -128,6 +128,9 @@ uint32_t nv_place_device(const nv_paths *paths, nv_place place, uint32_t index);
     for (uint32_t device##_index = 0, device;                                                                \
          ((device) = nv_place_device(paths, place, device##_index)) != NV_NONE; device##_index++)
 
+/* What ECMP hashes: a device's index or, from device_count up, a group's turn in a search from the GPUs. */
+uint32_t nv_place_address(nv_paths *paths, nv_place place);
+
 /* The switch group one level above a GPU or a group, or NV_NONE. */
 nv_place nv_place_above(const nv_paths *paths, nv_place place);
 

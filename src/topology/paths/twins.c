@@ -11,29 +11,29 @@ static void list_members(nv_island_twins *twins, uint32_t *roots, uint32_t count
 {
     uint32_t *sizes = NV_NEW(uint32_t, count);
     for (uint32_t i = 0; i < count; i++)
-        twins->devices[i].place = sizes[nv_sets_root(roots, i)]++;
+        twins->devices[i].position = sizes[nv_sets_root(roots, i)]++;
     for (uint32_t i = 0, next = 0; i < count; i++) {
         nv_islander *device = &twins->devices[i];
-        device->island = device->place == 0 ? next : twins->devices[nv_sets_root(roots, i)].island;
+        device->island = device->position == 0 ? next : twins->devices[nv_sets_root(roots, i)].island;
         next += sizes[i];
-        twins->members[device->island + device->place] = i;
+        twins->members[device->island + device->position] = i;
     }
     free(sizes);
 }
 
 static uint64_t end_colour(const nv_island_twins *twins, nv_link link, uint32_t end)
 {
-    return (uint64_t)twins->devices[link.ends[end]].place << 32 | 2 * link.ports[end] | end;
+    return (uint64_t)twins->devices[link.ends[end]].position << 32 | 2 * link.ports[end] | end;
 }
 
-/* By the place in `members` at which each island begins. */
+/* By the position in `members` at which each island begins. */
 static uint64_t *colour_islands(const nv_island_twins *twins, const nv_topology *topology, uint32_t *networks)
 {
     uint64_t *colours = NV_NEW(uint64_t, topology->device_count);
     for (uint32_t i = 0; i < topology->device_count; i++) {
         nv_device device = nv_device_at(topology, i);
         colours[twins->devices[i].island] +=
-            nv_hash_more((uintptr_t)device.spec, (uint64_t)twins->devices[i].place << 32 |
+            nv_hash_more((uintptr_t)device.spec, (uint64_t)twins->devices[i].position << 32 |
                                                      2 * (uint32_t)device.kind | device.unlisted);
     }
     for (uint32_t i = 0; i < topology->link_count; i++) {
@@ -62,7 +62,7 @@ nv_island_twins nv_island_twins_find(const nv_topology *topology)
     uint64_t *colours = colour_islands(&twins, topology, networks);
     uint32_t *firsts = nv_first_of_colour(colours, count);
     for (nv_islander *device = twins.devices; device < twins.devices + count; device++)
-        device->twin = twins.members[firsts[device->island] + device->place];
+        device->twin = twins.members[firsts[device->island] + device->position];
     free(firsts);
     free(colours);
     free(networks);
@@ -80,8 +80,8 @@ uint32_t nv_link_counterpart(const nv_island_twins *twins, const nv_topology *to
                              uint32_t link)
 {
     nv_device end = nv_device_at(topology, nv_link_at(topology, link).ends[0]);
-    uint32_t place = 0;
-    while (nv_device_link(end, place) != link)
-        place++;
-    return nv_device_link(nv_device_at(topology, nv_counterpart(twins, home, end.index)), place);
+    uint32_t position = 0;
+    while (nv_device_link(end, position) != link)
+        position++;
+    return nv_device_link(nv_device_at(topology, nv_counterpart(twins, home, end.index)), position);
 }

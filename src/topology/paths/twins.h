@@ -7,9 +7,9 @@
 #include "topology/topology.h"
 
 typedef struct {
-    uint32_t twin;   /* its counterpart in the first island that is built like its own */
-    uint32_t island; /* where its island begins in `members` */
-    uint32_t place;  /* in its island */
+    uint32_t twin;     /* its counterpart in the first island that is built like its own */
+    uint32_t island;   /* known by where it begins in `members` */
+    uint32_t position; /* in its island */
 } nv_islander;
 
 typedef struct {
@@ -24,7 +24,7 @@ void nv_island_twins_free(nv_island_twins *twins);
 static inline uint32_t nv_counterpart(const nv_island_twins *twins, uint32_t home, uint32_t device)
 {
     return device == NV_NONE ? NV_NONE
-                             : twins->members[twins->devices[home].island + twins->devices[device].place];
+                             : twins->members[twins->devices[home].island + twins->devices[device].position];
 }
 
 /* The same for a link inside an island. */

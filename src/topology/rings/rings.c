@@ -152,26 +152,31 @@ static bool are_alike(const builder *build, const nv_island *one, const nv_islan
            !nv_graph_is_damaged(build->graph, other->gpus.items[0]);
 }
 
-/* Every ring passes every GPU, so rings beyond what an island carries inside add nothing. `inside_gbs` is
- * that, and comes in as that of the island before, or 0. */
+/* What one island's own rings carry. */
+typedef struct {
+    const nv_island *island; /* NULL at first */
+    double rate_gbs;
+} inner_rate;
+
+/* Every ring passes every GPU, so rings beyond what an island carries inside add nothing. `last` is kept from
+ * call to call. */
 static bool count_rings(const builder *build, const nv_island *island, const gateways *found,
-                        double *inside_gbs, uint32_t *ring_count, nv_error *error)
+                        inner_rate *last, uint32_t *ring_count, nv_error *error)
 {
     *ring_count = NV_MIN(*ring_count, found->count);
     if (island->ranks.count == 1 || *ring_count == 1)
         return true;
-    if (*inside_gbs == 0 || !are_alike(build, island, island - 1)) {
+    bool ok = true;
+    if (!last->island || !are_alike(build, island, last->island)) {
         nv_rings inside = {0};
-        bool ok = ring_island(build, island, &inside, error);
-        *inside_gbs = inside.rate_gbs;
+        ok = ring_island(build, island, &inside, error);
+        *last = (inner_rate){island, inside.rate_gbs};
         nv_rings_free(&inside);
-        if (!ok)
-            return false;
     }
-    double needed = ceil(*inside_gbs / found->items[0].rate_gbs - 1e-6);
-    if (needed < *ring_count)
+    double needed = ceil(last->rate_gbs / found->items[0].rate_gbs - 1e-6);
+    if (ok && needed < *ring_count)
         *ring_count = (uint32_t)fmax(needed, 1);
-    return true;
+    return ok;
 }
 
 static void swap_gateways(gateways *list, uint32_t first, uint32_t second)
@@ -239,12 +244,12 @@ static bool ring_rails(const builder *build, nv_rings *rings, nv_error *error)
     gateways *by_island = NV_NEW(gateways, build->islands.count);
     const gateways *fewest = by_island;
     uint32_t ring_count = UINT32_MAX;
-    double inside_gbs = 0;
+    inner_rate last = {0};
     bool ok = true;
     for (uint32_t i = 0; ok && i < build->islands.count; i++) {
         by_island[i] = find_gateways(build, &build->islands.items[i]);
         fewest = by_island[i].count < fewest->count ? &by_island[i] : fewest;
-        ok = count_rings(build, &build->islands.items[i], &by_island[i], &inside_gbs, &ring_count, error);
+        ok = count_rings(build, &build->islands.items[i], &by_island[i], &last, &ring_count, error);
     }
     for (uint32_t i = 0; ok && i < build->islands.count; i++)
         spread_gateways(&by_island[i], ring_count);
