@@ -10,6 +10,9 @@ DUMBBELL = machine_of((12, 2, [*((f"gpu{i}", f"nvswitch{int(i >= 5)}", 4) for i 
 TORUS = machine_of((64, 0, [(f"gpu{i}", f"gpu{i - i % (4 * step) + (i + step) % (4 * step)}", 1)
                             for i in range(64) for step in (1, 4, 16)]), 5)
 
+UPLINK_DOWN = ("--set", "radix=16", "--set", "layout=plain", "--set", "infiniband.routing=adaptive",
+               "--fault", "link_down,on=spine0/infiniband0")
+
 
 class AutoAgainstPacket(NvsimTest):
     def assertAgrees(self, *run):
@@ -19,6 +22,17 @@ class AutoAgainstPacket(NvsimTest):
         run = self.nvsim("run", "dgx_h100", "--collective", "all_reduce", "--sizes", "256M",
                          "--set", "gpu0/link3.lane_gbps=0.1")
         self.assertRegex(run.stderr, r"off by up to about \d+%, because trains smooth over a link much slower")
+
+    @slow
+    def test_full_buffers_steer_traffic_round_a_spine_that_lacks_a_link(self):
+        self.assertAgrees("cluster_h100_ib", "alltoall", "8M", "--set", "nodes=8", *UPLINK_DOWN)
+
+    @slow
+    def test_trains_load_a_narrow_bundle_no_more_than_its_share(self):
+        packets_us = 1383  # by --fidelity packet
+        row = self.row("cluster_h100_ib", "all_reduce", "128M", "--algo", "nvls_tree", "--set", "nodes=40", *UPLINK_DOWN,
+                       "--fidelity", "train")
+        self.assertNear(row["time_us"], packets_us, 0.03)
 
     @slow
     def test_back_pressure_in_a_torus(self):

@@ -58,13 +58,15 @@ static double blocking_doubt(const nv_fabric *fabric)
 typedef struct {
     double replay_ps; /* the mean over a step's links */
     double stretch;
-    double tightness;   /* the share of a buffer that a round trip fills */
-    double straggle_ps; /* that the last packets may spend on a link much slower than those beside it */
+    double tightness;    /* the share of a buffer that a round trip fills */
+    double straggle_ps;  /* that the last packets may spend on a link much slower than those beside it */
+    double unsteered_ps; /* that trains waited longer beyond one link than another, where packets would not */
 } step_survey;
 
 static void survey_step(const nv_fabric *fabric, uint32_t step, step_survey *worst)
 {
     double replay_ps = 0, links = 0, fastest_gbs = 0, slowest_gbs = INFINITY, packet_bytes = 0;
+    double shortest_wait_ps = INFINITY, longest_wait_ps = 0;
     for (uint32_t i = 0; i < fabric->routes.steps.items[step].hop_count; i++) {
         const nv_output_port *port = &fabric->ports.items[nv_step_hop(&fabric->routes, step, i).channel];
         if (port->totals.packets == 0)
@@ -77,7 +79,12 @@ static void survey_step(const nv_fabric *fabric, uint32_t step, step_survey *wor
         fastest_gbs = fmax(fastest_gbs, port->rate_gbs);
         slowest_gbs = fmin(slowest_gbs, port->rate_gbs);
         packet_bytes = port->totals.wire_bytes / (double)port->totals.packets;
+        double wait_ps = port->stripes ? 0 : stretched_share(port) * (double)port->longest_wait_ps;
+        shortest_wait_ps = fmin(shortest_wait_ps, wait_ps);
+        longest_wait_ps = fmax(longest_wait_ps, wait_ps);
     }
+    /* A full buffer turns packets to the other links, which a stretched one puts off. */
+    worst->unsteered_ps = fmax(worst->unsteered_ps, longest_wait_ps - shortest_wait_ps);
     worst->replay_ps = fmax(worst->replay_ps, replay_ps / fmax(links, 1));
     if (fastest_gbs >= UNEQUAL_RATIO * slowest_gbs)
         worst->straggle_ps = fmax(worst->straggle_ps, PACKETS_BOOKED * packet_bytes * 1000 / slowest_gbs);
@@ -105,7 +112,8 @@ nv_doubt nv_doubt_estimate(nv_network *network)
     /* Skipped time had no messages and no errors. */
     double simulated_ps = (double)fabric->now_ps;
     doubt.shares[NV_DOUBT_BACK_PRESSURE] =
-        fmin(BACK_PRESSURE_DOUBT, fmax(hidden_ps / simulated_ps, blocking_doubt(fabric)));
+        fmin(BACK_PRESSURE_DOUBT,
+             fmax(fmax(hidden_ps, worst.unsteered_ps) / simulated_ps, blocking_doubt(fabric)));
     doubt.shares[NV_DOUBT_SLOW_LINK] = fmin(1, messages * worst.straggle_ps / simulated_ps);
     /* Trains get a lone link right, and a lone stream, with its requests, through tight buffers. */
     if (hops > 1)

@@ -10,6 +10,7 @@ static inline void nv_doubt_note_wait(nv_fabric *fabric, const nv_packet *train,
 {
     nv_output_port *input = &fabric->ports.items[nv_packet_channel(train)];
     input->waiting_byte_ps += (double)train->credit_bytes * (double)(start_ps - train->at_ps);
+    input->longest_wait_ps = NV_MAX(input->longest_wait_ps, start_ps - train->at_ps);
     input->fans_out |= input->next_channel != NV_NONE && input->next_channel != next_channel;
     input->next_channel = next_channel;
 }

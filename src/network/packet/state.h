@@ -84,6 +84,7 @@ typedef struct {
 
     /* For doubt.h: what trains did in the far end's buffer. */
     double waiting_byte_ps;
+    int64_t longest_wait_ps;
     uint32_t next_channel; /* by which the last one left it, or NV_NONE */
     bool fans_out;         /* they have left by different channels */
 
