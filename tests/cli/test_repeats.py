@@ -1,9 +1,9 @@
 """Working out one of each kind of node changes no result."""
 from harness import NvsimTest, slow
 
-NODES = 48
+NODES = 72  # fewer would be classed so finely that a faulted tree ran whole
 CLUSTER = ("cluster_h100_ib", "--set", f"nodes={NODES}", "--set", "radix=16", "--collective", "all_reduce",
-           "--sizes", "512K", "--fidelity", "train", "--fold", "on", "--links")
+           "--sizes", "256K", "--fidelity", "train", "--fold", "on", "--links")
 # A GPU's memory plays no part in a collective, but makes its node unlike every other.
 UNLIKE = [word for node in range(NODES) for word in ("--set", f"gpu{8 * node}.memory_gb={100 + node}")]
 
