@@ -30,6 +30,8 @@ static const double BACK_PRESSURE_PACKET_HOPS = 6e6;
 static const double UNTRIED_PACKET_HOPS = 3e7;
 static const double SLIGHT_CHANGE = 0.025; /* of the time in a trial, which clears the usual trains */
 static const double OVERRUN = 2;           /* of the events expected, at which finer trains are given up */
+static const double UNFOLDED_EVENTS = 2e7; /* up to which a row that lacks marks is run whole */
+static const double MARKS_DOUBT = 0.15;    /* empirical: the most seen is 13% */
 static const double IDLE_FAULT_TOLERANCE = 0.005;
 
 static void bring_up(void *actors)
@@ -69,6 +71,19 @@ static void replace_row(nv_row_task *task, nv_row *row)
     row->scheduler_events = task->row->scheduler_events;
     nv_row_free(task->row);
     *task->row = *row;
+}
+
+static void run_instead(nv_row_task *task, nv_row_task pass)
+{
+    nv_row row = run_again(task, &pass, task->actors->faults);
+    task->done = pass.done;
+    replace_row(task, &row);
+}
+
+/* Those that the row would have taken unfolded, so that folding changes no choice of grain. */
+static double whole_events(const nv_row *row)
+{
+    return fmax(1, (double)row->scheduler_events / (row->simulated_share > 0 ? row->simulated_share : 1));
 }
 
 static double change_between(const nv_row *before, const nv_row *after)
@@ -139,13 +154,26 @@ static void check_idle_faults(nv_row_task *task)
     free(suspects.items);
 }
 
-/* ---- Going finer ---- */
+/* ---- Folded rows that meet ECN ---- */
 
-/* Those that the row would have taken unfolded, so that folding changes no choice of grain. */
-static double whole_events(const nv_row *row)
+/* Each link draws its own marks, and the sender that is cut the most holds up the rest. A folded row has too
+ * few draws. */
+static bool lacks_marks(const nv_row *row)
 {
-    return fmax(1, (double)row->scheduler_events / (row->simulated_share > 0 ? row->simulated_share : 1));
+    return row->simulated_share < 1 && row->total.ecn_marks > 0;
 }
+
+static void doubt_marks(nv_row *row)
+{
+    row->fold_doubt = fmax(row->fold_doubt, MARKS_DOUBT);
+    nv_strings_format_once(
+        &row->warnings,
+        "ECN slows some senders by chance, which folding shows only in part, so the time may "
+        "be %.0f%% too short; --fold off simulates every sender",
+        100 * MARKS_DOUBT);
+}
+
+/* ---- Going finer ---- */
 
 /* A pass of trains, beside the usual ones. */
 typedef struct {
@@ -204,13 +232,6 @@ static bool run_trains(const nv_row_task *task, train_scale *scale, nv_row *row)
         return true;
     nv_row_free(row);
     return false;
-}
-
-static void run_instead(nv_row_task *task, nv_row_task pass)
-{
-    nv_row row = run_again(task, &pass, task->actors->faults);
-    task->done = pass.done;
-    replace_row(task, &row);
 }
 
 /* False if that would cost too much. */
@@ -305,12 +326,22 @@ static train_scale run_first_pass(nv_row_task *task, bool refines)
 
 void nv_run_passes(nv_row_task *task)
 {
-    bool refines = task->options->fidelity == NV_FIDELITY_AUTO || task->options->refines_trains;
+    const nv_sim_options *options = task->options;
+    bool refines = options->fidelity == NV_FIDELITY_AUTO || options->refines_trains;
     train_scale first = run_first_pass(task, refines);
-    if (!task->done || task->row->failed)
-        return;
-    check_idle_faults(task);
-    add_roughness(task->row, &first);
-    if (refines)
-        refine(task, first);
+    nv_sim_options unfolded = *options;
+    unfolded.fold = NV_FOLD_OFF;
+    if (task->done && lacks_marks(task->row) && whole_events(task->row) <= UNFOLDED_EVENTS) {
+        task->options = &unfolded;
+        run_instead(task, *task);
+    }
+    if (task->done && !task->row->failed) {
+        check_idle_faults(task);
+        add_roughness(task->row, &first);
+        if (refines)
+            refine(task, first);
+        if (lacks_marks(task->row))
+            doubt_marks(task->row);
+    }
+    task->options = options;
 }

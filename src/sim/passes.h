@@ -1,6 +1,6 @@
 /* A row may take more than one pass of the scheduler. One without the faults that seem idle checks that they
- * are. Under `auto`, trains that are in doubt are followed by finer ones, or by packets. Every pass is chosen
- * by counts of events, so the row is the same on any computer. */
+ * are. A folded row that meets ECN is run whole. Under `auto`, trains that are in doubt are followed by finer
+ * ones, or by packets. Every pass is chosen by counts of events, so the row is the same on any computer. */
 #ifndef NV_SIM_PASSES_H
 #define NV_SIM_PASSES_H
 

@@ -83,6 +83,14 @@ class Agreement(NvsimTest):
         self.assertGreater(self.check_cases(range(SEEDS), CHAINS), SEEDS / 8)
 
     @slow
+    def test_a_row_with_ecn_marks_runs_whole_or_is_warned_of(self):
+        on, off = (self.row("cluster_h100_roce", "all_reduce", "512M", "--fold", mode) for mode in ("auto", "off"))
+        self.assertGreater(off["counters"]["ecn_marks"], 0)
+        self.assertNear(on["time_us"], off["time_us"], 0.01)
+        large = self.nvsim("run", "cluster_h100_roce", "--set", "nodes=128", "--collective", "all_reduce", "--sizes", "1G")
+        self.assertIn("ECN slows some senders by chance", large.stderr)
+
+    @slow
     def test_static_uplinks_of_a_full_fat_tree(self):
         on, off = (self.row("superpod_a100", "alltoall", "16M", "--fidelity", "train", "--fold", mode)
                    for mode in ("auto", "off"))
