@@ -147,6 +147,7 @@ static uint32_t shared_bundle(nv_interner *keys, nv_indices *bundles, const uint
     uint32_t number = nv_intern(keys, key, 3 * sizeof *key);
     if (number == bundles->count)
         NV_PUSH(*bundles, if_new);
+    assert(number < bundles->count && bundles->items);
     return bundles->items[number];
 }
 

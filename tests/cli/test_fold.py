@@ -87,7 +87,8 @@ class Agreement(NvsimTest):
         on, off = (self.row("cluster_h100_roce", "all_reduce", "512M", "--fold", mode) for mode in ("auto", "off"))
         self.assertGreater(off["counters"]["ecn_marks"], 0)
         self.assertNear(on["time_us"], off["time_us"], 0.01)
-        large = self.nvsim("run", "cluster_h100_roce", "--set", "nodes=128", "--collective", "all_reduce", "--sizes", "1G")
+        large = self.nvsim("run", "cluster_h100_roce", "--set", "nodes=128", "--collective", "all_reduce",
+                           "--sizes", "1G")
         self.assertIn("ECN slows some senders by chance", large.stderr)
 
     @slow

@@ -30,8 +30,8 @@ class AutoAgainstPacket(NvsimTest):
     @slow
     def test_trains_load_a_narrow_bundle_no_more_than_its_share(self):
         packets_us = 1383  # by --fidelity packet
-        row = self.row("cluster_h100_ib", "all_reduce", "128M", "--algo", "nvls_tree", "--set", "nodes=40", *UPLINK_DOWN,
-                       "--fidelity", "train")
+        row = self.row("cluster_h100_ib", "all_reduce", "128M", "--algo", "nvls_tree", "--set", "nodes=40",
+                       *UPLINK_DOWN, "--fidelity", "train")
         self.assertNear(row["time_us"], packets_us, 0.03)
 
     @slow

@@ -24,5 +24,6 @@ class LikeNodes(NvsimTest):
         """A baseline against drift: users' stored curves depend on these draws."""
         for machine, algo, time_us in [("cluster_h100_roce", "nvls_tree", 1373.56),
                                        ("superpod_h100_nvlink", "nvls", 1225.16)]:
-            row = self.row(machine, "all_reduce", "16M", "--set", "nodes=2", "--set", "nvlink.routing=ecmp", "--algo", algo)
+            row = self.row(machine, "all_reduce", "16M", "--set", "nodes=2", "--set", "nvlink.routing=ecmp",
+                           "--algo", algo)
             self.assertNear(row["time_us"], time_us, 0.001)

@@ -100,8 +100,8 @@ nv_actors *nv_actors_create(const nv_topology *topology, const nv_faults *faults
         .device_faults = NV_NEW(uint32_t, topology->device_count),
         .conditions = nv_link_conditions_create(topology),
     };
-    while (actors->parts.count < actors->conditions.class_count)
-        NV_PUSH(actors->parts, NULL);
+    actors->parts.count = actors->parts.capacity = actors->conditions.class_count;
+    actors->parts.items = NV_NEW(nv_link_parts *, actors->parts.count);
     for (uint32_t i = 0; i < faults->count; i++)
         add_fault_sites(actors, i);
     create_other_parts(actors);
