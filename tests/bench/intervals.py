@@ -64,8 +64,10 @@ def case_rows(points: list[Row]) -> list[str]:
 
 def most_nvls_channels(points: list[Row], curves: dict[str, Curve], simulator: Simulator) -> int:
     """In one node. A curve's largest size has the most."""
-    sizes = {point["curve"]: point["size_bytes"] for point in sorted(points, key=lambda point: point["size_bytes"])
-             if (point["algo"], point["tier"]) == ("nvls", "nvlink") and point["gpus"] <= LARGEST_SMALL_SCALE["nvlink"]}
+    sizes: dict[str, int] = defaultdict(int)
+    for point in points:
+        if (point["algo"], point["tier"]) == ("nvls", "nvlink") and point["gpus"] <= LARGEST_SMALL_SCALE["nvlink"]:
+            sizes[point["curve"]] = max(sizes[point["curve"]], point["size_bytes"])
     return max(int(simulator.run(curves[name], [size], [])[0]["channels"]) for name, size in sizes.items())
 
 
