@@ -10,7 +10,7 @@
 #include <string.h>
 
 static const double LONG_S = 60;
-static const double SET_UP_S_PER_GPU = 2e-4;
+static const double SET_UP_S_PER_GPU = 1e-4;
 static const double S_PER_MESSAGE_HOP = 1.2e-6;
 static const double S_PER_BYTE_HOP = 1.3e-10; /* among packets */
 static const double S_PER_CONGESTED_EVENT = 4e-7;
