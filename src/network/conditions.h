@@ -60,6 +60,11 @@ static inline uint32_t nv_condition_number(const nv_link_conditions *conditions,
                           : conditions->classes[nv_locate_link(&conditions->topology->parts, link).stored];
 }
 
+static inline bool nv_shares_condition(const nv_link_conditions *conditions, uint32_t link)
+{
+    return nv_condition_number(conditions, link) < conditions->class_count;
+}
+
 static inline const nv_link_condition *nv_condition_of(const nv_link_conditions *conditions, uint32_t link)
 {
     return &conditions->entries.items[nv_condition_number(conditions, link)].condition;

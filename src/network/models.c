@@ -71,7 +71,7 @@ static void warn_of_gpu_links(const nv_topology *topology, uint32_t index, const
         nv_link link = nv_link_of(topology, gpu, i);
         nv_link before = nv_link_of(topology, gpu, i - 1);
         bool are_equal_paths = nv_link_peer(link, index) == nv_link_peer(before, index) ||
-                               nv_device_at(topology, nv_link_peer(link, index)).kind == NV_DEVICE_NVSWITCH;
+                               nv_peer_kind(topology, gpu, i) == NV_DEVICE_NVSWITCH;
         if (!are_equal_paths ||
             !(links_used[nv_device_link(gpu, i)] || links_used[nv_device_link(gpu, i - 1)]))
             continue;

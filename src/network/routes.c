@@ -10,20 +10,6 @@
 
 typedef NV_ARRAY(nv_candidate) candidate_list;
 
-/* Endpoints are lowest, switches rise with their distance from the GPUs, and a CPU tops its PCIe tree. */
-static uint32_t *measure_heights(const nv_topology *topology)
-{
-    uint32_t *heights = nv_hops_from_gpus(topology);
-    for (uint32_t device = 0; device < topology->device_count; device++) {
-        nv_device_kind kind = nv_device_at(topology, device).kind;
-        if (kind == NV_DEVICE_CPU)
-            heights[device] = UINT32_MAX;
-        else if (!nv_device_forwards(kind) || heights[device] == NV_NONE)
-            heights[device] = 0;
-    }
-    return heights;
-}
-
 nv_routes nv_routes_create(nv_paths *paths, const nv_bundling *bundling, uint64_t seed)
 {
     nv_routes routes = {
@@ -31,7 +17,7 @@ nv_routes nv_routes_create(nv_paths *paths, const nv_bundling *bundling, uint64_
         .bundling = bundling,
         .seed = seed,
         .first_channel = NV_NEW(uint32_t, bundling->bundles.count),
-        .heights = measure_heights(nv_paths_topology(paths)),
+        .heights = nv_paths_heights(paths),
     };
     memset(routes.first_channel, 0xff, bundling->bundles.count * sizeof *routes.first_channel);
     return routes;
@@ -44,7 +30,6 @@ void nv_routes_free(nv_routes *routes)
     free(routes->next_steps.items);
     free(routes->steps.items);
     free(routes->first_channel);
-    free(routes->heights);
     free((void *)routes->mesh_hops.items);
     for (size_t i = 0; i < NV_COUNT(routes->detours.waypoints); i++)
         free(routes->detours.waypoints[i].items);

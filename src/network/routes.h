@@ -72,7 +72,7 @@ typedef struct {
     nv_interner arbiters;           /* keyed by their channels */
     nv_interner legs;               /* keyed by all that decides a leg's steps */
     nv_map known_steps;             /* by leg and place */
-    uint32_t *heights;              /* by device: its level in the fixed order */
+    const uint32_t *heights;        /* nv_paths_heights: the fixed order */
     NV_ARRAY(uint32_t *) mesh_hops; /* to some GPUs, by device, over links between GPUs */
     nv_map mesh_hops_to;            /* by such a GPU: its place in `mesh_hops` */
     nv_detours detours;
@@ -105,6 +105,13 @@ static inline nv_hop nv_hop_of(const nv_routes *routes, const nv_route_step *ste
 static inline nv_hop nv_step_hop(const nv_routes *routes, uint32_t step, uint32_t hop)
 {
     return nv_hop_of(routes, &routes->steps.items[step], hop);
+}
+
+/* The way that a hop crosses: 2 * its bundle + its direction. */
+static inline uint32_t nv_way_of(const nv_routes *routes, nv_hop hop)
+{
+    const nv_channel *channel = &routes->channels.items[hop.channel];
+    return 2 * channel->bundle + channel->direction;
 }
 
 /* `paths` and `bundling` outlive the routes. */

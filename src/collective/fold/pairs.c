@@ -101,22 +101,18 @@ static void open_pair(sampler *self, uint32_t from, uint32_t to)
         NV_PUSH(self->sample, move_connection(self, i, from, to));
 }
 
-static uint32_t way_of(const sampler *self, nv_hop hop)
-{
-    const nv_channel *channel = &self->routes.channels.items[hop.channel];
-    return 2 * channel->bundle + channel->direction;
-}
-
 /* Where a route forks, its links take equal shares. */
 static void follow(const sampler *self, uint32_t step, double share,
                    way_shares *shares) // NOLINT(misc-no-recursion)
 {
     uint32_t count = self->routes.steps.items[step].hop_count, links = 0;
     for (uint32_t i = 0; i < count; i++)
-        links += self->bundling->bundles.items[way_of(self, nv_step_hop(&self->routes, step, i)) / 2].width;
+        links +=
+            self->bundling->bundles.items[nv_way_of(&self->routes, nv_step_hop(&self->routes, step, i)) / 2]
+                .width;
     for (uint32_t i = 0; i < count; i++) {
         nv_hop hop = nv_step_hop(&self->routes, step, i);
-        uint32_t way = way_of(self, hop);
+        uint32_t way = nv_way_of(&self->routes, hop);
         uint32_t width = self->bundling->bundles.items[way / 2].width;
         NV_PUSH(*shares, (way_share){way, share / links});
         if (hop.next_step != NV_NONE)

@@ -19,7 +19,7 @@ nv_tracer nv_tracer_create(const nv_network_config *network, const nv_link_state
                         .alternatives = nv_sets_create(way_count)};
     for (uint32_t i = 0; i < topology->link_count; i++) {
         if (!links->apart[i] && nv_paths_usable(network->paths, i) &&
-            nv_condition_number(links->conditions, i) < links->conditions->class_count)
+            nv_shares_condition(links->conditions, i))
             continue;
         nv_link link = nv_link_at(topology, i);
         tracer.odd[nv_paths_twins(network->paths)->devices[link.ends[0]].island] |=
@@ -38,21 +38,15 @@ void nv_tracer_free(nv_tracer *tracer)
     free(tracer->alternatives);
 }
 
-static uint32_t way_of(const nv_routes *routes, nv_hop hop)
-{
-    const nv_channel *channel = &routes->channels.items[hop.channel];
-    return 2 * channel->bundle + channel->direction;
-}
-
 /* Unites the ways that follow from two hops of one step, stage by stage, until they meet. */
 static void unite(nv_tracer *tracer, nv_hop own, nv_hop other)
 {
     const nv_routes *routes = &tracer->routes;
-    nv_sets_unite(tracer->alternatives, way_of(routes, own), way_of(routes, other));
+    nv_sets_unite(tracer->alternatives, nv_way_of(routes, own), nv_way_of(routes, other));
     while (other.next_step != NV_NONE && other.next_step != own.next_step) {
         own = own.next_step == NV_NONE ? own : nv_step_hop(routes, own.next_step, 0);
         other = nv_step_hop(routes, other.next_step, 0);
-        nv_sets_unite(tracer->alternatives, way_of(routes, own), way_of(routes, other));
+        nv_sets_unite(tracer->alternatives, nv_way_of(routes, own), nv_way_of(routes, other));
     }
 }
 
@@ -61,7 +55,7 @@ void nv_tracer_settle(nv_tracer *tracer)
     nv_routes *routes = &tracer->routes;
     for (uint32_t step = 0; step < routes->steps.count; step++) {
         for (uint32_t i = 0; i < routes->steps.items[step].hop_count; i++) {
-            tracer->used[way_of(routes, nv_step_hop(routes, step, i))] = true;
+            tracer->used[nv_way_of(routes, nv_step_hop(routes, step, i))] = true;
             if (i > 0)
                 unite(tracer, nv_step_hop(routes, step, 0), nv_step_hop(routes, step, i));
         }
@@ -110,7 +104,7 @@ static bool carry_over(nv_tracer *tracer, uint32_t step, uint32_t home, nv_indic
     const nv_topology *topology = nv_paths_topology(routes->paths);
     uint32_t first = ways->count;
     for (; step != NV_NONE; step = nv_step_hop(routes, step, 0).next_step) {
-        uint32_t way = way_of(routes, nv_step_hop(routes, step, 0));
+        uint32_t way = nv_way_of(routes, nv_step_hop(routes, step, 0));
         uint32_t link = routes->bundling->bundles.items[way / 2].link;
         if (routes->steps.items[step].hop_count > 1 ||
             nv_routing_rule_of(nv_link_at(topology, link).spec)->choose) {
@@ -145,7 +139,7 @@ static bool trace_stretch(nv_tracer *tracer, const nv_path_request *request, con
     if (!nv_routes_follow(routes, request, 0, &route, &error))
         return false;
     for (uint32_t step = route.step; step != NV_NONE; step = nv_step_hop(routes, step, 0).next_step)
-        NV_PUSH(*ways, way_of(routes, nv_step_hop(routes, step, 0)));
+        NV_PUSH(*ways, nv_way_of(routes, nv_step_hop(routes, step, 0)));
     return true;
 }
 

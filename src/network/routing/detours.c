@@ -30,7 +30,7 @@ static bool is_waypoint(const nv_leg_builder *builder, uint32_t index)
     for (uint32_t i = 0; i < device.link_count; i++) {
         nv_link link = nv_link_of(topology, device, i);
         if (nv_link_tier(link.spec->kind) == builder->leg.tier &&
-            !nv_device_forwards(nv_device_at(topology, nv_link_peer(link, index)).kind))
+            !nv_device_forwards(nv_peer_kind(topology, device, i)))
             return true;
     }
     return false;

@@ -37,11 +37,6 @@ static nv_link_parts *create_parts(nv_actors *actors, uint32_t link)
     return assign_parts(actors, link, parts);
 }
 
-static bool is_in_class(const nv_actors *actors, uint32_t link)
-{
-    return nv_condition_number(&actors->conditions, link) < actors->conditions.class_count;
-}
-
 static void create_own_parts(nv_actors *actors, uint32_t link)
 {
     nv_own_condition(&actors->conditions, link);
@@ -53,7 +48,7 @@ static void add_fault_sites(nv_actors *actors, uint32_t index)
     const nv_fault *fault = &actors->faults->items[index];
     for (uint32_t i = 0; i < fault->sites.count; i++) {
         nv_fault_site site = fault->sites.items[i];
-        if (is_in_class(actors, site.link))
+        if (nv_shares_condition(&actors->conditions, site.link))
             create_own_parts(actors, site.link);
         nv_link_actor *actor = &nv_link_parts_of(actors, site.link)->link;
         NV_PUSH(actor->sites, (nv_site_state){.fault = index, .lane = site.lane});
@@ -194,7 +189,7 @@ void nv_actors_post_part(nv_actors *actors, int64_t delay_ps, nv_signal_kind wha
                          uint32_t part, uint32_t about)
 {
     nv_signal signal = {link, about, (uint16_t)part, (uint8_t)role_of(what), (uint8_t)what};
-    if (actors->timed && signal.role <= NV_ROLE_PORT && is_in_class(actors, link))
+    if (actors->timed && signal.role <= NV_ROLE_PORT && nv_shares_condition(&actors->conditions, link))
         leave_class(actors, link);
     nv_agenda_post(actors->agenda, actors->timed ? delay_ps : NV_MIN(delay_ps, NV_NS), signal);
 }

@@ -271,8 +271,7 @@ static nv_span measure(nv_legs *legs, nv_view view, const nv_layer *layer, nv_pl
 {
     const nv_graph *graph = legs->graph;
     uint32_t first = nv_graph_first(graph, from), target = nv_graph_first(graph, to);
-    const nv_component *component =
-        layer->component[target] ? layer->component[target] : nv_layer_component(layer, target);
+    const nv_component *component = nv_layer_component(layer, target);
     if (first == from && target == to && layer->component[from] != component)
         return no_path;
     const table *toward = table_to(legs, view, layer->tier, to);
@@ -307,8 +306,10 @@ nv_span nv_legs_measure(nv_legs *legs, nv_view view, nv_tier tier, nv_place from
 nv_first_edge nv_legs_step(nv_legs *legs, nv_view view, nv_tier tier, uint32_t from, uint32_t to)
 {
     const nv_layer *layer = &legs->graph->layers[tier];
-    uint32_t home = from, hops = nv_legs_measure(legs, view, tier, from, to).hops;
-    if (hops == NV_NONE || !ask_stand_ins(legs->graph, &view, tier, &from, &to))
+    uint32_t home = from, hops = NV_NONE;
+    if (ask_stand_ins(legs->graph, &view, tier, &from, &to))
+        hops = measure(legs, view, layer, from, to).hops;
+    if (hops == NV_NONE)
         return (nv_first_edge){.peer = NV_NONE};
     const table *toward = table_to(legs, view, tier, to);
     NV_EACH_EDGE (edge, layer, from)

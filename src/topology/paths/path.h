@@ -121,6 +121,10 @@ bool nv_paths_find(nv_paths *paths, const nv_path_request *request, nv_path *pat
  * is one closer. Constant time after the first call for a destination. */
 uint32_t nv_paths_distance(nv_paths *paths, nv_tier tier, uint32_t device, nv_place to);
 
+/* By device, and owned by `paths`. Endpoints are lowest, switches rise with their distance from the GPUs, and
+ * a CPU tops its PCIe tree. */
+const uint32_t *nv_paths_heights(nv_paths *paths);
+
 /* A device of a place, in order; NV_NONE past the last. */
 uint32_t nv_place_device(const nv_paths *paths, nv_place place, uint32_t index);
 
